@@ -1,0 +1,31 @@
+project(
+  'takibi',
+  'c',
+  version: '0.1.0-dev',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DTK_VERSION="@0@"'.format(meson.project_version()),
+  # TK_VEC looks at the same bytes with and without their type.
+  '-fno-strict-aliasing',
+  '-Wshadow',
+  '-Wvla',
+  '-Wformat-security',
+  '-Wmissing-prototypes',
+  '-Wno-missing-field-initializers',
+  language: 'c',
+)
+
+embed = find_program('tools/embed')
+subdir('src')
+
+takibi = executable('takibi', cli_sources, dependencies: core, install: true)
+
+if get_option('tests')
+  subdir('tests')
+endif

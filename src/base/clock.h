@@ -1,0 +1,32 @@
+/* The one clock that samples, side events and deadlines share. Any thread. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define TK_MS UINT64_C(1000000)
+#define TK_SECOND UINT64_C(1000000000)
+
+static inline uint64_t tk_clock_ns(clockid_t clock)
+{
+	struct timespec now = { 0 };
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * TK_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t tk_now_ns(void)
+{
+	return tk_clock_ns(CLOCK_MONOTONIC);
+}
+
+static inline struct timespec tk_timespec(uint64_t ns)
+{
+	return (struct timespec){ .tv_sec = (time_t)(ns / TK_SECOND),
+		                      .tv_nsec = (long)(ns % TK_SECOND) };
+}
+
+static inline double tk_seconds(uint64_t ns)
+{
+	return (double)ns / (double)TK_SECOND;
+}

@@ -1,0 +1,119 @@
+#include "base/text.h"
+
+#include <inttypes.h>
+
+#define REPLACEMENT "\xef\xbf\xbd"
+
+/* The length of the printable character at text, or 0. RFC 3629, less what XML forbids. */
+static size_t printable_length(const unsigned char *text)
+{
+	static const uint32_t smallest[] = { 0, 0, 0xa0, 0x800, 0x10000 };
+
+	if (text[0] < 0x80)
+		return text[0] >= 0x20 && text[0] != 0x7f;
+	if (text[0] < 0xc0 || text[0] > 0xf4)
+		return 0;
+	size_t len = 2 + (text[0] >= 0xe0) + (text[0] >= 0xf0);
+	uint32_t point = text[0] & (0x7fU >> len);
+	for (size_t i = 1; i < len; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 0;
+		point = point << 6 | (text[i] & 0x3f);
+	}
+	bool surrogate = point >= 0xd800 && point <= 0xdfff;
+	if (point < smallest[len] || point > 0x10ffff || surrogate || (point | 1) == 0xffff)
+		return 0;
+	return len;
+}
+
+static const char *escape_of(unsigned char c, enum tk_escape escape)
+{
+	static const char *const escapes[][128] = {
+		[TK_ESCAPE_JSON] = { ['"'] = "\\\"",
+		                     ['\\'] = "\\\\",
+		                     ['<'] = "\\u003c",
+		                     ['>'] = "\\u003e" },
+		[TK_ESCAPE_XML] = { ['"'] = "&quot;", ['&'] = "&amp;", ['<'] = "&lt;", ['>'] = "&gt;" },
+	};
+
+	return c < 128 ? escapes[escape][c] : NULL;
+}
+
+void tk_text_write_prefix(FILE *out, const char *text, size_t max_chars, enum tk_escape escape)
+{
+	const unsigned char *at = (const unsigned char *)text;
+	const unsigned char *unwritten = at;
+
+	for (; *at && max_chars; max_chars--) {
+		size_t len = printable_length(at);
+		const char *substitute = len ? escape_of(*at, escape) : REPLACEMENT;
+
+		if (substitute) {
+			fwrite(unwritten, 1, (size_t)(at - unwritten), out);
+			fputs(substitute, out);
+			unwritten = ++at;
+		} else {
+			at += len;
+		}
+	}
+	fwrite(unwritten, 1, (size_t)(at - unwritten), out);
+}
+
+void tk_text_write(FILE *out, const char *text, enum tk_escape escape)
+{
+	tk_text_write_prefix(out, text, SIZE_MAX, escape);
+}
+
+void tk_text_write_json(FILE *out, const char *text)
+{
+	fputc('"', out);
+	tk_text_write(out, text, TK_ESCAPE_JSON);
+	fputc('"', out);
+}
+
+size_t tk_text_length(const char *text)
+{
+	size_t chars = 0;
+
+	for (const unsigned char *at = (const unsigned char *)text; *at; chars++) {
+		size_t len = printable_length(at);
+
+		at += len ? len : 1;
+	}
+	return chars;
+}
+
+struct tk_short_text tk_grouped(uint64_t number)
+{
+	struct tk_short_text grouped = { 0 };
+	char digits[24];
+	int len = snprintf(digits, sizeof(digits), "%" PRIu64, number);
+	char *out = grouped.text;
+
+	for (int i = 0; i < len; i++) {
+		if (i && (len - i) % 3 == 0)
+			*out++ = ',';
+		*out++ = digits[i];
+	}
+	return grouped;
+}
+
+bool tk_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool tk_ends_with(const char *text, const char *suffix)
+{
+	size_t len = strlen(text);
+	size_t suffix_len = strlen(suffix);
+
+	return len >= suffix_len && strcmp(text + len - suffix_len, suffix) == 0;
+}
+
+const char *tk_basename(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}

@@ -1,0 +1,35 @@
+/* Helpers for names, which come from the target and may hold any bytes. Any thread. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/buffer.h"
+
+enum tk_escape {
+	TK_ESCAPE_PLAIN, /* for a terminal or a line of a file */
+	TK_ESCAPE_JSON,  /* inside quotes; also safe in a script element or in CDATA */
+	TK_ESCAPE_XML,
+};
+
+/* Writes at most max_chars characters of text as valid UTF-8. Control characters and bytes that
+ * are not UTF-8 become U+FFFD. */
+void tk_text_write_prefix(FILE *out, const char *text, size_t max_chars, enum tk_escape escape);
+void tk_text_write(FILE *out, const char *text, enum tk_escape escape);
+
+/* Writes text as a JSON string, quotes included. */
+void tk_text_write_json(FILE *out, const char *text);
+
+/* The number of characters that tk_text_write() would write. */
+size_t tk_text_length(const char *text);
+
+/* 1234567 as "1,234,567". Use it as `tk_grouped(n).text` within one expression. */
+struct tk_short_text {
+	char text[32];
+};
+struct tk_short_text tk_grouped(uint64_t number);
+
+bool tk_starts_with(const char *text, const char *prefix);
+bool tk_ends_with(const char *text, const char *suffix);
+
+/* What follows the last slash. */
+const char *tk_basename(const char *path);

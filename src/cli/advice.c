@@ -1,0 +1,139 @@
+/* What is poor about a profile, and what would make it better. */
+#include <stdarg.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/summary.h"
+#include "unwind/unwind.h"
+
+#define FEW_SAMPLES 100
+#define MAX_FILE_WARNINGS 10
+
+static TK_PRINTF(2) void warn(struct tk_summary *summary, const char *format, ...)
+{
+	char text[2048];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	tk_strings_intern(&summary->warnings, text, strlen(text));
+}
+
+static bool sampler_is(const struct tk_summary *summary, const char *name)
+{
+	return strcmp(tk_profile_fact_text(summary->profile, TK_FACT_SAMPLER), name) == 0;
+}
+
+static void check_count(struct tk_summary *summary)
+{
+	if (!summary->quality.samples)
+		warn(summary, "no samples were taken\n%s",
+		     tk_profile_measures_time(summary->profile)
+		         ? "The target used next to no CPU time. Record for longer, or while it is busy."
+		         : "The event did not occur often enough. Record for longer, or lower -c.");
+	else if (summary->quality.samples < FEW_SAMPLES)
+		warn(summary, "with so few samples, shares are rough\nRecord for longer, or raise -F.");
+}
+
+static void check_losses(struct tk_summary *summary)
+{
+	uint64_t lost = tk_summary_fact(summary, TK_FACT_LOST_SAMPLES);
+
+	if (tk_percent(lost, lost + summary->quality.samples) >= 1)
+		warn(summary,
+		     "%.0f%% of the samples were lost, because takibi could not keep up\nLower -F.",
+		     tk_percent(lost, lost + summary->quality.samples));
+	if (tk_summary_fact(summary, TK_FACT_LOST_EVENTS))
+		warn(summary,
+		     "news of some forks and mappings was lost, so some stacks may be cut or misnamed");
+	if (tk_summary_fact(summary, TK_FACT_THROTTLED))
+		warn(summary, "the kernel paused sampling, because it was too frequent\nLower -F.");
+}
+
+static void check_cpu_time(struct tk_summary *summary)
+{
+	const struct tk_quality *quality = &summary->quality;
+	uint64_t used_ns = tk_summary_fact(summary, TK_FACT_CPU_TIME);
+	uint64_t missed_ns = used_ns - TK_MIN(used_ns, quality->weight);
+	uint64_t tick_ns = quality->samples ? quality->weight / quality->samples : TK_MS;
+	const char *cause = "";
+
+	if (!tk_profile_measures_time(summary->profile) || tk_percent(missed_ns, used_ns) < 10 ||
+	    missed_ns < FEW_SAMPLES * tick_ns)
+		return;
+	if (tk_summary_fact(summary, TK_FACT_USER_ONLY))
+		cause = "\nWithout root, time in the kernel and short threads are missed. Run takibi with "
+		        "sudo.";
+	else if (sampler_is(summary, "perf"))
+		cause =
+			"\nThe perf sampler misses threads that are shorter than a tick. Use --sampler bpf.";
+	warn(summary, "%.2f s of CPU time (%.0f%%) was not sampled%s", tk_seconds(missed_ns),
+	     tk_percent(missed_ns, used_ns), cause);
+}
+
+static const char *cure_for_cut(const struct tk_summary *summary, const char *label)
+{
+	if (strcmp(label, tk_stop_label(TK_STOP_TOO_DEEP)) == 0 ||
+	    strcmp(label, tk_stop_label(TK_STOP_NOT_COPIED)) == 0)
+		return sampler_is(summary, "perf") ? "\nThe perf sampler copies at most 64 KiB of stack, "
+		                                     "and the bpf sampler 1 MiB. Run takibi with sudo."
+		                                   : "";
+	if (strcmp(label, tk_stop_label(TK_STOP_NO_RULE)) == 0)
+		return "\nBuild the code at their root with -fasynchronous-unwind-tables or "
+		       "-fno-omit-frame-pointer.";
+	return "";
+}
+
+static void check_stacks(struct tk_summary *summary)
+{
+	const struct tk_quality *quality = &summary->quality;
+	double percent = tk_percent(quality->incomplete, quality->complete + quality->incomplete);
+
+	if (percent >= 1 && quality->cuts.len)
+		warn(summary, "%.0f%% of the stacks are cut; most of those hang under %s%s", percent,
+		     quality->cuts.at[0].name, cure_for_cut(summary, quality->cuts.at[0].name));
+}
+
+static void check_names(struct tk_summary *summary)
+{
+	const struct tk_quality *quality = &summary->quality;
+
+	if (!quality->unnamed.len || tk_percent(quality->unnamed.at[0].count, quality->frames) < 25)
+		return;
+	const char *binary = quality->unnamed.at[0].name;
+	const char *cure =
+		"\nInstall its debug symbols, set DEBUGINFOD_URLS, or use 'takibi report --debug-dir DIR'.";
+	if (strcmp(binary, "[kernel]") == 0)
+		cure = "\nThe kernel hides its addresses: sudo sysctl kernel.kptr_restrict=1";
+	else if (*binary == '[')
+		cure = "";
+	warn(summary, "%.0f%% of the frames are in %s and have no name%s",
+	     tk_percent(quality->unnamed.at[0].count, quality->frames), binary, cure);
+}
+
+static void repeat_recorded_warnings(struct tk_summary *summary)
+{
+	const struct tk_profile *profile = summary->profile;
+	size_t count = 0;
+
+	for (size_t id = 1; id < profile->facts.len; id++) {
+		const struct tk_fact *fact = &profile->facts.at[id];
+
+		if (strcmp(tk_profile_text(profile, fact->key), TK_FACT_WARNING) == 0 &&
+		    ++count <= MAX_FILE_WARNINGS)
+			warn(summary, "%s", tk_profile_text(profile, fact->text));
+	}
+	if (count > MAX_FILE_WARNINGS)
+		warn(summary, "and %zu more like these", count - MAX_FILE_WARNINGS);
+}
+
+void tk_summary_advise(struct tk_summary *summary)
+{
+	check_count(summary);
+	check_losses(summary);
+	check_cpu_time(summary);
+	check_stacks(summary);
+	check_names(summary);
+	repeat_recorded_warnings(summary);
+}

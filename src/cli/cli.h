@@ -1,0 +1,32 @@
+/* The commands, and how they speak to the user. This folder alone prints and exits. Main thread
+ * only. */
+#pragma once
+
+#include "base/error.h"
+
+enum tk_exit {
+	TK_EXIT_OK = 0,
+	TK_EXIT_FAILURE = 1,
+	TK_EXIT_USAGE = 2,
+	/* Commands that pass on another's status keep their own apart, as env and timeout do. */
+	TK_EXIT_OWN_FAILURE = 125,
+	TK_EXIT_CANNOT_RUN = 126,
+	TK_EXIT_NOT_FOUND = 127,
+};
+
+struct tk_command {
+	const char *name;
+	const char *purpose;
+	/* argv[0] is the command's name. */
+	int (*run)(int argc, char **argv);
+};
+
+extern const struct tk_command tk_command_record;
+extern const struct tk_command tk_command_report;
+
+/* These write to standard error, and are safe for names that came from a target. */
+void tk_complain(const struct tk_error *err);
+void tk_say(const char *format, ...) TK_PRINTF(1);
+
+/* Complains, and yields the status. */
+int tk_exit_with(const struct tk_error *err, int status);

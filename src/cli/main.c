@@ -1,0 +1,84 @@
+#include <stdarg.h>
+
+#include "base/text.h"
+#include "base/util.h"
+#include "cli/cli.h"
+
+static const struct tk_command *const commands[] = {
+	&tk_command_record,
+	&tk_command_report,
+};
+
+void tk_say(const char *format, ...)
+{
+	tk_auto_free char *text = NULL;
+	va_list args;
+
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	va_end(args);
+	const char *indent = "takibi: ";
+	for (char *rest = text, *line; (line = strsep(&rest, "\n")); indent = "        ") {
+		fputs(indent, stderr);
+		tk_text_write(stderr, line, TK_ESCAPE_PLAIN);
+		fputc('\n', stderr);
+	}
+}
+
+void tk_complain(const struct tk_error *err)
+{
+	tk_say("%s", err->message);
+}
+
+int tk_exit_with(const struct tk_error *err, int status)
+{
+	tk_complain(err);
+	return status;
+}
+
+static void print_help(FILE *out)
+{
+	fputs("takibi shows where a program spends its time.\n\n"
+	      "  takibi record -- COMMAND...    profile a command, and draw a flame graph\n"
+	      "  takibi record -p PID           profile a running process until Ctrl-C\n\n"
+	      "Commands:\n",
+	      out);
+	for (size_t i = 0; i < TK_COUNT(commands); i++)
+		fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->purpose);
+	fputs("\n'takibi COMMAND --help' lists a command's options.\n", out);
+}
+
+static bool is_any(const char *text, const char *a, const char *b, const char *c)
+{
+	return strcmp(text, a) == 0 || strcmp(text, b) == 0 || strcmp(text, c) == 0;
+}
+
+static int run_command(int argc, char **argv)
+{
+	for (size_t i = 0; i < TK_COUNT(commands); i++) {
+		if (strcmp(argv[0], commands[i]->name) == 0)
+			return commands[i]->run(argc, argv);
+	}
+	tk_say("there is no command called '%s'\n'takibi --help' lists them.", argv[0]);
+	return TK_EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+	setvbuf(stderr, NULL, _IOLBF, 0);
+	if (argc < 2) {
+		print_help(stderr);
+		return TK_EXIT_USAGE;
+	}
+	if (is_any(argv[1], "--version", "-V", "version")) {
+		puts("takibi " TK_VERSION);
+		return TK_EXIT_OK;
+	}
+	if (!is_any(argv[1], "--help", "-h", "help"))
+		return run_command(argc - 1, argv + 1);
+	if (argc > 2)
+		return run_command(2, (char *[]){ argv[2], "--help", NULL });
+	print_help(stdout);
+	return TK_EXIT_OK;
+}

@@ -1,0 +1,43 @@
+/* The files that a command was asked to write, and the options that say how. Main thread only. */
+#pragma once
+
+#include "cli/file.h"
+#include "cli/options.h"
+#include "format/format.h"
+
+struct tk_output {
+	struct tk_file file;
+	const struct tk_format *format;
+	bool is_written;
+};
+
+/* Zeroed, it is empty. */
+struct tk_outputs {
+	TK_VEC(struct tk_output) list;
+	const struct tk_format *format; /* from --format */
+	struct tk_write_options options;
+};
+
+void tk_outputs_clear(struct tk_outputs *outputs);
+
+/* -o, --format, --by and the rest. */
+struct tk_option_group tk_outputs_options(struct tk_outputs *outputs);
+
+/* name is borrowed. Its format is left for tk_outputs_choose_formats(). */
+bool tk_outputs_add(struct tk_outputs *outputs, const char *name, struct tk_error *err);
+bool tk_outputs_choose_formats(struct tk_outputs *outputs, struct tk_error *err);
+
+/* The first with this name, or with this format; NULL if there is none. */
+struct tk_output *tk_outputs_named(const struct tk_outputs *outputs, const char *name);
+struct tk_output *tk_outputs_in_format(const struct tk_outputs *outputs,
+                                       const struct tk_format *format);
+
+/* Makes sure that each can be written, and leaves nothing behind. */
+bool tk_outputs_check(struct tk_outputs *outputs, struct tk_error *err);
+
+/* Writes all but `except`, which may be NULL. Reports each failure itself, and goes on. */
+bool tk_outputs_write(struct tk_outputs *outputs, const struct tk_profile *profile,
+                      const struct tk_output *except);
+
+/* Lists the files that were written, on standard error. */
+void tk_outputs_announce(const struct tk_outputs *outputs);

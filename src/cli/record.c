@@ -1,0 +1,245 @@
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/outputs.h"
+#include "cli/progress.h"
+#include "cli/summary.h"
+#include "cli/target.h"
+#include "record/recorder.h"
+
+#define DEFAULT_FREQUENCY_HZ 999
+#define MAX_FREQUENCY_HZ 100000
+#define HOTTEST_FUNCTIONS 5
+/* After a signal, so that the command's way out is in the profile. */
+#define GRACE_NS TK_SECOND
+#define PATIENCE_NS TK_SECOND
+
+struct record {
+	struct tk_record_options options;
+	struct tk_target target;
+	struct tk_outputs outputs;
+	struct tk_output *recording;
+	struct tk_progress_line line;
+};
+
+enum {
+	DELAY = TK_LONG_ONLY,
+	SAMPLER,
+};
+
+static const char usage[] =
+	"Usage: takibi record [OPTIONS] -- COMMAND...\n"
+	"       takibi record [OPTIONS] -p PID[,PID] [-- sleep SECONDS]\n\n"
+	"Samples a program with all its threads and children, and writes takibi.tkb and takibi.svg.\n"
+	"With -o it writes those files instead, and takibi.tkb if none of them is a recording.";
+
+static const struct tk_option options[] = {
+	{ 'F', "frequency", "HZ", "samples a second for each thread (default: 999)" },
+	{ 'd', "duration", "SECONDS", "stop sampling after this long; a command runs on" },
+	{ DELAY, "delay", "SECONDS", "wait this long before sampling" },
+	{ 'e', "event", "EVENT", "cpu-clock (the default), page-faults, cycles and so on" },
+	{ 'c', "count", "N", "sample one event in N, in place of -F" },
+	{ SAMPLER, "sampler", "NAME", "auto (the default), bpf or perf" },
+	{ 0 },
+};
+
+static void record_clear(struct record *record)
+{
+	tk_outputs_clear(&record->outputs);
+	tk_target_clear(&record->target);
+}
+
+static bool take(void *context, int id, const char *argument, struct tk_error *err)
+{
+	struct tk_record_options *wanted = context;
+
+	switch (id) {
+	case 'F':
+		return tk_parse_count(argument, 1, MAX_FREQUENCY_HZ, &wanted->sampling.frequency_hz, err);
+	case 'c':
+		return tk_parse_count(argument, 1, INT64_MAX, &wanted->sampling.period, err);
+	case 'd':
+		return tk_parse_duration(argument, &wanted->duration_ns, err) &&
+		       (wanted->duration_ns || tk_fail(err, 0, "the time must be more than 0"));
+	case DELAY:
+		return tk_parse_duration(argument, &wanted->delay_ns, err);
+	case 'e':
+		return tk_counter_find(&wanted->sampling.counter, argument, err);
+	default:
+		wanted->sampler = NULL;
+		return strcmp(argument, "auto") == 0 || (wanted->sampler = tk_sampler_named(argument, err));
+	}
+}
+
+static bool settle_outputs(struct record *record, struct tk_error *err)
+{
+	struct tk_outputs *outputs = &record->outputs;
+
+	if (tk_outputs_named(outputs, "-")) {
+		tk_error_set(err, 0, "record leaves standard output to the command");
+		tk_error_advise(err, "Record first, and then run 'takibi report -o -'.");
+		return false;
+	}
+	if (!outputs->list.len && outputs->format)
+		return tk_fail(err, 0, "--format needs a file to write, with -o");
+	if ((!outputs->list.len && !tk_outputs_add(outputs, "takibi.svg", err)) ||
+	    !tk_outputs_choose_formats(outputs, err))
+		return false;
+	if (!tk_outputs_in_format(outputs, &tk_format_tkb) &&
+	    !(tk_outputs_add(outputs, "takibi.tkb", err) && tk_outputs_choose_formats(outputs, err)))
+		return false;
+	record->recording = tk_outputs_in_format(outputs, &tk_format_tkb);
+	return true;
+}
+
+static bool settle(struct record *record, char **words, struct tk_error *err)
+{
+	struct tk_sampling *sampling = &record->options.sampling;
+
+	if (sampling->frequency_hz && sampling->period)
+		return tk_fail(err, 0, "give either -F or -c");
+	sampling->frequency_hz = sampling->frequency_hz ?: DEFAULT_FREQUENCY_HZ;
+	return (sampling->counter.name || tk_counter_find(&sampling->counter, "cpu-clock", err)) &&
+	       tk_target_settle(&record->target, words, err) && settle_outputs(record, err);
+}
+
+static struct tk_recorder *begin(struct record *record, struct tk_error *err)
+{
+	struct tk_target *target = &record->target;
+	struct tk_file *file = &record->recording->file;
+
+	if (!tk_target_prepare(target, err) || !tk_outputs_check(&record->outputs, err))
+		return NULL;
+	record->options.version = TK_VERSION;
+	record->options.target = tk_buffer_string(&target->description);
+	record->options.pids = target->pids;
+	record->options.launched = tk_target_is_launched(target) ? target->child.pid : 0;
+	tk_auto(tk_recorder_free_local) struct tk_recorder *recorder =
+		tk_recorder_new(&record->options, err);
+	if (!recorder || (file->fd < 0 && !tk_file_open(file, err)) ||
+	    !tk_recorder_start(recorder, file->fd, err))
+		return NULL;
+	return tk_move(recorder);
+}
+
+static void show_progress(struct record *record, struct tk_recorder *recorder)
+{
+	struct tk_progress progress = tk_recorder_progress(recorder);
+	char lost[64] = "";
+
+	if (progress.lost_samples)
+		snprintf(lost, sizeof(lost), ", %s lost", tk_grouped(progress.lost_samples).text);
+	if (progress.sampling)
+		tk_progress_show(&record->line, "takibi: %.1f s, %s samples%s%s",
+		                 tk_seconds(progress.elapsed_ns), tk_grouped(progress.samples).text, lost,
+		                 record->target.command ? "" : " (Ctrl-C to finish)");
+	else
+		tk_progress_show(&record->line, "takibi: waiting out the delay");
+}
+
+static void watch(struct record *record, struct tk_recorder *recorder)
+{
+	for (uint64_t deadline_ns = UINT64_MAX; tk_now_ns() < deadline_ns;) {
+		enum tk_news news = tk_target_wait(&record->target, tk_recorder_done_fd(recorder));
+
+		if (news == TK_NEWS_NONE)
+			show_progress(record, recorder);
+		else if (news == TK_NEWS_SIGNAL && record->options.launched && deadline_ns == UINT64_MAX)
+			deadline_ns = tk_now_ns() + GRACE_NS;
+		else
+			return;
+	}
+}
+
+static void wait_for_names(struct record *record, struct tk_recorder *recorder)
+{
+	uint64_t patient_until_ns = tk_now_ns() + PATIENCE_NS;
+	enum tk_news news;
+
+	tk_recorder_stop(recorder);
+	while ((news = tk_target_wait_for_signal(&record->target, tk_recorder_done_fd(recorder))) !=
+	       TK_NEWS_READABLE) {
+		if (news == TK_NEWS_SIGNAL)
+			tk_recorder_hurry(recorder);
+		if (tk_now_ns() > patient_until_ns)
+			tk_progress_show(&record->line, "takibi: naming frames (Ctrl-C skips downloads)");
+	}
+	tk_progress_erase(&record->line);
+}
+
+static bool conclude(struct record *record, struct tk_recorder *recorder)
+{
+	tk_auto(tk_summary_clear) struct tk_summary summary = { 0 };
+	struct tk_output *recording = record->recording;
+	struct tk_error err = { 0 };
+
+	recording->is_written = tk_recorder_finish(recorder, &err);
+	if (!recording->is_written)
+		tk_say("cannot finish %s: %s\nIt holds what was sampled until then.", recording->file.name,
+		       err.message);
+	struct tk_profile *profile = tk_recorder_profile(recorder);
+	bool ok = tk_outputs_write(&record->outputs, profile, recording) && recording->is_written;
+	if (!tk_summary_build(&summary, profile, &record->outputs.options.view, &err))
+		return tk_exit_with(&err, false);
+	fputc('\n', stderr);
+	tk_summary_print(&summary, HOTTEST_FUNCTIONS, stderr);
+	fputc('\n', stderr);
+	tk_summary_print_warnings(&summary);
+	tk_outputs_announce(&record->outputs);
+	return ok;
+}
+
+static int carry_out(struct record *record)
+{
+	struct tk_error err = { 0 };
+	tk_auto(tk_recorder_free_local) struct tk_recorder *recorder = begin(record, &err);
+
+	if (!recorder)
+		return tk_exit_with(&err, TK_EXIT_OWN_FAILURE);
+	int status = tk_target_run(&record->target);
+	if (status)
+		return status;
+	/* Only now, so that a mistyped command does not push the last recording aside. */
+	bool ok = tk_file_place(&record->recording->file, true, &err);
+	if (!ok) {
+		tk_say("%s\nThe recording is %s.", err.message, record->recording->file.temporary);
+		free(tk_move(record->recording->file.temporary));
+	}
+	record->line.shares_terminal = record->target.command;
+	watch(record, recorder);
+	wait_for_names(record, recorder);
+	ok &= conclude(record, recorder);
+	tk_recorder_free(tk_move(recorder));
+	tk_file_close(&record->recording->file);
+	status = tk_target_finish(&record->target);
+	return ok ? status : TK_EXIT_OWN_FAILURE;
+}
+
+static int run(int argc, char **argv)
+{
+	tk_auto(record_clear) struct record record = { .target = TK_TARGET_EMPTY };
+	struct tk_syntax syntax = {
+		usage,
+		.ends_with_command = true,
+		.groups = { tk_target_options(&record.target),
+		            { options, take, &record.options },
+		            tk_outputs_options(&record.outputs) },
+	};
+	struct tk_error err = { 0 };
+	char **words;
+	enum tk_parsed parsed = tk_parse_options(&syntax, argc, argv, &words);
+
+	if (parsed != TK_PARSED)
+		return parsed == TK_PARSED_HELP ? TK_EXIT_OK : TK_EXIT_OWN_FAILURE;
+	if (!settle(&record, words, &err)) {
+		tk_complain_of_usage(argv[0], &err);
+		return TK_EXIT_OWN_FAILURE;
+	}
+	return carry_out(&record);
+}
+
+const struct tk_command tk_command_record = {
+	"record",
+	"sample a command or running processes, and write a recording and a flame graph",
+	run,
+};

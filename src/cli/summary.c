@@ -1,0 +1,142 @@
+#include "cli/summary.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/cli.h"
+
+#define LONGEST_NAME 90
+#define LONGEST_TARGET 100
+
+bool tk_summary_build(struct tk_summary *summary, const struct tk_profile *profile,
+                      const struct tk_view *view, struct tk_error *err)
+{
+	summary->profile = profile;
+	/* A recording that was cut short does not say how long it was. */
+	summary->duration_ns = tk_summary_fact(summary, TK_FACT_DURATION)
+	                           ?: profile->samples.at[profile->samples.len - 1].time_ns;
+	if (!tk_quality_measure(&summary->quality, profile, err) ||
+	    !tk_ranking_build(&summary->ranking, profile, view, err))
+		return false;
+	tk_summary_advise(summary);
+	return true;
+}
+
+void tk_summary_clear(struct tk_summary *summary)
+{
+	tk_quality_clear(&summary->quality);
+	tk_ranking_clear(&summary->ranking);
+	tk_strings_clear(&summary->warnings);
+}
+
+/* Never rounds up to the whole. */
+static double share(uint64_t part, uint64_t whole)
+{
+	double percent = tk_percent(part, whole);
+
+	return part < whole ? TK_MIN(percent, 99.9) : percent;
+}
+
+static void print_count(FILE *out, uint64_t count, const char *one, const char *many)
+{
+	fprintf(out, "%s %s", tk_grouped(count).text, count == 1 ? one : many);
+}
+
+static void print_shortened(FILE *out, const char *text, size_t longest)
+{
+	bool is_long = tk_text_length(text) > longest;
+
+	tk_text_write_prefix(out, text, is_long ? longest - 1 : longest, TK_ESCAPE_PLAIN);
+	fputs(is_long ? "…" : "", out);
+}
+
+static void print_sampler(const struct tk_summary *summary, FILE *out)
+{
+	const struct tk_profile *profile = summary->profile;
+	const char *reason = tk_profile_fact_text(profile, TK_FACT_SAMPLER_REASON);
+	uint64_t period = tk_summary_fact(summary, TK_FACT_PERIOD);
+
+	fputs("Sampler   ", out);
+	tk_text_write(out, tk_profile_fact_text(profile, TK_FACT_SAMPLER), TK_ESCAPE_PLAIN);
+	fputs(" (", out);
+	tk_text_write(out, *reason ? reason : "the best there is", TK_ESCAPE_PLAIN);
+	fputs("), ", out);
+	tk_text_write(out, tk_profile_text(profile, tk_profile_metric(profile)->name), TK_ESCAPE_PLAIN);
+	if (period)
+		fprintf(out, ", one in %s", tk_grouped(period).text);
+	else
+		fprintf(out, " at %s Hz", tk_grouped(tk_summary_fact(summary, TK_FACT_FREQUENCY)).text);
+	fputs(tk_summary_fact(summary, TK_FACT_USER_ONLY) ? ", user space only\n" : "\n", out);
+}
+
+static void print_samples(const struct tk_summary *summary, FILE *out)
+{
+	const struct tk_quality *quality = &summary->quality;
+	uint64_t used_ns = tk_summary_fact(summary, TK_FACT_CPU_TIME);
+	uint64_t lost = tk_summary_fact(summary, TK_FACT_LOST_SAMPLES);
+
+	fprintf(out, "Samples   %s in %.2f s, from ", tk_grouped(quality->samples).text,
+	        tk_seconds(summary->duration_ns));
+	print_count(out, quality->threads, "thread", "threads");
+	fputs(" of ", out);
+	print_count(out, quality->processes, "process", "processes");
+	fprintf(out, "; %s lost\n", lost ? tk_grouped(lost).text : "none");
+	if (!tk_profile_measures_time(summary->profile))
+		fprintf(out, "Events    about %s\n", tk_grouped(quality->weight).text);
+	else if (used_ns)
+		fprintf(out, "CPU time  %.2f s used, %.2f s sampled\n", tk_seconds(used_ns),
+		        tk_seconds(quality->weight));
+}
+
+static void print_quality(const struct tk_quality *quality, FILE *out)
+{
+	uint64_t with_stack = quality->complete + quality->incomplete;
+
+	fputs("Stacks    ", out);
+	if (with_stack)
+		fprintf(out, "%.1f%% complete; ", share(quality->complete, with_stack));
+	fprintf(out, "%.1f%% of frames named", share(quality->named_frames, quality->frames));
+	if (quality->no_user_stack) {
+		fputs("; ", out);
+		print_count(out, quality->no_user_stack, "sample", "samples");
+		fputs(" in exec or exit, with no user stack", out);
+	}
+	fputc('\n', out);
+}
+
+static void print_functions(const struct tk_ranking *ranking, size_t limit, FILE *out)
+{
+	fputs("\n   Self   Total  Function\n", out);
+	for (size_t i = 0; i < TK_MIN(limit, ranking->functions.len); i++) {
+		const struct tk_ranked *function = &ranking->functions.at[i];
+		const char *binary = tk_basename(function->binary);
+
+		fprintf(out, " %5.1f%%  %5.1f%%  ", share(function->self, ranking->whole),
+		        share(function->total, ranking->whole));
+		print_shortened(out, function->name, LONGEST_NAME);
+		if (*binary) {
+			fputs(*binary == '[' ? "  " : "  [", out);
+			tk_text_write(out, binary, TK_ESCAPE_PLAIN);
+			fputs(*binary == '[' ? "" : "]", out);
+		}
+		fputc('\n', out);
+	}
+}
+
+void tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out)
+{
+	fputs("Profile   ", out);
+	print_shortened(out, tk_profile_fact_text(summary->profile, TK_FACT_TARGET), LONGEST_TARGET);
+	fputc('\n', out);
+	print_sampler(summary, out);
+	print_samples(summary, out);
+	if (!summary->quality.samples)
+		return;
+	print_quality(&summary->quality, out);
+	print_functions(&summary->ranking, limit, out);
+}
+
+void tk_summary_print_warnings(const struct tk_summary *summary)
+{
+	for (uint32_t id = 1; id < tk_strings_count(&summary->warnings); id++)
+		tk_say("warning: %s", tk_strings_get(&summary->warnings, id));
+}

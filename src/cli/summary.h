@@ -1,0 +1,33 @@
+/* What a profile says in a few lines, and how far to trust it. Main thread only. */
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/quality.h"
+#include "profile/ranking.h"
+
+/* Zeroed, it is empty. */
+struct tk_summary {
+	const struct tk_profile *profile;
+	struct tk_quality quality;
+	struct tk_ranking ranking;
+	uint64_t duration_ns;
+	struct tk_strings warnings; /* what is poor, each with what to do about it */
+};
+
+bool tk_summary_build(struct tk_summary *summary, const struct tk_profile *profile,
+                      const struct tk_view *view, struct tk_error *err);
+void tk_summary_clear(struct tk_summary *summary);
+
+/* Fills `warnings`, once the rest is there. */
+void tk_summary_advise(struct tk_summary *summary);
+
+/* `limit` is the most functions to list. */
+void tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out);
+void tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE *out);
+/* On standard error. */
+void tk_summary_print_warnings(const struct tk_summary *summary);
+
+static inline uint64_t tk_summary_fact(const struct tk_summary *summary, const char *key)
+{
+	return tk_profile_fact_number(summary->profile, key);
+}

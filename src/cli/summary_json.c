@@ -1,0 +1,87 @@
+/* The keys are a contract, which docs/commands.md lists. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "cli/summary.h"
+
+static void print_text(FILE *out, const char *key, const char *text)
+{
+	fprintf(out, "  \"%s\": ", key);
+	tk_text_write_json(out, text);
+	fputs(",\n", out);
+}
+
+static void print_number(FILE *out, const char *key, uint64_t number)
+{
+	fprintf(out, "  \"%s\": %" PRIu64 ",\n", key, number);
+}
+
+static void print_facts(const struct tk_summary *summary, FILE *out)
+{
+	static const char *const texts[] = { TK_FACT_TARGET, TK_FACT_SAMPLER, TK_FACT_SAMPLER_REASON };
+	static const char *const numbers[] = {
+		TK_FACT_FREQUENCY,    TK_FACT_PERIOD,      TK_FACT_START_UNIX, TK_FACT_CPU_TIME,
+		TK_FACT_LOST_SAMPLES, TK_FACT_LOST_EVENTS, TK_FACT_THROTTLED,
+	};
+	const struct tk_profile *profile = summary->profile;
+	const struct tk_metric *metric = tk_profile_metric(profile);
+
+	for (size_t i = 0; i < TK_COUNT(texts); i++)
+		print_text(out, texts[i], tk_profile_fact_text(profile, texts[i]));
+	print_text(out, "event", tk_profile_text(profile, metric->name));
+	for (size_t i = 0; i < TK_COUNT(numbers); i++)
+		print_number(out, numbers[i], tk_summary_fact(summary, numbers[i]));
+	fprintf(out, "  \"user_only\": %s,\n",
+	        tk_summary_fact(summary, TK_FACT_USER_ONLY) ? "true" : "false");
+	print_number(out, TK_FACT_DURATION, summary->duration_ns);
+	print_number(out, "samples", summary->quality.samples);
+	print_number(out, "weight", summary->quality.weight);
+	print_text(out, "weight_unit", tk_profile_text(profile, metric->unit));
+}
+
+static void print_quality(const struct tk_quality *quality, FILE *out)
+{
+	print_number(out, "threads", quality->threads);
+	print_number(out, "processes", quality->processes);
+	fprintf(out,
+	        "  \"stacks\": {\"complete\": %" PRIu64 ", \"incomplete\": %" PRIu64
+	        ", \"no_user_stack\": %" PRIu64 "},\n"
+	        "  \"frames\": {\"total\": %" PRIu64 ", \"named\": %" PRIu64 "},\n",
+	        quality->complete, quality->incomplete, quality->no_user_stack, quality->frames,
+	        quality->named_frames);
+}
+
+static void print_function(const struct tk_ranked *function, uint64_t whole, FILE *out)
+{
+	fputs("\n    {\"name\": ", out);
+	tk_text_write_json(out, function->name);
+	fputs(", \"binary\": ", out);
+	tk_text_write_json(out, function->binary);
+	fprintf(out,
+	        ", \"kind\": \"%s\", \"self\": %" PRIu64 ", \"total\": %" PRIu64
+	        ", \"self_percent\": %.2f, \"total_percent\": %.2f}",
+	        tk_kind_name(function->kind), function->self, function->total,
+	        tk_percent(function->self, whole), tk_percent(function->total, whole));
+}
+
+void tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE *out)
+{
+	const struct tk_ranking *ranking = &summary->ranking;
+
+	fputs("{\n", out);
+	print_facts(summary, out);
+	print_quality(&summary->quality, out);
+	fputs("  \"warnings\": [", out);
+	for (uint32_t id = 1; id < tk_strings_count(&summary->warnings); id++) {
+		fputs(id > 1 ? ", " : "", out);
+		tk_text_write_json(out, tk_strings_get(&summary->warnings, id));
+	}
+	fputs("],\n", out);
+	print_text(out, "unit", ranking->tree.unit);
+	fputs("  \"functions\": [", out);
+	for (size_t i = 0; i < TK_MIN(limit, ranking->functions.len); i++) {
+		fputs(i ? "," : "", out);
+		print_function(&ranking->functions.at[i], ranking->whole, out);
+	}
+	fputs("\n  ]\n}\n", out);
+}

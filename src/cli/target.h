@@ -1,0 +1,60 @@
+/* What a command watches: a child that it launches, or running processes, with perhaps a child as
+ * their timer. It also deals with the signals that end the watch. Main thread only. */
+#pragma once
+
+#include "cli/options.h"
+#include "process/launch.h"
+
+/* Starts as TK_TARGET_EMPTY. */
+struct tk_target {
+	tk_pids pids;
+	char **command; /* NULL if there is none */
+	bool has_user;
+	struct tk_user user;
+
+	struct tk_child child;
+	int child_fd; /* readable once it has exited, where the kernel has such a thing */
+	int signal_fd;
+	struct tk_buffer description;
+};
+
+#define TK_TARGET_EMPTY \
+	{ \
+		.child_fd = -1, .signal_fd = -1 \
+	}
+
+void tk_target_clear(struct tk_target *target);
+
+/* -p and --user. */
+struct tk_option_group tk_target_options(struct tk_target *target);
+/* Takes the words that follow the options. */
+bool tk_target_settle(struct tk_target *target, char **words, struct tk_error *err);
+
+static inline bool tk_target_is_launched(const struct tk_target *target)
+{
+	return !target->pids.len;
+}
+
+/* Forks the child, if there is to be one, and holds it back. From here on signals come through
+ * tk_target_wait(), and our limit on open files is as high as it goes. Call it before any thread is
+ * started. */
+bool tk_target_prepare(struct tk_target *target, struct tk_error *err);
+
+/* Lets the child run. Returns 0, or the status to exit with after reporting why not. */
+int tk_target_run(struct tk_target *target);
+
+enum tk_news {
+	TK_NEWS_NONE,
+	TK_NEWS_ENDED,    /* the child has exited, or all of the processes have */
+	TK_NEWS_SIGNAL,   /* we were asked to stop, and so was the child */
+	TK_NEWS_READABLE, /* other_fd is */
+};
+
+/* Waits for at most a tenth of a second. other_fd may be -1. */
+enum tk_news tk_target_wait(struct tk_target *target, int other_fd);
+
+/* The same, for after the target has ended: never TK_NEWS_ENDED. */
+enum tk_news tk_target_wait_for_signal(struct tk_target *target, int other_fd);
+
+/* Waits for a launched child, and returns its status. Ends a timer, and returns 0. */
+int tk_target_finish(struct tk_target *target);

@@ -1,0 +1,74 @@
+/* Folded stacks: one line of `thread;root;...;leaf COUNT` for each distinct stack. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "format/format.h"
+
+/* Every caption as it will be printed, back to back, since each is printed many times. */
+struct cleaned {
+	char *text;
+	size_t len;
+	size_t *starts; /* by caption, and one for the end */
+};
+
+static void cleaned_clear(struct cleaned *names)
+{
+	free(names->text);
+	free(names->starts);
+}
+
+static bool clean_names(struct cleaned *names, const struct tk_tree *tree)
+{
+	names->starts = calloc(tree->captions.len + 1, sizeof(size_t));
+	FILE *memory = names->starts ? open_memstream(&names->text, &names->len) : NULL;
+
+	if (!memory)
+		return false;
+	for (uint32_t id = 0; id < tree->captions.len; id++) {
+		tk_text_write(memory, tk_tree_name(tree, id), TK_ESCAPE_PLAIN);
+		names->starts[id + 1] = (size_t)ftell(memory);
+	}
+	bool ok = !ferror(memory);
+	if (fclose(memory) != 0 || !ok)
+		return false;
+	for (char *separator = names->text; (separator = strchr(separator, ';'));)
+		*separator = ':';
+	return true;
+}
+
+static bool write_folded(const struct tk_profile *profile, const struct tk_write_options *options,
+                         FILE *out, struct tk_error *err)
+{
+	tk_auto(tk_tree_clear) struct tk_tree tree = { 0 };
+	tk_auto(cleaned_clear) struct cleaned names = { 0 };
+	tk_auto(tk_buffer_clear) struct tk_buffer line = { 0 };
+
+	if (!tk_tree_build(&tree, profile, &options->view, err))
+		return false;
+	tk_auto_free size_t *line_len_at_depth = calloc((size_t)tree.max_depth + 1, sizeof(size_t));
+	if (!line_len_at_depth || !clean_names(&names, &tree))
+		return tk_fail_memory(err);
+	for (size_t i = 1; i < tree.nodes.len && !ferror(out); i++) {
+		const struct tk_node *node = &tree.nodes.at[i];
+		const size_t *start = &names.starts[node->caption];
+
+		line.len = line_len_at_depth[node->depth - 1];
+		if (node->depth > 1)
+			tk_buffer_add(&line, ";", 1);
+		tk_buffer_add(&line, names.text + start[0], start[1] - start[0]);
+		if (line.failed)
+			return tk_fail_memory(err);
+		line_len_at_depth[node->depth] = line.len;
+		if (node->self) {
+			fwrite(line.data, 1, line.len, out);
+			fprintf(out, " %" PRIu64 "\n", node->self);
+		}
+	}
+	return true;
+}
+
+const struct tk_format tk_format_folded = {
+	.name = "folded",
+	.extension = ".folded",
+	.write = write_folded,
+};

@@ -1,0 +1,235 @@
+/* The flame graph as one SVG file. The boxes are drawn here, so that the picture shows where
+ * scripts do not run. The whole tree goes in as data too, for viewer/flamegraph.js, which zooms
+ * into and searches the frames that are too narrow to draw. */
+#include <inttypes.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "format/format.h"
+
+/* In pixels. The script gets them with the data. */
+#define WIDTH 1200
+#define MARGIN 10
+#define ROW 17
+#define HEADER 78
+#define FOOTER 30
+#define CHAR_WIDTH 7.25
+#define NARROWEST 0.5
+
+extern const char tk_embedded_flamegraph_js[];
+
+struct shade {
+	const char *legend;
+	uint8_t from[3];
+	uint8_t to[3];
+};
+
+/* The kinds differ in lightness or along the blue-orange axis, which colour blindness spares. */
+static const struct shade shades[TK_KIND_COUNT] = {
+	[TK_KIND_NATIVE] = { "native", { 244, 128, 66 }, { 252, 186, 72 } },
+	[TK_KIND_KERNEL] = { "kernel", { 112, 166, 226 }, { 150, 198, 240 } },
+	[TK_KIND_JIT] = { "generated code", { 96, 190, 160 }, { 140, 212, 170 } },
+	[TK_KIND_INCOMPLETE] = { "cut stack", { 214, 148, 204 }, { 214, 148, 204 } },
+	[TK_KIND_NO_USER_STACK] = { "no user stack", { 176, 176, 186 }, { 176, 176, 186 } },
+	[TK_KIND_THREAD] = { "thread", { 214, 210, 204 }, { 222, 218, 212 } },
+};
+
+static const char style[] =
+	"text{font:12px 'DejaVu Sans Mono',Menlo,Consolas,monospace;fill:#1c1917}"
+	"#title{font:bold 16px system-ui,sans-serif}"
+	"#subtitle,#legend text{font-family:system-ui,sans-serif;fill:#57534e}"
+	".band{fill:#fffdf8}"
+	".frame{cursor:pointer}"
+	".frame text{pointer-events:none}"
+	".frame:hover rect{stroke:#1c1917}"
+	".inlined rect{fill-opacity:.5}"
+	".ancestor{opacity:.55}"
+	".match rect{fill:#e879f9;fill-opacity:1}"
+	"#controls{font:13px system-ui,sans-serif;display:flex;gap:8px;align-items:center;"
+	"justify-content:flex-end;padding:3px}"
+	"#search{width:200px}";
+
+/* The same name always gets the same colour, so that two graphs can be compared by eye. */
+static unsigned colour_of(uint32_t kind, const char *name)
+{
+	const struct shade *shade = &shades[kind];
+	int blend = (int)(tk_hash_bytes(name, strlen(name)) & 0xff);
+	unsigned colour = 0;
+
+	for (int i = 0; i < 3; i++) {
+		int channel = shade->from[i] + (shade->to[i] - shade->from[i]) * blend / 255;
+
+		colour = colour << 8 | (unsigned)channel;
+	}
+	return colour;
+}
+
+static double pixels(const struct tk_tree *tree, uint64_t value)
+{
+	return tk_percent(value, tree->nodes.at[0].total) / 100 * (WIDTH - 2 * MARGIN);
+}
+
+static uint64_t picture_height(const struct tk_tree *tree)
+{
+	uint64_t rows = 1;
+
+	for (size_t i = 0; i < tree->nodes.len; i++) {
+		if (pixels(tree, tree->nodes.at[i].total) >= NARROWEST)
+			rows = TK_MAX(rows, tree->nodes.at[i].depth + UINT64_C(1));
+	}
+	return HEADER + rows * ROW + FOOTER;
+}
+
+static void write_frame(FILE *out, const struct tk_tree *tree, const struct tk_node *node, double x,
+                        uint64_t y)
+{
+	const char *name = tk_tree_name(tree, node->caption);
+	double width = pixels(tree, node->total);
+	size_t room = width > 6 ? (size_t)((width - 6) / CHAR_WIDTH) : 0;
+
+	fprintf(out, "<g class=\"frame%s\"><title>", node->inlined ? " inlined" : "");
+	tk_text_write(out, name, TK_ESCAPE_XML);
+	fprintf(out, " (%s ", tk_grouped(node->total).text);
+	tk_text_write(out, tree->unit, TK_ESCAPE_XML);
+	fprintf(out,
+	        ", %.2f%%)</title><rect x=\"%.1f\" y=\"%" PRIu64
+	        "\" width=\"%.1f\" height=\"%d\" fill=\"#%06x\"/>",
+	        tk_percent(node->total, tree->nodes.at[0].total), x, y, width > 3 ? width - 1 : width,
+	        ROW - 1, colour_of(tree->captions.at[node->caption].kind, name));
+	if (room >= 3) {
+		bool fits = tk_text_length(name) <= room;
+
+		fprintf(out, "<text x=\"%.1f\" y=\"%" PRIu64 "\">", x + 3, y + 12);
+		tk_text_write_prefix(out, name, fits ? room : room - 1, TK_ESCAPE_XML);
+		fputs(fits ? "</text>" : "…</text>", out);
+	}
+	fputs("</g>\n", out);
+}
+
+static bool write_frames(FILE *out, const struct tk_tree *tree, uint64_t height)
+{
+	tk_auto_free uint64_t *next_start = calloc((size_t)tree->max_depth + 2, sizeof(uint64_t));
+
+	if (!next_start)
+		return false;
+	fputs("<g id=\"frames\">\n", out);
+	for (size_t i = 0; i < tree->nodes.len; i++) {
+		const struct tk_node *node = &tree->nodes.at[i];
+		uint64_t start = next_start[node->depth];
+
+		next_start[node->depth + 1] = start;
+		next_start[node->depth] += node->total;
+		if (pixels(tree, node->total) >= NARROWEST)
+			write_frame(out, tree, node, MARGIN + pixels(tree, start),
+			            height - FOOTER - (node->depth + UINT64_C(1)) * ROW);
+	}
+	fputs("</g>\n", out);
+	return true;
+}
+
+static size_t write_legend_entry(FILE *out, size_t x, uint32_t kind, bool inlined)
+{
+	const char *text = inlined ? "inlined" : shades[kind].legend;
+
+	fprintf(out,
+	        "<g%s><rect x=\"%zu\" y=\"55\" width=\"11\" height=\"11\" fill=\"#%06x\"/>"
+	        "<text x=\"%zu\" y=\"65\">%s</text></g>",
+	        inlined ? " class=\"inlined\"" : "", x, colour_of(kind, text), x + 15, text);
+	return x + 28 + strlen(text) * 7;
+}
+
+static void write_legend(FILE *out, const struct tk_tree *tree)
+{
+	bool present[TK_KIND_COUNT] = { 0 };
+	bool inlined = false;
+	size_t x = MARGIN;
+
+	for (size_t i = 0; i < tree->nodes.len; i++) {
+		present[tree->captions.at[tree->nodes.at[i].caption].kind] = true;
+		inlined |= tree->nodes.at[i].inlined;
+	}
+	fputs("<g id=\"legend\">", out);
+	for (uint32_t kind = 0; kind < TK_KIND_COUNT; kind++) {
+		if (present[kind])
+			x = write_legend_entry(out, x, kind, false);
+		if (kind == TK_KIND_NATIVE && inlined)
+			x = write_legend_entry(out, x, kind, true);
+	}
+	fputs("</g>", out);
+}
+
+static void write_header(FILE *out, const struct tk_tree *tree, const struct tk_profile *profile,
+                         const char *title)
+{
+	uint64_t total = tree->nodes.at[0].total;
+	const char *metric = tk_profile_text(profile, tk_profile_metric(profile)->name);
+
+	fprintf(out, "<g id=\"header\"><rect class=\"band\" width=\"100%%\" height=\"%d\"/>",
+	        HEADER - 4);
+	fprintf(out, "<text id=\"title\" x=\"%d\" y=\"24\">", MARGIN);
+	tk_text_write_prefix(out, title, 110, TK_ESCAPE_XML);
+	fprintf(out, "%s</text><text id=\"subtitle\" x=\"%d\" y=\"44\">%s ",
+	        tk_text_length(title) > 110 ? "…" : "", MARGIN, total ? tk_grouped(total).text : "No");
+	tk_text_write(out, tree->unit, TK_ESCAPE_XML);
+	if (*metric && strcmp(metric, tree->unit) != 0) {
+		fputs(" of ", out);
+		tk_text_write(out, metric, TK_ESCAPE_XML);
+	}
+	fputs(". Width is share; each box was called by the one below it.</text>", out);
+	write_legend(out, tree);
+	fputs("</g>\n", out);
+}
+
+static void write_data(FILE *out, const struct tk_tree *tree)
+{
+	fprintf(out,
+	        "<script id=\"data\" type=\"application/json\"><![CDATA[{\"layout\":{\"margin\":%d,"
+	        "\"row\":%d,\"header\":%d,\"footer\":%d,\"charWidth\":%g,\"narrowest\":%g},\"unit\":",
+	        MARGIN, ROW, HEADER, FOOTER, CHAR_WIDTH, NARROWEST);
+	tk_text_write_json(out, tree->unit);
+	fputs(",\n\"captions\":[", out);
+	for (uint32_t id = 0; id < tree->captions.len; id++) {
+		const char *name = tk_tree_name(tree, id);
+
+		fputs(id ? ",[" : "[", out);
+		tk_text_write_json(out, name);
+		fprintf(out, ",\"#%06x\"]", colour_of(tree->captions.at[id].kind, name));
+	}
+	fputs("],\n\"nodes\":[", out);
+	for (size_t i = 0; i < tree->nodes.len; i++) {
+		const struct tk_node *node = &tree->nodes.at[i];
+
+		fprintf(out, "%s%" PRIu64 ",%u,%" PRIu64, i ? "," : "",
+		        node->caption * UINT64_C(2) + node->inlined, node->depth, node->total);
+	}
+	fputs("]}]]></script>\n", out);
+}
+
+static bool write_svg(const struct tk_profile *profile, const struct tk_write_options *options,
+                      FILE *out, struct tk_error *err)
+{
+	tk_auto(tk_tree_clear) struct tk_tree tree = { 0 };
+	const char *title = options->title ?: tk_profile_fact_text(profile, TK_FACT_TARGET);
+
+	if (!tk_tree_build(&tree, profile, &options->view, err))
+		return false;
+	uint64_t height = picture_height(&tree);
+	fprintf(out,
+	        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+	        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%" PRIu64
+	        "\" viewBox=\"0 0 %d %" PRIu64 "\">\n<style>%s</style>\n"
+	        "<rect class=\"band\" width=\"100%%\" height=\"100%%\"/>\n",
+	        WIDTH, height, WIDTH, height, style);
+	if (!write_frames(out, &tree, height))
+		return tk_fail_memory(err);
+	write_header(out, &tree, profile, *title ? title : "Flame graph");
+	write_data(out, &tree);
+	fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", tk_embedded_flamegraph_js);
+	return true;
+}
+
+const struct tk_format tk_format_svg = {
+	.name = "svg",
+	.extension = ".svg",
+	.write = write_svg,
+};

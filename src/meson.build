@@ -1,0 +1,149 @@
+core_sources = files(
+  'base/buffer.c',
+  'base/codec_xz.c',
+  'base/codec_zlib.c',
+  'base/codec_zstd.c',
+  'base/error.c',
+  'base/hash.c',
+  'base/map.c',
+  'base/reader.c',
+  'base/table.c',
+  'base/text.c',
+  'base/vec.c',
+  'profile/profile.c',
+  'profile/quality.c',
+  'profile/ranking.c',
+  'profile/schema.c',
+  'profile/tree.c',
+  'format/folded.c',
+  'format/format.c',
+  'format/svg.c',
+  'format/tkb.c',
+  'format/tkb_read.c',
+  'object/arch/x86_64.c',
+  'object/cfi.c',
+  'object/cfi_program.c',
+  'object/debug_file.c',
+  'object/debuginfod.c',
+  'object/demangle.c',
+  'object/dwarf.c',
+  'object/dwarf_image.c',
+  'object/elf.c',
+  'object/go.c',
+  'object/kallsyms.c',
+  'object/module.c',
+  'object/plt.c',
+  'object/symbolizer.c',
+  'object/symbols.c',
+  'process/launch.c',
+  'process/modules.c',
+  'process/procfs.c',
+  'process/root.c',
+  'process/space.c',
+  'unwind/arch/arch.c',
+  'unwind/arch/x86_64.c',
+  'unwind/arch/x86_64_decode.c',
+  'unwind/arch/x86_64_flow.c',
+  'unwind/code.c',
+  'unwind/expression.c',
+  'unwind/recover.c',
+  'unwind/sites.c',
+  'unwind/step.c',
+  'unwind/unwind.c',
+  'sampler/arch/x86_64.c',
+  'sampler/bpf.c',
+  'sampler/bpf_ring.c',
+  'sampler/counter.c',
+  'sampler/event.c',
+  'sampler/perf.c',
+  'sampler/perf_event.c',
+  'sampler/refusal.c',
+  'sampler/sampler.c',
+  'sampler/side_events.c',
+  'record/drain.c',
+  'record/namer.c',
+  'record/queue.c',
+  'record/recorder.c',
+  'record/rename.c',
+  'record/stacker.c',
+  'record/tasks.c',
+  'record/writer.c',
+)
+
+cli_sources = files(
+  'cli/advice.c',
+  'cli/file.c',
+  'cli/main.c',
+  'cli/options.c',
+  'cli/outputs.c',
+  'cli/progress.c',
+  'cli/record.c',
+  'cli/report.c',
+  'cli/summary.c',
+  'cli/summary_json.c',
+  'cli/target.c',
+)
+
+core_sources += custom_target(
+  input: '../viewer/flamegraph.js',
+  output: 'flamegraph_js.c',
+  command: [embed, 'tk_embedded_flamegraph_js', '@INPUT@', '@OUTPUT@'],
+)
+
+# Each library is optional: the core builds with libc alone.
+features = {
+  'ZSTD': dependency('libzstd', required: get_option('zstd')),
+  'ZLIB': dependency('zlib', required: get_option('zlib')),
+  'LZMA': dependency('liblzma', required: get_option('lzma')),
+  'LIBDW': dependency('libdw', required: get_option('libdw')),
+  'LIBIBERTY': cc.find_library(
+    'iberty',
+    has_headers: 'libiberty/demangle.h',
+    required: get_option('libiberty'),
+  ),
+}
+
+# It is loaded only when DEBUGINFOD_URLS is set, since it brings thirty libraries along.
+if cc.has_header('elfutils/debuginfod.h', required: get_option('debuginfod'))
+  features += {'DEBUGINFOD': declare_dependency(dependencies: cc.find_library('dl'))}
+endif
+
+libbpf = dependency('libbpf', version: '>= 1.0', required: get_option('bpf'))
+clang = find_program('clang', required: get_option('bpf'))
+if libbpf.found() and clang.found() and host_machine.cpu_family() == 'x86_64'
+  features += {'BPF': libbpf}
+  capture = custom_target(
+    input: 'sampler/capture.bpf.c',
+    output: 'capture.bpf.o',
+    depfile: 'capture.bpf.d',
+    command: [
+      clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall',
+      get_option('werror') ? ['-Werror'] : [],
+      '-I' + meson.current_source_dir(),
+      '-idirafter', libbpf.get_variable('includedir'),
+      '-idirafter', '/usr/include/x86_64-linux-gnu',
+      '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+    ],
+  )
+  core_sources += custom_target(
+    input: capture,
+    output: 'capture_bpf.c',
+    command: [embed, 'tk_embedded_capture_bpf', '@INPUT@', '@OUTPUT@'],
+  )
+endif
+
+libraries = [dependency('threads')]
+feature_flags = []
+foreach name, library : features
+  summary(name.to_lower(), library.found(), bool_yn: true, section: 'Features')
+  if library.found()
+    libraries += library
+    feature_flags += '-DTK_HAVE_@0@=1'.format(name)
+  endif
+endforeach
+
+core = declare_dependency(
+  link_with: static_library('core', core_sources, c_args: feature_flags, dependencies: libraries),
+  include_directories: '.',
+  dependencies: libraries,
+)

@@ -1,0 +1,8 @@
+/* From a linker's name to a programmer's. Any thread. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Adds the name to out: demangled if it is C++ or Rust, without parameters, symbol version or
+ * hash, and without the suffixes (.cold, .isra.0) by which compilers tell copies apart. */
+void tk_demangle(const char *symbol, struct tk_buffer *out);

@@ -1,0 +1,395 @@
+#include "object/dwarf.h"
+
+#if TK_HAVE_LIBDW
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "base/map.h"
+#include "base/table.h"
+#include "object/demangle.h"
+
+#define MAX_DEPTH 128
+#define MAX_LINKS 8
+
+struct range {
+	uint64_t start_elf_addr;
+	uint64_t end_elf_addr;
+	Dwarf_Die die;
+};
+
+typedef TK_VEC(struct range) ranges;
+
+/* A namespace or a class, which qualifies the names of the entries that lie within it. */
+struct scope {
+	uint64_t start; /* offsets of entries */
+	uint64_t end;
+	const char *name;
+	size_t parent; /* its index, plus 1 */
+};
+
+/* Built by one walk over a unit, when it is first needed. */
+struct unit {
+	ranges functions;
+	TK_VEC(struct scope) scopes;
+};
+
+struct file {
+	struct tk_buffer image;
+	Elf *elf;
+	Dwarf *dwarf;
+};
+
+struct tk_dwarf {
+	struct file main;
+	struct file shared;
+	const struct tk_opener *files;
+	/* Our own index: dwarf_addrdie() needs .debug_aranges, which clang leaves out. */
+	ranges unit_ranges;
+	struct tk_map units; /* Dwarf_CU pointer -> struct unit */
+	struct tk_map names; /* an entry's address -> string */
+	struct tk_strings strings;
+	struct tk_buffer scratch;
+};
+
+static bool open_file(struct file *file, const struct tk_elf *elf, struct tk_error *err)
+{
+	if (!tk_dwarf_image(elf, &file->image, err))
+		return false;
+	elf_version(EV_CURRENT);
+	file->elf = elf_memory((char *)file->image.data, file->image.len);
+	file->dwarf = file->elf ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
+	return file->dwarf || tk_fail(err, 0, "its debug information is damaged: %s", dwarf_errmsg(-1));
+}
+
+static void close_file(struct file *file)
+{
+	dwarf_end(file->dwarf);
+	elf_end(file->elf);
+	tk_buffer_clear(&file->image);
+}
+
+static void add_ranges(ranges *list, Dwarf_Die *die)
+{
+	struct range range = { .die = *die };
+	Dwarf_Addr base;
+	ptrdiff_t next = 0;
+
+	while ((next = dwarf_ranges(die, next, &base, &range.start_elf_addr, &range.end_elf_addr)) >
+	       0) {
+		/* Linkers move the ranges of discarded code to address 0 or 1. */
+		if (range.start_elf_addr > 1 && range.start_elf_addr < range.end_elf_addr &&
+		    !tk_vec_push(list, range))
+			return;
+	}
+}
+
+static Dwarf_Die *find_range(const ranges *list, uint64_t elf_addr)
+{
+	size_t rank = tk_vec_rank(list, elf_addr);
+
+	return rank && elf_addr < list->at[rank - 1].end_elf_addr ? &list->at[rank - 1].die : NULL;
+}
+
+struct tk_dwarf *tk_dwarf_open(const struct tk_elf *elf, const struct tk_elf *shared,
+                               const struct tk_opener *files, struct tk_error *err)
+{
+	struct tk_dwarf *dwarf = tk_elf_section(elf, ".debug_info") ? calloc(1, sizeof(*dwarf)) : NULL;
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die die;
+	uint8_t type;
+	int status;
+
+	if (!dwarf || !open_file(&dwarf->main, elf, err)) {
+		tk_dwarf_free(dwarf);
+		return NULL;
+	}
+	dwarf->files = files;
+	if (shared && open_file(&dwarf->shared, shared, err))
+		dwarf_setalt(dwarf->main.dwarf, dwarf->shared.dwarf);
+	while (!(status = dwarf_get_units(dwarf->main.dwarf, unit, &unit, NULL, &type, &die, NULL))) {
+		if (type == DW_UT_compile || type == DW_UT_skeleton)
+			add_ranges(&dwarf->unit_ranges, &die);
+	}
+	if (status < 0)
+		tk_error_set(err, 0, "its debug information is damaged: %s", dwarf_errmsg(-1));
+	if (!tk_vec_sort_by_key(&dwarf->unit_ranges))
+		dwarf->unit_ranges.len = 0;
+	return dwarf;
+}
+
+void tk_dwarf_free(struct tk_dwarf *dwarf)
+{
+	if (!dwarf)
+		return;
+	for (size_t i = 0; i < dwarf->units.cap; i++) {
+		struct unit *unit = tk_map_pointer(dwarf->units.slots[i].value);
+
+		if (unit) {
+			tk_vec_clear(&unit->functions);
+			tk_vec_clear(&unit->scopes);
+			free(unit);
+		}
+	}
+	tk_map_clear(&dwarf->units);
+	tk_map_clear(&dwarf->names);
+	tk_vec_clear(&dwarf->unit_ranges);
+	tk_strings_clear(&dwarf->strings);
+	tk_buffer_clear(&dwarf->scratch);
+	close_file(&dwarf->main);
+	close_file(&dwarf->shared);
+	free(dwarf);
+}
+
+static const char *string_of(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static bool is_scope(int tag)
+{
+	return tag == DW_TAG_namespace || tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
+	       tag == DW_TAG_union_type;
+}
+
+static const char *scope_name(Dwarf_Die *die)
+{
+	bool is_namespace = dwarf_tag(die) == DW_TAG_namespace;
+
+	return dwarf_diename(die) ?: is_namespace ? "(anonymous namespace)" : "{unnamed type}";
+}
+
+/* Returns the offset of the last entry that it saw. */
+/* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it. */
+static uint64_t index_children(struct unit *unit, Dwarf_Die *parent, size_t scope, int depth)
+{
+	uint64_t last = dwarf_dieoffset(parent);
+	Dwarf_Die die;
+
+	if (depth > MAX_DEPTH || dwarf_child(parent, &die) != 0)
+		return last;
+	do {
+		int tag = dwarf_tag(&die);
+		uint64_t start = dwarf_dieoffset(&die);
+
+		/* A sibling link that points back into a subtree would have us walk it again and again. */
+		if (start <= last)
+			break;
+		last = start;
+		if (tag == DW_TAG_subprogram)
+			add_ranges(&unit->functions, &die);
+		/* Local classes and lambdas have their functions inside another. */
+		if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_module)
+			last = index_children(unit, &die, scope, depth + 1);
+		if (is_scope(tag) &&
+		    tk_vec_push(&unit->scopes, (struct scope){ start, start, scope_name(&die), scope })) {
+			size_t own = unit->scopes.len;
+
+			last = index_children(unit, &die, own, depth + 1);
+			unit->scopes.at[own - 1].end = last;
+		}
+	} while (dwarf_siblingof(&die, &die) == 0);
+	return last;
+}
+
+static const struct unit *unit_of(struct tk_dwarf *dwarf, Dwarf_Die *die)
+{
+	struct unit *unit = tk_map_get_pointer(&dwarf->units, (uintptr_t)die->cu);
+	Dwarf_Die top;
+
+	if (unit || !dwarf_diecu(die, &top, NULL, NULL))
+		return unit;
+	unit = calloc(1, sizeof(*unit));
+	if (!unit || !tk_map_put_pointer(&dwarf->units, (uintptr_t)die->cu, unit)) {
+		free(unit);
+		return NULL;
+	}
+	index_children(unit, &top, 0, 0);
+	if (!tk_vec_sort_by_key(&unit->functions))
+		unit->functions.len = 0;
+	return unit;
+}
+
+/* Adds "outer::inner::" for the scopes around the function's declaration. */
+static void add_qualifiers(struct tk_dwarf *dwarf, Dwarf_Die die)
+{
+	const char *names[MAX_DEPTH + 1];
+	Dwarf_Attribute link;
+	size_t count = 0;
+
+	for (int i = 0; i < MAX_LINKS && (dwarf_attr(&die, DW_AT_abstract_origin, &link) ||
+	                                  dwarf_attr(&die, DW_AT_specification, &link));
+	     i++) {
+		if (!dwarf_formref_die(&link, &die))
+			return;
+	}
+	const struct unit *unit = unit_of(dwarf, &die);
+	uint64_t offset = dwarf_dieoffset(&die);
+	for (size_t at = unit ? tk_vec_rank(&unit->scopes, offset) : 0;
+	     at && count < TK_COUNT(names);) {
+		const struct scope *scope = &unit->scopes.at[at - 1];
+
+		if (offset <= scope->end)
+			names[count++] = scope->name;
+		at = scope->parent;
+	}
+	while (count)
+		tk_buffer_printf(&dwarf->scratch, "%s::", names[--count]);
+}
+
+static const char *keep_scratch(struct tk_dwarf *dwarf)
+{
+	const char *text = tk_buffer_string(&dwarf->scratch);
+	uint32_t id = tk_strings_intern(&dwarf->strings, text, strlen(text));
+
+	dwarf->scratch.len = 0;
+	return id ? tk_strings_get(&dwarf->strings, id) : NULL;
+}
+
+static const char *function_name(struct tk_dwarf *dwarf, Dwarf_Die *die)
+{
+	const char *name = tk_map_get_pointer(&dwarf->names, (uintptr_t)die->addr);
+
+	if (name)
+		return name;
+	const char *linkage =
+		string_of(die, DW_AT_linkage_name) ?: string_of(die, DW_AT_MIPS_linkage_name);
+	const char *plain = string_of(die, DW_AT_name);
+	/* A C function has a linkage name only as an alias for the linker, such as __GI_strlen. */
+	if (linkage && (!plain || (linkage[0] == '_' && (linkage[1] == 'Z' || linkage[1] == 'R')))) {
+		tk_demangle(linkage, &dwarf->scratch);
+	} else if (plain) {
+		add_qualifiers(dwarf, *die);
+		tk_buffer_add_string(&dwarf->scratch, plain);
+	}
+	name = keep_scratch(dwarf);
+	if (name)
+		tk_map_put(&dwarf->names, (uintptr_t)die->addr, (uintptr_t)name);
+	return name;
+}
+
+static const char *full_path(struct tk_dwarf *dwarf, Dwarf_Die *unit, const char *path)
+{
+	const char *folder = string_of(unit, DW_AT_comp_dir);
+
+	if (!path || path[0] == '/' || !folder || folder[0] != '/')
+		return path;
+	tk_buffer_printf(&dwarf->scratch, "%s/%s", folder, path);
+	return keep_scratch(dwarf);
+}
+
+/* libdw opens a .dwo by its path, in our root. Let it only if that is the target's file. */
+static bool may_open_split_unit(struct tk_dwarf *dwarf, Dwarf_Die *skeleton)
+{
+	const char *name =
+		string_of(skeleton, DW_AT_dwo_name) ?: string_of(skeleton, DW_AT_GNU_dwo_name);
+	const char *path = full_path(dwarf, skeleton, name);
+	struct stat theirs;
+	struct stat ours;
+
+	if (!path || path[0] != '/' || !dwarf->files->open)
+		return false;
+	tk_auto_close int fd = dwarf->files->open(dwarf->files->context, path);
+	return fd >= 0 && fstat(fd, &theirs) == 0 && stat(path, &ours) == 0 &&
+	       theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+}
+
+static Dwarf_Die *find_function(struct tk_dwarf *dwarf, Dwarf_Die *top, uint64_t elf_addr)
+{
+	Dwarf_Die split = { 0 };
+	uint8_t type = 0;
+
+	dwarf_cu_info(top->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
+	if (type == DW_UT_skeleton && may_open_split_unit(dwarf, top))
+		dwarf_cu_info(top->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+	const struct unit *unit = unit_of(dwarf, split.cu ? &split : top);
+	return unit ? find_range(&unit->functions, elf_addr) : NULL;
+}
+
+/* Moves *die to the inlined call within it that holds the address. */
+static bool descend(Dwarf_Die *die, uint64_t elf_addr)
+{
+	Dwarf_Die child;
+	int status = dwarf_child(die, &child);
+
+	while (status == 0) {
+		int tag = dwarf_tag(&child);
+		bool has_code = tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block;
+
+		if (!has_code || dwarf_haspc(&child, elf_addr) <= 0) {
+			status = dwarf_siblingof(&child, &child);
+		} else if (tag == DW_TAG_lexical_block) {
+			status = dwarf_child(&child, &child);
+		} else {
+			*die = child;
+			return true;
+		}
+	}
+	return false;
+}
+
+static void set_call_site(struct tk_dwarf *dwarf, Dwarf_Die *top, Dwarf_Die *call,
+                          struct tk_source_frame *caller)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+	Dwarf_Word number;
+
+	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &number) == 0)
+		caller->line = (uint32_t)number;
+	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number) == 0 &&
+	    dwarf_getsrcfiles(top, &files, NULL) == 0)
+		caller->file = full_path(dwarf, top, dwarf_filesrc(files, number, NULL, NULL));
+}
+
+void tk_dwarf_source(struct tk_dwarf *dwarf, uint64_t elf_addr, struct tk_source_frames *frames)
+{
+	Dwarf_Die *top = find_range(&dwarf->unit_ranges, elf_addr);
+	Dwarf_Die chain[TK_MAX_INLINED];
+	size_t count = 0;
+	int number = 0;
+
+	if (!top)
+		return;
+	Dwarf_Die *function = find_function(dwarf, top, elf_addr);
+	if (function) {
+		Dwarf_Die die = *function;
+
+		do
+			chain[count++] = die;
+		while (count < TK_MAX_INLINED && descend(&die, elf_addr));
+	}
+	frames->len = TK_MAX(count, 1);
+	memset(frames->at, 0, frames->len * sizeof(frames->at[0]));
+	for (size_t i = 0; i < count; i++) {
+		frames->at[i].function = function_name(dwarf, &chain[count - 1 - i]);
+		if (i)
+			set_call_site(dwarf, top, &chain[count - i], &frames->at[i]);
+	}
+	Dwarf_Line *line = count < TK_MAX_INLINED ? dwarf_getsrc_die(top, elf_addr) : NULL;
+	if (line && dwarf_lineno(line, &number) == 0) {
+		frames->at[0].file = full_path(dwarf, top, dwarf_linesrc(line, NULL, NULL));
+		frames->at[0].line = (uint32_t)number;
+	}
+}
+#else
+struct tk_dwarf *tk_dwarf_open(const struct tk_elf *elf, const struct tk_elf *shared,
+                               const struct tk_opener *files, struct tk_error *err)
+{
+	(void)elf, (void)shared, (void)files, (void)err;
+	return NULL;
+}
+
+void tk_dwarf_free(struct tk_dwarf *dwarf)
+{
+	(void)dwarf;
+}
+
+void tk_dwarf_source(struct tk_dwarf *dwarf, uint64_t elf_addr, struct tk_source_frames *frames)
+{
+	(void)dwarf, (void)elf_addr, (void)frames;
+}
+#endif

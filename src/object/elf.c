@@ -1,0 +1,357 @@
+#include "object/elf.h"
+
+#include <sys/stat.h>
+
+#include "base/codec.h"
+#include "base/text.h"
+
+#define MAX_SEGMENTS 1024
+#define MAX_SECTIONS (1U << 20)
+#define MAX_NOTE_SIZE (64 * TK_KIB)
+#define MAX_SECTION_SIZE (4096 * TK_MIB)
+#define COMPRESS_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
+
+struct table_place {
+	uint64_t file_off;
+	uint64_t entry_size;
+	uint64_t count;
+};
+
+bool tk_elf_was_rewritten(const struct tk_elf *elf)
+{
+	struct stat now;
+
+	return elf->fd >= 0 && (fstat(elf->fd, &now) != 0 || (uint64_t)now.st_size != elf->size ||
+	                        now.st_mtim.tv_sec != elf->modified.tv_sec ||
+	                        now.st_mtim.tv_nsec != elf->modified.tv_nsec);
+}
+
+static bool append(const struct tk_elf *elf, uint64_t file_off, uint64_t len, struct tk_buffer *out,
+                   struct tk_error *err)
+{
+	if (file_off > elf->size || len > elf->size - file_off || len > MAX_SECTION_SIZE)
+		return tk_fail(err, 0, "it is damaged: a header points beyond the end of the file");
+	uint8_t *to = tk_buffer_extend(out, len);
+	if (!to)
+		return tk_fail_memory(err);
+	if (elf->fd < 0) {
+		if (len)
+			memcpy(to, elf->image.data + file_off, len);
+		return true;
+	}
+	uint64_t done = 0;
+	for (ssize_t got = 1; done < len && got > 0; done += (uint64_t)TK_MAX(got, 0))
+		got = TEMP_FAILURE_RETRY(pread(elf->fd, to + done, len - done, (off_t)(file_off + done)));
+	int code = errno;
+	bool rewritten = tk_elf_was_rewritten(elf);
+	if (done == len && !rewritten)
+		return true;
+	out->len -= len;
+	return rewritten ? tk_fail(err, 0, "it was overwritten while in use")
+	                 : tk_fail(err, code, "it cannot be read");
+}
+
+bool tk_elf_read(const struct tk_elf *elf, uint64_t file_off, uint64_t len, struct tk_buffer *out,
+                 struct tk_error *err)
+{
+	out->len = 0;
+	return append(elf, file_off, len, out, err);
+}
+
+const struct tk_segment *tk_elf_segment_at(const struct tk_elf *elf, uint64_t elf_addr)
+{
+	for (size_t i = 0; i < elf->segments.len; i++) {
+		const struct tk_segment *segment = &elf->segments.at[i];
+
+		if (segment->type == PT_LOAD && elf_addr - segment->elf_addr < segment->file_size)
+			return segment;
+	}
+	return NULL;
+}
+
+bool tk_elf_code_address(const struct tk_elf *elf, uint64_t file_off, uint64_t *elf_addr)
+{
+	for (size_t i = 0; i < elf->segments.len; i++) {
+		const struct tk_segment *segment = &elf->segments.at[i];
+
+		if (segment->type == PT_LOAD && file_off - segment->file_off < segment->file_size) {
+			*elf_addr = file_off - segment->file_off + segment->elf_addr;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool tk_elf_read_loaded(const struct tk_elf *elf, uint64_t elf_addr, uint64_t max_len,
+                        struct tk_buffer *out, struct tk_error *err)
+{
+	const struct tk_segment *segment = tk_elf_segment_at(elf, elf_addr);
+
+	out->len = 0;
+	if (!segment)
+		return tk_fail(err, 0, "it is damaged: an address lies outside its segments");
+	uint64_t skip = elf_addr - segment->elf_addr;
+	return tk_elf_read(elf, segment->file_off + skip, TK_MIN(max_len, segment->file_size - skip),
+	                   out, err);
+}
+
+static bool decompress_section(const struct tk_elf *elf, const struct tk_section *section,
+                               struct tk_reader stored, struct tk_buffer *out, struct tk_error *err)
+{
+	uint32_t type = ELFCOMPRESS_ZLIB;
+	uint64_t size;
+
+	if (section->flags & SHF_COMPRESSED) {
+		type = (uint32_t)tk_read_uint(&stored, elf->word_size);
+		size = tk_read_uint(&stored, elf->word_size);
+		tk_reader_skip(&stored, elf->word_size);
+	} else {
+		/* The older .zdebug form: "ZLIB" and a big-endian size. */
+		tk_reader_skip(&stored, 4);
+		size = __builtin_bswap64(tk_read_u64(&stored));
+	}
+	const struct tk_codec *codec = type == COMPRESS_ZSTD ? &tk_codec_zstd : &tk_codec_zlib;
+	if (!codec->decompress)
+		return tk_fail(err, 0, "%s is compressed with %s, which this build of takibi lacks",
+		               section->name, codec->name);
+	/* No real section shrinks a thousandfold. */
+	if (stored.bad || size > MAX_SECTION_SIZE || size / 1024 > stored.len ||
+	    !codec->decompress(stored.data + stored.pos, tk_reader_left(&stored), size, out))
+		return tk_fail(err, 0, "it is damaged: %s does not decompress", section->name);
+	return true;
+}
+
+bool tk_elf_append_section(const struct tk_elf *elf, const struct tk_section *section,
+                           struct tk_buffer *out, struct tk_error *err)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer stored = { 0 };
+
+	if (!(section->flags & SHF_COMPRESSED) && !tk_starts_with(section->name, ".zdebug"))
+		return append(elf, section->file_off, section->size, out, err);
+	return tk_elf_read(elf, section->file_off, section->size, &stored, err) &&
+	       decompress_section(elf, section, tk_buffer_reader(&stored), out, err);
+}
+
+bool tk_elf_read_section(const struct tk_elf *elf, const struct tk_section *section,
+                         struct tk_buffer *out, struct tk_error *err)
+{
+	out->len = 0;
+	return tk_elf_append_section(elf, section, out, err);
+}
+
+const struct tk_section *tk_elf_section(const struct tk_elf *elf, const char *name)
+{
+	for (size_t i = 0; i < elf->sections.len; i++) {
+		const struct tk_section *section = &elf->sections.at[i];
+		size_t skip = tk_starts_with(section->name, ".zdebug") ? 2 : 1;
+
+		if (section->type != SHT_NOBITS && section->size && section->name[0] == name[0] &&
+		    strcmp(section->name + skip, name + 1) == 0)
+			return section;
+	}
+	return NULL;
+}
+
+const struct tk_section *tk_elf_section_of_type(const struct tk_elf *elf, uint32_t type)
+{
+	for (size_t i = 0; i < elf->sections.len; i++) {
+		if (elf->sections.at[i].type == type)
+			return &elf->sections.at[i];
+	}
+	return NULL;
+}
+
+const struct tk_section *tk_elf_linked(const struct tk_elf *elf, const struct tk_section *section)
+{
+	return section->link && section->link < elf->sections.len ? &elf->sections.at[section->link]
+	                                                          : NULL;
+}
+
+static bool read_segments(struct tk_elf *elf, struct table_place place, struct tk_error *err)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
+
+	if (place.count > MAX_SEGMENTS)
+		return tk_fail(err, 0, "it is damaged: it claims too many segments");
+	if (!tk_elf_read(elf, place.file_off, place.count * place.entry_size, &bytes, err))
+		return false;
+	struct tk_reader table = tk_buffer_reader(&bytes);
+	for (uint64_t i = 0; i < place.count; i++) {
+		struct tk_reader r = tk_read_slice(&table, place.entry_size);
+		struct tk_segment segment = { .type = tk_read_u32(&r) };
+
+		if (elf->word_size == 8)
+			segment.flags = tk_read_u32(&r);
+		segment.file_off = tk_read_uint(&r, elf->word_size);
+		segment.elf_addr = tk_read_uint(&r, elf->word_size);
+		tk_reader_skip(&r, elf->word_size);
+		segment.file_size = tk_read_uint(&r, elf->word_size);
+		tk_reader_skip(&r, elf->word_size);
+		if (elf->word_size == 4)
+			segment.flags = tk_read_u32(&r);
+		if (r.bad)
+			return tk_fail(err, 0, "it is damaged: its program headers are too short");
+		if (!tk_vec_push(&elf->segments, segment))
+			return tk_fail_memory(err);
+	}
+	return true;
+}
+
+static struct tk_section parse_section(const struct tk_elf *elf, struct tk_reader r)
+{
+	struct tk_reader names = tk_buffer_reader(&elf->section_names);
+	struct tk_section section = { .name = tk_peek_string(&names, tk_read_u32(&r)) };
+
+	section.type = tk_read_u32(&r);
+	section.flags = tk_read_uint(&r, elf->word_size);
+	section.elf_addr = tk_read_uint(&r, elf->word_size);
+	section.file_off = tk_read_uint(&r, elf->word_size);
+	section.size = tk_read_uint(&r, elf->word_size);
+	section.link = tk_read_u32(&r);
+	return section;
+}
+
+static bool read_sections(struct tk_elf *elf, struct table_place place, uint32_t names_index)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
+
+	if (place.entry_size != (elf->word_size == 8 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr)) ||
+	    !tk_elf_read(elf, place.file_off, place.entry_size, &bytes, NULL))
+		return false;
+	/* Numbers too large for the file header stand in section 0 (gABI, "Sections"). */
+	struct tk_section first = parse_section(elf, tk_buffer_reader(&bytes));
+	uint64_t count = place.count ?: first.size;
+	if (names_index == SHN_XINDEX)
+		names_index = first.link;
+	if (count > MAX_SECTIONS || names_index >= count ||
+	    !tk_elf_read(elf, place.file_off, count * place.entry_size, &bytes, NULL))
+		return false;
+	struct tk_reader table = tk_buffer_reader(&bytes);
+	struct tk_section names =
+		parse_section(elf, tk_reader_at(&table, names_index * place.entry_size));
+	if (!tk_elf_read(elf, names.file_off, names.size, &elf->section_names, NULL))
+		return false;
+	for (uint64_t i = 0; i < count; i++) {
+		if (!tk_vec_push(&elf->sections,
+		                 parse_section(elf, tk_read_slice(&table, place.entry_size))))
+			return false;
+	}
+	return true;
+}
+
+static void find_build_id(struct tk_elf *elf, uint64_t file_off, uint64_t size)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
+
+	if (*elf->build_id || !tk_elf_read(elf, file_off, TK_MIN(size, MAX_NOTE_SIZE), &bytes, NULL))
+		return;
+	for (struct tk_reader r = tk_buffer_reader(&bytes); tk_reader_left(&r);) {
+		uint64_t name_size = tk_read_u32(&r);
+		uint64_t id_size = tk_read_u32(&r);
+		uint32_t type = tk_read_u32(&r);
+		struct tk_reader name = tk_read_slice(&r, (name_size + 3) & ~UINT64_C(3));
+		const uint8_t *id = tk_read_bytes(&r, id_size);
+
+		tk_reader_skip(&r, -id_size & 3);
+		if (!id || type != NT_GNU_BUILD_ID || strcmp(tk_read_string(&name), "GNU") != 0 ||
+		    id_size * 2 >= sizeof(elf->build_id))
+			continue;
+		for (size_t i = 0; i < id_size; i++)
+			snprintf(elf->build_id + 2 * i, 3, "%02x", id[i]);
+		return;
+	}
+}
+
+static void read_build_id(struct tk_elf *elf)
+{
+	const struct tk_section *section = tk_elf_section(elf, ".note.gnu.build-id");
+
+	if (section)
+		find_build_id(elf, section->file_off, section->size);
+	for (size_t i = 0; i < elf->segments.len; i++) {
+		if (elf->segments.at[i].type == PT_NOTE)
+			find_build_id(elf, elf->segments.at[i].file_off, elf->segments.at[i].file_size);
+	}
+}
+
+static bool read_headers(struct tk_elf *elf, struct tk_error *err)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
+	struct table_place segments;
+	struct table_place sections;
+
+	if (!tk_elf_read(elf, 0, TK_MIN(elf->size, sizeof(Elf64_Ehdr)), &bytes, err))
+		return false;
+	struct tk_reader r = tk_buffer_reader(&bytes);
+	const uint8_t *ident = tk_read_bytes(&r, EI_NIDENT);
+	if (!ident || memcmp(ident, ELFMAG, SELFMAG) != 0)
+		return tk_fail(err, ENOEXEC, "it is not an ELF file");
+	tk_reader_skip(&r, 2);
+	elf->machine = tk_read_u16(&r);
+	elf->word_size = ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
+	tk_reader_skip(&r, 4);
+	elf->entry_elf_addr = tk_read_uint(&r, elf->word_size);
+	segments.file_off = tk_read_uint(&r, elf->word_size);
+	sections.file_off = tk_read_uint(&r, elf->word_size);
+	tk_reader_skip(&r, 6);
+	segments.entry_size = tk_read_u16(&r);
+	segments.count = tk_read_u16(&r);
+	sections.entry_size = tk_read_u16(&r);
+	sections.count = tk_read_u16(&r);
+	uint16_t names_index = tk_read_u16(&r);
+	if (r.bad)
+		return tk_fail(err, 0, "it is damaged: it ends within its header");
+	if (!read_segments(elf, segments, err))
+		return false;
+	elf->sections_damaged = sections.file_off && !read_sections(elf, sections, names_index);
+	read_build_id(elf);
+	return true;
+}
+
+struct tk_elf *tk_elf_open(int fd, struct tk_error *err)
+{
+	tk_auto(tk_elf_free_local) struct tk_elf *elf = calloc(1, sizeof(*elf));
+	struct stat status;
+
+	if (!elf) {
+		close(fd);
+		tk_error_set(err, 0, "out of memory");
+		return NULL;
+	}
+	elf->fd = fd;
+	if (fstat(fd, &status) != 0) {
+		tk_error_set(err, errno, "it cannot be read");
+		return NULL;
+	}
+	elf->size = (uint64_t)status.st_size;
+	elf->modified = status.st_mtim;
+	return read_headers(elf, err) ? tk_move(elf) : NULL;
+}
+
+struct tk_elf *tk_elf_from_image(struct tk_buffer *image, struct tk_error *err)
+{
+	tk_auto(tk_elf_free_local) struct tk_elf *elf = calloc(1, sizeof(*elf));
+
+	if (!elf) {
+		tk_buffer_clear(image);
+		tk_error_set(err, 0, "out of memory");
+		return NULL;
+	}
+	elf->fd = -1;
+	elf->image = *image;
+	elf->size = image->len;
+	*image = (struct tk_buffer){ 0 };
+	return read_headers(elf, err) ? tk_move(elf) : NULL;
+}
+
+void tk_elf_free(struct tk_elf *elf)
+{
+	if (!elf)
+		return;
+	tk_close(&elf->fd);
+	tk_buffer_clear(&elf->image);
+	tk_buffer_clear(&elf->section_names);
+	tk_vec_clear(&elf->segments);
+	tk_vec_clear(&elf->sections);
+	free(elf);
+}

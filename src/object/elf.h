@@ -1,0 +1,85 @@
+/* One ELF file's headers, and checked reads of its content.
+ *
+ * Bytes are copied out with pread and never mapped: a mapped file that its owner truncates would
+ * kill us with SIGBUS. A file that is rewritten in place fails every later read, so new content is
+ * never taken for the old. Immutable once opened, so any thread may use it. */
+#pragma once
+
+#include <elf.h>
+
+#include "base/buffer.h"
+#include "base/util.h"
+#include "base/vec.h"
+
+#define TK_BUILD_ID_HEX_SIZE 129
+
+struct tk_section {
+	const char *name;
+	uint32_t type;
+	uint32_t link;
+	uint64_t flags;
+	uint64_t elf_addr;
+	uint64_t file_off;
+	uint64_t size;
+};
+
+struct tk_segment {
+	uint32_t type;
+	uint32_t flags;
+	uint64_t file_off;
+	uint64_t elf_addr;
+	uint64_t file_size;
+};
+
+struct tk_elf {
+	uint16_t machine;
+	uint8_t word_size; /* 4 or 8 */
+	uint64_t entry_elf_addr;
+	char build_id[TK_BUILD_ID_HEX_SIZE]; /* hex, or "" */
+	TK_VEC(struct tk_segment) segments;
+	TK_VEC(struct tk_section) sections;
+	/* The loader needs no sections, so a program with a broken table of them still runs. */
+	bool sections_damaged;
+	uint64_t size;
+
+	int fd;                 /* or -1, and then */
+	struct tk_buffer image; /* holds the file */
+	struct timespec modified;
+	struct tk_buffer section_names;
+};
+
+/* Takes fd, or the image's bytes. The message does not name the file. */
+struct tk_elf *tk_elf_open(int fd, struct tk_error *err);
+struct tk_elf *tk_elf_from_image(struct tk_buffer *image, struct tk_error *err);
+void tk_elf_free(struct tk_elf *elf);
+TK_DEFINE_AUTO(tk_elf_free, struct tk_elf)
+
+bool tk_elf_was_rewritten(const struct tk_elf *elf);
+
+/* Replaces out's content with exactly len bytes of the file. */
+bool tk_elf_read(const struct tk_elf *elf, uint64_t file_off, uint64_t len, struct tk_buffer *out,
+                 struct tk_error *err);
+
+/* Replaces out's content with up to max_len loaded bytes: fewer where their segment ends. */
+bool tk_elf_read_loaded(const struct tk_elf *elf, uint64_t elf_addr, uint64_t max_len,
+                        struct tk_buffer *out, struct tk_error *err);
+
+/* Replaces out's content with the section's, decompressed. */
+bool tk_elf_read_section(const struct tk_elf *elf, const struct tk_section *section,
+                         struct tk_buffer *out, struct tk_error *err);
+
+/* The same, after what out holds. */
+bool tk_elf_append_section(const struct tk_elf *elf, const struct tk_section *section,
+                           struct tk_buffer *out, struct tk_error *err);
+
+/* A section that has content in this file, or NULL. ".debug_x" also finds ".zdebug_x". */
+const struct tk_section *tk_elf_section(const struct tk_elf *elf, const char *name);
+const struct tk_section *tk_elf_section_of_type(const struct tk_elf *elf, uint32_t type);
+/* The section that `section` links to, or NULL. */
+const struct tk_section *tk_elf_linked(const struct tk_elf *elf, const struct tk_section *section);
+
+/* The loaded segment with file content at elf_addr, or NULL. */
+const struct tk_segment *tk_elf_segment_at(const struct tk_elf *elf, uint64_t elf_addr);
+
+/* Finds the address of the code at a file offset. The two differ by segment, under lld and mold. */
+bool tk_elf_code_address(const struct tk_elf *elf, uint64_t file_off, uint64_t *elf_addr);

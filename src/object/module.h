@@ -1,0 +1,42 @@
+/* One binary that a target has mapped, shared by the threads that unwind and name. Its tables are
+ * loaded when first asked for, since most mapped files are never sampled. Any thread. */
+#pragma once
+
+#include <pthread.h>
+
+#include "object/cfi.h"
+#include "object/go.h"
+#include "object/opener.h"
+
+struct tk_module {
+	uint32_t id;        /* small and unique, so that each user can keep an array by it */
+	char *path;         /* as the target sees it */
+	struct tk_elf *elf; /* NULL if it could not be read */
+	struct tk_debug_search search;
+
+	pthread_mutex_t lock; /* for the rest */
+	char *problem;
+	bool has_eh_frame, has_debug_frame, has_go;
+	struct tk_cfi eh_frame;
+	struct tk_cfi debug_frame;
+	struct tk_go *go;
+};
+
+/* Takes elf, which may be NULL. What `search` points at must outlive the module. */
+struct tk_module *tk_module_new(uint32_t id, const char *path, struct tk_elf *elf,
+                                const struct tk_debug_search *search);
+void tk_module_free(struct tk_module *module);
+
+/* The table that covers elf_addr, with its entry: .eh_frame, or else a .debug_frame here or in a
+ * debug file. NULL if none does. */
+const struct tk_cfi *tk_module_find_cfi(struct tk_module *module, uint64_t elf_addr,
+                                        struct tk_fde *fde);
+
+/* NULL unless it is a Go program. */
+const struct tk_go *tk_module_go(struct tk_module *module);
+
+/* Keeps the first thing found wrong with the file, if err holds a message. */
+void tk_module_note_problem(struct tk_module *module, const struct tk_error *err);
+
+/* That message, or NULL. Valid until tk_module_free(). */
+const char *tk_module_problem(struct tk_module *module);

@@ -1,0 +1,38 @@
+/* Running a command in two steps, so that samplers can be attached between its fork and its exec.
+ * The child has the signal mask, signal actions and limits that we had at the fork. For a process
+ * that has one thread at that moment. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/vec.h"
+
+struct tk_user {
+	uid_t uid;
+	gid_t gid;
+	char name[256];
+	char home[1024];
+	TK_VEC(gid_t) groups;
+};
+
+/* Fills a zeroed struct from a name, a uid, or UID:GID. */
+bool tk_user_find(struct tk_user *user, const char *name, struct tk_error *err);
+void tk_user_clear(struct tk_user *user);
+
+struct tk_child {
+	pid_t pid; /* 0 if there is none */
+	int link;
+	const char *command;
+};
+
+/* Forks a child that waits for tk_child_run(). If we die first, it exits. user may be NULL. */
+bool tk_child_prepare(struct tk_child *child, char *const argv[], const struct tk_user *user,
+                      struct tk_error *err);
+
+/* Returns once the exec has worked or failed. err->code is then ENOENT for a missing command. */
+bool tk_child_run(struct tk_child *child, struct tk_error *err);
+
+/* Waits for the end, and returns the status as a shell gives it: 128+N for signal N. A child that
+ * was never run exits at once. */
+int tk_child_wait(struct tk_child *child);

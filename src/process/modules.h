@@ -1,0 +1,18 @@
+/* The binaries that targets have mapped. Each is opened when its mapping appears, checked to be the
+ * very file that was mapped, and kept open, so it can be deleted or replaced afterwards. One thread
+ * at a time; the modules themselves are for any thread. */
+#pragma once
+
+#include "object/module.h"
+#include "process/procfs.h"
+
+struct tk_modules;
+
+/* `search` gives the modules all but their target's root. NULL when memory runs out. */
+struct tk_modules *tk_modules_new(const struct tk_debug_search *search);
+void tk_modules_free(struct tk_modules *modules);
+
+/* The module for a region that pid mapped at time_ns, valid until tk_modules_free(). It has no
+ * `elf` if the file is out of reach. NULL for anonymous memory. */
+struct tk_module *tk_modules_get(struct tk_modules *modules, pid_t pid,
+                                 const struct tk_region *region, uint64_t time_ns);

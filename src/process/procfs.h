@@ -1,0 +1,64 @@
+/* What /proc says about a process. It may exit at any moment, so each read can fail. Any thread. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "base/vec.h"
+
+#define TK_THREAD_NAME_SIZE 16
+
+typedef TK_VEC(pid_t) tk_pids;
+
+/* An executable mapping, as the kernel describes it. */
+struct tk_region {
+	uint64_t start_mem_addr;
+	uint64_t end_mem_addr;
+	uint64_t file_off;
+	dev_t device;
+	uint64_t inode;      /* 0 if no file backs it */
+	uint64_t generation; /* of the inode; 0 if unknown */
+	const char *path;
+};
+
+struct tk_proc_status {
+	char state; /* 'R', 'S', 'Z' and so on */
+	pid_t pid;  /* of the process, if a thread was asked about */
+	pid_t parent;
+	uid_t uid; /* the two that files are opened with */
+	gid_t gid;
+	unsigned threads;
+};
+
+/* Opens /proc/PID/NAME. -1 with errno set on failure. */
+int tk_proc_open(pid_t pid, const char *name, int flags);
+
+/* Replaces out's content with the file's. False with errno set on failure. */
+bool tk_proc_read(pid_t pid, const char *name, struct tk_buffer *out);
+
+/* What follows "KEY:" at the start of a line of text, or "". */
+const char *tk_proc_field(const char *text, const char *key);
+
+bool tk_proc_status(pid_t pid, struct tk_proc_status *status);
+bool tk_proc_has_exited(pid_t pid);
+
+/* Leaves "" if the thread is gone. */
+void tk_proc_thread_name(pid_t tid, char name[TK_THREAD_NAME_SIZE]);
+
+/* These add to the list. */
+bool tk_proc_threads(pid_t pid, tk_pids *tids);
+bool tk_proc_all(tk_pids *pids);
+/* The descendants of those in the list, but not this process or its own. */
+bool tk_proc_add_descendants(tk_pids *pids);
+
+bool tk_pids_has(const tk_pids *pids, pid_t pid);
+
+/* Reads the maps file, through a live thread if the first one has exited. */
+bool tk_proc_read_maps(pid_t pid, struct tk_buffer *out);
+
+/* Parses up to the next executable mapping of a maps file, and moves *text past it. The path points
+ * into the text, which is changed. False at the end. */
+bool tk_proc_next_region(char **text, struct tk_region *region);
+
+/* The number in a file such as /proc/sys/kernel/perf_event_paranoid, or `otherwise`. */
+long tk_read_setting(const char *path, long otherwise);

@@ -1,0 +1,117 @@
+#include "process/root.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/util.h"
+#include "process/procfs.h"
+
+bool tk_root_open(struct tk_root *root, pid_t pid)
+{
+	tk_auto_close int fd = tk_proc_open(pid, "root", O_PATH | O_DIRECTORY);
+	tk_auto_close int namespace_fd = tk_proc_open(pid, "ns/mnt", O_PATH);
+	struct stat folder;
+	struct stat namespace = { 0 };
+	struct tk_proc_status status;
+
+	if (fd < 0 || fstat(fd, &folder) != 0 || !tk_proc_status(pid, &status))
+		return false;
+	if (namespace_fd >= 0)
+		fstat(namespace_fd, &namespace);
+	*root = (struct tk_root){
+		.fd = tk_move_fd(&fd),
+		.device = folder.st_dev,
+		.inode = folder.st_ino,
+		.mount_namespace = namespace.st_ino,
+		.uid = status.uid,
+		.gid = status.gid,
+	};
+	return true;
+}
+
+bool tk_root_same(const struct tk_root *a, const struct tk_root *b)
+{
+	return a->device == b->device && a->inode == b->inode &&
+	       a->mount_namespace == b->mount_namespace && a->uid == b->uid && a->gid == b->gid;
+}
+
+int tk_reopen_regular(int path_fd)
+{
+	tk_auto_close int owned = path_fd;
+	struct stat file;
+	char path[64];
+
+	if (owned < 0 || fstat(owned, &file) != 0 || !S_ISREG(file.st_mode))
+		return -1;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", owned);
+	/* Without O_NONBLOCK, a lease on the file would hold us up. */
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int tk_open_regular(const char *path)
+{
+	return tk_reopen_regular(open(path, O_PATH | O_CLOEXEC));
+}
+
+/* For kernels before 5.6 and filters that refuse openat2: follows no link, and never goes up. */
+static int walk_without_links(int root_fd, const char *path)
+{
+	tk_auto_free char *copy = strdup(path);
+	int fd = copy ? fcntl(root_fd, F_DUPFD_CLOEXEC, 0) : -1;
+
+	for (char *rest = copy, *part; fd >= 0 && (part = strsep(&rest, "/"));) {
+		if (!*part)
+			continue;
+		int next = strcmp(part, "..") == 0 ? -1 : openat(fd, part, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		close(fd);
+		fd = next;
+	}
+	return fd;
+}
+
+int tk_root_open_file(const struct tk_root *root, const char *path)
+{
+	struct open_how how = {
+		.flags = O_PATH | O_CLOEXEC,
+		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+	};
+	int fd = (int)syscall(SYS_openat2, root->fd, path, &how, sizeof(how));
+
+	if (fd < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
+		fd = walk_without_links(root->fd, path);
+	return tk_reopen_regular(fd);
+}
+
+/* The file system ids belong to the calling thread alone. */
+static int open_as_target(const void *context, const char *path)
+{
+	const struct tk_root *root = context;
+
+	if (geteuid() != 0 || root->uid == 0)
+		return tk_root_open_file(root, path);
+	gid_t gid = (gid_t)setfsgid(root->gid);
+	uid_t uid = (uid_t)setfsuid(root->uid);
+	int fd = tk_root_open_file(root, path);
+	setfsuid(uid);
+	setfsgid(gid);
+	return fd;
+}
+
+struct tk_opener tk_root_opener(const struct tk_root *root)
+{
+	return (struct tk_opener){ open_as_target, root };
+}
+
+static int open_on_host(const void *context, const char *path)
+{
+	(void)context;
+	return tk_open_regular(path);
+}
+
+struct tk_opener tk_host_opener(void)
+{
+	return (struct tk_opener){ open_on_host, NULL };
+}

@@ -1,0 +1,29 @@
+/* The code that one process has mapped. The kernel does not report unmapping, so a mapping lasts
+ * until another covers it. A zeroed space is empty. One thread at a time. */
+#pragma once
+
+#include "object/module.h"
+
+struct tk_mapping {
+	uint64_t start_mem_addr;
+	uint64_t end_mem_addr;
+	uint64_t file_off;
+	struct tk_module *module; /* borrowed; NULL for anonymous memory */
+};
+
+struct tk_space {
+	TK_VEC(struct tk_mapping) mappings; /* sorted, and none overlap */
+};
+
+/* These two are false when memory runs out. */
+bool tk_space_map(struct tk_space *space, const struct tk_mapping *mapping);
+bool tk_space_copy(struct tk_space *to, const struct tk_space *from);
+void tk_space_clear(struct tk_space *space);
+
+/* NULL if there is none. Valid until the space changes. */
+const struct tk_mapping *tk_space_find(const struct tk_space *space, uint64_t mem_addr);
+
+static inline bool tk_mapping_has(const struct tk_mapping *mapping, uint64_t mem_addr)
+{
+	return mem_addr >= mapping->start_mem_addr && mem_addr < mapping->end_mem_addr;
+}

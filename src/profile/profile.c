@@ -1,0 +1,153 @@
+#include "profile/profile.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "profile/schema.h"
+
+struct tk_profile *tk_profile_new(void)
+{
+	tk_auto(tk_profile_free_local) struct tk_profile *profile = calloc(1, sizeof(*profile));
+
+	if (!profile)
+		return NULL;
+	for (enum tk_table_id id = TK_FACTS; id < TK_TABLE_COUNT; id++) {
+		if (!tk_raw_vec_resize(&tk_profile_table(profile, id)->rows, 1, tk_schemas[id].row_size))
+			return NULL;
+	}
+	return tk_move(profile);
+}
+
+void tk_profile_free(struct tk_profile *profile)
+{
+	if (!profile)
+		return;
+	tk_strings_clear(&profile->strings);
+	for (enum tk_table_id id = TK_FACTS; id < TK_TABLE_COUNT; id++)
+		tk_table_clear(tk_profile_table(profile, id));
+	free(profile);
+}
+
+uint32_t tk_profile_string(struct tk_profile *profile, const char *text)
+{
+	if (!text || !*text)
+		return 0;
+	return tk_profile_checked(profile, tk_strings_intern(&profile->strings, text, strlen(text)));
+}
+
+static const struct tk_fact *find_fact(const struct tk_profile *profile, const char *key)
+{
+	size_t id = profile->facts.len - 1;
+
+	while (id && strcmp(tk_profile_text(profile, profile->facts.at[id].key), key) != 0)
+		id--;
+	return &profile->facts.at[id];
+}
+
+void tk_profile_set_text(struct tk_profile *profile, const char *key, const char *text)
+{
+	uint32_t key_id = tk_profile_string(profile, key);
+
+	tk_profile_append(profile, facts, .key = key_id, .text = tk_profile_string(profile, text));
+}
+
+void tk_profile_set_number(struct tk_profile *profile, const char *key, uint64_t number)
+{
+	const struct tk_fact *known = find_fact(profile, key);
+
+	if (!known->key || known->number != number)
+		tk_profile_append(profile, facts, .key = tk_profile_string(profile, key), .number = number);
+}
+
+void tk_profile_warn(struct tk_profile *profile, const char *text)
+{
+	uint32_t key = tk_profile_string(profile, TK_FACT_WARNING);
+
+	tk_profile_intern(profile, facts, .key = key, .text = tk_profile_string(profile, text));
+}
+
+const char *tk_profile_fact_text(const struct tk_profile *profile, const char *key)
+{
+	return tk_profile_text(profile, find_fact(profile, key)->text);
+}
+
+uint64_t tk_profile_fact_number(const struct tk_profile *profile, const char *key)
+{
+	return find_fact(profile, key)->number;
+}
+
+uint32_t tk_profile_label_location(struct tk_profile *profile, const char *name, enum tk_kind kind,
+                                   uint32_t flags)
+{
+	uint32_t function = tk_profile_intern(
+		profile, functions, .name = tk_profile_string(profile, name), .kind = kind, .flags = flags);
+	uint32_t frame = tk_profile_intern(profile, frames, .function = function);
+
+	return tk_profile_intern(profile, locations, .frame = frame);
+}
+
+uint32_t tk_profile_unnamed_function(struct tk_profile *profile, uint32_t binary,
+                                     uint64_t start_elf_addr)
+{
+	const struct tk_binary *row = &profile->binaries.at[binary];
+	char name[320];
+
+	snprintf(name, sizeof(name), "%.255s+0x%" PRIx64,
+	         tk_basename(tk_profile_text(profile, row->path)), start_elf_addr);
+	return tk_profile_intern(profile, functions, .name = tk_profile_string(profile, name),
+	                         .binary = binary, .kind = row->kind, .flags = TK_FUNCTION_UNNAMED);
+}
+
+uint32_t *tk_profile_location_frames(const struct tk_profile *profile)
+{
+	uint32_t *frames = calloc(profile->locations.len, sizeof(*frames));
+
+	if (!frames)
+		return NULL;
+	for (size_t id = 1; id < profile->locations.len; id++)
+		frames[id] = profile->locations.at[id].frame;
+	for (size_t id = 1; id < profile->namings.len; id++)
+		frames[profile->namings.at[id].location] = profile->namings.at[id].frame;
+	return frames;
+}
+
+void tk_profile_name_the_rest(struct tk_profile *profile)
+{
+	tk_auto_free uint32_t *frames = tk_profile_location_frames(profile);
+
+	profile->failed |= !frames;
+	for (uint32_t id = 1; frames && id < profile->locations.len; id++) {
+		const struct tk_location *location = &profile->locations.at[id];
+
+		if (frames[id])
+			continue;
+		uint32_t function =
+			tk_profile_unnamed_function(profile, location->binary, location->elf_addr);
+		uint32_t frame = tk_profile_intern(profile, frames, .function = function);
+		tk_profile_append(profile, namings, .location = id, .frame = frame);
+	}
+}
+
+const struct tk_metric *tk_profile_metric(const struct tk_profile *profile)
+{
+	return &profile->metrics.at[profile->metrics.len > 1];
+}
+
+bool tk_profile_measures_time(const struct tk_profile *profile)
+{
+	return strcmp(tk_profile_text(profile, tk_profile_metric(profile)->unit), TK_UNIT_TIME) == 0;
+}
+
+const char *tk_kind_name(uint32_t kind)
+{
+	static const char *const names[TK_KIND_COUNT] = {
+		[TK_KIND_NATIVE] = "native",
+		[TK_KIND_KERNEL] = "kernel",
+		[TK_KIND_JIT] = "jit",
+		[TK_KIND_INCOMPLETE] = "incomplete",
+		[TK_KIND_NO_USER_STACK] = "no-user-stack",
+		[TK_KIND_THREAD] = "thread",
+	};
+
+	return names[kind < TK_KIND_COUNT ? kind : TK_KIND_NATIVE];
+}

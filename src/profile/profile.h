@@ -1,0 +1,235 @@
+/* The model that every format reads into and writes from.
+ *
+ * A profile is a set of append-only tables whose rows name each other by id. Row 0 of each is
+ * zeroed and stands for "none". A row only points at rows that existed before it, so any prefix of
+ * a profile's history is a valid profile: that is what lets a recording be appended to, and
+ * opened after a crash.
+ *
+ *   sample -> stack -> location -> frame -> function
+ *
+ * A location is an address in a binary. It gets its frames from a naming, which can come much
+ * later: from the naming thread, or from `report --debug-dir`.
+ *
+ * A failed allocation yields id 0 and latches `failed`. One thread at a time. */
+#pragma once
+
+#include "base/table.h"
+#include "base/util.h"
+
+/* The numbers in these enums are stored in recordings. */
+enum tk_kind {
+	TK_KIND_NATIVE = 0,
+	TK_KIND_KERNEL = 1,
+	TK_KIND_JIT = 2,           /* code that no file backs */
+	TK_KIND_INCOMPLETE = 3,    /* the root of a stack that was cut */
+	TK_KIND_NO_USER_STACK = 4, /* the root of a sample taken in exec or exit */
+	TK_KIND_THREAD = 5,        /* only in call trees */
+	TK_KIND_COUNT
+};
+
+enum tk_state {
+	TK_STATE_RUNNING = 0,
+	TK_STATE_RUNNABLE = 1,
+	TK_STATE_BLOCKED = 2,
+};
+
+enum tk_function_flag {
+	TK_FUNCTION_UNNAMED = 1, /* the name is a stand-in, such as file+0xSTART */
+};
+
+/* Something known about the whole recording. Of rows with one key the last counts, but each
+ * "warning" stands. */
+struct tk_fact {
+	uint32_t key;
+	uint32_t text;
+	uint64_t number;
+};
+
+#define TK_FACT_VERSION "takibi_version"
+#define TK_FACT_TARGET "target"
+#define TK_FACT_SAMPLER "sampler"
+#define TK_FACT_SAMPLER_REASON "sampler_reason"
+#define TK_FACT_FREQUENCY "frequency_hz"
+#define TK_FACT_PERIOD "period"
+#define TK_FACT_START_UNIX "start_unix_ns"
+#define TK_FACT_START_MONOTONIC "start_monotonic_ns"
+#define TK_FACT_DURATION "duration_ns"
+#define TK_FACT_CPU_TIME "cpu_time_ns"
+#define TK_FACT_USER_ONLY "user_only"
+#define TK_FACT_LOST_SAMPLES "lost_samples"
+#define TK_FACT_LOST_EVENTS "lost_side_events"
+#define TK_FACT_THROTTLED "throttled"
+#define TK_FACT_WARNING "warning"
+
+/* What a sample's weight measures. */
+struct tk_metric {
+	uint32_t name; /* "cpu-clock" */
+	uint32_t unit; /* TK_UNIT_TIME, TK_UNIT_EVENTS, "bytes" */
+};
+
+#define TK_UNIT_TIME "nanoseconds"
+#define TK_UNIT_EVENTS "events"
+
+/* A set of labels is a list, named by its last row. */
+struct tk_label {
+	uint32_t rest;
+	uint32_t key;
+	uint32_t value;
+};
+
+/* One program run by one process: an exec starts a new row. */
+struct tk_program {
+	uint64_t start_ns;
+	uint32_t pid;
+	uint32_t execs;
+	uint32_t name;
+	uint32_t labels;
+};
+
+/* A thread under one name: a rename starts a new row. */
+struct tk_thread {
+	uint32_t program;
+	uint32_t tid;
+	uint32_t name;
+};
+
+struct tk_binary {
+	uint32_t path;
+	uint32_t build_id; /* in hex */
+	uint32_t kind;
+};
+
+struct tk_function {
+	uint32_t name;
+	uint32_t binary;
+	uint32_t kind;
+	uint32_t flags;
+};
+
+/* A place in a function. inlined_into is the frame of the call that the compiler dissolved. */
+struct tk_frame {
+	uint32_t function;
+	uint32_t file;
+	uint32_t line;
+	uint32_t inlined_into;
+};
+
+/* For a caller, elf_addr lies inside the call instruction. frame is set where the name was known
+ * from the start, and there is no address. */
+struct tk_location {
+	uint64_t elf_addr;
+	uint32_t binary;
+	uint32_t frame;
+};
+
+/* Gives a location its innermost frame. The last one counts. */
+struct tk_naming {
+	uint32_t location;
+	uint32_t frame;
+};
+
+/* A leaf and the stack that called it. */
+struct tk_stack {
+	uint32_t caller;
+	uint32_t location;
+};
+
+struct tk_sample {
+	uint64_t time_ns; /* since the start of the recording */
+	uint64_t weight;  /* in the metric's unit */
+	uint32_t ticks;   /* the number of sampling ticks that it stands for */
+	uint32_t thread;
+	uint32_t stack;
+	uint32_t labels;
+	uint32_t metric;
+	uint32_t state;
+};
+
+struct tk_marker {
+	uint64_t time_ns;
+	uint64_t duration_ns;
+	uint32_t thread;
+	uint32_t name;
+	uint32_t labels;
+	uint32_t stack;
+};
+
+struct tk_profile {
+	struct tk_strings strings;
+	TK_TABLE(struct tk_fact) facts;
+	TK_TABLE(struct tk_metric) metrics;
+	TK_TABLE(struct tk_label) labels;
+	TK_TABLE(struct tk_program) programs;
+	TK_TABLE(struct tk_thread) threads;
+	TK_TABLE(struct tk_binary) binaries;
+	TK_TABLE(struct tk_function) functions;
+	TK_TABLE(struct tk_frame) frames;
+	TK_TABLE(struct tk_location) locations;
+	TK_TABLE(struct tk_naming) namings;
+	TK_TABLE(struct tk_stack) stacks;
+	TK_TABLE(struct tk_sample) samples;
+	TK_TABLE(struct tk_marker) markers;
+	bool failed;
+};
+
+/* NULL when memory runs out. */
+struct tk_profile *tk_profile_new(void);
+void tk_profile_free(struct tk_profile *profile);
+TK_DEFINE_AUTO(tk_profile_free, struct tk_profile)
+
+static inline uint32_t tk_profile_checked(struct tk_profile *profile, uint32_t id)
+{
+	profile->failed |= !id;
+	return id;
+}
+
+/* The id of the row with these members, added if it is new:
+ *   tk_profile_intern(profile, stacks, .caller = caller, .location = location) */
+#define tk_profile_intern(profile, rows, ...) \
+	tk_profile_checked( \
+		profile, \
+		tk_table_intern(&(profile)->rows, (&(__typeof__(*(profile)->rows.at)){ __VA_ARGS__ })))
+
+/* Adds a row without looking for its like. */
+#define tk_profile_append(profile, rows, ...) \
+	((void)tk_profile_checked( \
+		profile, tk_vec_push(&(profile)->rows, (__typeof__(*(profile)->rows.at)){ __VA_ARGS__ })))
+
+uint32_t tk_profile_string(struct tk_profile *profile, const char *text);
+
+/* Valid until tk_profile_free(). */
+static inline const char *tk_profile_text(const struct tk_profile *profile, uint32_t string)
+{
+	return tk_strings_get(&profile->strings, string);
+}
+
+void tk_profile_set_text(struct tk_profile *profile, const char *key, const char *text);
+/* Adds nothing if the fact has that value already. */
+void tk_profile_set_number(struct tk_profile *profile, const char *key, uint64_t number);
+/* Adds nothing if the same warning stands already. */
+void tk_profile_warn(struct tk_profile *profile, const char *text);
+
+/* "" or 0 for a fact that is not there. */
+const char *tk_profile_fact_text(const struct tk_profile *profile, const char *key);
+uint64_t tk_profile_fact_number(const struct tk_profile *profile, const char *key);
+
+/* A location that is only a name, such as "[incomplete: stack too deep]". */
+uint32_t tk_profile_label_location(struct tk_profile *profile, const char *name, enum tk_kind kind,
+                                   uint32_t flags);
+
+/* The function that stands in for code without a name: file+0xSTART. */
+uint32_t tk_profile_unnamed_function(struct tk_profile *profile, uint32_t binary,
+                                     uint64_t start_elf_addr);
+
+/* Gives a stand-in to every location that has no frame, as in a recording that was cut short. */
+void tk_profile_name_the_rest(struct tk_profile *profile);
+
+/* The innermost frame of each location, by id, or NULL. The caller frees it. */
+uint32_t *tk_profile_location_frames(const struct tk_profile *profile);
+
+/* The first metric, which reports are about, or the zeroed one. */
+const struct tk_metric *tk_profile_metric(const struct tk_profile *profile);
+bool tk_profile_measures_time(const struct tk_profile *profile);
+
+/* "native", "kernel" and so on. A kind from a later release reads as "native". */
+const char *tk_kind_name(uint32_t kind);

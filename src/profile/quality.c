@@ -1,0 +1,113 @@
+#include "profile/quality.h"
+
+#include <string.h>
+
+#include "base/map.h"
+
+static int most_first(const void *left, const void *right)
+{
+	const struct tk_tally *a = left;
+	const struct tk_tally *b = right;
+
+	return a->count != b->count ? TK_COMPARE(b->count, a->count) : strcmp(a->name, b->name);
+}
+
+static bool add_to(struct tk_map *counts, uint32_t string, uint64_t count)
+{
+	return tk_map_put(counts, string, tk_map_get(counts, string) + count);
+}
+
+static bool list_tallies(tk_tallies *tallies, const struct tk_map *counts,
+                         const struct tk_profile *profile)
+{
+	for (size_t i = 0; i < counts->cap; i++) {
+		const struct tk_map_slot *slot = &counts->slots[i];
+		struct tk_tally tally = { tk_profile_text(profile, (uint32_t)slot->key), slot->value };
+
+		if (tally.count && !tk_vec_push(tallies, tally))
+			return false;
+	}
+	tk_vec_sort(tallies, most_first);
+	return true;
+}
+
+/* Leaves each stack's own ticks in `through`. */
+static bool count_samples(struct tk_quality *quality, const struct tk_profile *profile,
+                          uint64_t *through)
+{
+	tk_auto(tk_map_clear) struct tk_map tids = { 0 };
+	tk_auto(tk_map_clear) struct tk_map pids = { 0 };
+
+	for (size_t i = 1; i < profile->samples.len; i++) {
+		const struct tk_sample *sample = &profile->samples.at[i];
+		const struct tk_thread *thread = &profile->threads.at[sample->thread];
+
+		if (sample->metric > 1)
+			continue;
+		quality->samples += sample->ticks;
+		quality->weight += sample->weight;
+		through[sample->stack] += sample->ticks;
+		if (!tk_map_put(&tids, thread->tid, 1) ||
+		    !tk_map_put(&pids, profile->programs.at[thread->program].pid, 1))
+			return false;
+	}
+	quality->threads = tids.len;
+	quality->processes = pids.len;
+	return true;
+}
+
+static bool count_frames(struct tk_quality *quality, const struct tk_profile *profile,
+                         uint64_t *through)
+{
+	tk_auto_free uint32_t *frames = tk_profile_location_frames(profile);
+	tk_auto(tk_map_clear) struct tk_map cuts = { 0 };
+	tk_auto(tk_map_clear) struct tk_map unnamed = { 0 };
+	bool ok = frames;
+
+	/* Callers come before their callees, so going backwards passes each count down to the root. */
+	for (size_t id = profile->stacks.len - 1; ok && id; id--) {
+		const struct tk_stack *stack = &profile->stacks.at[id];
+		const struct tk_frame *frame = &profile->frames.at[frames[stack->location]];
+		const struct tk_function *function = &profile->functions.at[frame->function];
+		uint32_t path = profile->binaries.at[function->binary].path;
+		uint64_t ticks = through[id];
+
+		if (!ticks)
+			continue;
+		through[stack->caller] += ticks;
+		if (function->kind == TK_KIND_INCOMPLETE) {
+			quality->incomplete += ticks;
+			ok = add_to(&cuts, function->name, ticks);
+		} else if (function->kind == TK_KIND_NO_USER_STACK) {
+			quality->no_user_stack += ticks;
+		} else if (function->flags & TK_FUNCTION_UNNAMED) {
+			quality->frames += ticks;
+			ok = add_to(&unnamed, path ? path : function->name, ticks);
+		} else {
+			quality->frames += ticks;
+			quality->named_frames += ticks;
+		}
+	}
+	return ok && list_tallies(&quality->cuts, &cuts, profile) &&
+	       list_tallies(&quality->unnamed, &unnamed, profile);
+}
+
+bool tk_quality_measure(struct tk_quality *quality, const struct tk_profile *profile,
+                        struct tk_error *err)
+{
+	tk_auto_free uint64_t *through = calloc(profile->stacks.len, sizeof(*through));
+
+	if (!through || !count_samples(quality, profile, through) ||
+	    !count_frames(quality, profile, through))
+		return tk_fail_memory(err);
+	uint64_t others = quality->incomplete + quality->no_user_stack;
+	quality->complete = quality->samples - TK_MIN(others, quality->samples);
+	return true;
+}
+
+void tk_quality_clear(struct tk_quality *quality)
+{
+	tk_vec_clear(&quality->cuts);
+	tk_vec_clear(&quality->unnamed);
+	*quality = (struct tk_quality){ 0 };
+}

@@ -1,0 +1,130 @@
+#include "profile/schema.h"
+
+#include <string.h>
+
+#define TABLE(rows, type) offsetof(struct tk_profile, rows), sizeof(struct type)
+#define COLUMN(type, member, refers_to, creeps) \
+	{ \
+		offsetof(struct type, member), sizeof(((struct type *)0)->member), refers_to, creeps \
+	}
+#define NUMBER(type, member) COLUMN(type, member, TK_NO_TABLE, false)
+#define ID(type, member, table) COLUMN(type, member, table, false)
+
+/* clang-format off */
+const struct tk_schema tk_schemas[TK_TABLE_COUNT] = {
+	[TK_FACTS] = { TABLE(facts, tk_fact), {
+		ID(tk_fact, key, TK_STRINGS),
+		ID(tk_fact, text, TK_STRINGS),
+		NUMBER(tk_fact, number),
+	} },
+	[TK_METRICS] = { TABLE(metrics, tk_metric), {
+		ID(tk_metric, name, TK_STRINGS),
+		ID(tk_metric, unit, TK_STRINGS),
+	} },
+	[TK_LABELS] = { TABLE(labels, tk_label), {
+		ID(tk_label, rest, TK_LABELS),
+		ID(tk_label, key, TK_STRINGS),
+		ID(tk_label, value, TK_STRINGS),
+	} },
+	[TK_PROGRAMS] = { TABLE(programs, tk_program), {
+		COLUMN(tk_program, start_ns, TK_NO_TABLE, true),
+		COLUMN(tk_program, pid, TK_NO_TABLE, true),
+		NUMBER(tk_program, execs),
+		ID(tk_program, name, TK_STRINGS),
+		ID(tk_program, labels, TK_LABELS),
+	} },
+	[TK_THREADS] = { TABLE(threads, tk_thread), {
+		COLUMN(tk_thread, program, TK_PROGRAMS, true),
+		COLUMN(tk_thread, tid, TK_NO_TABLE, true),
+		ID(tk_thread, name, TK_STRINGS),
+	} },
+	[TK_BINARIES] = { TABLE(binaries, tk_binary), {
+		ID(tk_binary, path, TK_STRINGS),
+		ID(tk_binary, build_id, TK_STRINGS),
+		NUMBER(tk_binary, kind),
+	} },
+	[TK_FUNCTIONS] = { TABLE(functions, tk_function), {
+		COLUMN(tk_function, name, TK_STRINGS, true),
+		ID(tk_function, binary, TK_BINARIES),
+		NUMBER(tk_function, kind),
+		NUMBER(tk_function, flags),
+	} },
+	[TK_FRAMES] = { TABLE(frames, tk_frame), {
+		COLUMN(tk_frame, function, TK_FUNCTIONS, true),
+		ID(tk_frame, file, TK_STRINGS),
+		NUMBER(tk_frame, line),
+		ID(tk_frame, inlined_into, TK_FRAMES),
+	} },
+	[TK_LOCATIONS] = { TABLE(locations, tk_location), {
+		COLUMN(tk_location, elf_addr, TK_NO_TABLE, true),
+		ID(tk_location, binary, TK_BINARIES),
+		ID(tk_location, frame, TK_FRAMES),
+	} },
+	[TK_NAMINGS] = { TABLE(namings, tk_naming), {
+		COLUMN(tk_naming, location, TK_LOCATIONS, true),
+		COLUMN(tk_naming, frame, TK_FRAMES, true),
+	} },
+	[TK_STACKS] = { TABLE(stacks, tk_stack), {
+		COLUMN(tk_stack, caller, TK_STACKS, true),
+		COLUMN(tk_stack, location, TK_LOCATIONS, true),
+	} },
+	[TK_SAMPLES] = { TABLE(samples, tk_sample), {
+		COLUMN(tk_sample, time_ns, TK_NO_TABLE, true),
+		COLUMN(tk_sample, weight, TK_NO_TABLE, true),
+		NUMBER(tk_sample, ticks),
+		ID(tk_sample, thread, TK_THREADS),
+		COLUMN(tk_sample, stack, TK_STACKS, true),
+		ID(tk_sample, labels, TK_LABELS),
+		ID(tk_sample, metric, TK_METRICS),
+		NUMBER(tk_sample, state),
+	} },
+	[TK_MARKERS] = { TABLE(markers, tk_marker), {
+		COLUMN(tk_marker, time_ns, TK_NO_TABLE, true),
+		NUMBER(tk_marker, duration_ns),
+		ID(tk_marker, thread, TK_THREADS),
+		ID(tk_marker, name, TK_STRINGS),
+		ID(tk_marker, labels, TK_LABELS),
+		ID(tk_marker, stack, TK_STACKS),
+	} },
+};
+/* clang-format on */
+
+struct tk_raw_table *tk_profile_table(struct tk_profile *profile, enum tk_table_id table)
+{
+	return (void *)((char *)profile + tk_schemas[table].offset);
+}
+
+static const struct tk_raw_vec *rows_of(const struct tk_profile *profile, enum tk_table_id table)
+{
+	return (const void *)((const char *)profile + tk_schemas[table].offset);
+}
+
+size_t tk_profile_count(const struct tk_profile *profile, enum tk_table_id table)
+{
+	return table == TK_STRINGS ? tk_strings_count(&profile->strings) : rows_of(profile, table)->len;
+}
+
+static void *cell_at(const struct tk_profile *profile, enum tk_table_id table, size_t row,
+                     const struct tk_column *column)
+{
+	return (char *)rows_of(profile, table)->at + row * tk_schemas[table].row_size + column->offset;
+}
+
+uint64_t tk_profile_cell(const struct tk_profile *profile, enum tk_table_id table, size_t row,
+                         const struct tk_column *column)
+{
+	const void *cell = cell_at(profile, table, row, column);
+
+	return column->size == sizeof(uint64_t) ? *(const uint64_t *)cell : *(const uint32_t *)cell;
+}
+
+void tk_profile_set_cell(struct tk_profile *profile, enum tk_table_id table, size_t row,
+                         const struct tk_column *column, uint64_t value)
+{
+	void *cell = cell_at(profile, table, row, column);
+
+	if (column->size == sizeof(uint64_t))
+		*(uint64_t *)cell = value;
+	else
+		*(uint32_t *)cell = (uint32_t)value;
+}

@@ -1,0 +1,304 @@
+#include "profile/tree.h"
+
+#include "base/buffer.h"
+#include "base/map.h"
+
+/* A node in order of creation, so after its parent. */
+struct draft {
+	struct tk_node node;
+	uint32_t parent;
+	uint32_t first_child;
+	uint32_t next_sibling;
+};
+
+/* Where a stack was last placed. Few stacks are seen under more than one thread. */
+struct placement {
+	uint32_t thread_node;
+	uint32_t node;
+};
+
+struct builder {
+	struct tk_tree *tree;
+	const struct tk_profile *profile;
+	const struct tk_view *view;
+	uint32_t *location_frames;
+	uint32_t *frame_captions;     /* by frame; 0 until needed */
+	uint32_t *thread_nodes;       /* by thread; 0 until needed */
+	struct placement *placements; /* by stack */
+	struct tk_map captions;       /* (name, binary) -> caption */
+	struct tk_map children;       /* (node, caption) -> node */
+	TK_VEC(struct draft) drafts;
+	TK_VEC(uint32_t) stacks_to_place;
+	TK_VEC(uint32_t) frames_to_place;
+	struct tk_buffer name;
+	bool failed;
+};
+
+static void builder_clear(struct builder *b)
+{
+	free(b->location_frames);
+	free(b->frame_captions);
+	free(b->thread_nodes);
+	free(b->placements);
+	tk_map_clear(&b->captions);
+	tk_map_clear(&b->children);
+	tk_vec_clear(&b->drafts);
+	tk_vec_clear(&b->stacks_to_place);
+	tk_vec_clear(&b->frames_to_place);
+	tk_buffer_clear(&b->name);
+}
+
+/* The caption for the text in b->name, which it consumes. */
+static uint32_t take_caption(struct builder *b, uint32_t function, uint32_t kind, uint32_t scope)
+{
+	if (!b->name.len)
+		tk_buffer_add_string(&b->name, "[unknown]");
+	const char *text = tk_buffer_string(&b->name);
+	uint32_t name = tk_strings_intern(&b->tree->names, text, strlen(text));
+	uint64_t key = tk_map_pair(name, scope);
+	uint32_t id = (uint32_t)tk_map_get(&b->captions, key);
+
+	b->name.len = 0;
+	if (id)
+		return id;
+	id = (uint32_t)b->tree->captions.len;
+	if (name && tk_vec_push(&b->tree->captions, (struct tk_caption){ name, function, kind }) &&
+	    tk_map_put(&b->captions, key, id))
+		return id;
+	b->failed = true;
+	return 0;
+}
+
+static const char *annotation(const struct tk_frame *frame, uint32_t kind)
+{
+	if (frame->inlined_into)
+		return "_[i]";
+	if (kind == TK_KIND_KERNEL)
+		return "_[k]";
+	return kind == TK_KIND_JIT ? "_[j]" : "";
+}
+
+static uint32_t frame_caption(struct builder *b, uint32_t id)
+{
+	const struct tk_profile *profile = b->profile;
+	const struct tk_frame *frame = &profile->frames.at[id];
+	const struct tk_function *function = &profile->functions.at[frame->function];
+
+	if (b->frame_captions[id])
+		return b->frame_captions[id];
+	tk_buffer_add_string(&b->name, tk_profile_text(profile, function->name));
+	if (b->view->lines && frame->line)
+		tk_buffer_printf(&b->name, ":%u", frame->line);
+	if (b->view->annotate)
+		tk_buffer_add_string(&b->name, annotation(frame, function->kind));
+	uint32_t kind = function->kind < TK_KIND_COUNT ? function->kind : TK_KIND_NATIVE;
+	uint32_t scope = b->view->per_binary ? profile->binaries.at[function->binary].path : 0;
+	return b->frame_captions[id] = take_caption(b, frame->function, kind, scope);
+}
+
+static uint32_t child_of(struct builder *b, uint32_t parent, uint32_t caption, bool inlined)
+{
+	uint64_t key = tk_map_pair(parent, caption);
+	uint32_t id = (uint32_t)tk_map_get(&b->children, key);
+
+	if (id) {
+		b->drafts.at[id].node.inlined &= inlined;
+		return id;
+	}
+	struct draft draft = { .parent = parent, .node = { .caption = caption, .inlined = inlined } };
+	draft.node.depth = b->drafts.at[parent].node.depth + 1;
+	id = (uint32_t)b->drafts.len;
+	if (tk_vec_push(&b->drafts, draft) && tk_map_put(&b->children, key, id))
+		return id;
+	b->failed = true;
+	return 0;
+}
+
+static uint32_t thread_node(struct builder *b, uint32_t id)
+{
+	const struct tk_thread *thread = &b->profile->threads.at[id];
+
+	if (b->thread_nodes[id])
+		return b->thread_nodes[id];
+	tk_buffer_add_string(&b->name, tk_profile_text(b->profile, thread->name));
+	if (b->view->split != TK_SPLIT_THREAD_NAME)
+		tk_buffer_printf(&b->name, "-%u", b->profile->programs.at[thread->program].pid);
+	if (b->view->split == TK_SPLIT_TID)
+		tk_buffer_printf(&b->name, "/%u", thread->tid);
+	uint32_t caption = take_caption(b, 0, TK_KIND_THREAD, UINT32_MAX);
+	return b->thread_nodes[id] = child_of(b, 0, caption, false);
+}
+
+static uint32_t place_location(struct builder *b, uint32_t node, uint32_t location)
+{
+	const struct tk_frame *frames = b->profile->frames.at;
+	uint32_t frame = b->location_frames[location];
+
+	do {
+		b->failed |= !tk_vec_push(&b->frames_to_place, frame);
+		frame = frames[frame].inlined_into;
+	} while (frame);
+	while (b->frames_to_place.len) {
+		frame = b->frames_to_place.at[--b->frames_to_place.len];
+		node = child_of(b, node, frame_caption(b, frame), frames[frame].inlined_into);
+	}
+	return node;
+}
+
+static uint32_t place_stack(struct builder *b, uint32_t thread, uint32_t stack)
+{
+	const struct tk_stack *stacks = b->profile->stacks.at;
+
+	for (; stack && b->placements[stack].thread_node != thread; stack = stacks[stack].caller)
+		b->failed |= !tk_vec_push(&b->stacks_to_place, stack);
+	uint32_t node = stack ? b->placements[stack].node : thread;
+	while (b->stacks_to_place.len) {
+		stack = b->stacks_to_place.at[--b->stacks_to_place.len];
+		node = place_location(b, node, stacks[stack].location);
+		b->placements[stack] = (struct placement){ thread, node };
+	}
+	return node;
+}
+
+static bool shows_weight(const struct tk_view *view, bool profile_measures_time)
+{
+	return view->measure == TK_MEASURE_AUTO ? !profile_measures_time
+	                                        : view->measure == TK_MEASURE_WEIGHT;
+}
+
+uint64_t tk_view_value(const struct tk_view *view, bool profile_measures_time,
+                       const struct tk_sample *sample)
+{
+	if (sample->metric > 1)
+		return 0;
+	return shows_weight(view, profile_measures_time) ? sample->weight : sample->ticks;
+}
+
+static void add_samples(struct builder *b)
+{
+	const struct tk_profile *profile = b->profile;
+	bool time = tk_profile_measures_time(profile);
+
+	for (size_t i = 1; i < profile->samples.len && !b->failed; i++) {
+		const struct tk_sample *sample = &profile->samples.at[i];
+		uint64_t value = tk_view_value(b->view, time, sample);
+
+		if (!value)
+			continue;
+		uint32_t node = place_stack(b, thread_node(b, sample->thread), sample->stack);
+		b->drafts.at[node].node.self += value;
+	}
+	for (size_t id = b->drafts.len; id-- > 0;) {
+		struct draft *draft = &b->drafts.at[id];
+
+		draft->node.total += draft->node.self;
+		if (id)
+			b->drafts.at[draft->parent].node.total += draft->node.total;
+	}
+}
+
+struct sorted_caption {
+	const char *name;
+	uint32_t id;
+};
+
+static int by_name_descending(const void *left, const void *right)
+{
+	const struct sorted_caption *a = left;
+	const struct sorted_caption *b = right;
+	int order = strcmp(b->name, a->name);
+
+	return order ? order : TK_COMPARE(b->id, a->id);
+}
+
+/* Chains the nodes of each caption, then pushes them onto their parents' lists, last name first. */
+static bool link_children_by_name(struct builder *b)
+{
+	size_t count = b->tree->captions.len;
+	tk_auto_free struct sorted_caption *sorted = calloc(count, sizeof(*sorted));
+	tk_auto_free uint32_t *first_with_caption = calloc(count, sizeof(uint32_t));
+	struct draft *drafts = b->drafts.at;
+
+	if (!sorted || !first_with_caption)
+		return false;
+	for (uint32_t id = 0; id < count; id++)
+		sorted[id] = (struct sorted_caption){ tk_tree_name(b->tree, id), id };
+	qsort(sorted, count, sizeof(*sorted), by_name_descending);
+	for (uint32_t id = 1; id < b->drafts.len; id++) {
+		drafts[id].next_sibling = first_with_caption[drafts[id].node.caption];
+		first_with_caption[drafts[id].node.caption] = id;
+	}
+	for (size_t i = 0; i < count; i++) {
+		for (uint32_t id = first_with_caption[sorted[i].id], next; id; id = next) {
+			next = drafts[id].next_sibling;
+			drafts[id].next_sibling = drafts[drafts[id].parent].first_child;
+			drafts[drafts[id].parent].first_child = id;
+		}
+	}
+	return true;
+}
+
+static bool emit_in_preorder(struct builder *b)
+{
+	const struct draft *drafts = b->drafts.at;
+	struct tk_tree *tree = b->tree;
+	uint32_t id = 0;
+
+	if (!tk_vec_reserve(&tree->nodes, b->drafts.len))
+		return false;
+	do {
+		tree->nodes.at[tree->nodes.len++] = drafts[id].node;
+		tree->max_depth = TK_MAX(tree->max_depth, drafts[id].node.depth);
+		if (drafts[id].first_child) {
+			id = drafts[id].first_child;
+			continue;
+		}
+		while (id && !drafts[id].next_sibling)
+			id = drafts[id].parent;
+		id = drafts[id].next_sibling;
+	} while (id);
+	return true;
+}
+
+static const char *unit_of(const struct tk_profile *profile, const struct tk_view *view)
+{
+	const struct tk_metric *metric = tk_profile_metric(profile);
+	const char *unit = tk_profile_text(profile, metric->unit);
+
+	if (!shows_weight(view, tk_profile_measures_time(profile)))
+		return "samples";
+	return strcmp(unit, TK_UNIT_EVENTS) == 0 ? tk_profile_text(profile, metric->name) : unit;
+}
+
+bool tk_tree_build(struct tk_tree *tree, const struct tk_profile *profile,
+                   const struct tk_view *view, struct tk_error *err)
+{
+	tk_auto(builder_clear) struct builder b = {
+		.tree = tree,
+		.profile = profile,
+		.view = view,
+		.location_frames = tk_profile_location_frames(profile),
+		.frame_captions = calloc(profile->frames.len, sizeof(uint32_t)),
+		.thread_nodes = calloc(profile->threads.len, sizeof(uint32_t)),
+		.placements = calloc(profile->stacks.len, sizeof(struct placement)),
+	};
+	struct tk_caption all = { .name = tk_strings_intern(&tree->names, "all", 3),
+		                      .kind = TK_KIND_THREAD };
+
+	if (!b.location_frames || !b.frame_captions || !b.thread_nodes || !b.placements ||
+	    !tk_vec_push(&tree->captions, all) || !tk_vec_resize(&b.drafts, 1))
+		return tk_fail_memory(err);
+	tree->unit = unit_of(profile, view);
+	add_samples(&b);
+	if (b.failed || !link_children_by_name(&b) || !emit_in_preorder(&b))
+		return tk_fail_memory(err);
+	return true;
+}
+
+void tk_tree_clear(struct tk_tree *tree)
+{
+	tk_strings_clear(&tree->names);
+	tk_vec_clear(&tree->captions);
+	tk_vec_clear(&tree->nodes);
+	*tree = (struct tk_tree){ 0 };
+}

@@ -1,0 +1,67 @@
+/* The call tree: samples summed by the names along their stacks, with inlined frames expanded.
+ * Flame graphs, folded stacks and the function table are all walks over it. It is a flat array,
+ * since stacks can be too deep to recurse over. One thread at a time. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+enum tk_split {
+	TK_SPLIT_THREAD_NAME,
+	TK_SPLIT_PROCESS, /* name-PID */
+	TK_SPLIT_TID,     /* name-PID/TID */
+};
+
+enum tk_measure {
+	TK_MEASURE_AUTO, /* ticks for time; weight for events, whose periods vary */
+	TK_MEASURE_TICKS,
+	TK_MEASURE_WEIGHT,
+};
+
+/* How to look at a profile. Zeroed, it is the default view. */
+struct tk_view {
+	enum tk_split split;
+	enum tk_measure measure;
+	bool annotate;   /* add _[k], _[j] and _[i] to names */
+	bool lines;      /* add :LINE to names */
+	bool per_binary; /* keep apart functions of one name in different binaries */
+};
+
+/* What a node shows. Many nodes share one. */
+struct tk_caption {
+	uint32_t name;     /* in the tree's strings */
+	uint32_t function; /* one of the profile's functions with that name; 0 for a thread */
+	uint32_t kind;
+};
+
+struct tk_node {
+	uint64_t self;
+	uint64_t total;
+	uint32_t caption;
+	uint32_t depth;
+	bool inlined; /* in every sample */
+};
+
+/* Nodes are in preorder with siblings sorted by name. Node 0 is the whole profile, its children
+ * are threads, and theirs are the roots of stacks. */
+struct tk_tree {
+	struct tk_strings names;
+	TK_VEC(struct tk_caption) captions;
+	TK_VEC(struct tk_node) nodes;
+	uint32_t max_depth;
+	const char *unit; /* "samples", or the metric's; valid as long as the profile */
+};
+
+/* Fills an empty tree. */
+bool tk_tree_build(struct tk_tree *tree, const struct tk_profile *profile,
+                   const struct tk_view *view, struct tk_error *err);
+void tk_tree_clear(struct tk_tree *tree);
+
+static inline const char *tk_tree_name(const struct tk_tree *tree, uint32_t caption)
+{
+	return tk_strings_get(&tree->names, tree->captions.at[caption].name);
+}
+
+/* What one sample adds to a node under this view. Samples of other metrics than the first add 0. */
+uint64_t tk_view_value(const struct tk_view *view, bool profile_measures_time,
+                       const struct tk_sample *sample);

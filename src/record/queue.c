@@ -1,0 +1,68 @@
+#include "record/queue.h"
+
+void tk_queue_init(struct tk_queue *queue, size_t max_bytes)
+{
+	*queue = (struct tk_queue){
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+		.max_bytes = max_bytes,
+	};
+}
+
+void tk_queue_clear(struct tk_queue *queue)
+{
+	tk_events_clear(&queue->events);
+}
+
+size_t tk_queue_send(struct tk_queue *queue, struct tk_events *events, size_t count)
+{
+	size_t dropped = 0;
+
+	if (!count)
+		return 0;
+	pthread_mutex_lock(&queue->lock);
+	for (size_t i = 0; i < count; i++) {
+		struct tk_event *event = events->list.at[i].event;
+		bool fits = __atomic_load_n(&queue->bytes, __ATOMIC_RELAXED) < queue->max_bytes;
+
+		if ((fits || event->type != TK_EVENT_SAMPLE) &&
+		    tk_vec_push(&queue->events.list, events->list.at[i])) {
+			__atomic_fetch_add(&queue->bytes, event->size, __ATOMIC_RELAXED);
+		} else {
+			free(event);
+			dropped++;
+		}
+	}
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_signal(&queue->changed);
+	events->list.len -= count;
+	memmove(events->list.at, events->list.at + count, events->list.len * sizeof(*events->list.at));
+	return dropped;
+}
+
+void tk_queue_close(struct tk_queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	queue->closed = true;
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_signal(&queue->changed);
+}
+
+bool tk_queue_receive(struct tk_queue *queue, struct tk_events *events)
+{
+	struct tk_events spare = *events;
+
+	pthread_mutex_lock(&queue->lock);
+	while (!queue->events.list.len && !queue->closed)
+		pthread_cond_wait(&queue->changed, &queue->lock);
+	*events = queue->events;
+	queue->events = spare;
+	pthread_mutex_unlock(&queue->lock);
+	return events->list.len;
+}
+
+void tk_queue_release(struct tk_queue *queue, struct tk_event *event)
+{
+	__atomic_fetch_sub(&queue->bytes, event->size, __ATOMIC_RELAXED);
+	free(event);
+}

@@ -1,0 +1,28 @@
+/* Carries events from one thread to another. It never makes the sender wait: over its budget it
+ * drops samples, and counts them. Side events are small, and always get through. */
+#pragma once
+
+#include <pthread.h>
+
+#include "sampler/event.h"
+
+struct tk_queue {
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct tk_events events;
+	size_t bytes; /* sent, and not yet given back */
+	size_t max_bytes;
+	bool closed;
+};
+
+void tk_queue_init(struct tk_queue *queue, size_t max_bytes);
+void tk_queue_clear(struct tk_queue *queue);
+
+/* Takes the first `count` events out of the list. Returns how many it dropped. */
+size_t tk_queue_send(struct tk_queue *queue, struct tk_events *events, size_t count);
+void tk_queue_close(struct tk_queue *queue);
+
+/* Waits, and fills an empty list. False once the queue is closed and has run dry. */
+bool tk_queue_receive(struct tk_queue *queue, struct tk_events *events);
+/* Frees a received event, and returns its bytes to the budget. */
+void tk_queue_release(struct tk_queue *queue, struct tk_event *event);

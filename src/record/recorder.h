@@ -1,0 +1,50 @@
+/* One recording, from choosing a sampler to the finished profile. It works on threads of its own,
+ * which inherit the caller's signal mask. The functions here are for one thread at a time. */
+#pragma once
+
+#include "sampler/sampler.h"
+
+struct tk_record_options {
+	const struct tk_sampler_ops *sampler; /* NULL for the best that works */
+	struct tk_sampling sampling;
+	uint64_t delay_ns;
+	uint64_t duration_ns; /* 0 for no limit */
+	pid_t launched;       /* a child that has yet to exec; or else */
+	tk_pids pids;         /* the processes to attach to */
+	const char *target;   /* what to call them */
+	const char *version;
+};
+
+struct tk_progress {
+	bool sampling; /* the delay is over */
+	uint64_t elapsed_ns;
+	uint64_t samples;
+	uint64_t lost_samples;
+};
+
+struct tk_recorder;
+
+/* Attaches, but takes no samples yet. The options must outlive the recorder. */
+struct tk_recorder *tk_recorder_new(const struct tk_record_options *options, struct tk_error *err);
+/* Finishes first, if that has not been done. */
+void tk_recorder_free(struct tk_recorder *recorder);
+TK_DEFINE_AUTO(tk_recorder_free, struct tk_recorder)
+
+/* Begins the delay, or the sampling. The recording is appended to fd, which is borrowed. */
+bool tk_recorder_start(struct tk_recorder *recorder, int fd, struct tk_error *err);
+
+/* Becomes readable when the duration is over or a stop was asked for, and all is named. */
+int tk_recorder_done_fd(const struct tk_recorder *recorder);
+
+struct tk_progress tk_recorder_progress(struct tk_recorder *recorder);
+
+/* These two return at once. The second ends the wait for debug files that are being downloaded. */
+void tk_recorder_stop(struct tk_recorder *recorder);
+void tk_recorder_hurry(struct tk_recorder *recorder);
+
+/* Stops, lets go of the target, and waits for the last write. If that fails, the profile is whole
+ * all the same, and err says only what went wrong, not with which file. */
+bool tk_recorder_finish(struct tk_recorder *recorder, struct tk_error *err);
+
+/* For after tk_recorder_finish(). Valid until tk_recorder_free(). */
+struct tk_profile *tk_recorder_profile(struct tk_recorder *recorder);

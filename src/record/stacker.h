@@ -1,0 +1,28 @@
+/* The second stage: unwinds each sample and adds it to the profile, as addresses that are named
+ * later. The stack's bytes go no further. One thread at a time. */
+#pragma once
+
+#include "record/ledger.h"
+#include "record/tasks.h"
+#include "unwind/unwind.h"
+
+struct tk_stacker {
+	struct tk_ledger *ledger;
+	uint64_t start_ns;
+	uint32_t metric;
+	struct tk_tasks tasks;
+	struct tk_unwinder unwinder;
+	/* Ids in the profile, remembered. */
+	TK_VEC(uint32_t) site_locations;
+	struct tk_map module_binaries;
+	uint32_t kernel_binary;
+	uint32_t stop_locations[TK_STOP_COUNT];
+};
+
+/* Samples get this metric, and times that count from start_ns. False when memory runs out. */
+bool tk_stacker_init(struct tk_stacker *stacker, struct tk_ledger *ledger, uint32_t metric,
+                     uint64_t start_ns);
+void tk_stacker_clear(struct tk_stacker *stacker);
+
+/* Events must come in time order. */
+void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event);

@@ -1,0 +1,46 @@
+/* The target's processes and threads, as side events in time order describe them. One thread at a
+ * time. */
+#pragma once
+
+#include "base/map.h"
+#include "process/space.h"
+#include "sampler/event.h"
+
+struct tk_process {
+	pid_t pid;
+	uint64_t start_ns; /* of its current program */
+	uint32_t execs;
+	char name[TK_THREAD_NAME_SIZE];
+	struct tk_space space;
+	uint32_t program_row; /* in the profile; 0 until it is sampled */
+	size_t thread_count;
+};
+
+/* A location of a stack, and the id of the stack that ends there. */
+struct tk_path_step {
+	uint32_t location;
+	uint32_t stack;
+};
+
+struct tk_task {
+	pid_t tid;
+	struct tk_process *process;
+	uint32_t execs; /* the process's, when this thread was last known to live */
+	uint64_t exit_ns;
+	char name[TK_THREAD_NAME_SIZE];
+	uint32_t thread_row; /* in the profile; 0 until it is sampled under this name */
+	TK_VEC(struct tk_path_step) last_stack; /* root first */
+};
+
+/* Zeroed, it is empty. */
+struct tk_tasks {
+	struct tk_map processes;
+	struct tk_map threads;
+	uint64_t next_sweep_ns;
+};
+
+void tk_tasks_clear(struct tk_tasks *tasks);
+
+/* Applies the event, and returns its thread: made up if it is unknown, or NULL when memory runs
+ * out. Valid until the next call. */
+struct tk_task *tk_tasks_apply(struct tk_tasks *tasks, const struct tk_event *event);

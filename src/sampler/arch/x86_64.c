@@ -1,0 +1,47 @@
+#include "unwind/arch/x86_64.h"
+#include "sampler/arch/registers.h"
+
+#define USER_32_BIT_CS 0x23
+
+static void read_regs(struct tk_reader *r, const uint8_t *order, size_t count, struct tk_regs *regs)
+{
+	for (size_t i = 0; i < count; i++) {
+		uint64_t value = tk_read_u64(r);
+
+		if (order[i] != TK_X86_NO_REG)
+			tk_regs_set(regs, order[i], value);
+	}
+	regs->pc = regs->at[TK_X86_RIP];
+}
+
+/* From asm/perf_regs.h: all but the flags and the segments. */
+uint64_t tk_perf_regs_mask(void)
+{
+	return 0xff01ff;
+}
+
+void tk_read_perf_regs(struct tk_reader *r, struct tk_regs *regs)
+{
+	static const uint8_t order[] = {
+		TK_X86_RAX, TK_X86_RBX, TK_X86_RCX, TK_X86_RDX, TK_X86_RSI, TK_X86_RDI,
+		TK_X86_RBP, TK_X86_RSP, TK_X86_RIP, TK_X86_R8,  TK_X86_R9,  TK_X86_R10,
+		TK_X86_R11, TK_X86_R12, TK_X86_R13, TK_X86_R14, TK_X86_R15,
+	};
+
+	read_regs(r, order, TK_COUNT(order), regs);
+}
+
+bool tk_read_pt_regs(struct tk_reader r, struct tk_regs *regs)
+{
+	enum {
+		CS_OFFSET = 17 * 8
+	};
+	static const uint8_t order[] = {
+		TK_X86_R15, TK_X86_R14,    TK_X86_R13, TK_X86_R12,    TK_X86_RBP,    TK_X86_RBX, TK_X86_R11,
+		TK_X86_R10, TK_X86_R9,     TK_X86_R8,  TK_X86_RAX,    TK_X86_RCX,    TK_X86_RDX, TK_X86_RSI,
+		TK_X86_RDI, TK_X86_NO_REG, TK_X86_RIP, TK_X86_NO_REG, TK_X86_NO_REG, TK_X86_RSP,
+	};
+
+	read_regs(&r, order, TK_COUNT(order), regs);
+	return (uint16_t)tk_peek_u32(&r, CS_OFFSET) != USER_32_BIT_CS;
+}

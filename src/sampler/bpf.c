@@ -1,0 +1,211 @@
+/* The `bpf` sampler: an event on each CPU runs capture.bpf.c. Events on threads would start a fresh
+ * period for each new thread, and so miss the short ones. */
+#include "sampler/sampler.h"
+
+#if TK_HAVE_BPF
+
+#include <bpf/libbpf.h>
+#include <linux/capability.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "sampler/bpf_abi.h"
+#include "sampler/bpf_ring.h"
+#include "sampler/refusal.h"
+#include "sampler/side_events.h"
+
+extern const char tk_embedded_capture_bpf[];
+extern const size_t tk_embedded_capture_bpf_size;
+
+struct bpf_sampler {
+	struct tk_sampler base;
+	struct tk_side_events side;
+	struct bpf_object *object;
+	struct bpf_link *fork_hook;
+	struct tk_bpf_shared *shared;
+	struct tk_bpf_ring ring;
+	tk_fds ticks;
+	int epoll_fd;
+};
+
+static struct bpf_sampler *from_base(struct tk_sampler *sampler)
+{
+	return (struct bpf_sampler *)sampler;
+}
+
+static void close_bpf(struct tk_sampler *sampler)
+{
+	struct bpf_sampler *bpf = from_base(sampler);
+
+	tk_fds_close(&bpf->ticks);
+	tk_perf_group_close(&bpf->side.group);
+	tk_bpf_ring_close(&bpf->ring);
+	if (bpf->shared)
+		munmap(bpf->shared, sizeof(*bpf->shared));
+	bpf_link__destroy(bpf->fork_hook);
+	bpf_object__close(bpf->object);
+	tk_close(&bpf->epoll_fd);
+	free(bpf);
+}
+
+static bool check_rights(struct tk_error *err)
+{
+	if (!tk_has_capability(CAP_SYS_ADMIN) &&
+	    !(tk_has_capability(CAP_BPF) && tk_has_capability(CAP_PERFMON))) {
+		tk_error_set(err, 0, "it needs root, or CAP_BPF and CAP_PERFMON");
+		tk_error_advise(err, "Run takibi with sudo.");
+		return false;
+	}
+	if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
+		return tk_fail(err, 0, "this kernel does not describe its types (CONFIG_DEBUG_INFO_BTF)");
+	return true;
+}
+
+static bool open_ticks(struct bpf_sampler *bpf, const struct tk_sampling *sampling,
+                       struct tk_error *err)
+{
+	struct perf_event_attr attr;
+
+	if (!tk_perf_sampling_attr(&attr, sampling, err))
+		return false;
+	for (int cpu = 0; cpu < tk_cpu_count(); cpu++) {
+		tk_auto_close int fd = tk_perf_open(&attr, -1, cpu, err);
+
+		if (fd < 0 && err->code == ENODEV)
+			continue; /* the CPU is offline */
+		if (fd < 0)
+			return false;
+		if (!tk_vec_push(&bpf->ticks, fd))
+			return tk_fail_memory(err);
+		tk_move_fd(&fd);
+	}
+	return bpf->ticks.len;
+}
+
+static bool load(struct bpf_sampler *bpf, size_t ring_size, struct tk_error *err)
+{
+	if (!getenv("TAKIBI_BPF_LOG"))
+		libbpf_set_print(NULL);
+	bpf->object = bpf_object__open_mem(tk_embedded_capture_bpf, tk_embedded_capture_bpf_size, NULL);
+	if (bpf->object &&
+	    !bpf_map__set_max_entries(bpf_object__find_map_by_name(bpf->object, "ring"),
+	                              (uint32_t)ring_size) &&
+	    !bpf_object__load(bpf->object) &&
+	    (bpf->fork_hook =
+	         bpf_program__attach(bpf_object__find_program_by_name(bpf->object, "on_fork"))))
+		return true;
+	tk_error_set(err, errno, "the kernel refused the BPF program, which needs Linux 5.15");
+	tk_error_advise(err, "To see why, set TAKIBI_BPF_LOG=1.");
+	return false;
+}
+
+static bool share_memory(struct bpf_sampler *bpf, size_t ring_size, struct tk_error *err)
+{
+	int ring_fd = bpf_object__find_map_fd_by_name(bpf->object, "ring");
+	struct stat namespace;
+
+	if (stat("/proc/self/ns/pid", &namespace) != 0)
+		return tk_fail(err, errno, "cannot read /proc/self/ns/pid");
+	void *shared = mmap(NULL, sizeof(*bpf->shared), PROT_READ | PROT_WRITE, MAP_SHARED,
+	                    bpf_object__find_map_fd_by_name(bpf->object, "shared"), 0);
+	if (shared == MAP_FAILED)
+		return tk_fail(err, errno, "cannot map the BPF program's memory");
+	bpf->shared = shared;
+	bpf->shared->pid_namespace = namespace.st_ino;
+	bpf->shared->wake_at_bytes = ring_size / 8;
+	return tk_bpf_ring_open(&bpf->ring, ring_fd, ring_size, err) &&
+	       tk_epoll_add(bpf->epoll_fd, ring_fd, err);
+}
+
+static bool attach_to_ticks(struct bpf_sampler *bpf, struct tk_error *err)
+{
+	int program_fd = bpf_program__fd(bpf_object__find_program_by_name(bpf->object, "on_tick"));
+
+	for (size_t i = 0; i < bpf->ticks.len; i++) {
+		if (ioctl(bpf->ticks.at[i], PERF_EVENT_IOC_SET_BPF, program_fd) != 0)
+			return tk_fail(err, errno, "cannot attach the BPF program");
+	}
+	return true;
+}
+
+static struct tk_sampler *open_bpf(const struct tk_sampling *sampling, struct tk_error *err)
+{
+	struct bpf_sampler *bpf = calloc(1, sizeof(*bpf));
+	size_t ring_size = (tk_cpu_count() <= 4 ? 16 : 32) * TK_MIB;
+
+	if (!bpf) {
+		tk_fail_memory(err);
+		return NULL;
+	}
+	bpf->base.ops = &tk_sampler_bpf;
+	bpf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (check_rights(err) && open_ticks(bpf, sampling, err) && load(bpf, ring_size, err) &&
+	    share_memory(bpf, ring_size, err) && attach_to_ticks(bpf, err) &&
+	    tk_side_events_open(&bpf->side, bpf->epoll_fd, err))
+		return &bpf->base;
+	close_bpf(&bpf->base);
+	return NULL;
+}
+
+/* The side events come first, since opening them checks that we may look at this process. */
+static bool follow(struct tk_sampler *sampler, pid_t pid, pid_t tid, struct tk_error *err)
+{
+	struct bpf_sampler *bpf = from_base(sampler);
+
+	if (!tk_perf_group_follow(&bpf->side.group, tid, err))
+		return false;
+	__atomic_fetch_or(&bpf->shared->followed[pid % TK_BPF_PID_LIMIT / 64], UINT64_C(1) << pid % 64,
+	                  __ATOMIC_RELAXED);
+	return true;
+}
+
+static void set_running(struct tk_sampler *sampler, bool running)
+{
+	tk_perf_set_running(&from_base(sampler)->ticks, running);
+}
+
+static void wait_for_events(struct tk_sampler *sampler, int wake_fd, uint64_t timeout_ns)
+{
+	tk_epoll_wait(from_base(sampler)->epoll_fd, wake_fd, timeout_ns);
+}
+
+static void collect(struct tk_sampler *sampler, struct tk_events *events)
+{
+	struct bpf_sampler *bpf = from_base(sampler);
+
+	sampler->lost_side_events += tk_side_events_collect(&bpf->side, events);
+	tk_bpf_ring_collect(&bpf->ring, events);
+	sampler->lost_samples = __atomic_load_n(&bpf->shared->lost_samples, __ATOMIC_RELAXED);
+}
+
+static uint64_t cpu_time_ns(struct tk_sampler *sampler)
+{
+	return tk_side_events_cpu_time_ns(&from_base(sampler)->side);
+}
+
+const struct tk_sampler_ops tk_sampler_bpf = {
+	.name = "bpf",
+	.open = open_bpf,
+	.close = close_bpf,
+	.follow = follow,
+	.set_running = set_running,
+	.wait = wait_for_events,
+	.collect = collect,
+	.cpu_time_ns = cpu_time_ns,
+};
+
+#else
+
+static struct tk_sampler *open_bpf(const struct tk_sampling *sampling, struct tk_error *err)
+{
+	(void)sampling;
+	tk_error_set(err, 0, "this takibi was built without it");
+	tk_error_advise(err, "Build again with clang and libbpf 1.0 or later.");
+	return NULL;
+}
+
+const struct tk_sampler_ops tk_sampler_bpf = { .name = "bpf", .open = open_bpf };
+
+#endif

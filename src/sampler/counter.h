@@ -1,0 +1,18 @@
+/* The things that the kernel can count, under perf's names for them. Any thread. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct tk_counter {
+	const char *name;
+	uint32_t type; /* as in struct perf_event_attr */
+	uint64_t config;
+};
+
+/* A name from the list, or rHEX for a raw hardware event. counter->name may point into `name`. */
+bool tk_counter_find(struct tk_counter *counter, const char *name, struct tk_error *err);
+
+bool tk_counter_is_time(const struct tk_counter *counter);
+bool tk_counter_is_hardware(const struct tk_counter *counter);

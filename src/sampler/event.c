@@ -1,0 +1,108 @@
+#include "sampler/event.h"
+
+struct tk_event *tk_event_new(enum tk_event_type type, pid_t pid, pid_t tid, uint64_t time_ns,
+                              size_t extra_size)
+{
+	size_t size = sizeof(struct tk_event) + extra_size;
+	struct tk_event *event = malloc(size);
+
+	if (!event)
+		return NULL;
+	memset(event, 0, sizeof(*event));
+	event->type = type;
+	event->pid = pid;
+	event->tid = tid;
+	event->time_ns = time_ns;
+	event->size = size;
+	return event;
+}
+
+struct tk_event *tk_event_new_map(pid_t pid, uint64_t time_ns, const struct tk_region *region)
+{
+	size_t path_size = strlen(region->path) + 1;
+	struct tk_event *event = tk_event_new(TK_EVENT_MAP, pid, pid, time_ns, path_size);
+
+	if (event) {
+		event->map.region = *region;
+		event->map.region.path = memcpy(event->extra, region->path, path_size);
+	}
+	return event;
+}
+
+struct tk_event *tk_event_new_named(enum tk_event_type type, pid_t pid, pid_t tid, uint64_t time_ns,
+                                    const char *name)
+{
+	struct tk_event *event = tk_event_new(type, pid, tid, time_ns, 0);
+
+	if (event)
+		memcpy(event->name, name, strnlen(name, sizeof(event->name) - 1));
+	return event;
+}
+
+static struct tk_addresses copy_addresses(uint64_t **to, const void *from, size_t len)
+{
+	struct tk_addresses copy = { *to, len };
+
+	if (len)
+		memcpy(*to, from, len * sizeof(**to));
+	*to += len;
+	return copy;
+}
+
+bool tk_sample_begin(struct tk_sample_builder *builder, const struct tk_sample_room *room,
+                     const void *kernel_frames, const void *fp_frames)
+{
+	size_t size = (room->kernel_frames + room->fp_frames) * sizeof(uint64_t) +
+	              room->spans * sizeof(struct tk_span) + room->stack_bytes;
+	struct tk_event *event = tk_event_new(TK_EVENT_SAMPLE, 0, 0, 0, size);
+
+	*builder = (struct tk_sample_builder){ .event = event };
+	if (!event)
+		return false;
+	struct tk_snapshot *snapshot = &event->sample.snapshot;
+	uint64_t *next = event->extra;
+	event->sample.ticks = 1;
+	snapshot->kernel = copy_addresses(&next, kernel_frames, room->kernel_frames);
+	snapshot->fp_chain = copy_addresses(&next, fp_frames, room->fp_frames);
+	snapshot->stack.spans = builder->spans = (struct tk_span *)next;
+	builder->spans_left = room->spans;
+	builder->bytes = (uint8_t *)(builder->spans + room->spans);
+	builder->bytes_left = room->stack_bytes;
+	return true;
+}
+
+void tk_sample_add_memory(struct tk_sample_builder *builder, uint64_t mem_addr, const void *bytes,
+                          size_t len)
+{
+	if (!len || len > builder->bytes_left)
+		return;
+	struct tk_memory *memory = &builder->event->sample.snapshot.stack;
+	struct tk_span *last = memory->count ? &builder->spans[memory->count - 1] : NULL;
+
+	if (last && last->mem_addr + last->len == mem_addr) {
+		last->len += len;
+	} else if (builder->spans_left) {
+		builder->spans_left--;
+		builder->spans[memory->count++] = (struct tk_span){ mem_addr, builder->bytes, len };
+	} else {
+		return;
+	}
+	memcpy(builder->bytes, bytes, len);
+	builder->bytes += len;
+	builder->bytes_left -= len;
+}
+
+void tk_events_add(struct tk_events *events, struct tk_event *event)
+{
+	if (event && tk_vec_push(&events->list, (struct tk_timed_event){ event->time_ns, event }))
+		return;
+	free(event);
+	events->dropped++;
+}
+
+void tk_events_clear(struct tk_events *events)
+{
+	for (size_t i = 0; i < events->list.len; i++)
+		free(events->list.at[i].event);
+	tk_vec_clear(&events->list);
+}

@@ -1,0 +1,92 @@
+/* What samplers produce: samples, and the side events that are needed to understand them. An event
+ * is one allocation, released with free(), and belongs to one thread at a time. */
+#pragma once
+
+#include "object/module.h"
+#include "process/procfs.h"
+#include "profile/profile.h"
+#include "unwind/snapshot.h"
+
+enum tk_event_type {
+	TK_EVENT_SAMPLE,
+	TK_EVENT_MAP,
+	TK_EVENT_FORK, /* of a thread, or of a process if pid differs from the parent's */
+	TK_EVENT_EXEC,
+	TK_EVENT_NAME,
+	TK_EVENT_EXIT,  /* of a thread */
+	TK_EVENT_FOUND, /* the mappings that follow replace all that the process had */
+	TK_EVENT_GAP,   /* side events were lost */
+};
+
+struct tk_event {
+	enum tk_event_type type;
+	pid_t pid;
+	pid_t tid;
+	uint64_t time_ns;
+	size_t size; /* of the allocation */
+	union {
+		struct {
+			struct tk_snapshot snapshot;
+			uint64_t weight;
+			uint32_t ticks;
+			enum tk_state state;
+		} sample;
+		struct {
+			struct tk_region region;
+			struct tk_module *module; /* set by the recorder */
+		} map;
+		struct {
+			pid_t pid;
+			pid_t tid;
+		} parent;
+		char name[TK_THREAD_NAME_SIZE]; /* for EXEC and NAME */
+	};
+	uint64_t extra[]; /* what the pointers above point into */
+};
+
+struct tk_timed_event {
+	uint64_t time_ns;
+	struct tk_event *event;
+};
+
+/* Owns its events. Zeroed, it is empty. */
+struct tk_events {
+	TK_VEC(struct tk_timed_event) list;
+	uint64_t dropped; /* for want of memory */
+};
+
+/* NULL when memory runs out. The extra bytes are not cleared. */
+struct tk_event *tk_event_new(enum tk_event_type type, pid_t pid, pid_t tid, uint64_t time_ns,
+                              size_t extra_size);
+struct tk_event *tk_event_new_map(pid_t pid, uint64_t time_ns, const struct tk_region *region);
+/* For EXEC and NAME. */
+struct tk_event *tk_event_new_named(enum tk_event_type type, pid_t pid, pid_t tid, uint64_t time_ns,
+                                    const char *name);
+
+/* How much a sample will hold, at most. */
+struct tk_sample_room {
+	size_t kernel_frames;
+	size_t fp_frames;
+	size_t spans;
+	size_t stack_bytes;
+};
+
+/* Builds a sample. Zeroed, it has no event. */
+struct tk_sample_builder {
+	struct tk_event *event;
+	struct tk_span *spans;
+	size_t spans_left;
+	uint8_t *bytes;
+	size_t bytes_left;
+};
+
+/* Starts a running sample of one tick, with the addresses copied from the two arrays. */
+bool tk_sample_begin(struct tk_sample_builder *builder, const struct tk_sample_room *room,
+                     const void *kernel_frames, const void *fp_frames);
+/* Does nothing once the room is used up. */
+void tk_sample_add_memory(struct tk_sample_builder *builder, uint64_t mem_addr, const void *bytes,
+                          size_t len);
+
+/* Takes the event, which may be NULL. */
+void tk_events_add(struct tk_events *events, struct tk_event *event);
+void tk_events_clear(struct tk_events *events);

@@ -1,0 +1,230 @@
+/* The `perf` sampler: an event on each thread, and the kernel's own copy of the stack. */
+#include <sys/epoll.h>
+
+#include "base/map.h"
+#include "sampler/arch/registers.h"
+#include "sampler/side_events.h"
+#include "unwind/arch/arch.h"
+
+/* A record's size has 16 bits, and the kernel shortens the copy until the rest fits too. */
+#define STACK_COPY_SIZE 65528
+#define ALL_RINGS_SIZE (32 * TK_MIB)
+
+struct perf_sampler {
+	struct tk_sampler base;
+	struct tk_side_events side;
+	struct tk_perf_group samples;
+	int epoll_fd;
+	/* A thread that is born while we attach can inherit an event and be given one too. This holds,
+	 * by thread and CPU, the one that is listened to. */
+	struct tk_map event_ids;
+	struct tk_events *events;
+};
+
+static struct perf_sampler *from_base(struct tk_sampler *sampler)
+{
+	return (struct perf_sampler *)sampler;
+}
+
+static void close_perf(struct tk_sampler *sampler)
+{
+	struct perf_sampler *perf = from_base(sampler);
+
+	tk_perf_group_close(&perf->samples);
+	tk_perf_group_close(&perf->side.group);
+	tk_close(&perf->epoll_fd);
+	tk_map_clear(&perf->event_ids);
+	free(perf);
+}
+
+/* Tries the event on ourselves, with the kernel's part and then without. */
+static bool choose_attr(struct perf_event_attr *attr, const struct tk_sampling *sampling,
+                        struct tk_error *err)
+{
+	if (!tk_perf_sampling_attr(attr, sampling, err))
+		return false;
+	/* With a fixed period, asking for it makes software events fire on every occurrence. */
+	attr->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+	                    PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
+	                    (attr->freq ? PERF_SAMPLE_PERIOD : 0);
+	attr->sample_regs_user = tk_perf_regs_mask();
+	attr->sample_stack_user = STACK_COPY_SIZE;
+
+	tk_auto_close int fd = tk_perf_open(attr, 0, -1, NULL);
+	if (fd < 0) {
+		attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = 1;
+		fd = tk_perf_open(attr, 0, -1, err);
+	}
+	return fd >= 0;
+}
+
+static size_t ring_size(void)
+{
+	size_t size = 8 * TK_MIB;
+
+	while (size > 2 * TK_MIB && size * (size_t)tk_cpu_count() > ALL_RINGS_SIZE)
+		size /= 2;
+	return size;
+}
+
+static struct tk_sampler *open_perf(const struct tk_sampling *sampling, struct tk_error *err)
+{
+	struct perf_sampler *perf = calloc(1, sizeof(*perf));
+	struct perf_event_attr attr;
+
+	if (!perf) {
+		tk_fail_memory(err);
+		return NULL;
+	}
+	perf->base.ops = &tk_sampler_perf;
+	perf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (!choose_attr(&attr, sampling, err) ||
+	    !tk_side_events_open(&perf->side, perf->epoll_fd, err) ||
+	    !tk_perf_group_open(&perf->samples, &attr, ring_size(), 4, err) ||
+	    !tk_perf_group_watch(&perf->samples, perf->epoll_fd, err)) {
+		close_perf(&perf->base);
+		return NULL;
+	}
+	perf->base.user_only = attr.exclude_kernel;
+	return &perf->base;
+}
+
+/* In this order a thread born in between has no fork event, so it is found and followed later. */
+static bool follow(struct tk_sampler *sampler, pid_t pid, pid_t tid, struct tk_error *err)
+{
+	struct perf_sampler *perf = from_base(sampler);
+
+	(void)pid;
+	return tk_perf_group_follow(&perf->samples, tid, err) &&
+	       tk_perf_group_follow(&perf->side.group, tid, err);
+}
+
+static void set_running(struct tk_sampler *sampler, bool running)
+{
+	struct tk_perf_group *samples = &from_base(sampler)->samples;
+
+	samples->attr.disabled = !running;
+	tk_perf_set_running(&samples->fds, running);
+}
+
+static void wait_for_events(struct tk_sampler *sampler, int wake_fd, uint64_t timeout_ns)
+{
+	tk_epoll_wait(from_base(sampler)->epoll_fd, wake_fd, timeout_ns);
+}
+
+/* The addresses that follow a context marker in a call chain, up to the next marker. */
+static struct tk_reader part_of_chain(struct tk_reader chain, uint64_t context)
+{
+	while (tk_reader_left(&chain) && tk_read_u64(&chain) != context)
+		continue;
+	struct tk_reader end = chain;
+	size_t len = 0;
+	while (tk_reader_left(&end) && tk_read_u64(&end) < (uint64_t)PERF_CONTEXT_MAX)
+		len += sizeof(uint64_t);
+	return tk_read_slice(&chain, len);
+}
+
+/* Reads from the call chain on. */
+static struct tk_event *read_snapshot(struct tk_reader *r)
+{
+	uint64_t depth = tk_read_u64(r);
+	struct tk_reader chain = tk_read_slice(r, TK_MIN(depth, UINT16_MAX) * sizeof(uint64_t));
+	struct tk_reader kernel = part_of_chain(chain, (uint64_t)PERF_CONTEXT_KERNEL);
+	struct tk_reader user = part_of_chain(chain, (uint64_t)PERF_CONTEXT_USER);
+	uint64_t abi = tk_read_u64(r);
+	struct tk_regs regs = { 0 };
+
+	if (abi != PERF_SAMPLE_REGS_ABI_NONE)
+		tk_read_perf_regs(r, &regs);
+	struct tk_reader stack = tk_read_slice(r, tk_read_u64(r));
+	uint64_t copied = stack.len ? tk_read_u64(r) : 0;
+	struct tk_sample_room room = { kernel.len / 8, user.len / 8, 1, copied };
+	struct tk_sample_builder builder;
+
+	if (r->bad || copied > stack.len || !tk_sample_begin(&builder, &room, kernel.data, user.data))
+		return NULL;
+	tk_sample_add_memory(&builder, regs.at[tk_arch_host()->sp_reg], stack.data, copied);
+	struct tk_snapshot *snapshot = &builder.event->sample.snapshot;
+	snapshot->regs = regs;
+	snapshot->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
+	snapshot->stack_is_cut = copied && copied == stack.len;
+	return builder.event;
+}
+
+static bool is_duplicate(struct perf_sampler *perf, pid_t tid, uint32_t cpu, uint64_t event_id)
+{
+	uint64_t key = tk_map_pair((uint32_t)tid, cpu);
+	uint64_t chosen = tk_map_get(&perf->event_ids, key);
+
+	if (!chosen)
+		tk_map_put(&perf->event_ids, key, event_id);
+	return chosen && chosen != event_id;
+}
+
+static void read_sample(struct perf_sampler *perf, struct tk_perf_record *record)
+{
+	const struct perf_event_attr *attr = &perf->samples.attr;
+	struct tk_reader *r = &record->body;
+	pid_t pid = (pid_t)tk_read_u32(r);
+	pid_t tid = (pid_t)tk_read_u32(r);
+	uint64_t time_ns = tk_read_u64(r);
+
+	if (is_duplicate(perf, tid, record->cpu, tk_read_u64(r)))
+		return;
+	uint64_t weight = attr->freq ? tk_read_u64(r) : attr->sample_period;
+	struct tk_event *event = read_snapshot(r);
+	if (event) {
+		event->pid = pid;
+		event->tid = tid;
+		event->time_ns = time_ns;
+		event->sample.weight = weight;
+	}
+	tk_events_add(perf->events, event);
+}
+
+static void take(void *context, struct tk_perf_record *record)
+{
+	struct perf_sampler *perf = context;
+
+	if (record->type == PERF_RECORD_SAMPLE) {
+		read_sample(perf, record);
+	} else if (record->type == PERF_RECORD_THROTTLE) {
+		perf->base.throttled++;
+	} else if (record->type == PERF_RECORD_LOST) {
+		tk_reader_skip(&record->body, 8);
+		perf->base.lost_samples += tk_read_u64(&record->body);
+	}
+}
+
+static void collect(struct tk_sampler *sampler, struct tk_events *events)
+{
+	struct perf_sampler *perf = from_base(sampler);
+	size_t first = events->list.len;
+
+	sampler->lost_side_events += tk_side_events_collect(&perf->side, events);
+	size_t end = events->list.len;
+	perf->events = events;
+	tk_perf_group_read(&perf->samples, take, perf);
+	for (size_t i = first; i < end; i++) {
+		const struct tk_event *event = events->list.at[i].event;
+
+		for (uint32_t cpu = 0; event->type == TK_EVENT_EXIT && cpu < perf->samples.rings.len; cpu++)
+			tk_map_remove(&perf->event_ids, tk_map_pair((uint32_t)event->tid, cpu));
+	}
+}
+
+static uint64_t cpu_time_ns(struct tk_sampler *sampler)
+{
+	return tk_side_events_cpu_time_ns(&from_base(sampler)->side);
+}
+
+const struct tk_sampler_ops tk_sampler_perf = {
+	.name = "perf",
+	.open = open_perf,
+	.close = close_perf,
+	.follow = follow,
+	.set_running = set_running,
+	.wait = wait_for_events,
+	.collect = collect,
+	.cpu_time_ns = cpu_time_ns,
+};

@@ -1,0 +1,17 @@
+/* Forks, execs, mappings, names and exits, and the CPU time used, from a perf event that samples
+ * nothing. One thread at a time. */
+#pragma once
+
+#include "sampler/perf_event.h"
+
+/* Zeroed, it is closed. */
+struct tk_side_events {
+	struct tk_perf_group group;
+};
+
+bool tk_side_events_open(struct tk_side_events *side, int epoll_fd, struct tk_error *err);
+
+/* Adds the events, and returns how many the kernel lost. */
+uint64_t tk_side_events_collect(struct tk_side_events *side, struct tk_events *events);
+
+uint64_t tk_side_events_cpu_time_ns(const struct tk_side_events *side);

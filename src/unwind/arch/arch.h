@@ -1,0 +1,56 @@
+/* What the unwinder must know about a CPU. Every table compiles on every host. Any thread. */
+#pragma once
+
+#include "unwind/code.h"
+#include "unwind/snapshot.h"
+
+/* The call instruction that ends at a return address. */
+struct tk_call {
+	bool found;
+	uint64_t target_elf_addr; /* 0 if it is indirect */
+};
+
+enum tk_entry {
+	TK_ENTRY_NO,
+	TK_ENTRY_YES,      /* a process or a thread starts here */
+	TK_ENTRY_IF_CHILD, /* both sides of a clone run here */
+};
+
+enum tk_reach {
+	TK_REACH_NO,
+	TK_REACH_PERHAPS, /* it ends in a jump through a pointer */
+	TK_REACH_YES,
+};
+
+/* An elf_addr here is that of the next instruction to run. */
+struct tk_arch {
+	uint16_t machine;
+	uint8_t sp_reg;
+	uint8_t fp_reg;
+	uint8_t pc_reg;
+	uint64_t preserved_regs; /* across a call */
+
+	void (*frame_pointer_rule)(struct tk_rule *rule);
+	/* For a frame of `size` bytes below its return address. */
+	void (*frame_size_rule)(int32_t size, bool saves_fp, struct tk_rule *rule);
+	/* False unless this is the code through which signal handlers return. */
+	bool (*signal_rule)(struct tk_code *code, uint64_t elf_addr, bool is_return,
+	                    struct tk_rule *rule);
+	/* Follows the code from elf_addr to where its function returns. */
+	bool (*epilogue_rule)(struct tk_code *code, uint64_t elf_addr, bool is_return,
+	                      struct tk_rule *rule);
+	/* Follows the code from a function's start to elf_addr, and fills the rule if it gets there. */
+	enum tk_reach (*prologue_rule)(struct tk_code *code, uint64_t start_elf_addr, uint64_t elf_addr,
+	                               struct tk_rule *rule);
+
+	struct tk_call (*call_before)(struct tk_code *code, uint64_t elf_addr);
+	enum tk_entry (*entry_at)(struct tk_code *code, uint64_t program_entry_elf_addr,
+	                          uint64_t elf_addr);
+	bool (*is_clone_child)(const struct tk_regs *regs);
+	bool (*is_in_system_call)(const struct tk_regs *regs);
+};
+
+extern const struct tk_arch tk_arch_x86_64;
+
+/* The table for the CPU that we run on, or NULL. */
+const struct tk_arch *tk_arch_host(void);

@@ -1,0 +1,70 @@
+/* What a sampler saw of one thread at one moment: all that the unwinder gets to know. It says which
+ * registers and which memory it has. It owns nothing. */
+#pragma once
+
+#include <string.h>
+
+#include "object/rule.h"
+
+/* Registers go by their DWARF numbers. */
+struct tk_regs {
+	uint64_t pc;
+	uint64_t known; /* a bit for each of `at` */
+	uint64_t at[TK_MAX_REGS];
+};
+
+/* A run of the target's memory. */
+struct tk_span {
+	uint64_t mem_addr;
+	const uint8_t *bytes;
+	size_t len;
+};
+
+struct tk_memory {
+	const struct tk_span *spans;
+	size_t count;
+};
+
+struct tk_addresses {
+	const uint64_t *at; /* innermost first */
+	size_t len;
+};
+
+struct tk_snapshot {
+	struct tk_regs regs; /* of user space; none are known if the thread has no user stack */
+	struct tk_memory stack;
+	struct tk_addresses kernel;
+	/* The pc, and the return addresses that the kernel found along the frame pointers. They reach
+	 * into stacks that were not copied. */
+	struct tk_addresses fp_chain;
+	bool stack_is_cut; /* the copy reached the sampler's limit */
+	bool is_32_bit;
+};
+
+static inline bool tk_regs_has(const struct tk_regs *regs, uint64_t reg)
+{
+	return reg < TK_MAX_REGS && regs->known >> reg & 1;
+}
+
+static inline void tk_regs_set(struct tk_regs *regs, unsigned reg, uint64_t value)
+{
+	regs->at[reg] = value;
+	regs->known |= UINT64_C(1) << reg;
+}
+
+/* Reads an integer of at most 8 bytes. False if it was not copied. */
+static inline bool tk_memory_read(const struct tk_memory *memory, uint64_t mem_addr, size_t size,
+                                  uint64_t *value)
+{
+	for (size_t i = 0; i < memory->count; i++) {
+		const struct tk_span *span = &memory->spans[i];
+		uint64_t offset = mem_addr - span->mem_addr;
+
+		if (offset < span->len && size <= span->len - offset) {
+			*value = 0;
+			memcpy(value, span->bytes + offset, size);
+			return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,176 @@
+#include "unwind/walk.h"
+
+#define MAX_FRAMES 100000
+
+bool tk_unwinder_init(struct tk_unwinder *unwinder, const struct tk_arch *arch)
+{
+	*unwinder = (struct tk_unwinder){ 0 };
+	return tk_sites_init(&unwinder->sites, arch);
+}
+
+void tk_unwinder_clear(struct tk_unwinder *unwinder)
+{
+	tk_sites_clear(&unwinder->sites);
+	tk_vec_clear(&unwinder->frames);
+	tk_map_clear(&unwinder->reaches);
+}
+
+const char *tk_stop_label(enum tk_stop stop)
+{
+	static const char *const labels[TK_STOP_COUNT] = {
+		[TK_STOP_NO_USER_STACK] = "[no user stack]",
+		[TK_STOP_TOO_DEEP] = "[incomplete: stack too deep]",
+		[TK_STOP_NOT_COPIED] = "[incomplete: stack not readable]",
+		[TK_STOP_NO_RULE] = "[incomplete: no unwind information]",
+		[TK_STOP_NO_REGISTER] = "[incomplete: register unknown]",
+		[TK_STOP_UNKNOWN_CODE] = "[incomplete: unknown code]",
+		[TK_STOP_NO_FILE] = "[incomplete: binary not readable]",
+		[TK_STOP_32_BIT] = "[incomplete: 32-bit program]",
+	};
+
+	return labels[stop];
+}
+
+uint32_t tk_walk_find_site(struct tk_walk *walk, uint64_t mem_addr, bool is_return)
+{
+	if (!walk->mapping || !tk_mapping_has(walk->mapping, mem_addr - is_return))
+		walk->mapping = tk_space_find(walk->space, mem_addr - is_return);
+	return walk->mapping ? tk_sites_find(walk->sites, walk->mapping, mem_addr, is_return) : 0;
+}
+
+/* Only a frame that does not count from sp can have its caller on another stack. */
+static bool makes_progress(const struct tk_walk *walk, const struct tk_rule *rule,
+                           const struct tk_cursor *frame, const struct tk_cursor *caller)
+{
+	uint64_t before = frame->regs.at[walk->arch->sp_reg];
+	uint64_t after = caller->regs.at[walk->arch->sp_reg];
+
+	if (after == before)
+		return !frame->is_return && caller->regs.pc != frame->regs.pc;
+	return after > before || rule->signal_frame || rule->cfa_is_expr ||
+	       rule->cfa_reg != walk->arch->sp_reg;
+}
+
+enum tk_stop tk_walk_try(struct tk_walk *walk, const struct tk_rule *rule,
+                         const struct tk_cursor *frame, struct tk_cursor *caller)
+{
+	enum tk_stop stop =
+		tk_unwind_step(walk->arch, rule, &frame->regs, &walk->snapshot->stack, &caller->regs);
+
+	if (stop)
+		return stop;
+	if (!makes_progress(walk, rule, frame, caller))
+		return TK_STOP_NO_RULE;
+	caller->is_return = !rule->signal_frame;
+	caller->site = tk_walk_find_site(walk, caller->regs.pc, caller->is_return);
+	if (!caller->site ||
+	    (caller->is_return && !tk_walk_site(walk, caller->site)->can_be_returned_to))
+		return TK_STOP_NO_RULE;
+	return TK_STOP_NONE;
+}
+
+static enum tk_stop find_caller(struct tk_walk *walk, const struct tk_cursor *frame,
+                                struct tk_cursor *caller)
+{
+	const struct tk_site site = *tk_walk_site(walk, frame->site);
+	enum tk_stop stop = TK_STOP_NO_RULE;
+
+	if (site.method == TK_METHOD_ENTRY ||
+	    (site.entry_if_child && walk->arch->is_clone_child(&frame->regs)))
+		return TK_STOP_COMPLETE;
+	if (site.rule)
+		stop = tk_walk_try(walk, &walk->sites->rules.at[site.rule], frame, caller);
+	if (!stop)
+		return stop;
+	if (site.method == TK_METHOD_FRAME_POINTER && site.module)
+		return TK_STOP_NO_FILE;
+	if (site.method == TK_METHOD_FRAME_POINTER)
+		return walk->snapshot->stack_is_cut ? stop : TK_STOP_NO_RULE;
+	/* Where a trusted rule points beyond the copy, all that a scan could find is stale. */
+	if (site.method == TK_METHOD_GO || (site.method == TK_METHOD_TABLE && stop != TK_STOP_NO_RULE))
+		return stop;
+	return tk_walk_recover(walk, frame, caller) ? stop : TK_STOP_NONE;
+}
+
+static bool add_frame(struct tk_walk *walk, uint32_t site, uint64_t mem_addr, uint64_t sp)
+{
+	return walk->unwinder->frames.len < MAX_FRAMES &&
+	       tk_vec_push(&walk->unwinder->frames, (struct tk_unwound){ site, mem_addr, sp });
+}
+
+/* The index in fp_chain of the return address beside this frame pointer, or 0. */
+static size_t place_in_chain(const struct tk_walk *walk, uint64_t wanted_fp)
+{
+	const struct tk_snapshot *snapshot = walk->snapshot;
+	uint64_t fp = snapshot->regs.at[walk->arch->fp_reg];
+
+	for (size_t i = 1; i < snapshot->fp_chain.len; i++) {
+		if (fp == wanted_fp)
+			return i;
+		if (!tk_memory_read(&snapshot->stack, fp, sizeof(fp), &fp))
+			break;
+	}
+	return 0;
+}
+
+/* Goes on beyond the copied stack, for as long as each frame is known to keep a frame pointer. */
+static bool follow_chain(struct tk_walk *walk, const struct tk_cursor *frame)
+{
+	const struct tk_addresses *chain = &walk->snapshot->fp_chain;
+	size_t i = place_in_chain(walk, frame->regs.at[walk->arch->fp_reg]);
+	uint32_t site = frame->site;
+
+	for (; i && i < chain->len && tk_walk_site(walk, site)->has_frame_pointer; i++) {
+		site = tk_walk_find_site(walk, chain->at[i], true);
+		if (!tk_walk_site(walk, site)->can_be_returned_to ||
+		    !add_frame(walk, site, chain->at[i], 0))
+			return false;
+		if (tk_walk_site(walk, site)->method == TK_METHOD_ENTRY)
+			return true;
+	}
+	return false;
+}
+
+static enum tk_stop walk_up(struct tk_walk *walk, struct tk_cursor *frame, struct tk_cursor *caller)
+{
+	for (;;) {
+		if (!add_frame(walk, frame->site, frame->regs.pc, frame->regs.at[walk->arch->sp_reg]))
+			return TK_STOP_TOO_DEEP;
+		enum tk_stop stop = find_caller(walk, frame, caller);
+		if (stop == TK_STOP_NOT_COPIED && follow_chain(walk, frame))
+			return TK_STOP_COMPLETE;
+		if (stop == TK_STOP_NOT_COPIED && walk->snapshot->stack_is_cut)
+			return TK_STOP_TOO_DEEP;
+		if (stop)
+			return stop;
+		struct tk_cursor *spare = frame;
+		frame = caller;
+		caller = spare;
+	}
+}
+
+enum tk_stop tk_unwind(struct tk_unwinder *unwinder, const struct tk_space *space,
+                       const struct tk_snapshot *snapshot)
+{
+	const struct tk_arch *arch = unwinder->sites.arch;
+	struct tk_walk walk = { unwinder, &unwinder->sites, arch, space, snapshot, NULL };
+	struct tk_cursor frame = { .regs = snapshot->regs };
+	struct tk_cursor caller;
+
+	unwinder->frames.len = 0;
+	if (!tk_regs_has(&frame.regs, arch->sp_reg))
+		return TK_STOP_NO_USER_STACK;
+	tk_regs_set(&frame.regs, arch->pc_reg, frame.regs.pc);
+	frame.site = tk_walk_find_site(&walk, frame.regs.pc, false);
+	/* Inside exec and exit the registers outlive the memory that they point at. */
+	if (snapshot->kernel.len && arch->is_in_system_call(&frame.regs) &&
+	    (!frame.site || !snapshot->stack.count))
+		return TK_STOP_NO_USER_STACK;
+	if (!frame.site)
+		return TK_STOP_UNKNOWN_CODE;
+	if (snapshot->is_32_bit) {
+		add_frame(&walk, frame.site, frame.regs.pc, 0);
+		return TK_STOP_32_BIT;
+	}
+	return walk_up(&walk, &frame, &caller);
+}

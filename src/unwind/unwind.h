@@ -1,0 +1,29 @@
+/* From a snapshot to its frames. The method is chosen frame by frame, and each caller is checked
+ * before it is believed. It never looks at a process, only at binaries. One thread at a time. */
+#pragma once
+
+#include "unwind/sites.h"
+#include "unwind/step.h"
+
+struct tk_unwound {
+	uint32_t site;
+	uint64_t mem_addr; /* the pc, or the return address */
+	uint64_t sp;       /* 0 if unknown */
+};
+
+struct tk_unwinder {
+	struct tk_sites sites;
+	TK_VEC(struct tk_unwound) frames; /* of the last snapshot, innermost first */
+	struct tk_map reaches;            /* from a pair of sites to an enum tk_reach, plus 1 */
+};
+
+/* False when memory runs out. */
+bool tk_unwinder_init(struct tk_unwinder *unwinder, const struct tk_arch *arch);
+void tk_unwinder_clear(struct tk_unwinder *unwinder);
+
+/* Fills unwinder->frames, and returns why there are no more. */
+enum tk_stop tk_unwind(struct tk_unwinder *unwinder, const struct tk_space *space,
+                       const struct tk_snapshot *snapshot);
+
+/* The frame that stands at the root of such a stack, or NULL for a complete one. */
+const char *tk_stop_label(enum tk_stop stop);

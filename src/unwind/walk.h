@@ -1,0 +1,35 @@
+/* The state of one walk up a stack, shared by the files of this folder. */
+#pragma once
+
+#include "unwind/unwind.h"
+
+struct tk_cursor {
+	struct tk_regs regs;
+	uint32_t site;
+	bool is_return;
+};
+
+struct tk_walk {
+	struct tk_unwinder *unwinder;
+	struct tk_sites *sites;
+	const struct tk_arch *arch;
+	const struct tk_space *space;
+	const struct tk_snapshot *snapshot;
+	const struct tk_mapping *mapping; /* the last one used */
+};
+
+/* Valid until the next look-up. */
+static inline struct tk_site *tk_walk_site(const struct tk_walk *walk, uint32_t id)
+{
+	return &walk->sites->list.at[id];
+}
+
+uint32_t tk_walk_find_site(struct tk_walk *walk, uint64_t mem_addr, bool is_return);
+
+/* Takes a step by the rule, and checks that it leads to a place that a call can return to. */
+enum tk_stop tk_walk_try(struct tk_walk *walk, const struct tk_rule *rule,
+                         const struct tk_cursor *frame, struct tk_cursor *caller);
+
+/* Finds the caller of a frame that has no rule, or whose rule led nowhere. */
+enum tk_stop tk_walk_recover(struct tk_walk *walk, const struct tk_cursor *frame,
+                             struct tk_cursor *caller);
