@@ -26,6 +26,6 @@ subdir('src')
 
 takibi = executable('takibi', cli_sources, dependencies: core, install: true)
 
-if get_option('tests')
+if get_option('tests') or get_option('fuzz')
   subdir('tests')
 endif

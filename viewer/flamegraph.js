@@ -152,7 +152,7 @@
     const scale = inner / focus.total;
     const visible = [];
     let rows = focus.depth + 1;
-    for (let index = zoom; index < focus.end; ) {
+    for (let index = zoom; index < focus.end;) {
       const box = boxes[index];
       const shown = box.total * scale >= narrowest;
       if (shown) {
@@ -174,7 +174,11 @@
       drawBox(index, margin, inner);
     }
     for (const index of visible) {
-      drawBox(index, margin + (boxes[index].start - focus.start) * scale, boxes[index].total * scale);
+      drawBox(
+        index,
+        margin + (boxes[index].start - focus.start) * scale,
+        boxes[index].total * scale,
+      );
     }
     reset.disabled = zoom === 0;
     window.scrollTo(0, height - below);
@@ -190,7 +194,7 @@
       if (matches[boxes[index].caption]) return boxes[top].total;
     }
     let sum = 0;
-    for (let index = top; index < boxes[top].end; ) {
+    for (let index = top; index < boxes[top].end;) {
       const hit = matches[boxes[index].caption];
       if (hit) sum += boxes[index].total;
       index = hit ? boxes[index].end : index + 1;
@@ -227,9 +231,10 @@
     return Number(group?.getAttribute("data-index"));
   }
 
-  frames.addEventListener("click", (event) => zoomTo(indexAt(event)));
+  frames.addEventListener("click", (event) => zoomTo(indexAt(event) || 0));
   frames.addEventListener("mouseover", (event) => {
     const box = boxes[indexAt(event)];
+    if (!box) return;
     const ofZoom = zoom && box.depth >= boxes[zoom].depth;
     const figures =
       ` (${amount(box)}${ofZoom ? `, ${percent(box.total, boxes[zoom].total)} of zoom` : ""}` +

@@ -64,7 +64,7 @@ static void check_cpu_time(struct tk_summary *summary)
 		return;
 	if (tk_summary_fact(summary, TK_FACT_USER_ONLY))
 		cause = "\nWithout root, time in the kernel and short threads are missed. Run takibi with "
-		        "sudo.";
+				"sudo.";
 	else if (sampler_is(summary, "perf"))
 		cause =
 			"\nThe perf sampler misses threads that are shorter than a tick. Use --sampler bpf.";
@@ -81,7 +81,7 @@ static const char *cure_for_cut(const struct tk_summary *summary, const char *la
 		                                   : "";
 	if (strcmp(label, tk_stop_label(TK_STOP_NO_RULE)) == 0)
 		return "\nBuild the code at their root with -fasynchronous-unwind-tables or "
-		       "-fno-omit-frame-pointer.";
+			   "-fno-omit-frame-pointer.";
 	return "";
 }
 

@@ -25,7 +25,7 @@ enum {
 
 static const char usage[] = "Usage: takibi report [FILE] [OPTIONS]\n\n"
 							"Lists the hottest functions of a recording, or converts it. FILE is "
-                            "takibi.tkb by default, and\n"
+							"takibi.tkb by default, and\n"
 							"- is standard input. '-o -' writes folded stacks to standard output.";
 
 static const struct tk_option options[] = {

@@ -225,9 +225,15 @@ bool tk_cfi_load_eh_frame(struct tk_cfi *cfi, const struct tk_elf *elf, struct t
 	if (!tk_elf_read_loaded(elf, cfi->elf_addr, section ? section->size : UINT64_MAX, &cfi->bytes,
 	                        err))
 		return false;
-	if (has_header && index_from_header(cfi, r, header.elf_addr, count_encoding, table_encoding))
-		return true;
-	return tk_cfi_scan(cfi, err);
+	if (has_header && index_from_header(cfi, r, header.elf_addr, count_encoding, table_encoding)) {
+		struct entry first;
+
+		return read_entry(cfi, cfi->index.at[0].offset, &first) ||
+		       tk_fail(err, 0, "it is damaged: its unwind table does not match its index");
+	}
+	return tk_cfi_scan(cfi, err) &&
+	       (!segment || has_header ||
+	        tk_fail(err, 0, "it is damaged: its unwind index is malformed"));
 }
 
 bool tk_cfi_load_debug_frame(struct tk_cfi *cfi, const struct tk_elf *elf, struct tk_error *err)

@@ -53,13 +53,13 @@ static const struct tk_root *root_of(struct tk_modules *modules, pid_t pid)
 		return NULL;
 	for (size_t i = 0; i < modules->roots.len; i++) {
 		if (tk_root_same(root, modules->roots.at[i])) {
-			close(root->fd);
+			tk_root_close(root);
 			return modules->roots.at[i];
 		}
 	}
 	if (tk_vec_push(&modules->roots, root))
 		return tk_move(root);
-	close(root->fd);
+	tk_root_close(root);
 	return NULL;
 }
 
@@ -81,7 +81,7 @@ void tk_modules_free(struct tk_modules *modules)
 	for (size_t i = 0; i < modules->all.len; i++)
 		tk_module_free(modules->all.at[i]);
 	for (size_t i = 0; i < modules->roots.len; i++) {
-		close(modules->roots.at[i]->fd);
+		tk_root_close(modules->roots.at[i]);
 		free(modules->roots.at[i]);
 	}
 	tk_vec_clear(&modules->all);

@@ -23,6 +23,7 @@ bool tk_root_open(struct tk_root *root, pid_t pid)
 		fstat(namespace_fd, &namespace);
 	*root = (struct tk_root){
 		.fd = tk_move_fd(&fd),
+		.namespace_fd = tk_move_fd(&namespace_fd),
 		.device = folder.st_dev,
 		.inode = folder.st_ino,
 		.mount_namespace = namespace.st_ino,
@@ -30,6 +31,12 @@ bool tk_root_open(struct tk_root *root, pid_t pid)
 		.gid = status.gid,
 	};
 	return true;
+}
+
+void tk_root_close(struct tk_root *root)
+{
+	tk_close(&root->fd);
+	tk_close(&root->namespace_fd);
 }
 
 bool tk_root_same(const struct tk_root *a, const struct tk_root *b)

@@ -8,6 +8,7 @@
 
 struct tk_root {
 	int fd;
+	int namespace_fd; /* keeps what is mounted below the root in place; may be -1 */
 	dev_t device;
 	ino_t inode;
 	ino_t mount_namespace;
@@ -15,8 +16,9 @@ struct tk_root {
 	gid_t gid;
 };
 
-/* False if the process is gone or out of reach. The caller closes root->fd. */
+/* False if the process is gone or out of reach. */
 bool tk_root_open(struct tk_root *root, pid_t pid);
+void tk_root_close(struct tk_root *root);
 bool tk_root_same(const struct tk_root *a, const struct tk_root *b);
 
 /* These return a descriptor for reading a regular file, or -1. Nothing else is ever opened, since

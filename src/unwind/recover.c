@@ -92,7 +92,8 @@ enum tk_stop tk_walk_recover(struct tk_walk *walk, const struct tk_cursor *frame
 		*caller = by_frame_pointer;
 		return TK_STOP_NONE;
 	}
-	if (unproven < 0)
+	/* If a rule was found and failed, sp itself is in doubt. */
+	if (unproven < 0 || tk_walk_site(walk, frame->site)->method != TK_METHOD_NONE)
 		return TK_STOP_NO_RULE;
 	arch->frame_size_rule(unproven, false, &rule);
 	return tk_walk_try(walk, &rule, frame, caller);

@@ -16,12 +16,16 @@ struct value {
 
 static const struct value unknown = { .from = TK_X86_NO_REG };
 
+/* FROM_SLOT + N is what was loaded from N words below the frame pointer. */
+#define FROM_SLOT (TK_X86_NO_REG + 1)
+#define SLOT_COUNT 8
+
 struct path {
 	uint64_t elf_addr;
 	struct value regs[GENERAL_REGS];
 	struct value pushed_to[GENERAL_REGS];
 	struct value popped_from[GENERAL_REGS];
-	struct value sp_at_call;  /* the last one passed */
+	struct value sp_at_call;  /* the highest of those passed */
 	struct value sp_at_start; /* of this straight run */
 };
 
@@ -79,20 +83,34 @@ static void push(struct path *path, uint8_t reg)
 		path->pushed_to[reg] = path->regs[TK_X86_RSP];
 }
 
+static void load(struct path *path, uint8_t reg, struct value slot)
+{
+	uint64_t below = -slot.offset;
+
+	path->popped_from[reg] = slot;
+	path->regs[reg] = unknown;
+	if (slot.from == TK_X86_RBP && below && below % 8 == 0 && below / 8 < SLOT_COUNT)
+		path->regs[reg] = (struct value){ (uint8_t)(FROM_SLOT + below / 8), 0 };
+}
+
 static void pop(struct path *path, uint8_t reg)
 {
 	struct value slot = path->regs[TK_X86_RSP];
 
 	path->regs[TK_X86_RSP] = plus(slot, 8);
-	if (reg < GENERAL_REGS) {
-		path->popped_from[reg] = slot;
-		path->regs[reg] = unknown;
-	}
+	if (reg < GENERAL_REGS)
+		load(path, reg, slot);
+}
+
+static bool is_above(struct value a, struct value b)
+{
+	return a.from != b.from || (int64_t)(a.offset - b.offset) > 0;
 }
 
 static void call(struct path *path)
 {
-	path->sp_at_call = path->regs[TK_X86_RSP];
+	if (is_above(path->regs[TK_X86_RSP], path->sp_at_call))
+		path->sp_at_call = path->regs[TK_X86_RSP];
 	for (unsigned reg = 0; reg < GENERAL_REGS; reg++) {
 		if (reg != TK_X86_RSP && !(TK_X86_PRESERVED >> reg & 1))
 			path->regs[reg] = unknown;
@@ -153,6 +171,8 @@ static void track_registers(struct path *path, const struct tk_x86_insn *insn)
 		*other = insn->wide ? *reg : unknown;
 		return;
 	case 0x8b:
+		if (insn->in_memory)
+			return load(path, insn->reg, address_of(path, insn));
 		*reg = insn->wide ? *other : unknown;
 		return;
 	case 0x8d: /* lea */
@@ -285,11 +305,44 @@ static bool leaves(const struct path *path, enum flow flow)
 	struct value sp = path->regs[TK_X86_RSP];
 
 	/* A call that never returns runs on into the next function, which returns at this depth. */
-	if (same(sp, path->sp_at_call))
+	if (!is_above(sp, path->sp_at_call))
 		return false;
-	return flow == FLOW_RETURNS ||
-	       (flow == FLOW_JUMPS_BLINDLY && (sp.from != path->sp_at_start.from ||
-	                                       (int64_t)(sp.offset - path->sp_at_start.offset) > 0));
+	return flow == FLOW_RETURNS || (flow == FLOW_JUMPS_BLINDLY && is_above(sp, path->sp_at_start));
+}
+
+/* gcc keeps the CFA of a frame that it realigns in a slot of that frame. */
+static void make_realigned_rule(unsigned slot, struct tk_rule *rule)
+{
+	/* DW_OP_breg6 0; then, for each further slot, DW_OP_breg6 -8 * N and DW_OP_deref. */
+	static const uint8_t exprs[SLOT_COUNT][4] = {
+		{ 2, 0x76, 0x00 },    { 3, 0x76, 0x78, 6 }, { 3, 0x76, 0x70, 6 }, { 3, 0x76, 0x68, 6 },
+		{ 3, 0x76, 0x60, 6 }, { 3, 0x76, 0x58, 6 }, { 3, 0x76, 0x50, 6 }, { 3, 0x76, 0x48, 6 },
+	};
+
+	*rule = (struct tk_rule){
+		.exprs = (const uint8_t *)exprs,
+		.exprs_len = sizeof(exprs),
+		.cfa_is_expr = true,
+		.cfa_off = (int32_t)(slot * sizeof(exprs[0])),
+		.ra_reg = TK_X86_RIP,
+	};
+	tk_rule_add(rule, TK_X86_RBP, TK_REG_AT_EXPR, 0);
+	tk_rule_add(rule, TK_X86_RIP, TK_REG_AT_OFFSET, -8);
+}
+
+static bool rule_at_return(const struct path *path, struct tk_rule *rule)
+{
+	struct value frame_pointer = { TK_X86_RBP, 0 };
+	struct value cfa = plus(path->regs[TK_X86_RSP], 8);
+
+	if (cfa.from > FROM_SLOT && !cfa.offset) {
+		make_realigned_rule(cfa.from - FROM_SLOT, rule);
+		return true;
+	}
+	/* Trust it over sp, which in V8's code is moved by callees that pop their arguments. */
+	if (same(path->popped_from[TK_X86_RBP], frame_pointer))
+		cfa = plus(frame_pointer, 16);
+	return make_rule(cfa.from, cfa.offset, cfa, path->popped_from, rule);
 }
 
 bool tk_x86_epilogue_rule(struct tk_code *code, uint64_t elf_addr, bool is_return,
@@ -306,8 +359,7 @@ bool tk_x86_epilogue_rule(struct tk_code *code, uint64_t elf_addr, bool is_retur
 
 		while ((flow = advance(&walk, &path, &insn)) == FLOW_ON)
 			continue;
-		struct value cfa = plus(path.regs[TK_X86_RSP], 8);
-		if (leaves(&path, flow) && make_rule(cfa.from, cfa.offset, cfa, path.popped_from, rule))
+		if (leaves(&path, flow) && rule_at_return(&path, rule))
 			return true;
 	} while (next_path(&walk, &path));
 	return false;

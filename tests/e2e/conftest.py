@@ -1,0 +1,78 @@
+import contextlib
+import os
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import Builder, record, start  # noqa: E402
+
+
+def need(condition, reason):
+    """Skips a test that this machine cannot run, except in CI."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@contextlib.contextmanager
+def open_folder():
+    """A temporary folder that other users can enter."""
+    with tempfile.TemporaryDirectory(prefix="takibi-") as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def folder(monkeypatch):
+    with open_folder() as path:
+        monkeypatch.chdir(path)
+        monkeypatch.delenv("DEBUGINFOD_URLS", raising=False)
+        monkeypatch.delenv("SUDO_UID", raising=False)
+        yield path
+
+
+@pytest.fixture(scope="session")
+def build():
+    with open_folder() as path:
+        yield Builder(path)
+
+
+@pytest.fixture(scope="session")
+def shapes(build):
+    return build("shapes.c")
+
+
+@pytest.fixture
+def root():
+    need(os.geteuid() == 0, "this needs root")
+
+
+@pytest.fixture(params=["bpf", "perf"])
+def sampler(request, root):
+    return request.param
+
+
+@pytest.fixture
+def profile(sampler):
+    """Records a command with each sampler."""
+    return lambda *command, **options: record("--sampler", sampler, "--", *command, **options)
+
+
+@pytest.fixture
+def spawn():
+    """Starts processes, each in a group of its own that is killed when the test ends."""
+    started = []
+
+    def spawn(*words, **options):
+        started.append(start(*words, start_new_session=True, **options))
+        return started[-1]
+
+    yield spawn
+    for process in started:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        with process:
+            pass

@@ -1,0 +1,173 @@
+"""Running takibi, and reading what it wrote. The benchmarks use this too."""
+
+import functools
+import json
+import math
+import os
+import shutil
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests" / "programs"
+BUILD = Path(os.environ.get("TAKIBI_BUILD", ROOT / "build")).resolve()
+TAKIBI = BUILD / "takibi"
+NO_USER_STACK = "[no user stack]"
+C_START = ["_start", "__libc_start_main", "__libc_start_call_main", "main"]
+# Where the kernel starts a thread, or Go a goroutine or its scheduler's stack.
+ENTRY_NAMES = {
+    *("_start", "_dl_start_user", "clone", "__clone", "clone3", "__clone3"),
+    *("runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.mcall", "runtime.morestack"),
+}
+
+
+def run(*words, status=0, **options):
+    """Runs a command, and checks its exit status unless that is None."""
+    options = {"capture_output": True, "text": True, "errors": "replace", "timeout": 300} | options
+    done = subprocess.run([str(word) for word in words], check=False, **options)
+    assert status in (None, done.returncode), f"exit {done.returncode}: {done.stderr}"
+    return done
+
+
+def takibi(*words, **options):
+    return run(TAKIBI, *words, **options)
+
+
+def start(*words, **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+    return subprocess.Popen([str(word) for word in words], **options)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def entry_frame(program):
+    """The name that the entry point of a stripped program gets."""
+    path = Path(shutil.which(program) or program).resolve()
+    with path.open("rb") as file:
+        (entry,) = struct.unpack_from("<Q", file.read(32), 24)
+    return f"{path.name}+{entry:#x}"
+
+
+def tolerance(share, samples):
+    """One point and 4.5 standard errors."""
+    return 0.01 + 4.5 * math.sqrt(share * (1 - share) / samples)
+
+
+def assert_share(count, samples, truth):
+    assert abs(count / samples - truth) <= tolerance(truth, samples), (count, samples, truth)
+
+
+def assert_at_least(count, samples, share):
+    assert count / samples >= share - 4.5 * math.sqrt(share * (1 - share) / samples), (
+        f"{count} of {samples}"
+    )
+
+
+class Stack:
+    """One folded line. `user` has no kernel frames, and neither list has the annotations."""
+
+    def __init__(self, line):
+        text, _, count = line.rpartition(" ")
+        self.thread, *self.annotated = text.split(";")
+        self.count = int(count)
+        self.frames = [
+            n[:-4] if n.endswith(("_[k]", "_[i]", "_[j]")) else n for n in self.annotated
+        ]
+        self.user = self.frames[: sum(not name.endswith("_[k]") for name in self.annotated)]
+        self.kernel = self.frames[len(self.user) :]
+
+    def up_to(self, name):
+        return self.frames[: self.frames.index(name) + 1]
+
+
+class Recording:
+    def __init__(self, path="takibi.tkb", *options, done=None):
+        self.path = Path(path).resolve()
+        self.options = options
+        self.done = done
+
+    @functools.cached_property
+    def stacks(self):
+        folded = takibi("report", self.path, "--annotate", "-o", "-", *self.options).stdout
+        return [Stack(line) for line in folded.splitlines()]
+
+    @functools.cached_property
+    def summary(self):
+        return json.loads(takibi("report", self.path, "--json", *self.options).stdout)
+
+    def viewed(self, *options):
+        return Recording(self.path, *options, done=self.done)
+
+    def count(self, name=None):
+        return sum(stack.count for stack in self.stacks if name is None or name in stack.frames)
+
+    def paths_to(self, name):
+        """Each different way from a root to the function."""
+        return {tuple(stack.up_to(name)) for stack in self.stacks if name in stack.frames}
+
+    def assert_path(self, *path, samples=100):
+        """Every sample in the last function has exactly these callers."""
+        assert self.paths_to(path[-1]) == {path}
+        assert self.count(path[-1]) >= samples
+
+    def completeness(self, *programs):
+        """The samples whose root is a real entry point, and all that have a user stack."""
+        entries = ENTRY_NAMES | {entry_frame(program) for program in programs}
+        stacks = [stack for stack in self.stacks if stack.frames[0] != NO_USER_STACK]
+        whole = sum(stack.count for stack in stacks if stack.frames[0] in entries)
+        return whole, sum(stack.count for stack in stacks)
+
+
+def record(*words, path="takibi.tkb", **options):
+    return Recording(path, done=takibi("record", *words, **options))
+
+
+def samples_so_far(path="takibi.tkb"):
+    done = takibi("report", path, "--json", "-n", "1", status=None)
+    return json.loads(done.stdout)["samples"] if done.returncode == 0 else 0
+
+
+class Builder:
+    """Compiles the programs of tests/programs, each variant once."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.built = {}
+
+    def __call__(self, source, *flags, compiler="gcc", name=None):
+        key = (source, flags, compiler, name)
+        if key not in self.built:
+            program = self.folder / str(len(self.built)) / (name or Path(source).stem)
+            program.parent.mkdir(exist_ok=True)
+            run(*self.command(compiler, PROGRAMS / source, flags, program), cwd=program.parent)
+            self.built[key] = program
+        return self.built[key]
+
+    @staticmethod
+    def command(compiler, source, flags, program):
+        if compiler == "go":
+            return ["go", "build", *flags, "-o", program, source]
+        if compiler == "rustc":
+            return ["rustc", "-O", *flags, "-o", program, source]
+        usual = ["-O2", "-fomit-frame-pointer", "-D_GNU_SOURCE", "-pthread"]
+        return [compiler, *usual, *flags, "-o", program, source, "-lm"]

@@ -1,0 +1,231 @@
+"""The options of `record`, and what it tells the user."""
+
+import json
+import os
+import pty
+import pwd
+import re
+import resource
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import (
+    C_START,
+    TAKIBI,
+    Recording,
+    cpu_seconds,
+    is_running,
+    record,
+    run,
+    takibi,
+    wait_until,
+)
+
+pytestmark = pytest.mark.usefixtures("root")
+NOBODY = pwd.getpwnam("nobody")
+
+
+def test_defaults_and_summary(shapes):
+    done = takibi("record", "--", shapes, "plain", 0.3)
+
+    assert sorted(os.listdir()) == ["takibi.svg", "takibi.tkb"]
+    assert re.fullmatch(r"\d+\n", done.stdout)
+    for line in [
+        r"Sampler +bpf \(.*\), cpu-clock at 999 Hz",
+        r"Samples +\d+ in [\d.]+ s, from 1 thread of 1 process; none lost",
+        r"CPU time +0\.3\d s used, [\d.]+ s sampled",
+        r"Stacks +[\d.]+% complete; [\d.]+% of frames named.*",
+        r" +[\d.]+% +[\d.]+% +leaf +\[shapes\]",
+        r"Wrote takibi\.svg .*",
+        r"Wrote takibi\.tkb .*",
+    ]:
+        assert re.search(f"^{line}$", done.stderr, re.M), done.stderr
+    assert "\x1b" not in done.stderr
+    assert "warning" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "files"),
+    [
+        ("-o a.folded", ["a.folded", "takibi.tkb"]),
+        ("-o a.tkb", ["a.tkb"]),
+        ("-o a.tkb -o b.tkb -o c.svg", ["a.tkb", "b.tkb", "c.svg"]),
+        ("-o a.txt -o b.tkb --format folded", ["a.txt", "b.tkb"]),
+    ],
+)
+def test_outputs(shapes, options, files):
+    takibi("record", *options.split(), "--", shapes, "plain", 0.1)
+
+    assert sorted(os.listdir()) == files
+    for name in files:
+        text = takibi("report", name).stdout if name.endswith(".tkb") else Path(name).read_text()
+        assert "leaf" in text
+
+
+def test_frequency(sampler, shapes):
+    summary = record("--sampler", sampler, "-F", 200, "--", shapes, "plain", 0.5).summary
+
+    assert (summary["sampler"], summary["frequency_hz"]) == (sampler, 200)
+    assert summary["weight"] == summary["samples"] * 5_000_000
+    assert 75 <= summary["samples"] <= 150
+
+
+def test_delay_skips_the_warm_up(sampler, shapes):
+    script = f"{shapes} phases 0 100; sleep 3; {shapes} plain 0.3"
+    recording = record("--sampler", sampler, "--delay", 2.5, "--", "sh", "-c", script)
+
+    assert not recording.count("warm_up")
+    recording.assert_path(*C_START, "plain", "leaf")
+
+
+def test_after_the_duration_the_outputs_are_there_and_the_command_runs_on(sampler, spawn, shapes):
+    script = f"{shapes} plain 1.5; read line; exit 7"
+    recorder = spawn(
+        TAKIBI,
+        "record",
+        "--sampler",
+        sampler,
+        "-d",
+        0.5,
+        "--",
+        "sh",
+        "-c",
+        script,
+        stdin=subprocess.PIPE,
+    )
+    wait_until(lambda: os.path.exists("takibi.svg"))
+
+    assert 0 < Recording().summary["weight"] < 1.4e9
+    assert recorder.poll() is None
+    recorder.communicate("\n")
+    assert recorder.returncode == 7
+
+
+def test_counting_page_faults(sampler, shapes):
+    command = ["--sampler", sampler, "-e", "page-faults", "-c", 10]
+    recording = record(*command, "--", shapes, "touches_pages", 0, 5000)
+
+    assert recording.summary["unit"] == "page-faults"
+    assert recording.count("touches_pages") == pytest.approx(5000, abs=100)
+
+
+def test_a_missing_hardware_counter_is_explained():
+    done = takibi("record", "-e", "cycles", "--", "touch", "ran", status=None)
+
+    if done.returncode:
+        assert (done.returncode, os.listdir()) == (125, [])
+        assert "no such hardware counter" in done.stderr
+    else:
+        assert Recording().summary["event"] == "cycles"
+
+
+def test_user():
+    done = takibi("record", "--user", "nobody", "--", "sh", "-c", "id -u; id -G; echo $HOME")
+
+    assert done.stdout.split() == [str(NOBODY.pw_uid), str(NOBODY.pw_gid), NOBODY.pw_dir]
+
+
+def test_under_sudo_the_files_belong_to_the_caller():
+    takibi("record", "--", "true", env=os.environ | {"SUDO_UID": "1234", "SUDO_GID": "567"})
+
+    assert {(os.stat(name).st_uid, os.stat(name).st_gid) for name in os.listdir()} == {(1234, 567)}
+
+
+def test_the_command_inherits_what_it_would_without_takibi():
+    script = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ulimit -n; ls /proc/self/fd; env; cat"
+
+    def lower_limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (512, 4096))
+
+    options = {"input": "typed\n", "preexec_fn": lower_limit}
+    assert (
+        takibi("record", "sh", "-c", script, **options).stdout
+        == run("sh", "-c", script, **options).stdout
+    )
+
+
+def test_attaching_to_several_processes_and_their_children(sampler, spawn, build, shapes):
+    first = spawn(shapes, "forks", 600)
+    second = spawn(shapes, "threads", 0.005, 1000000)
+    bystander = spawn(build("shares.c"), 600)
+    wait_until(lambda: cpu_seconds(second.pid) > 0.1)
+    recording = record("--sampler", sampler, "-p", f"{first.pid},{second.pid}", "--", "sleep", 1)
+
+    assert (*C_START, "forks", "leaf") in recording.paths_to("leaf")
+    assert recording.count("worker")
+    assert not recording.count("heavy")
+    assert recording.summary["processes"] == 2
+    assert all(is_running(process.pid) for process in (first, second, bystander))
+
+
+def test_attached_it_ends_when_the_process_does(spawn, shapes):
+    target = spawn("sh", "-c", f"read line; exec {shapes} plain 0.3", stdin=subprocess.PIPE)
+    recorder = spawn(TAKIBI, "record", "-p", target.pid)
+    wait_until(lambda: os.path.exists("takibi.tkb"))
+    target.communicate("\n")
+
+    assert recorder.wait() == 0
+    Recording().assert_path(*C_START, "plain", "leaf")
+
+
+def test_no_samples_is_a_warning(spawn):
+    sleeper = spawn("sleep", 600)
+    wait_until(lambda: "nanosleep" in Path(f"/proc/{sleeper.pid}/wchan").read_text())
+
+    assert "no samples were taken" in takibi("record", "-d", 0.1, "-p", sleeper.pid).stderr
+    assert Recording().summary["samples"] == 0
+
+
+def test_a_setuid_program_keeps_its_stacks(shapes):
+    shutil.copy(shapes, "privileged")
+    os.chmod("privileged", 0o4755)
+    recording = record("--user", "nobody", "--", "./privileged", "plain", 1)
+
+    recording.assert_path(*C_START, "plain", "leaf")
+
+
+def test_without_root_it_falls_back_and_says_why(shapes, folder):
+    os.chown(folder, NOBODY.pw_uid, -1)
+    own = shutil.copy(TAKIBI, folder)
+    as_nobody = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []}
+    done = run(own, "record", "--", shapes, "plain", 0.3, **as_nobody)
+
+    assert "not bpf: it needs root" in done.stderr
+    Recording().assert_path(*C_START, "plain", "leaf")
+    refused = run(own, "record", "--sampler", "bpf", "--", "true", status=125, **as_nobody)
+    assert "sudo" in refused.stderr
+    assert "sudo" in run(own, "record", "-p", os.getpid(), status=125, **as_nobody).stderr
+
+
+def on_terminal(*words):
+    pid, terminal = pty.fork()
+    if not pid:
+        os.execve(TAKIBI, [str(word) for word in (TAKIBI, *words)], os.environ | {"TERM": "xterm"})
+    return pid, terminal
+
+
+def read_until(terminal, pattern):
+    text = ""
+    while not re.search(pattern, text):
+        text += os.read(terminal, 4096).decode(errors="replace")
+    return text
+
+
+def test_progress_and_ctrl_c_on_a_terminal(shapes):
+    pid, terminal = on_terminal("record", "--", shapes, "plain", 600)
+    try:
+        read_until(terminal, r"takibi: [\d.]+ s, \d{3} samples")
+        os.write(terminal, b"\x03")
+        read_until(terminal, r"Wrote takibi\.tkb")
+    except BaseException:
+        os.killpg(pid, signal.SIGKILL)
+        raise
+    finally:
+        status = os.waitpid(pid, 0)[1]
+        os.close(terminal)
+
+    assert os.waitstatus_to_exitcode(status) == 128 + signal.SIGINT
+    assert json.loads(takibi("report", "--json").stdout)["functions"][0]["name"] == "leaf"

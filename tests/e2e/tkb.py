@@ -1,0 +1,90 @@
+"""Writes recordings by docs/format.md alone, which makes it a check on that page too."""
+
+import collections
+import struct
+import zlib
+from pathlib import Path
+
+STRINGS, METRICS, PROGRAMS, THREADS, FUNCTIONS, FRAMES, LOCATIONS, STACKS, SAMPLES = (
+    1,
+    3,
+    5,
+    6,
+    8,
+    9,
+    10,
+    12,
+    13,
+)
+DELTA_COLUMNS = {
+    PROGRAMS: {0, 1},
+    THREADS: {0, 1},
+    FUNCTIONS: {0},
+    FRAMES: {0},
+    LOCATIONS: {0},
+    STACKS: {0, 1},
+    SAMPLES: {0, 1, 4},
+}
+KINDS = {"_[k]": 1, "_[j]": 2}
+
+
+def uleb(value):
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + uleb(value >> 7)
+
+
+def encode_column(values, is_delta):
+    if is_delta:
+        steps = [value - before for before, value in zip([0, *values], values, strict=False)]
+        values = [2 * step if step >= 0 else -2 * step - 1 for step in steps]
+    return b"".join(map(uleb, values))
+
+
+class Tkb:
+    def __init__(self):
+        self.tables = collections.defaultdict(list)
+        self.ids = {}
+
+    def row(self, table, *cells):
+        if (table, cells) not in self.ids:
+            self.tables[table].append(cells)
+            self.ids[table, cells] = len(self.tables[table])
+        return self.ids[table, cells]
+
+    def string(self, text):
+        return self.row(STRINGS, text.encode() if isinstance(text, str) else text)
+
+    def add_samples(self, thread_name, names, count, tid=7):
+        """Names run from the root, and may end in _[k] or _[j]. Each sample weighs 1,000 ns."""
+        stack = 0
+        for name in names:
+            kind = KINDS.get(name[-4:], 0)
+            function = self.row(FUNCTIONS, self.string(name[:-4] if kind else name), 0, kind, 0)
+            location = self.row(LOCATIONS, 0, 0, self.row(FRAMES, function, 0, 0, 0))
+            stack = self.row(STACKS, stack, location)
+        program = self.row(PROGRAMS, 0, 7, 0, self.string("made"), 0)
+        thread = self.row(THREADS, program, tid, self.string(thread_name))
+        metric = self.row(METRICS, self.string("cpu-clock"), self.string("nanoseconds"))
+        for _ in range(count):
+            self.row(
+                SAMPLES, 1000 * len(self.tables[SAMPLES]), 1000, 1, thread, stack, 0, metric, 0
+            )
+
+    def section(self, table):
+        rows = self.tables[table]
+        if table == STRINGS:
+            body = b"".join(text + b"\0" for (text,) in rows)
+        else:
+            deltas = DELTA_COLUMNS.get(table, set())
+            columns = enumerate(zip(*rows, strict=True))
+            body = b"".join(encode_column(values, i in deltas) for i, values in columns)
+        return uleb(table) + uleb(len(rows)) + uleb(len(body)) + body
+
+    def payload(self):
+        return b"".join(self.section(table) for table in sorted(self.tables))
+
+    def write(self, path):
+        payload = self.payload()
+        stored = zlib.compress(payload)
+        header = struct.pack("<IIHHI", len(stored), len(payload), 2, 1, zlib.crc32(stored))
+        chunk = header + struct.pack("<I", zlib.crc32(header)) + stored
+        Path(path).write_bytes(b"\x89TKB\r\n\x1a\n" + struct.pack("<I", 1) + chunk)

@@ -1,0 +1,13 @@
+if get_option('fuzz')
+  foreach name : ['elf', 'recording', 'text']
+    executable('fuzz-' + name, 'fuzz' / name + '.c', dependencies: core, link_args: '-fsanitize=fuzzer')
+  endforeach
+  subdir_done()
+endif
+
+cmocka = dependency('cmocka')
+foreach name : ['base', 'format', 'record', 'unwind']
+  test(name, executable('unit-' + name, 'unit' / name + '.c', dependencies: [core, cmocka]))
+endforeach
+
+executable('oracle', 'oracle/oracle.c', dependencies: [core, dependency('libelf')])

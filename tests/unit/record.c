@@ -1,0 +1,101 @@
+#include "unit.h"
+
+#include "base/clock.h"
+#include "record/queue.h"
+#include "record/tasks.h"
+
+static void map(struct tk_space *space, uint64_t start, uint64_t end, uint64_t file_off)
+{
+	assert_true(tk_space_map(space, &(struct tk_mapping){ start, end, file_off, NULL }));
+}
+
+static uint64_t file_off_at(const struct tk_space *space, uint64_t mem_addr)
+{
+	const struct tk_mapping *mapping = tk_space_find(space, mem_addr);
+
+	return mapping ? mapping->file_off + mem_addr - mapping->start_mem_addr : 0;
+}
+
+TEST(a_new_mapping_cuts_into_older_ones)
+{
+	tk_auto(tk_space_clear) struct tk_space space = { 0 };
+
+	map(&space, 100, 200, 1000);
+	map(&space, 300, 400, 3000);
+	map(&space, 140, 160, 5000);
+	assert_int_equal(file_off_at(&space, 139), 1039);
+	assert_int_equal(file_off_at(&space, 140), 5000);
+	assert_int_equal(file_off_at(&space, 160), 1060);
+	assert_int_equal(file_off_at(&space, 200), 0);
+	map(&space, 100, 310, 7000);
+	assert_int_equal(space.mappings.len, 2);
+	assert_int_equal(file_off_at(&space, 310), 3010);
+}
+
+TEST(parses_maps)
+{
+	char maps[] = "1000-2000 r--p 00000000 fe:01 7    /lib\n"
+				  "2000-3000 r-xp 00001000 fe:01 7    /my lib (deleted)\n"
+				  "4000-5000 rwxp 00000000 00:00 0 \n";
+	char *text = maps;
+	struct tk_region region;
+
+	assert_true(tk_proc_next_region(&text, &region));
+	assert_int_equal(region.file_off, 0x1000);
+	assert_int_equal(region.inode, 7);
+	assert_string_equal(region.path, "/my lib (deleted)");
+	assert_true(tk_proc_next_region(&text, &region));
+	assert_string_equal(region.path, "");
+	assert_false(tk_proc_next_region(&text, &region));
+}
+
+#define APPLY(tasks, kind, process, thread, ...) \
+	tk_tasks_apply(tasks, &(struct tk_event){ kind, process, thread, .time_ns = 1, __VA_ARGS__ })
+
+TEST(fork_copies_mappings_and_exec_drops_them)
+{
+	tk_auto(tk_tasks_clear) struct tk_tasks tasks = { 0 };
+
+	APPLY(&tasks, TK_EVENT_EXEC, 1, 1, .name = "shell");
+	APPLY(&tasks, TK_EVENT_MAP, 1, 1, .map.region = { 100, 200, 1000 });
+	struct tk_task *child = APPLY(&tasks, TK_EVENT_FORK, 2, 2, .parent = { 1, 1 });
+	assert_string_equal(child->name, "shell");
+	assert_int_equal(file_off_at(&child->process->space, 100), 1000);
+	child = APPLY(&tasks, TK_EVENT_EXEC, 2, 2, .name = "ls");
+	assert_int_equal(file_off_at(&child->process->space, 100), 0);
+	assert_int_equal(file_off_at(&APPLY(&tasks, TK_EVENT_SAMPLE, 1, 1)->process->space, 100), 1000);
+}
+
+TEST(a_reused_pid_is_a_new_process)
+{
+	tk_auto(tk_tasks_clear) struct tk_tasks tasks = { 0 };
+
+	APPLY(&tasks, TK_EVENT_EXEC, 1, 1, .name = "shell");
+	APPLY(&tasks, TK_EVENT_FORK, 2, 2, .parent = { 1, 1 });
+	APPLY(&tasks, TK_EVENT_MAP, 2, 2, .map.region = { 100, 200, 1000 });
+	APPLY(&tasks, TK_EVENT_EXIT, 2, 2);
+	APPLY(&tasks, TK_EVENT_FORK, 2, 2, .parent = { 1, 1 });
+	assert_int_equal(file_off_at(&APPLY(&tasks, TK_EVENT_SAMPLE, 2, 2)->process->space, 100), 0);
+	APPLY(&tasks, TK_EVENT_EXIT, 2, 2);
+	tk_tasks_apply(&tasks, &(struct tk_event){ TK_EVENT_SAMPLE, 1, 1, .time_ns = 60 * TK_SECOND });
+	assert_int_equal(tasks.processes.len, 1);
+}
+
+TEST(a_full_queue_drops_samples_but_no_side_events)
+{
+	tk_auto(tk_events_clear) struct tk_events events = { 0 };
+	tk_auto(tk_queue_clear) struct tk_queue queue;
+
+	tk_queue_init(&queue, 10000);
+	for (uint64_t i = 0; i < 4; i++)
+		tk_events_add(&events,
+		              tk_event_new(i < 3 ? TK_EVENT_SAMPLE : TK_EVENT_EXIT, 1, 1, i, 6000));
+	assert_int_equal(tk_queue_send(&queue, &events, 4), 1);
+	assert_true(tk_queue_receive(&queue, &events));
+	assert_int_equal(events.list.len, 3);
+	assert_int_equal(events.list.at[2].event->type, TK_EVENT_EXIT);
+}
+
+RUN(T(a_new_mapping_cuts_into_older_ones), T(parses_maps),
+    T(fork_copies_mappings_and_exec_drops_them), T(a_reused_pid_is_a_new_process),
+    T(a_full_queue_drops_samples_but_no_side_events))

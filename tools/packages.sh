@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# Installs what ./dev needs, on Debian and Ubuntu. Elsewhere it installs no system package.
+
+as_root() {
+	if [[ $EUID == 0 ]]; then "$@"; else sudo "$@"; fi
+}
+
+is_installed() {
+	[[ $(dpkg-query --show --showformat '${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]
+}
+
+need_packages() {
+	command -v apt-get >/dev/null || return 0
+	local package missing=() available=()
+	for package; do
+		is_installed "$package" || missing+=("$package")
+	done
+	[[ ${#missing[@]} -gt 0 ]] || return 0
+	echo "dev: installing the missing packages: ${missing[*]}" >&2
+	[[ -n ${lists_are_fresh:-} ]] || as_root apt-get update -qq
+	lists_are_fresh=1
+	for package in "${missing[@]}"; do
+		if [[ $(LC_ALL=C apt-cache policy "$package") == *Candidate:\ [0-9]* ]]; then
+			available+=("$package")
+		else
+			echo "dev: this distribution has no $package" >&2
+		fi
+	done
+	mkdir -p build
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+		"${available[@]}" >build/apt.log 2>&1 || {
+		tail build/apt.log >&2
+		return 1
+	}
+}
+
+# need_command COMMAND PACKAGE: for toolchains that are often installed by other means.
+need_command() {
+	command -v "$1" >/dev/null || need_packages "$2"
+}
+
+need_build_packages() {
+	need_packages gcc libc6-dev clang meson ninja-build pkg-config libbpf-dev libdw-dev libelf-dev \
+		libdebuginfod-dev libiberty-dev libzstd-dev zlib1g-dev liblzma-dev
+}
+
+need_test_packages() {
+	need_packages libcmocka-dev libc6-dbg g++ gcc-multilib lld mold llvm dwz musl-tools sqlite3 \
+		xz-utils redis-server redis-tools python3 python3-venv util-linux mount
+	need_command go golang-go
+	need_command rustc rustc
+	need_command node nodejs
+}
+
+need_perf() {
+	if grep -qs '^ID=ubuntu' /etc/os-release; then
+		need_command perf "linux-tools-$(uname -r)"
+	else
+		need_command perf linux-perf
+	fi
+}
+
+need_python_packages() {
+	cmp -s tests/requirements.txt build/venv/requirements.txt || {
+		echo "dev: installing the packages of tests/requirements.txt into build/venv" >&2
+		python3 -m venv build/venv
+		build/venv/bin/pip install --quiet -r tests/requirements.txt
+		cp tests/requirements.txt build/venv/
+	}
+	# Ubuntu has Chromium only as a snap, which cannot read the tests' files.
+	if grep -qs '^ID=ubuntu' /etc/os-release; then
+		build/venv/bin/playwright install --with-deps --only-shell chromium
+	else
+		need_command chromium chromium
+	fi
+}
+
+need_node_packages() {
+	cmp -s package-lock.json node_modules/package-lock.json && return
+	need_command npm npm
+	echo "dev: installing the packages of package.json into node_modules" >&2
+	npm ci --silent
+	cp package-lock.json node_modules/
+}
