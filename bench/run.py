@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 
 import workloads
-from support import ENTRY_NAMES, TAKIBI, Builder, Recording, record, run, start
+from support import ENTRY_NAMES, TAKIBI, Builder, Recording, cpu_seconds, record, run, start
 
-ROUNDS = 5
+ROUNDS = 15
 PERF = ["perf", "record", "-F", 999, "-e", "cpu-clock", "-N", "-o", "perf.data"]
 
 
@@ -53,8 +53,9 @@ def stacks(build):
             recording = record("--sampler", sampler, "--", *workload.command)
             whole, samples = recording.completeness(*workload.programs)
             cells.append(whole / samples)
-        cells.append(perf_completeness(workload))
         text = " ".join(f"{100 * cell:6.2f}" for cell in cells)
+        # perf has no names for stripped Go, so its roots cannot be judged.
+        text += "      -" if make is workloads.go else f" {100 * perf_completeness(workload):6.2f}"
         show(make.__name__, text, f"bpf at least {100 * workload.share:g}")
 
 
@@ -68,8 +69,7 @@ def watch(build, *profiler):
             if line.startswith("VmHWM"):
                 peak_kb = int(line.split()[1])
         time.sleep(0.005)
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    own_seconds = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    own_seconds = cpu_seconds(process.pid)
     assert process.wait() == 0
     usage = json.loads(Path("usage.json").read_text())
     return usage["end"], own_seconds / (usage["end"] - usage["start"]), peak_kb / 1000
@@ -104,14 +104,17 @@ def time_of(path):
 
 
 def lost_time(build, profilers, stack_bytes):
-    """For each profiler, the microseconds a second that the target loses beyond those it loses alone."""
+    """For each profiler, the microseconds a second that the target loses beyond what it does alone.
+
+    Noise from a VM's host only ever adds, so the lower quartiles are compared.
+    """
     lost = {name: [] for name in ("alone", *profilers)}
     for _ in range(ROUNDS):
         for name, tenths in lost.items():
-            done = run(*profilers.get(name, []), build("gaps.c"), 2, stack_bytes)
+            done = run(*profilers.get(name, []), build("gaps.c"), 1, stack_bytes)
             tenths += map(float, done.stdout.split())
-    alone = statistics.median(lost.pop("alone"))
-    return {name: statistics.median(tenths) - alone for name, tenths in lost.items()}
+    alone = statistics.quantiles(lost.pop("alone"))[0]
+    return {name: statistics.quantiles(tenths)[0] - alone for name, tenths in lost.items()}
 
 
 def overhead(build):

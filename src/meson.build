@@ -55,6 +55,7 @@ core_sources = files(
   'sampler/bpf_ring.c',
   'sampler/counter.c',
   'sampler/event.c',
+  'sampler/kernel_names.c',
   'sampler/perf.c',
   'sampler/perf_event.c',
   'sampler/refusal.c',
@@ -93,7 +94,11 @@ core_sources += custom_target(
 # Each library is optional: the core builds with libc alone.
 features = {
   'ZSTD': dependency('libzstd', required: get_option('zstd')),
-  'ZLIB': dependency('zlib', required: get_option('zlib')),
+  'LIBDEFLATE': cc.find_library(
+    'deflate',
+    has_headers: 'libdeflate.h',
+    required: get_option('libdeflate'),
+  ),
   'LZMA': dependency('liblzma', required: get_option('lzma')),
   'LIBDW': dependency('libdw', required: get_option('libdw')),
   'LIBIBERTY': cc.find_library(

@@ -41,7 +41,7 @@ need_command() {
 
 need_build_packages() {
 	need_packages gcc libc6-dev clang meson ninja-build pkg-config libbpf-dev libdw-dev libelf-dev \
-		libdebuginfod-dev libiberty-dev libzstd-dev zlib1g-dev liblzma-dev
+		libdebuginfod-dev libiberty-dev libzstd-dev libdeflate-dev liblzma-dev
 }
 
 need_test_packages() {

@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <stdarg.h>
 
 #include "base/text.h"
@@ -64,8 +65,20 @@ static int run_command(int argc, char **argv)
 	return TK_EXIT_USAGE;
 }
 
+/* Each stage allocates what the next one frees. Left to itself, glibc would hand that memory back
+ * to the kernel and fault it in again, which takes a sixth of a recording's CPU time. */
+static void keep_freed_memory(void)
+{
+#ifdef M_ARENA_MAX
+	mallopt(M_ARENA_MAX, 1);
+	mallopt(M_MMAP_THRESHOLD, 32 * TK_MIB);
+	mallopt(M_TRIM_THRESHOLD, 64 * TK_MIB);
+#endif
+}
+
 int main(int argc, char **argv)
 {
+	keep_freed_memory();
 	setvbuf(stderr, NULL, _IOLBF, 0);
 	if (argc < 2) {
 		print_help(stderr);

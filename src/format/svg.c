@@ -15,6 +15,8 @@
 #define FOOTER 30
 #define CHAR_WIDTH 7.25
 #define NARROWEST 0.5
+/* In the picture that is seen where scripts do not run. */
+#define NARROWEST_STILL 1.0
 
 extern const char tk_embedded_flamegraph_js[];
 
@@ -119,7 +121,7 @@ static bool write_frames(FILE *out, const struct tk_tree *tree, uint64_t height)
 
 		next_start[node->depth + 1] = start;
 		next_start[node->depth] += node->total;
-		if (pixels(tree, node->total) >= NARROWEST)
+		if (pixels(tree, node->total) >= NARROWEST_STILL)
 			write_frame(out, tree, node, MARGIN + pixels(tree, start),
 			            height - FOOTER - (node->depth + UINT64_C(1)) * ROW);
 	}
@@ -180,6 +182,19 @@ static void write_header(FILE *out, const struct tk_tree *tree, const struct tk_
 	fputs("</g>\n", out);
 }
 
+/* There are three to a node, and printf would take longer over them than over all the rest. */
+static void write_number(FILE *out, char before, uint64_t number)
+{
+	char text[24];
+	char *start = text + sizeof(text);
+
+	do
+		*--start = (char)('0' + number % 10);
+	while (number /= 10);
+	*--start = before;
+	fwrite_unlocked(start, 1, (size_t)(text + sizeof(text) - start), out);
+}
+
 static void write_data(FILE *out, const struct tk_tree *tree)
 {
 	fprintf(out,
@@ -195,12 +210,13 @@ static void write_data(FILE *out, const struct tk_tree *tree)
 		tk_text_write_json(out, name);
 		fprintf(out, ",\"#%06x\"]", colour_of(tree->captions.at[id].kind, name));
 	}
-	fputs("],\n\"nodes\":[", out);
+	fputs("],\n\"nodes\":", out);
 	for (size_t i = 0; i < tree->nodes.len; i++) {
 		const struct tk_node *node = &tree->nodes.at[i];
 
-		fprintf(out, "%s%" PRIu64 ",%u,%" PRIu64, i ? "," : "",
-		        node->caption * UINT64_C(2) + node->inlined, node->depth, node->total);
+		write_number(out, i ? ',' : '[', node->caption * UINT64_C(2) + node->inlined);
+		write_number(out, ',', node->depth);
+		write_number(out, ',', node->total);
 	}
 	fputs("]}]]></script>\n", out);
 }

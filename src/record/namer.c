@@ -1,31 +1,11 @@
 #include "record/namer.h"
 
-#include "base/text.h"
-
-#define KALLSYMS "/proc/kallsyms"
-
 void tk_namer_clear(struct tk_namer *namer)
 {
 	for (size_t i = 0; i < namer->symbolizers.len; i++)
 		tk_symbolizer_free(namer->symbolizers.at[i]);
 	tk_vec_clear(&namer->symbolizers);
-	tk_symbols_clear(&namer->kernel);
-}
-
-/* The file is sorted, and only per-CPU offsets come before the code. */
-uint64_t tk_kernel_base(void)
-{
-	tk_auto_fclose FILE *file = fopen(KALLSYMS, "re");
-	char line[1024];
-
-	for (int i = 0; file && i < 5000 && fgets(line, sizeof(line), file); i++) {
-		char *rest;
-		uint64_t address = strtoull(line, &rest, 16);
-
-		if (tk_starts_with(rest, " T ") || tk_starts_with(rest, " t "))
-			return address;
-	}
-	return 0;
+	tk_kernel_names_clear(&namer->kernel);
 }
 
 void tk_add_naming(struct tk_profile *profile, uint32_t location,
@@ -47,22 +27,6 @@ void tk_add_naming(struct tk_profile *profile, uint32_t location,
 		                          .line = source->line, .inlined_into = frame);
 	}
 	tk_profile_append(profile, namings, .location = location, .frame = frame);
-}
-
-static const char *kernel_name(struct tk_namer *namer, uint64_t offset)
-{
-	if (!namer->has_kernel) {
-		tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
-
-		namer->has_kernel = true;
-		if (!tk_buffer_add_file(&text, KALLSYMS) ||
-		    !tk_symbols_add_kallsyms(&namer->kernel, &text, namer->ledger->kernel_base_mem_addr,
-		                             NULL) ||
-		    !tk_symbols_sort(&namer->kernel, NULL))
-			tk_symbols_clear(&namer->kernel);
-	}
-	const struct tk_symbol *symbol = tk_symbols_find(&namer->kernel, offset);
-	return symbol ? symbol->name : NULL;
 }
 
 static struct tk_symbolizer *symbolizer_of(struct tk_namer *namer, uint32_t binary,
@@ -88,8 +52,9 @@ static void name_location(struct tk_namer *namer, uint32_t id)
 	struct tk_symbolizer *symbolizer =
 		module ? symbolizer_of(namer, location.binary, module) : NULL;
 	frames.len = 1;
-	frames.at[0] =
-		(struct tk_source_frame){ module ? NULL : kernel_name(namer, location.elf_addr), NULL, 0 };
+	frames.at[0] = (struct tk_source_frame){ 0 };
+	if (!module)
+		frames.at[0].function = tk_kernel_name(&namer->kernel, location.elf_addr);
 	if (symbolizer)
 		start_elf_addr = tk_symbolizer_look_up(symbolizer, location.elf_addr, &frames);
 	tk_add_naming(tk_ledger_lock(ledger), id, &frames, start_elf_addr);

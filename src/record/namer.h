@@ -3,25 +3,21 @@
 #pragma once
 
 #include "object/symbolizer.h"
-#include "object/symbols.h"
 #include "record/ledger.h"
+#include "sampler/kernel_names.h"
 
-/* Zeroed but for the ledger, it is ready. */
+/* Zeroed but for the ledger and the kernel, it is ready. */
 struct tk_namer {
 	struct tk_ledger *ledger;
 	size_t named;                               /* the id of the last location that was looked at */
 	TK_VEC(struct tk_symbolizer *) symbolizers; /* by binary id */
-	struct tk_symbols kernel;
-	bool has_kernel;
+	struct tk_kernel_names kernel;
 };
 
 void tk_namer_clear(struct tk_namer *namer);
 
 /* Names all locations that there are so far, and turns damage to binaries into warnings. */
 void tk_namer_catch_up(struct tk_namer *namer);
-
-/* Where the kernel's code starts, or 0 if that is hidden from us. */
-uint64_t tk_kernel_base(void);
 
 /* Adds a naming for the location, from what tk_symbolizer_look_up() gave. */
 void tk_add_naming(struct tk_profile *profile, uint32_t location,

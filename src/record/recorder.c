@@ -11,7 +11,7 @@
 #include "record/writer.h"
 
 #define QUEUE_SIZE (32 * TK_MIB)
-#define DRAIN_INTERVAL_NS (25 * TK_MS)
+#define DRAIN_INTERVAL_NS (50 * TK_MS)
 #define NAME_INTERVAL_NS (200 * TK_MS)
 #define FLUSH_INTERVAL_NS (500 * TK_MS)
 
@@ -229,6 +229,7 @@ struct tk_recorder *tk_recorder_new(const struct tk_record_options *options, str
 		return NULL;
 	}
 	recorder->options = options;
+	recorder->namer.kernel.program_fd = -1;
 	return prepare(recorder, err) ? tk_move(recorder) : NULL;
 }
 
@@ -254,14 +255,24 @@ static uint32_t describe(struct tk_recorder *recorder)
 	                         .unit = tk_profile_string(profile, unit));
 }
 
+static void find_kernel(struct tk_recorder *recorder)
+{
+	struct tk_sampler *sampler = recorder->drain.sampler;
+	struct tk_kernel_names *names = &recorder->namer.kernel;
+
+	names->base_mem_addr = sampler->user_only ? 0 : tk_kernel_base();
+	recorder->ledger.kernel_base_mem_addr = names->base_mem_addr;
+	if (sampler->ops->kernel_name_program)
+		names->program_fd = sampler->ops->kernel_name_program(sampler);
+}
+
 bool tk_recorder_start(struct tk_recorder *recorder, int fd, struct tk_error *err)
 {
 	static void *(*const runners[STAGE_COUNT])(void *) = { run_drain, run_unwind, run_name,
 		                                                   run_write };
 
 	recorder->writer.fd = fd;
-	recorder->ledger.kernel_base_mem_addr =
-		recorder->drain.sampler->user_only ? 0 : tk_kernel_base();
+	find_kernel(recorder);
 	recorder->start_ns = tk_now_ns() + recorder->options->delay_ns;
 	if (!tk_stacker_init(&recorder->stacker, &recorder->ledger, describe(recorder),
 	                     recorder->start_ns))

@@ -5,6 +5,7 @@
 #if TK_HAVE_BPF
 
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -185,6 +186,14 @@ static uint64_t cpu_time_ns(struct tk_sampler *sampler)
 	return tk_side_events_cpu_time_ns(&from_base(sampler)->side);
 }
 
+static int kernel_name_program(struct tk_sampler *sampler)
+{
+	struct bpf_program *program =
+		bpf_object__find_program_by_name(from_base(sampler)->object, "name_address");
+
+	return fcntl(bpf_program__fd(program), F_DUPFD_CLOEXEC, 0);
+}
+
 const struct tk_sampler_ops tk_sampler_bpf = {
 	.name = "bpf",
 	.open = open_bpf,
@@ -194,6 +203,7 @@ const struct tk_sampler_ops tk_sampler_bpf = {
 	.wait = wait_for_events,
 	.collect = collect,
 	.cpu_time_ns = cpu_time_ns,
+	.kernel_name_program = kernel_name_program,
 };
 
 #else

@@ -45,6 +45,11 @@ struct tk_bpf_page {
 	__u8 bytes[TK_BPF_PAGE_SIZE];
 };
 
+struct tk_bpf_name_query {
+	__u64 mem_addr;
+	char name[128];
+};
+
 /* Memory that both sides read and write. */
 struct tk_bpf_shared {
 	__u64 pid_namespace; /* the inode number of takibi's */

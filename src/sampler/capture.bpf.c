@@ -289,3 +289,16 @@ int on_tick(struct bpf_perf_event_data *context)
 	bpf_ringbuf_submit(sample, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 	return 0;
 }
+
+/* Not a hook: takibi runs it to have the kernel name one of its own addresses. */
+SEC("syscall")
+int name_address(struct tk_bpf_name_query *query)
+{
+	static const char format[] = "%ps";
+	__u64 mem_addr = query->mem_addr;
+	char name[sizeof(query->name)] __attribute__((aligned(8))) = "";
+
+	bpf_snprintf(name, sizeof(name), format, &mem_addr, sizeof(mem_addr));
+	__builtin_memcpy(query->name, name, sizeof(name));
+	return 0;
+}

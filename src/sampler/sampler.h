@@ -33,6 +33,8 @@ struct tk_sampler_ops {
 	void (*collect)(struct tk_sampler *sampler, struct tk_events *events);
 	/* What the followed threads have used, those that have exited too. It can be slow. */
 	uint64_t (*cpu_time_ns)(struct tk_sampler *sampler);
+	/* A new descriptor for struct tk_kernel_names, or -1. May be NULL. */
+	int (*kernel_name_program)(struct tk_sampler *sampler);
 };
 
 extern const struct tk_sampler_ops tk_sampler_bpf;

@@ -10,7 +10,7 @@
 static enum tk_reach reaches(struct tk_walk *walk, uint32_t candidate, uint32_t site,
                              struct tk_rule *rule)
 {
-	const struct tk_site *from = tk_walk_site(walk, candidate);
+	const struct tk_site *from = tk_sites_checked(walk->sites, candidate);
 	const struct tk_site *to = tk_walk_site(walk, site);
 	uint64_t pair = tk_map_pair(candidate, site);
 	uint64_t known = tk_map_get(&walk->unwinder->reaches, pair);

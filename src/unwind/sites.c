@@ -68,20 +68,19 @@ static bool describe_go(struct tk_sites *sites, struct tk_site *site)
 	return true;
 }
 
-static bool describe_from_cfi(struct tk_sites *sites, struct tk_site *site)
+static bool describe_from_cfi(struct tk_sites *sites, struct tk_site *site,
+                              const struct tk_cfi *cfi, const struct tk_fde *fde)
 {
-	struct tk_fde fde;
 	struct tk_rule rule;
-	const struct tk_cfi *cfi = tk_module_find_cfi(site->module, site->elf_addr, &fde);
 
-	if (!cfi || !tk_cfi_rule(cfi, &fde, site->elf_addr, &rule))
+	if (!cfi || !tk_cfi_rule(cfi, fde, site->elf_addr, &rule))
 		return false;
 	const struct tk_reg_rule *ra = tk_rule_for(&rule, rule.ra_reg);
 	set_rule(sites, site, TK_METHOD_TABLE, &rule);
 	if (ra && ra->how == TK_REG_UNDEFINED)
 		site->method = TK_METHOD_ENTRY;
 	site->can_be_returned_to |= rule.signal_frame || site->method == TK_METHOD_ENTRY;
-	site->function_offset = (uint32_t)(site->next_elf_addr - fde.start_elf_addr);
+	site->function_offset = (uint32_t)(site->next_elf_addr - fde->start_elf_addr);
 	return true;
 }
 
@@ -108,10 +107,24 @@ static bool is_planted(const struct tk_site *site)
 	       fde.start_elf_addr == site->next_elf_addr;
 }
 
+static bool is_go(const struct tk_site *site)
+{
+	struct tk_go_function function;
+
+	return tk_go_find(tk_module_go(site->module), site->elf_addr, &function);
+}
+
 static void describe(struct tk_sites *sites, struct tk_site *site, bool is_return)
 {
 	struct tk_rule rule;
+	struct tk_fde fde;
+	const struct tk_cfi *cfi = tk_module_find_cfi(site->module, site->elf_addr, &fde);
 
+	if (cfi && !fde.signal_frame && site->next_elf_addr < fde.end_elf_addr && !is_go(site) &&
+	    describe_from_cfi(sites, site, cfi, &fde)) {
+		site->can_be_returned_to = site->is_unread = true;
+		return;
+	}
 	tk_code_use(&sites->code, site->module->elf);
 	if (sites->arch->signal_rule(&sites->code, site->next_elf_addr, is_return, &rule)) {
 		site->elf_addr = site->next_elf_addr;
@@ -128,7 +141,7 @@ static void describe(struct tk_sites *sites, struct tk_site *site, bool is_retur
 		site->elf_addr = site->next_elf_addr;
 		site->can_be_returned_to = true;
 		site->method = TK_METHOD_ENTRY;
-	} else if (!describe_from_cfi(sites, site) && (!is_return || site->call.found)) {
+	} else if (!describe_from_cfi(sites, site, cfi, &fde) && (!is_return || site->call.found)) {
 		describe_from_code(sites, site, is_return);
 	}
 }
@@ -167,4 +180,17 @@ uint32_t tk_sites_find(struct tk_sites *sites, const struct tk_mapping *mapping,
 	if (!id && (id = add_site(sites, mapping->module, file_off, is_return)))
 		tk_map_put(&sites->ids, key, id);
 	return id;
+}
+
+const struct tk_site *tk_sites_checked(struct tk_sites *sites, uint32_t id)
+{
+	struct tk_site *site = &sites->list.at[id];
+
+	if (site->is_unread) {
+		tk_code_use(&sites->code, site->module->elf);
+		site->call = sites->arch->call_before(&sites->code, site->next_elf_addr);
+		site->can_be_returned_to = site->call.found || site->method == TK_METHOD_ENTRY;
+		site->is_unread = false;
+	}
+	return site;
 }

@@ -21,10 +21,11 @@ struct tk_site {
 	/* For a return address, inside its call. A file offset, if the module has no `elf`. */
 	uint64_t elf_addr;
 	uint64_t next_elf_addr; /* of the instruction that runs next */
-	struct tk_call call;    /* for a return address */
 	uint32_t rule;
 	uint8_t method;
+	struct tk_call call; /* for a return address */
 	bool can_be_returned_to;
+	bool is_unread; /* its code has not been looked at, so the two above are guesses */
 	bool entry_if_child;
 	bool has_frame_pointer;
 	uint32_t function_offset; /* from its function's start to next_elf_addr, or 0 if unknown */
@@ -49,3 +50,7 @@ void tk_sites_clear(struct tk_sites *sites);
  * `list` and `rules`. */
 uint32_t tk_sites_find(struct tk_sites *sites, const struct tk_mapping *mapping, uint64_t mem_addr,
                        bool is_return);
+
+/* The site of a return address, with its code read. CFI is trusted to lead to real ones, which
+ * saves a read for most sites; anything else has to be checked with this. */
+const struct tk_site *tk_sites_checked(struct tk_sites *sites, uint32_t id);

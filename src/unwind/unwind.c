@@ -51,8 +51,8 @@ static bool makes_progress(const struct tk_walk *walk, const struct tk_rule *rul
 	       rule->cfa_reg != walk->arch->sp_reg;
 }
 
-enum tk_stop tk_walk_try(struct tk_walk *walk, const struct tk_rule *rule,
-                         const struct tk_cursor *frame, struct tk_cursor *caller)
+static enum tk_stop take_step(struct tk_walk *walk, const struct tk_rule *rule,
+                              const struct tk_cursor *frame, struct tk_cursor *caller)
 {
 	enum tk_stop stop =
 		tk_unwind_step(walk->arch, rule, &frame->regs, &walk->snapshot->stack, &caller->regs);
@@ -69,6 +69,17 @@ enum tk_stop tk_walk_try(struct tk_walk *walk, const struct tk_rule *rule,
 	return TK_STOP_NONE;
 }
 
+enum tk_stop tk_walk_try(struct tk_walk *walk, const struct tk_rule *rule,
+                         const struct tk_cursor *frame, struct tk_cursor *caller)
+{
+	enum tk_stop stop = take_step(walk, rule, frame, caller);
+
+	if (!stop && caller->is_return &&
+	    !tk_sites_checked(walk->sites, caller->site)->can_be_returned_to)
+		return TK_STOP_NO_RULE;
+	return stop;
+}
+
 static enum tk_stop find_caller(struct tk_walk *walk, const struct tk_cursor *frame,
                                 struct tk_cursor *caller)
 {
@@ -78,7 +89,9 @@ static enum tk_stop find_caller(struct tk_walk *walk, const struct tk_cursor *fr
 	if (site.method == TK_METHOD_ENTRY ||
 	    (site.entry_if_child && walk->arch->is_clone_child(&frame->regs)))
 		return TK_STOP_COMPLETE;
-	if (site.rule)
+	if (site.method == TK_METHOD_TABLE)
+		stop = take_step(walk, &walk->sites->rules.at[site.rule], frame, caller);
+	else if (site.rule)
 		stop = tk_walk_try(walk, &walk->sites->rules.at[site.rule], frame, caller);
 	if (!stop)
 		return stop;
@@ -122,7 +135,7 @@ static bool follow_chain(struct tk_walk *walk, const struct tk_cursor *frame)
 
 	for (; i && i < chain->len && tk_walk_site(walk, site)->has_frame_pointer; i++) {
 		site = tk_walk_find_site(walk, chain->at[i], true);
-		if (!tk_walk_site(walk, site)->can_be_returned_to ||
+		if (!tk_sites_checked(walk->sites, site)->can_be_returned_to ||
 		    !add_frame(walk, site, chain->at[i], 0))
 			return false;
 		if (tk_walk_site(walk, site)->method == TK_METHOD_ENTRY)
