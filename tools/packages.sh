@@ -1,6 +1,14 @@
 # shellcheck shell=bash
 # Installs what ./dev needs, on Debian and Ubuntu. Elsewhere it installs no system package.
 
+# quietly LOG COMMAND...: shows the command's output only if it fails.
+quietly() {
+	"${@:2}" >"$1" 2>&1 || {
+		tail -n 100 "$1" >&2
+		return 1
+	}
+}
+
 as_root() {
 	if [[ $EUID == 0 ]]; then "$@"; else sudo "$@"; fi
 }
@@ -27,11 +35,8 @@ need_packages() {
 		fi
 	done
 	mkdir -p build
-	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-		"${available[@]}" >build/apt.log 2>&1 || {
-		tail build/apt.log >&2
-		return 1
-	}
+	quietly build/apt.log as_root env DEBIAN_FRONTEND=noninteractive \
+		apt-get install -y --no-install-recommends "${available[@]}"
 }
 
 # need_command COMMAND PACKAGE: for toolchains that are often installed by other means.

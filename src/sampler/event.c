@@ -74,7 +74,7 @@ bool tk_sample_begin(struct tk_sample_builder *builder, const struct tk_sample_r
 void tk_sample_add_memory(struct tk_sample_builder *builder, uint64_t mem_addr, const void *bytes,
                           size_t len)
 {
-	if (!len || len > builder->bytes_left)
+	if (!builder->spans || !len || len > builder->bytes_left)
 		return;
 	struct tk_memory *memory = &builder->event->sample.snapshot.stack;
 	struct tk_span *last = memory->count ? &builder->spans[memory->count - 1] : NULL;

@@ -68,8 +68,8 @@ static struct path path_from(uint64_t elf_addr)
 {
 	struct path path = { .elf_addr = elf_addr, .sp_at_call = unknown };
 
-	for (uint8_t reg = 0; reg < GENERAL_REGS; reg++) {
-		path.regs[reg].from = reg;
+	for (unsigned reg = 0; reg < GENERAL_REGS; reg++) {
+		path.regs[reg].from = (uint8_t)reg;
 		path.pushed_to[reg] = path.popped_from[reg] = unknown;
 	}
 	path.sp_at_start = path.regs[TK_X86_RSP];
