@@ -21,10 +21,14 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('static')
+  add_project_arguments('-DTK_STATIC=1', language: 'c')
+endif
+
 embed = find_program('tools/embed')
 subdir('src')
 
-takibi = executable('takibi', cli_sources, dependencies: core, install: true)
+takibi = executable('takibi', cli_sources, dependencies: [core, cc.find_library('m')], link_args: get_option('static') ? ['-static'] : [], install: true)
 
 if get_option('tests') or get_option('fuzz')
   subdir('tests')

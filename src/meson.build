@@ -14,6 +14,7 @@ core_sources = files(
   'profile/quality.c',
   'profile/ranking.c',
   'profile/schema.c',
+  'profile/states.c',
   'profile/tree.c',
   'format/folded.c',
   'format/format.c',
@@ -35,11 +36,15 @@ core_sources = files(
   'object/plt.c',
   'object/symbolizer.c',
   'object/symbols.c',
+  'process/cgroup.c',
+  'process/container.c',
   'process/launch.c',
   'process/modules.c',
   'process/procfs.c',
   'process/root.c',
+  'process/scope.c',
   'process/space.c',
+  'process/thread.c',
   'unwind/arch/arch.c',
   'unwind/arch/x86_64.c',
   'unwind/arch/x86_64_decode.c',
@@ -51,6 +56,7 @@ core_sources = files(
   'unwind/step.c',
   'unwind/unwind.c',
   'sampler/arch/x86_64.c',
+  'sampler/arch/x86_64_tracee.c',
   'sampler/bpf.c',
   'sampler/bpf_ring.c',
   'sampler/counter.c',
@@ -58,9 +64,17 @@ core_sources = files(
   'sampler/kernel_names.c',
   'sampler/perf.c',
   'sampler/perf_event.c',
+  'sampler/ptrace.c',
   'sampler/refusal.c',
+  'sampler/roster.c',
   'sampler/sampler.c',
   'sampler/side_events.c',
+  'sampler/stack_copy.c',
+  'sampler/tracker.c',
+  'sampler/usage.c',
+  'sampler/waits.c',
+  'record/capture.c',
+  'record/census.c',
   'record/drain.c',
   'record/namer.c',
   'record/queue.c',
@@ -73,6 +87,7 @@ core_sources = files(
 
 cli_sources = files(
   'cli/advice.c',
+  'cli/doctor.c',
   'cli/file.c',
   'cli/main.c',
   'cli/options.c',
@@ -80,6 +95,8 @@ cli_sources = files(
   'cli/progress.c',
   'cli/record.c',
   'cli/report.c',
+  'cli/stat.c',
+  'cli/stat_output.c',
   'cli/summary.c',
   'cli/summary_json.c',
   'cli/target.c',
@@ -91,16 +108,18 @@ core_sources += custom_target(
   command: [embed, 'tk_embedded_flamegraph_js', '@INPUT@', '@OUTPUT@'],
 )
 
+static = get_option('static')
+
 # Each library is optional: the core builds with libc alone.
 features = {
-  'ZSTD': dependency('libzstd', required: get_option('zstd')),
+  'ZSTD': dependency('libzstd', static: static, required: get_option('zstd')),
   'LIBDEFLATE': cc.find_library(
     'deflate',
     has_headers: 'libdeflate.h',
     required: get_option('libdeflate'),
   ),
-  'LZMA': dependency('liblzma', required: get_option('lzma')),
-  'LIBDW': dependency('libdw', required: get_option('libdw')),
+  'LZMA': dependency('liblzma', static: static, required: get_option('lzma')),
+  'LIBDW': dependency('libdw', static: static, required: get_option('libdw')),
   'LIBIBERTY': cc.find_library(
     'iberty',
     has_headers: 'libiberty/demangle.h',
@@ -109,11 +128,11 @@ features = {
 }
 
 # It is loaded only when DEBUGINFOD_URLS is set, since it brings thirty libraries along.
-if cc.has_header('elfutils/debuginfod.h', required: get_option('debuginfod'))
+if cc.has_header('elfutils/debuginfod.h', required: get_option('debuginfod').disable_auto_if(static))
   features += {'DEBUGINFOD': declare_dependency(dependencies: cc.find_library('dl'))}
 endif
 
-libbpf = dependency('libbpf', version: '>= 1.0', required: get_option('bpf'))
+libbpf = dependency('libbpf', static: static, version: '>= 1.0', required: get_option('bpf'))
 clang = find_program('clang', required: get_option('bpf'))
 if libbpf.found() and clang.found() and host_machine.cpu_family() == 'x86_64'
   features += {'BPF': libbpf}

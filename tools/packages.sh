@@ -51,7 +51,7 @@ need_build_packages() {
 
 need_test_packages() {
 	need_packages libcmocka-dev libc6-dbg g++ gcc-multilib lld mold llvm dwz musl-tools sqlite3 \
-		xz-utils redis-server redis-tools python3 python3-venv util-linux mount
+		xz-utils redis-server redis-tools python3 python3-venv util-linux mount podman runc nginx-light wrk libcap2-bin strace
 	need_command go golang-go
 	need_command rustc rustc
 	need_command node nodejs

@@ -8,7 +8,7 @@
 
 struct tk_error {
 	int code; /* an errno value, or 0 */
-	char message[1024];
+	char message[2048];
 };
 
 /* Replaces the message. A nonzero code adds its description. err may be NULL. */

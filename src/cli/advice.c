@@ -25,13 +25,21 @@ static bool sampler_is(const struct tk_summary *summary, const char *name)
 	return strcmp(tk_profile_fact_text(summary->profile, TK_FACT_SAMPLER), name) == 0;
 }
 
+static const char *why_no_samples(const struct tk_summary *summary)
+{
+	if (!summary->duration_ns)
+		return "The target ended before sampling began. Shorten --delay.";
+	if (!tk_profile_measures_time(summary->profile))
+		return "The event did not occur often enough. Record for longer, or lower -c.";
+	if (tk_profile_mode(summary->profile) != TK_MODE_CPU)
+		return "Record for longer, or raise -F.";
+	return "Record for longer, or while the target is busy. --mode wall shows where it waits.";
+}
+
 static void check_count(struct tk_summary *summary)
 {
 	if (!summary->quality.samples)
-		warn(summary, "no samples were taken\n%s",
-		     tk_profile_measures_time(summary->profile)
-		         ? "The target used next to no CPU time. Record for longer, or while it is busy."
-		         : "The event did not occur often enough. Record for longer, or lower -c.");
+		warn(summary, "no samples were taken\n%s", why_no_samples(summary));
 	else if (summary->quality.samples < FEW_SAMPLES)
 		warn(summary, "with so few samples, shares are rough\nRecord for longer, or raise -F.");
 }
@@ -55,12 +63,13 @@ static void check_cpu_time(struct tk_summary *summary)
 {
 	const struct tk_quality *quality = &summary->quality;
 	uint64_t used_ns = tk_summary_fact(summary, TK_FACT_CPU_TIME);
-	uint64_t missed_ns = used_ns - TK_MIN(used_ns, quality->weight);
+	uint64_t missed_ns = used_ns - TK_MIN(used_ns, quality->state_weights[TK_STATE_RUNNING]);
 	uint64_t tick_ns = quality->samples ? quality->weight / quality->samples : TK_MS;
 	const char *cause = "";
 
-	if (!tk_profile_measures_time(summary->profile) || tk_percent(missed_ns, used_ns) < 10 ||
-	    missed_ns < FEW_SAMPLES * tick_ns)
+	if (!tk_profile_measures_time(summary->profile) ||
+	    tk_profile_mode(summary->profile) == TK_MODE_OFF_CPU ||
+	    tk_percent(missed_ns, used_ns) < 10 || missed_ns < FEW_SAMPLES * tick_ns)
 		return;
 	if (tk_summary_fact(summary, TK_FACT_USER_ONLY))
 		cause = "\nWithout root, time in the kernel and short threads are missed. Run takibi with "
@@ -68,8 +77,20 @@ static void check_cpu_time(struct tk_summary *summary)
 	else if (sampler_is(summary, "perf"))
 		cause =
 			"\nThe perf sampler misses threads that are shorter than a tick. Use --sampler bpf.";
+	else if (sampler_is(summary, "ptrace"))
+		cause =
+			"\nThe ptrace sampler misses short work. 'takibi doctor' says how to get a better one.";
 	warn(summary, "%.2f s of CPU time (%.0f%%) was not sampled%s", tk_seconds(missed_ns),
 	     tk_percent(missed_ns, used_ns), cause);
+}
+
+static void check_bias(struct tk_summary *summary)
+{
+	if (sampler_is(summary, "ptrace") && tk_summary_fact(summary, TK_FACT_UNSTEADY))
+		warn(summary,
+		     "the target worked in short bursts or had to wait for CPUs, and there ptrace is "
+		     "biased\n"
+		     "Shares can be some points off. 'takibi doctor' says how to get a better sampler.");
 }
 
 static const char *cure_for_cut(const struct tk_summary *summary, const char *label)
@@ -133,6 +154,7 @@ void tk_summary_advise(struct tk_summary *summary)
 	check_count(summary);
 	check_losses(summary);
 	check_cpu_time(summary);
+	check_bias(summary);
 	check_stacks(summary);
 	check_names(summary);
 	repeat_recorded_warnings(summary);

@@ -23,6 +23,8 @@ struct tk_command {
 
 extern const struct tk_command tk_command_record;
 extern const struct tk_command tk_command_report;
+extern const struct tk_command tk_command_stat;
+extern const struct tk_command tk_command_doctor;
 
 /* These write to standard error, and are safe for names that came from a target. */
 void tk_complain(const struct tk_error *err);

@@ -8,6 +8,8 @@
 static const struct tk_command *const commands[] = {
 	&tk_command_record,
 	&tk_command_report,
+	&tk_command_stat,
+	&tk_command_doctor,
 };
 
 void tk_say(const char *format, ...)

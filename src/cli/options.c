@@ -159,6 +159,12 @@ bool tk_parse_duration(const char *text, uint64_t *ns, struct tk_error *err)
 	return tk_fail(err, 0, "'%s' is not a time such as 30, 0.5, 250ms or 5m", text);
 }
 
+bool tk_parse_span(const char *text, uint64_t *ns, struct tk_error *err)
+{
+	return tk_parse_duration(text, ns, err) &&
+	       (*ns || tk_fail(err, 0, "the time must be more than 0"));
+}
+
 bool tk_parse_choice(const char *text, const char *const choices[], unsigned *index,
                      struct tk_error *err)
 {
@@ -170,6 +176,15 @@ bool tk_parse_choice(const char *text, const char *const choices[], unsigned *in
 		tk_buffer_printf(&list, "%s%s", *index ? ", " : "", choices[*index]);
 	}
 	return tk_fail(err, 0, "'%s' is not one of: %s", text, tk_buffer_string(&list));
+}
+
+bool tk_parse_mode(const char *text, enum tk_mode *mode, struct tk_error *err)
+{
+	unsigned choice;
+	bool ok = tk_parse_choice(text, tk_mode_names, &choice, err);
+
+	*mode = ok ? choice : TK_MODE_CPU;
+	return ok;
 }
 
 bool tk_parse_pids(const char *text, tk_pids *pids, struct tk_error *err)

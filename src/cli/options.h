@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "process/procfs.h"
+#include "profile/states.h"
 
 struct tk_option {
 	int id; /* its letter, or a number from TK_LONG_ONLY up */
@@ -45,8 +46,11 @@ bool tk_parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *v
                     struct tk_error *err);
 /* Seconds, or a number with one of the units ms, s, m and h. */
 bool tk_parse_duration(const char *text, uint64_t *ns, struct tk_error *err);
+/* The same, but not 0. */
+bool tk_parse_span(const char *text, uint64_t *ns, struct tk_error *err);
 /* The index of text among the choices, which end with a NULL. */
 bool tk_parse_choice(const char *text, const char *const choices[], unsigned *index,
                      struct tk_error *err);
+bool tk_parse_mode(const char *text, enum tk_mode *mode, struct tk_error *err);
 /* Adds the running processes in a list with commas. A thread's id stands for its process. */
 bool tk_parse_pids(const char *text, tk_pids *pids, struct tk_error *err);

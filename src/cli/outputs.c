@@ -18,7 +18,7 @@ enum {
 static const struct tk_option options[] = {
 	{ 'o', "output", "FILE", "a .svg, .folded or .tkb file to write; may be repeated" },
 	{ FORMAT, "format", "NAME", "svg, folded or tkb, whatever the extension, but for .tkb" },
-	{ BY, "by", "WHAT", "split stacks by thread (its name; the default), process or tid" },
+	{ BY, "by", "WHAT", "split stacks by thread, process or tid; and by container or state" },
 	{ WEIGHT, "weight", "WHAT", "count samples, time (in nanoseconds) or events" },
 	{ ANNOTATE, "annotate", NULL, "mark kernel, JIT and inlined frames with _[k], _[j] and _[i]" },
 	{ LINES, "lines", NULL, "tell the lines of a function apart" },
@@ -33,6 +33,26 @@ void tk_outputs_clear(struct tk_outputs *outputs)
 	tk_vec_clear(&outputs->list);
 }
 
+static bool take_split(struct tk_view *view, const char *argument, struct tk_error *err)
+{
+	enum {
+		CONTAINER = TK_SPLIT_TID + 1,
+		STATE
+	};
+	static const char *const choices[] = { "thread", "process", "tid", "container", "state", NULL };
+	unsigned choice;
+
+	if (!tk_parse_choice(argument, choices, &choice, err))
+		return false;
+	if (choice == CONTAINER)
+		view->by_container = true;
+	else if (choice == STATE)
+		view->by_state = true;
+	else
+		view->split = choice;
+	return true;
+}
+
 static bool take(void *context, int id, const char *argument, struct tk_error *err)
 {
 	struct tk_outputs *outputs = context;
@@ -45,15 +65,12 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 	case FORMAT:
 		return (outputs->format = tk_format_named(argument, err));
 	case BY:
-		if (!tk_parse_choice(argument, (const char *[]){ "thread", "process", "tid", NULL },
-		                     &choice, err))
-			return false;
-		view->split = choice;
-		return true;
+		return take_split(view, argument, err);
 	case WEIGHT:
 		if (!tk_parse_choice(argument, (const char *[]){ "samples", "time", "events", NULL },
 		                     &choice, err))
 			return false;
+		outputs->wants_time = choice == 1;
 		view->measure = choice ? TK_MEASURE_WEIGHT : TK_MEASURE_TICKS;
 		return true;
 	case ANNOTATE:
@@ -71,12 +88,33 @@ struct tk_option_group tk_outputs_options(struct tk_outputs *outputs)
 	return (struct tk_option_group){ options, take, outputs };
 }
 
+static bool stat_folder(const char *name, struct stat *folder)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer path = { 0 };
+
+	tk_buffer_printf(&path, "%.*s.", (int)(tk_basename(name) - name), name);
+	return stat(tk_buffer_string(&path), folder) == 0;
+}
+
+static bool is_same_place(const char *a, const char *b)
+{
+	struct stat a_folder;
+	struct stat b_folder;
+
+	return strcmp(tk_basename(a), tk_basename(b)) == 0 && stat_folder(a, &a_folder) &&
+	       stat_folder(b, &b_folder) && a_folder.st_dev == b_folder.st_dev &&
+	       a_folder.st_ino == b_folder.st_ino;
+}
+
 bool tk_outputs_add(struct tk_outputs *outputs, const char *name, struct tk_error *err)
 {
 	struct tk_output output = { .file = { .name = name, .fd = -1 } };
 
-	return tk_outputs_named(outputs, name) || tk_vec_push(&outputs->list, output) ||
-	       tk_fail_memory(err);
+	for (size_t i = 0; i < outputs->list.len; i++) {
+		if (is_same_place(outputs->list.at[i].file.name, name))
+			return true;
+	}
+	return tk_vec_push(&outputs->list, output) || tk_fail_memory(err);
 }
 
 bool tk_outputs_choose_formats(struct tk_outputs *outputs, struct tk_error *err)

@@ -16,6 +16,7 @@ struct tk_outputs {
 	TK_VEC(struct tk_output) list;
 	const struct tk_format *format; /* from --format */
 	struct tk_write_options options;
+	bool wants_time; /* by --weight */
 };
 
 void tk_outputs_clear(struct tk_outputs *outputs);

@@ -7,7 +7,6 @@
 #include "cli/target.h"
 #include "record/recorder.h"
 
-#define DEFAULT_FREQUENCY_HZ 999
 #define MAX_FREQUENCY_HZ 100000
 #define HOTTEST_FUNCTIONS 5
 /* After a signal, so that the command's way out is in the profile. */
@@ -20,26 +19,29 @@ struct record {
 	struct tk_outputs outputs;
 	struct tk_output *recording;
 	struct tk_progress_line line;
+	bool was_signalled;
 };
 
 enum {
 	DELAY = TK_LONG_ONLY,
 	SAMPLER,
+	MODE,
 };
 
 static const char usage[] =
 	"Usage: takibi record [OPTIONS] -- COMMAND...\n"
-	"       takibi record [OPTIONS] -p PID[,PID] [-- sleep SECONDS]\n\n"
+	"       takibi record [OPTIONS] -p PID[,PID] | --container NAME | --cgroup PATH | -a\n\n"
 	"Samples a program with all its threads and children, and writes takibi.tkb and takibi.svg.\n"
 	"With -o it writes those files instead, and takibi.tkb if none of them is a recording.";
 
 static const struct tk_option options[] = {
-	{ 'F', "frequency", "HZ", "samples a second for each thread (default: 999)" },
+	{ MODE, "mode", "MODE", "cpu (the default), wall or offcpu" },
+	{ 'F', "frequency", "HZ", "samples a second (default: 999; 199 with ptrace; 99 in wall mode)" },
 	{ 'd', "duration", "SECONDS", "stop sampling after this long; a command runs on" },
 	{ DELAY, "delay", "SECONDS", "wait this long before sampling" },
 	{ 'e', "event", "EVENT", "cpu-clock (the default), page-faults, cycles and so on" },
 	{ 'c', "count", "N", "sample one event in N, in place of -F" },
-	{ SAMPLER, "sampler", "NAME", "auto (the default), bpf or perf" },
+	{ SAMPLER, "sampler", "NAME", "auto (the default), bpf, perf or ptrace" },
 	{ 0 },
 };
 
@@ -54,13 +56,14 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 	struct tk_record_options *wanted = context;
 
 	switch (id) {
+	case MODE:
+		return tk_parse_mode(argument, &wanted->mode, err);
 	case 'F':
 		return tk_parse_count(argument, 1, MAX_FREQUENCY_HZ, &wanted->sampling.frequency_hz, err);
 	case 'c':
 		return tk_parse_count(argument, 1, INT64_MAX, &wanted->sampling.period, err);
 	case 'd':
-		return tk_parse_duration(argument, &wanted->duration_ns, err) &&
-		       (wanted->duration_ns || tk_fail(err, 0, "the time must be more than 0"));
+		return tk_parse_span(argument, &wanted->duration_ns, err);
 	case DELAY:
 		return tk_parse_duration(argument, &wanted->delay_ns, err);
 	case 'e':
@@ -98,7 +101,10 @@ static bool settle(struct record *record, char **words, struct tk_error *err)
 
 	if (sampling->frequency_hz && sampling->period)
 		return tk_fail(err, 0, "give either -F or -c");
-	sampling->frequency_hz = sampling->frequency_hz ?: DEFAULT_FREQUENCY_HZ;
+	if ((record->options.mode != TK_MODE_CPU || record->outputs.wants_time) &&
+	    sampling->counter.name && !tk_counter_is_time(&sampling->counter))
+		return tk_fail(err, 0, "--mode and --weight time are about time, not %s",
+		               sampling->counter.name);
 	return (sampling->counter.name || tk_counter_find(&sampling->counter, "cpu-clock", err)) &&
 	       tk_target_settle(&record->target, words, err) && settle_outputs(record, err);
 }
@@ -108,12 +114,11 @@ static struct tk_recorder *begin(struct record *record, struct tk_error *err)
 	struct tk_target *target = &record->target;
 	struct tk_file *file = &record->recording->file;
 
-	if (!tk_target_prepare(target, err) || !tk_outputs_check(&record->outputs, err))
+	if (!tk_outputs_check(&record->outputs, err) || !tk_target_prepare(target, err))
 		return NULL;
 	record->options.version = TK_VERSION;
 	record->options.target = tk_buffer_string(&target->description);
-	record->options.pids = target->pids;
-	record->options.launched = tk_target_is_launched(target) ? target->child.pid : 0;
+	record->options.scope = &target->scope;
 	tk_auto(tk_recorder_free_local) struct tk_recorder *recorder =
 		tk_recorder_new(&record->options, err);
 	if (!recorder || (file->fd < 0 && !tk_file_open(file, err)) ||
@@ -142,9 +147,11 @@ static void watch(struct record *record, struct tk_recorder *recorder)
 	for (uint64_t deadline_ns = UINT64_MAX; tk_now_ns() < deadline_ns;) {
 		enum tk_news news = tk_target_wait(&record->target, tk_recorder_done_fd(recorder));
 
+		record->was_signalled |= news == TK_NEWS_SIGNAL;
 		if (news == TK_NEWS_NONE)
 			show_progress(record, recorder);
-		else if (news == TK_NEWS_SIGNAL && record->options.launched && deadline_ns == UINT64_MAX)
+		else if (news == TK_NEWS_SIGNAL && tk_target_is_launched(&record->target) &&
+		         deadline_ns == UINT64_MAX)
 			deadline_ns = tk_now_ns() + GRACE_NS;
 		else
 			return;
@@ -159,9 +166,12 @@ static void wait_for_names(struct record *record, struct tk_recorder *recorder)
 	tk_recorder_stop(recorder);
 	while ((news = tk_target_wait_for_signal(&record->target, tk_recorder_done_fd(recorder))) !=
 	       TK_NEWS_READABLE) {
-		if (news == TK_NEWS_SIGNAL)
+		bool is_slow = tk_now_ns() > patient_until_ns;
+
+		/* Only someone at a terminal can be asked for a second signal. */
+		if (news == TK_NEWS_SIGNAL || (is_slow && record->was_signalled && !isatty(STDERR_FILENO)))
 			tk_recorder_hurry(recorder);
-		if (tk_now_ns() > patient_until_ns)
+		if (is_slow)
 			tk_progress_show(&record->line, "takibi: naming frames (Ctrl-C skips downloads)");
 	}
 	tk_progress_erase(&record->line);
@@ -211,7 +221,7 @@ static int carry_out(struct record *record)
 	ok &= conclude(record, recorder);
 	tk_recorder_free(tk_move(recorder));
 	tk_file_close(&record->recording->file);
-	status = tk_target_finish(&record->target);
+	status = tk_target_finish(&record->target, NULL);
 	return ok ? status : TK_EXIT_OWN_FAILURE;
 }
 
@@ -222,6 +232,7 @@ static int run(int argc, char **argv)
 		usage,
 		.ends_with_command = true,
 		.groups = { tk_target_options(&record.target),
+		            tk_target_wide_options(&record.target),
 		            { options, take, &record.options },
 		            tk_outputs_options(&record.outputs) },
 	};

@@ -12,6 +12,8 @@ struct report {
 	struct tk_outputs outputs;
 	TK_VEC(const char *) debug_folders;
 	bool json;
+	bool has_mode;
+	enum tk_mode mode;
 	bool by_total;
 	bool has_limit;
 	uint64_t limit;
@@ -20,6 +22,7 @@ struct report {
 enum {
 	JSON = TK_LONG_ONLY,
 	SORT,
+	MODE,
 	DEBUG_DIR,
 };
 
@@ -32,6 +35,7 @@ static const struct tk_option options[] = {
 	{ JSON, "json", NULL, "print the summary and all functions as JSON" },
 	{ 'n', "limit", "N", "list N functions, or all for 0 (default: 20)" },
 	{ SORT, "sort", "WHAT", "rank by self (the default) or total" },
+	{ MODE, "mode", "MODE", "of a wall recording, keep only cpu or offcpu" },
 	{ DEBUG_DIR, "debug-dir", "DIR", "name stripped code from the files in DIR; may be repeated" },
 	{ 0 },
 };
@@ -48,6 +52,8 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 	unsigned choice;
 
 	switch (id) {
+	case MODE:
+		return report->has_mode = tk_parse_mode(argument, &report->mode, err);
 	case JSON:
 		return report->json = true;
 	case 'n':
@@ -98,6 +104,14 @@ static enum tk_read_result read_input(const char *name, struct tk_profile *profi
 	return result;
 }
 
+static bool narrow(const struct report *report, struct tk_profile *profile, struct tk_error *err)
+{
+	if (report->outputs.wants_time && !tk_profile_measures_time(profile))
+		return tk_fail(err, 0, "the recording counts %s, and has no time to weigh by",
+		               tk_profile_what(profile));
+	return !report->has_mode || tk_profile_narrow(profile, report->mode, err);
+}
+
 static bool add_names(const struct report *report, struct tk_profile *profile, struct tk_error *err)
 {
 	for (size_t i = 0; i < report->debug_folders.len; i++) {
@@ -143,7 +157,7 @@ static int carry_out(struct report *report)
 	if (result != TK_READ_WHOLE)
 		tk_say("%s%s\nWhat follows is from the part before that.",
 		       result == TK_READ_UNFINISHED ? "warning: " : "", err.message);
-	if (!add_names(report, profile, &err) ||
+	if (!narrow(report, profile, &err) || !add_names(report, profile, &err) ||
 	    ((report->json || !report->outputs.list.len) && !summarise(report, profile, &err)))
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
 	bool written = tk_outputs_write(&report->outputs, profile, NULL);

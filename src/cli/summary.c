@@ -6,14 +6,13 @@
 
 #define LONGEST_NAME 90
 #define LONGEST_TARGET 100
+#define MOST_CONTAINERS 5
 
 bool tk_summary_build(struct tk_summary *summary, const struct tk_profile *profile,
                       const struct tk_view *view, struct tk_error *err)
 {
 	summary->profile = profile;
-	/* A recording that was cut short does not say how long it was. */
-	summary->duration_ns = tk_summary_fact(summary, TK_FACT_DURATION)
-	                           ?: profile->samples.at[profile->samples.len - 1].time_ns;
+	summary->duration_ns = tk_summary_fact(summary, TK_FACT_DURATION);
 	if (!tk_quality_measure(&summary->quality, profile, err) ||
 	    !tk_ranking_build(&summary->ranking, profile, view, err))
 		return false;
@@ -57,15 +56,18 @@ static void print_sampler(const struct tk_summary *summary, FILE *out)
 
 	fputs("Sampler   ", out);
 	tk_text_write(out, tk_profile_fact_text(profile, TK_FACT_SAMPLER), TK_ESCAPE_PLAIN);
-	fputs(" (", out);
-	tk_text_write(out, *reason ? reason : "the best there is", TK_ESCAPE_PLAIN);
-	fputs("), ", out);
-	tk_text_write(out, tk_profile_text(profile, tk_profile_metric(profile)->name), TK_ESCAPE_PLAIN);
+	fputs(*reason ? ", " : " (the best there is), ", out);
+	tk_text_write(out, tk_profile_what(profile), TK_ESCAPE_PLAIN);
 	if (period)
 		fprintf(out, ", one in %s", tk_grouped(period).text);
 	else
 		fprintf(out, " at %s Hz", tk_grouped(tk_summary_fact(summary, TK_FACT_FREQUENCY)).text);
 	fputs(tk_summary_fact(summary, TK_FACT_USER_ONLY) ? ", user space only\n" : "\n", out);
+	if (*reason) {
+		fputs("          ", out);
+		tk_text_write(out, reason, TK_ESCAPE_PLAIN);
+		fputc('\n', out);
+	}
 }
 
 static void print_samples(const struct tk_summary *summary, FILE *out)
@@ -82,9 +84,27 @@ static void print_samples(const struct tk_summary *summary, FILE *out)
 	fprintf(out, "; %s lost\n", lost ? tk_grouped(lost).text : "none");
 	if (!tk_profile_measures_time(summary->profile))
 		fprintf(out, "Events    about %s\n", tk_grouped(quality->weight).text);
-	else if (used_ns)
+	else if (used_ns && tk_profile_mode(summary->profile) != TK_MODE_OFF_CPU)
 		fprintf(out, "CPU time  %.2f s used, %.2f s sampled\n", tk_seconds(used_ns),
-		        tk_seconds(quality->weight));
+		        tk_seconds(quality->state_weights[TK_STATE_RUNNING]));
+	if (tk_profile_mode(summary->profile) != TK_MODE_CPU)
+		fprintf(out, "Waiting   %.2f s blocked, %.2f s for a CPU, over all threads\n",
+		        tk_seconds(quality->state_weights[TK_STATE_BLOCKED]),
+		        tk_seconds(quality->state_weights[TK_STATE_RUNNABLE]));
+}
+
+static void print_containers(const struct tk_quality *quality, FILE *out)
+{
+	if (quality->containers.len < 2)
+		return;
+	for (size_t i = 0; i < TK_MIN(quality->containers.len, MOST_CONTAINERS); i++) {
+		const struct tk_tally *container = &quality->containers.at[i];
+
+		fputs(i ? ", " : "Where     ", out);
+		tk_text_write(out, *container->name ? container->name : "the host", TK_ESCAPE_PLAIN);
+		fprintf(out, " %.0f%%", tk_percent(container->count, quality->samples));
+	}
+	fputc('\n', out);
 }
 
 static void print_quality(const struct tk_quality *quality, FILE *out)
@@ -98,7 +118,7 @@ static void print_quality(const struct tk_quality *quality, FILE *out)
 	if (quality->no_user_stack) {
 		fputs("; ", out);
 		print_count(out, quality->no_user_stack, "sample", "samples");
-		fputs(" in exec or exit, with no user stack", out);
+		fputs(" with no user stack", out);
 	}
 	fputc('\n', out);
 }
@@ -131,6 +151,7 @@ void tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out)
 	print_samples(summary, out);
 	if (!summary->quality.samples)
 		return;
+	print_containers(&summary->quality, out);
 	print_quality(&summary->quality, out);
 	print_functions(&summary->ranking, limit, out);
 }

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "profile/quality.h"
 #include "profile/ranking.h"
+#include "profile/states.h"
 
 /* Zeroed, it is empty. */
 struct tk_summary {

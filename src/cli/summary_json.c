@@ -28,6 +28,7 @@ static void print_facts(const struct tk_summary *summary, FILE *out)
 
 	for (size_t i = 0; i < TK_COUNT(texts); i++)
 		print_text(out, texts[i], tk_profile_fact_text(profile, texts[i]));
+	print_text(out, "mode", tk_mode_names[tk_profile_mode(profile)]);
 	print_text(out, "event", tk_profile_text(profile, metric->name));
 	for (size_t i = 0; i < TK_COUNT(numbers); i++)
 		print_number(out, numbers[i], tk_summary_fact(summary, numbers[i]));
@@ -41,6 +42,16 @@ static void print_facts(const struct tk_summary *summary, FILE *out)
 
 static void print_quality(const struct tk_quality *quality, FILE *out)
 {
+	for (int state = 0; state < TK_STATE_COUNT; state++)
+		fprintf(out, "%s\"%s\": %" PRIu64, state ? ", " : "  \"states\": {", tk_state_names[state],
+		        quality->state_weights[state]);
+	fputs("},\n  \"containers\": {", out);
+	for (size_t i = 0; i < quality->containers.len; i++) {
+		fputs(i ? ", " : "", out);
+		tk_text_write_json(out, quality->containers.at[i].name);
+		fprintf(out, ": %" PRIu64, quality->containers.at[i].count);
+	}
+	fputs("},\n", out);
 	print_number(out, "threads", quality->threads);
 	print_number(out, "processes", quality->processes);
 	fprintf(out,

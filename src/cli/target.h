@@ -2,12 +2,15 @@
  * their timer. It also deals with the signals that end the watch. Main thread only. */
 #pragma once
 
+#include <signal.h>
+
 #include "cli/options.h"
 #include "process/launch.h"
+#include "process/scope.h"
 
 /* Starts as TK_TARGET_EMPTY. */
 struct tk_target {
-	tk_pids pids;
+	struct tk_scope scope;
 	char **command; /* NULL if there is none */
 	bool has_user;
 	struct tk_user user;
@@ -15,6 +18,10 @@ struct tk_target {
 	struct tk_child child;
 	int child_fd; /* readable once it has exited, where the kernel has such a thing */
 	int signal_fd;
+	/* As we got them, for each child. */
+	sigset_t signal_mask;
+	struct sigaction signal_actions[3];
+	struct rlimit file_limit;
 	struct tk_buffer description;
 };
 
@@ -25,19 +32,20 @@ struct tk_target {
 
 void tk_target_clear(struct tk_target *target);
 
-/* -p and --user. */
+/* -p and --user; and --container, --cgroup and -a. */
 struct tk_option_group tk_target_options(struct tk_target *target);
+struct tk_option_group tk_target_wide_options(struct tk_target *target);
 /* Takes the words that follow the options. */
 bool tk_target_settle(struct tk_target *target, char **words, struct tk_error *err);
 
 static inline bool tk_target_is_launched(const struct tk_target *target)
 {
-	return !target->pids.len;
+	return target->scope.kind == TK_SCOPE_LAUNCH;
 }
 
 /* Forks the child, if there is to be one, and holds it back. From here on signals come through
- * tk_target_wait(), and our limit on open files is as high as it goes. Call it before any thread is
- * started. */
+ * tk_target_wait(), and our limit on open files is as high as it goes. Call it while there is
+ * only one thread; again after tk_target_finish(), for another run. */
 bool tk_target_prepare(struct tk_target *target, struct tk_error *err);
 
 /* Lets the child run. Returns 0, or the status to exit with after reporting why not. */
@@ -56,5 +64,6 @@ enum tk_news tk_target_wait(struct tk_target *target, int other_fd);
 /* The same, for after the target has ended: never TK_NEWS_ENDED. */
 enum tk_news tk_target_wait_for_signal(struct tk_target *target, int other_fd);
 
-/* Waits for a launched child, and returns its status. Ends a timer, and returns 0. */
-int tk_target_finish(struct tk_target *target);
+/* Waits for a launched child, and returns its status. Ends a timer, and returns 0. usage may be
+ * NULL. */
+int tk_target_finish(struct tk_target *target, struct rusage *usage);

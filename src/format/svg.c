@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "format/format.h"
+#include "profile/states.h"
 
 /* In pixels. The script gets them with the data. */
 #define WIDTH 1200
@@ -17,6 +18,9 @@
 #define NARROWEST 0.5
 /* In the picture that is seen where scripts do not run. */
 #define NARROWEST_STILL 1.0
+#define MOST_STILL_BOXES 20000
+/* Beyond this a browser labours, so the rarest are left out. */
+#define MOST_NODES 300000
 
 extern const char tk_embedded_flamegraph_js[];
 
@@ -34,6 +38,8 @@ static const struct shade shades[TK_KIND_COUNT] = {
 	[TK_KIND_INCOMPLETE] = { "cut stack", { 214, 148, 204 }, { 214, 148, 204 } },
 	[TK_KIND_NO_USER_STACK] = { "no user stack", { 176, 176, 186 }, { 176, 176, 186 } },
 	[TK_KIND_THREAD] = { "thread", { 214, 210, 204 }, { 222, 218, 212 } },
+	[TK_KIND_RUNNABLE] = { "waiting for a CPU", { 240, 228, 110 }, { 240, 228, 110 } },
+	[TK_KIND_BLOCKED] = { "asleep", { 138, 150, 176 }, { 138, 150, 176 } },
 };
 
 static const char style[] =
@@ -114,6 +120,7 @@ static bool write_frames(FILE *out, const struct tk_tree *tree, uint64_t height)
 
 	if (!next_start)
 		return false;
+	uint64_t least_total = tk_tree_threshold(tree, MOST_STILL_BOXES);
 	fputs("<g id=\"frames\">\n", out);
 	for (size_t i = 0; i < tree->nodes.len; i++) {
 		const struct tk_node *node = &tree->nodes.at[i];
@@ -121,7 +128,7 @@ static bool write_frames(FILE *out, const struct tk_tree *tree, uint64_t height)
 
 		next_start[node->depth + 1] = start;
 		next_start[node->depth] += node->total;
-		if (pixels(tree, node->total) >= NARROWEST_STILL)
+		if (pixels(tree, node->total) >= NARROWEST_STILL && node->total >= least_total)
 			write_frame(out, tree, node, MARGIN + pixels(tree, start),
 			            height - FOOTER - (node->depth + UINT64_C(1)) * ROW);
 	}
@@ -161,10 +168,10 @@ static void write_legend(FILE *out, const struct tk_tree *tree)
 }
 
 static void write_header(FILE *out, const struct tk_tree *tree, const struct tk_profile *profile,
-                         const char *title)
+                         const char *title, uint64_t least_total)
 {
 	uint64_t total = tree->nodes.at[0].total;
-	const char *metric = tk_profile_text(profile, tk_profile_metric(profile)->name);
+	const char *metric = tk_profile_what(profile);
 
 	fprintf(out, "<g id=\"header\"><rect class=\"band\" width=\"100%%\" height=\"%d\"/>",
 	        HEADER - 4);
@@ -177,7 +184,10 @@ static void write_header(FILE *out, const struct tk_tree *tree, const struct tk_
 		fputs(" of ", out);
 		tk_text_write(out, metric, TK_ESCAPE_XML);
 	}
-	fputs(". Width is share; each box was called by the one below it.</text>", out);
+	if (least_total > 1)
+		fprintf(out, ". Boxes under %s are left out.</text>", tk_grouped(least_total).text);
+	else
+		fputs(". Width is share; each box was called by the one below it.</text>", out);
 	write_legend(out, tree);
 	fputs("</g>\n", out);
 }
@@ -226,9 +236,14 @@ static bool write_svg(const struct tk_profile *profile, const struct tk_write_op
 {
 	tk_auto(tk_tree_clear) struct tk_tree tree = { 0 };
 	const char *title = options->title ?: tk_profile_fact_text(profile, TK_FACT_TARGET);
+	struct tk_view view = options->view;
 
-	if (!tk_tree_build(&tree, profile, &options->view, err))
+	view.by_state = true;
+	view.by_container |= tk_profile_fact_number(profile, TK_FACT_ALL_PROCESSES) != 0;
+	if (!tk_tree_build(&tree, profile, &view, err))
 		return false;
+	uint64_t least_total = tk_tree_threshold(&tree, MOST_NODES);
+	tk_tree_prune(&tree, least_total);
 	uint64_t height = picture_height(&tree);
 	fprintf(out,
 	        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -238,7 +253,7 @@ static bool write_svg(const struct tk_profile *profile, const struct tk_write_op
 	        WIDTH, height, WIDTH, height, style);
 	if (!write_frames(out, &tree, height))
 		return tk_fail_memory(err);
-	write_header(out, &tree, profile, *title ? title : "Flame graph");
+	write_header(out, &tree, profile, *title ? title : "Flame graph", least_total);
 	write_data(out, &tree);
 	fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", tk_embedded_flamegraph_js);
 	return true;

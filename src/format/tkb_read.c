@@ -1,6 +1,7 @@
 /* Reading recordings. */
 #include "base/hash.h"
 #include "format/tkb.h"
+#include "profile/states.h"
 
 static bool read_strings(struct tk_profile *profile, uint64_t count, struct tk_reader *body)
 {
@@ -162,6 +163,8 @@ enum tk_read_result tk_tkb_read(struct tk_profile *empty, struct tk_reader bytes
 		tk_error_set(err, 0, "more bytes follow its end");
 		result = TK_READ_DAMAGED;
 	}
+	if (result != TK_READ_WHOLE)
+		tk_profile_end_sleeps(empty);
 	if (empty->failed) {
 		tk_error_set(err, 0, "out of memory");
 		return TK_READ_FAILED;

@@ -17,13 +17,44 @@ struct table_place {
 	uint64_t count;
 };
 
-bool tk_elf_was_rewritten(const struct tk_elf *elf)
+static void write_hex(char *hex, const uint8_t *bytes, size_t len)
+{
+	for (size_t i = 0; i < len; i++)
+		snprintf(hex + 2 * i, 3, "%02x", bytes[i]);
+}
+
+static bool has_same_build_id(const struct tk_elf *elf, int fd)
+{
+	uint8_t id[TK_BUILD_ID_HEX_SIZE / 2];
+	char hex[TK_BUILD_ID_HEX_SIZE] = "";
+	ssize_t len = pread(fd, id, strlen(elf->build_id) / 2, (off_t)elf->build_id_file_off);
+
+	write_hex(hex, id, (size_t)TK_MAX(len, 0));
+	return strcmp(hex, elf->build_id) == 0;
+}
+
+static bool has_changed(const struct tk_elf *elf, int fd)
 {
 	struct stat now;
 
-	return elf->fd >= 0 && (fstat(elf->fd, &now) != 0 || (uint64_t)now.st_size != elf->size ||
-	                        now.st_mtim.tv_sec != elf->modified.tv_sec ||
-	                        now.st_mtim.tv_nsec != elf->modified.tv_nsec);
+	if (fstat(fd, &now) != 0 || (uint64_t)now.st_size != elf->size)
+		return true;
+	if (now.st_mtim.tv_sec == elf->modified.tv_sec && now.st_mtim.tv_nsec == elf->modified.tv_nsec)
+		return false;
+	return !*elf->build_id || !has_same_build_id(elf, fd);
+}
+
+bool tk_elf_was_rewritten(const struct tk_elf *elf)
+{
+	return elf->fd >= 0 && has_changed(elf, elf->fd);
+}
+
+bool tk_elf_reopen(struct tk_elf *elf, int fd)
+{
+	if (has_changed(elf, fd) || !has_same_build_id(elf, fd))
+		return false;
+	elf->fd = fd;
+	return true;
 }
 
 static bool append(const struct tk_elf *elf, uint64_t file_off, uint64_t len, struct tk_buffer *out,
@@ -31,6 +62,8 @@ static bool append(const struct tk_elf *elf, uint64_t file_off, uint64_t len, st
 {
 	if (file_off > elf->size || len > elf->size - file_off || len > MAX_SECTION_SIZE)
 		return tk_fail(err, 0, "it is damaged: a header points beyond the end of the file");
+	if (elf->fd < 0 && !elf->image.len)
+		return tk_fail(err, EBADF, "it cannot be read");
 	uint8_t *to = tk_buffer_extend(out, len);
 	if (!to)
 		return tk_fail_memory(err);
@@ -256,8 +289,8 @@ static void find_build_id(struct tk_elf *elf, uint64_t file_off, uint64_t size)
 		if (!id || type != NT_GNU_BUILD_ID || strcmp(tk_read_string(&name), "GNU") != 0 ||
 		    id_size * 2 >= sizeof(elf->build_id))
 			continue;
-		for (size_t i = 0; i < id_size; i++)
-			snprintf(elf->build_id + 2 * i, 3, "%02x", id[i]);
+		write_hex(elf->build_id, id, id_size);
+		elf->build_id_file_off = file_off + (uint64_t)(id - bytes.data);
 		return;
 	}
 }

@@ -1,8 +1,8 @@
 /* One ELF file's headers, and checked reads of its content.
  *
  * Bytes are copied out with pread and never mapped: a mapped file that its owner truncates would
- * kill us with SIGBUS. A file that is rewritten in place fails every later read, so new content is
- * never taken for the old. Immutable once opened, so any thread may use it. */
+ * kill us with SIGBUS. A file that is rewritten in place fails every later read, unless its size
+ * and build-id are as before, so new content is never taken for the old. Any thread may read it. */
 #pragma once
 
 #include <elf.h>
@@ -45,6 +45,7 @@ struct tk_elf {
 	int fd;                 /* or -1, and then */
 	struct tk_buffer image; /* holds the file */
 	struct timespec modified;
+	uint64_t build_id_file_off;
 	struct tk_buffer section_names;
 };
 
@@ -55,6 +56,9 @@ void tk_elf_free(struct tk_elf *elf);
 TK_DEFINE_AUTO(tk_elf_free, struct tk_elf)
 
 bool tk_elf_was_rewritten(const struct tk_elf *elf);
+
+/* For one whose fd was closed. Takes fd, if it is of the same content. */
+bool tk_elf_reopen(struct tk_elf *elf, int fd);
 
 /* Replaces out's content with exactly len bytes of the file. */
 bool tk_elf_read(const struct tk_elf *elf, uint64_t file_off, uint64_t len, struct tk_buffer *out,

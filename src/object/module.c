@@ -21,6 +21,8 @@ struct tk_module *tk_module_new(uint32_t id, const char *path, struct tk_elf *el
 	module->id = id;
 	module->elf = elf;
 	module->search = *search;
+	module->holds = 1;
+	pthread_mutex_init(&module->holds_lock, NULL);
 	pthread_mutex_init(&module->lock, NULL);
 	if (elf && elf->sections_damaged)
 		module->problem = strdup("it is damaged: its section headers cannot be read");
@@ -35,10 +37,39 @@ void tk_module_free(struct tk_module *module)
 	tk_cfi_clear(&module->debug_frame);
 	tk_go_free(module->go);
 	tk_elf_free(module->elf);
+	pthread_mutex_destroy(&module->holds_lock);
 	pthread_mutex_destroy(&module->lock);
 	free(module->problem);
 	free(module->path);
 	free(module);
+}
+
+void tk_module_hold(struct tk_module *module)
+{
+	if (!module)
+		return;
+	pthread_mutex_lock(&module->holds_lock);
+	module->holds++;
+	pthread_mutex_unlock(&module->holds_lock);
+}
+
+void tk_module_release(struct tk_module *module)
+{
+	if (!module)
+		return;
+	pthread_mutex_lock(&module->holds_lock);
+	if (!--module->holds && module->elf)
+		tk_close(&module->elf->fd);
+	pthread_mutex_unlock(&module->holds_lock);
+}
+
+bool tk_module_try_to_hold(struct tk_module *module)
+{
+	pthread_mutex_lock(&module->holds_lock);
+	bool is_open = module->holds;
+	module->holds += is_open;
+	pthread_mutex_unlock(&module->holds_lock);
+	return is_open;
 }
 
 static bool load_eh_frame(struct tk_module *module, struct tk_error *err)

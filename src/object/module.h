@@ -14,6 +14,10 @@ struct tk_module {
 	struct tk_elf *elf; /* NULL if it could not be read */
 	struct tk_debug_search search;
 
+	pthread_mutex_t holds_lock;
+	size_t holds;
+	_Atomic bool has_debug_file; /* or needs none; set by its symbolizer */
+
 	pthread_mutex_t lock; /* for the rest */
 	char *problem;
 	bool has_eh_frame, has_debug_frame, has_go;
@@ -22,10 +26,19 @@ struct tk_module {
 	struct tk_go *go;
 };
 
-/* Takes elf, which may be NULL. What `search` points at must outlive the module. */
+/* Takes elf, which may be NULL, and has one hold. What `search` points at must outlive the module.
+ */
 struct tk_module *tk_module_new(uint32_t id, const char *path, struct tk_elf *elf,
                                 const struct tk_debug_search *search);
 void tk_module_free(struct tk_module *module);
+
+/* Whoever may yet read the file holds the module. The last release closes the file, so that the
+ * target can unmount it or free its space; what was learnt from it stays. Both accept NULL. */
+void tk_module_hold(struct tk_module *module);
+void tk_module_release(struct tk_module *module);
+
+/* For a caller without a hold. False, and no hold, if the file has been closed. */
+bool tk_module_try_to_hold(struct tk_module *module);
 
 /* The table that covers elf_addr, with its entry: .eh_frame, or else a .debug_frame here or in a
  * debug file. NULL if none does. */

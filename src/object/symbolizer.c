@@ -51,16 +51,13 @@ static void name_thunk_targets(struct tk_symbolizer *s)
 	}
 }
 
-static void load(struct tk_symbolizer *s, struct tk_error *err)
+/* debug may be NULL. */
+static void load(struct tk_symbolizer *s, const struct tk_elf *debug, struct tk_error *err)
 {
 	struct tk_module *module = s->module;
 	const struct tk_elf *elf = module->elf;
-	tk_auto(tk_elf_free_local) struct tk_elf *debug = NULL;
 	tk_auto(tk_elf_free_local) struct tk_elf *embedded = NULL;
 
-	if (!tk_elf_section(elf, ".debug_info"))
-		debug = tk_debug_file_find(&module->search, elf, module->path)
-		            ?: tk_debug_file_download(elf->build_id, module->search.give_up);
 	if (debug && debug->sections_damaged)
 		tk_error_set(err, 0, "its debug file is damaged: the section headers cannot be read");
 	if (!debug)
@@ -76,7 +73,7 @@ static void load(struct tk_symbolizer *s, struct tk_error *err)
 	s->dwarf = tk_dwarf_open(debug ?: elf, shared, &module->search.target, err);
 }
 
-struct tk_symbolizer *tk_symbolizer_new(struct tk_module *module)
+static struct tk_symbolizer *create(struct tk_module *module, const struct tk_elf *debug)
 {
 	struct tk_symbolizer *s = calloc(1, sizeof(*s));
 	struct tk_error err = { 0 };
@@ -85,9 +82,29 @@ struct tk_symbolizer *tk_symbolizer_new(struct tk_module *module)
 		return NULL;
 	s->module = module;
 	if (module->elf)
-		load(s, &err);
+		load(s, debug, &err);
 	tk_module_note_problem(module, &err);
 	return s;
+}
+
+struct tk_symbolizer *tk_symbolizer_new(struct tk_module *module)
+{
+	bool needs_file = module->elf && !tk_elf_section(module->elf, ".debug_info");
+	tk_auto(tk_elf_free_local) struct tk_elf *debug =
+		needs_file ? tk_debug_file_find(&module->search, module->elf, module->path) : NULL;
+
+	module->has_debug_file = !needs_file || debug;
+	return create(module, debug);
+}
+
+struct tk_symbolizer *tk_symbolizer_download(struct tk_module *module)
+{
+	tk_auto(tk_elf_free_local) struct tk_elf *debug =
+		module->has_debug_file
+			? NULL
+			: tk_debug_file_download(module->elf->build_id, module->search.give_up);
+
+	return debug ? create(module, debug) : NULL;
 }
 
 void tk_symbolizer_free(struct tk_symbolizer *symbolizer)

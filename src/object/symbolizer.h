@@ -9,6 +9,8 @@ struct tk_symbolizer;
 
 /* The module must outlive it, and learns of any damage. NULL when memory runs out. */
 struct tk_symbolizer *tk_symbolizer_new(struct tk_module *module);
+/* A better one, from debuginfod, if the one above found no debug information. Or else NULL. */
+struct tk_symbolizer *tk_symbolizer_download(struct tk_module *module);
 void tk_symbolizer_free(struct tk_symbolizer *symbolizer);
 TK_DEFINE_AUTO(tk_symbolizer_free, struct tk_symbolizer)
 

@@ -1,6 +1,9 @@
 #include "process/launch.h"
 
 #include <grp.h>
+#if TK_STATIC
+#include <nss.h>
+#endif
 #include <pwd.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -37,6 +40,12 @@ static bool from_account(struct tk_user *user, const struct passwd *account, str
 bool tk_user_find(struct tk_user *user, const char *name, struct tk_error *err)
 {
 	const char *rest;
+#if TK_STATIC
+	/* Any other source of names would be loaded from a libc that need not be ours. */
+	__nss_configure_lookup("passwd", "files");
+	__nss_configure_lookup("group", "files");
+	__nss_configure_lookup("initgroups", "files");
+#endif
 	bool is_number = parse_id(name, &user->uid, &rest);
 
 	if (is_number && *rest == ':' && parse_id(rest + 1, &user->gid, &rest) && !*rest)
@@ -114,7 +123,7 @@ bool tk_child_prepare(struct tk_child *child, char *const argv[], const struct t
 	int code = receive_code(child->link);
 	if (!code)
 		return true;
-	tk_child_wait(child);
+	tk_child_wait(child, NULL);
 	tk_error_set(err, code, "cannot run %s as another user", argv[0]);
 	tk_error_advise(err, "Only root can: run takibi with sudo, or leave out --user.");
 	return false;
@@ -129,14 +138,14 @@ bool tk_child_run(struct tk_child *child, struct tk_error *err)
 	return !code || tk_fail(err, code, "cannot run %s", child->command);
 }
 
-int tk_child_wait(struct tk_child *child)
+int tk_child_wait(struct tk_child *child, struct rusage *usage)
 {
 	int status = 0;
 
 	if (!child->pid)
 		return 0;
 	tk_close(&child->link);
-	TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
+	TEMP_FAILURE_RETRY(wait4(child->pid, &status, 0, usage));
 	child->pid = 0;
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

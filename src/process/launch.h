@@ -3,6 +3,7 @@
  * that has one thread at that moment. */
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -34,5 +35,5 @@ bool tk_child_prepare(struct tk_child *child, char *const argv[], const struct t
 bool tk_child_run(struct tk_child *child, struct tk_error *err);
 
 /* Waits for the end, and returns the status as a shell gives it: 128+N for signal N. A child that
- * was never run exits at once. */
-int tk_child_wait(struct tk_child *child);
+ * was never run exits at once. usage may be NULL. */
+int tk_child_wait(struct tk_child *child, struct rusage *usage);

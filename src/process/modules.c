@@ -17,6 +17,8 @@
 #include "process/root.h"
 
 #define DELETED " (deleted)"
+/* News of a mapping can come after its process has exited. */
+#define KEEP_ROOT_NS TK_SECOND
 
 struct file_id {
 	uint64_t device;
@@ -51,8 +53,10 @@ static const struct tk_root *root_of(struct tk_modules *modules, pid_t pid)
 
 	if (!root || !tk_root_open(root, pid))
 		return NULL;
+	root->used_ns = tk_now_ns();
 	for (size_t i = 0; i < modules->roots.len; i++) {
 		if (tk_root_same(root, modules->roots.at[i])) {
+			modules->roots.at[i]->used_ns = root->used_ns;
 			tk_root_close(root);
 			return modules->roots.at[i];
 		}
@@ -118,6 +122,7 @@ static struct tk_module *without_file(struct tk_modules *modules, const char *pa
 		tk_module_note_problem(module, why);
 		tk_map_put_pointer(&modules->by_path, id, module);
 	}
+	tk_module_hold(module);
 	return module;
 }
 
@@ -133,6 +138,7 @@ static struct tk_module *get_vdso(struct tk_modules *modules, const struct tk_re
 		tk_buffer_add(&image, own, own->e_shoff + (size_t)own->e_shnum * own->e_shentsize);
 		modules->vdso = add_module(modules, region->path, tk_elf_from_image(&image, NULL), NULL);
 	}
+	tk_module_hold(modules->vdso);
 	return modules->vdso;
 }
 
@@ -204,7 +210,9 @@ static int open_mapped(struct tk_modules *modules, struct quest *quest)
 	return fd;
 }
 
-static struct tk_module *open_module(struct tk_modules *modules, struct quest *quest)
+/* `closed` is what was last known under this inode, or NULL. */
+static struct tk_module *open_module(struct tk_modules *modules, struct quest *quest,
+                                     struct tk_module *closed)
 {
 	struct tk_error err = { 0 };
 
@@ -216,6 +224,11 @@ static struct tk_module *open_module(struct tk_modules *modules, struct quest *q
 		tk_error_set(&err, errno == EMFILE ? errno : 0,
 		             "it is unreadable, or was deleted or replaced before it could be opened");
 		return without_file(modules, quest->path, &err);
+	}
+	if (closed && strcmp(closed->path, quest->path) == 0 && tk_elf_reopen(closed->elf, fd)) {
+		closed->search.target = quest->root ? tk_root_opener(quest->root) : (struct tk_opener){ 0 };
+		tk_module_hold(closed);
+		return closed;
 	}
 	struct tk_elf *elf = tk_elf_open(fd, &err);
 	return elf ? add_module(modules, quest->path, elf, quest->root)
@@ -238,14 +251,47 @@ struct tk_module *tk_modules_get(struct tk_modules *modules, pid_t pid,
 	uint32_t id =
 		tk_table_intern(&modules->file_ids, (&(struct file_id){ region->device, region->inode }));
 	struct tk_module *module = tk_map_get_pointer(&modules->by_file_id, id);
-	if (module && !tk_elf_was_rewritten(module->elf))
-		return module;
+	if (module && tk_module_try_to_hold(module)) {
+		if (!tk_elf_was_rewritten(module->elf))
+			return module;
+		tk_module_release(tk_move(module));
+	}
 
 	struct quest quest = { .pid = pid, .region = region, .time_ns = time_ns };
-	module = open_module(modules, &quest);
+	module = open_module(modules, &quest, module);
 	if (!module || !module->elf)
 		return is_shared_memory(region->path) ? NULL : module;
 	if (id)
 		tk_map_put_pointer(&modules->by_file_id, id, module);
 	return module;
+}
+
+static bool is_needed(const struct tk_modules *modules, const struct tk_root *root)
+{
+	for (size_t i = 0; i < modules->all.len; i++) {
+		struct tk_module *module = modules->all.at[i];
+
+		if (module->search.target.context != root)
+			continue;
+		if (tk_module_try_to_hold(module)) {
+			tk_module_release(module);
+			return true;
+		}
+		module->search.target = (struct tk_opener){ 0 };
+	}
+	return false;
+}
+
+/* The first root is our own. */
+void tk_modules_sweep(struct tk_modules *modules)
+{
+	for (size_t i = modules->roots.len; i-- > 1;) {
+		struct tk_root *root = modules->roots.at[i];
+
+		if (tk_now_ns() - root->used_ns < KEEP_ROOT_NS || is_needed(modules, root))
+			continue;
+		tk_root_close(root);
+		free(root);
+		modules->roots.at[i] = modules->roots.at[--modules->roots.len];
+	}
 }

@@ -1,6 +1,6 @@
 /* The binaries that targets have mapped. Each is opened when its mapping appears, checked to be the
- * very file that was mapped, and kept open, so it can be deleted or replaced afterwards. One thread
- * at a time; the modules themselves are for any thread. */
+ * very file that was mapped, and kept open while it is held, so it can be deleted or replaced
+ * afterwards. One thread at a time; the modules themselves are for any thread. */
 #pragma once
 
 #include "object/module.h"
@@ -12,7 +12,10 @@ struct tk_modules;
 struct tk_modules *tk_modules_new(const struct tk_debug_search *search);
 void tk_modules_free(struct tk_modules *modules);
 
-/* The module for a region that pid mapped at time_ns, valid until tk_modules_free(). It has no
+/* The module for a region that pid mapped at time_ns, with a hold for the caller. It has no
  * `elf` if the file is out of reach. NULL for anonymous memory. */
 struct tk_module *tk_modules_get(struct tk_modules *modules, pid_t pid,
                                  const struct tk_region *region, uint64_t time_ns);
+
+/* Lets go of the roots that nothing needs any more. */
+void tk_modules_sweep(struct tk_modules *modules);

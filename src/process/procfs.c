@@ -56,6 +56,8 @@ bool tk_proc_status(pid_t pid, struct tk_proc_status *status)
 		.state = *tk_proc_field(text, "State"),
 		.pid = (pid_t)strtol(tk_proc_field(text, "Tgid"), NULL, 10),
 		.parent = (pid_t)strtol(tk_proc_field(text, "PPid"), NULL, 10),
+		.tracer = (pid_t)strtol(tk_proc_field(text, "TracerPid"), NULL, 10),
+		.real_uid = (uid_t)strtoul(tk_proc_field(text, "Uid"), NULL, 10),
 		.uid = (uid_t)file_system_id(tk_proc_field(text, "Uid")),
 		.gid = (gid_t)file_system_id(tk_proc_field(text, "Gid")),
 		.threads = (unsigned)strtoul(tk_proc_field(text, "Threads"), NULL, 10),
@@ -184,6 +186,13 @@ bool tk_proc_next_region(char **text, struct tk_region *region)
 			return true;
 	}
 	return false;
+}
+
+bool tk_proc_is_ours(void)
+{
+	char own[32] = "";
+
+	return readlink("/proc/self", own, sizeof(own) - 1) > 0 && strtol(own, NULL, 10) == getpid();
 }
 
 long tk_read_setting(const char *path, long otherwise)

@@ -25,6 +25,8 @@ struct tk_proc_status {
 	char state; /* 'R', 'S', 'Z' and so on */
 	pid_t pid;  /* of the process, if a thread was asked about */
 	pid_t parent;
+	pid_t tracer;
+	uid_t real_uid;
 	uid_t uid; /* the two that files are opened with */
 	gid_t gid;
 	unsigned threads;
@@ -59,6 +61,9 @@ bool tk_proc_read_maps(pid_t pid, struct tk_buffer *out);
 /* Parses up to the next executable mapping of a maps file, and moves *text past it. The path points
  * into the text, which is changed. False at the end. */
 bool tk_proc_next_region(char **text, struct tk_region *region);
+
+/* Whether /proc is that of our own PID namespace. */
+bool tk_proc_is_ours(void);
 
 /* The number in a file such as /proc/sys/kernel/perf_event_paranoid, or `otherwise`. */
 long tk_read_setting(const char *path, long otherwise);

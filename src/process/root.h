@@ -2,6 +2,7 @@
  * gone. Immutable, so any thread may use it. */
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "object/opener.h"
@@ -14,6 +15,7 @@ struct tk_root {
 	ino_t mount_namespace;
 	uid_t uid; /* the target's */
 	gid_t gid;
+	uint64_t used_ns; /* for its owner */
 };
 
 /* False if the process is gone or out of reach. */

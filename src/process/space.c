@@ -27,6 +27,10 @@ bool tk_space_map(struct tk_space *space, const struct tk_mapping *mapping)
 		parts[count].file_off += mapping->end_mem_addr - at[last - 1].start_mem_addr;
 		parts[count++].start_mem_addr = mapping->end_mem_addr;
 	}
+	for (size_t i = 0; i < count; i++)
+		tk_module_hold(parts[i].module);
+	for (size_t i = first; i < last; i++)
+		tk_module_release(at[i].module);
 	memmove(at + first + count, at + last, (space->mappings.len - last) * sizeof(*at));
 	memcpy(at + first, parts, count * sizeof(*at));
 	space->mappings.len = space->mappings.len + count - (last - first);
@@ -35,15 +39,20 @@ bool tk_space_map(struct tk_space *space, const struct tk_mapping *mapping)
 
 bool tk_space_copy(struct tk_space *to, const struct tk_space *from)
 {
+	tk_space_clear(to);
 	if (!tk_vec_resize(&to->mappings, from->mappings.len))
 		return false;
-	for (size_t i = 0; i < from->mappings.len; i++)
+	for (size_t i = 0; i < from->mappings.len; i++) {
 		to->mappings.at[i] = from->mappings.at[i];
+		tk_module_hold(to->mappings.at[i].module);
+	}
 	return true;
 }
 
 void tk_space_clear(struct tk_space *space)
 {
+	for (size_t i = 0; i < space->mappings.len; i++)
+		tk_module_release(space->mappings.at[i].module);
 	tk_vec_clear(&space->mappings);
 }
 

@@ -8,7 +8,7 @@ struct tk_mapping {
 	uint64_t start_mem_addr;
 	uint64_t end_mem_addr;
 	uint64_t file_off;
-	struct tk_module *module; /* borrowed; NULL for anonymous memory */
+	struct tk_module *module; /* held by the space; NULL for anonymous memory */
 };
 
 struct tk_space {

@@ -128,6 +128,13 @@ void tk_profile_name_the_rest(struct tk_profile *profile)
 	}
 }
 
+uint32_t tk_profile_find_label(const struct tk_profile *profile, uint32_t labels, const char *key)
+{
+	while (labels && strcmp(tk_profile_text(profile, profile->labels.at[labels].key), key) != 0)
+		labels = profile->labels.at[labels].rest;
+	return profile->labels.at[labels].value;
+}
+
 const struct tk_metric *tk_profile_metric(const struct tk_profile *profile)
 {
 	return &profile->metrics.at[profile->metrics.len > 1];
@@ -147,6 +154,8 @@ const char *tk_kind_name(uint32_t kind)
 		[TK_KIND_INCOMPLETE] = "incomplete",
 		[TK_KIND_NO_USER_STACK] = "no-user-stack",
 		[TK_KIND_THREAD] = "thread",
+		[TK_KIND_RUNNABLE] = "runnable",
+		[TK_KIND_BLOCKED] = "blocked",
 	};
 
 	return names[kind < TK_KIND_COUNT ? kind : TK_KIND_NATIVE];

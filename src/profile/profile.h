@@ -24,6 +24,8 @@ enum tk_kind {
 	TK_KIND_INCOMPLETE = 3,    /* the root of a stack that was cut */
 	TK_KIND_NO_USER_STACK = 4, /* the root of a sample taken in exec or exit */
 	TK_KIND_THREAD = 5,        /* only in call trees */
+	TK_KIND_RUNNABLE = 6,      /* likewise */
+	TK_KIND_BLOCKED = 7,       /* likewise */
 	TK_KIND_COUNT
 };
 
@@ -31,6 +33,14 @@ enum tk_state {
 	TK_STATE_RUNNING = 0,
 	TK_STATE_RUNNABLE = 1,
 	TK_STATE_BLOCKED = 2,
+	TK_STATE_COUNT
+};
+
+/* Which states are sampled. */
+enum tk_mode {
+	TK_MODE_CPU = 0,
+	TK_MODE_WALL = 1,
+	TK_MODE_OFF_CPU = 2,
 };
 
 enum tk_function_flag {
@@ -49,6 +59,8 @@ struct tk_fact {
 #define TK_FACT_TARGET "target"
 #define TK_FACT_SAMPLER "sampler"
 #define TK_FACT_SAMPLER_REASON "sampler_reason"
+#define TK_FACT_MODE "mode"
+#define TK_FACT_ALL_PROCESSES "all_processes"
 #define TK_FACT_FREQUENCY "frequency_hz"
 #define TK_FACT_PERIOD "period"
 #define TK_FACT_START_UNIX "start_unix_ns"
@@ -59,6 +71,7 @@ struct tk_fact {
 #define TK_FACT_LOST_SAMPLES "lost_samples"
 #define TK_FACT_LOST_EVENTS "lost_side_events"
 #define TK_FACT_THROTTLED "throttled"
+#define TK_FACT_UNSTEADY "unsteady"
 #define TK_FACT_WARNING "warning"
 
 /* What a sample's weight measures. */
@@ -76,6 +89,8 @@ struct tk_label {
 	uint32_t key;
 	uint32_t value;
 };
+
+#define TK_LABEL_CONTAINER "container"
 
 /* One program run by one process: an exec starts a new row. */
 struct tk_program {
@@ -154,6 +169,14 @@ struct tk_marker {
 	uint32_t stack;
 };
 
+/* The start of a long sleep. When it ends, a sample with the same time and thread follows. */
+struct tk_sleep {
+	uint64_t time_ns;
+	uint64_t period_ns;
+	uint32_t thread;
+	uint32_t stack;
+};
+
 struct tk_profile {
 	struct tk_strings strings;
 	TK_TABLE(struct tk_fact) facts;
@@ -169,6 +192,7 @@ struct tk_profile {
 	TK_TABLE(struct tk_stack) stacks;
 	TK_TABLE(struct tk_sample) samples;
 	TK_TABLE(struct tk_marker) markers;
+	TK_TABLE(struct tk_sleep) sleeps;
 	bool failed;
 };
 
@@ -226,6 +250,9 @@ void tk_profile_name_the_rest(struct tk_profile *profile);
 
 /* The innermost frame of each location, by id, or NULL. The caller frees it. */
 uint32_t *tk_profile_location_frames(const struct tk_profile *profile);
+
+/* The value of a label in the set, as a string's id, or 0. */
+uint32_t tk_profile_find_label(const struct tk_profile *profile, uint32_t labels, const char *key);
 
 /* The first metric, which reports are about, or the zeroed one. */
 const struct tk_metric *tk_profile_metric(const struct tk_profile *profile);

@@ -31,12 +31,30 @@ static bool list_tallies(tk_tallies *tallies, const struct tk_map *counts,
 	return true;
 }
 
+static bool list_containers(tk_tallies *tallies, const struct tk_map *by_labels,
+                            const struct tk_profile *profile)
+{
+	tk_auto(tk_map_clear) struct tk_map by_name = { 0 };
+
+	for (size_t i = 0; i < by_labels->cap; i++) {
+		const struct tk_map_slot *slot = &by_labels->slots[i];
+		uint32_t label =
+			slot->value ? tk_profile_find_label(profile, (uint32_t)slot->key, TK_LABEL_CONTAINER)
+						: 0;
+
+		if (slot->value && !add_to(&by_name, label, slot->value))
+			return false;
+	}
+	return list_tallies(tallies, &by_name, profile);
+}
+
 /* Leaves each stack's own ticks in `through`. */
 static bool count_samples(struct tk_quality *quality, const struct tk_profile *profile,
                           uint64_t *through)
 {
 	tk_auto(tk_map_clear) struct tk_map tids = { 0 };
 	tk_auto(tk_map_clear) struct tk_map pids = { 0 };
+	tk_auto(tk_map_clear) struct tk_map by_labels = { 0 };
 
 	for (size_t i = 1; i < profile->samples.len; i++) {
 		const struct tk_sample *sample = &profile->samples.at[i];
@@ -46,14 +64,17 @@ static bool count_samples(struct tk_quality *quality, const struct tk_profile *p
 			continue;
 		quality->samples += sample->ticks;
 		quality->weight += sample->weight;
+		quality->state_weights[TK_MIN(sample->state, TK_STATE_BLOCKED)] += sample->weight;
 		through[sample->stack] += sample->ticks;
-		if (!tk_map_put(&tids, thread->tid, 1) ||
+		if ((sample->ticks &&
+		     !add_to(&by_labels, profile->programs.at[thread->program].labels, sample->ticks)) ||
+		    !tk_map_put(&tids, thread->tid, 1) ||
 		    !tk_map_put(&pids, profile->programs.at[thread->program].pid, 1))
 			return false;
 	}
 	quality->threads = tids.len;
 	quality->processes = pids.len;
-	return true;
+	return list_containers(&quality->containers, &by_labels, profile);
 }
 
 static bool count_frames(struct tk_quality *quality, const struct tk_profile *profile,
@@ -107,6 +128,7 @@ bool tk_quality_measure(struct tk_quality *quality, const struct tk_profile *pro
 
 void tk_quality_clear(struct tk_quality *quality)
 {
+	tk_vec_clear(&quality->containers);
 	tk_vec_clear(&quality->cuts);
 	tk_vec_clear(&quality->unnamed);
 	*quality = (struct tk_quality){ 0 };

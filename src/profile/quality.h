@@ -17,6 +17,7 @@ typedef TK_VEC(struct tk_tally) tk_tallies;
 struct tk_quality {
 	uint64_t samples;
 	uint64_t weight;
+	uint64_t state_weights[TK_STATE_COUNT];
 	uint64_t complete;
 	uint64_t incomplete;
 	uint64_t no_user_stack;
@@ -24,8 +25,9 @@ struct tk_quality {
 	uint64_t named_frames;
 	size_t threads; /* with samples */
 	size_t processes;
-	tk_tallies cuts;    /* samples by "[incomplete: reason]", most first */
-	tk_tallies unnamed; /* frames without a name by binary, most first */
+	tk_tallies containers; /* samples by container, most first; "" is the host */
+	tk_tallies cuts;       /* samples by "[incomplete: reason]", most first */
+	tk_tallies unnamed;    /* frames without a name by binary, most first */
 };
 
 /* Fills a zeroed struct. */

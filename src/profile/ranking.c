@@ -57,6 +57,7 @@ bool tk_ranking_build(struct tk_ranking *ranking, const struct tk_profile *profi
 	size_t kept = 0;
 
 	by_function.per_binary = true;
+	by_function.by_state = false;
 	if (!tk_tree_build(tree, profile, &by_function, err))
 		return false;
 	if (!tk_vec_resize(&ranking->functions, tree->captions.len) ||

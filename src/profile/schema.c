@@ -86,6 +86,12 @@ const struct tk_schema tk_schemas[TK_TABLE_COUNT] = {
 		ID(tk_marker, labels, TK_LABELS),
 		ID(tk_marker, stack, TK_STACKS),
 	} },
+	[TK_SLEEPS] = { TABLE(sleeps, tk_sleep), {
+		COLUMN(tk_sleep, time_ns, TK_NO_TABLE, true),
+		COLUMN(tk_sleep, period_ns, TK_NO_TABLE, true),
+		ID(tk_sleep, thread, TK_THREADS),
+		ID(tk_sleep, stack, TK_STACKS),
+	} },
 };
 /* clang-format on */
 

@@ -20,6 +20,7 @@ enum tk_table_id {
 	TK_STACKS = 12,
 	TK_SAMPLES = 13,
 	TK_MARKERS = 14,
+	TK_SLEEPS = 15,
 	TK_TABLE_COUNT
 };
 

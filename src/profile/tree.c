@@ -114,19 +114,38 @@ static uint32_t child_of(struct builder *b, uint32_t parent, uint32_t caption, b
 	return 0;
 }
 
+static uint32_t container_node(struct builder *b, const struct tk_thread *thread)
+{
+	uint32_t labels = b->profile->programs.at[thread->program].labels;
+	const char *name =
+		tk_profile_text(b->profile, tk_profile_find_label(b->profile, labels, TK_LABEL_CONTAINER));
+
+	tk_buffer_printf(&b->name, "[%s]", *name ? name : "host");
+	return child_of(b, 0, take_caption(b, 0, TK_KIND_THREAD, UINT32_MAX), false);
+}
+
+static uint32_t state_node(struct builder *b, uint32_t node, uint32_t state)
+{
+	uint32_t kind = state == TK_STATE_RUNNABLE ? TK_KIND_RUNNABLE : TK_KIND_BLOCKED;
+
+	tk_buffer_printf(&b->name, "[%s]", tk_kind_name(kind));
+	return child_of(b, node, take_caption(b, 0, kind, UINT32_MAX), false);
+}
+
 static uint32_t thread_node(struct builder *b, uint32_t id)
 {
 	const struct tk_thread *thread = &b->profile->threads.at[id];
 
 	if (b->thread_nodes[id])
 		return b->thread_nodes[id];
+	uint32_t parent = b->view->by_container ? container_node(b, thread) : 0;
 	tk_buffer_add_string(&b->name, tk_profile_text(b->profile, thread->name));
 	if (b->view->split != TK_SPLIT_THREAD_NAME)
 		tk_buffer_printf(&b->name, "-%u", b->profile->programs.at[thread->program].pid);
 	if (b->view->split == TK_SPLIT_TID)
 		tk_buffer_printf(&b->name, "/%u", thread->tid);
 	uint32_t caption = take_caption(b, 0, TK_KIND_THREAD, UINT32_MAX);
-	return b->thread_nodes[id] = child_of(b, 0, caption, false);
+	return b->thread_nodes[id] = child_of(b, parent, caption, false);
 }
 
 static uint32_t place_location(struct builder *b, uint32_t node, uint32_t location)
@@ -186,6 +205,8 @@ static void add_samples(struct builder *b)
 		if (!value)
 			continue;
 		uint32_t node = place_stack(b, thread_node(b, sample->thread), sample->stack);
+		if (b->view->by_state && sample->state != TK_STATE_RUNNING)
+			node = state_node(b, node, sample->state);
 		b->drafts.at[node].node.self += value;
 	}
 	for (size_t id = b->drafts.len; id-- > 0;) {
@@ -301,4 +322,28 @@ void tk_tree_clear(struct tk_tree *tree)
 	tk_vec_clear(&tree->captions);
 	tk_vec_clear(&tree->nodes);
 	*tree = (struct tk_tree){ 0 };
+}
+
+uint64_t tk_tree_threshold(const struct tk_tree *tree, size_t max_nodes)
+{
+	for (uint64_t least = 1;; least += least / 4 + 1) {
+		size_t count = 0;
+
+		for (size_t i = 0; i < tree->nodes.len; i++)
+			count += tree->nodes.at[i].total >= least;
+		if (count <= max_nodes || least > UINT64_MAX / 2)
+			return least;
+	}
+}
+
+void tk_tree_prune(struct tk_tree *tree, uint64_t least_total)
+{
+	struct tk_node *nodes = tree->nodes.at;
+	size_t kept = 1;
+
+	for (size_t i = 1; i < tree->nodes.len; i++) {
+		if (nodes[i].total >= least_total)
+			nodes[kept++] = nodes[i];
+	}
+	tree->nodes.len = kept;
 }

@@ -22,9 +22,11 @@ enum tk_measure {
 struct tk_view {
 	enum tk_split split;
 	enum tk_measure measure;
-	bool annotate;   /* add _[k], _[j] and _[i] to names */
-	bool lines;      /* add :LINE to names */
-	bool per_binary; /* keep apart functions of one name in different binaries */
+	bool by_container; /* start stacks with their container */
+	bool by_state;     /* end stacks off the CPU with [runnable] or [blocked] */
+	bool annotate;     /* add _[k], _[j] and _[i] to names */
+	bool lines;        /* add :LINE to names */
+	bool per_binary;   /* keep apart functions of one name in different binaries */
 };
 
 /* What a node shows. Many nodes share one. */
@@ -56,6 +58,12 @@ struct tk_tree {
 bool tk_tree_build(struct tk_tree *tree, const struct tk_profile *profile,
                    const struct tk_view *view, struct tk_error *err);
 void tk_tree_clear(struct tk_tree *tree);
+
+/* The least total that leaves at most max_nodes nodes. */
+uint64_t tk_tree_threshold(const struct tk_tree *tree, size_t max_nodes);
+
+/* Drops the nodes with a smaller total. Their callers keep their totals, and their `self`. */
+void tk_tree_prune(struct tk_tree *tree, uint64_t least_total);
 
 static inline const char *tk_tree_name(const struct tk_tree *tree, uint32_t caption)
 {

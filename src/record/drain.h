@@ -1,33 +1,38 @@
-/* The first stage: empties the sampler, puts events in time order, opens each newly mapped file,
- * and sees to it that every thread of the target is followed. One thread at a time. */
+/* Empties the sampler, puts events in time order, opens each newly mapped file, and keeps count of
+ * the threads that are followed. One thread at a time. */
 #pragma once
 
-#include "base/map.h"
 #include "process/modules.h"
+#include "process/scope.h"
 #include "record/queue.h"
+#include "sampler/roster.h"
 #include "sampler/sampler.h"
 
+/* Zeroed but for the first members, it is ready. */
 struct tk_drain {
-	/* Borrowed, and set by the caller. */
+	/* Borrowed. */
 	struct tk_sampler *sampler;
 	struct tk_modules *modules;
 	struct tk_queue *queue;
+	const struct tk_scope *scope;
+	struct tk_container_names *containers; /* NULL unless processes are labelled one by one */
+	struct tk_roster *roster;              /* NULL unless threads are polled */
 
 	struct tk_events pending;
 	struct tk_map threads; /* those followed, from tid to pid */
-	pid_t awaiting_exec;
-	tk_pids strays; /* processes to look at afresh */
-	uint64_t next_review_ns;
+	pid_t awaiting_exec;   /* its samples are left out until then */
+	tk_pids strays;        /* processes that need a fresh look */
 	uint64_t dropped_samples;
 };
 
 void tk_drain_clear(struct tk_drain *drain);
 
-/* Follows a child that has yet to exec, and leaves out its samples until then. */
-bool tk_drain_follow_launch(struct tk_drain *drain, pid_t pid, struct tk_error *err);
+static inline bool tk_drain_follows(const struct tk_drain *drain, pid_t tid)
+{
+	return tk_map_get(&drain->threads, (uint64_t)tid);
+}
 
-/* Follows running processes, and those of their descendants that we may. */
-bool tk_drain_attach(struct tk_drain *drain, const tk_pids *pids, struct tk_error *err);
+void tk_drain_note_thread(struct tk_drain *drain, pid_t pid, pid_t tid);
 
-/* Passes on all that is known to be in order, or, if `last`, everything. */
-void tk_drain_pump(struct tk_drain *drain, bool last);
+/* Collects, and passes on all that happened up to the watermark. */
+void tk_drain_pass_on(struct tk_drain *drain, uint64_t watermark_ns);

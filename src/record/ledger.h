@@ -9,6 +9,7 @@ struct tk_ledger {
 	pthread_mutex_t lock;
 	struct tk_profile *profile;
 	TK_VEC(struct tk_module *) modules; /* by the profile's binary id; NULL for the kernel */
+	uint64_t ticks;                     /* of all samples so far */
 	uint64_t kernel_base_mem_addr;      /* kernel addresses are kept relative to it; 0 if hidden */
 };
 

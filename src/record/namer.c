@@ -2,9 +2,9 @@
 
 void tk_namer_clear(struct tk_namer *namer)
 {
-	for (size_t i = 0; i < namer->symbolizers.len; i++)
-		tk_symbolizer_free(namer->symbolizers.at[i]);
-	tk_vec_clear(&namer->symbolizers);
+	for (size_t i = 0; i < namer->binaries.len; i++)
+		tk_symbolizer_free(namer->binaries.at[i].symbolizer);
+	tk_vec_clear(&namer->binaries);
 	tk_kernel_names_clear(&namer->kernel);
 }
 
@@ -32,11 +32,13 @@ void tk_add_naming(struct tk_profile *profile, uint32_t location,
 static struct tk_symbolizer *symbolizer_of(struct tk_namer *namer, uint32_t binary,
                                            struct tk_module *module)
 {
-	if (binary >= namer->symbolizers.len && !tk_vec_resize(&namer->symbolizers, binary + 1))
+	if (binary >= namer->binaries.len && !tk_vec_resize(&namer->binaries, binary + 1))
 		return NULL;
-	if (!namer->symbolizers.at[binary])
-		namer->symbolizers.at[binary] = tk_symbolizer_new(module);
-	return namer->symbolizers.at[binary];
+	struct tk_named_binary *known = &namer->binaries.at[binary];
+	if (!known->was_tried)
+		known->symbolizer = (namer->leader ? tk_symbolizer_download : tk_symbolizer_new)(module);
+	known->was_tried = true;
+	return known->symbolizer;
 }
 
 /* Called with the lock held, which it lets go of while it works. */
@@ -53,11 +55,15 @@ static void name_location(struct tk_namer *namer, uint32_t id)
 		module ? symbolizer_of(namer, location.binary, module) : NULL;
 	frames.len = 1;
 	frames.at[0] = (struct tk_source_frame){ 0 };
-	if (!module)
+	if (!module && !namer->leader)
 		frames.at[0].function = tk_kernel_name(&namer->kernel, location.elf_addr);
 	if (symbolizer)
 		start_elf_addr = tk_symbolizer_look_up(symbolizer, location.elf_addr, &frames);
-	tk_add_naming(tk_ledger_lock(ledger), id, &frames, start_elf_addr);
+	if (namer->leader)
+		tk_module_release(module);
+	tk_ledger_lock(ledger);
+	if (symbolizer || !namer->leader)
+		tk_add_naming(ledger->profile, id, &frames, start_elf_addr);
 }
 
 /* Called with the lock held. A module's own lock is only ever busy for a moment's reading. */
@@ -80,9 +86,10 @@ void tk_namer_catch_up(struct tk_namer *namer)
 	struct tk_profile *profile = tk_ledger_lock(namer->ledger);
 	size_t before = namer->named;
 
-	while (namer->named + 1 < profile->locations.len) {
-		if (profile->locations.at[++namer->named].binary)
-			name_location(namer, (uint32_t)namer->named);
+	while (namer->named < (namer->leader ? namer->leader->named : profile->locations.len - 1)) {
+		if (profile->locations.at[namer->named + 1].binary)
+			name_location(namer, (uint32_t)namer->named + 1);
+		namer->named++;
 	}
 	if (namer->named != before)
 		report_problems(namer->ledger);

@@ -6,17 +6,25 @@
 #include "record/ledger.h"
 #include "sampler/kernel_names.h"
 
+struct tk_named_binary {
+	struct tk_symbolizer *symbolizer;
+	bool was_tried;
+};
+
 /* Zeroed but for the ledger and the kernel, it is ready. */
 struct tk_namer {
 	struct tk_ledger *ledger;
-	size_t named;                               /* the id of the last location that was looked at */
-	TK_VEC(struct tk_symbolizer *) symbolizers; /* by binary id */
+	/* Set for a second namer, which follows this one and improves on it with downloaded files. */
+	const struct tk_namer *leader;
+	size_t named;                            /* the id of the last location that was looked at */
+	TK_VEC(struct tk_named_binary) binaries; /* by binary id */
 	struct tk_kernel_names kernel;
 };
 
 void tk_namer_clear(struct tk_namer *namer);
 
-/* Names all locations that there are so far, and turns damage to binaries into warnings. */
+/* Names all locations that there are so far, and turns damage to binaries into warnings. A second
+ * namer also releases the hold that each location has on its module. */
 void tk_namer_catch_up(struct tk_namer *namer);
 
 /* Adds a naming for the location, from what tk_symbolizer_look_up() gave. */

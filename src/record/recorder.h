@@ -1,19 +1,10 @@
 /* One recording, from choosing a sampler to the finished profile. It works on threads of its own,
- * which inherit the caller's signal mask. The functions here are for one thread at a time. */
+ * which inherit the caller's signal mask; SIGCHLD must be in it. With the ptrace sampler, the
+ * orphans of a launched command become our children, for the caller to reap. The functions here are
+ * for one thread at a time. */
 #pragma once
 
-#include "sampler/sampler.h"
-
-struct tk_record_options {
-	const struct tk_sampler_ops *sampler; /* NULL for the best that works */
-	struct tk_sampling sampling;
-	uint64_t delay_ns;
-	uint64_t duration_ns; /* 0 for no limit */
-	pid_t launched;       /* a child that has yet to exec; or else */
-	tk_pids pids;         /* the processes to attach to */
-	const char *target;   /* what to call them */
-	const char *version;
-};
+#include "record/options.h"
 
 struct tk_progress {
 	bool sampling; /* the delay is over */
@@ -29,6 +20,9 @@ struct tk_recorder *tk_recorder_new(const struct tk_record_options *options, str
 /* Finishes first, if that has not been done. */
 void tk_recorder_free(struct tk_recorder *recorder);
 TK_DEFINE_AUTO(tk_recorder_free, struct tk_recorder)
+
+/* Whether samples will have kernel frames. For before tk_recorder_start(). */
+bool tk_recorder_sees_kernel(const struct tk_recorder *recorder);
 
 /* Begins the delay, or the sampling. The recording is appended to fd, which is borrowed. */
 bool tk_recorder_start(struct tk_recorder *recorder, int fd, struct tk_error *err);

@@ -10,6 +10,8 @@ struct tk_stacker {
 	struct tk_ledger *ledger;
 	uint64_t start_ns;
 	uint32_t metric;
+	enum tk_mode mode;
+	uint64_t period_ns;
 	struct tk_tasks tasks;
 	struct tk_unwinder unwinder;
 	/* Ids in the profile, remembered. */
@@ -19,9 +21,8 @@ struct tk_stacker {
 	uint32_t stop_locations[TK_STOP_COUNT];
 };
 
-/* Samples get this metric, and times that count from start_ns. False when memory runs out. */
-bool tk_stacker_init(struct tk_stacker *stacker, struct tk_ledger *ledger, uint32_t metric,
-                     uint64_t start_ns);
+/* For one that is zeroed but for the members up to `tasks`. False when memory runs out. */
+bool tk_stacker_init(struct tk_stacker *stacker);
 void tk_stacker_clear(struct tk_stacker *stacker);
 
 /* Events must come in time order. */

@@ -60,6 +60,7 @@ static struct tk_task *new_task(struct tk_tasks *tasks, struct tk_process *proce
 	}
 	*task = (struct tk_task){ .tid = tid, .process = process, .execs = process->execs };
 	memcpy(task->name, name, sizeof(task->name));
+	process->live_count++;
 	free_task(tasks, replaced);
 	return task;
 }
@@ -86,6 +87,7 @@ static struct tk_task *apply_fork(struct tk_tasks *tasks, const struct tk_event 
 		if (!(process = new_process(tasks, event)))
 			return NULL;
 		memcpy(process->name, parent->name, sizeof(process->name));
+		process->container = parent->process->container;
 		tk_space_copy(&process->space, &parent->process->space);
 	}
 	return new_task(tasks, process, event->tid, parent->name);
@@ -95,6 +97,7 @@ static void rename_task(struct tk_task *task, const char *name)
 {
 	memcpy(task->name, name, sizeof(task->name));
 	task->thread_row = 0;
+	task->process->live_count += task->exit_ns != 0;
 	task->exit_ns = 0;
 	if (task->tid == task->process->pid)
 		memcpy(task->process->name, name, sizeof(task->name));
@@ -109,6 +112,18 @@ static void apply_exec(struct tk_task *task, const struct tk_event *event)
 	process->program_row = 0;
 	task->execs = ++process->execs;
 	rename_task(task, event->name);
+	process->live_count = 1;
+}
+
+/* Its files are let go of at once, though the process is kept. */
+static void apply_exit(struct tk_task *task, const struct tk_event *event)
+{
+	struct tk_process *process = task->process;
+
+	if (!task->exit_ns && task->execs == process->execs && process->live_count &&
+	    !--process->live_count)
+		tk_space_clear(&process->space);
+	task->exit_ns = event->time_ns;
 }
 
 /* A thread that execs takes on the id of the process, and no exit is reported for its old one. */
@@ -141,12 +156,14 @@ struct tk_task *tk_tasks_apply(struct tk_tasks *tasks, const struct tk_event *ev
 	struct tk_task *task = find_task(tasks, event);
 	if (!task)
 		return NULL;
+	if (event->container)
+		task->process->container = event->container;
 	if (event->type == TK_EVENT_EXEC)
 		apply_exec(task, event);
 	else if (event->type == TK_EVENT_NAME)
 		rename_task(task, event->name);
 	else if (event->type == TK_EVENT_EXIT)
-		task->exit_ns = event->time_ns;
+		apply_exit(task, event);
 	else if (event->type == TK_EVENT_FOUND)
 		tk_space_clear(&task->process->space);
 	else if (event->type == TK_EVENT_MAP)

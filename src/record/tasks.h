@@ -12,8 +12,10 @@ struct tk_process {
 	uint32_t execs;
 	char name[TK_THREAD_NAME_SIZE];
 	struct tk_space space;
-	uint32_t program_row; /* in the profile; 0 until it is sampled */
+	uint32_t program_row;  /* in the profile; 0 until it is sampled */
+	const char *container; /* borrowed; may be NULL */
 	size_t thread_count;
+	size_t live_count;
 };
 
 /* A location of a stack, and the id of the stack that ends there. */
@@ -29,6 +31,11 @@ struct tk_task {
 	uint64_t exit_ns;
 	char name[TK_THREAD_NAME_SIZE];
 	uint32_t thread_row; /* in the profile; 0 until it is sampled under this name */
+	uint32_t sleep_stack;
+	uint32_t latest_stack;
+	/* Time that it waited for a CPU before it was first seen. */
+	uint32_t early_ticks;
+	uint64_t early_weight;
 	TK_VEC(struct tk_path_step) last_stack; /* root first */
 };
 

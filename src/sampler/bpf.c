@@ -6,11 +6,11 @@
 
 #include <bpf/libbpf.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "sampler/bpf_abi.h"
 #include "sampler/bpf_ring.h"
@@ -53,12 +53,12 @@ static void close_bpf(struct tk_sampler *sampler)
 
 static bool check_rights(struct tk_error *err)
 {
-	if (!tk_has_capability(CAP_SYS_ADMIN) &&
-	    !(tk_has_capability(CAP_BPF) && tk_has_capability(CAP_PERFMON))) {
-		tk_error_set(err, 0, "it needs root, or CAP_BPF and CAP_PERFMON");
-		tk_error_advise(err, "Run takibi with sudo.");
+	/* No command has this number, so only a filter answers anything but EINVAL to root. */
+	bool is_refused =
+		syscall(SYS_bpf, INT32_MAX, NULL, 0) < 0 && (errno == EPERM || errno == ENOSYS);
+
+	if (!tk_check_bpf_rights(tk_circumstances_of(0), is_refused, err))
 		return false;
-	}
 	if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
 		return tk_fail(err, 0, "this kernel does not describe its types (CONFIG_DEBUG_INFO_BTF)");
 	return true;
@@ -196,6 +196,7 @@ static int kernel_name_program(struct tk_sampler *sampler)
 
 const struct tk_sampler_ops tk_sampler_bpf = {
 	.name = "bpf",
+	.default_frequency_hz = 999,
 	.open = open_bpf,
 	.close = close_bpf,
 	.follow = follow,
@@ -216,6 +217,8 @@ static struct tk_sampler *open_bpf(const struct tk_sampling *sampling, struct tk
 	return NULL;
 }
 
-const struct tk_sampler_ops tk_sampler_bpf = { .name = "bpf", .open = open_bpf };
+const struct tk_sampler_ops tk_sampler_bpf = { .name = "bpf",
+	                                           .default_frequency_hz = 999,
+	                                           .open = open_bpf };
 
 #endif

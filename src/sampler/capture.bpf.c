@@ -200,7 +200,7 @@ static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp, bool 
 {
 	__u64 thread_pointer = THREAD_POINTER(task);
 	__u64 first_stack = task->mm->start_stack;
-	__u64 goroutine = thread_pointer ? read_user_word(thread_pointer + GOROUTINE_TLS_OFFSET) : 0;
+	__u64 goroutine = thread_pointer ? read_user_word(thread_pointer + TK_GOROUTINE_TLS_OFFSET) : 0;
 	__u64 bounds[2];
 
 	/* A goroutine's struct begins with the bounds of its stack. */

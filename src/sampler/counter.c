@@ -73,3 +73,10 @@ bool tk_counter_is_hardware(const struct tk_counter *counter)
 {
 	return counter->type != PERF_TYPE_SOFTWARE;
 }
+
+bool tk_counter_is_in_kernel(const struct tk_counter *counter)
+{
+	return counter->type == PERF_TYPE_SOFTWARE &&
+	       (counter->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+	        counter->config == PERF_COUNT_SW_CPU_MIGRATIONS);
+}

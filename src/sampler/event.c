@@ -1,5 +1,7 @@
 #include "sampler/event.h"
 
+#include "base/clock.h"
+
 struct tk_event *tk_event_new(enum tk_event_type type, pid_t pid, pid_t tid, uint64_t time_ns,
                               size_t extra_size)
 {
@@ -17,15 +19,26 @@ struct tk_event *tk_event_new(enum tk_event_type type, pid_t pid, pid_t tid, uin
 	return event;
 }
 
-struct tk_event *tk_event_new_map(pid_t pid, uint64_t time_ns, const struct tk_region *region)
+struct tk_event *tk_event_new_map(pid_t pid, pid_t tid, uint64_t time_ns,
+                                  const struct tk_region *region)
 {
 	size_t path_size = strlen(region->path) + 1;
-	struct tk_event *event = tk_event_new(TK_EVENT_MAP, pid, pid, time_ns, path_size);
+	struct tk_event *event = tk_event_new(TK_EVENT_MAP, pid, tid, time_ns, path_size);
 
 	if (event) {
 		event->map.region = *region;
 		event->map.region.path = memcpy(event->extra, region->path, path_size);
 	}
+	return event;
+}
+
+struct tk_event *tk_event_new_warning(const char *text)
+{
+	size_t size = strlen(text) + 1;
+	struct tk_event *event = tk_event_new(TK_EVENT_WARNING, 0, 0, tk_now_ns(), size);
+
+	if (event)
+		memcpy(event->extra, text, size);
 	return event;
 }
 

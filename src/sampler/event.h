@@ -9,13 +9,17 @@
 
 enum tk_event_type {
 	TK_EVENT_SAMPLE,
+	/* Time off the CPU, for the stack of the thread's last blocked sample or, if it was runnable,
+	 * of its last sample. With no ticks, it says that a sleep is still going on. */
+	TK_EVENT_WAIT,
 	TK_EVENT_MAP,
 	TK_EVENT_FORK, /* of a thread, or of a process if pid differs from the parent's */
 	TK_EVENT_EXEC,
 	TK_EVENT_NAME,
-	TK_EVENT_EXIT,  /* of a thread */
-	TK_EVENT_FOUND, /* the mappings that follow replace all that the process had */
-	TK_EVENT_GAP,   /* side events were lost */
+	TK_EVENT_EXIT,    /* of a thread */
+	TK_EVENT_FOUND,   /* the mappings that follow replace all that the process had */
+	TK_EVENT_WARNING, /* the text is in `extra` */
+	TK_EVENT_GAP,     /* side events were lost */
 };
 
 struct tk_event {
@@ -23,17 +27,25 @@ struct tk_event {
 	pid_t pid;
 	pid_t tid;
 	uint64_t time_ns;
-	size_t size; /* of the allocation */
+	size_t size;           /* of the allocation */
+	const char *container; /* for EXEC and FOUND, set by the recorder; NULL if unknown */
 	union {
 		struct {
 			struct tk_snapshot snapshot;
 			uint64_t weight;
 			uint32_t ticks;
-			enum tk_state state;
+			enum tk_state state;     /* a blocked one only gives WAIT events their stack */
+			const char *kernel_text; /* from /proc/TID/stack, or NULL */
 		} sample;
 		struct {
+			enum tk_state state;
+			uint32_t ticks;
+			uint64_t weight;
+			uint64_t since_ns;
+		} wait;
+		struct {
 			struct tk_region region;
-			struct tk_module *module; /* set by the recorder */
+			struct tk_module *module; /* set, and held, by the recorder */
 		} map;
 		struct {
 			pid_t pid;
@@ -58,7 +70,9 @@ struct tk_events {
 /* NULL when memory runs out. The extra bytes are not cleared. */
 struct tk_event *tk_event_new(enum tk_event_type type, pid_t pid, pid_t tid, uint64_t time_ns,
                               size_t extra_size);
-struct tk_event *tk_event_new_map(pid_t pid, uint64_t time_ns, const struct tk_region *region);
+struct tk_event *tk_event_new_map(pid_t pid, pid_t tid, uint64_t time_ns,
+                                  const struct tk_region *region);
+struct tk_event *tk_event_new_warning(const char *text);
 /* For EXEC and NAME. */
 struct tk_event *tk_event_new_named(enum tk_event_type type, pid_t pid, pid_t tid, uint64_t time_ns,
                                     const char *name);

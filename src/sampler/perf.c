@@ -55,6 +55,12 @@ static bool choose_attr(struct perf_event_attr *attr, const struct tk_sampling *
 		attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = 1;
 		fd = tk_perf_open(attr, 0, -1, err);
 	}
+	if (fd >= 0 && attr->exclude_kernel && tk_counter_is_in_kernel(&sampling->counter)) {
+		tk_error_set(err, 0, "%s happen in the kernel, which only root may sample",
+		             sampling->counter.name);
+		tk_error_advise(err, "Run takibi with sudo.");
+		return false;
+	}
 	return fd >= 0;
 }
 
@@ -220,6 +226,7 @@ static uint64_t cpu_time_ns(struct tk_sampler *sampler)
 
 const struct tk_sampler_ops tk_sampler_perf = {
 	.name = "perf",
+	.default_frequency_hz = 999,
 	.open = open_perf,
 	.close = close_perf,
 	.follow = follow,

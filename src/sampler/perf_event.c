@@ -63,9 +63,11 @@ bool tk_perf_sampling_attr(struct perf_event_attr *attr, const struct tk_samplin
 int tk_perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu, struct tk_error *err)
 {
 	int fd = (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	int code = errno;
 
-	if (fd < 0)
-		tk_explain_perf_refusal(err, errno, attr, tid);
+	if (fd < 0 && err)
+		tk_explain_perf_refusal(err, code, attr->type != PERF_TYPE_SOFTWARE,
+		                        tk_circumstances_of(tid));
 	return fd;
 }
 

@@ -1,6 +1,7 @@
 #include "sampler/sampler.h"
 
-const struct tk_sampler_ops *const tk_samplers[] = { &tk_sampler_bpf, &tk_sampler_perf, NULL };
+const struct tk_sampler_ops *const tk_samplers[] = { &tk_sampler_bpf, &tk_sampler_perf,
+	                                                 &tk_sampler_ptrace, NULL };
 
 const struct tk_sampler_ops *tk_sampler_named(const char *name, struct tk_error *err)
 {

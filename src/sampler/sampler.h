@@ -1,9 +1,9 @@
-/* The sources of snapshots, behind one table. A sampler follows the threads that it is given, and
- * all that they go on to create. One thread at a time. */
+/* The sources of snapshots, behind one table. All calls for one sampler come from one thread.
+ * SIGCHLD must be blocked in the whole process. */
 #pragma once
 
 #include "sampler/counter.h"
-#include "sampler/event.h"
+#include "sampler/roster.h"
 
 struct tk_sampling {
 	struct tk_counter counter;
@@ -14,7 +14,8 @@ struct tk_sampling {
 /* The first member of each sampler's own struct. */
 struct tk_sampler {
 	const struct tk_sampler_ops *ops;
-	bool user_only; /* time in the kernel is not sampled */
+	bool user_only;   /* time in the kernel is not sampled */
+	bool is_unsteady; /* the work is of a kind that this sampler is biased on */
 	uint64_t lost_samples;
 	uint64_t lost_side_events;
 	uint64_t throttled; /* how often the kernel paused sampling */
@@ -22,9 +23,10 @@ struct tk_sampler {
 
 struct tk_sampler_ops {
 	const char *name;
+	uint64_t default_frequency_hz;
 	struct tk_sampler *(*open)(const struct tk_sampling *sampling, struct tk_error *err);
 	void (*close)(struct tk_sampler *sampler);
-	/* Side events begin at once. err->code is ESRCH if the thread has exited. */
+	/* err->code is ESRCH if the thread has exited. */
 	bool (*follow)(struct tk_sampler *sampler, pid_t pid, pid_t tid, struct tk_error *err);
 	void (*set_running)(struct tk_sampler *sampler, bool running);
 	/* Returns when there is much to collect, wake_fd is readable, or the time is up. */
@@ -35,10 +37,24 @@ struct tk_sampler_ops {
 	uint64_t (*cpu_time_ns)(struct tk_sampler *sampler);
 	/* A new descriptor for struct tk_kernel_names, or -1. May be NULL. */
 	int (*kernel_name_program)(struct tk_sampler *sampler);
+
+	/* These two are NULL unless it polls. It samples the threads that the roster has just checked,
+	 */
+	void (*tick)(struct tk_sampler *sampler, struct tk_roster *roster, struct tk_events *events);
+	/* and adds the side events that are needed to understand a thread's stack now. */
+	void (*refresh)(struct tk_sampler *sampler, struct tk_watched *thread,
+	                struct tk_events *events);
 };
+
+/* Whether the kernel tells it of side events, and makes it follow all that its threads create. */
+static inline bool tk_sampler_hears_events(const struct tk_sampler *sampler)
+{
+	return !sampler->ops->tick;
+}
 
 extern const struct tk_sampler_ops tk_sampler_bpf;
 extern const struct tk_sampler_ops tk_sampler_perf;
+extern const struct tk_sampler_ops tk_sampler_ptrace;
 
 /* Best first, up to a NULL. */
 extern const struct tk_sampler_ops *const tk_samplers[];

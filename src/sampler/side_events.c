@@ -24,9 +24,9 @@ bool tk_side_events_open(struct tk_side_events *side, int epoll_fd, struct tk_er
 static struct tk_event *read_map(struct tk_reader *r, uint64_t time_ns)
 {
 	pid_t pid = (pid_t)tk_read_u32(r);
+	pid_t tid = (pid_t)tk_read_u32(r);
 	struct tk_region region = { 0 };
 
-	tk_reader_skip(r, 4);
 	region.start_mem_addr = tk_read_u64(r);
 	region.end_mem_addr = region.start_mem_addr + tk_read_u64(r);
 	region.file_off = tk_read_u64(r);
@@ -38,7 +38,7 @@ static struct tk_event *read_map(struct tk_reader *r, uint64_t time_ns)
 	region.path = tk_read_string(r);
 	if (!region.inode)
 		region.file_off = 0;
-	return tk_event_new_map(pid, time_ns, &region);
+	return tk_event_new_map(pid, tid, time_ns, &region);
 }
 
 static struct tk_event *read_name(struct tk_reader *r, enum tk_event_type type, uint64_t time_ns)

@@ -5,6 +5,7 @@
 #define SLOT 8
 #define MAX_PROVEN_FRAME (16 * TK_KIB)
 #define MAX_UNPROVEN_FRAME 256
+#define MAX_VARIABLE_FRAME (128 * TK_KIB)
 
 /* Whether the call before `candidate` leads to `site`. If it does, the rule is filled. */
 static enum tk_reach reaches(struct tk_walk *walk, uint32_t candidate, uint32_t site,
@@ -97,4 +98,43 @@ enum tk_stop tk_walk_recover(struct tk_walk *walk, const struct tk_cursor *frame
 		return TK_STOP_NO_RULE;
 	arch->frame_size_rule(unproven, false, &rule);
 	return tk_walk_try(walk, &rule, frame, caller);
+}
+
+/* Takes the site's own rule, with the frame pointer that would put the CFA here. */
+static enum tk_stop try_cfa(struct tk_walk *walk, const struct tk_cursor *frame, uint64_t cfa,
+                            struct tk_cursor *caller)
+{
+	struct tk_rule rule = walk->sites->rules.at[tk_walk_site(walk, frame->site)->rule];
+	struct tk_cursor completed = *frame;
+
+	if (rule.cfa_is_expr)
+		return TK_STOP_NO_REGISTER;
+	tk_regs_set(&completed.regs, rule.cfa_reg, cfa - (uint64_t)(int64_t)rule.cfa_off);
+	return tk_walk_try(walk, &rule, &completed, caller);
+}
+
+enum tk_stop tk_walk_without_frame_pointer(struct tk_walk *walk, const struct tk_cursor *frame,
+                                           struct tk_cursor *caller)
+{
+	const struct tk_site site = *tk_walk_site(walk, frame->site);
+	uint64_t sp = frame->regs.at[walk->arch->sp_reg];
+	struct tk_rule rule;
+
+	tk_code_use(&walk->sites->code, site.module->elf);
+	if (walk->arch->prologue_rule(&walk->sites->code, site.next_elf_addr - site.function_offset,
+	                              site.next_elf_addr, &rule) == TK_REACH_YES &&
+	    rule.cfa_reg == walk->arch->sp_reg &&
+	    !try_cfa(walk, frame, sp + (uint64_t)rule.cfa_off, caller))
+		return TK_STOP_NONE;
+
+	/* Its size varies, so take the nearest call that is known to lead here. */
+	for (uint64_t at = sp, word;
+	     at - sp < MAX_VARIABLE_FRAME && tk_memory_read(&walk->snapshot->stack, at, SLOT, &word);
+	     at += SLOT) {
+		if (reaches(walk, tk_walk_find_site(walk, word, true), frame->site, &rule) ==
+		        TK_REACH_YES &&
+		    !try_cfa(walk, frame, at + SLOT, caller))
+			return TK_STOP_NONE;
+	}
+	return TK_STOP_NO_REGISTER;
 }

@@ -54,7 +54,7 @@ static bool describe_go(struct tk_sites *sites, struct tk_site *site)
 	if ((function.outermost && !is_named(&function, "runtime.sigtramp")) ||
 	    is_named(&function, "runtime.mcall") || is_named(&function, "runtime.morestack")) {
 		site->method = TK_METHOD_ENTRY;
-	} else if (function.switches_stack && size > 0) {
+	} else if (function.switches_stack && size > 0 && !is_named(&function, "runtime.cgocallback")) {
 		sites->arch->frame_pointer_rule(&rule);
 		set_rule(sites, site, TK_METHOD_GO, &rule);
 	} else if (size >= 0 && size < INT32_MAX / 2) {

@@ -93,6 +93,8 @@ static enum tk_stop find_caller(struct tk_walk *walk, const struct tk_cursor *fr
 		stop = take_step(walk, &walk->sites->rules.at[site.rule], frame, caller);
 	else if (site.rule)
 		stop = tk_walk_try(walk, &walk->sites->rules.at[site.rule], frame, caller);
+	if (stop == TK_STOP_NO_REGISTER && site.function_offset)
+		stop = tk_walk_without_frame_pointer(walk, frame, caller);
 	if (!stop)
 		return stop;
 	if (site.method == TK_METHOD_FRAME_POINTER && site.module)
@@ -171,6 +173,8 @@ enum tk_stop tk_unwind(struct tk_unwinder *unwinder, const struct tk_space *spac
 	struct tk_cursor caller;
 
 	unwinder->frames.len = 0;
+	if (snapshot->is_unreadable)
+		return TK_STOP_NOT_COPIED;
 	if (!tk_regs_has(&frame.regs, arch->sp_reg))
 		return TK_STOP_NO_USER_STACK;
 	tk_regs_set(&frame.regs, arch->pc_reg, frame.regs.pc);

@@ -33,3 +33,7 @@ enum tk_stop tk_walk_try(struct tk_walk *walk, const struct tk_rule *rule,
 /* Finds the caller of a frame that has no rule, or whose rule led nowhere. */
 enum tk_stop tk_walk_recover(struct tk_walk *walk, const struct tk_cursor *frame,
                              struct tk_cursor *caller);
+
+/* The same for a frame whose CFI needs a frame pointer that is unknown, as in a sleeping thread. */
+enum tk_stop tk_walk_without_frame_pointer(struct tk_walk *walk, const struct tk_cursor *frame,
+                                           struct tk_cursor *caller);

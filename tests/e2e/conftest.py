@@ -1,5 +1,7 @@
 import contextlib
 import os
+import pwd
+import shutil
 import signal
 import tempfile
 from pathlib import Path
@@ -8,7 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import Builder, record, start  # noqa: E402
+from support import TAKIBI, Builder, record, start  # noqa: E402
 
 
 def need(condition, reason):
@@ -50,15 +52,27 @@ def root():
     need(os.geteuid() == 0, "this needs root")
 
 
-@pytest.fixture(params=["bpf", "perf"])
-def sampler(request, root):
+@pytest.fixture(params=["bpf", "perf", "ptrace"])
+def sampler(request):
+    need(os.geteuid() == 0 or request.param == "ptrace", "this needs root")
     return request.param
+
+
+@pytest.fixture
+def as_nobody(root, folder):
+    """Arguments for run(), in a folder that has a copy of takibi and that the user owns."""
+    nobody = pwd.getpwnam("nobody")
+    os.chown(folder, nobody.pw_uid, -1)
+    shutil.copy(TAKIBI, folder)
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
 
 @pytest.fixture
 def profile(sampler):
     """Records a command with each sampler."""
-    return lambda *command, **options: record("--sampler", sampler, "--", *command, **options)
+    return lambda *command, **options: record(
+        "--sampler", sampler, "-F", 999, "--", *command, **options
+    )
 
 
 @pytest.fixture

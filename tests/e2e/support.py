@@ -1,5 +1,6 @@
 """Running takibi, and reading what it wrote. The benchmarks use this too."""
 
+import collections
 import functools
 import json
 import math
@@ -14,6 +15,8 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 BUILD = Path(os.environ.get("TAKIBI_BUILD", ROOT / "build")).resolve()
 TAKIBI = BUILD / "takibi"
+STATIC = ROOT / "build" / "takibi-static"
+KERNEL_SAMPLERS = ["bpf", "perf"]
 NO_USER_STACK = "[no user stack]"
 C_START = ["_start", "__libc_start_main", "__libc_start_call_main", "main"]
 # Where the kernel starts a thread, or Go a goroutine or its scheduler's stack.
@@ -83,6 +86,14 @@ def assert_at_least(count, samples, share):
     )
 
 
+def summed_truth(text):
+    """The shares of the times that a program printed, as a JSON object on each line."""
+    times = collections.Counter()
+    for line in text.splitlines():
+        times.update(json.loads(line))
+    return {name: seconds / times.total() for name, seconds in times.items()}
+
+
 class Stack:
     """One folded line. `user` has no kernel frames, and neither list has the annotations."""
 
@@ -118,8 +129,13 @@ class Recording:
     def viewed(self, *options):
         return Recording(self.path, *options, done=self.done)
 
-    def count(self, name=None):
-        return sum(stack.count for stack in self.stacks if name is None or name in stack.frames)
+    def count(self, name=None, thread=None):
+        stacks = [stack for stack in self.stacks if thread in (None, stack.thread)]
+        return sum(stack.count for stack in stacks if name is None or name in stack.frames)
+
+    def assert_shares(self, truth, thread=None):
+        for name, share in truth.items():
+            assert_share(self.count(name, thread), self.count(thread=thread), share)
 
     def paths_to(self, name):
         """Each different way from a root to the function."""

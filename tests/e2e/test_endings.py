@@ -88,14 +88,14 @@ def test_a_crashing_command(shapes):
 def test_kill_9(sampler, spawn, shapes):
     recorder = spawn(TAKIBI, "record", "--sampler", sampler, "--", shapes, "plain", 600)
     pid = int(recorder.stdout.readline())
-    wait_until(lambda: cpu_seconds(pid) > 2)
-    flushed = wait_until(samples_so_far)
+    wait_until(lambda: cpu_seconds(pid) > 3)
     recorder.kill()
     recorder.wait()
     used = cpu_seconds(pid)
 
     assert "unfinished" in takibi("report").stderr
-    Recording().assert_path(*C_START, "plain", "leaf", samples=flushed / 2)
+    assert Recording().summary["weight"] > (used - 1.3) * 1e9
+    Recording().assert_path(*C_START, "plain", "leaf")
     assert os.listdir() == ["takibi.tkb"]
     wait_until(lambda: cpu_seconds(pid) > used + 0.1)
 

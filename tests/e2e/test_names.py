@@ -3,10 +3,22 @@
 import os
 import re
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
-from support import C_START, PROGRAMS, entry_frame, record, run, takibi
+from support import (
+    C_START,
+    PROGRAMS,
+    TAKIBI,
+    Recording,
+    samples_so_far,
+    wait_until,
+    entry_frame,
+    record,
+    run,
+    takibi,
+)
 
 pytestmark = pytest.mark.usefixtures("root")
 INLINED_PATH = (*C_START, "solid", "dissolved", "innermost")
@@ -197,3 +209,17 @@ def test_a_recording_needs_nothing_but_itself(build):
     Path("program").unlink()
 
     recording.assert_path(*INLINED_PATH)
+
+
+def test_a_server_that_never_answers_holds_nothing_up(build, spawn, folder):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        settings = {
+            "DEBUGINFOD_URLS": f"http://127.0.0.1:{silent.getsockname()[1]}",
+            "DEBUGINFOD_CACHE_PATH": str(folder / "cache"),
+            "no_proxy": "*",
+        }
+        script = f"{build('inlined.c', '-g')}; sleep 600"
+        recorder = spawn(TAKIBI, "record", "sh", "-c", script, env=os.environ | settings)
+        wait_until(lambda: samples_so_far() and Recording().count("innermost") > 100)
+        recorder.terminate()
+        wait_until(lambda: os.path.exists("takibi.svg"))

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 from support import (
     C_START,
+    KERNEL_SAMPLERS,
     TAKIBI,
     Recording,
     cpu_seconds,
@@ -52,6 +53,7 @@ def test_defaults_and_summary(shapes):
     [
         ("-o a.folded", ["a.folded", "takibi.tkb"]),
         ("-o a.tkb", ["a.tkb"]),
+        ("-o a.tkb -o ./a.tkb", ["a.tkb"]),
         ("-o a.tkb -o b.tkb -o c.svg", ["a.tkb", "b.tkb", "c.svg"]),
         ("-o a.txt -o b.tkb --format folded", ["a.txt", "b.tkb"]),
     ],
@@ -75,7 +77,7 @@ def test_frequency(sampler, shapes):
 
 def test_delay_skips_the_warm_up(sampler, shapes):
     script = f"{shapes} phases 0 100; sleep 3; {shapes} plain 0.3"
-    recording = record("--sampler", sampler, "--delay", 2.5, "--", "sh", "-c", script)
+    recording = record("--sampler", sampler, "-F", 999, "--delay", 2.5, "--", "sh", "-c", script)
 
     assert not recording.count("warm_up")
     recording.assert_path(*C_START, "plain", "leaf")
@@ -104,6 +106,7 @@ def test_after_the_duration_the_outputs_are_there_and_the_command_runs_on(sample
     assert recorder.returncode == 7
 
 
+@pytest.mark.parametrize("sampler", KERNEL_SAMPLERS)
 def test_counting_page_faults(sampler, shapes):
     command = ["--sampler", sampler, "-e", "page-faults", "-c", 10]
     recording = record(*command, "--", shapes, "touches_pages", 0, 5000)
@@ -187,17 +190,34 @@ def test_a_setuid_program_keeps_its_stacks(shapes):
     recording.assert_path(*C_START, "plain", "leaf")
 
 
-def test_without_root_it_falls_back_and_says_why(shapes, folder):
-    os.chown(folder, NOBODY.pw_uid, -1)
-    own = shutil.copy(TAKIBI, folder)
-    as_nobody = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []}
-    done = run(own, "record", "--", shapes, "plain", 0.3, **as_nobody)
+def test_without_root_it_falls_back_and_says_why(shapes, as_nobody):
+    done = run("./takibi", "record", "-F", 999, "--", shapes, "plain", 0.3, **as_nobody)
 
     assert "not bpf: it needs root" in done.stderr
     Recording().assert_path(*C_START, "plain", "leaf")
-    refused = run(own, "record", "--sampler", "bpf", "--", "true", status=125, **as_nobody)
-    assert "sudo" in refused.stderr
-    assert "sudo" in run(own, "record", "-p", os.getpid(), status=125, **as_nobody).stderr
+
+
+def test_a_daemon_is_followed_and_pointed_out(sampler, shapes):
+    script = f"{shapes} becomes_a_daemon 2 >/dev/null 2>&1; sleep 1"
+    recording = record("--sampler", sampler, "-F", 999, "sh", "-c", script)
+    pid = int(re.search(r"shapes runs on\n.*takibi record -p (\d+)", recording.done.stderr)[1])
+
+    recording.assert_path(*C_START, "becomes_a_daemon", "leaf")
+    wait_until(lambda: not is_running(pid))
+
+
+def test_a_target_that_ends_during_the_delay():
+    assert "Shorten --delay" in takibi("record", "--delay", 60, "true").stderr
+
+
+def test_a_binary_is_let_go_once_it_has_run(sampler, shapes):
+    os.mkdir("mounted")
+    script = f"mount -t tmpfs none mounted; cp {shapes} mounted; mounted/shapes plain 0.2; "
+    script += "for i in $(seq 600); do umount mounted && exit; sleep 0.1; done; exit 1"
+    command = [TAKIBI, "record", "--sampler", sampler, "-F", 999, "sh", "-c", script]
+    run("unshare", "--mount", *command)
+
+    Recording().assert_path(*C_START, "plain", "leaf")
 
 
 def on_terminal(*words):

@@ -5,8 +5,18 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import C_START, TAKIBI, Recording, assert_at_least, record, samples_so_far, wait_until
+from support import (
+    C_START,
+    KERNEL_SAMPLERS,
+    TAKIBI,
+    Recording,
+    assert_at_least,
+    record,
+    samples_so_far,
+    wait_until,
+)
 
+GO_START = ["runtime.goexit", "runtime.main", "main.main"]
 THREAD_START = ["start_thread", "worker", "leaf"]
 
 
@@ -67,14 +77,15 @@ def test_a_stack_beyond_the_copy_says_so(sampler, shapes):
 def test_a_thousand_short_threads(sampler, profile, shapes):
     recording = profile(shapes, "threads", 0.0005, 1000)
 
-    assert {path[1:] for path in recording.paths_to("leaf")} <= {tuple(THREAD_START)}
-    assert {stack.thread for stack in recording.stacks if "leaf" in stack.frames} <= {"worker"}
     if sampler == "perf":
+        # Whether a thread's period carries over to the next is up to the kernel.
         sampled = recording.summary["weight"] / recording.summary["cpu_time_ns"]
         assert sampled > 0.75 or "was not sampled" in recording.done.stderr
-    else:
-        assert recording.count("leaf") >= 400
-        assert_at_least(*recording.completeness(), 0.99)
+        return
+    assert {path[1:] for path in recording.paths_to("leaf")} == {tuple(THREAD_START)}
+    assert_at_least(*recording.completeness(), 0.99)
+    if sampler == "bpf":
+        assert recording.count("leaf", thread="worker") == recording.count("leaf") >= 400
 
 
 def test_plugins_that_take_turns_at_one_address(profile, build):
@@ -152,7 +163,8 @@ def test_vdso(profile, shapes):
     assert_at_least(recording.count("reads_the_clock"), recording.count(), 0.95)
 
 
-def test_kernel_frames_sit_on_user_frames(profile, shapes):
+@pytest.mark.parametrize("sampler", KERNEL_SAMPLERS)
+def test_kernel_frames_sit_on_user_frames(root, profile, shapes):
     recording = profile(shapes, "makes_system_calls", 0.3)
     in_call = [s for s in recording.stacks if "__x64_sys_munmap" in s.kernel and "main" in s.user]
 
@@ -192,3 +204,18 @@ def test_a_32_bit_program_is_named_and_marked(profile, build):
     recording = profile(build("shapes.c", "-m32"), "plain", 0.2)
 
     recording.assert_path("[incomplete: 32-bit program]", "leaf")
+
+
+def test_go_that_calls_c_that_calls_go(profile, build):
+    recording = profile(build("callback.go", compiler="go"))
+
+    assert {path[-2:] for path in recording.paths_to("cLeaf")} == {("cMiddle", "cLeaf")}
+    for leaf in ("cLeaf", "main.goLeaf"):
+        whole = [s for s in recording.stacks if leaf in s.frames and s.frames[:3] == GO_START]
+        assert_at_least(sum(stack.count for stack in whole), recording.count(leaf), 0.99)
+
+
+def test_touching_or_copying_over_a_binary_changes_nothing(profile, shapes):
+    script = f"for i in 1 2 3; do cp {shapes} p; ./p plain 0.2 & sleep 0.05; touch p; wait; done"
+
+    profile("sh", "-c", script).assert_path(*C_START, "plain", "leaf", samples=300)

@@ -100,3 +100,16 @@ def test_it_is_a_picture_without_its_script(browser, page):
         still.goto(page.url)
 
         assert width(still, "render") / width(still, "main") == pytest.approx(0.7, abs=0.002)
+
+
+def test_a_huge_tree_is_pruned():
+    tkb = Tkb()
+    tkb.add_samples("app", ["main", "hot"], 50)
+    for branch in range(160):
+        tkb.add_samples("app", ["main", f"rare_{branch}", *["deep"] * 2000], 1)
+    tkb.write("takibi.tkb")
+    picture = takibi("report", "--format", "svg").stdout
+
+    assert "Boxes under 2 are left out" in picture
+    assert ">hot<" in picture
+    assert len(picture) < 100_000

@@ -11,7 +11,8 @@ static void report(struct tk_reader bytes)
 	tk_auto(tk_quality_clear) struct tk_quality quality = { 0 };
 	tk_auto(tk_ranking_clear) struct tk_ranking ranking = { 0 };
 	tk_auto_fclose FILE *out = fopen("/dev/null", "we");
-	struct tk_write_options options = { .view = { bytes.len % 3, bytes.len / 3 % 3, true, true } };
+	struct tk_write_options options = { .view = { bytes.len % 3, bytes.len / 3 % 3, true, true,
+		                                          true, true } };
 	struct tk_error err;
 
 	if (tk_format_read(profile, bytes, &err) == TK_READ_FAILED)

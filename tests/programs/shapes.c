@@ -203,6 +203,29 @@ static KEEP void phases(void)
 	STAY();
 }
 
+static KEEP void *sleeper(void *unused)
+{
+	pause();
+	STAY();
+	return unused;
+}
+
+static KEEP void sleepers(void)
+{
+	for (long i = 0; i < argument; i++)
+		pthread_create(&(pthread_t){ 0 }, NULL, sleeper, NULL);
+	usleep((useconds_t)(seconds * 1e6));
+	STAY();
+}
+
+static KEEP void becomes_a_daemon(void)
+{
+	if (fork() || fork())
+		return;
+	leaf();
+	STAY();
+}
+
 static KEEP void crashes(void)
 {
 	leaf();
@@ -236,6 +259,8 @@ int main(int argc, char **argv)
 		SHAPE(phases),
 		SHAPE(calls_libc),
 		SHAPE(crashes),
+		SHAPE(sleepers),
+		SHAPE(becomes_a_daemon),
 	};
 
 	for (size_t i = 0; argc > 2 && i < sizeof(shapes) / sizeof(shapes[0]); i++) {

@@ -11,3 +11,9 @@ void tk_read_perf_regs(struct tk_reader *r, struct tk_regs *regs);
 
 /* Reads a struct pt_regs. False if the thread runs 32-bit code. */
 bool tk_read_pt_regs(struct tk_reader r, struct tk_regs *regs);
+
+/* Where Go keeps the running goroutine, or 0 without a thread pointer. */
+uint64_t tk_goroutine_slot(uint64_t thread_pointer);
+
+/* The sp that the outermost signal frame in this copy of a stack interrupted, or 0. */
+uint64_t tk_interrupted_sp(const struct tk_span *stack);

@@ -1,5 +1,6 @@
 #include "unwind/arch/x86_64.h"
 #include "sampler/arch/registers.h"
+#include "sampler/arch/x86_64_abi.h"
 
 #define USER_32_BIT_CS 0x23
 
@@ -44,4 +45,27 @@ bool tk_read_pt_regs(struct tk_reader r, struct tk_regs *regs)
 
 	read_regs(&r, order, TK_COUNT(order), regs);
 	return (uint16_t)tk_peek_u32(&r, CS_OFFSET) != USER_32_BIT_CS;
+}
+
+uint64_t tk_goroutine_slot(uint64_t thread_pointer)
+{
+	return thread_pointer ? thread_pointer + (uint64_t)TK_GOROUTINE_TLS_OFFSET : 0;
+}
+
+uint64_t tk_interrupted_sp(const struct tk_span *stack)
+{
+	struct tk_memory memory = { stack, 1 };
+	uint64_t end = stack->mem_addr + stack->len;
+	uint64_t sp = 0;
+
+	for (uint64_t state = stack->mem_addr & -(uint64_t)TK_FPU_STATE_ALIGNMENT;
+	     state < end && !(sp && sp - stack->mem_addr >= stack->len);
+	     state += TK_FPU_STATE_ALIGNMENT) {
+		uint64_t pointer;
+
+		if (tk_memory_read(&memory, state + (uint64_t)TK_FPU_STATE_TO_ITS_POINTER, 8, &pointer) &&
+		    pointer == state)
+			tk_memory_read(&memory, state + (uint64_t)TK_FPU_STATE_TO_SAVED_SP, 8, &sp);
+	}
+	return sp;
 }

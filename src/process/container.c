@@ -1,0 +1,213 @@
+#include "process/container.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/text.h"
+#include "base/util.h"
+
+#define HEX "0123456789abcdef"
+#define ID_LEN 64
+#define SHORT_ID_LEN 12
+#define PATIENCE_MS 15000
+
+/* Adds what the command prints. False if it is missing, fails or hangs. */
+static bool ask(const char *const argv[], struct tk_buffer *out)
+{
+	posix_spawn_file_actions_t actions;
+	int ends[2];
+	pid_t pid;
+	int status = -1;
+
+	if (pipe2(ends, O_CLOEXEC) != 0)
+		return false;
+	tk_auto_close int output = ends[0];
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+	int code = posix_spawnp(&pid, argv[0], &actions, NULL, (char *const *)argv, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	close(ends[1]);
+	if (code)
+		return false;
+	if (poll(&(struct pollfd){ output, POLLIN, 0 }, 1, PATIENCE_MS) > 0)
+		tk_buffer_add_fd(out, output);
+	else
+		kill(pid, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+	return status == 0;
+}
+
+/* The answer is "PID ID". */
+static bool ask_for_container(struct tk_container *container, const char *const argv[])
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer answer = { 0 };
+	char *id;
+
+	if (!ask(argv, &answer))
+		return false;
+	container->init = (pid_t)strtol(tk_buffer_string(&answer), &id, 10);
+	id += strspn(id, " ");
+	snprintf(container->id, sizeof(container->id), "%.*s", (int)strcspn(id, "\n"), id);
+	return *container->id;
+}
+
+static bool ask_engine(struct tk_container *container, const char *engine, const char *name)
+{
+	return ask_for_container(container,
+	                         (const char *[]){ engine, "container", "inspect", "--format",
+	                                           "{{.State.Pid}} {{.ID}}", name, NULL });
+}
+
+static bool ask_cri(struct tk_container *container, const char *name)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer pattern = { 0 };
+	tk_auto(tk_buffer_clear) struct tk_buffer ids = { 0 };
+
+	tk_buffer_printf(&pattern, "^%s$", name);
+	if (ask((const char *[]){ "crictl", "ps", "-q", "--name", tk_buffer_string(&pattern), NULL },
+	        &ids) &&
+	    ids.len == ID_LEN + 1) {
+		ids.len--;
+		name = tk_buffer_string(&ids);
+	}
+	return ask_for_container(
+		container, (const char *[]){ "crictl", "inspect", "-o", "go-template", "--template",
+	                                 "{{.info.pid}} {{.status.id}}", name, NULL });
+}
+
+static bool ask_runc(struct tk_container *container, const char *name)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer state = { 0 };
+	const char *pid = ask((const char *[]){ "runc", "state", name, NULL }, &state)
+	                      ? strstr(tk_buffer_string(&state), "\"pid\":")
+	                      : NULL;
+
+	if (!pid)
+		return false;
+	container->init = (pid_t)strtol(strchr(pid, ':') + 1, NULL, 10);
+	snprintf(container->id, sizeof(container->id), "%s", name);
+	return true;
+}
+
+/* The last id in the text of a cgroup file, or NULL. podman's monitor has it too, but is outside.
+ */
+static const char *id_in(const char *cgroups)
+{
+	const char *found = NULL;
+
+	for (const char *at = cgroups; *at; at += TK_MAX(strspn(at, HEX), 1)) {
+		if (strspn(at, HEX) == ID_LEN && !(at - cgroups >= 7 && tk_starts_with(at - 7, "conmon-")))
+			found = at;
+	}
+	return found;
+}
+
+/* For when no engine answers, as where its socket is out of reach. */
+static bool search_cgroups(struct tk_container *container, const char *id_start)
+{
+	tk_auto(tk_vec_clear) tk_pids pids = { 0 };
+	tk_auto(tk_buffer_clear) struct tk_buffer cgroups = { 0 };
+
+	if (strlen(id_start) < SHORT_ID_LEN || !tk_proc_all(&pids))
+		return false;
+	for (size_t i = 0; i < pids.len; i++) {
+		const char *id =
+			tk_proc_read(pids.at[i], "cgroup", &cgroups) ? id_in(tk_buffer_string(&cgroups)) : NULL;
+
+		if (id && tk_starts_with(id, id_start)) {
+			container->init = pids.at[i];
+			snprintf(container->id, sizeof(container->id), "%.*s", ID_LEN, id);
+			return true;
+		}
+	}
+	return false;
+}
+
+bool tk_container_find(struct tk_container *container, const char *name_or_id, struct tk_error *err)
+{
+	const char *name = name_or_id;
+
+	if (*name && *name != '-' &&
+	    (ask_engine(container, "podman", name) || ask_engine(container, "docker", name) ||
+	     ask_engine(container, "nerdctl", name) || ask_cri(container, name) ||
+	     ask_runc(container, name) || search_cgroups(container, name)))
+		return (container->init > 0 && !tk_proc_has_exited(container->init)) ||
+		       tk_fail(err, 0, "the container '%s' is not running on this machine", name);
+	tk_error_set(err, 0, "podman, docker, nerdctl, crictl and runc know no container '%s'", name);
+	tk_error_advise(err,
+	                "Run takibi as the user who can see it, or give the first %d digits of its id.",
+	                SHORT_ID_LEN);
+	return false;
+}
+
+void tk_container_names_load(struct tk_container_names *names)
+{
+	static const char *const engines[] = { "podman", "docker", "nerdctl" };
+
+	for (size_t i = 0; i < TK_COUNT(engines); i++)
+		ask((const char *[]){ engines[i], "ps", "--no-trunc", "--format", "{{.ID}} {{.Names}}",
+		                      NULL },
+		    &names->listing);
+}
+
+void tk_container_names_clear(struct tk_container_names *names)
+{
+	tk_buffer_clear(&names->listing);
+	tk_strings_clear(&names->labels);
+}
+
+static bool shares_our_pid_namespace(pid_t pid)
+{
+	tk_auto_close int fd = tk_proc_open(pid, "ns/pid", O_PATH);
+	struct stat ours;
+	struct stat theirs;
+
+	return fd < 0 || fstat(fd, &theirs) != 0 || stat("/proc/self/ns/pid", &ours) != 0 ||
+	       ours.st_ino == theirs.st_ino;
+}
+
+/* runc names a cgroup after its container. Sandboxes have PID namespaces too, but no cgroup. */
+static const char *plain_name(pid_t pid, const char *cgroups, size_t *len)
+{
+	const char *line = strstr(cgroups, ":pids:") ?: strstr(cgroups, "0::");
+	struct tk_proc_status status;
+	tk_auto(tk_buffer_clear) struct tk_buffer outer = { 0 };
+
+	*len = 0;
+	if (!line || shares_our_pid_namespace(pid))
+		return "";
+	for (int steps = 0;
+	     steps < 64 && !shares_our_pid_namespace(pid) && tk_proc_status(pid, &status); steps++)
+		pid = status.parent;
+	if (tk_proc_read(pid, "cgroup", &outer) && strcmp(tk_buffer_string(&outer), cgroups) == 0)
+		return "";
+	const char *end = strchrnul(line, '\n');
+	const char *slash = memrchr(line, '/', (size_t)(end - line));
+	*len = slash ? (size_t)(end - slash - 1) : 0;
+	return end - *len;
+}
+
+const char *tk_container_label(struct tk_container_names *names, pid_t pid)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer cgroups = { 0 };
+	size_t len = SHORT_ID_LEN;
+
+	if (!tk_proc_read(pid, "cgroup", &cgroups))
+		return NULL;
+	const char *label = id_in(tk_buffer_string(&cgroups));
+	const char *listing = tk_buffer_string(&names->listing);
+	const char *line = label ? memmem(listing, strlen(listing), label, ID_LEN) : NULL;
+	if (line && line[ID_LEN] == ' ') {
+		label = line + ID_LEN + 1;
+		len = strcspn(label, ",\n");
+	} else if (!label) {
+		label = plain_name(pid, tk_buffer_string(&cgroups), &len);
+	}
+	return tk_strings_get(&names->labels, tk_strings_intern(&names->labels, label, len));
+}

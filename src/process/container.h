@@ -1,0 +1,32 @@
+/* Containers, by asking their engines and by the names of their cgroups. The calls that ask run the
+ * engines' commands, and can take seconds. One thread at a time. */
+#pragma once
+
+#include "base/error.h"
+#include "base/table.h"
+#include "process/procfs.h"
+
+#define TK_CONTAINER_ID_SIZE 256
+
+struct tk_container {
+	pid_t init;
+	char id[TK_CONTAINER_ID_SIZE]; /* which is part of its cgroup's name */
+};
+
+/* Finds a running container of podman, Docker, nerdctl, a CRI runtime or runc. */
+bool tk_container_find(struct tk_container *container, const char *name_or_id,
+                       struct tk_error *err);
+
+/* Zeroed, it knows no names. */
+struct tk_container_names {
+	struct tk_buffer listing; /* lines of "ID NAME" */
+	struct tk_strings labels;
+};
+
+/* Asks the engines for the names of all that run now. */
+void tk_container_names_load(struct tk_container_names *names);
+void tk_container_names_clear(struct tk_container_names *names);
+
+/* The name of the container that pid is in, or else the start of its id; "" for none, and NULL if
+ * the process is gone. Valid until the names are cleared. */
+const char *tk_container_label(struct tk_container_names *names, pid_t pid);

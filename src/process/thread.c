@@ -1,0 +1,144 @@
+#include "process/thread.h"
+
+#include <fcntl.h>
+#include <sys/uio.h>
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/util.h"
+
+#define PAGE_SIZE_AT_LEAST 4096
+
+/* As numbered in proc(5). */
+enum stat_field {
+	STATE = 3,
+	MINOR_FAULTS = 10,
+	CHILDREN_MINOR_FAULTS = 11,
+	MAJOR_FAULTS = 12,
+	CHILDREN_MAJOR_FAULTS = 13,
+	USER_TICKS = 14,
+	SYSTEM_TICKS = 15,
+	CHILDREN_USER_TICKS = 16,
+	CHILDREN_SYSTEM_TICKS = 17,
+	THREADS = 20,
+	CODE_START = 26,
+	CODE_END = 27,
+	STACK_START = 28,
+	CAUGHT_SIGNALS = 34,
+	PROCESSOR = 39,
+	FIELD_COUNT
+};
+
+int tk_thread_open(pid_t pid, pid_t tid, const char *name)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "task/%d/%s", tid, name);
+	return tk_proc_open(pid, path, O_RDONLY);
+}
+
+bool tk_reread(int fd, char *text, size_t size)
+{
+	ssize_t len = fd < 0 ? -1 : pread(fd, text, size - 1, 0);
+
+	text[TK_MAX(len, 0)] = '\0';
+	return len > 0;
+}
+
+bool tk_read_sched(int fd, struct tk_sched *sched)
+{
+	char text[80];
+	char *rest = text;
+
+	if (!tk_reread(fd, text, sizeof(text)))
+		return false;
+	sched->run_ns = strtoull(rest, &rest, 10);
+	sched->delay_ns = strtoull(rest, &rest, 10);
+	sched->slices = strtoull(rest, &rest, 10);
+	return true;
+}
+
+bool tk_read_stat(int fd, struct tk_stat *stat)
+{
+	uint64_t tick_ns = TK_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+	uint64_t fields[FIELD_COUNT] = { 0 };
+	char text[1024];
+
+	if (!tk_reread(fd, text, sizeof(text)))
+		return false;
+	const char *name = strchr(text, '(');
+	char *rest = strrchr(text, ')');
+	if (!name || !rest || rest < name || strlen(rest) < 3)
+		return false;
+	*stat = (struct tk_stat){ .state = rest[2] };
+	memcpy(stat->name, name + 1, TK_MIN((size_t)(rest - name - 1), sizeof(stat->name) - 1));
+	rest += 3;
+	for (int i = STATE + 1; i < FIELD_COUNT; i++)
+		fields[i] = strtoull(rest, &rest, 10);
+	stat->cpu = (int)fields[PROCESSOR];
+	stat->threads = fields[THREADS];
+	stat->caught_signals = fields[CAUGHT_SIGNALS];
+	stat->minor_faults = fields[MINOR_FAULTS];
+	stat->major_faults = fields[MAJOR_FAULTS];
+	stat->user_ns = fields[USER_TICKS] * tick_ns;
+	stat->system_ns = fields[SYSTEM_TICKS] * tick_ns;
+	stat->children_minor_faults = fields[CHILDREN_MINOR_FAULTS];
+	stat->children_major_faults = fields[CHILDREN_MAJOR_FAULTS];
+	stat->children_user_ns = fields[CHILDREN_USER_TICKS] * tick_ns;
+	stat->children_system_ns = fields[CHILDREN_SYSTEM_TICKS] * tick_ns;
+	stat->stack_top_mem_addr = fields[STACK_START];
+	stat->program = tk_hash_bytes(&fields[CODE_START], 3 * sizeof(fields[0]));
+	return true;
+}
+
+/* "running", or the call's number, its arguments if it is in one, sp and pc. */
+bool tk_read_bed(int fd, struct tk_bed *bed)
+{
+	char text[256];
+
+	if (!tk_reread(fd, text, sizeof(text)))
+		return false;
+	*bed = (struct tk_bed){ 0 };
+	for (char *rest = text; (rest = strstr(rest, " 0x"));) {
+		bed->sp = bed->pc;
+		bed->pc = strtoull(rest, &rest, 16);
+	}
+	errno = EAGAIN;
+	return text[0] != 'r';
+}
+
+bool tk_read_process_stat(pid_t pid, struct tk_stat *stat)
+{
+	tk_auto_close int fd = tk_proc_open(pid, "stat", O_RDONLY);
+
+	return tk_read_stat(fd, stat);
+}
+
+/* Older seccomp profiles allow ptrace but not process_vm_readv. */
+static size_t read_through_file(pid_t tid, uint64_t mem_addr, uint8_t *bytes, size_t len)
+{
+	tk_auto_close int fd = tk_proc_open(tid, "mem", O_RDONLY);
+	ssize_t got = fd < 0 ? -1 : pread(fd, bytes, len, (off_t)mem_addr);
+
+	return (size_t)TK_MAX(got, 0);
+}
+
+/* The call promises partial results only for whole pieces, so each page is one. */
+size_t tk_read_memory(pid_t tid, uint64_t mem_addr, uint8_t *bytes, size_t len)
+{
+	struct iovec pages[256];
+	struct iovec local = { bytes, 0 };
+	size_t count = 0;
+
+	for (; local.iov_len < len && count < TK_COUNT(pages); count++) {
+		uint64_t at = mem_addr + local.iov_len;
+		size_t piece = TK_MIN(PAGE_SIZE_AT_LEAST - at % PAGE_SIZE_AT_LEAST, len - local.iov_len);
+
+		pages[count] = (struct iovec){ tk_map_pointer(at), piece };
+		local.iov_len += piece;
+	}
+	ssize_t got = process_vm_readv(tid, &local, 1, pages, count, 0);
+	if (got < 0 && (errno == EPERM || errno == ENOSYS))
+		return read_through_file(tid, mem_addr, bytes, len);
+	return (size_t)TK_MAX(got, 0);
+}

@@ -1,0 +1,69 @@
+#include "profile/states.h"
+
+#include "base/map.h"
+
+const char *const tk_state_names[] = { "running", "runnable", "blocked", NULL };
+const char *const tk_mode_names[] = { "cpu", "wall", "offcpu", NULL };
+
+enum tk_mode tk_profile_mode(const struct tk_profile *profile)
+{
+	uint64_t mode = tk_profile_fact_number(profile, TK_FACT_MODE);
+
+	return mode <= TK_MODE_OFF_CPU ? (enum tk_mode)mode : TK_MODE_WALL;
+}
+
+bool tk_profile_narrow(struct tk_profile *profile, enum tk_mode mode, struct tk_error *err)
+{
+	enum tk_mode recorded = tk_profile_mode(profile);
+	size_t kept = 1;
+
+	if (recorded != mode && recorded != TK_MODE_WALL) {
+		tk_error_set(err, 0, "the recording was made in %s mode, and has no samples for %s",
+		             tk_mode_names[recorded], tk_mode_names[mode]);
+		tk_error_advise(err, "One made with --mode wall can be reported in any mode.");
+		return false;
+	}
+	for (size_t i = 1; i < profile->samples.len; i++) {
+		if (tk_mode_has(mode, profile->samples.at[i].state))
+			profile->samples.at[kept++] = profile->samples.at[i];
+	}
+	profile->samples.len = kept;
+	tk_profile_set_number(profile, TK_FACT_MODE, mode);
+	return true;
+}
+
+/* A thread's sleeps follow one another, so it is enough to know when the last that ended began. */
+void tk_profile_end_sleeps(struct tk_profile *profile)
+{
+	tk_auto(tk_map_clear) struct tk_map ended_after_ns = { 0 };
+	uint64_t end_ns = tk_profile_fact_number(profile, TK_FACT_DURATION);
+
+	for (size_t i = 1; i < profile->samples.len; i++) {
+		const struct tk_sample *sample = &profile->samples.at[i];
+
+		if (sample->state == TK_STATE_BLOCKED)
+			profile->failed |= !tk_map_put(&ended_after_ns, profile->threads.at[sample->thread].tid,
+			                               (sample->time_ns + 1) ?: 1);
+	}
+	for (size_t i = 1; i < profile->sleeps.len; i++) {
+		const struct tk_sleep *sleep = &profile->sleeps.at[i];
+		uint64_t ticks = (end_ns - TK_MIN(end_ns, sleep->time_ns)) / (sleep->period_ns ?: 1);
+
+		if (ticks &&
+		    sleep->time_ns >= tk_map_get(&ended_after_ns, profile->threads.at[sleep->thread].tid))
+			tk_profile_append(profile, samples, .time_ns = sleep->time_ns,
+			                  .weight = ticks * sleep->period_ns,
+			                  .ticks = (uint32_t)TK_MIN(ticks, UINT32_MAX), .thread = sleep->thread,
+			                  .stack = sleep->stack, .metric = profile->metrics.len > 1,
+			                  .state = TK_STATE_BLOCKED);
+	}
+}
+
+const char *tk_profile_what(const struct tk_profile *profile)
+{
+	enum tk_mode mode = tk_profile_mode(profile);
+
+	if (mode == TK_MODE_CPU)
+		return tk_profile_text(profile, tk_profile_metric(profile)->name);
+	return mode == TK_MODE_WALL ? "wall time" : "time off the CPU";
+}

@@ -1,0 +1,298 @@
+#include "record/capture.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "sampler/refusal.h"
+#include "unwind/arch/arch.h"
+
+#define WALL_FREQUENCY_HZ 99
+#define SHORTEST_TICK_NS 100000
+#define DRAIN_INTERVAL_NS (50 * TK_MS)
+#define REPORT_INTERVAL_NS (400 * TK_MS)
+/* An event is stamped a moment before it can be read. */
+#define STAMP_TO_RING_NS (1 * TK_MS)
+
+void tk_capture_close(struct tk_capture *capture)
+{
+	struct tk_sampler *sampler = tk_move(capture->drain.sampler);
+
+	if (!sampler)
+		return;
+	sampler->ops->close(sampler);
+	tk_census_clear(&capture->census);
+	tk_drain_clear(&capture->drain);
+	tk_roster_clear(&capture->roster);
+	tk_waits_clear(&capture->waits);
+}
+
+void tk_capture_clear(struct tk_capture *capture)
+{
+	tk_container_names_clear(&capture->containers);
+}
+
+static bool may_read_sleepers(const struct tk_record_options *options, struct tk_error *err)
+{
+	const struct tk_scope *scope = options->scope;
+
+	for (size_t i = 0; options->mode != TK_MODE_CPU && i < scope->pids.len; i++) {
+		if (!tk_may_trace(scope->pids.at[i], false, err) && err->code != ESRCH) {
+			tk_error_wrap(err, "cannot read the stacks of sleeping threads");
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool try_sampler(struct tk_capture *capture, const struct tk_sampler_ops *ops,
+                        struct tk_error *err)
+{
+	const struct tk_record_options *options = capture->options;
+	struct tk_sampling *sampling = &capture->sampling;
+	struct tk_drain *drain = &capture->drain;
+
+	*sampling = options->sampling;
+	if (!sampling->frequency_hz && !sampling->period)
+		sampling->frequency_hz =
+			options->mode == TK_MODE_CPU ? ops->default_frequency_hz : WALL_FREQUENCY_HZ;
+	drain->sampler = ops->open(sampling, err);
+	if (!drain->sampler)
+		return false;
+	uint64_t period_ns = sampling->period ?: TK_SECOND / sampling->frequency_hz;
+	capture->roster = (struct tk_roster){ .period_ns = period_ns };
+	capture->waits = (struct tk_waits){ &capture->roster, drain->sampler };
+	capture->census = (struct tk_census){ drain, -1 };
+	drain->roster = ops->tick || options->mode != TK_MODE_CPU ? &capture->roster : NULL;
+	if (drain->roster && period_ns < SHORTEST_TICK_NS)
+		tk_error_set(err, 0, "threads cannot be polled more than 10,000 times a second\nLower -F.");
+	else if (tk_census_begin(&capture->census, err))
+		return true;
+	tk_capture_close(capture);
+	return false;
+}
+
+/* Keeps, as a fact, why each better sampler was passed over. */
+static bool choose_sampler(struct tk_capture *capture, struct tk_error *err)
+{
+	const struct tk_sampler_ops *wanted = capture->options->sampler;
+	tk_auto(tk_buffer_clear) struct tk_buffer reasons = { 0 };
+
+	tk_error_set(err, 0, "no sampler works here");
+	for (size_t i = 0; tk_samplers[i]; i++) {
+		const struct tk_sampler_ops *ops = tk_samplers[i];
+		struct tk_error why = { 0 };
+
+		if (wanted && ops != wanted)
+			continue;
+		if (try_sampler(capture, ops, &why)) {
+			tk_profile_set_text(capture->ledger->profile, TK_FACT_SAMPLER_REASON,
+			                    wanted ? "chosen with --sampler" : tk_buffer_string(&reasons));
+			return true;
+		}
+		tk_buffer_printf(&reasons, "%snot %s: %.*s", reasons.len ? "; " : "", ops->name,
+		                 (int)strcspn(why.message, "\n"), why.message);
+		if (wanted)
+			*err = why;
+		else
+			tk_error_advise(err, "%s: %s", ops->name, why.message);
+	}
+	return false;
+}
+
+/* A tick that had to wait for a CPU would come just when some thread has gone to sleep. From Linux
+ * 6.12 a short time slice gets any thread in early; the priority needs CAP_SYS_NICE. */
+static void ask_to_be_on_time(void)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t slice_ns, deadline_ns, period_ns;
+	} attr = { .size = sizeof(attr), .nice = -20, .slice_ns = 100000 };
+
+	if (syscall(SYS_sched_setattr, 0, &attr, 0) != 0) {
+		attr.nice = getpriority(PRIO_PROCESS, 0);
+		syscall(SYS_sched_setattr, 0, &attr, 0);
+	}
+	prctl(PR_SET_TIMERSLACK, 1);
+}
+
+bool tk_capture_open(struct tk_capture *capture, struct tk_error *err)
+{
+	const struct tk_scope *scope = capture->options->scope;
+
+	if (!tk_arch_host())
+		return tk_fail(err, 0, "takibi cannot record on this CPU yet, only on x86-64");
+	if (!tk_proc_is_ours()) {
+		tk_error_set(err, 0, "/proc is missing, or is that of another PID namespace");
+		tk_error_advise(err, "Mount it, as 'unshare --mount-proc' does.");
+		return false;
+	}
+	capture->drain.scope = scope;
+	if (scope->kind == TK_SCOPE_ALL) {
+		tk_container_names_load(&capture->containers);
+		capture->drain.containers = &capture->containers;
+	}
+	if (!may_read_sleepers(capture->options, err) || !choose_sampler(capture, err))
+		return false;
+	if (capture->drain.roster)
+		ask_to_be_on_time();
+	/* Or a daemon would be lost to the census when its parent exits. */
+	if (scope->kind == TK_SCOPE_LAUNCH && !tk_sampler_hears_events(capture->drain.sampler))
+		prctl(PR_SET_CHILD_SUBREAPER, 1);
+	return true;
+}
+
+static uint64_t tick_at(const struct tk_capture *capture, uint64_t time_ns)
+{
+	return (time_ns - capture->start_ns) / capture->roster.period_ns + 1;
+}
+
+/* Each tick falls at a random moment of its period, so that none keeps step with the target. After
+ * a long one there is a rest, and the ticks that pass are accounted for by the next. */
+static void plan_tick(struct tk_capture *capture, uint64_t began_ns)
+{
+	uint64_t period_ns = capture->roster.period_ns;
+	uint64_t now_ns = tk_now_ns();
+	uint64_t planned_ns =
+		capture->start_ns + capture->tick * period_ns + tk_hash_u64(now_ns) % period_ns;
+	uint64_t took_ns = now_ns - began_ns;
+
+	capture->next_tick_ns =
+		took_ns > period_ns / 2 ? TK_MAX(planned_ns, now_ns + took_ns) : planned_ns;
+}
+
+static void begin_sampling(struct tk_capture *capture)
+{
+	struct tk_sampler *sampler = capture->drain.sampler;
+
+	capture->cpu_time_before_ns = sampler->ops->cpu_time_ns(sampler);
+	sampler->ops->set_running(sampler, true);
+	capture->is_sampling = true;
+	if (capture->drain.roster)
+		plan_tick(capture, tk_now_ns());
+}
+
+void tk_capture_start(struct tk_capture *capture)
+{
+	capture->start_ns = tk_now_ns() + capture->options->delay_ns;
+	capture->next_tick_ns = UINT64_MAX;
+	if (!capture->options->delay_ns)
+		begin_sampling(capture);
+}
+
+static void run_tick(struct tk_capture *capture, uint64_t now_ns)
+{
+	struct tk_sampler *sampler = capture->drain.sampler;
+	struct tk_events *events = &capture->drain.pending;
+
+	capture->tick = tick_at(capture, now_ns);
+	tk_roster_poll(&capture->roster, capture->tick, events);
+	if (sampler->ops->tick)
+		sampler->ops->tick(sampler, &capture->roster, events);
+	if (capture->options->mode != TK_MODE_CPU)
+		tk_waits_tick(&capture->waits, events);
+	plan_tick(capture, now_ns);
+}
+
+static void report(struct tk_capture *capture, uint64_t now_ns)
+{
+	const struct tk_sampler *sampler = capture->drain.sampler;
+	struct tk_profile *profile = tk_ledger_lock(capture->ledger);
+
+	tk_profile_set_number(profile, TK_FACT_DURATION, now_ns - TK_MIN(now_ns, capture->start_ns));
+	tk_profile_set_number(profile, TK_FACT_LOST_SAMPLES,
+	                      sampler->lost_samples + capture->drain.dropped_samples);
+	tk_profile_set_number(profile, TK_FACT_LOST_EVENTS, sampler->lost_side_events);
+	tk_profile_set_number(profile, TK_FACT_UNSTEADY, sampler->is_unsteady);
+	tk_profile_set_number(profile, TK_FACT_THROTTLED, sampler->throttled);
+	tk_ledger_unlock(capture->ledger);
+}
+
+static void warn_of_survivors(struct tk_capture *capture)
+{
+	const struct tk_scope *scope = capture->options->scope;
+	const struct tk_map *threads = &capture->drain.threads;
+	char name[TK_THREAD_NAME_SIZE];
+	char text[256];
+
+	if (scope->kind != TK_SCOPE_LAUNCH || !tk_scope_has_ended(scope))
+		return;
+	tk_census_review(&capture->census);
+	tk_drain_pass_on(&capture->drain, tk_now_ns());
+	pid_t last = 0;
+	for (size_t i = 0; i < threads->cap; i++) {
+		pid_t pid = (pid_t)threads->slots[i].value;
+
+		if (pid > last && !tk_proc_has_exited(pid))
+			last = pid;
+	}
+	if (!last)
+		return;
+	tk_proc_thread_name(last, name);
+	snprintf(text, sizeof(text),
+	         "the command has exited, but %s runs on\nTo profile that: takibi record -p %d", name,
+	         last);
+	tk_events_add(&capture->drain.pending, tk_event_new_warning(text));
+}
+
+static void end_sampling(struct tk_capture *capture, uint64_t now_ns)
+{
+	struct tk_sampler *sampler = capture->drain.sampler;
+
+	sampler->ops->set_running(sampler, false);
+	if (capture->options->mode != TK_MODE_CPU)
+		tk_waits_finish(&capture->waits, tick_at(capture, now_ns) - 1, &capture->drain.pending);
+	warn_of_survivors(capture);
+	uint64_t cpu_time_ns = sampler->ops->cpu_time_ns(sampler) - capture->cpu_time_before_ns;
+	tk_profile_set_number(tk_ledger_lock(capture->ledger), TK_FACT_CPU_TIME, cpu_time_ns);
+	tk_ledger_unlock(capture->ledger);
+}
+
+static void take_turn(struct tk_capture *capture, int stop_fd, uint64_t until_ns)
+{
+	struct tk_sampler *sampler = capture->drain.sampler;
+	uint64_t now_ns = tk_now_ns();
+
+	until_ns = TK_MIN(until_ns, TK_MIN(capture->next_tick_ns, now_ns + DRAIN_INTERVAL_NS));
+	sampler->ops->wait(sampler, stop_fd, until_ns - TK_MIN(until_ns, now_ns));
+	now_ns = tk_now_ns();
+	/* Threads are looked at first, before our own work can change what they are doing. */
+	if (now_ns >= capture->next_tick_ns) {
+		tk_census_review(&capture->census);
+		run_tick(capture, now_ns);
+	} else if (capture->next_tick_ns == UINT64_MAX) {
+		tk_census_review(&capture->census);
+	}
+	/* What is polled is in order already, and a file is best opened while it is still mapped. */
+	tk_drain_pass_on(&capture->drain,
+	                 tk_sampler_hears_events(sampler) ? now_ns - STAMP_TO_RING_NS : UINT64_MAX);
+}
+
+void tk_capture_run(struct tk_capture *capture, int stop_fd)
+{
+	uint64_t duration_ns = capture->options->duration_ns;
+	uint64_t end_ns = duration_ns ? capture->start_ns + duration_ns : UINT64_MAX;
+	struct pollfd stop = { stop_fd, POLLIN, 0 };
+	uint64_t next_report_ns = 0;
+	uint64_t now_ns;
+
+	while ((now_ns = tk_now_ns()) < end_ns && poll(&stop, 1, 0) <= 0) {
+		if (!capture->is_sampling && now_ns >= capture->start_ns)
+			begin_sampling(capture);
+		if (now_ns >= next_report_ns) {
+			report(capture, now_ns);
+			tk_modules_sweep(capture->drain.modules);
+			next_report_ns = now_ns + REPORT_INTERVAL_NS;
+		}
+		take_turn(capture, stop_fd, capture->is_sampling ? end_ns : capture->start_ns);
+	}
+	if (capture->is_sampling)
+		end_sampling(capture, now_ns);
+	tk_drain_pass_on(&capture->drain, UINT64_MAX);
+	report(capture, now_ns);
+}

@@ -1,0 +1,16 @@
+/* What to record. */
+#pragma once
+
+#include "process/scope.h"
+#include "sampler/sampler.h"
+
+struct tk_record_options {
+	const struct tk_sampler_ops *sampler; /* NULL for the best that works */
+	struct tk_sampling sampling;          /* with neither rate set for the default */
+	enum tk_mode mode;
+	uint64_t delay_ns;
+	uint64_t duration_ns; /* 0 for no limit */
+	const struct tk_scope *scope;
+	const char *target; /* what to call the scope */
+	const char *version;
+};

@@ -1,0 +1,124 @@
+#include "sampler/stack_copy.h"
+
+#include "base/clock.h"
+#include "process/thread.h"
+#include "sampler/arch/registers.h"
+#include "unwind/arch/arch.h"
+
+#define MOST_BYTES (TK_MIB - 4 * TK_KIB)
+/* Without a known top, the copy runs on through whatever lies above the stack. */
+#define MOST_BYTES_WITHOUT_TOP (128 * TK_KIB)
+#define LARGEST_STACK (8 * TK_MIB)
+#define LARGEST_GOROUTINE_STACK (1024 * TK_MIB)
+#define MAX_LINKS 256
+
+struct copier {
+	pid_t tid;
+	bool is_main_thread;
+	const struct tk_stack_hints *hints;
+	uint64_t goroutine_stack[2]; /* its bounds, or zeros */
+	struct tk_span spans[2];
+	size_t count;
+	bool is_cut;
+};
+
+/* A goroutine's struct begins with the bounds of its stack. */
+static void find_goroutine(struct copier *copier)
+{
+	uint64_t slot = tk_goroutine_slot(copier->hints->thread_pointer);
+	uint64_t goroutine = 0;
+	uint64_t bounds[2];
+
+	if (slot && tk_read_memory(copier->tid, slot, (uint8_t *)&goroutine, sizeof(goroutine)) &&
+	    goroutine &&
+	    tk_read_memory(copier->tid, goroutine, (uint8_t *)bounds, sizeof(bounds)) ==
+	        sizeof(bounds) &&
+	    bounds[0] && bounds[1] - bounds[0] <= LARGEST_GOROUTINE_STACK)
+		memcpy(copier->goroutine_stack, bounds, sizeof(bounds));
+}
+
+static bool is_top_for(uint64_t top, uint64_t sp)
+{
+	return top > sp && top - sp <= LARGEST_STACK;
+}
+
+static uint64_t stack_top(const struct copier *copier, uint64_t sp)
+{
+	uint64_t first_top = copier->hints->first_stack_top_mem_addr + sizeof(uint64_t);
+
+	if (sp >= copier->goroutine_stack[0] && sp < copier->goroutine_stack[1])
+		return copier->goroutine_stack[1];
+	if (!copier->is_main_thread && is_top_for(copier->hints->thread_pointer, sp))
+		return copier->hints->thread_pointer;
+	return is_top_for(first_top, sp) ? first_top : 0;
+}
+
+/* Returns whether it knew the top. */
+static bool copy_from(struct copier *copier, uint64_t sp, uint8_t *bytes)
+{
+	uint64_t top = stack_top(copier, sp);
+	size_t limit = top ? MOST_BYTES : MOST_BYTES_WITHOUT_TOP;
+	size_t len = tk_read_memory(copier->tid, sp, bytes, top ? TK_MIN(top - sp, limit) : limit);
+
+	copier->spans[copier->count++] = (struct tk_span){ sp, bytes, len };
+	copier->is_cut |= len == limit;
+	return top;
+}
+
+/* Go's frame pointers lead from a thread's system stack back to its goroutine's. */
+static uint64_t where_frame_pointers_leave(const struct copier *copier, uint64_t fp)
+{
+	struct tk_memory copy = { copier->spans, 1 };
+
+	for (int links = 0; links < MAX_LINKS; links++) {
+		if (!tk_memory_read(&copy, fp, sizeof(fp), &fp))
+			return fp;
+	}
+	return 0;
+}
+
+static void copy_stacks(struct copier *copier, const struct tk_regs *regs, uint8_t *bytes)
+{
+	const struct tk_arch *arch = tk_arch_host();
+	uint64_t other = 0;
+
+	find_goroutine(copier);
+	if (!copy_from(copier, regs->at[arch->sp_reg], bytes))
+		other = tk_interrupted_sp(&copier->spans[0]);
+	if (!other && copier->goroutine_stack[0])
+		other = where_frame_pointers_leave(copier, regs->at[arch->fp_reg]);
+	if (other && other - copier->spans[0].mem_addr >= copier->spans[0].len)
+		copy_from(copier, other, bytes + copier->spans[0].len);
+}
+
+struct tk_event *tk_copy_stack(struct tk_buffer *scratch, pid_t pid, pid_t tid,
+                               const struct tk_regs *regs, const struct tk_stack_hints *hints,
+                               const char *kernel_text)
+{
+	struct copier copier = { .tid = tid, .is_main_thread = pid == tid, .hints = hints };
+	size_t text_size = kernel_text ? strlen(kernel_text) + 1 : 0;
+	struct tk_sample_builder builder;
+
+	if (!scratch->len && !tk_buffer_extend(scratch, TK_COUNT(copier.spans) * MOST_BYTES))
+		return NULL;
+	if (regs->known)
+		copy_stacks(&copier, regs, scratch->data);
+	struct tk_sample_room room = {
+		.spans = copier.count,
+		.stack_bytes = copier.spans[0].len + copier.spans[1].len + text_size,
+	};
+	if (!tk_sample_begin(&builder, &room, NULL, NULL))
+		return NULL;
+	for (size_t i = 0; i < copier.count; i++)
+		tk_sample_add_memory(&builder, copier.spans[i].mem_addr, copier.spans[i].bytes,
+		                     copier.spans[i].len);
+	struct tk_event *event = builder.event;
+	event->pid = pid;
+	event->tid = tid;
+	event->time_ns = tk_now_ns();
+	event->sample.snapshot.regs = *regs;
+	event->sample.snapshot.stack_is_cut = copier.is_cut;
+	if (kernel_text)
+		event->sample.kernel_text = memcpy(builder.bytes, kernel_text, text_size);
+	return event;
+}

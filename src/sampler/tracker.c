@@ -1,0 +1,131 @@
+#include "sampler/tracker.h"
+
+#include "base/clock.h"
+
+/* For code that another thread swapped for some of the same size. */
+#define LONGEST_TRUST_NS (250 * TK_MS)
+
+void tk_tracker_clear(struct tk_tracker *tracker)
+{
+	for (size_t i = 0; i < tracker->processes.cap; i++)
+		free(tk_map_pointer(tracker->processes.slots[i].value));
+	tk_map_clear(&tracker->processes);
+	tk_buffer_clear(&tracker->maps);
+}
+
+struct tk_tracked *tk_tracker_get(struct tk_tracker *tracker, pid_t pid)
+{
+	struct tk_tracked *process = tk_map_get_pointer(&tracker->processes, (uint64_t)pid);
+	struct tk_stat stat;
+
+	if (process)
+		return process;
+	process = calloc(1, sizeof(*process));
+	if (!process || !tk_map_put_pointer(&tracker->processes, (uint64_t)pid, process)) {
+		free(process);
+		return NULL;
+	}
+	if (tk_read_process_stat(pid, &stat) && stat.state != 'Z')
+		process->program = stat.program;
+	return process;
+}
+
+void tk_tracker_forget(struct tk_tracker *tracker, pid_t pid)
+{
+	free(tk_map_get_pointer(&tracker->processes, (uint64_t)pid));
+	tk_map_remove(&tracker->processes, (uint64_t)pid);
+}
+
+static uint64_t read_mapped_pages(pid_t pid, pid_t tid)
+{
+	tk_auto_close int fd = tk_thread_open(pid, tid, "statm");
+	char text[128];
+
+	return tk_reread(fd, text, sizeof(text)) ? strtoull(text, NULL, 10) : 0;
+}
+
+/* Linked statically, it shows only by AddressSanitizer's shadow, or by its own allocator's range.
+ */
+static bool has_leak_checker(const char *maps)
+{
+	static const char *const signs[] = {
+		"/libasan.so", "/liblsan.so", "7fff8000-8fff7000 ", "\n600000000000-", "\n500000000000-",
+	};
+
+	for (size_t i = 0; i < TK_COUNT(signs); i++) {
+		if (strstr(maps, signs[i]))
+			return true;
+	}
+	return false;
+}
+
+static uint64_t hash_region(uint64_t hash, const struct tk_region *region)
+{
+	uint64_t words[] = { hash, region->start_mem_addr, region->end_mem_addr, region->file_off,
+		                 region->inode };
+
+	return tk_hash_bytes(words, sizeof(words));
+}
+
+static void read_mappings(struct tk_tracker *tracker, struct tk_tracked *process, pid_t pid,
+                          pid_t tid, struct tk_events *events)
+{
+	tk_auto(tk_vec_clear) TK_VEC(struct tk_region) regions = { 0 };
+	struct tk_region region;
+	uint64_t hash = 0;
+
+	if (!tk_proc_read(tid, "maps", &tracker->maps) || !*tk_buffer_string(&tracker->maps))
+		return;
+	process->read_ns = tk_now_ns();
+	process->checks_for_leaks = has_leak_checker(tk_buffer_string(&tracker->maps));
+	for (char *text = (char *)tracker->maps.data;
+	     tk_proc_next_region(&text, &region) && tk_vec_push(&regions, region);)
+		hash = hash_region(hash, &region);
+	if (hash == process->code_hash)
+		return;
+	process->code_hash = hash;
+	tk_events_add(events, tk_event_new(TK_EVENT_FOUND, pid, tid, process->read_ns, 0));
+	for (size_t i = 0; i < regions.len; i++)
+		tk_events_add(events, tk_event_new_map(pid, tid, process->read_ns, &regions.at[i]));
+}
+
+struct tk_tracked *tk_tracker_refresh(struct tk_tracker *tracker, struct tk_watched *thread,
+                                      struct tk_events *events)
+{
+	struct tk_tracked *process = tk_tracker_get(tracker, thread->pid);
+	const struct tk_stat *stat = &thread->stat;
+	struct tk_tracing *seen = &thread->tracing;
+	uint64_t now_ns = tk_now_ns();
+
+	if (!process)
+		return NULL;
+	bool has_execed =
+		process->program && process->program != stat->program && thread->tid == thread->pid;
+	if (has_execed)
+		*process = (struct tk_tracked){ .program = stat->program };
+	if (has_execed || strcmp(seen->name, stat->name) != 0)
+		tk_events_add(events, tk_event_new_named(has_execed ? TK_EVENT_EXEC : TK_EVENT_NAME,
+		                                         thread->pid, thread->tid, now_ns, stat->name));
+	memcpy(seen->name, stat->name, sizeof(seen->name));
+
+	/* New code cannot run without a page fault. */
+	uint64_t faults = stat->minor_faults + stat->major_faults;
+	uint64_t mapped_pages = read_mapped_pages(thread->pid, thread->tid);
+	if (faults != seen->faults || mapped_pages != process->mapped_pages ||
+	    now_ns - process->read_ns > LONGEST_TRUST_NS)
+		read_mappings(tracker, process, thread->pid, thread->tid, events);
+	seen->faults = faults;
+	process->mapped_pages = mapped_pages;
+	return process;
+}
+
+void tk_tracker_confirm(struct tk_tracker *tracker, pid_t pid, pid_t tid, struct tk_events *events)
+{
+	struct tk_tracked *process = tk_tracker_get(tracker, pid);
+	uint64_t mapped_pages = read_mapped_pages(pid, tid);
+
+	if (!process || mapped_pages == process->mapped_pages)
+		return;
+	process->mapped_pages = mapped_pages;
+	read_mappings(tracker, process, pid, tid, events);
+}

@@ -1,0 +1,189 @@
+#include "sampler/waits.h"
+
+#include "base/clock.h"
+#include "sampler/refusal.h"
+#include "sampler/stack_copy.h"
+#include "unwind/arch/arch.h"
+
+/* A sleep is written when it ends. After this long its start is too, in case we are killed. */
+#define ANNOUNCE_AFTER_NS (400 * TK_MS)
+#define MAX_TRIES 3
+
+void tk_waits_clear(struct tk_waits *waits)
+{
+	tk_buffer_clear(&waits->scratch);
+}
+
+static void add_wait(const struct tk_waits *waits, const struct tk_watched *thread,
+                     enum tk_state state, uint64_t since_ns, uint64_t ticks,
+                     struct tk_events *events)
+{
+	struct tk_event *event = tk_event_new(TK_EVENT_WAIT, thread->pid, thread->tid, tk_now_ns(), 0);
+
+	if (event) {
+		event->wait.state = state;
+		event->wait.since_ns = since_ns;
+		event->wait.ticks = (uint32_t)TK_MIN(ticks, UINT32_MAX);
+		event->wait.weight = ticks * waits->roster->period_ns;
+	}
+	tk_events_add(events, event);
+}
+
+static void end_sleep(const struct tk_waits *waits, struct tk_watched *thread, uint64_t more_ticks,
+                      struct tk_events *events)
+{
+	struct tk_wait *wait = &thread->wait;
+
+	if (wait->is_asleep)
+		add_wait(waits, thread, TK_STATE_BLOCKED, wait->since_ns, wait->ticks + more_ticks, events);
+	wait->is_asleep = false;
+}
+
+/* NULL without CAP_SYS_ADMIN. */
+static const char *read_kernel_stack(struct tk_waits *waits, const struct tk_watched *thread,
+                                     char *text, size_t size)
+{
+	if (waits->kernel_stacks_are_hidden)
+		return NULL;
+	tk_auto_close int fd = tk_thread_open(thread->pid, thread->tid, "stack");
+	if (tk_reread(fd, text, size))
+		return text;
+	waits->kernel_stacks_are_hidden = errno == EACCES;
+	return NULL;
+}
+
+static struct tk_event *copy_sleeper(struct tk_waits *waits, const struct tk_watched *thread,
+                                     const struct tk_bed *bed)
+{
+	struct tk_stack_hints hints = { .first_stack_top_mem_addr = thread->stat.stack_top_mem_addr };
+	struct tk_regs regs = { .pc = bed->pc };
+	char text[4096];
+
+	if (bed->pc)
+		tk_regs_set(&regs, tk_arch_host()->sp_reg, bed->sp);
+	return tk_copy_stack(&waits->scratch, thread->pid, thread->tid, &regs, &hints,
+	                     read_kernel_stack(waits, thread, text, sizeof(text)));
+}
+
+static bool same_bed(const struct tk_bed *a, const struct tk_bed *b)
+{
+	return a->sp == b->sp && a->pc == b->pc;
+}
+
+static void add_sleeper(struct tk_event *event, struct tk_events *events)
+{
+	if (event)
+		event->sample.state = TK_STATE_BLOCKED;
+	tk_events_add(events, event);
+}
+
+static void add_unreadable(struct tk_waits *waits, struct tk_watched *thread, int code,
+                           struct tk_events *events)
+{
+	struct tk_event *event = copy_sleeper(waits, thread, &(struct tk_bed){ 0 });
+	struct tk_error why;
+
+	if (event)
+		event->sample.snapshot.is_unreadable = true;
+	add_sleeper(event, events);
+	thread->wait.bed = (struct tk_bed){ 0 };
+	if ((code == EPERM || code == EACCES) && !waits->has_warned) {
+		tk_explain_trace_refusal(&why, tk_circumstances_of(thread->pid));
+		tk_error_wrap(&why, "cannot read the stacks of sleeping threads");
+		tk_events_add(events, tk_event_new_warning(why.message));
+		waits->has_warned = true;
+	}
+}
+
+/* A copy counts if the thread lies in the same place after it as before. Sleeps of microseconds can
+ * defeat that, and then the last stack stands if it ended in that place. */
+static void take_stack(struct tk_waits *waits, struct tk_watched *thread, struct tk_events *events)
+{
+	tk_auto_close int fd = tk_thread_open(thread->pid, thread->tid, "syscall");
+	int code = fd < 0 ? errno : EAGAIN;
+	struct tk_bed seen = thread->wait.bed;
+	struct tk_bed after;
+
+	if (waits->sampler->ops->refresh)
+		waits->sampler->ops->refresh(waits->sampler, thread, events);
+	for (int tries = 0; tries < MAX_TRIES && code == EAGAIN; tries++) {
+		struct tk_bed before;
+
+		if (!tk_read_bed(fd, &before)) {
+			code = errno;
+			continue;
+		}
+		struct tk_event *event = copy_sleeper(waits, thread, &before);
+		seen = before;
+		if (tk_read_bed(fd, &after) && same_bed(&before, &after)) {
+			thread->wait.bed = before;
+			add_sleeper(event, events);
+			return;
+		}
+		free(event);
+	}
+	if (code != EAGAIN || !seen.pc || !same_bed(&seen, &thread->wait.bed))
+		add_unreadable(waits, thread, code, events);
+}
+
+static void account_for_delay(const struct tk_waits *waits, struct tk_watched *thread,
+                              struct tk_events *events)
+{
+	uint64_t period_ns = waits->roster->period_ns;
+	struct tk_wait *wait = &thread->wait;
+
+	/* Half a period ahead, so that a thread's total is rounded and not cut. */
+	wait->delay_ns += thread->gained.delay_ns;
+	uint64_t ticks = (wait->delay_ns + period_ns / 2) / period_ns;
+	if (!ticks)
+		return;
+	wait->delay_ns -= ticks * period_ns;
+	add_wait(waits, thread, TK_STATE_RUNNABLE, waits->roster->polled_ns - ticks * period_ns, ticks,
+	         events);
+}
+
+static void account(struct tk_waits *waits, struct tk_watched *thread, struct tk_events *events)
+{
+	uint64_t period_ns = waits->roster->period_ns;
+	uint64_t now_ns = waits->roster->polled_ns;
+	struct tk_wait *wait = &thread->wait;
+	bool is_blocked = !thread->is_gone && thread->stat.state != 'R';
+
+	if (wait->is_asleep && is_blocked && !thread->gained.slices) {
+		wait->ticks += thread->ticks;
+		if (!wait->is_announced && now_ns - wait->since_ns > ANNOUNCE_AFTER_NS) {
+			add_wait(waits, thread, TK_STATE_BLOCKED, wait->since_ns, 0, events);
+			wait->is_announced = true;
+		}
+		return;
+	}
+	/* Of the ticks at which nobody looked, it slept through those for which it wanted no CPU. */
+	uint64_t busy = (thread->gained.run_ns + thread->gained.delay_ns) / period_ns;
+	uint64_t unseen = thread->ticks - 1 - TK_MIN(busy, thread->ticks - 1);
+	uint64_t for_old = !wait->is_asleep ? 0 : is_blocked || thread->is_gone ? unseen / 2 : unseen;
+
+	end_sleep(waits, thread, for_old, events);
+	account_for_delay(waits, thread, events);
+	if (!is_blocked)
+		return;
+	take_stack(waits, thread, events);
+	wait->is_asleep = true;
+	wait->is_announced = false;
+	wait->ticks = 1 + unseen - for_old;
+	wait->since_ns = now_ns - (wait->ticks - 1) * period_ns;
+}
+
+void tk_waits_tick(struct tk_waits *waits, struct tk_events *events)
+{
+	for (size_t i = 0; i < waits->roster->checked.len; i++)
+		account(waits, waits->roster->checked.at[i], events);
+}
+
+void tk_waits_finish(struct tk_waits *waits, uint64_t tick, struct tk_events *events)
+{
+	for (size_t i = 0; i < waits->roster->all.len; i++) {
+		struct tk_watched *thread = waits->roster->all.at[i];
+
+		end_sleep(waits, thread, tick - TK_MIN(tick, thread->checked_tick), events);
+	}
+}

@@ -1,0 +1,109 @@
+"""The target must not be able to tell that it is being profiled."""
+
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from support import C_START, TAKIBI, Recording, cpu_seconds, record, run, samples_so_far, wait_until
+
+PTRACE = ["record", "--sampler", "ptrace"]
+
+
+def states(pid):
+    stats = [(task / "stat").read_text() for task in Path(f"/proc/{pid}/task").iterdir()]
+    return {stat.rpartition(")")[2].split()[0] for stat in stats}
+
+
+@pytest.mark.parametrize("mode", ["cpu", "wall", "offcpu"])
+def test_no_eintr_no_lost_signal_and_the_right_status(sampler, build, mode):
+    words = ["--sampler", sampler, "--mode", mode, "-F", 1999]
+    recording = record(*words, "--", build("touchy.c"), 1.5, status=7)
+
+    assert recording.done.stdout == "0 interrupted, 0 signals missed, 0 wrong statuses\n"
+    assert recording.count() > 300
+
+
+@pytest.mark.parametrize("mode", ["cpu", "wall"])
+def test_job_control(sampler, spawn, shapes, mode):
+    target = spawn(shapes, "plain", 600)
+    recorder = spawn(
+        TAKIBI, "record", "--sampler", sampler, "--mode", mode, "-F", 3999, "-p", target.pid
+    )
+    wait_until(samples_so_far)
+    for _ in range(20):
+        target.send_signal(signal.SIGSTOP)
+        assert os.WIFSTOPPED(os.waitpid(target.pid, os.WUNTRACED)[1])
+        wait_until(lambda: states(target.pid) == {"T"})
+        target.send_signal(signal.SIGCONT)
+        used = cpu_seconds(target.pid)
+        wait_until(lambda used=used: cpu_seconds(target.pid) > used)
+    target.terminate()
+
+    assert target.wait() == -signal.SIGTERM
+    assert recorder.wait() == 0
+
+
+def test_no_thread_stays_stopped_after_kill_9(spawn, build):
+    target = spawn(build("waits.c"), 600)
+    for _ in range(8):
+        recorder = spawn(TAKIBI, *PTRACE, "-F", 9999, "-o", "takibi.tkb", "-p", target.pid)
+        wait_until(lambda: os.path.exists("takibi.tkb"))
+        used = cpu_seconds(target.pid)
+        wait_until(lambda used=used: cpu_seconds(target.pid) > used)
+        recorder.kill()
+        recorder.wait()
+        os.unlink("takibi.tkb")
+        wait_until(lambda: states(target.pid) <= {"R", "S"})
+
+    assert target.poll() is None
+
+
+def test_setuid_programs_keep_their_privileges(build, as_nobody):
+    program = build("privileged.c")
+    shutil.copy(program, "setuid")
+    os.chmod("setuid", 0o4755)
+
+    assert (
+        run("./takibi", *PTRACE, "-F", 4999, program, 1500, "./setuid", **as_nobody).stdout == "0\n"
+    )
+
+
+@pytest.mark.parametrize("name", ["ptrace", "perf"])
+def test_it_says_that_it_let_a_setuid_program_go(shapes, as_nobody, name):
+    shutil.copy(shapes, "setuid")
+    os.chmod("setuid", 0o4755)
+    done = run("./takibi", "record", "--sampler", name, "./setuid", "plain", 0.5, **as_nobody)
+
+    assert "left setuid alone" in done.stderr
+    assert "is setuid" in done.stderr
+
+
+@pytest.mark.parametrize("flags", ["address", "leak", "address -static-libasan"])
+def test_leak_sanitizer_is_left_alone(build, flags):
+    program = build("shapes.c", *f"-fsanitize={flags}".split())
+    done = run(TAKIBI, *PTRACE, "-F", 9999, program, "plain", 0.2)
+
+    assert "left shapes alone: its LeakSanitizer" in done.stderr
+
+
+def test_another_tracer_is_named(spawn, shapes):
+    tracer = spawn("strace", "-o", os.devnull, "-e", "none", shapes, "plain", 600)
+    pid = int(tracer.stdout.readline())
+    refused = run(TAKIBI, *PTRACE, "-p", pid, status=125)
+
+    assert f"another tracer: strace (pid {tracer.pid})" in refused.stderr
+    assert (
+        f"another tracer: strace (pid {tracer.pid})"
+        in run(TAKIBI, "doctor", "-p", pid, status=None).stdout
+    )
+
+
+def test_ptrace_attaches(spawn, shapes):
+    target = spawn(shapes, "plain", 600)
+    run(TAKIBI, *PTRACE, "-d", 1, "-p", target.pid)
+
+    assert Recording().summary["frequency_hz"] == 199
+    Recording().assert_path(*C_START, "plain", "leaf", samples=30)
+    assert "TracerPid:\t0" in Path(f"/proc/{target.pid}/status").read_text()

@@ -1,0 +1,111 @@
+"""Time off the CPU."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from support import (
+    C_START,
+    TAKIBI,
+    Recording,
+    assert_at_least,
+    record,
+    run,
+    samples_so_far,
+    summed_truth,
+    takibi,
+    wait_until,
+)
+
+WAITS = ["sleeps", "reads_socket", "waits_for_lock"]
+
+
+def in_mode(mode, sampler, *words):
+    return record("--sampler", sampler, "--mode", mode, *words)
+
+
+@pytest.mark.parametrize("flags", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
+def test_wall_shares_match_the_programs_own_clock(sampler, build, flags):
+    recording = in_mode("wall", sampler, "-F", 499, "--", build("waits.c", flags), 3)
+    truth = summed_truth(recording.done.stdout)
+
+    recording.assert_shares(truth, thread="waits")
+    for name in truth:
+        recording.assert_path(*C_START, name, samples=50)
+    assert_at_least(*recording.completeness(), 0.99)
+    for thread in ("waits", "server", "dormant"):
+        assert recording.count(thread=thread) == pytest.approx(3 * 499, rel=0.15)
+
+    by_state = recording.viewed("--by", "state")
+    for name in WAITS:
+        blocked = sum(s.count for s in by_state.stacks if {name, "[blocked]"} <= set(s.frames))
+        assert blocked > by_state.count(name) / 2
+    cpu, off = recording.viewed("--mode", "cpu"), recording.viewed("--mode", "offcpu")
+    assert cpu.count() + off.count() == recording.count()
+    assert cpu.count("computes") > 0.8 * cpu.count()
+
+
+def test_off_cpu_mode_leaves_out_the_work(sampler, build):
+    recording = in_mode("offcpu", sampler, "--", build("waits.c"), 1)
+
+    assert recording.summary["frequency_hz"] == 99
+    assert recording.summary["states"]["running"] == 0
+    assert all(recording.count(name) for name in WAITS)
+    assert "no samples for cpu" in takibi("report", "--mode", "cpu", status=1).stderr
+
+
+def test_a_thread_that_was_asleep_before_and_never_wakes(sampler, spawn, shapes):
+    target = spawn(shapes, "sleepers", 600, 300)
+    tasks = Path(f"/proc/{target.pid}/task")
+    wait_until(lambda: len(os.listdir(tasks)) == 301)
+    wait_until(lambda: all("S (sleeping)" in (t / "status").read_text() for t in tasks.iterdir()))
+    before = {task: (task / "schedstat").read_text() for task in tasks.iterdir()}
+    recording = in_mode("wall", sampler, "-d", 2, "-p", target.pid)
+
+    assert {task: (task / "schedstat").read_text() for task in tasks.iterdir()} == before
+    assert {path[1:] for path in recording.paths_to("sleeper")} == {("start_thread", "sleeper")}
+    assert recording.count("sleeper") == pytest.approx(300 * 2 * 99, rel=0.15)
+    recording.assert_path(*C_START, "sleepers")
+    assert os.path.getsize("takibi.tkb") < 10_000
+    assert os.geteuid() or any("sys_pause" in "".join(s.kernel) for s in recording.stacks)
+
+
+def test_waiting_for_a_cpu_is_told_apart(sampler, build):
+    cpu = min(os.sched_getaffinity(0))
+    command = ["taskset", "-c", cpu, build("bursts.c"), 3, 0.6, 0]
+    recording = in_mode("wall", sampler, "-F", 299, "--", *command)
+    states = recording.summary["states"]
+
+    assert states["runnable"] > 1.4 * states["running"] > 0
+    waiting = recording.viewed("--mode", "offcpu")
+    assert waiting.count("first") > waiting.count("second") > 0
+
+
+def test_a_sleep_in_progress_survives_kill_9(sampler, spawn):
+    recorder = spawn(TAKIBI, "record", "--sampler", sampler, "--mode", "wall", "sleep", 600)
+    wait_until(lambda: samples_so_far() > 150)
+    recorder.kill()
+    recorder.wait()
+    summary = Recording().summary
+
+    assert summary["states"]["blocked"] == pytest.approx(summary["duration_ns"], rel=0.2)
+
+
+def test_the_picture_and_the_summary_show_the_states(build):
+    done = takibi("record", "--mode", "wall", "--", build("waits.c"), 0.5)
+
+    assert re.search(r"^Waiting +[\d.]+ s blocked", done.stderr, re.M)
+    assert "[blocked]" in Path("takibi.svg").read_text()
+
+
+def test_a_cpu_recording_has_no_wall_time(shapes):
+    record("--", shapes, "plain", 0.05)
+
+    assert "--mode wall" in takibi("report", "--mode", "wall", status=1).stderr
+
+
+def test_without_root(build, as_nobody):
+    done = run("./takibi", "record", "--mode", "wall", "-F", 499, build("waits.c"), 2, **as_nobody)
+
+    Recording().assert_shares(summed_truth(done.stdout), thread="waits")
