@@ -10,28 +10,54 @@ import time
 from pathlib import Path
 
 import workloads
-from support import ENTRY_NAMES, TAKIBI, Builder, Recording, cpu_seconds, record, run, start
+from support import (
+    ENTRY_NAMES,
+    TAKIBI,
+    Builder,
+    Recording,
+    cpu_seconds,
+    record,
+    run,
+    start,
+    summed_truth,
+    wait_until,
+)
 
 ROUNDS = 15
+SAMPLERS = ["bpf", "perf", "ptrace"]
 PERF = ["perf", "record", "-F", 999, "-e", "cpu-clock", "-N", "-o", "perf.data"]
 
 
 def show(label, value, target=""):
-    print(f"  {label:<58} {value:>22}   {target}", flush=True)
+    print(f"  {label:<58} {value:>28}   {target}", flush=True)
+
+
+def worst_error(words, thread=None, runs=3):
+    """In points, over all the functions that the program timed."""
+    errors = []
+    for _ in range(runs):
+        recording = record(*words)
+        errors += [
+            abs(recording.count(name, thread) / recording.count(thread=thread) - share)
+            for name, share in summed_truth(recording.done.stdout).items()
+        ]
+    return 100 * max(errors)
 
 
 def shares(build):
-    """The largest error in a function's share, at 4,000 samples."""
-    for sampler in ("bpf", "perf"):
-        errors = []
-        for _ in range(3):
-            recording = record("--sampler", sampler, "--", build("shares.c"), 4)
-            truth = json.loads(recording.done.stdout)
-            errors += [
-                abs(recording.count(name) / recording.count() - seconds / sum(truth.values()))
-                for name, seconds in truth.items()
-            ]
-        show(f"{sampler}, worst of 3 runs", f"{100 * max(errors):.2f} points", "at most 2")
+    """The worst error of a share in 3 runs of 4,000 samples, in points: bpf, perf, ptrace."""
+    cores = os.cpu_count()
+    bursts = [build("bursts.c"), 3 * cores, 4 / (3 * cores)]
+    cases = [
+        ("steady work", [build("shares.c"), 4], None),
+        ("1 ms bursts, 10 ms apart, 3 processes a core", [*bursts, 10000], None),
+        ("1 ms bursts, 2 ms apart, 3 processes a core", [*bursts, 2000], None),
+        ("3 busy processes a core", [*bursts, 0], None),
+        ("wall time", ["--mode", "wall", build("waits.c"), 4], "waits"),
+    ]
+    for label, words, thread in cases:
+        errors = [worst_error(["--sampler", name, "-F", 999, *words], thread) for name in SAMPLERS]
+        show(label, " ".join(f"{error:6.2f}" for error in errors), "at most 2")
 
 
 def perf_completeness(workload):
@@ -45,12 +71,12 @@ def perf_completeness(workload):
 
 
 def stacks(build):
-    """Stacks that reach an entry point: bpf, perf, and `perf record -g`."""
+    """Stacks that reach an entry point: bpf, perf, ptrace, and `perf record -g`."""
     for make in workloads.ALL:
         workload = make(build)
         cells = []
-        for sampler in ("bpf", "perf"):
-            recording = record("--sampler", sampler, "--", *workload.command)
+        for sampler in SAMPLERS:
+            recording = record("--sampler", sampler, "-F", 999, "--", *workload.command)
             whole, samples = recording.completeness(*workload.programs)
             cells.append(whole / samples)
         text = " ".join(f"{100 * cell:6.2f}" for cell in cells)
@@ -103,16 +129,21 @@ def time_of(path):
     return os.stat(path).st_ctime
 
 
+def in_rounds(profilers, *command):
+    """The numbers that the command prints, alone and under each profiler, by turns."""
+    numbers = {name: [] for name in ("alone", *profilers)}
+    for _ in range(ROUNDS):
+        for name, printed in numbers.items():
+            printed += map(float, run(*profilers.get(name, []), *command).stdout.split())
+    return numbers
+
+
 def lost_time(build, profilers, stack_bytes):
     """For each profiler, the microseconds a second that the target loses beyond what it does alone.
 
     Noise from a VM's host only ever adds, so the lower quartiles are compared.
     """
-    lost = {name: [] for name in ("alone", *profilers)}
-    for _ in range(ROUNDS):
-        for name, tenths in lost.items():
-            done = run(*profilers.get(name, []), build("gaps.c"), 1, stack_bytes)
-            tenths += map(float, done.stdout.split())
+    lost = in_rounds(profilers, build("gaps.c"), 1, stack_bytes)
     alone = statistics.quantiles(lost.pop("alone"))[0]
     return {name: statistics.quantiles(tenths)[0] - alone for name, tenths in lost.items()}
 
@@ -132,6 +163,42 @@ def overhead(build):
             show(f"{name}, {stack_bytes:,} bytes of stack", f"{value / 999:.1f}", ratio)
 
 
+def ptrace(build):
+    """Percent of its time that the target loses to the ptrace sampler at its default rate."""
+    profilers = {
+        "ptrace": [TAKIBI, "record", "--sampler", "ptrace", "--"],
+        "perf": [*PERF, "-g", "--"],
+    }
+    for stack_bytes in (2800, 40000):
+        lost = lost_time(build, profilers, stack_bytes)
+        peer = f"{lost['ptrace'] / lost['perf']:.2f} of `perf record -g` at 999 Hz"
+        show(f"{stack_bytes:,} bytes of stack", f"{lost['ptrace'] / 1e4:.2f}", f"{peer}; at most 2")
+
+
+def sleepers(build):
+    """Percent of a core that takibi takes in wall mode, attached to 1,000 sleeping threads for 10 s."""
+    with start(build("shapes.c"), "sleepers", 600, 1000) as target:
+        try:
+            wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) > 1000)
+            for sampler in SAMPLERS:
+                words = ["--sampler", sampler, "--mode", "wall", "-d", 10, "-p", target.pid]
+                used = json.loads(run(TAKIBI, "stat", "--json", TAKIBI, "record", *words).stdout)
+                show(sampler, f"{100 * used['utilisation']['mean']:.2f}", "at most 5")
+        finally:
+            target.kill()
+
+
+def ping_pong(build):
+    """Percent of a pipe ping-pong's round trips that wall mode costs (upper quartiles)."""
+    profilers = {name: [TAKIBI, "record", "--sampler", name, "--mode", "wall"] for name in SAMPLERS}
+    profilers["perf record -g, on the CPU only"] = [*PERF, "-g", "--"]
+    tenths = in_rounds(profilers, build("ping_pong.c"), 1)
+    alone = statistics.quantiles(tenths.pop("alone"))[2]
+    for name, trips in tenths.items():
+        loss = 100 * (1 - statistics.quantiles(trips)[2] / alone)
+        show(name, f"{loss:.1f}", "at most 10" if name in SAMPLERS else "")
+
+
 def startup(_build):
     """Seconds to profile `true`: takibi, and perf (median of 15)."""
 
@@ -148,7 +215,8 @@ def startup(_build):
 
 
 def main(names):
-    known = {bench.__name__: bench for bench in (shares, stacks, compiler, overhead, startup)}
+    benches = (shares, stacks, compiler, overhead, startup, ptrace, sleepers, ping_pong)
+    known = {bench.__name__: bench for bench in benches}
     if not set(names) <= set(known):
         sys.exit(f"The benchmarks are: {' '.join(known)}")
     with tempfile.TemporaryDirectory() as folder:

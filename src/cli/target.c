@@ -103,7 +103,8 @@ static void describe(struct tk_target *target)
 		tk_proc_thread_name(target->scope.pids.at[i], name);
 		tk_buffer_printf(text, "%s%s (pid %d)", i ? ", " : "", name, target->scope.pids.at[i]);
 	}
-	for (size_t i = 0; tk_target_is_launched(target) && target->command[i]; i++) {
+	for (size_t i = 0; target->command && tk_target_is_launched(target) && target->command[i];
+	     i++) {
 		const char *word = target->command[i];
 		const char *quote = !*word || strpbrk(word, " \t\n") ? "'" : "";
 

@@ -6,7 +6,7 @@
 
 #define DORMANT_AFTER_NS (200 * TK_MS)
 /* Each check takes some microseconds, so this is about 2% of a core. */
-#define DORMANT_CHECKS_A_SECOND 4000
+#define DORMANT_CHECKS_A_SECOND 3000
 /* A thread that was woken, and waits for a CPU, shows only in the costlier stat file. */
 #define MOST_THREADS_TO_CHECK_IN_FULL 64
 
@@ -90,6 +90,7 @@ static void check(struct tk_roster *roster, struct tk_watched *thread, uint64_t 
 	if (thread->gained.slices || thread->stat.state == 'R' || !thread->checked_tick)
 		thread->active_tick = tick;
 	thread->checked_tick = tick;
+	thread->checked_ns = roster->polled_ns;
 	if (thread->sched_fd > roster->highest_kept_fd)
 		tk_close(&thread->sched_fd);
 	if (thread->stat_fd > roster->highest_kept_fd || is_dormant)

@@ -33,6 +33,7 @@ struct tk_watched {
 	/* Since the check before. */
 	struct tk_sched gained;
 	uint64_t ticks;
+	uint64_t checked_ns;
 	bool is_gone;
 
 	struct tk_wait wait;

@@ -108,6 +108,11 @@ struct tk_tracked *tk_tracker_refresh(struct tk_tracker *tracker, struct tk_watc
 		                                         thread->pid, thread->tid, now_ns, stat->name));
 	memcpy(seen->name, stat->name, sizeof(seen->name));
 
+	/* A reading since the thread was checked serves it too: there may be thousands like it. */
+	if (process->read_ns >= thread->checked_ns) {
+		seen->faults = stat->minor_faults + stat->major_faults;
+		return process;
+	}
 	/* New code cannot run without a page fault. */
 	uint64_t faults = stat->minor_faults + stat->major_faults;
 	uint64_t mapped_pages = read_mapped_pages(thread->pid, thread->tid);
