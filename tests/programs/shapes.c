@@ -220,8 +220,9 @@ static KEEP void sleepers(void)
 
 static KEEP void becomes_a_daemon(void)
 {
-	if (fork() || fork())
-		return;
+	for (int generation = 0; generation < 2; generation++)
+		if (fork())
+			return;
 	leaf();
 	STAY();
 }
