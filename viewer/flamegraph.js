@@ -6,7 +6,7 @@
  * @typedef {object} Data
  * @property {Record<"margin" | "row" | "header" | "footer" | "charWidth" | "narrowest", number>} layout
  * @property {string} unit
- * @property {[name: string, colour: string][]} captions
+ * @property {[name: string, colour: string, origin?: string][]} captions
  * @property {number[]} nodes Three numbers a node, in preorder: 2 * caption + inlined, depth, total.
  */
 
@@ -236,11 +236,13 @@
     const box = boxes[indexAt(event)];
     if (!box) return;
     const ofZoom = zoom && box.depth >= boxes[zoom].depth;
+    const [name, , origin] = data.captions[box.caption];
     const figures =
       ` (${amount(box)}${ofZoom ? `, ${percent(box.total, boxes[zoom].total)} of zoom` : ""}` +
-      `; self ${percent(box.self, boxes[0].total)}${box.inlined ? "; inlined" : ""})`;
+      `; self ${percent(box.self, boxes[0].total)}${box.inlined ? "; inlined" : ""}` +
+      `${origin ? `; ${origin}` : ""})`;
     const room = viewport().width - 2 * margin - figures.length * charWidth;
-    details.textContent = fit(data.captions[box.caption][0], room) + figures;
+    details.textContent = fit(name, room) + figures;
   });
   frames.addEventListener("mouseout", () => details.replaceChildren());
   reset.addEventListener("click", () => zoomTo(0));

@@ -9,6 +9,7 @@
 enum {
 	FORMAT = TK_LONG_ONLY,
 	BY,
+	FRAMES,
 	WEIGHT,
 	ANNOTATE,
 	LINES,
@@ -19,6 +20,7 @@ static const struct tk_option options[] = {
 	{ 'o', "output", "FILE", "a .svg, .folded or .tkb file to write; may be repeated" },
 	{ FORMAT, "format", "NAME", "svg, folded or tkb, whatever the extension, but for .tkb" },
 	{ BY, "by", "WHAT", "split stacks by thread, process or tid; and by container or state" },
+	{ FRAMES, "frames", "WHICH", "all, native or managed; by default, all but Ruby's plumbing" },
 	{ WEIGHT, "weight", "WHAT", "count samples, time (in nanoseconds) or events" },
 	{ ANNOTATE, "annotate", NULL, "mark kernel, JIT and inlined frames with _[k], _[j] and _[i]" },
 	{ LINES, "lines", NULL, "tell the lines of a function apart" },
@@ -66,6 +68,13 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 		return (outputs->format = tk_format_named(argument, err));
 	case BY:
 		return take_split(view, argument, err);
+	case FRAMES:
+		if (!tk_parse_choice(argument,
+		                     (const char *[]){ "default", "all", "native", "managed", NULL },
+		                     &choice, err))
+			return false;
+		view->frames = choice;
+		return true;
 	case WEIGHT:
 		if (!tk_parse_choice(argument, (const char *[]){ "samples", "time", "events", NULL },
 		                     &choice, err))

@@ -119,6 +119,7 @@ static struct tk_recorder *begin(struct record *record, struct tk_error *err)
 	record->options.version = TK_VERSION;
 	record->options.target = tk_buffer_string(&target->description);
 	record->options.scope = &target->scope;
+	record->options.command = tk_target_is_launched(target) ? target->command : NULL;
 	tk_auto(tk_recorder_free_local) struct tk_recorder *recorder =
 		tk_recorder_new(&record->options, err);
 	if (!recorder || (file->fd < 0 && !tk_file_open(file, err)) ||

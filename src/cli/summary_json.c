@@ -68,6 +68,8 @@ static void print_function(const struct tk_ranked *function, uint64_t whole, FIL
 	tk_text_write_json(out, function->name);
 	fputs(", \"binary\": ", out);
 	tk_text_write_json(out, function->binary);
+	fprintf(out, ", \"origin\": \"%s\", \"package\": ", tk_origin_name(function->origin));
+	tk_text_write_json(out, function->package);
 	fprintf(out,
 	        ", \"kind\": \"%s\", \"self\": %" PRIu64 ", \"total\": %" PRIu64
 	        ", \"self_percent\": %.2f, \"total_percent\": %.2f}",

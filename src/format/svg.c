@@ -30,16 +30,31 @@ struct shade {
 	uint8_t to[3];
 };
 
-/* The kinds differ in lightness or along the blue-orange axis, which colour blindness spares. */
-static const struct shade shades[TK_KIND_COUNT] = {
+/* A kind is a shade, and so are these. Managed code has its kind's if it is the app's own. */
+enum {
+	EXTENSION = TK_KIND_COUNT,
+	GEM,
+	STANDARD_LIBRARY,
+	CORE,
+	SHADE_COUNT
+};
+
+/* They differ in lightness or along the blue-orange axis, which colour blindness spares. */
+static const struct shade shades[SHADE_COUNT] = {
 	[TK_KIND_NATIVE] = { "native", { 244, 128, 66 }, { 252, 186, 72 } },
 	[TK_KIND_KERNEL] = { "kernel", { 112, 166, 226 }, { 150, 198, 240 } },
-	[TK_KIND_JIT] = { "generated code", { 96, 190, 160 }, { 140, 212, 170 } },
+	[TK_KIND_JIT] = { "generated", { 96, 190, 160 }, { 140, 212, 170 } },
 	[TK_KIND_INCOMPLETE] = { "cut stack", { 214, 148, 204 }, { 214, 148, 204 } },
 	[TK_KIND_NO_USER_STACK] = { "no user stack", { 176, 176, 186 }, { 176, 176, 186 } },
 	[TK_KIND_THREAD] = { "thread", { 214, 210, 204 }, { 222, 218, 212 } },
 	[TK_KIND_RUNNABLE] = { "waiting for a CPU", { 240, 228, 110 }, { 240, 228, 110 } },
 	[TK_KIND_BLOCKED] = { "asleep", { 138, 150, 176 }, { 138, 150, 176 } },
+	[TK_KIND_RUBY] = { "app", { 56, 178, 110 }, { 84, 196, 120 } },
+	[TK_KIND_RUNTIME_STATE] = { "GC, GVL", { 178, 160, 232 }, { 178, 160, 232 } },
+	[EXTENSION] = { "C extension", { 226, 104, 92 }, { 238, 128, 104 } },
+	[GEM] = { "gem", { 126, 210, 200 }, { 156, 224, 212 } },
+	[STANDARD_LIBRARY] = { "stdlib", { 178, 216, 130 }, { 194, 226, 146 } },
+	[CORE] = { "core", { 208, 232, 200 }, { 222, 240, 212 } },
 };
 
 static const char style[] =
@@ -57,10 +72,21 @@ static const char style[] =
 	"justify-content:flex-end;padding:3px}"
 	"#search{width:200px}";
 
-/* The same name always gets the same colour, so that two graphs can be compared by eye. */
-static unsigned colour_of(uint32_t kind, const char *name)
+static uint32_t shade_of(const struct tk_caption *caption)
 {
-	const struct shade *shade = &shades[kind];
+	if (caption->origin == TK_ORIGIN_EXTENSION)
+		return EXTENSION;
+	if (!tk_kind_is_managed(caption->kind) || caption->origin == TK_ORIGIN_APP)
+		return caption->kind;
+	if (caption->origin == TK_ORIGIN_GEM)
+		return GEM;
+	return caption->origin == TK_ORIGIN_STANDARD_LIBRARY ? STANDARD_LIBRARY : CORE;
+}
+
+/* The same name always gets the same colour, so that two graphs can be compared by eye. */
+static unsigned colour_of(uint32_t id, const char *name)
+{
+	const struct shade *shade = &shades[id];
 	int blend = (int)(tk_hash_bytes(name, strlen(name)) & 0xff);
 	unsigned colour = 0;
 
@@ -103,7 +129,7 @@ static void write_frame(FILE *out, const struct tk_tree *tree, const struct tk_n
 	        ", %.2f%%)</title><rect x=\"%.1f\" y=\"%" PRIu64
 	        "\" width=\"%.1f\" height=\"%d\" fill=\"#%06x\"/>",
 	        tk_percent(node->total, tree->nodes.at[0].total), x, y, width > 3 ? width - 1 : width,
-	        ROW - 1, colour_of(tree->captions.at[node->caption].kind, name));
+	        ROW - 1, colour_of(shade_of(&tree->captions.at[node->caption]), name));
 	if (room >= 3) {
 		bool fits = tk_text_length(name) <= room;
 
@@ -136,33 +162,42 @@ static bool write_frames(FILE *out, const struct tk_tree *tree, uint64_t height)
 	return true;
 }
 
-static size_t write_legend_entry(FILE *out, size_t x, uint32_t kind, bool inlined)
+static size_t write_legend_entry(FILE *out, size_t x, uint32_t shade, bool inlined)
 {
-	const char *text = inlined ? "inlined" : shades[kind].legend;
+	const char *text = inlined ? "inlined" : shades[shade].legend;
 
 	fprintf(out,
 	        "<g%s><rect x=\"%zu\" y=\"55\" width=\"11\" height=\"11\" fill=\"#%06x\"/>"
 	        "<text x=\"%zu\" y=\"65\">%s</text></g>",
-	        inlined ? " class=\"inlined\"" : "", x, colour_of(kind, text), x + 15, text);
+	        inlined ? " class=\"inlined\"" : "", x, colour_of(shade, text), x + 15, text);
 	return x + 28 + strlen(text) * 7;
 }
 
 static void write_legend(FILE *out, const struct tk_tree *tree)
 {
-	bool present[TK_KIND_COUNT] = { 0 };
+	static const uint8_t order[] = {
+		TK_KIND_RUBY,       GEM,
+		STANDARD_LIBRARY,   CORE,
+		EXTENSION,          TK_KIND_NATIVE,
+		TK_KIND_KERNEL,     TK_KIND_JIT,
+		TK_KIND_INCOMPLETE, TK_KIND_NO_USER_STACK,
+		TK_KIND_THREAD,     TK_KIND_RUNTIME_STATE,
+		TK_KIND_RUNNABLE,   TK_KIND_BLOCKED,
+	};
+	bool present[SHADE_COUNT] = { 0 };
 	bool inlined = false;
 	size_t x = MARGIN;
 
 	for (size_t i = 0; i < tree->nodes.len; i++) {
-		present[tree->captions.at[tree->nodes.at[i].caption].kind] = true;
+		present[shade_of(&tree->captions.at[tree->nodes.at[i].caption])] = true;
 		inlined |= tree->nodes.at[i].inlined;
 	}
 	fputs("<g id=\"legend\">", out);
-	for (uint32_t kind = 0; kind < TK_KIND_COUNT; kind++) {
-		if (present[kind])
-			x = write_legend_entry(out, x, kind, false);
-		if (kind == TK_KIND_NATIVE && inlined)
-			x = write_legend_entry(out, x, kind, true);
+	for (size_t i = 0; i < TK_COUNT(order); i++) {
+		if (present[order[i]])
+			x = write_legend_entry(out, x, order[i], false);
+		if (order[i] == TK_KIND_NATIVE && inlined)
+			x = write_legend_entry(out, x, order[i], true);
 	}
 	fputs("</g>", out);
 }
@@ -205,7 +240,26 @@ static void write_number(FILE *out, char before, uint64_t number)
 	fwrite_unlocked(start, 1, (size_t)(text + sizeof(text) - start), out);
 }
 
-static void write_data(FILE *out, const struct tk_tree *tree)
+/* Its name, its colour, and whose code it is. */
+static void write_caption(FILE *out, const struct tk_tree *tree, const struct tk_profile *profile,
+                          uint32_t id)
+{
+	const struct tk_caption *caption = &tree->captions.at[id];
+	const char *package = tk_profile_package(profile, caption->function);
+	const char *name = tk_tree_name(tree, id);
+
+	fputc('[', out);
+	tk_text_write_json(out, name);
+	fprintf(out, ",\"#%06x\"", colour_of(shade_of(caption), name));
+	if (caption->origin && caption->origin != TK_ORIGIN_KERNEL) {
+		fprintf(out, ",\"%s%s", tk_origin_name(caption->origin), *package ? " " : "");
+		tk_text_write(out, package, TK_ESCAPE_JSON);
+		fputc('"', out);
+	}
+	fputc(']', out);
+}
+
+static void write_data(FILE *out, const struct tk_tree *tree, const struct tk_profile *profile)
 {
 	fprintf(out,
 	        "<script id=\"data\" type=\"application/json\"><![CDATA[{\"layout\":{\"margin\":%d,"
@@ -214,11 +268,8 @@ static void write_data(FILE *out, const struct tk_tree *tree)
 	tk_text_write_json(out, tree->unit);
 	fputs(",\n\"captions\":[", out);
 	for (uint32_t id = 0; id < tree->captions.len; id++) {
-		const char *name = tk_tree_name(tree, id);
-
-		fputs(id ? ",[" : "[", out);
-		tk_text_write_json(out, name);
-		fprintf(out, ",\"#%06x\"]", colour_of(tree->captions.at[id].kind, name));
+		fputs(id ? "," : "", out);
+		write_caption(out, tree, profile, id);
 	}
 	fputs("],\n\"nodes\":", out);
 	for (size_t i = 0; i < tree->nodes.len; i++) {
@@ -254,7 +305,7 @@ static bool write_svg(const struct tk_profile *profile, const struct tk_write_op
 	if (!write_frames(out, &tree, height))
 		return tk_fail_memory(err);
 	write_header(out, &tree, profile, *title ? title : "Flame graph", least_total);
-	write_data(out, &tree);
+	write_data(out, &tree, profile);
 	fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", tk_embedded_flamegraph_js);
 	return true;
 }

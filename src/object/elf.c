@@ -115,6 +115,20 @@ bool tk_elf_code_address(const struct tk_elf *elf, uint64_t file_off, uint64_t *
 	return false;
 }
 
+bool tk_elf_bias(const struct tk_elf *elf, uint64_t mem_addr, uint64_t file_off, uint64_t *bias)
+{
+	for (size_t i = 0; i < elf->segments.len; i++) {
+		const struct tk_segment *segment = &elf->segments.at[i];
+
+		if (segment->type == PT_LOAD && segment->flags & PF_X &&
+		    file_off < segment->file_off + segment->file_size) {
+			*bias = mem_addr - file_off + segment->file_off - segment->elf_addr;
+			return true;
+		}
+	}
+	return false;
+}
+
 bool tk_elf_read_loaded(const struct tk_elf *elf, uint64_t elf_addr, uint64_t max_len,
                         struct tk_buffer *out, struct tk_error *err)
 {
@@ -219,7 +233,7 @@ static bool read_segments(struct tk_elf *elf, struct table_place place, struct t
 		segment.elf_addr = tk_read_uint(&r, elf->word_size);
 		tk_reader_skip(&r, elf->word_size);
 		segment.file_size = tk_read_uint(&r, elf->word_size);
-		tk_reader_skip(&r, elf->word_size);
+		segment.memory_size = tk_read_uint(&r, elf->word_size);
 		if (elf->word_size == 4)
 			segment.flags = tk_read_u32(&r);
 		if (r.bad)

@@ -29,6 +29,7 @@ struct tk_segment {
 	uint64_t file_off;
 	uint64_t elf_addr;
 	uint64_t file_size;
+	uint64_t memory_size;
 };
 
 struct tk_elf {
@@ -87,3 +88,6 @@ const struct tk_segment *tk_elf_segment_at(const struct tk_elf *elf, uint64_t el
 
 /* Finds the address of the code at a file offset. The two differ by segment, under lld and mold. */
 bool tk_elf_code_address(const struct tk_elf *elf, uint64_t file_off, uint64_t *elf_addr);
+
+/* What was added to its addresses, given where a mapping of its code starts. */
+bool tk_elf_bias(const struct tk_elf *elf, uint64_t mem_addr, uint64_t file_off, uint64_t *bias);

@@ -13,6 +13,9 @@ struct tk_module {
 	char *path;         /* as the target sees it */
 	struct tk_elf *elf; /* NULL if it could not be read */
 	struct tk_debug_search search;
+	/* Set before it is shared: the runtime that it is or extends, and an enum tk_origin. */
+	const struct tk_runtime *runtime;
+	uint32_t origin;
 
 	pthread_mutex_t holds_lock;
 	size_t holds;

@@ -56,6 +56,19 @@ void tk_space_clear(struct tk_space *space)
 	tk_vec_clear(&space->mappings);
 }
 
+void tk_space_unmap_files(struct tk_space *space)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < space->mappings.len; i++) {
+		if (space->mappings.at[i].module)
+			tk_module_release(space->mappings.at[i].module);
+		else
+			space->mappings.at[kept++] = space->mappings.at[i];
+	}
+	space->mappings.len = kept;
+}
+
 const struct tk_mapping *tk_space_find(const struct tk_space *space, uint64_t mem_addr)
 {
 	size_t rank = tk_vec_rank(&space->mappings, mem_addr);

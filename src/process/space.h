@@ -20,6 +20,9 @@ bool tk_space_map(struct tk_space *space, const struct tk_mapping *mapping);
 bool tk_space_copy(struct tk_space *to, const struct tk_space *from);
 void tk_space_clear(struct tk_space *space);
 
+/* Keeps anonymous code, which a JIT compiler makes writable, and so not code, for a while. */
+void tk_space_unmap_files(struct tk_space *space);
+
 /* NULL if there is none. Valid until the space changes. */
 const struct tk_mapping *tk_space_find(const struct tk_space *space, uint64_t mem_addr);
 

@@ -114,8 +114,7 @@ bool tk_read_process_stat(pid_t pid, struct tk_stat *stat)
 	return tk_read_stat(fd, stat);
 }
 
-/* Older seccomp profiles allow ptrace but not process_vm_readv. */
-static size_t read_through_file(pid_t tid, uint64_t mem_addr, uint8_t *bytes, size_t len)
+size_t tk_read_protected_memory(pid_t tid, uint64_t mem_addr, uint8_t *bytes, size_t len)
 {
 	tk_auto_close int fd = tk_proc_open(tid, "mem", O_RDONLY);
 	ssize_t got = fd < 0 ? -1 : pread(fd, bytes, len, (off_t)mem_addr);
@@ -138,7 +137,8 @@ size_t tk_read_memory(pid_t tid, uint64_t mem_addr, uint8_t *bytes, size_t len)
 		local.iov_len += piece;
 	}
 	ssize_t got = process_vm_readv(tid, &local, 1, pages, count, 0);
+	/* Older seccomp profiles allow ptrace but not process_vm_readv. */
 	if (got < 0 && (errno == EPERM || errno == ENOSYS))
-		return read_through_file(tid, mem_addr, bytes, len);
+		return tk_read_protected_memory(tid, mem_addr, bytes, len);
 	return (size_t)TK_MAX(got, 0);
 }

@@ -145,6 +145,53 @@ bool tk_profile_measures_time(const struct tk_profile *profile)
 	return strcmp(tk_profile_text(profile, tk_profile_metric(profile)->unit), TK_UNIT_TIME) == 0;
 }
 
+enum tk_origin tk_profile_origin(const struct tk_profile *profile, uint32_t function)
+{
+	const struct tk_function *row = &profile->functions.at[function];
+	uint32_t origin = profile->binaries.at[row->binary].origin;
+
+	if (row->kind == TK_KIND_KERNEL)
+		return TK_ORIGIN_KERNEL;
+	if (row->kind == TK_KIND_RUNTIME_STATE || row->flags & TK_FUNCTION_PLUMBING)
+		return TK_ORIGIN_VM;
+	return origin < TK_ORIGIN_COUNT ? origin : TK_ORIGIN_NONE;
+}
+
+const char *tk_profile_package(const struct tk_profile *profile, uint32_t function)
+{
+	return tk_profile_text(profile,
+	                       profile->binaries.at[profile->functions.at[function].binary].package);
+}
+
+const char *tk_origin_name(enum tk_origin origin)
+{
+	static const char *const names[TK_ORIGIN_COUNT] = {
+		[TK_ORIGIN_NONE] = "native",   [TK_ORIGIN_APP] = "app",
+		[TK_ORIGIN_GEM] = "gem",       [TK_ORIGIN_STANDARD_LIBRARY] = "stdlib",
+		[TK_ORIGIN_VM] = "vm",         [TK_ORIGIN_EXTENSION] = "extension",
+		[TK_ORIGIN_KERNEL] = "kernel",
+	};
+
+	return names[origin];
+}
+
+bool tk_profile_is_plumbing(const struct tk_profile *profile, uint32_t function)
+{
+	uint32_t flags = profile->functions.at[function].flags;
+
+	return flags & TK_FUNCTION_PLUMBING ||
+	       (flags & TK_FUNCTION_UNNAMED && tk_profile_origin(profile, function) == TK_ORIGIN_VM);
+}
+
+bool tk_profile_has_managed_frames(const struct tk_profile *profile)
+{
+	for (size_t id = 1; id < profile->functions.len; id++) {
+		if (tk_kind_is_managed(profile->functions.at[id].kind))
+			return true;
+	}
+	return false;
+}
+
 const char *tk_kind_name(uint32_t kind)
 {
 	static const char *const names[TK_KIND_COUNT] = {
@@ -156,6 +203,8 @@ const char *tk_kind_name(uint32_t kind)
 		[TK_KIND_THREAD] = "thread",
 		[TK_KIND_RUNNABLE] = "runnable",
 		[TK_KIND_BLOCKED] = "blocked",
+		[TK_KIND_RUBY] = "ruby",
+		[TK_KIND_RUNTIME_STATE] = "runtime-state",
 	};
 
 	return names[kind < TK_KIND_COUNT ? kind : TK_KIND_NATIVE];

@@ -26,7 +26,21 @@ enum tk_kind {
 	TK_KIND_THREAD = 5,        /* only in call trees */
 	TK_KIND_RUNNABLE = 6,      /* likewise */
 	TK_KIND_BLOCKED = 7,       /* likewise */
+	TK_KIND_RUBY = 8,
+	TK_KIND_RUNTIME_STATE = 9, /* such as [garbage collection] */
 	TK_KIND_COUNT
+};
+
+/* Whose code a binary or a source file is. */
+enum tk_origin {
+	TK_ORIGIN_NONE = 0, /* a native program or library */
+	TK_ORIGIN_APP = 1,
+	TK_ORIGIN_GEM = 2,
+	TK_ORIGIN_STANDARD_LIBRARY = 3,
+	TK_ORIGIN_VM = 4,
+	TK_ORIGIN_EXTENSION = 5,
+	TK_ORIGIN_KERNEL = 6, /* never stored: the kind says that */
+	TK_ORIGIN_COUNT
 };
 
 enum tk_state {
@@ -44,7 +58,8 @@ enum tk_mode {
 };
 
 enum tk_function_flag {
-	TK_FUNCTION_UNNAMED = 1, /* the name is a stand-in, such as file+0xSTART */
+	TK_FUNCTION_UNNAMED = 1,  /* the name is a stand-in, such as file+0xSTART */
+	TK_FUNCTION_PLUMBING = 2, /* it only passes a runtime's calls on */
 };
 
 /* Something known about the whole recording. Of rows with one key the last counts, but each
@@ -108,10 +123,13 @@ struct tk_thread {
 	uint32_t name;
 };
 
+/* A file of machine code, or of a runtime's source. */
 struct tk_binary {
 	uint32_t path;
 	uint32_t build_id; /* in hex */
 	uint32_t kind;
+	uint32_t origin;
+	uint32_t package; /* a gem's name */
 };
 
 struct tk_function {
@@ -257,6 +275,22 @@ uint32_t tk_profile_find_label(const struct tk_profile *profile, uint32_t labels
 /* The first metric, which reports are about, or the zeroed one. */
 const struct tk_metric *tk_profile_metric(const struct tk_profile *profile);
 bool tk_profile_measures_time(const struct tk_profile *profile);
+
+/* Whether a runtime keeps frames of this kind. */
+static inline bool tk_kind_is_managed(uint32_t kind)
+{
+	return kind == TK_KIND_RUBY;
+}
+
+/* One from a later release reads as none. */
+enum tk_origin tk_profile_origin(const struct tk_profile *profile, uint32_t function);
+const char *tk_profile_package(const struct tk_profile *profile, uint32_t function);
+/* "app", "gem", "stdlib" and so on. */
+const char *tk_origin_name(enum tk_origin origin);
+
+/* Whether the default view hides it: as plumbing, or as a part of a VM that has no name. */
+bool tk_profile_is_plumbing(const struct tk_profile *profile, uint32_t function);
+bool tk_profile_has_managed_frames(const struct tk_profile *profile);
 
 /* "native", "kernel" and so on. A kind from a later release reads as "native". */
 const char *tk_kind_name(uint32_t kind);

@@ -83,6 +83,7 @@ static bool count_frames(struct tk_quality *quality, const struct tk_profile *pr
 	tk_auto_free uint32_t *frames = tk_profile_location_frames(profile);
 	tk_auto(tk_map_clear) struct tk_map cuts = { 0 };
 	tk_auto(tk_map_clear) struct tk_map unnamed = { 0 };
+	bool hides_plumbing = tk_profile_has_managed_frames(profile);
 	bool ok = frames;
 
 	/* Callers come before their callees, so going backwards passes each count down to the root. */
@@ -101,6 +102,8 @@ static bool count_frames(struct tk_quality *quality, const struct tk_profile *pr
 			ok = add_to(&cuts, function->name, ticks);
 		} else if (function->kind == TK_KIND_NO_USER_STACK) {
 			quality->no_user_stack += ticks;
+		} else if (hides_plumbing && tk_profile_is_plumbing(profile, frame->function)) {
+			continue;
 		} else if (function->flags & TK_FUNCTION_UNNAMED) {
 			quality->frames += ticks;
 			ok = add_to(&unnamed, path ? path : function->name, ticks);

@@ -73,6 +73,8 @@ bool tk_ranking_build(struct tk_ranking *ranking, const struct tk_profile *profi
 		ranked.name = tk_tree_name(tree, id);
 		ranked.binary = tk_profile_text(profile, profile->binaries.at[binary].path);
 		ranked.kind = caption->kind;
+		ranked.origin = caption->origin;
+		ranked.package = tk_profile_package(profile, caption->function);
 		ranking->functions.at[kept++] = ranked;
 	}
 	ranking->functions.len = kept;

@@ -8,6 +8,8 @@ struct tk_ranked {
 	const char *name;
 	const char *binary; /* a path, or "" */
 	uint32_t kind;
+	enum tk_origin origin;
+	const char *package;
 	uint64_t self;
 	uint64_t total; /* a sample counts once, however deep the recursion */
 };

@@ -42,6 +42,8 @@ const struct tk_schema tk_schemas[TK_TABLE_COUNT] = {
 		ID(tk_binary, path, TK_STRINGS),
 		ID(tk_binary, build_id, TK_STRINGS),
 		NUMBER(tk_binary, kind),
+		NUMBER(tk_binary, origin),
+		ID(tk_binary, package, TK_STRINGS),
 	} },
 	[TK_FUNCTIONS] = { TABLE(functions, tk_function), {
 		COLUMN(tk_function, name, TK_STRINGS, true),

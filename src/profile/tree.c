@@ -21,6 +21,7 @@ struct builder {
 	struct tk_tree *tree;
 	const struct tk_profile *profile;
 	const struct tk_view *view;
+	enum tk_frames frames;
 	uint32_t *location_frames;
 	uint32_t *frame_captions;     /* by frame; 0 until needed */
 	uint32_t *thread_nodes;       /* by thread; 0 until needed */
@@ -62,8 +63,8 @@ static uint32_t take_caption(struct builder *b, uint32_t function, uint32_t kind
 	if (id)
 		return id;
 	id = (uint32_t)b->tree->captions.len;
-	if (name && tk_vec_push(&b->tree->captions, (struct tk_caption){ name, function, kind }) &&
-	    tk_map_put(&b->captions, key, id))
+	struct tk_caption caption = { name, function, kind, tk_profile_origin(b->profile, function) };
+	if (name && tk_vec_push(&b->tree->captions, caption) && tk_map_put(&b->captions, key, id))
 		return id;
 	b->failed = true;
 	return 0;
@@ -148,18 +149,41 @@ static uint32_t thread_node(struct builder *b, uint32_t id)
 	return b->thread_nodes[id] = child_of(b, parent, caption, false);
 }
 
+static bool is_shown(const struct builder *b, uint32_t function)
+{
+	uint32_t kind = b->profile->functions.at[function].kind;
+
+	switch (b->frames) {
+	case TK_FRAMES_DEFAULT:
+		return !tk_profile_is_plumbing(b->profile, function);
+	case TK_FRAMES_NATIVE:
+		return !tk_kind_is_managed(kind) && kind != TK_KIND_RUNTIME_STATE;
+	case TK_FRAMES_MANAGED:
+		return tk_kind_is_managed(kind) || kind == TK_KIND_RUNTIME_STATE ||
+		       kind == TK_KIND_INCOMPLETE;
+	default:
+		return true;
+	}
+}
+
+/* What was inlined into a hidden function is hidden with it. */
 static uint32_t place_location(struct builder *b, uint32_t node, uint32_t location)
 {
 	const struct tk_frame *frames = b->profile->frames.at;
 	uint32_t frame = b->location_frames[location];
+	uint32_t outermost;
 
 	do {
+		outermost = frame;
 		b->failed |= !tk_vec_push(&b->frames_to_place, frame);
 		frame = frames[frame].inlined_into;
 	} while (frame);
+	if (!is_shown(b, frames[outermost].function))
+		b->frames_to_place.len = 0;
 	while (b->frames_to_place.len) {
 		frame = b->frames_to_place.at[--b->frames_to_place.len];
-		node = child_of(b, node, frame_caption(b, frame), frames[frame].inlined_into);
+		if (is_shown(b, frames[frame].function))
+			node = child_of(b, node, frame_caption(b, frame), frames[frame].inlined_into);
 	}
 	return node;
 }
@@ -204,7 +228,12 @@ static void add_samples(struct builder *b)
 
 		if (!value)
 			continue;
-		uint32_t node = place_stack(b, thread_node(b, sample->thread), sample->stack);
+		uint32_t thread = thread_node(b, sample->thread);
+		uint32_t node = place_stack(b, thread, sample->stack);
+		if (node == thread && b->frames == TK_FRAMES_MANAGED) {
+			tk_buffer_add_string(&b->name, "[native]");
+			node = child_of(b, node, take_caption(b, 0, TK_KIND_NATIVE, UINT32_MAX), false);
+		}
 		if (b->view->by_state && sample->state != TK_STATE_RUNNING)
 			node = state_node(b, node, sample->state);
 		b->drafts.at[node].node.self += value;
@@ -298,6 +327,8 @@ bool tk_tree_build(struct tk_tree *tree, const struct tk_profile *profile,
 		.tree = tree,
 		.profile = profile,
 		.view = view,
+		.frames =
+			view->frames || tk_profile_has_managed_frames(profile) ? view->frames : TK_FRAMES_ALL,
 		.location_frames = tk_profile_location_frames(profile),
 		.frame_captions = calloc(profile->frames.len, sizeof(uint32_t)),
 		.thread_nodes = calloc(profile->threads.len, sizeof(uint32_t)),

@@ -18,10 +18,18 @@ enum tk_measure {
 	TK_MEASURE_WEIGHT,
 };
 
+enum tk_frames {
+	TK_FRAMES_DEFAULT, /* all but a runtime's plumbing */
+	TK_FRAMES_ALL,
+	TK_FRAMES_NATIVE,
+	TK_FRAMES_MANAGED,
+};
+
 /* How to look at a profile. Zeroed, it is the default view. */
 struct tk_view {
 	enum tk_split split;
 	enum tk_measure measure;
+	enum tk_frames frames;
 	bool by_container; /* start stacks with their container */
 	bool by_state;     /* end stacks off the CPU with [runnable] or [blocked] */
 	bool annotate;     /* add _[k], _[j] and _[i] to names */
@@ -34,6 +42,7 @@ struct tk_caption {
 	uint32_t name;     /* in the tree's strings */
 	uint32_t function; /* one of the profile's functions with that name; 0 for a thread */
 	uint32_t kind;
+	enum tk_origin origin;
 };
 
 struct tk_node {

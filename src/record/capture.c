@@ -27,6 +27,7 @@ void tk_capture_close(struct tk_capture *capture)
 	tk_drain_clear(&capture->drain);
 	tk_roster_clear(&capture->roster);
 	tk_waits_clear(&capture->waits);
+	tk_parking_clear(&capture->parking);
 }
 
 void tk_capture_clear(struct tk_capture *capture)
@@ -47,6 +48,27 @@ static bool may_read_sleepers(const struct tk_record_options *options, struct tk
 	return true;
 }
 
+/* A sampler that would miss a runtime's frames is passed over, if ptrace can take its place. */
+static bool suits_runtimes(struct tk_capture *capture, struct tk_error *err)
+{
+	const struct tk_record_options *options = capture->options;
+	struct tk_drain *drain = &capture->drain;
+	bool has_choice = !options->sampler && tk_counter_is_time(&options->sampling.counter);
+	bool has_runtime = options->command && tk_runtime_is_expected(options->command);
+
+	drain->residents.is_on_trial = has_choice && !drain->sampler->ops->follows_recipes;
+	/* Those that are there already get their recipes before the first sample. */
+	tk_drain_pass_on(drain, tk_now_ns());
+	if (!drain->residents.is_on_trial)
+		return true;
+	drain->residents.is_on_trial = false;
+	for (size_t i = 0; i < options->scope->pids.len; i++)
+		has_choice &= tk_may_trace(options->scope->pids.at[i], true, NULL);
+	if (has_choice && (has_runtime || drain->residents.hosts.len))
+		return tk_fail(err, 0, "it cannot see Ruby's frames");
+	return true;
+}
+
 static bool try_sampler(struct tk_capture *capture, const struct tk_sampler_ops *ops,
                         struct tk_error *err)
 {
@@ -64,11 +86,14 @@ static bool try_sampler(struct tk_capture *capture, const struct tk_sampler_ops 
 	uint64_t period_ns = sampling->period ?: TK_SECOND / sampling->frequency_hz;
 	capture->roster = (struct tk_roster){ .period_ns = period_ns };
 	capture->waits = (struct tk_waits){ &capture->roster, drain->sampler };
+	capture->parking = (struct tk_parking){ &drain->residents, period_ns };
+	drain->residents = (struct tk_residents){ drain->sampler };
+	drain->sampler->residents = &drain->residents;
 	capture->census = (struct tk_census){ drain, -1 };
 	drain->roster = ops->tick || options->mode != TK_MODE_CPU ? &capture->roster : NULL;
 	if (drain->roster && period_ns < SHORTEST_TICK_NS)
 		tk_error_set(err, 0, "threads cannot be polled more than 10,000 times a second\nLower -F.");
-	else if (tk_census_begin(&capture->census, err))
+	else if (tk_census_begin(&capture->census, err) && suits_runtimes(capture, err))
 		return true;
 	tk_capture_close(capture);
 	return false;
@@ -194,8 +219,10 @@ static void run_tick(struct tk_capture *capture, uint64_t now_ns)
 	tk_roster_poll(&capture->roster, capture->tick, events);
 	if (sampler->ops->tick)
 		sampler->ops->tick(sampler, &capture->roster, events);
-	if (capture->options->mode != TK_MODE_CPU)
+	if (capture->options->mode != TK_MODE_CPU) {
 		tk_waits_tick(&capture->waits, events);
+		tk_parking_tick(&capture->parking, capture->tick, events);
+	}
 	plan_tick(capture, now_ns);
 }
 
@@ -245,8 +272,10 @@ static void end_sampling(struct tk_capture *capture, uint64_t now_ns)
 	struct tk_sampler *sampler = capture->drain.sampler;
 
 	sampler->ops->set_running(sampler, false);
-	if (capture->options->mode != TK_MODE_CPU)
+	if (capture->options->mode != TK_MODE_CPU) {
 		tk_waits_finish(&capture->waits, tick_at(capture, now_ns) - 1, &capture->drain.pending);
+		tk_parking_finish(&capture->parking, tick_at(capture, now_ns) - 1, &capture->drain.pending);
+	}
 	warn_of_survivors(capture);
 	uint64_t cpu_time_ns = sampler->ops->cpu_time_ns(sampler) - capture->cpu_time_before_ns;
 	tk_profile_set_number(tk_ledger_lock(capture->ledger), TK_FACT_CPU_TIME, cpu_time_ns);
@@ -256,9 +285,15 @@ static void end_sampling(struct tk_capture *capture, uint64_t now_ns)
 static void take_turn(struct tk_capture *capture, int stop_fd, uint64_t until_ns)
 {
 	struct tk_sampler *sampler = capture->drain.sampler;
+	/* A sampler that polls passes its events on as it makes them. */
+	uint64_t patience_ns =
+		tk_sampler_hears_events(sampler) || capture->drain.residents.starting_count
+			? tk_residents_patience_ns(&capture->drain.residents)
+			: UINT64_MAX;
 	uint64_t now_ns = tk_now_ns();
 
-	until_ns = TK_MIN(until_ns, TK_MIN(capture->next_tick_ns, now_ns + DRAIN_INTERVAL_NS));
+	until_ns = TK_MIN(until_ns, now_ns + TK_MIN(patience_ns, DRAIN_INTERVAL_NS));
+	until_ns = TK_MIN(until_ns, capture->next_tick_ns);
 	sampler->ops->wait(sampler, stop_fd, until_ns - TK_MIN(until_ns, now_ns));
 	now_ns = tk_now_ns();
 	/* Threads are looked at first, before our own work can change what they are doing. */

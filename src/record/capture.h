@@ -6,6 +6,7 @@
 #include "record/census.h"
 #include "record/ledger.h"
 #include "record/options.h"
+#include "sampler/parked.h"
 #include "sampler/waits.h"
 
 /* Zeroed but for the first members and the drain's modules and queue, it is ready. */
@@ -18,6 +19,7 @@ struct tk_capture {
 	struct tk_census census;
 	struct tk_roster roster;
 	struct tk_waits waits;
+	struct tk_parking parking;
 	struct tk_container_names containers;
 	uint64_t start_ns; /* after the delay */
 	bool is_sampling;

@@ -69,7 +69,7 @@ static bool adopt(struct tk_drain *drain, pid_t pid, struct tk_error *err)
 	bool found;
 
 	if (!follow_new_threads(drain, pid, &time_ns, &found, err) ||
-	    (tk_sampler_hears_events(drain->sampler) && !read_mappings(drain, pid, time_ns, err)))
+	    !read_mappings(drain, pid, time_ns, err))
 		return false;
 	for (int round = 0; found && round < MAX_ROUNDS; round++) {
 		if (!follow_new_threads(drain, pid, &time_ns, &found, err))

@@ -2,6 +2,7 @@
 
 void tk_drain_clear(struct tk_drain *drain)
 {
+	tk_residents_clear(&drain->residents);
 	tk_events_clear(&drain->pending);
 	tk_map_clear(&drain->threads);
 	tk_vec_clear(&drain->strays);
@@ -89,12 +90,19 @@ void tk_drain_pass_on(struct tk_drain *drain, uint64_t watermark_ns)
 		return;
 	size_t ready = tk_vec_rank(&pending->list, watermark_ns);
 	for (size_t i = 0; i < pending->list.len; i++) {
-		if (i >= ready || observe(drain, pending->list.at[i].event))
-			pending->list.at[kept++] = pending->list.at[i];
-		else
-			free(pending->list.at[i].event);
+		struct tk_event *event = pending->list.at[i].event;
+
+		if (i < ready && !observe(drain, event)) {
+			free(event);
+			continue;
+		}
+		if (i < ready)
+			tk_residents_observe(&drain->residents, event);
+		pending->list.at[kept++] = pending->list.at[i];
 	}
 	ready -= pending->list.len - kept;
 	pending->list.len = kept;
 	drain->dropped_samples += tk_queue_send(drain->queue, pending, ready);
+	tk_residents_probe(&drain->residents);
+	tk_queue_send(drain->queue, &drain->residents.warnings, drain->residents.warnings.list.len);
 }

@@ -5,6 +5,7 @@
 #include "process/modules.h"
 #include "process/scope.h"
 #include "record/queue.h"
+#include "sampler/residents.h"
 #include "sampler/roster.h"
 #include "sampler/sampler.h"
 
@@ -18,6 +19,7 @@ struct tk_drain {
 	struct tk_container_names *containers; /* NULL unless processes are labelled one by one */
 	struct tk_roster *roster;              /* NULL unless threads are polled */
 
+	struct tk_residents residents;
 	struct tk_events pending;
 	struct tk_map threads; /* those followed, from tid to pid */
 	pid_t awaiting_exec;   /* its samples are left out until then */

@@ -1,5 +1,7 @@
 #include "record/namer.h"
 
+#include "runtime/runtime.h"
+
 void tk_namer_clear(struct tk_namer *namer)
 {
 	for (size_t i = 0; i < namer->binaries.len; i++)
@@ -17,9 +19,12 @@ void tk_add_naming(struct tk_profile *profile, uint32_t location,
 	for (size_t i = frames->len; i--;) {
 		const struct tk_source_frame *source = &frames->at[i];
 		uint32_t name = tk_profile_string(profile, source->function);
+		bool is_plumbing = name && profile->binaries.at[binary].origin == TK_ORIGIN_VM &&
+		                   tk_runtime_is_plumbing(source->function);
 		uint32_t function =
 			name ? tk_profile_intern(profile, functions, .name = name, .binary = binary,
-		                             .kind = profile->binaries.at[binary].kind)
+		                             .kind = profile->binaries.at[binary].kind,
+		                             .flags = is_plumbing ? TK_FUNCTION_PLUMBING : 0)
 				 : tk_profile_unnamed_function(profile, binary, start_elf_addr);
 
 		frame = tk_profile_intern(profile, frames, .function = function,

@@ -12,6 +12,7 @@ struct path {
 
 bool tk_stacker_init(struct tk_stacker *stacker)
 {
+	stacker->locator.ledger = stacker->ledger;
 	return tk_unwinder_init(&stacker->unwinder, tk_arch_host());
 }
 
@@ -19,8 +20,9 @@ void tk_stacker_clear(struct tk_stacker *stacker)
 {
 	tk_tasks_clear(&stacker->tasks);
 	tk_unwinder_clear(&stacker->unwinder);
-	tk_vec_clear(&stacker->site_locations);
-	tk_map_clear(&stacker->module_binaries);
+	tk_vec_clear(&stacker->merged.frames);
+	tk_map_clear(&stacker->lore);
+	tk_locator_clear(&stacker->locator);
 }
 
 static void descend(struct path *path, uint32_t location)
@@ -41,62 +43,6 @@ static void descend(struct path *path, uint32_t location)
 		path->profile->failed = true;
 }
 
-/* Never interned: two files can have one path and no build-id. */
-static uint32_t add_binary(struct tk_ledger *ledger, struct tk_module *module, const char *path,
-                           enum tk_kind kind)
-{
-	struct tk_profile *profile = ledger->profile;
-	uint32_t id = (uint32_t)profile->binaries.len;
-	uint32_t path_id = tk_profile_string(profile, path);
-	uint32_t build_id =
-		tk_profile_string(profile, module && module->elf ? module->elf->build_id : "");
-
-	if (!tk_vec_resize(&ledger->modules, id + 1))
-		return tk_profile_checked(profile, 0);
-	ledger->modules.at[id] = module;
-	tk_profile_append(profile, binaries, .path = path_id, .build_id = build_id, .kind = kind);
-	return profile->binaries.len > id ? id : 0;
-}
-
-static uint32_t binary_of(struct tk_stacker *stacker, struct tk_module *module)
-{
-	uint32_t id = (uint32_t)tk_map_get(&stacker->module_binaries, module->id);
-
-	if (!id && (id = add_binary(stacker->ledger, module, module->path, TK_KIND_NATIVE)))
-		tk_map_put(&stacker->module_binaries, module->id, id);
-	return id;
-}
-
-static uint32_t site_location(struct tk_stacker *stacker, uint32_t id)
-{
-	struct tk_profile *profile = stacker->ledger->profile;
-	const struct tk_site *site = &stacker->unwinder.sites.list.at[id];
-	uint32_t *location = &stacker->site_locations.at[id];
-
-	if (*location)
-		return *location;
-	if (!site->module)
-		return *location =
-		           tk_profile_label_location(profile, "[jit]", TK_KIND_JIT, TK_FUNCTION_UNNAMED);
-	size_t count = profile->locations.len;
-	*location = tk_profile_intern(profile, locations, .elf_addr = site->elf_addr,
-	                              .binary = binary_of(stacker, site->module));
-	if (profile->locations.len > count)
-		tk_module_hold(site->module); /* until it is named */
-	return *location;
-}
-
-static uint32_t stop_location(struct tk_stacker *stacker, enum tk_stop stop)
-{
-	enum tk_kind kind = stop == TK_STOP_NO_USER_STACK ? TK_KIND_NO_USER_STACK : TK_KIND_INCOMPLETE;
-	uint32_t *location = &stacker->stop_locations[stop];
-
-	if (!*location)
-		*location =
-			tk_profile_label_location(stacker->ledger->profile, tk_stop_label(stop), kind, 0);
-	return *location;
-}
-
 static void descend_kernel(struct tk_stacker *stacker, struct path *path,
                            const struct tk_addresses *kernel)
 {
@@ -107,15 +53,9 @@ static void descend_kernel(struct tk_stacker *stacker, struct path *path,
 		                                        TK_FUNCTION_UNNAMED));
 		return;
 	}
-	if (!stacker->kernel_binary)
-		stacker->kernel_binary = add_binary(stacker->ledger, NULL, "[kernel]", TK_KIND_KERNEL);
-	for (size_t i = kernel->len; i--;) {
-		/* All but the first are return addresses. */
-		uint64_t offset = kernel->at[i] - base - (i > 0);
-
-		descend(path, tk_profile_intern(path->profile, locations, .elf_addr = offset,
-		                                .binary = stacker->kernel_binary));
-	}
+	/* All but the first are return addresses. */
+	for (size_t i = kernel->len; i--;)
+		descend(path, tk_locate_kernel(&stacker->locator, kernel->at[i] - base - (i > 0)));
 }
 
 /* Its lines read "[<0>] NAME+0xOFFSET/0xSIZE", innermost first. */
@@ -135,24 +75,76 @@ static void descend_kernel_text(struct path *path, const char *text)
 	}
 }
 
-static uint32_t add_stack(struct tk_stacker *stacker, struct tk_task *task, enum tk_stop stop,
+static uint32_t add_stack(struct tk_stacker *stacker, struct tk_task *task,
                           const struct tk_event *event)
 {
 	const struct tk_snapshot *snapshot = &event->sample.snapshot;
-	const struct tk_unwinder *unwinder = &stacker->unwinder;
+	const struct tk_runtime *runtime = event->sample.resident.runtime;
+	const struct tk_merged *merged = &stacker->merged;
+	struct tk_locator *locator = &stacker->locator;
 	struct path path = { stacker->ledger->profile, .task = task };
 
-	if (!tk_vec_resize(&stacker->site_locations, unwinder->sites.list.len))
-		return tk_profile_checked(path.profile, 0);
-	if (stop != TK_STOP_COMPLETE)
-		descend(&path, stop_location(stacker, stop));
-	for (size_t i = unwinder->frames.len; i--;)
-		descend(&path, site_location(stacker, unwinder->frames.at[i].site));
+	if (merged->stop != TK_STOP_COMPLETE)
+		descend(&path, tk_locate_stop(locator, merged->stop));
+	for (size_t i = 0; i < merged->frames.len; i++) {
+		const struct tk_merged_frame *frame = &merged->frames.at[i];
+
+		descend(&path, frame->routine
+		                   ? tk_locate_routine(locator, runtime, frame->routine, frame->line)
+		                   : tk_locate_site(locator, &stacker->unwinder.sites, frame->site));
+	}
 	if (snapshot->kernel.len)
 		descend_kernel(stacker, &path, &snapshot->kernel);
 	if (event->sample.kernel_text)
 		descend_kernel_text(&path, event->sample.kernel_text);
 	return path.stack;
+}
+
+/* NULL if the sample has no runtime, or memory runs out. */
+static void *runtime_state(struct tk_stacker *stacker, struct tk_process *process,
+                           const struct tk_resident *resident)
+{
+	struct tk_remote remote = tk_remote_of(process->pid);
+
+	if (!resident->runtime)
+		return NULL;
+	if (process->resident.recipe.vm_mem_addr != resident->recipe.vm_mem_addr ||
+	    process->resident.module != resident->module)
+		tk_process_forget_runtime(process);
+	if (!process->runtime_state) {
+		process->resident = *resident;
+		process->runtime_state = resident->runtime->open(resident, &remote, &stacker->lore);
+	}
+	return process->runtime_state;
+}
+
+/* Fills stacker->merged. False when memory runs out. */
+static bool unwind(struct tk_stacker *stacker, struct tk_process *process,
+                   const struct tk_event *event)
+{
+	struct tk_sighting sighting = { &stacker->unwinder, &process->space, &event->sample.snapshot,
+		                            event->time_ns };
+	void *state = runtime_state(stacker, process, &event->sample.resident);
+	struct tk_merged *merged = &stacker->merged;
+
+	merged->frames.len = 0;
+	merged->thread_name = "";
+	if (state)
+		return event->sample.resident.runtime->unwind(state, &sighting, merged);
+	merged->stop = tk_unwind(sighting.unwinder, sighting.space, sighting.snapshot, NULL);
+	if (!tk_vec_resize(&merged->frames, stacker->unwinder.frames.len))
+		return false;
+	for (size_t i = 0; i < merged->frames.len; i++)
+		merged->frames.at[merged->frames.len - 1 - i].site = stacker->unwinder.frames.at[i].site;
+	return true;
+}
+
+static void take_runtime_name(struct tk_profile *profile, struct tk_task *task, const char *name)
+{
+	if (!name || strcmp(name, tk_profile_text(profile, task->runtime_name)) == 0)
+		return;
+	task->runtime_name = tk_profile_string(profile, name);
+	task->thread_row = 0;
 }
 
 static uint64_t since_start(const struct tk_stacker *stacker, uint64_t time_ns)
@@ -181,9 +173,10 @@ static uint32_t thread_row(const struct tk_stacker *stacker, struct tk_task *tas
 			.name = tk_profile_string(profile, process->name),
 			.labels = container_label(profile, process->container));
 	if (!task->thread_row)
-		task->thread_row = tk_profile_intern(profile, threads, .program = process->program_row,
-		                                     .tid = (uint32_t)task->tid,
-		                                     .name = tk_profile_string(profile, task->name));
+		task->thread_row =
+			tk_profile_intern(profile, threads, .program = process->program_row,
+		                      .tid = (uint32_t)TK_MAX(task->tid, 0),
+		                      .name = task->runtime_name ?: tk_profile_string(profile, task->name));
 	return task->thread_row;
 }
 
@@ -204,11 +197,12 @@ static void add_sample(struct tk_stacker *stacker, struct tk_task *task, struct 
 static void apply_sample(struct tk_stacker *stacker, struct tk_task *task,
                          const struct tk_event *event)
 {
-	enum tk_stop stop =
-		tk_unwind(&stacker->unwinder, &task->process->space, &event->sample.snapshot);
+	bool is_unwound = unwind(stacker, task->process, event);
+	struct tk_profile *profile = tk_ledger_lock(stacker->ledger);
 
-	tk_ledger_lock(stacker->ledger);
-	uint32_t stack = task->latest_stack = add_stack(stacker, task, stop, event);
+	profile->failed |= !is_unwound;
+	take_runtime_name(profile, task, stacker->merged.thread_name);
+	uint32_t stack = task->latest_stack = add_stack(stacker, task, event);
 	add_sample(stacker, task,
 	           (struct tk_sample){ event->time_ns, task->early_weight, task->early_ticks,
 	                               .stack = stack, .state = TK_STATE_RUNNABLE });
@@ -233,9 +227,10 @@ static void apply_wait(struct tk_stacker *stacker, struct tk_task *task,
 		return;
 	}
 	struct tk_profile *profile = tk_ledger_lock(stacker->ledger);
-	stack = stack
-	            ?: tk_profile_intern(profile, stacks,
-	                                 .location = stop_location(stacker, TK_STOP_NOT_COPIED));
+	stack =
+		stack
+			?: tk_profile_intern(profile, stacks,
+	                             .location = tk_locate_stop(&stacker->locator, TK_STOP_NOT_COPIED));
 	if (!event->wait.ticks) {
 		uint32_t thread = thread_row(stacker, task);
 

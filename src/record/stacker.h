@@ -2,7 +2,7 @@
  * later. The stack's bytes go no further. One thread at a time. */
 #pragma once
 
-#include "record/ledger.h"
+#include "record/locator.h"
 #include "record/tasks.h"
 #include "unwind/unwind.h"
 
@@ -14,11 +14,9 @@ struct tk_stacker {
 	uint64_t period_ns;
 	struct tk_tasks tasks;
 	struct tk_unwinder unwinder;
-	/* Ids in the profile, remembered. */
-	TK_VEC(uint32_t) site_locations;
-	struct tk_map module_binaries;
-	uint32_t kernel_binary;
-	uint32_t stop_locations[TK_STOP_COUNT];
+	struct tk_merged merged;
+	struct tk_map lore;
+	struct tk_locator locator;
 };
 
 /* For one that is zeroed but for the members up to `tasks`. False when memory runs out. */

@@ -5,13 +5,25 @@
 /* A thread is sampled on its way out, after its exit is reported. */
 #define LINGER_NS (5 * TK_SECOND)
 
+void tk_process_forget_runtime(struct tk_process *process)
+{
+	if (process->runtime_state)
+		process->resident.runtime->close(tk_move(process->runtime_state));
+}
+
+static void forget_program(struct tk_process *process)
+{
+	tk_process_forget_runtime(process);
+	tk_space_clear(&process->space);
+}
+
 static void release_process(struct tk_tasks *tasks, struct tk_process *process)
 {
 	if (process->thread_count && --process->thread_count)
 		return;
 	if (tk_map_get_pointer(&tasks->processes, (uint64_t)process->pid) == process)
 		tk_map_remove(&tasks->processes, (uint64_t)process->pid);
-	tk_space_clear(&process->space);
+	forget_program(process);
 	free(process);
 }
 
@@ -107,7 +119,8 @@ static void apply_exec(struct tk_task *task, const struct tk_event *event)
 {
 	struct tk_process *process = task->process;
 
-	tk_space_clear(&process->space);
+	forget_program(process);
+	task->runtime_name = 0;
 	process->start_ns = event->time_ns;
 	process->program_row = 0;
 	task->execs = ++process->execs;
@@ -122,7 +135,7 @@ static void apply_exit(struct tk_task *task, const struct tk_event *event)
 
 	if (!task->exit_ns && task->execs == process->execs && process->live_count &&
 	    !--process->live_count)
-		tk_space_clear(&process->space);
+		forget_program(process);
 	task->exit_ns = event->time_ns;
 }
 
@@ -165,7 +178,7 @@ struct tk_task *tk_tasks_apply(struct tk_tasks *tasks, const struct tk_event *ev
 	else if (event->type == TK_EVENT_EXIT)
 		apply_exit(task, event);
 	else if (event->type == TK_EVENT_FOUND)
-		tk_space_clear(&task->process->space);
+		tk_space_unmap_files(&task->process->space);
 	else if (event->type == TK_EVENT_MAP)
 		tk_space_map(&task->process->space,
 		             &(struct tk_mapping){ region->start_mem_addr, region->end_mem_addr,

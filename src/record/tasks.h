@@ -14,6 +14,9 @@ struct tk_process {
 	struct tk_space space;
 	uint32_t program_row;  /* in the profile; 0 until it is sampled */
 	const char *container; /* borrowed; may be NULL */
+	/* The runtime that its last sample had, and that runtime's state. */
+	struct tk_resident resident;
+	void *runtime_state;
 	size_t thread_count;
 	size_t live_count;
 };
@@ -30,7 +33,8 @@ struct tk_task {
 	uint32_t execs; /* the process's, when this thread was last known to live */
 	uint64_t exit_ns;
 	char name[TK_THREAD_NAME_SIZE];
-	uint32_t thread_row; /* in the profile; 0 until it is sampled under this name */
+	uint32_t runtime_name; /* a string of the profile's, which overrules the name; or 0 */
+	uint32_t thread_row;   /* in the profile; 0 until it is sampled under this name */
 	uint32_t sleep_stack;
 	uint32_t latest_stack;
 	/* Time that it waited for a CPU before it was first seen. */
@@ -45,6 +49,9 @@ struct tk_tasks {
 	struct tk_map threads;
 	uint64_t next_sweep_ns;
 };
+
+/* Closes its runtime's state, if it has one. */
+void tk_process_forget_runtime(struct tk_process *process);
 
 void tk_tasks_clear(struct tk_tasks *tasks);
 

@@ -194,9 +194,21 @@ static int kernel_name_program(struct tk_sampler *sampler)
 	return fcntl(bpf_program__fd(program), F_DUPFD_CLOEXEC, 0);
 }
 
+static void set_recipe(struct tk_sampler *sampler, pid_t pid, const struct tk_recipe *recipe)
+{
+	struct bpf_map *map = bpf_object__find_map_by_name(from_base(sampler)->object, "recipes");
+
+	if (recipe)
+		bpf_map__update_elem(map, &pid, sizeof(pid), recipe, sizeof(*recipe), BPF_ANY);
+	else
+		bpf_map__delete_elem(map, &pid, sizeof(pid), 0);
+}
+
 const struct tk_sampler_ops tk_sampler_bpf = {
 	.name = "bpf",
 	.default_frequency_hz = 999,
+	.follows_recipes = true,
+	.set_recipe = set_recipe,
 	.open = open_bpf,
 	.close = close_bpf,
 	.follow = follow,

@@ -4,16 +4,18 @@
  * same CPU. Records of other CPUs can lie between. */
 #pragma once
 
-#include <linux/types.h>
+#include "runtime/recipe.h"
 
 #define TK_BPF_PAGE_SIZE 4096
 #define TK_BPF_MAX_FRAMES 127
 #define TK_BPF_PID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
 #define TK_BPF_REGS_SIZE 168
+#define TK_BPF_MAX_RECIPES 4096
 
 enum tk_bpf_record_type {
 	TK_BPF_SAMPLE = 1,
 	TK_BPF_PAGE = 2,
+	TK_BPF_FRAMES = 3, /* a page with a chunk of a runtime's frames, and only as long as those */
 };
 
 enum tk_bpf_flag {
@@ -32,6 +34,7 @@ struct tk_bpf_sample {
 	__u32 page_count;
 	__u32 kernel_len;
 	__u32 fp_chain_len;
+	struct tk_vm_thread vm_thread;
 	__u64 regs[TK_BPF_REGS_SIZE / 8]; /* a struct pt_regs */
 	__u64 kernel[TK_BPF_MAX_FRAMES];
 	__u64 fp_chain[TK_BPF_MAX_FRAMES];

@@ -50,6 +50,10 @@ static void begin_sample(struct tk_bpf_assembly *assembly, const struct tk_bpf_s
 		.kernel_frames = TK_MIN(sample->kernel_len, TK_BPF_MAX_FRAMES),
 		.fp_frames = TK_MIN(sample->fp_chain_len, TK_BPF_MAX_FRAMES),
 		.spans = sample->page_count,
+		.managed_bytes = sample->vm_thread.vm_mem_addr
+		                     ? sizeof(sample->vm_thread) +
+		                           sample->vm_thread.frame_count * sizeof(struct tk_vm_frame)
+		                     : 0,
 		.stack_bytes = (size_t)sample->page_count * TK_BPF_PAGE_SIZE,
 	};
 
@@ -57,6 +61,7 @@ static void begin_sample(struct tk_bpf_assembly *assembly, const struct tk_bpf_s
 	assembly->pages_left = sample->page_count;
 	if (!tk_sample_begin(&assembly->builder, &room, sample->kernel, sample->fp_chain))
 		return;
+	tk_sample_add_managed(&assembly->builder, &sample->vm_thread, sizeof(sample->vm_thread));
 	struct tk_event *event = assembly->builder.event;
 	struct tk_snapshot *snapshot = &event->sample.snapshot;
 	event->pid = (pid_t)sample->pid;
@@ -82,7 +87,10 @@ static void take(struct tk_bpf_ring *ring, const void *record, struct tk_events 
 		begin_sample(assembly, record);
 	} else if (assembly->pages_left) {
 		assembly->pages_left--;
-		tk_sample_add_memory(&assembly->builder, page->mem_addr, page->bytes, page->len);
+		if (page->type == TK_BPF_FRAMES)
+			tk_sample_add_managed(&assembly->builder, page->bytes, page->len);
+		else
+			tk_sample_add_memory(&assembly->builder, page->mem_addr, page->bytes, page->len);
 	} else {
 		return; /* its sample was discarded */
 	}

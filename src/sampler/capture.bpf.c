@@ -1,5 +1,5 @@
 /* Runs in the kernel at each tick of each CPU. It drops the tick unless a followed process is
- * running, and otherwise copies registers and stack into the ring. It interprets nothing. */
+ * running, and otherwise copies registers, stack and a runtime's frames into the ring. */
 #include <linux/bpf.h>
 #include <linux/bpf_perf_event.h>
 #include <stdbool.h>
@@ -78,6 +78,8 @@ struct {
 	__uint(value_size, sizeof(struct tk_bpf_shared));
 } shared SEC(".maps");
 
+#include "sampler/recipe.bpf.h"
+
 static __always_inline struct tk_bpf_shared *get_shared(void)
 {
 	__u32 key = 0;
@@ -127,11 +129,16 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 
 	if (!state)
 		return 0;
-	__u32 child = visible_id(context->args[1], state->pid_namespace);
-	if (child && followed_pid(state))
+	struct task_struct *task = (void *)context->args[1];
+	__u32 child = visible_id((__u64)task, state->pid_namespace);
+	__u32 parent = child ? followed_pid(state) : 0;
+
+	if (parent)
 		__sync_fetch_and_or(word_of(state, child), bit_of(child));
 	else
 		__sync_fetch_and_and(word_of(state, child), ~bit_of(child));
+	if (parent && BPF_CORE_READ(task, group_leader) == task)
+		inherit_recipe(parent, child);
 	return 0;
 }
 
@@ -215,7 +222,8 @@ static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp, bool 
 	return is_top_for(first_stack + 8, sp) ? first_stack + 8 : 0;
 }
 
-static __always_inline int copy_user_stack(struct task_struct *task, __u64 sp, bool is_main_thread)
+static __always_inline int copy_user_stack(struct task_struct *task, __u64 sp, bool is_main_thread,
+                                           const struct tk_vm_thread *vm_thread)
 {
 	__u64 alternate = task->sas_ss_sp;
 	__u64 alternate_size = task->sas_ss_size;
@@ -227,7 +235,8 @@ static __always_inline int copy_user_stack(struct task_struct *task, __u64 sp, b
 		if (!sp || result & (WAS_CUT | WAS_LOST))
 			return result;
 	}
-	return result + copy_stack(sp, stack_top(task, sp, is_main_thread));
+	return result +
+	       copy_stack(sp, tk_vm_stack_top(vm_thread, sp, stack_top(task, sp, is_main_thread)));
 }
 
 static __always_inline __u32 frames_in(long size)
@@ -251,8 +260,15 @@ static __always_inline bool add_user_part(void *context, struct tk_bpf_sample *s
 		return true;
 	sample->fp_chain_len = frames_in(
 		bpf_get_stack(context, sample->fp_chain, sizeof(sample->fp_chain), BPF_F_USER_STACK));
-	int result = copy_user_stack(task, sample->regs[SP_INDEX], sample->pid == sample->tid);
-	sample->page_count = PAGE_COUNT(result);
+	struct tk_vm_thread thread = { 0 };
+	__u32 frame_size = find_vm_thread(sample->pid, THREAD_POINTER(task), &thread);
+	int chunks =
+		copy_frames(thread.frames_mem_addr, thread.frame_count, frame_size, thread.values_mem_addr);
+	if (chunks < 0)
+		return false;
+	int result = copy_user_stack(task, sample->regs[SP_INDEX], sample->pid == sample->tid, &thread);
+	sample->vm_thread = thread;
+	sample->page_count = chunks + PAGE_COUNT(result);
 	sample->flags = TK_BPF_HAS_USER_STACK | (result & WAS_CUT ? TK_BPF_STACK_IS_CUT : 0);
 	return !(result & WAS_LOST);
 }
@@ -278,6 +294,7 @@ int on_tick(struct bpf_perf_event_data *context)
 	sample->time_ns = bpf_ktime_get_ns();
 	sample->period = context->sample_period;
 	sample->flags = sample->page_count = sample->fp_chain_len = 0;
+	sample->vm_thread.vm_mem_addr = 0;
 	sample->kernel_len =
 		frames_in(bpf_get_stack(context, sample->kernel, sizeof(sample->kernel), 0));
 	if (!add_user_part(context, sample)) {

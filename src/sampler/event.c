@@ -42,6 +42,20 @@ struct tk_event *tk_event_new_warning(const char *text)
 	return event;
 }
 
+struct tk_event *tk_event_new_wait(pid_t pid, pid_t tid, enum tk_state state, uint64_t since_ns,
+                                   uint64_t ticks, uint64_t period_ns)
+{
+	struct tk_event *event = tk_event_new(TK_EVENT_WAIT, pid, tid, tk_now_ns(), 0);
+
+	if (event) {
+		event->wait.state = state;
+		event->wait.since_ns = since_ns;
+		event->wait.ticks = (uint32_t)TK_MIN(ticks, UINT32_MAX);
+		event->wait.weight = ticks * period_ns;
+	}
+	return event;
+}
+
 struct tk_event *tk_event_new_named(enum tk_event_type type, pid_t pid, pid_t tid, uint64_t time_ns,
                                     const char *name)
 {
@@ -66,7 +80,7 @@ bool tk_sample_begin(struct tk_sample_builder *builder, const struct tk_sample_r
                      const void *kernel_frames, const void *fp_frames)
 {
 	size_t size = (room->kernel_frames + room->fp_frames) * sizeof(uint64_t) +
-	              room->spans * sizeof(struct tk_span) + room->stack_bytes;
+	              room->spans * sizeof(struct tk_span) + room->managed_bytes + room->stack_bytes;
 	struct tk_event *event = tk_event_new(TK_EVENT_SAMPLE, 0, 0, 0, size);
 
 	*builder = (struct tk_sample_builder){ .event = event };
@@ -79,9 +93,20 @@ bool tk_sample_begin(struct tk_sample_builder *builder, const struct tk_sample_r
 	snapshot->fp_chain = copy_addresses(&next, fp_frames, room->fp_frames);
 	snapshot->stack.spans = builder->spans = (struct tk_span *)next;
 	builder->spans_left = room->spans;
-	builder->bytes = (uint8_t *)(builder->spans + room->spans);
+	snapshot->managed.bytes = builder->managed = (uint8_t *)(builder->spans + room->spans);
+	builder->managed_left = room->managed_bytes;
+	builder->bytes = builder->managed + room->managed_bytes;
 	builder->bytes_left = room->stack_bytes;
 	return true;
+}
+
+void tk_sample_add_managed(struct tk_sample_builder *builder, const void *bytes, size_t len)
+{
+	if (!builder->event || !len || len > builder->managed_left)
+		return;
+	builder->managed = mempcpy(builder->managed, bytes, len);
+	builder->managed_left -= len;
+	builder->event->sample.snapshot.managed.len += len;
 }
 
 void tk_sample_add_memory(struct tk_sample_builder *builder, uint64_t mem_addr, const void *bytes,

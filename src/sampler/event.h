@@ -4,8 +4,7 @@
 
 #include "object/module.h"
 #include "process/procfs.h"
-#include "profile/profile.h"
-#include "unwind/snapshot.h"
+#include "runtime/runtime.h"
 
 enum tk_event_type {
 	TK_EVENT_SAMPLE,
@@ -17,7 +16,7 @@ enum tk_event_type {
 	TK_EVENT_EXEC,
 	TK_EVENT_NAME,
 	TK_EVENT_EXIT,    /* of a thread */
-	TK_EVENT_FOUND,   /* the mappings that follow replace all that the process had */
+	TK_EVENT_FOUND,   /* the mappings that follow replace all the files that the process had */
 	TK_EVENT_WARNING, /* the text is in `extra` */
 	TK_EVENT_GAP,     /* side events were lost */
 };
@@ -34,8 +33,9 @@ struct tk_event {
 			struct tk_snapshot snapshot;
 			uint64_t weight;
 			uint32_t ticks;
-			enum tk_state state;     /* a blocked one only gives WAIT events their stack */
-			const char *kernel_text; /* from /proc/TID/stack, or NULL */
+			enum tk_state state;         /* a blocked one only gives WAIT events their stack */
+			const char *kernel_text;     /* from /proc/TID/stack, or NULL */
+			struct tk_resident resident; /* set by the recorder, if it has such frames */
 		} sample;
 		struct {
 			enum tk_state state;
@@ -73,6 +73,8 @@ struct tk_event *tk_event_new(enum tk_event_type type, pid_t pid, pid_t tid, uin
 struct tk_event *tk_event_new_map(pid_t pid, pid_t tid, uint64_t time_ns,
                                   const struct tk_region *region);
 struct tk_event *tk_event_new_warning(const char *text);
+struct tk_event *tk_event_new_wait(pid_t pid, pid_t tid, enum tk_state state, uint64_t since_ns,
+                                   uint64_t ticks, uint64_t period_ns);
 /* For EXEC and NAME. */
 struct tk_event *tk_event_new_named(enum tk_event_type type, pid_t pid, pid_t tid, uint64_t time_ns,
                                     const char *name);
@@ -82,6 +84,7 @@ struct tk_sample_room {
 	size_t kernel_frames;
 	size_t fp_frames;
 	size_t spans;
+	size_t managed_bytes; /* a multiple of 8 */
 	size_t stack_bytes;
 };
 
@@ -92,12 +95,15 @@ struct tk_sample_builder {
 	size_t spans_left;
 	uint8_t *bytes;
 	size_t bytes_left;
+	uint8_t *managed;
+	size_t managed_left;
 };
 
 /* Starts a running sample of one tick, with the addresses copied from the two arrays. */
 bool tk_sample_begin(struct tk_sample_builder *builder, const struct tk_sample_room *room,
                      const void *kernel_frames, const void *fp_frames);
-/* Does nothing once the room is used up. */
+/* These do nothing once the room is used up. */
+void tk_sample_add_managed(struct tk_sample_builder *builder, const void *bytes, size_t len);
 void tk_sample_add_memory(struct tk_sample_builder *builder, uint64_t mem_addr, const void *bytes,
                           size_t len);
 

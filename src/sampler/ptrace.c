@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "sampler/arch/tracee.h"
 #include "sampler/refusal.h"
+#include "sampler/residents.h"
 #include "sampler/sampler.h"
 #include "sampler/stack_copy.h"
 #include "sampler/tracker.h"
@@ -128,6 +129,10 @@ static void take_sample(struct ptrace_sampler *tracer, const struct request *req
 		return;
 	tk_tracker_confirm(&tracer->tracker, request->pid, request->tid, events);
 	struct tk_stack_hints hints = { thread->stat.stack_top_mem_addr, tracee.thread_pointer };
+	const struct tk_host *host = tk_residents_find(tracer->base.residents, request->pid);
+	if (host)
+		hints.managed =
+			tk_residents_copy_stopped(tracer->base.residents, host, tracee.thread_pointer);
 	struct tk_event *event =
 		tk_copy_stack(&tracer->scratch, request->pid, request->tid, &tracee.regs, &hints, NULL);
 	/* A thread that ticks have kept missing catches up, a little with each sample. */
@@ -365,6 +370,7 @@ static void close_ptrace(struct tk_sampler *sampler)
 const struct tk_sampler_ops tk_sampler_ptrace = {
 	.name = "ptrace",
 	.default_frequency_hz = 199,
+	.follows_recipes = true,
 	.open = open_ptrace,
 	.close = close_ptrace,
 	.follow = follow,

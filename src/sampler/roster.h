@@ -15,6 +15,10 @@ struct tk_wait {
 	uint64_t ticks;
 	uint64_t delay_ns; /* not yet accounted for */
 	struct tk_bed bed; /* of the last sleep that was copied */
+	/* What its runtime knew of it then. */
+	bool had_recipe;
+	bool was_sought;
+	struct tk_vm_status status;
 };
 
 /* For the ptrace sampler. */

@@ -14,8 +14,9 @@ struct tk_sampling {
 /* The first member of each sampler's own struct. */
 struct tk_sampler {
 	const struct tk_sampler_ops *ops;
-	bool user_only;   /* time in the kernel is not sampled */
-	bool is_unsteady; /* the work is of a kind that this sampler is biased on */
+	struct tk_residents *residents; /* borrowed; set by its owner */
+	bool user_only;                 /* time in the kernel is not sampled */
+	bool is_unsteady;               /* the work is of a kind that this sampler is biased on */
 	uint64_t lost_samples;
 	uint64_t lost_side_events;
 	uint64_t throttled; /* how often the kernel paused sampling */
@@ -24,6 +25,7 @@ struct tk_sampler {
 struct tk_sampler_ops {
 	const char *name;
 	uint64_t default_frequency_hz;
+	bool follows_recipes;
 	struct tk_sampler *(*open)(const struct tk_sampling *sampling, struct tk_error *err);
 	void (*close)(struct tk_sampler *sampler);
 	/* err->code is ESRCH if the thread has exited. */
@@ -37,6 +39,8 @@ struct tk_sampler_ops {
 	uint64_t (*cpu_time_ns)(struct tk_sampler *sampler);
 	/* A new descriptor for struct tk_kernel_names, or -1. May be NULL. */
 	int (*kernel_name_program)(struct tk_sampler *sampler);
+	/* For one that cannot look recipes up in `residents`. NULL withdraws it. May be NULL. */
+	void (*set_recipe)(struct tk_sampler *sampler, pid_t pid, const struct tk_recipe *recipe);
 
 	/* These two are NULL unless it polls. It samples the threads that the roster has just checked,
 	 */

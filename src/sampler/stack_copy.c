@@ -42,7 +42,7 @@ static bool is_top_for(uint64_t top, uint64_t sp)
 	return top > sp && top - sp <= LARGEST_STACK;
 }
 
-static uint64_t stack_top(const struct copier *copier, uint64_t sp)
+static uint64_t usual_stack_top(const struct copier *copier, uint64_t sp)
 {
 	uint64_t first_top = copier->hints->first_stack_top_mem_addr + sizeof(uint64_t);
 
@@ -51,6 +51,14 @@ static uint64_t stack_top(const struct copier *copier, uint64_t sp)
 	if (!copier->is_main_thread && is_top_for(copier->hints->thread_pointer, sp))
 		return copier->hints->thread_pointer;
 	return is_top_for(first_top, sp) ? first_top : 0;
+}
+
+static uint64_t stack_top(const struct copier *copier, uint64_t sp)
+{
+	const struct tk_span *managed = &copier->hints->managed;
+	uint64_t top = usual_stack_top(copier, sp);
+
+	return managed->len ? tk_vm_stack_top((const void *)managed->bytes, sp, top) : top;
 }
 
 /* Returns whether it knew the top. */
@@ -105,6 +113,7 @@ struct tk_event *tk_copy_stack(struct tk_buffer *scratch, pid_t pid, pid_t tid,
 		copy_stacks(&copier, regs, scratch->data);
 	struct tk_sample_room room = {
 		.spans = copier.count,
+		.managed_bytes = hints->managed.len,
 		.stack_bytes = copier.spans[0].len + copier.spans[1].len + text_size,
 	};
 	if (!tk_sample_begin(&builder, &room, NULL, NULL))
@@ -112,6 +121,7 @@ struct tk_event *tk_copy_stack(struct tk_buffer *scratch, pid_t pid, pid_t tid,
 	for (size_t i = 0; i < copier.count; i++)
 		tk_sample_add_memory(&builder, copier.spans[i].mem_addr, copier.spans[i].bytes,
 		                     copier.spans[i].len);
+	tk_sample_add_managed(&builder, hints->managed.bytes, hints->managed.len);
 	struct tk_event *event = builder.event;
 	event->pid = pid;
 	event->tid = tid;

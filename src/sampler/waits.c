@@ -2,12 +2,14 @@
 
 #include "base/clock.h"
 #include "sampler/refusal.h"
+#include "sampler/residents.h"
 #include "sampler/stack_copy.h"
 #include "unwind/arch/arch.h"
 
 /* A sleep is written when it ends. After this long its start is too, in case we are killed. */
 #define ANNOUNCE_AFTER_NS (400 * TK_MS)
 #define MAX_TRIES 3
+#define LISTING_REST_NS 200000
 
 void tk_waits_clear(struct tk_waits *waits)
 {
@@ -18,15 +20,8 @@ static void add_wait(const struct tk_waits *waits, const struct tk_watched *thre
                      enum tk_state state, uint64_t since_ns, uint64_t ticks,
                      struct tk_events *events)
 {
-	struct tk_event *event = tk_event_new(TK_EVENT_WAIT, thread->pid, thread->tid, tk_now_ns(), 0);
-
-	if (event) {
-		event->wait.state = state;
-		event->wait.since_ns = since_ns;
-		event->wait.ticks = (uint32_t)TK_MIN(ticks, UINT32_MAX);
-		event->wait.weight = ticks * waits->roster->period_ns;
-	}
-	tk_events_add(events, event);
+	tk_events_add(events, tk_event_new_wait(thread->pid, thread->tid, state, since_ns, ticks,
+	                                        waits->roster->period_ns));
 }
 
 static void end_sleep(const struct tk_waits *waits, struct tk_watched *thread, uint64_t more_ticks,
@@ -52,13 +47,73 @@ static const char *read_kernel_stack(struct tk_waits *waits, const struct tk_wat
 	return NULL;
 }
 
-static struct tk_event *copy_sleeper(struct tk_waits *waits, const struct tk_watched *thread,
+static bool inspect(const struct tk_host *host, uint64_t thread_mem_addr, uint64_t sp,
+                    struct tk_vm_status *status)
+{
+	return thread_mem_addr &&
+	       host->resident.runtime->inspect_thread(&host->resident, &host->remote, thread_mem_addr,
+	                                              status) &&
+	       tk_vm_stack_has(status->stack_start_mem_addr, status->stack_size, sp);
+}
+
+static bool look_in_list(const struct tk_host *host, uint64_t sp, struct tk_vm_status *status)
+{
+	for (size_t i = 0; i < host->threads.len; i++) {
+		const struct tk_vm_status *listed = &host->threads.at[i];
+
+		if (tk_vm_stack_has(listed->stack_start_mem_addr, listed->stack_size, sp) &&
+		    inspect(host, listed->thread_mem_addr, sp, status))
+			return true;
+	}
+	return false;
+}
+
+/* A sleeper's thread pointer is out of reach, so it is known by the stack that it lies on. */
+static void find_in_runtime(const struct tk_waits *waits, struct tk_host *host,
+                            struct tk_wait *wait, uint64_t sp)
+{
+	/* Threads that are not the runtime's must not have a long list read again and again. */
+	uint64_t rest_ns = wait->was_sought ? host->threads.len * LISTING_REST_NS : 0;
+
+	if (inspect(host, wait->status.thread_mem_addr, sp, &wait->status) ||
+	    look_in_list(host, sp, &wait->status))
+		return;
+	wait->was_sought = true;
+	if (host->listed_ns + rest_ns < waits->roster->polled_ns) {
+		tk_host_list_threads(host);
+		if (look_in_list(host, sp, &wait->status))
+			return;
+	}
+	wait->status = (struct tk_vm_status){ 0 };
+}
+
+/* One sleep in the kernel can go from waiting for work to waiting for the runtime's lock. */
+static bool has_changed_for_runtime(const struct tk_waits *waits, const struct tk_watched *thread)
+{
+	const struct tk_host *host = tk_residents_find(waits->sampler->residents, thread->pid);
+	const struct tk_wait *wait = &thread->wait;
+	struct tk_vm_status now;
+
+	if (!host || !wait->bed.sp)
+		return false;
+	return !wait->had_recipe || (inspect(host, wait->status.thread_mem_addr, wait->bed.sp, &now) &&
+	                             now.waits_for_lock != wait->status.waits_for_lock);
+}
+
+static struct tk_event *copy_sleeper(struct tk_waits *waits, struct tk_watched *thread,
                                      const struct tk_bed *bed)
 {
 	struct tk_stack_hints hints = { .first_stack_top_mem_addr = thread->stat.stack_top_mem_addr };
 	struct tk_regs regs = { .pc = bed->pc };
+	struct tk_host *host = tk_residents_find(waits->sampler->residents, thread->pid);
 	char text[4096];
 
+	thread->wait.had_recipe = host;
+	if (host && bed->pc) {
+		find_in_runtime(waits, host, &thread->wait, bed->sp);
+		hints.managed =
+			tk_residents_copy_waiting(waits->sampler->residents, host, &thread->wait.status);
+	}
 	if (bed->pc)
 		tk_regs_set(&regs, tk_arch_host()->sp_reg, bed->sp);
 	return tk_copy_stack(&waits->scratch, thread->pid, thread->tid, &regs, &hints,
@@ -149,7 +204,8 @@ static void account(struct tk_waits *waits, struct tk_watched *thread, struct tk
 	struct tk_wait *wait = &thread->wait;
 	bool is_blocked = !thread->is_gone && thread->stat.state != 'R';
 
-	if (wait->is_asleep && is_blocked && !thread->gained.slices) {
+	if (wait->is_asleep && is_blocked && !thread->gained.slices &&
+	    !has_changed_for_runtime(waits, thread)) {
 		wait->ticks += thread->ticks;
 		if (!wait->is_announced && now_ns - wait->since_ns > ANNOUNCE_AFTER_NS) {
 			add_wait(waits, thread, TK_STATE_BLOCKED, wait->since_ns, 0, events);

@@ -37,8 +37,9 @@ struct tk_snapshot {
 	/* The pc, and the return addresses that the kernel found along the frame pointers. They reach
 	 * into stacks that were not copied. */
 	struct tk_addresses fp_chain;
-	bool stack_is_cut;  /* the copy reached the sampler's limit */
-	bool is_unreadable; /* it has a user stack, but we could not get at it */
+	struct tk_span managed; /* what a runtime's capture recipe gave; aligned, or empty */
+	bool stack_is_cut;      /* the copy reached the sampler's limit */
+	bool is_unreadable;     /* it has a user stack, but we could not get at it */
 	bool is_32_bit;
 };
 

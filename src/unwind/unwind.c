@@ -26,6 +26,8 @@ const char *tk_stop_label(enum tk_stop stop)
 		[TK_STOP_UNKNOWN_CODE] = "[incomplete: unknown code]",
 		[TK_STOP_NO_FILE] = "[incomplete: binary not readable]",
 		[TK_STOP_32_BIT] = "[incomplete: 32-bit program]",
+		[TK_STOP_NO_RECIPE] = "[incomplete: runtime not yet found]",
+		[TK_STOP_EXITED] = "[incomplete: process exited]",
 	};
 
 	return labels[stop];
@@ -51,6 +53,18 @@ static bool makes_progress(const struct tk_walk *walk, const struct tk_rule *rul
 	       rule->cfa_reg != walk->arch->sp_reg;
 }
 
+/* A coroutine's first function is given a null return address. */
+static bool is_coroutine_start(const struct tk_walk *walk, const struct tk_regs *caller)
+{
+	enum {
+		MOST_PADDING = 128
+	};
+
+	return walk->guide && !caller->pc &&
+	       walk->guide->stack_start_mem_addr - caller->at[walk->arch->sp_reg] + MOST_PADDING <=
+	           2 * (uint64_t)MOST_PADDING;
+}
+
 static enum tk_stop take_step(struct tk_walk *walk, const struct tk_rule *rule,
                               const struct tk_cursor *frame, struct tk_cursor *caller)
 {
@@ -59,6 +73,8 @@ static enum tk_stop take_step(struct tk_walk *walk, const struct tk_rule *rule,
 
 	if (stop)
 		return stop;
+	if (is_coroutine_start(walk, &caller->regs))
+		return TK_STOP_COMPLETE;
 	if (!makes_progress(walk, rule, frame, caller))
 		return TK_STOP_NO_RULE;
 	caller->is_return = !rule->signal_frame;
@@ -89,13 +105,16 @@ static enum tk_stop find_caller(struct tk_walk *walk, const struct tk_cursor *fr
 	if (site.method == TK_METHOD_ENTRY ||
 	    (site.entry_if_child && walk->arch->is_clone_child(&frame->regs)))
 		return TK_STOP_COMPLETE;
+	if (!site.module && walk->guide &&
+	    walk->guide->leave_generated_code(walk->guide, walk, frame, caller))
+		return TK_STOP_NONE;
 	if (site.method == TK_METHOD_TABLE)
 		stop = take_step(walk, &walk->sites->rules.at[site.rule], frame, caller);
 	else if (site.rule)
 		stop = tk_walk_try(walk, &walk->sites->rules.at[site.rule], frame, caller);
 	if (stop == TK_STOP_NO_REGISTER && site.function_offset)
 		stop = tk_walk_without_frame_pointer(walk, frame, caller);
-	if (!stop)
+	if (!stop || stop == TK_STOP_COMPLETE)
 		return stop;
 	if (site.method == TK_METHOD_FRAME_POINTER && site.module)
 		return TK_STOP_NO_FILE;
@@ -165,10 +184,10 @@ static enum tk_stop walk_up(struct tk_walk *walk, struct tk_cursor *frame, struc
 }
 
 enum tk_stop tk_unwind(struct tk_unwinder *unwinder, const struct tk_space *space,
-                       const struct tk_snapshot *snapshot)
+                       const struct tk_snapshot *snapshot, const struct tk_guide *guide)
 {
 	const struct tk_arch *arch = unwinder->sites.arch;
-	struct tk_walk walk = { unwinder, &unwinder->sites, arch, space, snapshot, NULL };
+	struct tk_walk walk = { unwinder, &unwinder->sites, arch, space, snapshot, guide };
 	struct tk_cursor frame = { .regs = snapshot->regs };
 	struct tk_cursor caller;
 

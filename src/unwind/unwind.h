@@ -17,13 +17,24 @@ struct tk_unwinder {
 	struct tk_map reaches;            /* from a pair of sites to an enum tk_reach, plus 1 */
 };
 
+struct tk_walk;
+struct tk_cursor;
+
+/* What a language runtime can tell about a stack. It is the first member of a struct of its own. */
+struct tk_guide {
+	uint64_t stack_start_mem_addr; /* of a coroutine's stack, or 0 */
+	/* Finds the caller of code that no file backs. False if it is not the runtime's. */
+	bool (*leave_generated_code)(const struct tk_guide *guide, struct tk_walk *walk,
+	                             const struct tk_cursor *frame, struct tk_cursor *caller);
+};
+
 /* False when memory runs out. */
 bool tk_unwinder_init(struct tk_unwinder *unwinder, const struct tk_arch *arch);
 void tk_unwinder_clear(struct tk_unwinder *unwinder);
 
-/* Fills unwinder->frames, and returns why there are no more. */
+/* Fills unwinder->frames, and returns why there are no more. The guide may be NULL. */
 enum tk_stop tk_unwind(struct tk_unwinder *unwinder, const struct tk_space *space,
-                       const struct tk_snapshot *snapshot);
+                       const struct tk_snapshot *snapshot, const struct tk_guide *guide);
 
 /* The frame that stands at the root of such a stack, or NULL for a complete one. */
 const char *tk_stop_label(enum tk_stop stop);

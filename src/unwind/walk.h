@@ -1,4 +1,4 @@
-/* The state of one walk up a stack, shared by the files of this folder. */
+/* The state of one walk up a stack, shared by the files of this folder and by guides. */
 #pragma once
 
 #include "unwind/unwind.h"
@@ -15,6 +15,7 @@ struct tk_walk {
 	const struct tk_arch *arch;
 	const struct tk_space *space;
 	const struct tk_snapshot *snapshot;
+	const struct tk_guide *guide;     /* may be NULL */
 	const struct tk_mapping *mapping; /* the last one used */
 };
 

@@ -14,7 +14,7 @@ static void unwind_from(struct tk_unwinder *unwinder, const struct tk_space *spa
 
 	for (unsigned reg = 0; reg < 16; reg++)
 		tk_regs_set(&snapshot.regs, reg, stack->mem_addr);
-	tk_unwind(unwinder, space, &snapshot);
+	tk_unwind(unwinder, space, &snapshot, NULL);
 }
 
 static void probe(struct tk_module *module, const struct tk_span *stack)

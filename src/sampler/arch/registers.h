@@ -15,5 +15,8 @@ bool tk_read_pt_regs(struct tk_reader r, struct tk_regs *regs);
 /* Where Go keeps the running goroutine, or 0 without a thread pointer. */
 uint64_t tk_goroutine_slot(uint64_t thread_pointer);
 
+/* Where a thread's table of TLS blocks is named. */
+uint64_t tk_dtv_slot(uint64_t thread_pointer);
+
 /* The sp that the outermost signal frame in this copy of a stack interrupted, or 0. */
 uint64_t tk_interrupted_sp(const struct tk_span *stack);

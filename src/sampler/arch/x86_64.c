@@ -52,6 +52,11 @@ uint64_t tk_goroutine_slot(uint64_t thread_pointer)
 	return thread_pointer ? thread_pointer + (uint64_t)TK_GOROUTINE_TLS_OFFSET : 0;
 }
 
+uint64_t tk_dtv_slot(uint64_t thread_pointer)
+{
+	return thread_pointer + TK_DTV_TLS_OFFSET;
+}
+
 uint64_t tk_interrupted_sp(const struct tk_span *stack)
 {
 	struct tk_memory memory = { stack, 1 };

@@ -4,6 +4,9 @@
 /* Go keeps the running goroutine just below the thread pointer. */
 #define TK_GOROUTINE_TLS_OFFSET (-8)
 
+/* glibc and musl keep a thread's table of TLS blocks here. */
+#define TK_DTV_TLS_OFFSET 8
+
 /* For a signal the kernel pushes the FPU state, of a size that varies by CPU, and below it a frame
  * that points to that state. That pointer is how the frame is found. */
 #define TK_FPU_STATE_ALIGNMENT 64

@@ -7,6 +7,7 @@
 /* The call instruction that ends at a return address. */
 struct tk_call {
 	bool found;
+	bool is_by_register;      /* or by what one points at; not through the GOT */
 	uint64_t target_elf_addr; /* 0 if it is indirect */
 };
 

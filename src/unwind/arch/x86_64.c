@@ -56,12 +56,15 @@ static struct tk_call call_before(struct tk_code *code, uint64_t elf_addr)
 		if (!tk_x86_decode(tk_reader_of(bytes.data + bytes.len - len, len), &insn) ||
 		    insn.len != len)
 			continue;
-		call.found |= insn.opcode == 0xff && insn.extension == 2;
+		if (insn.opcode == 0xff && insn.extension == 2) {
+			call.found = true;
+			call.is_by_register = len < 6 || bytes.data[bytes.len - 5] != 0x15;
+		}
 		if (insn.opcode != 0xe8)
 			continue;
 		uint64_t target = elf_addr + (uint64_t)insn.immediate;
 		if (!code->elf || tk_elf_segment_at(code->elf, target))
-			return (struct tk_call){ true, target };
+			return (struct tk_call){ true, .target_elf_addr = target };
 	}
 	return call;
 }

@@ -1,0 +1,21 @@
+/* Another process's memory, which can change or vanish between any two reads. Any thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct tk_remote {
+	/* Copies up to the first byte that cannot be read, and returns how many that was. */
+	size_t (*read)(const struct tk_remote *remote, uint64_t mem_addr, uint8_t *bytes, size_t len);
+	pid_t pid;
+	bool insists; /* it also reads pages that their owner has protected, which is slower */
+};
+
+struct tk_remote tk_remote_of(pid_t pid);
+
+/* False, with the bytes zeroed, unless all were read. */
+bool tk_remote_read(const struct tk_remote *remote, uint64_t mem_addr, void *bytes, size_t len);
+
+/* 0 if it cannot be read. */
+uint64_t tk_remote_word(const struct tk_remote *remote, uint64_t mem_addr);

@@ -1,0 +1,188 @@
+/* From a sample of a Ruby process to its whole stack. */
+#include "runtime/ruby/arch/arch.h"
+#include "runtime/ruby/catalogue.h"
+#include "runtime/ruby/weave.h"
+
+enum label {
+	UNKNOWN,
+	JIT,
+	GC,
+	GVL,
+	FIBER_SWITCH,
+	LABEL_COUNT
+};
+
+struct ruby {
+	struct tk_guide guide;
+	struct tk_ruby_catalogue catalogue;
+	struct tk_ruby_loom loom;
+	struct tk_routine labels[LABEL_COUNT];
+	/* Of the sample in hand. */
+	struct tk_vm_thread thread;
+	const struct tk_vm_frame *frames;
+};
+
+static bool leave_jit(const struct tk_guide *guide, struct tk_walk *walk,
+                      const struct tk_cursor *frame, struct tk_cursor *caller)
+{
+	const struct ruby *ruby = (const struct ruby *)guide;
+
+	return ruby->thread.mem_addr &&
+	       tk_ruby_leave_jit(walk, ruby->loom.interpreter, &ruby->thread, frame, caller);
+}
+
+void *tk_ruby_open(const struct tk_resident *resident, const struct tk_remote *remote,
+                   struct tk_map *lore)
+{
+	static const struct tk_routine labels[LABEL_COUNT] = {
+		[UNKNOWN] = { "[unknown Ruby method]", .kind = TK_KIND_RUBY, .flags = TK_FUNCTION_UNNAMED },
+		[JIT] = { "[jit]", .kind = TK_KIND_JIT, .flags = TK_FUNCTION_PLUMBING },
+		[GC] = { "[garbage collection]", .kind = TK_KIND_RUNTIME_STATE },
+		[GVL] = { "[waiting for GVL]", .kind = TK_KIND_RUNTIME_STATE },
+		[FIBER_SWITCH] = { "[fiber switch]", .kind = TK_KIND_RUNTIME_STATE },
+	};
+	struct ruby *ruby = calloc(1, sizeof(*ruby));
+
+	if (!ruby)
+		return NULL;
+	memcpy(ruby->labels, labels, sizeof(labels));
+	ruby->guide.leave_generated_code = leave_jit;
+	ruby->catalogue.heap = (struct tk_ruby_heap){ *resident, resident->layout, *remote, lore };
+	ruby->loom = (struct tk_ruby_loom){ resident->module, lore, &ruby->labels[JIT] };
+	return ruby;
+}
+
+void tk_ruby_close(void *state)
+{
+	struct ruby *ruby = state;
+
+	tk_ruby_catalogue_clear(&ruby->catalogue);
+	tk_ruby_loom_clear(&ruby->loom);
+	free(ruby);
+}
+
+static void take_copy(struct ruby *ruby, const struct tk_span *copy)
+{
+	ruby->thread = (struct tk_vm_thread){ 0 };
+	if (copy->len < sizeof(ruby->thread))
+		return;
+	memcpy(&ruby->thread, copy->bytes, sizeof(ruby->thread));
+	ruby->frames = (const void *)(copy->bytes + sizeof(ruby->thread));
+	ruby->thread.frame_count = (uint32_t)TK_MIN(
+		ruby->thread.frame_count, (copy->len - sizeof(ruby->thread)) / sizeof(*ruby->frames));
+}
+
+/* Blocks that are written in C show as native frames. The other two kinds only hold a context. */
+static bool is_hidden(const struct tk_vm_frame *frame)
+{
+	uint64_t magic = frame->flags & TK_RUBY_MAGIC_MASK;
+
+	return magic == TK_RUBY_MAGIC_IFUNC || magic == TK_RUBY_MAGIC_DUMMY ||
+	       (magic == TK_RUBY_MAGIC_TOP && !frame->pc);
+}
+
+static bool is_sound(const struct tk_vm_frame *frame)
+{
+	switch (frame->flags & TK_RUBY_MAGIC_MASK) {
+	case TK_RUBY_MAGIC_METHOD:
+	case TK_RUBY_MAGIC_BLOCK:
+	case TK_RUBY_MAGIC_CLASS:
+	case TK_RUBY_MAGIC_TOP:
+	case TK_RUBY_MAGIC_EVAL:
+	case TK_RUBY_MAGIC_RESCUE:
+		return !(frame->flags & TK_RUBY_IS_C);
+	case TK_RUBY_MAGIC_CFUNC:
+		return frame->flags & TK_RUBY_IS_C;
+	default:
+		return false;
+	}
+}
+
+static void meet(struct ruby *ruby, struct tk_ruby_code *code, const struct tk_space *space)
+{
+	const struct tk_resident *resident = &ruby->catalogue.heap.resident;
+	const struct tk_mapping *mapping = tk_space_find(space, code->function_mem_addr);
+
+	code->routine.module = mapping ? mapping->module : NULL;
+	if (code->handler_mem_addr)
+		tk_ruby_learn_handler(&ruby->loom, resident->module,
+		                      code->handler_mem_addr - resident->bias);
+}
+
+static bool list_steps(struct ruby *ruby, const struct tk_sighting *sighting)
+{
+	bool is_in_jit = tk_ruby_runs_jit_code(&ruby->loom, sighting->unwinder);
+
+	ruby->loom.steps.len = 0;
+	for (size_t i = ruby->thread.frame_count; i--;) {
+		const struct tk_vm_frame *frame = &ruby->frames[i];
+		bool has_pc = i || !is_in_jit;
+
+		/* The innermost can be half pushed. */
+		if (is_hidden(frame) || (!i && !is_sound(frame)))
+			continue;
+		struct tk_ruby_code *code =
+			is_sound(frame) ? tk_ruby_catalogue_find(&ruby->catalogue, frame, has_pc) : NULL;
+		struct tk_ruby_step step = { &ruby->labels[UNKNOWN], .is_c = frame->flags & TK_RUBY_IS_C };
+
+		step.is_entry = frame->flags & TK_RUBY_IS_FINISH && !step.is_c;
+		if (code) {
+			if (!code->routine.function)
+				meet(ruby, code, sighting->space);
+			step.routine = &code->routine;
+			step.line = has_pc ? tk_ruby_line_at(code, frame->pc) : 0;
+			step.function_mem_addr = code->function_mem_addr;
+		}
+		if (!tk_vec_push(&ruby->loom.steps, step))
+			return false;
+	}
+	return true;
+}
+
+/* A thread turns to the next fiber's frames a moment before it turns to that fiber's stack. */
+static bool is_switching_fibers(const struct tk_vm_thread *thread,
+                                const struct tk_unwinder *unwinder)
+{
+	for (size_t i = 0; i < unwinder->frames.len; i++) {
+		if (tk_vm_stack_has(thread->stack_start_mem_addr, thread->stack_size,
+		                    unwinder->frames.at[i].sp))
+			return false;
+	}
+	return thread->frame_count && thread->stack_size && unwinder->frames.len;
+}
+
+bool tk_ruby_unwind(void *state, const struct tk_sighting *sighting, struct tk_merged *merged)
+{
+	struct ruby *ruby = state;
+	const struct tk_vm_thread *thread = &ruby->thread;
+	enum tk_weave how = TK_WEAVE_FROM_ROOT;
+
+	take_copy(ruby, &sighting->snapshot->managed);
+	ruby->guide.stack_start_mem_addr = thread->stack_start_mem_addr;
+	merged->stop = tk_unwind(sighting->unwinder, sighting->space, sighting->snapshot, &ruby->guide);
+	if (merged->stop == TK_STOP_NO_USER_STACK)
+		return true;
+	tk_ruby_catalogue_begin(&ruby->catalogue, thread, sighting->time_ns);
+	merged->thread_name = tk_ruby_catalogue_thread_name(&ruby->catalogue, thread);
+	if (!list_steps(ruby, sighting))
+		return false;
+	if (thread->flags & TK_VM_IS_CUT)
+		merged->stop = TK_STOP_TOO_DEEP;
+	if (merged->stop != TK_STOP_COMPLETE)
+		how = TK_WEAVE_FROM_LEAF;
+	if (is_switching_fibers(thread, sighting->unwinder)) {
+		how = TK_WEAVE_LEAF_ONLY;
+		merged->stop = TK_STOP_COMPLETE;
+		if (!tk_vec_push(&merged->frames, (struct tk_merged_frame){ &ruby->labels[FIBER_SWITCH] }))
+			return false;
+	}
+	if (thread->vm_mem_addr != ruby->catalogue.heap.resident.recipe.vm_mem_addr &&
+	    !sighting->snapshot->is_unreadable)
+		merged->stop = TK_STOP_NO_RECIPE;
+	if (ruby->catalogue.is_gone)
+		merged->stop = TK_STOP_EXITED;
+	ruby->loom.state = thread->flags & TK_VM_WAITS_FOR_LOCK ? &ruby->labels[GVL]
+	                   : thread->flags & TK_VM_IN_GC        ? &ruby->labels[GC]
+	                                                        : NULL;
+	return tk_ruby_weave(&ruby->loom, sighting->unwinder, how, merged);
+}

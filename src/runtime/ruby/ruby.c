@@ -1,0 +1,16 @@
+#include "runtime/ruby/ruby.h"
+
+const struct tk_runtime tk_runtime_ruby = {
+	.name = "Ruby",
+	.recognise = tk_ruby_recognise,
+	.is_suggested_by = tk_ruby_is_suggested_by,
+	.is_plumbing = tk_ruby_is_plumbing,
+	.place = tk_ruby_place,
+	.probe = tk_ruby_probe,
+	.list_threads = tk_ruby_list_threads,
+	.inspect_thread = tk_ruby_inspect_thread,
+	.parked_regs = tk_ruby_parked_regs,
+	.open = tk_ruby_open,
+	.close = tk_ruby_close,
+	.unwind = tk_ruby_unwind,
+};

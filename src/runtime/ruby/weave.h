@@ -1,0 +1,47 @@
+/* Putting control frames among the native frames, in the order of the calls.
+ *
+ * Each time that C code calls Ruby code, it marks the new control frame and calls rb_vm_exec(). So
+ * the marked frames and the frames of that function pair up, and the rest go between them. No
+ * symbol is needed: the interpreter's loop is where instructions point, and rb_vm_exec() is its
+ * caller. One thread at a time. */
+#pragma once
+
+#include "runtime/ruby/ruby.h"
+
+/* A control frame that is to be shown. */
+struct tk_ruby_step {
+	struct tk_routine *routine;
+	uint32_t line;
+	bool is_entry;
+	bool is_c;
+	uint64_t function_mem_addr; /* of a C method, or 0 */
+};
+
+/* Zeroed but for the first members, it is ready. */
+struct tk_ruby_loom {
+	const struct tk_module *interpreter;
+	struct tk_map *lore;
+	struct tk_routine *jit; /* stands for generated code */
+
+	TK_VEC(struct tk_ruby_step) steps; /* for the caller to fill, root first */
+	struct tk_routine *state;          /* likewise; it follows the last step. May be NULL */
+	TK_VEC(struct tk_ruby_native) natives;
+};
+
+enum tk_weave {
+	TK_WEAVE_FROM_ROOT,
+	TK_WEAVE_FROM_LEAF, /* one of the two stacks is cut */
+	TK_WEAVE_LEAF_ONLY, /* the native frames are another fiber's */
+};
+
+void tk_ruby_loom_clear(struct tk_ruby_loom *loom);
+
+/* Notes the function that holds an instruction's handler. */
+void tk_ruby_learn_handler(struct tk_ruby_loom *loom, struct tk_module *module, uint64_t elf_addr);
+
+/* Whether the innermost Ruby code of the unwound stack is compiled. */
+bool tk_ruby_runs_jit_code(const struct tk_ruby_loom *loom, const struct tk_unwinder *unwinder);
+
+/* Adds to the merged frames. False when memory runs out. */
+bool tk_ruby_weave(struct tk_ruby_loom *loom, struct tk_unwinder *unwinder, enum tk_weave how,
+                   struct tk_merged *merged);

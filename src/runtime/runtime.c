@@ -1,0 +1,60 @@
+#include "runtime/runtime.h"
+
+#include "process/root.h"
+
+const struct tk_runtime *const tk_runtimes[] = { &tk_runtime_ruby, NULL };
+
+void tk_runtime_recognise(struct tk_module *module)
+{
+	for (size_t i = 0; module->elf && !module->runtime && tk_runtimes[i]; i++) {
+		if ((module->origin = tk_runtimes[i]->recognise(module)))
+			module->runtime = tk_runtimes[i];
+	}
+}
+
+bool tk_runtime_is_plumbing(const char *function)
+{
+	for (size_t i = 0; tk_runtimes[i]; i++) {
+		if (tk_runtimes[i]->is_plumbing(function))
+			return true;
+	}
+	return false;
+}
+
+/* Looks for it as execvp() would. */
+static int open_program(const char *word)
+{
+	if (strchr(word, '/'))
+		return tk_open_regular(word);
+	for (const char *folder = getenv("PATH"); folder && *folder;) {
+		int len = (int)strcspn(folder, ":");
+		char path[4096];
+
+		snprintf(path, sizeof(path), "%.*s/%s", len, folder, word);
+		if (access(path, X_OK) == 0)
+			return tk_open_regular(path);
+		folder += len + (folder[len] == ':');
+	}
+	return -1;
+}
+
+/* Any word can be the program, as after `env` or `timeout 5`. */
+bool tk_runtime_is_expected(char *const *command)
+{
+	enum {
+		MOST_WORDS = 16
+	};
+
+	for (size_t n = 0; n < MOST_WORDS && command[n]; n++) {
+		tk_auto_close int fd = open_program(command[n]);
+		uint8_t start[1024];
+		ssize_t len = fd < 0 ? 0 : read(fd, start, sizeof(start));
+
+		for (size_t i = 0; tk_runtimes[i]; i++) {
+			if (tk_runtimes[i]->is_suggested_by(command[n],
+			                                    tk_reader_of(start, (size_t)TK_MAX(len, 0))))
+				return true;
+		}
+	}
+	return false;
+}

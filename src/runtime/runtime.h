@@ -1,0 +1,131 @@
+/* Language runtimes, behind one table. One takes part in two stages. At capture it finds itself in
+ * a process, and says how to copy its frames. At unwinding it names them, and merges them with the
+ * native ones. Each stage keeps its own state, so they share no lock. */
+#pragma once
+
+#include "base/map.h"
+#include "process/remote.h"
+#include "profile/profile.h"
+#include "runtime/recipe.h"
+#include "unwind/unwind.h"
+
+enum tk_presence {
+	TK_RUNTIME_STARTING,
+	TK_RUNTIME_READY,
+	TK_RUNTIME_REFUSED, /* its process gets only native frames */
+};
+
+/* A runtime in one process. It is plain data, and each sample carries a copy. */
+struct tk_resident {
+	const struct tk_runtime *runtime; /* NULL for none */
+	struct tk_module *module;
+	uint64_t bias; /* from the module's elf_addrs to mem_addrs */
+	/* The rest is set by a probe. */
+	enum tk_presence presence;
+	bool had_run; /* it had run code by the time that it was ready */
+	const void *layout;
+	struct tk_recipe recipe;
+};
+
+/* One of the runtime's threads, seen from outside. */
+struct tk_vm_status {
+	uint64_t thread_mem_addr;
+	uint64_t context_mem_addr;
+	uint64_t stack_start_mem_addr;
+	uint64_t stack_size;
+	bool waits_for_lock;
+	bool is_parked; /* no thread of the kernel's carries it */
+};
+
+typedef TK_VEC(uint64_t) tk_mem_addrs;
+
+/* A function that the runtime has named, or a label. */
+struct tk_routine {
+	char *name;
+	char *file;               /* of its source, or NULL */
+	struct tk_module *module; /* of its machine code, or NULL */
+	enum tk_kind kind;
+	uint32_t flags;    /* of enum tk_function_flag */
+	uint32_t function; /* for the caller to keep a row of its profile in; starts as 0 */
+};
+
+struct tk_merged_frame {
+	struct tk_routine *routine; /* NULL for a native frame, which has */
+	uint32_t site;
+	uint32_t line;
+};
+
+/* A whole stack. All that it points at is valid until the runtime's next call. */
+struct tk_merged {
+	TK_VEC(struct tk_merged_frame) frames; /* root first */
+	enum tk_stop stop;
+	const char *thread_name; /* "" if the runtime has none for it, and NULL if that is not known */
+};
+
+/* What a runtime is given to unwind. */
+struct tk_sighting {
+	struct tk_unwinder *unwinder;
+	const struct tk_space *space;
+	const struct tk_snapshot *snapshot;
+	uint64_t time_ns;
+};
+
+/* `lore` is where a stage lets runtimes remember things about binaries, by tk_lore_key(). */
+struct tk_runtime {
+	const char *name;
+
+	/* These may be called from any thread. */
+
+	/* TK_ORIGIN_VM if the binary holds the runtime, TK_ORIGIN_EXTENSION, or none. */
+	enum tk_origin (*recognise)(const struct tk_module *module);
+	/* Whether a word of a command suggests it. The file is the program of that name, or NULL. */
+	bool (*is_suggested_by)(const char *word, struct tk_reader file_start);
+	/* Whether a function of its binary only passes calls on. */
+	bool (*is_plumbing)(const char *function);
+	/* Classes a source file or an extension. Adds the name of its package, if it has one. */
+	enum tk_origin (*place)(const char *path, struct tk_buffer *package);
+
+	/* Capture. */
+
+	/* Sets the presence. While that is STARTING, err is filled if it should have started by now. */
+	void (*probe)(struct tk_resident *resident, const struct tk_remote *remote, struct tk_map *lore,
+	              struct tk_error *err);
+	void (*list_threads)(const struct tk_resident *resident, const struct tk_remote *remote,
+	                     tk_mem_addrs *threads);
+	/* False if that is no longer a thread. */
+	bool (*inspect_thread)(const struct tk_resident *resident, const struct tk_remote *remote,
+	                       uint64_t thread_mem_addr, struct tk_vm_status *status);
+	/* The registers that a parked thread will resume with. */
+	void (*parked_regs)(const struct tk_resident *resident, const struct tk_remote *remote,
+	                    const struct tk_vm_status *status, struct tk_regs *regs);
+
+	/* Unwinding. */
+
+	/* The state for one process, or NULL. It keeps copies of the first two, and borrows the lore.
+	 */
+	void *(*open)(const struct tk_resident *resident, const struct tk_remote *remote,
+	              struct tk_map *lore);
+	void (*close)(void *state);
+	/* False when memory runs out. Sightings come in time order. */
+	bool (*unwind)(void *state, const struct tk_sighting *sighting, struct tk_merged *merged);
+};
+
+extern const struct tk_runtime tk_runtime_ruby;
+
+/* Up to a NULL. */
+extern const struct tk_runtime *const tk_runtimes[];
+
+/* For a fact about an address in a binary, or one with a small number of its own. */
+static inline uint64_t tk_lore_key(const struct tk_module *module, uint64_t elf_addr)
+{
+	return (uint64_t)module->id << 40 ^ elf_addr;
+}
+
+/* Sets the module's runtime and origin. */
+void tk_runtime_recognise(struct tk_module *module);
+
+/* Whether a function of a binary with TK_ORIGIN_VM is plumbing. */
+bool tk_runtime_is_plumbing(const char *function);
+
+/* Whether the command looks as if it will start a runtime that has capture recipes. */
+bool tk_runtime_is_expected(char *const *command);
