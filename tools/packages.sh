@@ -51,10 +51,32 @@ need_build_packages() {
 
 need_test_packages() {
 	need_packages libcmocka-dev libc6-dbg g++ gcc-multilib lld mold llvm dwz musl-tools sqlite3 \
-		xz-utils redis-server redis-tools python3 python3-venv util-linux mount podman runc nginx-light wrk libcap2-bin strace
+		xz-utils redis-server redis-tools python3 python3-venv util-linux mount podman runc \
+		nginx-light wrk libcap2-bin strace ruby ruby-dev bundler ruby-railties ruby-activerecord \
+		puma ruby-mysql2 mariadb-server ruby-stackprof
 	need_command go golang-go
 	need_command rustc rustc
 	need_command node nodejs
+}
+
+# need_from_conda FOLDER PACKAGE...
+need_from_conda() {
+	[[ ! -e $1/installed ]] || return 0
+	command -v micromamba >/dev/null || {
+		echo "dev: ${*:2} comes from conda-forge, which needs micromamba on the PATH" >&2
+		return 1
+	}
+	echo "dev: installing ${*:2} from conda-forge into $1" >&2
+	quietly build/conda.log micromamba create -y -p "$PWD/$1" -c conda-forge "${@:2}"
+	touch "$1/installed"
+}
+
+# The versions that the distribution lacks.
+need_runtimes() {
+	local version
+	for version in 3.2 3.3 3.4 4.0; do
+		need_from_conda "build/rubies/$version" "ruby=$version"
+	done
 }
 
 need_perf() {

@@ -18,7 +18,7 @@ struct tk_locator {
 
 void tk_locator_clear(struct tk_locator *locator);
 
-uint32_t tk_locate_site(struct tk_locator *locator, const struct tk_sites *sites, uint32_t site);
+uint32_t tk_locate_site(struct tk_locator *locator, const struct tk_sites *sites, uint32_t id);
 uint32_t tk_locate_routine(struct tk_locator *locator, const struct tk_runtime *runtime,
                            struct tk_routine *routine, uint32_t line);
 uint32_t tk_locate_stop(struct tk_locator *locator, enum tk_stop stop);

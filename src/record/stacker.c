@@ -141,7 +141,7 @@ static bool unwind(struct tk_stacker *stacker, struct tk_process *process,
 
 static void take_runtime_name(struct tk_profile *profile, struct tk_task *task, const char *name)
 {
-	if (!name || strcmp(name, tk_profile_text(profile, task->runtime_name)) == 0)
+	if (strcmp(name, tk_profile_text(profile, task->runtime_name)) == 0)
 		return;
 	task->runtime_name = tk_profile_string(profile, name);
 	task->thread_row = 0;

@@ -38,7 +38,8 @@ struct tk_vm_thread {
 	__u64 gc_count;
 	__u64 stack_start_mem_addr; /* of its machine stack, which is a fiber's own */
 	__u64 stack_size;
-	__u64 values_mem_addr;
+	__u64 values_mem_addr; /* the VM's stack, which ends with the frames */
+	__u64 values_size;
 	__u64 frames_mem_addr;
 	__u32 frame_count;
 	__u32 flags;
@@ -56,17 +57,34 @@ static inline bool tk_vm_stack_has(__u64 start_mem_addr, __u64 size, __u64 sp)
 	return start_mem_addr - sp <= size;
 }
 
-/* Where to end the copy of the machine stack, given the sampler's own idea of that or 0. */
-static inline __u64 tk_vm_stack_top(const struct tk_vm_thread *thread, __u64 sp, __u64 usual_top)
+/* The parts of the machine stack to copy: up to `top`, and then from `again` to `end`. */
+struct tk_stack_plan {
+	__u64 top;   /* 0 if unknown */
+	__u64 again; /* 0 for no second part */
+	__u64 end;
+};
+
+/* usual_top is the sampler's own idea of where the stack ends, or 0. */
+static inline __attribute__((always_inline)) struct tk_stack_plan
+tk_vm_plan_stack(const struct tk_vm_thread *thread, __u64 sp, __u64 usual_top)
 {
 	enum {
 		ROOM_FOR_TLS = 65536,
 		/* What a thread notes as its start is a variable some calls in. */
 		ROOM_FOR_ENTRY = 4096
 	};
+	__u64 start = thread->stack_start_mem_addr;
+	struct tk_stack_plan plan = { usual_top };
 
-	if (!tk_vm_stack_has(thread->stack_start_mem_addr, thread->stack_size, sp) ||
-	    (usual_top && usual_top <= thread->stack_start_mem_addr + ROOM_FOR_TLS))
-		return usual_top;
-	return thread->stack_start_mem_addr + ROOM_FOR_ENTRY;
+	if (!tk_vm_stack_has(start, thread->stack_size, sp))
+		return plan;
+	/* A fiber has the VM's stack inside its machine stack, as has a thread before Ruby 3.3. */
+	if (thread->values_mem_addr == start) {
+		plan.top = start;
+		start = plan.again = start + thread->values_size;
+	}
+	plan.end = usual_top - start <= ROOM_FOR_TLS ? usual_top : start + ROOM_FOR_ENTRY;
+	if (!plan.again)
+		plan.top = plan.end;
+	return plan;
 }

@@ -90,6 +90,7 @@ TK_WALK_INLINE void tk_walk_thread(const struct tk_recipe_walk *walk,
 		thread->flags |= TK_VM_IS_CUT;
 	}
 	thread->values_mem_addr = context[TK_RUBY_CONTEXT_STACK];
+	thread->values_size = size;
 	thread->frames_mem_addr = context[TK_RUBY_CONTEXT_FRAME];
 	thread->frame_count = (__u32)count;
 }

@@ -59,7 +59,7 @@ struct tk_merged_frame {
 struct tk_merged {
 	TK_VEC(struct tk_merged_frame) frames; /* root first */
 	enum tk_stop stop;
-	const char *thread_name; /* "" if the runtime has none for it, and NULL if that is not known */
+	const char *thread_name; /* "" if the runtime has none for it */
 };
 
 /* What a runtime is given to unwind. */

@@ -235,8 +235,12 @@ static __always_inline int copy_user_stack(struct task_struct *task, __u64 sp, b
 		if (!sp || result & (WAS_CUT | WAS_LOST))
 			return result;
 	}
-	return result +
-	       copy_stack(sp, tk_vm_stack_top(vm_thread, sp, stack_top(task, sp, is_main_thread)));
+	struct tk_stack_plan plan =
+		tk_vm_plan_stack(vm_thread, sp, stack_top(task, sp, is_main_thread));
+	result += copy_stack(sp, plan.top);
+	if (plan.again && !(result & (WAS_CUT | WAS_LOST)))
+		result += copy_stack(plan.again, plan.end);
+	return result;
 }
 
 static __always_inline __u32 frames_in(long size)

@@ -144,7 +144,12 @@ static struct tk_event *read_snapshot(struct tk_reader *r)
 		tk_read_perf_regs(r, &regs);
 	struct tk_reader stack = tk_read_slice(r, tk_read_u64(r));
 	uint64_t copied = stack.len ? tk_read_u64(r) : 0;
-	struct tk_sample_room room = { kernel.len / 8, user.len / 8, 1, copied };
+	struct tk_sample_room room = {
+		.kernel_frames = kernel.len / 8,
+		.fp_frames = user.len / 8,
+		.spans = 1,
+		.stack_bytes = copied,
+	};
 	struct tk_sample_builder builder;
 
 	if (r->bad || copied > stack.len || !tk_sample_begin(&builder, &room, kernel.data, user.data))

@@ -6,7 +6,9 @@
 #include "sampler/sampler.h"
 
 #define PATIENCE_NS (4 * TK_MS)
-#define STARTING_PATIENCE_NS (1 * TK_MS)
+/* At first most of its code is new to us, and a booting program collects garbage often. */
+#define EARLY_PATIENCE_NS (1 * TK_MS)
+#define YOUTH_NS (3 * TK_SECOND)
 /* A program can have a runtime's library, and start it much later or never. */
 #define QUICK_START_NS (200 * TK_MS)
 #define LONGEST_PROBE_INTERVAL_NS TK_SECOND
@@ -146,11 +148,12 @@ uint64_t tk_residents_patience_ns(const struct tk_residents *residents)
 	for (size_t i = 0; i < residents->hosts.cap; i++) {
 		const struct tk_host *host = tk_map_pointer(residents->hosts.slots[i].value);
 
-		if (host && host->resident.presence == TK_RUNTIME_READY)
-			patience_ns = PATIENCE_NS;
-		else if (host && host->resident.presence == TK_RUNTIME_STARTING &&
-		         now_ns - host->since_ns < QUICK_START_NS)
-			return STARTING_PATIENCE_NS;
+		if (!host || host->resident.presence == TK_RUNTIME_REFUSED)
+			continue;
+		bool is_ready = host->resident.presence == TK_RUNTIME_READY;
+		if (now_ns - host->since_ns < (is_ready ? YOUTH_NS : QUICK_START_NS))
+			return EARLY_PATIENCE_NS;
+		patience_ns = is_ready ? PATIENCE_NS : patience_ns;
 	}
 	return patience_ns;
 }

@@ -17,8 +17,10 @@ struct copier {
 	bool is_main_thread;
 	const struct tk_stack_hints *hints;
 	uint64_t goroutine_stack[2]; /* its bounds, or zeros */
-	struct tk_span spans[2];
+	struct tk_span spans[4];
 	size_t count;
+	uint8_t *bytes; /* with room for each span */
+	size_t len;
 	bool is_cut;
 };
 
@@ -53,24 +55,30 @@ static uint64_t usual_stack_top(const struct copier *copier, uint64_t sp)
 	return is_top_for(first_top, sp) ? first_top : 0;
 }
 
-static uint64_t stack_top(const struct copier *copier, uint64_t sp)
+static void copy_span(struct copier *copier, uint64_t start, uint64_t top)
 {
-	const struct tk_span *managed = &copier->hints->managed;
-	uint64_t top = usual_stack_top(copier, sp);
+	size_t limit = top ? MOST_BYTES : MOST_BYTES_WITHOUT_TOP;
+	uint8_t *bytes = copier->bytes + copier->len;
+	size_t len =
+		tk_read_memory(copier->tid, start, bytes, top ? TK_MIN(top - start, limit) : limit);
 
-	return managed->len ? tk_vm_stack_top((const void *)managed->bytes, sp, top) : top;
+	copier->spans[copier->count++] = (struct tk_span){ start, bytes, len };
+	copier->len += len;
+	copier->is_cut |= len == limit;
 }
 
 /* Returns whether it knew the top. */
-static bool copy_from(struct copier *copier, uint64_t sp, uint8_t *bytes)
+static bool copy_from(struct copier *copier, uint64_t sp)
 {
-	uint64_t top = stack_top(copier, sp);
-	size_t limit = top ? MOST_BYTES : MOST_BYTES_WITHOUT_TOP;
-	size_t len = tk_read_memory(copier->tid, sp, bytes, top ? TK_MIN(top - sp, limit) : limit);
+	const struct tk_span *managed = &copier->hints->managed;
+	struct tk_stack_plan plan = { usual_stack_top(copier, sp) };
 
-	copier->spans[copier->count++] = (struct tk_span){ sp, bytes, len };
-	copier->is_cut |= len == limit;
-	return top;
+	if (managed->len)
+		plan = tk_vm_plan_stack((const void *)managed->bytes, sp, plan.top);
+	copy_span(copier, sp, plan.top);
+	if (plan.again)
+		copy_span(copier, plan.again, plan.end);
+	return plan.top;
 }
 
 /* Go's frame pointers lead from a thread's system stack back to its goroutine's. */
@@ -85,18 +93,18 @@ static uint64_t where_frame_pointers_leave(const struct copier *copier, uint64_t
 	return 0;
 }
 
-static void copy_stacks(struct copier *copier, const struct tk_regs *regs, uint8_t *bytes)
+static void copy_stacks(struct copier *copier, const struct tk_regs *regs)
 {
 	const struct tk_arch *arch = tk_arch_host();
 	uint64_t other = 0;
 
 	find_goroutine(copier);
-	if (!copy_from(copier, regs->at[arch->sp_reg], bytes))
+	if (!copy_from(copier, regs->at[arch->sp_reg]))
 		other = tk_interrupted_sp(&copier->spans[0]);
 	if (!other && copier->goroutine_stack[0])
 		other = where_frame_pointers_leave(copier, regs->at[arch->fp_reg]);
 	if (other && other - copier->spans[0].mem_addr >= copier->spans[0].len)
-		copy_from(copier, other, bytes + copier->spans[0].len);
+		copy_from(copier, other);
 }
 
 struct tk_event *tk_copy_stack(struct tk_buffer *scratch, pid_t pid, pid_t tid,
@@ -109,12 +117,13 @@ struct tk_event *tk_copy_stack(struct tk_buffer *scratch, pid_t pid, pid_t tid,
 
 	if (!scratch->len && !tk_buffer_extend(scratch, TK_COUNT(copier.spans) * MOST_BYTES))
 		return NULL;
+	copier.bytes = scratch->data;
 	if (regs->known)
-		copy_stacks(&copier, regs, scratch->data);
+		copy_stacks(&copier, regs);
 	struct tk_sample_room room = {
 		.spans = copier.count,
 		.managed_bytes = hints->managed.len,
-		.stack_bytes = copier.spans[0].len + copier.spans[1].len + text_size,
+		.stack_bytes = copier.len + text_size,
 	};
 	if (!tk_sample_begin(&builder, &room, NULL, NULL))
 		return NULL;

@@ -10,7 +10,13 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+import breadth  # noqa: E402
+import rubies  # noqa: E402
 from support import TAKIBI, Builder, record, start  # noqa: E402
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = breadth.select(items)
 
 
 def need(condition, reason):
@@ -58,6 +64,12 @@ def sampler(request):
     return request.param
 
 
+@pytest.fixture(params=rubies.ALL, ids=str)
+def ruby(request):
+    need(request.param.program.exists(), f"this needs {request.param.program}")
+    return request.param
+
+
 @pytest.fixture
 def as_nobody(root, folder):
     """Arguments for run(), in a folder that has a copy of takibi and that the user owns."""
@@ -69,10 +81,8 @@ def as_nobody(root, folder):
 
 @pytest.fixture
 def profile(sampler):
-    """Records a command with each sampler."""
-    return lambda *command, **options: record(
-        "--sampler", sampler, "-F", 999, "--", *command, **options
-    )
+    """Records a command with each sampler. Options of `record` may come before it."""
+    return lambda *command, **options: record("--sampler", sampler, "-F", 999, *command, **options)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import json
 import math
 import os
 import shutil
+import socket
 import struct
 import subprocess
 import time
@@ -49,6 +50,11 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 def cpu_seconds(pid):

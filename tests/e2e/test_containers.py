@@ -16,6 +16,7 @@ from support import (
     TAKIBI,
     Recording,
     assert_at_least,
+    free_port,
     record,
     run,
     samples_so_far,
@@ -35,11 +36,6 @@ http {{
   server {{ listen 127.0.0.1:{port}; location / {{ return 200 "hello hello hello hello"; }} }}
 }}
 """
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def put_load(spawn, port):

@@ -14,11 +14,11 @@ enum tk_class_style {
 
 struct tk_ruby_layout {
 	const char *version;
-	uint8_t nil;
-	uint8_t undef;
-	uint8_t last_operator_id;
-	uint8_t frame_size;
-	uint8_t embedded_string; /* its bytes; at 16, its length is in the flags */
+	uint16_t nil;
+	uint16_t undef;
+	uint16_t last_operator_id;
+	uint16_t frame_size;
+	uint16_t embedded_string; /* its bytes; at 16, its length is in the flags */
 	uint16_t context_stack_start;
 
 	uint16_t thread_context;
@@ -35,7 +35,7 @@ struct tk_ruby_layout {
 	uint16_t body_lines; /* insns_info */
 	uint16_t body_local_iseq;
 
-	enum tk_class_style class_style;
+	uint16_t class_style; /* an enum tk_class_style */
 	uint16_t class_path;
 	uint16_t class_attached;
 	uint16_t singleton_flag;

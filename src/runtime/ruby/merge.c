@@ -163,7 +163,8 @@ bool tk_ruby_unwind(void *state, const struct tk_sighting *sighting, struct tk_m
 	if (merged->stop == TK_STOP_NO_USER_STACK)
 		return true;
 	tk_ruby_catalogue_begin(&ruby->catalogue, thread, sighting->time_ns);
-	merged->thread_name = tk_ruby_catalogue_thread_name(&ruby->catalogue, thread);
+	merged->thread_name =
+		tk_ruby_catalogue_thread_name(&ruby->catalogue, thread) ?: "[unknown thread]";
 	if (!list_steps(ruby, sighting))
 		return false;
 	if (thread->flags & TK_VM_IS_CUT)

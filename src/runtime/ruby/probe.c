@@ -210,11 +210,13 @@ void tk_ruby_probe(struct tk_resident *resident, const struct tk_remote *remote,
 {
 	uint64_t layout_key = tk_lore_key(resident->module, TK_LORE_LAYOUT);
 
-	if (!tk_map_get(lore, layout_key) && !study_binary(resident->module, lore, err)) {
+	if (!tk_map_get(lore, layout_key))
+		study_binary(resident->module, lore, err);
+	struct probe probe = { resident, remote, tk_map_get_pointer(lore, layout_key) };
+	if (!probe.layout) {
 		resident->presence = TK_RUNTIME_REFUSED;
 		return;
 	}
-	struct probe probe = { resident, remote, tk_map_get_pointer(lore, layout_key) };
 	enum tk_getter_result collector = find_collector(&probe, lore);
 	if (collector == TK_GETTER_TOO_EARLY)
 		return;

@@ -159,13 +159,8 @@ void tk_ruby_coroutine_regs(const struct tk_remote *remote, uint64_t mem_addr, s
 /* Both compilers keep the control frame in r13. */
 static bool is_surely_ours(const struct tk_vm_thread *thread, const struct tk_regs *regs)
 {
-	enum {
-		MOST_FRAME_BYTES = TK_MAX_CHUNKS * TK_CHUNK_FRAMES * 64
-	};
-
 	return tk_regs_has(regs, TK_X86_R13) &&
-	       regs->at[TK_X86_R13] - thread->values_mem_addr <
-	           thread->frames_mem_addr - thread->values_mem_addr + MOST_FRAME_BYTES;
+	       regs->at[TK_X86_R13] - thread->values_mem_addr < thread->values_size;
 }
 
 /* With frame pointers on, each of the compiled frames is a link. Without, rbp is left alone. */

@@ -1,0 +1,35 @@
+"""How many of a test's combinations of sampler, Ruby and JDK are run."""
+
+import collections
+import os
+import zlib
+
+AXES = ("sampler", "ruby", "jdk")
+# "once" tries one combination, "each" enough of them to try each value, and "cross" all.
+BREADTH = os.environ.get("TAKIBI_BREADTH", "once")
+
+
+def place(item):
+    """A name for the test apart from the axes, and where it stands on those."""
+    params = item.callspec.params if hasattr(item, "callspec") else {}
+    others = [str(value) for name, value in params.items() if name not in AXES]
+    point = tuple(params[axis] for axis in AXES if axis in params)
+    return " ".join([item.nodeid.partition("[")[0], *others]), point
+
+
+def diagonal(name, points):
+    """Each test starts at a place of its own, so that together they cover more."""
+    axes = [list(dict.fromkeys(values)) for values in zip(*points, strict=True)]
+    steps = 1 if BREADTH == "once" else max(map(len, axes), default=1)
+    start = zlib.crc32(name.partition(" at 0x")[0].encode())
+    return {tuple(axis[(start + step) % len(axis)] for axis in axes) for step in range(steps)}
+
+
+def select(items):
+    if BREADTH == "cross":
+        return items
+    points = collections.defaultdict(list)
+    for name, point in map(place, items):
+        points[name].append(point)
+    chosen = {name: diagonal(name, found) for name, found in points.items()}
+    return [item for item in items if place(item)[1] in chosen[place(item)[0]]]

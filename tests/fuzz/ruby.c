@@ -1,0 +1,74 @@
+/* Ruby's readers, on a process whose memory is the input, over and over. */
+#include "fuzz.h"
+
+#include "runtime/follower.h"
+#include "runtime/ruby/arch/arch.h"
+#include "runtime/ruby/catalogue.h"
+
+#define START 0x10000
+#define MOST_READS 2000
+
+struct image {
+	struct tk_reader bytes;
+	unsigned reads;
+};
+
+/* The readers copy their tk_remote, so nothing can follow it. */
+static struct image image;
+
+static size_t read_image(__attribute__((unused)) const struct tk_remote *remote, uint64_t mem_addr,
+                         uint8_t *bytes, size_t len)
+{
+	if (image.reads++ > MOST_READS || len > 64 * TK_KIB)
+		return 0;
+	for (size_t i = 0; i < len; i++)
+		bytes[i] = image.bytes.data[(mem_addr - START + i) % image.bytes.len];
+	return len;
+}
+
+static void name_frames(struct tk_ruby_catalogue *catalogue, const struct tk_vm_thread *thread)
+{
+	tk_ruby_catalogue_begin(catalogue, thread, 0);
+	tk_ruby_catalogue_thread_name(catalogue, thread);
+	for (uint64_t i = 0; i < 4; i++) {
+		struct tk_vm_frame frame;
+
+		tk_remote_read(&catalogue->heap.remote, START + i * sizeof(frame), &frame, sizeof(frame));
+		const struct tk_ruby_code *code = tk_ruby_catalogue_find(catalogue, &frame, false);
+		if (code)
+			tk_ruby_line_at(code, frame.pc);
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
+{
+	static const char *const versions[] = { "3.1.0", "3.2.0", "3.3.0", "3.4.0", "4.0.0" };
+	const struct tk_ruby_layout *layout = tk_ruby_layout_for(versions[len % TK_COUNT(versions)]);
+	struct tk_module module = { .id = 1 };
+	struct tk_remote remote = { read_image };
+	struct tk_resident resident = {
+		.module = &module,
+		.layout = layout,
+		.recipe = { START, .frame_size = layout->frame_size },
+	};
+	tk_auto(tk_map_clear) struct tk_map lore = { 0 };
+	tk_auto(tk_follower_clear) struct tk_follower follower = { 0 };
+	tk_auto(tk_vec_clear) tk_mem_addrs threads = { 0 };
+	tk_auto(tk_ruby_catalogue_clear) struct tk_ruby_catalogue catalogue = {
+		.heap = { resident, layout, remote, &lore },
+	};
+	struct tk_vm_status status;
+	struct tk_getter getter;
+
+	if (!len || !tk_map_put(&lore, tk_lore_key(&module, TK_LORE_SYMBOLS_SLOT), START + 128))
+		return 0;
+	image = (struct image){ tk_reader_of(data, len) };
+	tk_ruby_read_getter(&remote, START, &getter);
+	struct tk_vm_thread *thread = tk_follower_copy(&follower, &remote, &resident.recipe, START);
+	image.reads = 0;
+	if (thread)
+		name_frames(&catalogue, thread);
+	tk_ruby_inspect_thread(&resident, &remote, START, &status);
+	tk_ruby_list_threads(&resident, &remote, &threads);
+	return 0;
+}

@@ -1,0 +1,54 @@
+/* A Ruby extension that burns time: with the GVL, without it, and around a block. */
+#include <ruby.h>
+#include <ruby/thread.h>
+
+#define KEEP_FRAME __asm__ volatile("")
+
+void Init_burner(void);
+
+static __attribute__((noinline, noclone)) void burn(long count)
+{
+	for (long i = 0; i < count; i++)
+		KEEP_FRAME;
+}
+
+static VALUE burn_with_gvl(VALUE self, VALUE count)
+{
+	burn(NUM2LONG(count));
+	return self;
+}
+
+static void *burn_alone(void *count)
+{
+	burn(*(long *)count);
+	return count;
+}
+
+static VALUE burn_without_gvl(VALUE self, VALUE count)
+{
+	long number = NUM2LONG(count);
+
+	rb_thread_call_without_gvl(burn_alone, &number, NULL, NULL);
+	return self;
+}
+
+static __attribute__((noinline, noclone)) void call_block(void)
+{
+	rb_yield(Qnil);
+	KEEP_FRAME;
+}
+
+static VALUE call_back(VALUE self)
+{
+	call_block();
+	return self;
+}
+
+void Init_burner(void)
+{
+	VALUE burner = rb_define_module("Burner");
+
+	rb_define_singleton_method(burner, "with_gvl", burn_with_gvl, 1);
+	rb_define_singleton_method(burner, "without_gvl", burn_without_gvl, 1);
+	rb_define_singleton_method(burner, "call_back", call_back, 0);
+}

@@ -1,0 +1,31 @@
+# frozen_string_literal: true
+
+# Lets a program time its own methods, by both clocks.
+module Clock
+  @totals = Hash.new { |totals, kind| totals[kind] = Hash.new(0.0) }
+
+  def self.wall = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+  def self.cpu = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
+  def self.add(kind, name, seconds) = @totals[kind][name] += seconds
+
+  def self.time(name)
+    wall_before = wall
+    cpu_before = cpu
+    yield
+    add(:cpu, name, cpu - cpu_before)
+    add(:wall, name, wall - wall_before)
+  end
+
+  def self.repeat(seconds = Float(ARGV.first))
+    deadline = wall + seconds
+    yield while wall < deadline
+  end
+
+  # As JSON.
+  def self.report
+    object = ->(hash) { "{#{hash.map { |key, value| "\"#{key}\": #{value}" }.join(", ")}}" }
+    puts object.call(@totals.transform_values(&object)) unless @totals.empty?
+  end
+end
+
+at_exit { Clock.report }

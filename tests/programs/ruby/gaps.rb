@@ -1,0 +1,32 @@
+# frozen_string_literal: true
+
+# Watches the clock for interruptions, 165 frames deep. For each tenth of a second it prints the time
+# lost to them, in microseconds a second.
+
+SHORTEST_GAP = 2e-6
+
+def lost_in(seconds)
+  before = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+  deadline = before + seconds
+  lost = 0.0
+  while before < deadline
+    now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+    lost += now - before if now - before > SHORTEST_GAP
+    before = now
+  end
+  lost
+end
+
+def descend(&)
+  return yield if caller_locations.size >= 159
+
+  descend(&)
+end
+
+if ENV["WITH_STACKPROF"]
+  require "stackprof"
+  # Its CPU timer cannot tick faster than the kernel does.
+  StackProf.start(mode: :wall, interval: 1001, raw: true)
+end
+sleep 0.2 # for a profiler to find us
+File.write("gaps", descend { Array.new(10) { lost_in(0.1) * 1e7 } }.join("\n"))
