@@ -47,6 +47,7 @@ def ruby_overhead(_build):
         "takibi, bpf": [TAKIBI, "record", "--sampler", "bpf", "--"],
         "takibi, ptrace": [TAKIBI, "record", "--sampler", "ptrace", "-F", 999, "--"],
         "rbspy": [*rbspy, "--"],
+        "rbspy --nonblocking, which reads a moving stack": [*rbspy, "--nonblocking", "--"],
         "Stackprof": ["env", "WITH_STACKPROF=1"],
         "perf record -g, which has no Ruby frames": [*PERF, "-g", "--"],
     }

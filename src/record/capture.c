@@ -292,6 +292,8 @@ static void take_turn(struct tk_capture *capture, int stop_fd, uint64_t until_ns
 			: UINT64_MAX;
 	uint64_t now_ns = tk_now_ns();
 
+	if (tk_drain_holds_mapping(&capture->drain))
+		patience_ns = STAMP_TO_RING_NS;
 	until_ns = TK_MIN(until_ns, now_ns + TK_MIN(patience_ns, DRAIN_INTERVAL_NS));
 	until_ns = TK_MIN(until_ns, capture->next_tick_ns);
 	sampler->ops->wait(sampler, stop_fd, until_ns - TK_MIN(until_ns, now_ns));

@@ -106,3 +106,12 @@ void tk_drain_pass_on(struct tk_drain *drain, uint64_t watermark_ns)
 	tk_residents_probe(&drain->residents);
 	tk_queue_send(drain->queue, &drain->residents.warnings, drain->residents.warnings.list.len);
 }
+
+bool tk_drain_holds_mapping(const struct tk_drain *drain)
+{
+	for (size_t i = 0; i < drain->pending.list.len; i++) {
+		if (drain->pending.list.at[i].event->type == TK_EVENT_MAP)
+			return true;
+	}
+	return false;
+}

@@ -36,5 +36,8 @@ static inline bool tk_drain_follows(const struct tk_drain *drain, pid_t tid)
 
 void tk_drain_note_thread(struct tk_drain *drain, pid_t pid, pid_t tid);
 
+/* Whether a mapping is waiting for the watermark. It may bring a runtime. */
+bool tk_drain_holds_mapping(const struct tk_drain *drain);
+
 /* Collects, and passes on all that happened up to the watermark. */
 void tk_drain_pass_on(struct tk_drain *drain, uint64_t watermark_ns);
