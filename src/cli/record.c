@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/java.h"
 #include "cli/outputs.h"
 #include "cli/progress.h"
 #include "cli/summary.h"
@@ -16,6 +17,7 @@
 struct record {
 	struct tk_record_options options;
 	struct tk_target target;
+	struct tk_java_launch java;
 	struct tk_outputs outputs;
 	struct tk_output *recording;
 	struct tk_progress_line line;
@@ -26,6 +28,8 @@ enum {
 	DELAY = TK_LONG_ONLY,
 	SAMPLER,
 	MODE,
+	JAVA_INLINING,
+	NO_JAVA_INLINING,
 };
 
 static const char usage[] =
@@ -42,6 +46,8 @@ static const struct tk_option options[] = {
 	{ 'e', "event", "EVENT", "cpu-clock (the default), page-faults, cycles and so on" },
 	{ 'c', "count", "N", "sample one event in N, in place of -F" },
 	{ SAMPLER, "sampler", "NAME", "auto (the default), bpf, perf or ptrace" },
+	{ JAVA_INLINING, "java-inlining", NULL, "have each JVM that the command starts tell what it inlines" },
+	{ NO_JAVA_INLINING, "no-java-inlining", NULL, "add no flag to a java command" },
 	{ 0 },
 };
 
@@ -49,13 +55,19 @@ static void record_clear(struct record *record)
 {
 	tk_outputs_clear(&record->outputs);
 	tk_target_clear(&record->target);
+	tk_java_launch_clear(&record->java);
 }
 
 static bool take(void *context, int id, const char *argument, struct tk_error *err)
 {
-	struct tk_record_options *wanted = context;
+	struct record *record = context;
+	struct tk_record_options *wanted = &record->options;
 
 	switch (id) {
+	case JAVA_INLINING:
+	case NO_JAVA_INLINING:
+		record->java.inlining = id == JAVA_INLINING ? TK_INLINING_EVERYWHERE : TK_INLINING_NEVER;
+		return true;
 	case MODE:
 		return tk_parse_mode(argument, &wanted->mode, err);
 	case 'F':
@@ -106,7 +118,7 @@ static bool settle(struct record *record, char **words, struct tk_error *err)
 		return tk_fail(err, 0, "--mode and --weight time are about time, not %s",
 		               sampling->counter.name);
 	return (sampling->counter.name || tk_counter_find(&sampling->counter, "cpu-clock", err)) &&
-	       tk_target_settle(&record->target, words, err) && settle_outputs(record, err);
+	       tk_target_settle(&record->target, words, err) && tk_java_launch_settle(&record->java, &record->target, err) && settle_outputs(record, err);
 }
 
 static struct tk_recorder *begin(struct record *record, struct tk_error *err)
@@ -234,7 +246,7 @@ static int run(int argc, char **argv)
 		.ends_with_command = true,
 		.groups = { tk_target_options(&record.target),
 		            tk_target_wide_options(&record.target),
-		            { options, take, &record.options },
+		            { options, take, &record },
 		            tk_outputs_options(&record.outputs) },
 	};
 	struct tk_error err = { 0 };

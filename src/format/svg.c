@@ -77,7 +77,7 @@ static uint32_t shade_of(const struct tk_caption *caption)
 	if (caption->origin == TK_ORIGIN_EXTENSION)
 		return EXTENSION;
 	if (!tk_kind_is_managed(caption->kind) || caption->origin == TK_ORIGIN_APP)
-		return caption->kind;
+		return caption->kind == TK_KIND_JAVA ? TK_KIND_RUBY : caption->kind;
 	if (caption->origin == TK_ORIGIN_GEM)
 		return GEM;
 	return caption->origin == TK_ORIGIN_STANDARD_LIBRARY ? STANDARD_LIBRARY : CORE;

@@ -39,6 +39,7 @@ void tk_module_free(struct tk_module *module)
 	tk_elf_free(module->elf);
 	pthread_mutex_destroy(&module->holds_lock);
 	pthread_mutex_destroy(&module->lock);
+	free(module->runtime_data);
 	free(module->problem);
 	free(module->path);
 	free(module);

@@ -242,10 +242,15 @@ static bool is_shared_memory(const char *path)
 	       tk_starts_with(path, "/anon_hugepage") || tk_starts_with(path, "/SYSV");
 }
 
+bool tk_is_jitdump(const char *path)
+{
+	return tk_starts_with(tk_basename(path), "jit-") && tk_ends_with(path, ".dump");
+}
+
 struct tk_module *tk_modules_get(struct tk_modules *modules, pid_t pid,
                                  const struct tk_region *region, uint64_t time_ns)
 {
-	if (!region->inode)
+	if (!region->inode || tk_is_jitdump(region->path))
 		return strcmp(region->path, "[vdso]") == 0 ? get_vdso(modules, region) : NULL;
 
 	uint32_t id =

@@ -12,6 +12,9 @@ struct tk_modules;
 struct tk_modules *tk_modules_new(const struct tk_debug_search *search);
 void tk_modules_free(struct tk_modules *modules);
 
+/* Whether it is a file that a JIT compiler maps only to tell profilers of it. */
+bool tk_is_jitdump(const char *path);
+
 /* The module for a region that pid mapped at time_ns, with a hold for the caller. It has no
  * `elf` if the file is out of reach. NULL for anonymous memory. */
 struct tk_module *tk_modules_get(struct tk_modules *modules, pid_t pid,

@@ -201,3 +201,14 @@ long tk_read_setting(const char *path, long otherwise)
 
 	return tk_buffer_add_file(&file, path) ? strtol(tk_buffer_string(&file), NULL, 10) : otherwise;
 }
+
+pid_t tk_proc_inner_id(pid_t tid)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
+
+	if (!tk_proc_read(tid, "status", &text))
+		return 0;
+	const char *ids = tk_proc_field(tk_buffer_string(&text), "NSpid");
+	const char *last = memrchr(ids, '\t', strcspn(ids, "\n"));
+	return (pid_t)strtol(last ?: ids, NULL, 10) ?: tid;
+}

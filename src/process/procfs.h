@@ -44,6 +44,9 @@ const char *tk_proc_field(const char *text, const char *key);
 bool tk_proc_status(pid_t pid, struct tk_proc_status *status);
 bool tk_proc_has_exited(pid_t pid);
 
+/* The id that the thread has in its own PID namespace, or 0 if it is gone. */
+pid_t tk_proc_inner_id(pid_t tid);
+
 /* Leaves "" if the thread is gone. */
 void tk_proc_thread_name(pid_t tid, char name[TK_THREAD_NAME_SIZE]);
 

@@ -19,3 +19,6 @@ bool tk_remote_read(const struct tk_remote *remote, uint64_t mem_addr, void *byt
 
 /* 0 if it cannot be read. */
 uint64_t tk_remote_word(const struct tk_remote *remote, uint64_t mem_addr);
+
+/* Reads a string, cut to fit. It is empty if it cannot be read. */
+const char *tk_remote_string(const struct tk_remote *remote, uint64_t mem_addr, char *text, size_t size);

@@ -21,6 +21,7 @@ enum stat_field {
 	CHILDREN_USER_TICKS = 16,
 	CHILDREN_SYSTEM_TICKS = 17,
 	THREADS = 20,
+	START_TICKS = 22,
 	CODE_START = 26,
 	CODE_END = 27,
 	STACK_START = 28,
@@ -86,6 +87,7 @@ bool tk_read_stat(int fd, struct tk_stat *stat)
 	stat->children_major_faults = fields[CHILDREN_MAJOR_FAULTS];
 	stat->children_user_ns = fields[CHILDREN_USER_TICKS] * tick_ns;
 	stat->children_system_ns = fields[CHILDREN_SYSTEM_TICKS] * tick_ns;
+	stat->start_boot_ns = fields[START_TICKS] * tick_ns;
 	stat->stack_top_mem_addr = fields[STACK_START];
 	stat->program = tk_hash_bytes(&fields[CODE_START], 3 * sizeof(fields[0]));
 	return true;

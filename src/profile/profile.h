@@ -28,7 +28,16 @@ enum tk_kind {
 	TK_KIND_BLOCKED = 7,       /* likewise */
 	TK_KIND_RUBY = 8,
 	TK_KIND_RUNTIME_STATE = 9, /* such as [garbage collection] */
+	TK_KIND_JAVA = 10,
 	TK_KIND_COUNT
+};
+
+/* How a runtime ran a frame, where it has several ways. */
+enum tk_tier {
+	TK_TIER_NONE = 0,
+	TK_TIER_INTERPRETED = 1,
+	TK_TIER_BASELINE = 2, /* compiled quickly, as by C1 */
+	TK_TIER_OPTIMISED = 3,
 };
 
 /* Whose code a binary or a source file is. */
@@ -129,7 +138,7 @@ struct tk_binary {
 	uint32_t build_id; /* in hex */
 	uint32_t kind;
 	uint32_t origin;
-	uint32_t package; /* a gem's name */
+	uint32_t package; /* a gem's name, or a VM's */
 };
 
 struct tk_function {
@@ -145,6 +154,7 @@ struct tk_frame {
 	uint32_t file;
 	uint32_t line;
 	uint32_t inlined_into;
+	uint32_t tier;
 };
 
 /* For a caller, elf_addr lies inside the call instruction. frame is set where the name was known
@@ -279,7 +289,7 @@ bool tk_profile_measures_time(const struct tk_profile *profile);
 /* Whether a runtime keeps frames of this kind. */
 static inline bool tk_kind_is_managed(uint32_t kind)
 {
-	return kind == TK_KIND_RUBY;
+	return kind == TK_KIND_RUBY || kind == TK_KIND_JAVA;
 }
 
 /* One from a later release reads as none. */

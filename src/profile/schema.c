@@ -56,6 +56,7 @@ const struct tk_schema tk_schemas[TK_TABLE_COUNT] = {
 		ID(tk_frame, file, TK_STRINGS),
 		NUMBER(tk_frame, line),
 		ID(tk_frame, inlined_into, TK_FRAMES),
+		NUMBER(tk_frame, tier),
 	} },
 	[TK_LOCATIONS] = { TABLE(locations, tk_location), {
 		COLUMN(tk_location, elf_addr, TK_NO_TABLE, true),

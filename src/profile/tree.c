@@ -76,7 +76,11 @@ static const char *annotation(const struct tk_frame *frame, uint32_t kind)
 		return "_[i]";
 	if (kind == TK_KIND_KERNEL)
 		return "_[k]";
-	return kind == TK_KIND_JIT ? "_[j]" : "";
+	if (frame->tier == TK_TIER_INTERPRETED)
+		return "_[0]";
+	if (frame->tier == TK_TIER_BASELINE)
+		return "_[1]";
+	return kind == TK_KIND_JIT || frame->tier == TK_TIER_OPTIMISED ? "_[j]" : "";
 }
 
 static uint32_t frame_caption(struct builder *b, uint32_t id)

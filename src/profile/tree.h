@@ -32,7 +32,7 @@ struct tk_view {
 	enum tk_frames frames;
 	bool by_container; /* start stacks with their container */
 	bool by_state;     /* end stacks off the CPU with [runnable] or [blocked] */
-	bool annotate;     /* add _[k], _[j] and _[i] to names */
+	bool annotate;     /* add _[k], _[j], _[i], _[0] and _[1] to names */
 	bool lines;        /* add :LINE to names */
 	bool per_binary;   /* keep apart functions of one name in different binaries */
 };

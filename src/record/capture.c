@@ -64,7 +64,7 @@ static bool suits_runtimes(struct tk_capture *capture, struct tk_error *err)
 	drain->residents.is_on_trial = false;
 	for (size_t i = 0; i < options->scope->pids.len; i++)
 		has_choice &= tk_may_trace(options->scope->pids.at[i], true, NULL);
-	if (has_choice && (has_runtime || drain->residents.hosts.len))
+	if (has_choice && (has_runtime || tk_residents_need_recipes(&drain->residents)))
 		return tk_fail(err, 0, "it cannot see Ruby's frames");
 	return true;
 }

@@ -84,6 +84,7 @@ void tk_drain_pass_on(struct tk_drain *drain, uint64_t watermark_ns)
 	size_t kept = 0;
 
 	drain->sampler->ops->collect(drain->sampler, pending);
+	tk_residents_read_epochs(&drain->residents);
 	drain->dropped_samples += pending->dropped;
 	pending->dropped = 0;
 	if (!tk_vec_sort_by_key(&pending->list))

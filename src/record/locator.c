@@ -5,23 +5,7 @@ void tk_locator_clear(struct tk_locator *locator)
 	tk_vec_clear(&locator->site_locations);
 	tk_map_clear(&locator->module_binaries);
 	tk_map_clear(&locator->file_binaries);
-	tk_map_clear(&locator->line_locations);
-}
-
-/* Never interned: two files can have one path and no build-id. */
-static uint32_t add_binary(struct tk_ledger *ledger, struct tk_module *module, const char *path,
-                           struct tk_binary binary)
-{
-	struct tk_profile *profile = ledger->profile;
-	uint32_t id = (uint32_t)profile->binaries.len;
-
-	binary.path = tk_profile_string(profile, path);
-	binary.build_id =
-		tk_profile_string(profile, module && module->elf ? module->elf->build_id : "");
-	if (!tk_vec_resize(&ledger->modules, id + 1))
-		return tk_profile_checked(profile, 0);
-	ledger->modules.at[id] = module;
-	return tk_profile_checked(profile, tk_vec_push(&profile->binaries, binary) ? id : 0);
+	tk_vec_clear(&locator->frame_locations);
 }
 
 static struct tk_binary placed(struct tk_profile *profile, const struct tk_runtime *runtime,
@@ -43,8 +27,10 @@ static uint32_t binary_of(struct tk_locator *locator, struct tk_module *module)
 		return id;
 	if (module->origin == TK_ORIGIN_EXTENSION)
 		binary = placed(locator->ledger->profile, module->runtime, module->path, TK_KIND_NATIVE);
+	if (module->origin == TK_ORIGIN_VM)
+		binary.package = tk_profile_string(locator->ledger->profile, module->runtime->name);
 	binary.origin = module->origin;
-	id = add_binary(locator->ledger, module, module->path, binary);
+	id = tk_ledger_add_binary(locator->ledger, module, module->path, binary);
 	if (id)
 		tk_map_put(&locator->module_binaries, module->id, id);
 	return id;
@@ -57,7 +43,7 @@ static uint32_t binary_of_file(struct tk_locator *locator, const struct tk_runti
 	uint32_t path = tk_profile_string(profile, routine->file);
 	uint32_t id = (uint32_t)tk_map_get(&locator->file_binaries, path);
 
-	if (!id && (id = add_binary(locator->ledger, NULL, routine->file,
+	if (!id && (id = tk_ledger_add_binary(locator->ledger, NULL, routine->file,
 	                            placed(profile, runtime, routine->file, routine->kind))))
 		tk_map_put(&locator->file_binaries, path, id);
 	return id;
@@ -98,24 +84,28 @@ static uint32_t function_of(struct tk_locator *locator, const struct tk_runtime 
 	                         .kind = routine->kind, .flags = routine->flags);
 }
 
-uint32_t tk_locate_routine(struct tk_locator *locator, const struct tk_runtime *runtime,
-                           struct tk_routine *routine, uint32_t line)
+uint32_t tk_locator_frame(struct tk_locator *locator, const struct tk_runtime *runtime,
+                          const struct tk_merged_frame *frame, uint32_t inlined_into)
 {
 	struct tk_profile *profile = locator->ledger->profile;
+	struct tk_routine *routine = frame->routine;
 
 	if (!routine->function)
 		routine->function = function_of(locator, runtime, routine);
-	uint64_t key = tk_map_pair(routine->function, line);
-	uint32_t location = (uint32_t)tk_map_get(&locator->line_locations, key);
-	if (location)
-		return location;
-	uint32_t file = routine->file ? tk_profile_string(profile, routine->file) : 0;
-	uint32_t frame = tk_profile_intern(profile, frames, .function = routine->function, .file = file,
-	                                   .line = line);
-	location = tk_profile_intern(profile, locations, .frame = frame);
-	if (location)
-		tk_map_put(&locator->line_locations, key, location);
-	return location;
+	uint32_t binary = profile->functions.at[routine->function].binary;
+	return tk_profile_intern(profile, frames, .function = routine->function,
+	                         .file = routine->file ? profile->binaries.at[binary].path : 0,
+	                         .line = frame->line, .inlined_into = inlined_into, .tier = frame->tier);
+}
+
+uint32_t tk_locate_frame(struct tk_locator *locator, uint32_t frame)
+{
+	struct tk_profile *profile = locator->ledger->profile;
+
+	if (frame >= locator->frame_locations.len && !tk_vec_resize(&locator->frame_locations, frame + 1))
+		return tk_profile_checked(profile, 0);
+	uint32_t *location = &locator->frame_locations.at[frame];
+	return *location = *location ?: tk_profile_intern(profile, locations, .frame = frame);
 }
 
 uint32_t tk_locate_stop(struct tk_locator *locator, enum tk_stop stop)
@@ -132,7 +122,7 @@ uint32_t tk_locate_stop(struct tk_locator *locator, enum tk_stop stop)
 uint32_t tk_locate_kernel(struct tk_locator *locator, uint64_t offset)
 {
 	if (!locator->kernel_binary)
-		locator->kernel_binary = add_binary(locator->ledger, NULL, "[kernel]",
+		locator->kernel_binary = tk_ledger_add_binary(locator->ledger, NULL, "[kernel]",
 		                                    (struct tk_binary){ .kind = TK_KIND_KERNEL });
 	return tk_profile_intern(locator->ledger->profile, locations, .elf_addr = offset,
 	                         .binary = locator->kernel_binary);

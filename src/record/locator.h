@@ -11,7 +11,7 @@ struct tk_locator {
 	TK_VEC(uint32_t) site_locations;
 	struct tk_map module_binaries;
 	struct tk_map file_binaries;
-	struct tk_map line_locations;
+	TK_VEC(uint32_t) frame_locations;
 	uint32_t kernel_binary;
 	uint32_t stop_locations[TK_STOP_COUNT];
 };
@@ -19,8 +19,10 @@ struct tk_locator {
 void tk_locator_clear(struct tk_locator *locator);
 
 uint32_t tk_locate_site(struct tk_locator *locator, const struct tk_sites *sites, uint32_t id);
-uint32_t tk_locate_routine(struct tk_locator *locator, const struct tk_runtime *runtime,
-                           struct tk_routine *routine, uint32_t line);
+/* The profile's frame for one that has a routine, and the location for such a frame. */
+uint32_t tk_locator_frame(struct tk_locator *locator, const struct tk_runtime *runtime,
+                          const struct tk_merged_frame *frame, uint32_t inlined_into);
+uint32_t tk_locate_frame(struct tk_locator *locator, uint32_t frame);
 uint32_t tk_locate_stop(struct tk_locator *locator, enum tk_stop stop);
 /* For an offset from the start of the kernel's code. */
 uint32_t tk_locate_kernel(struct tk_locator *locator, uint64_t offset);

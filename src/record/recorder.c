@@ -89,6 +89,7 @@ static void *run_unwind(void *argument)
 			tk_queue_release(&recorder->queue, events.list.at[i].event);
 		}
 	}
+	tk_stacker_finish(&recorder->stacker);
 	end_stage(recorder, NAME);
 	return NULL;
 }

@@ -1,5 +1,6 @@
 #include "record/stacker.h"
 
+#include "process/modules.h"
 #include "profile/states.h"
 
 /* Builds a stack from its root. Most of it is usually the thread's previous stack. */
@@ -75,6 +76,14 @@ static void descend_kernel_text(struct path *path, const char *text)
 	}
 }
 
+static uint32_t locate_native(struct tk_stacker *stacker, struct tk_process *process,
+                              const struct tk_merged_frame *frame, uint64_t time_ns)
+{
+	if (frame->site == TK_SITE_ANONYMOUS && frame->mem_addr && process->jit)
+		return tk_jit_locate(process->jit, frame->mem_addr, time_ns);
+	return tk_locate_site(&stacker->locator, &stacker->unwinder.sites, frame->site);
+}
+
 static uint32_t add_stack(struct tk_stacker *stacker, struct tk_task *task,
                           const struct tk_event *event)
 {
@@ -86,12 +95,16 @@ static uint32_t add_stack(struct tk_stacker *stacker, struct tk_task *task,
 
 	if (merged->stop != TK_STOP_COMPLETE)
 		descend(&path, tk_locate_stop(locator, merged->stop));
-	for (size_t i = 0; i < merged->frames.len; i++) {
+	for (size_t i = 0, outer = 0; i < merged->frames.len; i++) {
 		const struct tk_merged_frame *frame = &merged->frames.at[i];
 
-		descend(&path, frame->routine
-		                   ? tk_locate_routine(locator, runtime, frame->routine, frame->line)
-		                   : tk_locate_site(locator, &stacker->unwinder.sites, frame->site));
+		if (!frame->routine) {
+			descend(&path, locate_native(stacker, task->process, frame, event->time_ns));
+			continue;
+		}
+		outer = tk_locator_frame(locator, runtime, frame, frame->is_inlined ? (uint32_t)outer : 0);
+		if (i + 1 == merged->frames.len || !frame[1].is_inlined)
+			descend(&path, tk_locate_frame(locator, (uint32_t)outer));
 	}
 	if (snapshot->kernel.len)
 		descend_kernel(stacker, &path, &snapshot->kernel);
@@ -118,24 +131,51 @@ static void *runtime_state(struct tk_stacker *stacker, struct tk_process *proces
 	return process->runtime_state;
 }
 
+/* For generated code that is no known runtime's. */
+struct jit_guide {
+	struct tk_guide base;
+	struct tk_stacker *stacker;
+	struct tk_process *process;
+	uint64_t time_ns;
+};
+
+static struct tk_jit *jit_of(struct tk_stacker *stacker, struct tk_process *process)
+{
+	return process->jit = process->jit ?: tk_jit_new(stacker->ledger, process->pid);
+}
+
+static enum tk_stop leave_generated_code(struct tk_guide *base, struct tk_walk *walk,
+                                         const struct tk_cursor *frame, struct tk_cursor *caller)
+{
+	const struct jit_guide *guide = (const struct jit_guide *)base;
+	struct tk_jit *jit = jit_of(guide->stacker, guide->process);
+
+	return jit && tk_jit_leave(jit, walk, frame, caller, guide->time_ns) ? TK_STOP_NONE : TK_STOP_UNKNOWN_CODE;
+}
+
 /* Fills stacker->merged. False when memory runs out. */
 static bool unwind(struct tk_stacker *stacker, struct tk_process *process,
                    const struct tk_event *event)
 {
 	struct tk_sighting sighting = { &stacker->unwinder, &process->space, &event->sample.snapshot,
-		                            event->time_ns };
+		                            event->time_ns, event->tid, &event->sample.resident };
 	void *state = runtime_state(stacker, process, &event->sample.resident);
 	struct tk_merged *merged = &stacker->merged;
 
 	merged->frames.len = 0;
 	merged->thread_name = "";
+	merged->warning = NULL;
 	if (state)
 		return event->sample.resident.runtime->unwind(state, &sighting, merged);
-	merged->stop = tk_unwind(sighting.unwinder, sighting.space, sighting.snapshot, NULL);
-	if (!tk_vec_resize(&merged->frames, stacker->unwinder.frames.len))
-		return false;
-	for (size_t i = 0; i < merged->frames.len; i++)
-		merged->frames.at[merged->frames.len - 1 - i].site = stacker->unwinder.frames.at[i].site;
+	struct jit_guide guide = { { .leave_generated_code = leave_generated_code }, stacker, process, event->time_ns };
+	merged->stop = tk_unwind(sighting.unwinder, sighting.space, sighting.snapshot, &guide.base);
+	for (size_t i = stacker->unwinder.frames.len; i--;) {
+		const struct tk_unwound *frame = &stacker->unwinder.frames.at[i];
+
+		/* All but the first are return addresses. */
+		if (!tk_vec_push(&merged->frames, (struct tk_merged_frame){ .site = frame->site, .mem_addr = frame->mem_addr - (i > 0) }))
+			return false;
+	}
 	return true;
 }
 
@@ -201,6 +241,8 @@ static void apply_sample(struct tk_stacker *stacker, struct tk_task *task,
 	struct tk_profile *profile = tk_ledger_lock(stacker->ledger);
 
 	profile->failed |= !is_unwound;
+	if (stacker->merged.warning)
+		tk_profile_warn(profile, stacker->merged.warning);
 	take_runtime_name(profile, task, stacker->merged.thread_name);
 	uint32_t stack = task->latest_stack = add_stack(stacker, task, event);
 	add_sample(stacker, task,
@@ -251,10 +293,18 @@ void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event)
 		return;
 	}
 	struct tk_task *task = tk_tasks_apply(&stacker->tasks, event);
+	if (task && event->type == TK_EVENT_MAP && tk_is_jitdump(event->map.region.path) &&
+	    jit_of(stacker, task->process))
+		tk_jit_add_dump(task->process->jit, event->map.region.path);
 	if (event->type == TK_EVENT_MAP)
 		tk_module_release(event->map.module);
 	else if (task && event->type == TK_EVENT_SAMPLE)
 		apply_sample(stacker, task, event);
 	else if (task && event->type == TK_EVENT_WAIT)
 		apply_wait(stacker, task, event);
+}
+
+void tk_stacker_finish(struct tk_stacker *stacker)
+{
+	tk_tasks_clear(&stacker->tasks);
 }

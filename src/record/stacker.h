@@ -25,3 +25,6 @@ void tk_stacker_clear(struct tk_stacker *stacker);
 
 /* Events must come in time order. */
 void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event);
+
+/* Takes the names that have come late, from perf maps and jitdump files. */
+void tk_stacker_finish(struct tk_stacker *stacker);

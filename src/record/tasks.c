@@ -14,6 +14,7 @@ void tk_process_forget_runtime(struct tk_process *process)
 static void forget_program(struct tk_process *process)
 {
 	tk_process_forget_runtime(process);
+	tk_jit_free(tk_move(process->jit));
 	tk_space_clear(&process->space);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "process/space.h"
+#include "record/jit.h"
 #include "sampler/event.h"
 
 struct tk_process {
@@ -17,6 +18,7 @@ struct tk_process {
 	/* The runtime that its last sample had, and that runtime's state. */
 	struct tk_resident resident;
 	void *runtime_state;
+	struct tk_jit *jit; /* NULL until generated code is met */
 	size_t thread_count;
 	size_t live_count;
 };
@@ -56,5 +58,5 @@ void tk_process_forget_runtime(struct tk_process *process);
 void tk_tasks_clear(struct tk_tasks *tasks);
 
 /* Applies the event, and returns its thread: made up if it is unknown, or NULL when memory runs
- * out. Valid until the next call. */
+ * out. Valid until the next call. The ledger must not be locked, here or in a clear. */
 struct tk_task *tk_tasks_apply(struct tk_tasks *tasks, const struct tk_event *event);

@@ -2,7 +2,7 @@
 
 #include "process/root.h"
 
-const struct tk_runtime *const tk_runtimes[] = { &tk_runtime_ruby, NULL };
+const struct tk_runtime *const tk_runtimes[] = { &tk_runtime_ruby, &tk_runtime_hotspot, NULL };
 
 void tk_runtime_recognise(struct tk_module *module)
 {
@@ -12,11 +12,11 @@ void tk_runtime_recognise(struct tk_module *module)
 	}
 }
 
-bool tk_runtime_is_plumbing(const char *function)
+bool tk_runtime_is_plumbing(const char *runtime, const char *function)
 {
 	for (size_t i = 0; tk_runtimes[i]; i++) {
-		if (tk_runtimes[i]->is_plumbing(function))
-			return true;
+		if (tk_runtimes[i]->is_plumbing && strcmp(tk_runtimes[i]->name, runtime) == 0)
+			return tk_runtimes[i]->is_plumbing(function);
 	}
 	return false;
 }
@@ -51,7 +51,7 @@ bool tk_runtime_is_expected(char *const *command)
 		ssize_t len = fd < 0 ? 0 : read(fd, start, sizeof(start));
 
 		for (size_t i = 0; tk_runtimes[i]; i++) {
-			if (tk_runtimes[i]->is_suggested_by(command[n],
+			if (tk_runtimes[i]->has_recipes && tk_runtimes[i]->is_suggested_by(command[n],
 			                                    tk_reader_of(start, (size_t)TK_MAX(len, 0))))
 				return true;
 		}

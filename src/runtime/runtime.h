@@ -25,6 +25,11 @@ struct tk_resident {
 	bool had_run; /* it had run code by the time that it was ready */
 	const void *layout;
 	struct tk_recipe recipe;
+	/* A 32-bit count that goes up before the runtime frees what frames point at; or 0. */
+	uint64_t epoch_mem_addr;
+	/* Set for each sample: that count as read after it, and when it was first seen to be that. */
+	uint32_t epoch;
+	uint64_t epoch_since_ns;
 };
 
 /* One of the runtime's threads, seen from outside. */
@@ -53,6 +58,9 @@ struct tk_merged_frame {
 	struct tk_routine *routine; /* NULL for a native frame, which has */
 	uint32_t site;
 	uint32_t line;
+	uint8_t tier;    /* an enum tk_tier */
+	bool is_inlined; /* into the frame before it */
+	uint64_t mem_addr; /* of a native frame that a perf map may name, or 0 */
 };
 
 /* A whole stack. All that it points at is valid until the runtime's next call. */
@@ -60,6 +68,7 @@ struct tk_merged {
 	TK_VEC(struct tk_merged_frame) frames; /* root first */
 	enum tk_stop stop;
 	const char *thread_name; /* "" if the runtime has none for it */
+	const char *warning;     /* for the user, or NULL */
 };
 
 /* What a runtime is given to unwind. */
@@ -68,11 +77,15 @@ struct tk_sighting {
 	const struct tk_space *space;
 	const struct tk_snapshot *snapshot;
 	uint64_t time_ns;
+	pid_t tid;
+	const struct tk_resident *resident;
 };
 
 /* `lore` is where a stage lets runtimes remember things about binaries, by tk_lore_key(). */
 struct tk_runtime {
 	const char *name;
+	/* Its frames are outside the machine stack. If not, the members about commands, plumbing and threads are NULL. */
+	bool has_recipes;
 
 	/* These may be called from any thread. */
 
@@ -110,6 +123,7 @@ struct tk_runtime {
 	bool (*unwind)(void *state, const struct tk_sighting *sighting, struct tk_merged *merged);
 };
 
+extern const struct tk_runtime tk_runtime_hotspot;
 extern const struct tk_runtime tk_runtime_ruby;
 
 /* Up to a NULL. */
@@ -124,8 +138,8 @@ static inline uint64_t tk_lore_key(const struct tk_module *module, uint64_t elf_
 /* Sets the module's runtime and origin. */
 void tk_runtime_recognise(struct tk_module *module);
 
-/* Whether a function of a binary with TK_ORIGIN_VM is plumbing. */
-bool tk_runtime_is_plumbing(const char *function);
+/* Whether a function of the binary that holds the runtime of this name is plumbing. */
+bool tk_runtime_is_plumbing(const char *runtime, const char *function);
 
 /* Whether the command looks as if it will start a runtime that has capture recipes. */
 bool tk_runtime_is_expected(char *const *command);

@@ -16,7 +16,7 @@
 
 static void set_recipe(struct tk_residents *residents, pid_t pid, const struct tk_recipe *recipe)
 {
-	if (residents->sampler->ops->set_recipe)
+	if (residents->sampler->ops->set_recipe && (!recipe || recipe->vm_mem_addr))
 		residents->sampler->ops->set_recipe(residents->sampler, pid, recipe);
 }
 
@@ -49,7 +49,7 @@ struct tk_host *tk_residents_find(const struct tk_residents *residents, pid_t pi
 {
 	struct tk_host *host = residents ? host_of(residents, pid) : NULL;
 
-	return host && host->resident.presence == TK_RUNTIME_READY ? host : NULL;
+	return host && host->resident.recipe.vm_mem_addr ? host : NULL;
 }
 
 static void forget(struct tk_residents *residents, pid_t pid)
@@ -87,6 +87,38 @@ static void refuse(struct tk_residents *residents, struct tk_host *host, struct 
 	tk_events_add(&residents->warnings, tk_event_new_warning(why->message));
 }
 
+static void read_epoch(struct tk_host *host)
+{
+	struct tk_resident *resident = &host->resident;
+	uint32_t epoch;
+
+	if (!resident->epoch_mem_addr ||
+	    !tk_remote_read(&host->remote, resident->epoch_mem_addr, &epoch, sizeof(epoch)) ||
+	    epoch == resident->epoch)
+		return;
+	resident->epoch = epoch;
+	resident->epoch_since_ns = tk_now_ns();
+}
+
+void tk_residents_read_epochs(struct tk_residents *residents)
+{
+	for (size_t i = 0; i < residents->hosts.cap; i++) {
+		if (residents->hosts.slots[i].value)
+			read_epoch(tk_map_pointer(residents->hosts.slots[i].value));
+	}
+}
+
+bool tk_residents_need_recipes(const struct tk_residents *residents)
+{
+	for (size_t i = 0; i < residents->hosts.cap; i++) {
+		const struct tk_host *host = tk_map_pointer(residents->hosts.slots[i].value);
+
+		if (host && host->resident.runtime->has_recipes)
+			return true;
+	}
+	return false;
+}
+
 static void probe(struct tk_residents *residents, struct tk_host *host)
 {
 	struct tk_resident *resident = &host->resident;
@@ -94,9 +126,9 @@ static void probe(struct tk_residents *residents, struct tk_host *host)
 	pid_t pid = host->remote.pid;
 	struct tk_error why = { 0 };
 
-	if (residents->is_on_trial)
+	if (resident->runtime->has_recipes && residents->is_on_trial)
 		return;
-	if (!ops->follows_recipes) {
+	if (resident->runtime->has_recipes && !ops->follows_recipes) {
 		tk_error_set(&why, 0, "the %s sampler cannot copy them", ops->name);
 		tk_error_advise(&why, "Use --sampler ptrace, or run takibi with sudo.");
 		refuse(residents, host, &why);
@@ -110,6 +142,7 @@ static void probe(struct tk_residents *residents, struct tk_host *host)
 	resident->runtime->probe(resident, &host->remote, &residents->lore, &why);
 	if (resident->presence == TK_RUNTIME_READY)
 		set_recipe(residents, pid, &resident->recipe);
+	read_epoch(host);
 	host->probed_ns = tk_now_ns();
 	if (*why.message && !host->misfit_ns)
 		host->misfit_ns = host->probed_ns;

@@ -27,7 +27,7 @@ struct tk_residents {
 	struct tk_map lore;
 	struct tk_follower follower;
 	size_t starting_count;
-	bool is_on_trial;          /* the sampler may yet be passed over, so nothing is probed */
+	bool is_on_trial;          /* the sampler may yet be passed over, so no recipe is made */
 	struct tk_events warnings; /* for the owner to take */
 };
 
@@ -35,6 +35,12 @@ void tk_residents_clear(struct tk_residents *residents);
 
 /* Events must come in time order, and mappings with their modules. A sample gets its resident. */
 void tk_residents_observe(struct tk_residents *residents, struct tk_event *event);
+
+/* To be called between collecting events and observing them. */
+void tk_residents_read_epochs(struct tk_residents *residents);
+
+/* Whether any has frames that only a recipe can get. */
+bool tk_residents_need_recipes(const struct tk_residents *residents);
 
 /* Probes those that are still starting, less often as time goes by. */
 void tk_residents_probe(struct tk_residents *residents);

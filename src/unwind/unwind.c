@@ -28,6 +28,7 @@ const char *tk_stop_label(enum tk_stop stop)
 		[TK_STOP_32_BIT] = "[incomplete: 32-bit program]",
 		[TK_STOP_NO_RECIPE] = "[incomplete: runtime not yet found]",
 		[TK_STOP_EXITED] = "[incomplete: process exited]",
+		[TK_STOP_IN_TRANSIT] = "[incomplete: Java frame in transit]",
 	};
 
 	return labels[stop];
@@ -35,6 +36,8 @@ const char *tk_stop_label(enum tk_stop stop)
 
 uint32_t tk_walk_find_site(struct tk_walk *walk, uint64_t mem_addr, bool is_return)
 {
+	if (walk->guide && mem_addr - walk->guide->code_mem_addr < walk->guide->code_size)
+		return TK_SITE_ANONYMOUS;
 	if (!walk->mapping || !tk_mapping_has(walk->mapping, mem_addr - is_return))
 		walk->mapping = tk_space_find(walk->space, mem_addr - is_return);
 	return walk->mapping ? tk_sites_find(walk->sites, walk->mapping, mem_addr, is_return) : 0;
@@ -60,7 +63,7 @@ static bool is_coroutine_start(const struct tk_walk *walk, const struct tk_regs 
 		MOST_PADDING = 128
 	};
 
-	return walk->guide && !caller->pc &&
+	return walk->guide && walk->guide->stack_start_mem_addr && !caller->pc &&
 	       walk->guide->stack_start_mem_addr - caller->at[walk->arch->sp_reg] + MOST_PADDING <=
 	           2 * (uint64_t)MOST_PADDING;
 }
@@ -105,9 +108,12 @@ static enum tk_stop find_caller(struct tk_walk *walk, const struct tk_cursor *fr
 	if (site.method == TK_METHOD_ENTRY ||
 	    (site.entry_if_child && walk->arch->is_clone_child(&frame->regs)))
 		return TK_STOP_COMPLETE;
-	if (!site.module && walk->guide &&
-	    walk->guide->leave_generated_code(walk->guide, walk, frame, caller))
-		return TK_STOP_NONE;
+	if (!site.module && walk->guide) {
+		enum tk_stop told = walk->guide->leave_generated_code(walk->guide, walk, frame, caller);
+
+		if (told != TK_STOP_UNKNOWN_CODE)
+			return told;
+	}
 	if (site.method == TK_METHOD_TABLE)
 		stop = take_step(walk, &walk->sites->rules.at[site.rule], frame, caller);
 	else if (site.rule)
@@ -154,6 +160,9 @@ static bool follow_chain(struct tk_walk *walk, const struct tk_cursor *frame)
 	size_t i = place_in_chain(walk, frame->regs.at[walk->arch->fp_reg]);
 	uint32_t site = frame->site;
 
+	/* A guide's code need not keep one. */
+	if (walk->guide && walk->guide->code_size)
+		return false;
 	for (; i && i < chain->len && tk_walk_site(walk, site)->has_frame_pointer; i++) {
 		site = tk_walk_find_site(walk, chain->at[i], true);
 		if (!tk_sites_checked(walk->sites, site)->can_be_returned_to ||
@@ -184,7 +193,7 @@ static enum tk_stop walk_up(struct tk_walk *walk, struct tk_cursor *frame, struc
 }
 
 enum tk_stop tk_unwind(struct tk_unwinder *unwinder, const struct tk_space *space,
-                       const struct tk_snapshot *snapshot, const struct tk_guide *guide)
+                       const struct tk_snapshot *snapshot, struct tk_guide *guide)
 {
 	const struct tk_arch *arch = unwinder->sites.arch;
 	struct tk_walk walk = { unwinder, &unwinder->sites, arch, space, snapshot, guide };

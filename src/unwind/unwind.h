@@ -23,8 +23,12 @@ struct tk_cursor;
 /* What a language runtime can tell about a stack. It is the first member of a struct of its own. */
 struct tk_guide {
 	uint64_t stack_start_mem_addr; /* of a coroutine's stack, or 0 */
-	/* Finds the caller of code that no file backs. False if it is not the runtime's. */
-	bool (*leave_generated_code)(const struct tk_guide *guide, struct tk_walk *walk,
+	/* Memory that is known to hold its code, whatever the mappings say; may be empty. */
+	uint64_t code_mem_addr;
+	uint64_t code_size;
+	/* Finds the caller of code that no file backs. TK_STOP_UNKNOWN_CODE leaves it to the frame
+	 * pointer. */
+	enum tk_stop (*leave_generated_code)(struct tk_guide *guide, struct tk_walk *walk,
 	                             const struct tk_cursor *frame, struct tk_cursor *caller);
 };
 
@@ -34,7 +38,7 @@ void tk_unwinder_clear(struct tk_unwinder *unwinder);
 
 /* Fills unwinder->frames, and returns why there are no more. The guide may be NULL. */
 enum tk_stop tk_unwind(struct tk_unwinder *unwinder, const struct tk_space *space,
-                       const struct tk_snapshot *snapshot, const struct tk_guide *guide);
+                       const struct tk_snapshot *snapshot, struct tk_guide *guide);
 
 /* The frame that stands at the root of such a stack, or NULL for a complete one. */
 const char *tk_stop_label(enum tk_stop stop);

@@ -3,9 +3,9 @@
 #include "object/exports.h"
 #include "runtime/ruby/arch/arch.h"
 #include "runtime/ruby/ruby.h"
+#include "runtime/variables.h"
 
 #define WORD sizeof(uint64_t)
-#define MOST_DATA_BYTES (16 * TK_MIB)
 #define MOST_DTV_WORDS 256
 #define MOST_TLS_BYTES (64 * TK_KIB)
 #define MOST_SHIFT 64
@@ -19,40 +19,14 @@ struct probe {
 	uint64_t context_mem_addr;
 };
 
-static uint64_t scan_segment(const struct tk_resident *resident, const struct tk_remote *remote,
-                             const struct tk_segment *segment,
-                             bool (*fits)(const void *context, uint64_t value), const void *context)
-{
-	uint64_t start_elf_addr = segment->elf_addr / WORD * WORD;
-	size_t count = TK_MIN(segment->memory_size, MOST_DATA_BYTES) / WORD;
-	tk_auto_free uint64_t *words = malloc(count * WORD + 1);
-
-	if (!words || !tk_remote_read(remote, resident->bias + start_elf_addr, words, count * WORD))
-		return 0;
-	/* What we look for is on the heap, and its variable starts as zero, so lies near the end. */
-	for (size_t i = count; i--;) {
-		if (words[i] % WORD == 0 && words[i] > TK_MIB && words[i] < UINT64_C(1) << 56 &&
-		    words[i] - resident->bias > segment->elf_addr + segment->memory_size &&
-		    fits(context, words[i]))
-			return start_elf_addr + i * WORD;
-	}
-	return 0;
-}
-
 uint64_t tk_ruby_find_variable(const struct tk_resident *resident, const struct tk_remote *remote,
                                struct tk_map *lore, unsigned key,
                                bool (*fits)(const void *context, uint64_t value),
                                const void *context)
 {
-	const struct tk_elf *elf = resident->module->elf;
-	uint64_t elf_addr = tk_map_get(lore, tk_lore_key(resident->module, key));
+	uint64_t elf_addr = tk_map_get(lore, tk_lore_key(resident->module, key))
+	                        ?: tk_find_variable(resident, remote, fits, context);
 
-	if (elf_addr)
-		return tk_remote_word(remote, resident->bias + elf_addr);
-	for (size_t i = elf->segments.len; i-- && !elf_addr;) {
-		if (elf->segments.at[i].type == PT_LOAD && elf->segments.at[i].flags & PF_W)
-			elf_addr = scan_segment(resident, remote, &elf->segments.at[i], fits, context);
-	}
 	if (!elf_addr)
 		return 0;
 	tk_map_put(lore, tk_lore_key(resident->module, key), elf_addr);

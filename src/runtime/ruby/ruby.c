@@ -2,6 +2,7 @@
 
 const struct tk_runtime tk_runtime_ruby = {
 	.name = "Ruby",
+	.has_recipes = true,
 	.recognise = tk_ruby_recognise,
 	.is_suggested_by = tk_ruby_is_suggested_by,
 	.is_plumbing = tk_ruby_is_plumbing,

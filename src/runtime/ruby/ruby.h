@@ -30,7 +30,7 @@ void tk_ruby_probe(struct tk_resident *resident, const struct tk_remote *remote,
                    struct tk_map *lore, struct tk_error *err);
 
 /* The value of the one variable of the interpreter's that `fits`, or 0. Its place is kept in the
- * lore. Stripped builds have no names for their variables. */
+ * lore. */
 uint64_t tk_ruby_find_variable(const struct tk_resident *resident, const struct tk_remote *remote,
                                struct tk_map *lore, unsigned key,
                                bool (*fits)(const void *context, uint64_t value),

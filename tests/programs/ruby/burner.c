@@ -6,7 +6,7 @@
 
 void Init_burner(void);
 
-static __attribute__((noinline, noclone)) void burn(long count)
+static __attribute__((noinline)) void burn(long count)
 {
 	for (long i = 0; i < count; i++)
 		KEEP_FRAME;
@@ -32,7 +32,7 @@ static VALUE burn_without_gvl(VALUE self, VALUE count)
 	return self;
 }
 
-static __attribute__((noinline, noclone)) void call_block(void)
+static __attribute__((noinline)) void call_block(void)
 {
 	rb_yield(Qnil);
 	KEEP_FRAME;

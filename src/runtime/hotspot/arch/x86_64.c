@@ -1,0 +1,350 @@
+/* Stepping from HotSpot's generated code to its caller. At a call there is one way. Elsewhere a frame
+ * can be half made, so the likely ways are tried in turn, and each must lead to a sound caller. */
+#include "runtime/hotspot/arch/x86_64.h"
+
+#include "base/text.h"
+
+#define WORD UINT64_C(8)
+#define LARGEST_STUB_FRAME (8 * TK_KIB)
+#define LARGEST_SPILL 1024
+
+/* Of an interpreted frame, in words from its frame pointer. */
+enum {
+	CALLER_SP = -1,
+	METHOD = -3,
+	BYTECODE = -8, /* JDK 8 has no slot for the class before it */
+};
+
+/* A caller, or a guess at one. */
+struct link {
+	uint64_t pc;
+	uint64_t sp;
+	uint64_t fp; /* 0 if unknown */
+};
+
+struct stepper {
+	struct tk_hotspot *jvm;
+	struct tk_walk *walk;
+	const struct tk_regs *regs;
+	struct link here;
+	bool is_return;
+	bool may_be_called_by_c;
+	bool ran_out; /* of the copied stack */
+	struct link caller;
+};
+
+static uint64_t word_at(struct stepper *s, uint64_t mem_addr)
+{
+	uint64_t word = 0;
+
+	s->ran_out |= !tk_memory_read(&s->walk->snapshot->stack, mem_addr, WORD, &word);
+	return word;
+}
+
+static uint64_t slot(struct stepper *s, uint64_t fp, int index)
+{
+	return word_at(s, fp + (uint64_t)index * WORD);
+}
+
+static uint64_t reg(const struct stepper *s, unsigned number)
+{
+	return tk_regs_has(s->regs, number) ? s->regs->at[number] : 0;
+}
+
+static bool is_generated(const struct stepper *s, uint64_t pc)
+{
+	return pc - s->jvm->guide.code_mem_addr < s->jvm->guide.code_size;
+}
+
+static struct tk_hotspot_spot *spot_at(const struct stepper *s, uint64_t pc, bool is_return)
+{
+	return is_generated(s, pc) ? tk_hotspot_spot_at(&s->jvm->cache, &s->jvm->vm, pc, is_return) : NULL;
+}
+
+/* For a frame whose return address is there, with the caller's frame pointer below it. */
+static struct link framed_at(struct stepper *s, uint64_t mem_addr)
+{
+	return (struct link){ word_at(s, mem_addr), mem_addr + WORD, word_at(s, mem_addr - WORD) };
+}
+
+/* For one that has left the frame pointer alone. */
+static struct link bare_at(struct stepper *s, uint64_t mem_addr)
+{
+	return (struct link){ word_at(s, mem_addr), mem_addr + WORD, s->here.fp };
+}
+
+/* The interpreter moves its caller's sp, to make room for its variables. */
+static struct link interpreted_caller(struct stepper *s, uint64_t fp)
+{
+	return (struct link){ slot(s, fp, 1), slot(s, fp, CALLER_SP), slot(s, fp, 0) };
+}
+
+/* NULL unless an interpreted frame is there. */
+static struct tk_hotspot_method *method_of_frame(struct stepper *s, uint64_t fp)
+{
+	if (fp % WORD || fp < s->here.sp || !is_generated(s, slot(s, fp, 1)) || slot(s, fp, CALLER_SP) <= fp)
+		return NULL;
+	return tk_hotspot_method_at(&s->jvm->methods, &s->jvm->vm, slot(s, fp, METHOD));
+}
+
+/* A deoptimised frame returns to a handler among its method's stubs, and keeps the real address. */
+static uint64_t original_pc(struct stepper *s, const struct tk_hotspot_spot *spot, struct link link)
+{
+	const struct tk_hotspot_blob *blob = spot->blob;
+
+	if (!blob->method_mem_addr || spot->is_safepoint || link.pc < blob->stubs_mem_addr)
+		return link.pc;
+	uint64_t pc = word_at(s, link.sp + blob->original_pc_offset);
+	return pc - blob->mem_addr < blob->size ? pc : link.pc;
+}
+
+static bool is_barrier(const struct tk_hotspot_spot *spot)
+{
+	return !spot->shape.follows_call && strstr(spot->blob->routine.name, "(continuation");
+}
+
+/* Whether a call can return there. It also looks at `depth` compiled callers. */
+static bool is_sound(struct stepper *s, struct link link, int depth)
+{
+	if (!is_generated(s, link.pc)) {
+		const struct tk_site *site = tk_sites_checked(s->walk->sites, tk_walk_find_site(s->walk, link.pc, true));
+
+		return s->may_be_called_by_c && site->module && site->can_be_returned_to;
+	}
+	if (link.pc == s->jvm->call_stub_return_mem_addr)
+		return link.fp > s->here.sp;
+	if (tk_hotspot_interpreter_has(&s->jvm->interpreter, link.pc))
+		return !depth || !link.fp || method_of_frame(s, link.fp);
+	const struct tk_hotspot_spot *spot = spot_at(s, link.pc, true);
+	if (!spot || link.sp % WORD || link.sp < s->here.sp ||
+	    !(spot->is_safepoint || spot->shape.follows_call || is_barrier(spot) || original_pc(s, spot, link) != link.pc))
+		return false;
+	if (!depth || !spot->blob->method_mem_addr || spot->shape.offset)
+		return true;
+	return is_sound(s, framed_at(s, link.sp + spot->blob->frame_size - WORD), depth - 1);
+}
+
+static bool takes(struct stepper *s, struct link link, int depth)
+{
+	s->caller = link;
+	return is_sound(s, link, depth);
+}
+
+static bool by_shape(struct stepper *s, const struct tk_hotspot_shape *shape)
+{
+	uint64_t mem_addr = s->here.sp + shape->offset;
+
+	if (shape->form == TK_FRAME_BY_FP)
+		return s->here.fp >= s->here.sp && takes(s, framed_at(s, s->here.fp + WORD), 1);
+	return shape->form == TK_FRAME_BY_SP && takes(s, shape->saved_fp ? framed_at(s, mem_addr) : bare_at(s, mem_addr), 1);
+}
+
+static bool by_size(struct stepper *s, const struct tk_hotspot_blob *blob, uint64_t extra, int depth)
+{
+	return blob->frame_size && takes(s, framed_at(s, s->here.sp + extra + blob->frame_size - WORD), depth);
+}
+
+/* Adapters and the interpreter's entries move arguments, with the return address in rax for a while
+ * and the caller's sp in r13. */
+static bool by_shuffle(struct stepper *s)
+{
+	uint64_t top = word_at(s, s->here.sp);
+	uint64_t r13 = reg(s, TK_X86_R13);
+	const struct link links[] = {
+		{ top, r13 },
+		{ top, s->here.sp + WORD },
+		{ reg(s, TK_X86_RAX), r13 },
+		{ reg(s, TK_X86_RAX), s->here.sp },
+		{ r13 >= s->here.sp ? word_at(s, r13) : 0, r13 + WORD },
+	};
+
+	for (size_t i = 0; i < TK_COUNT(links); i++) {
+		if (takes(s, (struct link){ links[i].pc, links[i].sp, s->here.fp }, 2))
+			return true;
+	}
+	return false;
+}
+
+static bool leave_method(struct stepper *s, const struct tk_hotspot_spot *spot)
+{
+	const struct tk_hotspot_blob *blob = spot->blob;
+	const struct tk_hotspot_shape *shape = &spot->shape;
+
+	if (spot->is_safepoint && by_size(s, blob, 0, 0))
+		return true;
+	/* Its stubs lead from its own calls to their callees. */
+	if (!s->is_return && s->here.pc >= blob->stubs_mem_addr && takes(s, bare_at(s, s->here.sp), 1))
+		return true;
+	if (by_shape(s, shape) || (shape->form == TK_FRAME_WHOLE && shape->offset && by_size(s, blob, shape->offset, 1)) ||
+	    by_size(s, blob, 0, 1) || (!s->is_return && takes(s, bare_at(s, s->here.sp), 1)))
+		return true;
+	for (uint64_t extra = WORD; !s->ran_out && extra < LARGEST_SPILL; extra += WORD) {
+		if (by_size(s, blob, extra, 3))
+			return true;
+	}
+	return false;
+}
+
+/* Looks for a call that leads into the blob, at or below where the frame pointer says. */
+static bool by_search(struct stepper *s, const struct tk_hotspot_blob *blob)
+{
+	uint64_t word;
+
+	for (uint64_t at = s->here.sp; at - s->here.sp < LARGEST_STUB_FRAME && at != s->here.fp + 2 * WORD &&
+	                               tk_memory_read(&s->walk->snapshot->stack, at, WORD, &word); at += WORD) {
+		struct tk_hotspot_spot *spot = tk_hotspot_interpreter_has(&s->jvm->interpreter, word) ? NULL : spot_at(s, word, true);
+
+		if (spot && spot->is_safepoint && !spot->shape.follows_call)
+			spot->shape.callee_mem_addr = tk_hotspot_study_code(&s->jvm->vm, spot->blob, word, true).callee_mem_addr;
+		if (spot && spot->blob != blob && spot->shape.callee_mem_addr - blob->mem_addr < blob->size &&
+		    takes(s, at == s->here.fp + WORD ? framed_at(s, at) : bare_at(s, at), 2))
+			return true;
+	}
+	return false;
+}
+
+/* A stub that keeps no frame pointer would pass an interpreted caller's off as its own. */
+static bool by_frame_pointer(struct stepper *s)
+{
+	return s->here.fp - s->here.sp < LARGEST_STUB_FRAME && !method_of_frame(s, s->here.fp) &&
+	       takes(s, framed_at(s, s->here.fp + WORD), 1);
+}
+
+static bool leave_stub(struct stepper *s, const struct tk_hotspot_spot *spot)
+{
+	const struct tk_hotspot_blob *blob = spot->blob;
+	const char *name = blob->routine.name;
+
+	if (strstr(name, "adapters"))
+		return by_shuffle(s);
+	if (!s->is_return && (tk_starts_with(name, "vtable") || tk_starts_with(name, "InlineCache")) &&
+	    takes(s, bare_at(s, s->here.sp), 1))
+		return true;
+	s->may_be_called_by_c = !blob->frame_size;
+	if ((s->is_return && by_size(s, blob, 0, 1)) || by_shape(s, &spot->shape) || by_search(s, blob) ||
+	    by_frame_pointer(s) || by_size(s, blob, 0, 2))
+		return true;
+	return !s->is_return && takes(s, bare_at(s, s->here.sp), 2);
+}
+
+static bool is_in_run(struct stepper *s, struct link link)
+{
+	struct tk_hotspot_method *method = NULL;
+	struct tk_hotspot_spot *spot;
+
+	if (tk_hotspot_interpreter_has(&s->jvm->interpreter, link.pc)) {
+		method = method_of_frame(s, link.fp);
+	} else if ((spot = spot_at(s, link.pc, true)) && spot->is_safepoint) {
+		tk_hotspot_read_scopes(spot, &s->jvm->vm, link.pc);
+		if (spot->scopes.len)
+			method = tk_hotspot_method_at(&s->jvm->methods, &s->jvm->vm, spot->scopes.at[0].method_mem_addr);
+	}
+	return method && strcmp(method->routine.name, "jdk.internal.vm.Continuation.run") == 0;
+}
+
+/* Under a virtual thread's frames lie their arguments, and then the frame that entered them. */
+static bool leave_barrier(struct stepper *s)
+{
+	for (uint64_t size = WORD; !s->ran_out && size < LARGEST_STUB_FRAME; size += WORD) {
+		if (is_in_run(s, s->caller = framed_at(s, s->here.sp + size)))
+			return true;
+	}
+	return false;
+}
+
+/* False if the frame is made, and so like any other. */
+static bool leave_entry(struct stepper *s, const struct tk_hotspot_entry *entry, struct tk_hotspot_frame *found, bool *is_left)
+{
+	uint64_t start = tk_hotspot_frame_start(&s->jvm->interpreter, entry);
+	struct link here = s->here;
+
+	if (start && (s->is_return || (here.pc > start + 1 && here.fp - here.sp >= -METHOD * WORD)))
+		return false;
+	found->method = tk_hotspot_method_at(&s->jvm->methods, &s->jvm->vm, reg(s, TK_X86_RBX));
+	found->bytecode_mem_addr = found->method ? found->method->code_mem_addr : 0;
+	if (start && here.pc > start) {
+		struct link link = framed_at(s, (here.pc == start + 1 ? here.sp : here.fp) + WORD);
+
+		link.sp = here.pc > start + 1 && here.sp < here.fp ? slot(s, here.fp, CALLER_SP) : reg(s, TK_X86_R13);
+		*is_left = takes(s, link, 1);
+		return true;
+	}
+	/* One without a frame can keep a few words there while it calls a stub. */
+	for (int words = 0; !(*is_left = by_shuffle(s)) && !start && words < 6; words++)
+		s->here.sp += WORD;
+	return true;
+}
+
+/* A sleeper's frame pointer is known only if some callee has saved it. */
+static uint64_t search_interpreted(struct stepper *s)
+{
+	for (uint64_t fp = s->here.sp - METHOD * WORD; !s->ran_out && fp - s->here.sp < LARGEST_STUB_FRAME; fp += WORD) {
+		if (method_of_frame(s, fp) && is_sound(s, interpreted_caller(s, fp), 2))
+			return fp;
+	}
+	return 0;
+}
+
+static bool leave_interpreter(struct stepper *s, struct tk_hotspot_frame *found)
+{
+	const struct tk_hotspot_entry *entry = tk_hotspot_entry_at(&s->jvm->interpreter, s->here.pc);
+	struct tk_hotspot_exit exit;
+	bool is_left;
+
+	if (!s->is_return && tk_hotspot_is_leaving(&s->jvm->interpreter, s->here.pc, &exit) &&
+	    takes(s, (struct link){ exit.pc_reg == TK_X86_NO_REG ? word_at(s, s->here.sp) : reg(s, exit.pc_reg),
+	                            reg(s, exit.sp_reg), s->here.fp }, 1))
+		return true;
+	if (entry && leave_entry(s, entry, found, &is_left))
+		return is_left;
+	uint64_t fp = s->here.fp ?: search_interpreted(s);
+	if (!(found->method = method_of_frame(s, fp)))
+		return false;
+	found->bytecode_mem_addr = reg(s, TK_X86_R13);
+	if (s->is_return || found->bytecode_mem_addr - found->method->code_mem_addr >= found->method->code_size)
+		found->bytecode_mem_addr = slot(s, fp, BYTECODE + tk_jvm_has(&s->jvm->vm, TK_JVM_ONE_HEAP));
+	return takes(s, interpreted_caller(s, fp), 0);
+}
+
+static bool leave(struct stepper *s, struct tk_hotspot_frame *found)
+{
+	if (s->is_return && s->here.pc == s->jvm->call_stub_return_mem_addr) {
+		found->role = TK_HOTSPOT_CALL_STUB;
+		s->may_be_called_by_c = true;
+		return takes(s, framed_at(s, s->here.fp + WORD), 0);
+	}
+	if (tk_hotspot_interpreter_has(&s->jvm->interpreter, s->here.pc)) {
+		found->role = TK_HOTSPOT_INTERPRETED;
+		return leave_interpreter(s, found);
+	}
+	struct tk_hotspot_spot *spot = spot_at(s, s->here.pc, s->is_return);
+	uint64_t pc = spot && s->is_return ? original_pc(s, spot, s->here) : s->here.pc;
+	if (!spot || (pc != s->here.pc && !(spot = spot_at(s, pc, true))))
+		return false;
+	/* For a return address that is no safepoint, the call itself tells. */
+	*found = (struct tk_hotspot_frame){ TK_HOTSPOT_BLOB, spot, pc - (s->is_return && !spot->is_safepoint) };
+	if (spot->blob->method_mem_addr)
+		return leave_method(s, spot);
+	if (!s->is_return || !is_barrier(spot))
+		return leave_stub(s, spot);
+	found->role = TK_HOTSPOT_BARRIER;
+	return leave_barrier(s);
+}
+
+enum tk_stop tk_hotspot_step(struct tk_hotspot *jvm, struct tk_walk *walk, const struct tk_cursor *frame,
+                             struct tk_hotspot_frame *found, struct tk_cursor *caller)
+{
+	struct stepper s = { jvm, walk, &frame->regs, .is_return = frame->is_return };
+
+	s.here = (struct link){ frame->regs.pc, reg(&s, TK_X86_RSP), reg(&s, TK_X86_RBP) };
+	if (!leave(&s, found))
+		return s.ran_out && walk->snapshot->stack_is_cut ? TK_STOP_TOO_DEEP : TK_STOP_IN_TRANSIT;
+	*caller = (struct tk_cursor){ frame->regs, tk_walk_find_site(walk, s.caller.pc, true), .is_return = true };
+	/* Stubs keep the interpreter's registers. */
+	caller->regs.known &= found->role == TK_HOTSPOT_BLOB && !found->spot->blob->method_mem_addr ? 1U << TK_X86_RBX | 1U << TK_X86_R13 : 0;
+	tk_regs_set(&caller->regs, TK_X86_RSP, s.caller.sp);
+	tk_regs_set(&caller->regs, TK_X86_RIP, caller->regs.pc = s.caller.pc);
+	if (s.caller.fp)
+		tk_regs_set(&caller->regs, TK_X86_RBP, s.caller.fp);
+	return TK_STOP_NONE;
+}

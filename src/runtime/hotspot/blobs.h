@@ -1,0 +1,95 @@
+/* One JVM's code cache: which blob of generated code an address is in, and which methods the code
+ * there is from. What is read is remembered. One thread at a time. */
+#pragma once
+
+#include "runtime/hotspot/vm.h"
+
+#define TK_HOTSPOT_MOST_HEAPS 4
+
+struct tk_hotspot_record {
+	uint64_t code_offset;
+	uint32_t scope;
+};
+
+struct tk_hotspot_blob {
+	uint64_t mem_addr;
+	uint64_t size;
+	uint64_t print;
+	uint64_t code_mem_addr;
+	uint64_t framed_mem_addr; /* from where its frame is complete, or 0 */
+	uint64_t frame_size;
+	struct tk_routine routine; /* by the blob's own name */
+	struct tk_hotspot_proof proof;
+	uint64_t read_ns;
+	bool is_replaced;
+
+	/* The rest is for a compiled method. */
+	uint64_t method_mem_addr;
+	enum tk_tier tier;
+	uint64_t entry_mem_addr;
+	uint64_t stubs_mem_addr;
+	uint64_t original_pc_offset; /* in a frame that is deoptimised */
+	uint64_t scopes_mem_addr;
+	uint64_t metadata_mem_addr;
+	TK_VEC(struct tk_hotspot_record) records; /* its PcDescs */
+};
+
+/* A method, and the index of a bytecode in it. */
+struct tk_hotspot_scope {
+	uint64_t method_mem_addr;
+	uint64_t index;
+};
+
+enum tk_hotspot_form {
+	TK_FRAME_WHOLE, /* the blob's own frame, perhaps under `offset` more bytes */
+	TK_FRAME_BY_SP, /* the return address is at `offset` */
+	TK_FRAME_BY_FP,
+};
+
+/* What the machine code around an address tells. */
+struct tk_hotspot_shape {
+	uint8_t form;
+	bool saved_fp;     /* with TK_FRAME_BY_SP: it is beside the return address */
+	bool follows_call; /* for a return address */
+	uint32_t offset;
+	uint64_t callee_mem_addr; /* of that call, or 0 if it is not known */
+};
+
+/* A pc or a return address. */
+struct tk_hotspot_spot {
+	struct tk_hotspot_blob *blob;
+	struct tk_hotspot_shape shape;
+	bool is_safepoint; /* so its scopes are exact */
+	bool has_scopes;
+	TK_VEC(struct tk_hotspot_scope) scopes; /* innermost first */
+};
+
+struct tk_hotspot_heap {
+	uint64_t start_mem_addr;
+	uint64_t size;
+	uint64_t map_mem_addr;
+	unsigned shift;
+};
+
+/* Zeroed, it is empty. */
+struct tk_hotspot_cache {
+	struct tk_hotspot_heap heaps[TK_HOTSPOT_MOST_HEAPS];
+	TK_VEC(struct tk_hotspot_blob *) blobs;
+	TK_VEC(struct tk_hotspot_spot *) spots;
+	struct tk_map blobs_by_address;
+	struct tk_map spots_by_address;
+};
+
+/* Returns the range that its heaps lie in. */
+struct tk_span tk_hotspot_cache_open(struct tk_hotspot_cache *cache, const struct tk_hotspot_vm *vm);
+/* Keeps the heaps. */
+void tk_hotspot_cache_clear(struct tk_hotspot_cache *cache);
+
+/* NULL unless it is in a blob that was proved to be there for the sample. Valid until the cache is
+ * cleared. */
+struct tk_hotspot_spot *tk_hotspot_spot_at(struct tk_hotspot_cache *cache, const struct tk_hotspot_vm *vm,
+                                           uint64_t mem_addr, bool is_return);
+
+/* Fills the scopes: of a safepoint, or else by the next record, which is right only with
+ * DebugNonSafepoints. They stay empty unless they end in the blob's own method. */
+void tk_hotspot_read_scopes(struct tk_hotspot_spot *spot, const struct tk_hotspot_vm *vm, uint64_t mem_addr);

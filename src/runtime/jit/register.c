@@ -1,0 +1,122 @@
+#include "runtime/jit/register.h"
+
+#include "base/text.h"
+#include "base/util.h"
+
+#define PAGE_SHIFT 12
+#define LARGEST_CODE (16 * TK_MIB)
+#define MOST_LINKS (4 << 20)
+#define LONGEST_NAME 1024
+
+struct tk_jit_link {
+	uint32_t entry;
+	uint32_t older;
+};
+
+void tk_jit_register_clear(struct tk_jit_register *names)
+{
+	tk_strings_clear(&names->strings);
+	tk_vec_clear(&names->entries);
+	tk_vec_clear(&names->lines);
+	tk_map_clear(&names->pages);
+	tk_vec_clear(&names->links);
+}
+
+static uint32_t intern(struct tk_jit_register *names, const char *text)
+{
+	return tk_strings_intern(&names->strings, text, strlen(text));
+}
+
+/* Cuts ":NUMBER" off the end. */
+static uint32_t take_number(char *text)
+{
+	char *colon = strrchr(text, ':');
+
+	if (!colon || !colon[1] || colon[1 + strspn(colon + 1, "0123456789")])
+		return 0;
+	*colon = '\0';
+	return (uint32_t)strtoul(colon + 1, NULL, 10);
+}
+
+/* "JS:*name /path/file.js:12:34", where the mark tells which compiler made it. */
+static bool describe_v8(struct tk_jit_register *names, struct tk_jit_entry *entry, char *text)
+{
+	static const char *const kinds[] = { "JS:", "LazyCompile:", "Function:", "Script:", "Eval:" };
+
+	for (size_t i = 0; i < TK_COUNT(kinds); i++) {
+		if (!tk_starts_with(text, kinds[i]))
+			continue;
+		char *name = text + strlen(kinds[i]);
+		name += strspn(name, "*~^+'");
+		char *source = strstr(name, " /") ?: strrchr(name, ' ');
+		if (source) {
+			*source++ = '\0';
+			uint32_t last = take_number(source);
+			entry->line = take_number(source) ?: last;
+			entry->file = intern(names, source);
+		}
+		entry->name = intern(names, *name ? name : "(anonymous)");
+		return true;
+	}
+	return false;
+}
+
+/* "py::name:/path/file.py" */
+static bool describe_python(struct tk_jit_register *names, struct tk_jit_entry *entry, char *text)
+{
+	static const char prefix[] = "py::";
+	char *colon = tk_starts_with(text, prefix) ? strchr(text + strlen(prefix), ':') : NULL;
+
+	if (!colon)
+		return false;
+	*colon = '\0';
+	entry->name = intern(names, text + strlen(prefix));
+	entry->file = intern(names, colon + 1);
+	return true;
+}
+
+void tk_jit_register_add(struct tk_jit_register *names, struct tk_jit_entry entry, const char *name, size_t len)
+{
+	char text[LONGEST_NAME];
+
+	snprintf(text, sizeof(text), "%.*s", (int)TK_MIN(len, sizeof(text)), name);
+	if (!entry.size || entry.size > LARGEST_CODE || entry.mem_addr + entry.size < entry.size || names->links.len > MOST_LINKS)
+		return;
+	if (!describe_v8(names, &entry, text) && !describe_python(names, &entry, text))
+		entry.name = intern(names, text);
+	if (!entry.name || !tk_vec_push(&names->entries, entry))
+		return;
+	for (uint64_t page = entry.mem_addr >> PAGE_SHIFT; page <= (entry.mem_addr + entry.size - 1) >> PAGE_SHIFT; page++) {
+		struct tk_jit_link link = { (uint32_t)names->entries.len, (uint32_t)tk_map_get(&names->pages, page) };
+
+		if (tk_vec_push(&names->links, link))
+			tk_map_put(&names->pages, page, names->links.len);
+	}
+}
+
+uint32_t tk_jit_register_find(const struct tk_jit_register *names, uint64_t mem_addr, uint64_t time_ns)
+{
+	uint32_t later = 0;
+
+	for (uint64_t id = tk_map_get(&names->pages, mem_addr >> PAGE_SHIFT); id; id = names->links.at[id - 1].older) {
+		uint32_t found = names->links.at[id - 1].entry;
+		const struct tk_jit_entry *entry = &names->entries.at[found - 1];
+
+		if (mem_addr - entry->mem_addr >= entry->size)
+			continue;
+		if (entry->time_ns <= time_ns)
+			return found;
+		later = found;
+	}
+	return later;
+}
+
+uint32_t tk_jit_register_line(const struct tk_jit_register *names, uint32_t id, uint64_t mem_addr)
+{
+	const struct tk_jit_entry *entry = &names->entries.at[id - 1];
+	uint32_t line = entry->line;
+
+	for (uint32_t i = 0; i < entry->line_count && names->lines.at[entry->first_line + i].mem_addr <= mem_addr; i++)
+		line = names->lines.at[entry->first_line + i].line;
+	return line;
+}

@@ -1,0 +1,36 @@
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
+import java.util.Map;
+import java.util.TreeMap;
+
+/** Lets a program time its own phases. */
+final class Clock {
+  private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
+  private static final Map<String, Long> CPU = new TreeMap<>();
+  private static final Map<String, Long> WALL = new TreeMap<>();
+
+  private Clock() {}
+
+  static void time(String name, Runnable phase) {
+    long wall = System.nanoTime();
+    long cpu = THREADS.getCurrentThreadCpuTime();
+    phase.run();
+    CPU.merge(name, THREADS.getCurrentThreadCpuTime() - cpu, Long::sum);
+    WALL.merge(name, System.nanoTime() - wall, Long::sum);
+  }
+
+  static void repeat(String seconds, Runnable work) {
+    long deadline = System.nanoTime() + (long) (Double.parseDouble(seconds) * 1e9);
+    while (System.nanoTime() < deadline) {
+      work.run();
+    }
+  }
+
+  /** Prints the times so far as JSON, and starts afresh. */
+  static void report() {
+    String text = "{cpu=" + CPU + ", wall=" + WALL + "}";
+    System.out.println(text.replaceAll("([\\w.]+)=", "\"$1\": "));
+    CPU.clear();
+    WALL.clear();
+  }
+}
