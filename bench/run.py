@@ -4,13 +4,14 @@ import os
 import sys
 import tempfile
 
+import java
 import native
 import ruby
 from support import Builder
 
 
 def main(names):
-    known = {bench.__name__: bench for bench in (*native.BENCHES, *ruby.BENCHES)}
+    known = {bench.__name__: bench for bench in (*native.BENCHES, *ruby.BENCHES, *java.BENCHES)}
     if not set(names) <= set(known):
         sys.exit(f"The benchmarks are: {' '.join(known)}")
     with tempfile.TemporaryDirectory() as folder:

@@ -1,12 +1,12 @@
 if get_option('fuzz')
-  foreach name : ['elf', 'recording', 'ruby', 'text']
+  foreach name : ['elf', 'jit', 'recording', 'ruby', 'text']
     executable('fuzz-' + name, 'fuzz' / name + '.c', dependencies: core, link_args: '-fsanitize=fuzzer')
   endforeach
   subdir_done()
 endif
 
 cmocka = dependency('cmocka')
-foreach name : ['base', 'format', 'record', 'refusal', 'ruby', 'unwind']
+foreach name : ['base', 'format', 'java', 'record', 'refusal', 'ruby', 'unwind']
   test(name, executable('unit-' + name, 'unit' / name + '.c', dependencies: [core, cmocka]))
 endforeach
 

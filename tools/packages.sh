@@ -53,7 +53,7 @@ need_test_packages() {
 	need_packages libcmocka-dev libc6-dbg g++ gcc-multilib lld mold llvm dwz musl-tools sqlite3 \
 		xz-utils redis-server redis-tools python3 python3-venv util-linux mount podman runc \
 		nginx-light wrk libcap2-bin strace ruby ruby-dev bundler ruby-railties ruby-activerecord \
-		puma ruby-mysql2 mariadb-server ruby-stackprof
+		default-jdk-headless puma ruby-mysql2 mariadb-server ruby-stackprof
 	need_command go golang-go
 	need_command rustc rustc
 	need_command node nodejs
@@ -77,6 +77,17 @@ need_runtimes() {
 	for version in 3.2 3.3 3.4 4.0; do
 		need_from_conda "build/rubies/$version" "ruby=$version"
 	done
+	for version in 8 11 21 25; do
+		need_from_conda "build/jdks/$version" "openjdk=$version"
+	done
+	need_from_conda build/python python=3.12
+}
+
+need_async_profiler() {
+	[[ ! -e build/peers/linux-x64/libasyncProfiler.so ]] || return 0
+	need_command mvn maven
+	quietly build/maven.log mvn -B dependency:unpack -Dartifact=tools.profiler:async-profiler:4.1 \
+		-DoutputDirectory=build/peers -DmarkersDirectory=build/peers/markers -Dproject.basedir=build
 }
 
 need_perf() {

@@ -19,9 +19,11 @@ bool tk_java_launch_settle(struct tk_java_launch *launch, struct tk_target *targ
 
 	if (launch->inlining == TK_INLINING_EVERYWHERE) {
 		if (!tk_target_is_launched(target))
-			return tk_fail(err, 0, "--java-inlining needs a command to launch: a running JVM keeps its flags");
+			return tk_fail(
+				err, 0, "--java-inlining needs a command to launch: a running JVM keeps its flags");
 		tk_buffer_printf(&options, UNLOCK " " FLAG " %s", getenv(VARIABLE) ?: "");
-		return (!options.failed && setenv(VARIABLE, tk_buffer_string(&options), 1) == 0) || tk_fail_memory(err);
+		return (!options.failed && setenv(VARIABLE, tk_buffer_string(&options), 1) == 0) ||
+		       tk_fail_memory(err);
 	}
 	if (launch->inlining == TK_INLINING_NEVER || !tk_target_is_launched(target) ||
 	    strcmp(tk_basename(target->command[0]), "java") != 0)

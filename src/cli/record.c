@@ -46,7 +46,8 @@ static const struct tk_option options[] = {
 	{ 'e', "event", "EVENT", "cpu-clock (the default), page-faults, cycles and so on" },
 	{ 'c', "count", "N", "sample one event in N, in place of -F" },
 	{ SAMPLER, "sampler", "NAME", "auto (the default), bpf, perf or ptrace" },
-	{ JAVA_INLINING, "java-inlining", NULL, "have each JVM that the command starts tell what it inlines" },
+	{ JAVA_INLINING, "java-inlining", NULL,
+	  "have each JVM that the command starts tell what it inlines" },
 	{ NO_JAVA_INLINING, "no-java-inlining", NULL, "add no flag to a java command" },
 	{ 0 },
 };
@@ -118,7 +119,9 @@ static bool settle(struct record *record, char **words, struct tk_error *err)
 		return tk_fail(err, 0, "--mode and --weight time are about time, not %s",
 		               sampling->counter.name);
 	return (sampling->counter.name || tk_counter_find(&sampling->counter, "cpu-clock", err)) &&
-	       tk_target_settle(&record->target, words, err) && tk_java_launch_settle(&record->java, &record->target, err) && settle_outputs(record, err);
+	       tk_target_settle(&record->target, words, err) &&
+	       tk_java_launch_settle(&record->java, &record->target, err) &&
+	       settle_outputs(record, err);
 }
 
 static struct tk_recorder *begin(struct record *record, struct tk_error *err)

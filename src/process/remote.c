@@ -38,8 +38,11 @@ uint64_t tk_remote_word(const struct tk_remote *remote, uint64_t mem_addr)
 	return word;
 }
 
-const char *tk_remote_string(const struct tk_remote *remote, uint64_t mem_addr, char *text, size_t size)
+const char *tk_remote_string(const struct tk_remote *remote, uint64_t mem_addr, char *text,
+                             size_t size)
 {
-	text[mem_addr < LOWEST_MEM_ADDR ? 0 : remote->read(remote, mem_addr, (uint8_t *)text, size - 1)] = '\0';
+	text[mem_addr < LOWEST_MEM_ADDR ? 0
+	                                : remote->read(remote, mem_addr, (uint8_t *)text, size - 1)] =
+		'\0';
 	return text;
 }

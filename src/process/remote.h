@@ -21,4 +21,5 @@ bool tk_remote_read(const struct tk_remote *remote, uint64_t mem_addr, void *byt
 uint64_t tk_remote_word(const struct tk_remote *remote, uint64_t mem_addr);
 
 /* Reads a string, cut to fit. It is empty if it cannot be read. */
-const char *tk_remote_string(const struct tk_remote *remote, uint64_t mem_addr, char *text, size_t size);
+const char *tk_remote_string(const struct tk_remote *remote, uint64_t mem_addr, char *text,
+                             size_t size);

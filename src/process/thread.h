@@ -26,7 +26,7 @@ struct tk_stat {
 	uint64_t children_major_faults;
 	uint64_t children_user_ns;
 	uint64_t children_system_ns;
-	uint64_t start_boot_ns; /* on CLOCK_BOOTTIME */
+	uint64_t start_boot_ns;      /* on CLOCK_BOOTTIME */
 	uint64_t stack_top_mem_addr; /* of the process's first stack */
 	uint64_t program;            /* changes at an exec */
 };

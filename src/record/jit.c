@@ -47,8 +47,8 @@ struct tk_jit {
 	uint64_t settled_ns;
 	size_t settled_count; /* of entries */
 	TK_VEC(struct spot) spots;
-	struct tk_map newest_spots; /* by address, to an index plus 1 */
-	struct tk_map binaries;     /* by the register's string for their file */
+	struct tk_map newest_spots;             /* by address, to an index plus 1 */
+	struct tk_map binaries;                 /* by the register's string for their file */
 	uint8_t trampoline[LARGEST_TRAMPOLINE]; /* the last that was read */
 	size_t trampoline_size;
 };
@@ -61,10 +61,15 @@ struct tk_jit *tk_jit_new(struct tk_ledger *ledger, pid_t pid)
 
 	if (!jit)
 		return NULL;
-	*jit = (struct tk_jit){ ledger, tk_remote_of(pid), { -1, -1 }, .map = { tk_jit_read_perf_map, -1 }, .dump = { tk_jit_read_jitdump, -1 } };
+	*jit = (struct tk_jit){ ledger,
+		                    tk_remote_of(pid),
+		                    { -1, -1 },
+		                    .map = { tk_jit_read_perf_map, -1 },
+		                    .dump = { tk_jit_read_jitdump, -1 } };
 	if (tk_read_stat(fd, &stat))
 		tk_root_open(&jit->root, pid);
-	jit->born_unix_ns = tk_clock_ns(CLOCK_REALTIME) - tk_clock_ns(CLOCK_BOOTTIME) + stat.start_boot_ns;
+	jit->born_unix_ns =
+		tk_clock_ns(CLOCK_REALTIME) - tk_clock_ns(CLOCK_BOOTTIME) + stat.start_boot_ns;
 	snprintf(jit->map_path, sizeof(jit->map_path), "/tmp/perf-%d.map", tk_proc_inner_id(pid));
 	return jit;
 }
@@ -77,10 +82,13 @@ static void open_source(struct tk_jit *jit, struct source *source, const char *p
 	struct stat file;
 
 	if (fd < 0 || fstat(fd, &file) != 0 || (file.st_uid && file.st_uid != jit->root.uid) ||
-	    (uint64_t)file.st_mtim.tv_sec * TK_SECOND + (uint64_t)file.st_mtim.tv_nsec + LOOK_INTERVAL_NS < jit->born_unix_ns)
+	    (uint64_t)file.st_mtim.tv_sec * TK_SECOND + (uint64_t)file.st_mtim.tv_nsec +
+	            LOOK_INTERVAL_NS <
+	        jit->born_unix_ns)
 		return;
 	/* jcmd and perf-map-agent write the whole file afresh each time. */
-	if (source->fd >= 0 && file.st_ino == source->inode && (uint64_t)file.st_size >= source->file_off)
+	if (source->fd >= 0 && file.st_ino == source->inode &&
+	    (uint64_t)file.st_size >= source->file_off)
 		return;
 	tk_close(&source->fd);
 	source->fd = tk_move_fd(&fd);
@@ -99,7 +107,8 @@ static void read_source(struct tk_jit *jit, struct source *source)
 	struct tk_buffer *rest = &source->rest;
 	struct stat file;
 
-	while (source->fd >= 0 && fstat(source->fd, &file) == 0 && source->file_off < (uint64_t)file.st_size) {
+	while (source->fd >= 0 && fstat(source->fd, &file) == 0 &&
+	       source->file_off < (uint64_t)file.st_size) {
 		size_t kept = rest->len;
 		size_t wanted = TK_MIN((uint64_t)file.st_size - source->file_off, CHUNK_SIZE);
 		uint8_t *room = tk_buffer_extend(rest, wanted);
@@ -125,7 +134,8 @@ static uint32_t binary_of(struct tk_jit *jit, uint32_t file)
 
 	if (binary || !file)
 		return binary;
-	binary = tk_ledger_add_binary(jit->ledger, NULL, tk_strings_get(&jit->names.strings, file), (struct tk_binary){ .kind = TK_KIND_JIT });
+	binary = tk_ledger_add_binary(jit->ledger, NULL, tk_strings_get(&jit->names.strings, file),
+	                              (struct tk_binary){ .kind = TK_KIND_JIT });
 	if (binary)
 		tk_map_put(&jit->binaries, file, binary);
 	return tk_profile_checked(profile, binary);
@@ -136,16 +146,19 @@ static uint32_t frame_of(struct tk_jit *jit, const struct spot *spot)
 	struct tk_profile *profile = jit->ledger->profile;
 
 	if (!spot->entry) {
-		uint32_t location = tk_profile_label_location(profile, "[jit]", TK_KIND_JIT, TK_FUNCTION_UNNAMED);
+		uint32_t location =
+			tk_profile_label_location(profile, "[jit]", TK_KIND_JIT, TK_FUNCTION_UNNAMED);
 
 		return profile->locations.at[location].frame;
 	}
 	const struct tk_jit_entry *entry = &jit->names.entries.at[spot->entry - 1];
 	uint32_t name = tk_profile_string(profile, tk_strings_get(&jit->names.strings, entry->name));
 	uint32_t binary = binary_of(jit, entry->file);
-	uint32_t function = tk_profile_intern(profile, functions, .name = name, .binary = binary, .kind = TK_KIND_JIT);
-	return tk_profile_intern(profile, frames, .function = function, .file = profile->binaries.at[binary].path,
-	                         .line = tk_jit_register_line(&jit->names, spot->entry, spot->mem_addr));
+	uint32_t function =
+		tk_profile_intern(profile, functions, .name = name, .binary = binary, .kind = TK_KIND_JIT);
+	return tk_profile_intern(
+		profile, frames, .function = function, .file = profile->binaries.at[binary].path,
+		.line = tk_jit_register_line(&jit->names, spot->entry, spot->mem_addr));
 }
 
 /* A spot whose code turns out to have changed between its samples loses its name. */
@@ -162,7 +175,8 @@ static void settle(struct tk_jit *jit)
 		uint32_t entry = tk_jit_register_find(names, spot->mem_addr, spot->first_ns);
 		uint32_t last = tk_jit_register_find(names, spot->mem_addr, spot->last_ns);
 
-		if (entry != last && names->entries.at[entry - 1].name != names->entries.at[last - 1].name) {
+		if (entry != last &&
+		    names->entries.at[entry - 1].name != names->entries.at[last - 1].name) {
 			entry = 0;
 			if (tk_map_get(&jit->newest_spots, spot->mem_addr) == i + 1)
 				tk_map_remove(&jit->newest_spots, spot->mem_addr);
@@ -225,7 +239,8 @@ bool tk_jit_leave(struct tk_jit *jit, struct tk_walk *walk, const struct tk_curs
 	/* CPython's are all alike, which serves once the process has exited. */
 	if (tk_remote_read(&jit->remote, entry->mem_addr, bytes, entry->size))
 		memcpy(jit->trampoline, bytes, jit->trampoline_size = entry->size);
-	struct tk_code code = { .elf_addr = entry->mem_addr, .window = { jit->trampoline, entry->size } };
+	struct tk_code code = { .elf_addr = entry->mem_addr,
+		                    .window = { jit->trampoline, entry->size } };
 	return entry->size == jit->trampoline_size &&
 	       walk->arch->epilogue_rule(&code, frame->regs.pc, frame->is_return, &rule) &&
 	       !tk_walk_try(walk, &rule, frame, caller);
@@ -235,9 +250,11 @@ uint32_t tk_jit_locate(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns)
 {
 	struct tk_profile *profile = jit->ledger->profile;
 	uint64_t newest = tk_map_get(&jit->newest_spots, mem_addr);
-	struct spot spot = { mem_addr, time_ns, time_ns, tk_jit_register_find(&jit->names, mem_addr, time_ns) };
+	struct spot spot = { mem_addr, time_ns, time_ns,
+		                 tk_jit_register_find(&jit->names, mem_addr, time_ns) };
 
-	if (newest && (!jit->spots.at[newest - 1].entry || jit->spots.at[newest - 1].entry == spot.entry)) {
+	if (newest &&
+	    (!jit->spots.at[newest - 1].entry || jit->spots.at[newest - 1].entry == spot.entry)) {
 		jit->spots.at[newest - 1].last_ns = time_ns;
 		return jit->spots.at[newest - 1].location;
 	}

@@ -1,6 +1,6 @@
-/* Names one process's generated code from its perf map and its jitdump file, as those grow. A name can
- * be written long after its code ran, so each address has a location of its own that is named again.
- * One thread at a time. */
+/* Names one process's generated code from its perf map and its jitdump file, as those grow. A name
+ * can be written long after its code ran, so each address has a location of its own that is named
+ * again. One thread at a time. */
 #pragma once
 
 #include "record/ledger.h"
@@ -16,8 +16,8 @@ void tk_jit_free(struct tk_jit *jit);
 /* The path is the process's own. */
 void tk_jit_add_dump(struct tk_jit *jit, const char *path);
 
-/* Catches up with the files, and steps out of a trampoline that keeps no frame pointer. False for any
- * other code. */
+/* Catches up with the files, and steps out of a trampoline that keeps no frame pointer. False for
+ * any other code. */
 bool tk_jit_leave(struct tk_jit *jit, struct tk_walk *walk, const struct tk_cursor *frame,
                   struct tk_cursor *caller, uint64_t time_ns);
 

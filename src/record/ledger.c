@@ -1,7 +1,7 @@
 #include "record/ledger.h"
 
 uint32_t tk_ledger_add_binary(struct tk_ledger *ledger, struct tk_module *module, const char *path,
-                           struct tk_binary binary)
+                              struct tk_binary binary)
 {
 	struct tk_profile *profile = ledger->profile;
 	uint32_t id = (uint32_t)profile->binaries.len;

@@ -26,4 +26,5 @@ static inline void tk_ledger_unlock(struct tk_ledger *ledger)
 
 /* With the lock held. It is never interned: two files can have one path and no build-id. The module
  * may be NULL. */
-uint32_t tk_ledger_add_binary(struct tk_ledger *ledger, struct tk_module *module, const char *path, struct tk_binary binary);
+uint32_t tk_ledger_add_binary(struct tk_ledger *ledger, struct tk_module *module, const char *path,
+                              struct tk_binary binary);

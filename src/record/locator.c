@@ -44,7 +44,7 @@ static uint32_t binary_of_file(struct tk_locator *locator, const struct tk_runti
 	uint32_t id = (uint32_t)tk_map_get(&locator->file_binaries, path);
 
 	if (!id && (id = tk_ledger_add_binary(locator->ledger, NULL, routine->file,
-	                            placed(profile, runtime, routine->file, routine->kind))))
+	                                      placed(profile, runtime, routine->file, routine->kind))))
 		tk_map_put(&locator->file_binaries, path, id);
 	return id;
 }
@@ -95,14 +95,16 @@ uint32_t tk_locator_frame(struct tk_locator *locator, const struct tk_runtime *r
 	uint32_t binary = profile->functions.at[routine->function].binary;
 	return tk_profile_intern(profile, frames, .function = routine->function,
 	                         .file = routine->file ? profile->binaries.at[binary].path : 0,
-	                         .line = frame->line, .inlined_into = inlined_into, .tier = frame->tier);
+	                         .line = frame->line, .inlined_into = inlined_into,
+	                         .tier = frame->tier);
 }
 
 uint32_t tk_locate_frame(struct tk_locator *locator, uint32_t frame)
 {
 	struct tk_profile *profile = locator->ledger->profile;
 
-	if (frame >= locator->frame_locations.len && !tk_vec_resize(&locator->frame_locations, frame + 1))
+	if (frame >= locator->frame_locations.len &&
+	    !tk_vec_resize(&locator->frame_locations, frame + 1))
 		return tk_profile_checked(profile, 0);
 	uint32_t *location = &locator->frame_locations.at[frame];
 	return *location = *location ?: tk_profile_intern(profile, locations, .frame = frame);
@@ -123,7 +125,7 @@ uint32_t tk_locate_kernel(struct tk_locator *locator, uint64_t offset)
 {
 	if (!locator->kernel_binary)
 		locator->kernel_binary = tk_ledger_add_binary(locator->ledger, NULL, "[kernel]",
-		                                    (struct tk_binary){ .kind = TK_KIND_KERNEL });
+		                                              (struct tk_binary){ .kind = TK_KIND_KERNEL });
 	return tk_profile_intern(locator->ledger->profile, locations, .elf_addr = offset,
 	                         .binary = locator->kernel_binary);
 }

@@ -19,8 +19,10 @@ void tk_add_naming(struct tk_profile *profile, uint32_t location,
 	for (size_t i = frames->len; i--;) {
 		const struct tk_source_frame *source = &frames->at[i];
 		uint32_t name = tk_profile_string(profile, source->function);
-		bool is_plumbing = name && profile->binaries.at[binary].origin == TK_ORIGIN_VM &&
-		                   tk_runtime_is_plumbing(tk_profile_text(profile, profile->binaries.at[binary].package), source->function);
+		bool is_plumbing =
+			name && profile->binaries.at[binary].origin == TK_ORIGIN_VM &&
+			tk_runtime_is_plumbing(tk_profile_text(profile, profile->binaries.at[binary].package),
+		                           source->function);
 		uint32_t function =
 			name ? tk_profile_intern(profile, functions, .name = name, .binary = binary,
 		                             .kind = profile->binaries.at[binary].kind,

@@ -150,7 +150,8 @@ static enum tk_stop leave_generated_code(struct tk_guide *base, struct tk_walk *
 	const struct jit_guide *guide = (const struct jit_guide *)base;
 	struct tk_jit *jit = jit_of(guide->stacker, guide->process);
 
-	return jit && tk_jit_leave(jit, walk, frame, caller, guide->time_ns) ? TK_STOP_NONE : TK_STOP_UNKNOWN_CODE;
+	return jit && tk_jit_leave(jit, walk, frame, caller, guide->time_ns) ? TK_STOP_NONE
+	                                                                     : TK_STOP_UNKNOWN_CODE;
 }
 
 /* Fills stacker->merged. False when memory runs out. */
@@ -158,7 +159,7 @@ static bool unwind(struct tk_stacker *stacker, struct tk_process *process,
                    const struct tk_event *event)
 {
 	struct tk_sighting sighting = { &stacker->unwinder, &process->space, &event->sample.snapshot,
-		                            event->time_ns, event->tid, &event->sample.resident };
+		                            event->time_ns,     event->tid,      &event->sample.resident };
 	void *state = runtime_state(stacker, process, &event->sample.resident);
 	struct tk_merged *merged = &stacker->merged;
 
@@ -167,13 +168,17 @@ static bool unwind(struct tk_stacker *stacker, struct tk_process *process,
 	merged->warning = NULL;
 	if (state)
 		return event->sample.resident.runtime->unwind(state, &sighting, merged);
-	struct jit_guide guide = { { .leave_generated_code = leave_generated_code }, stacker, process, event->time_ns };
+	struct jit_guide guide = {
+		{ .leave_generated_code = leave_generated_code }, stacker, process, event->time_ns
+	};
 	merged->stop = tk_unwind(sighting.unwinder, sighting.space, sighting.snapshot, &guide.base);
 	for (size_t i = stacker->unwinder.frames.len; i--;) {
 		const struct tk_unwound *frame = &stacker->unwinder.frames.at[i];
 
 		/* All but the first are return addresses. */
-		if (!tk_vec_push(&merged->frames, (struct tk_merged_frame){ .site = frame->site, .mem_addr = frame->mem_addr - (i > 0) }))
+		if (!tk_vec_push(&merged->frames,
+		                 (struct tk_merged_frame){ .site = frame->site,
+		                                           .mem_addr = frame->mem_addr - (i > 0) }))
 			return false;
 	}
 	return true;

@@ -51,7 +51,8 @@ bool tk_runtime_is_expected(char *const *command)
 		ssize_t len = fd < 0 ? 0 : read(fd, start, sizeof(start));
 
 		for (size_t i = 0; tk_runtimes[i]; i++) {
-			if (tk_runtimes[i]->has_recipes && tk_runtimes[i]->is_suggested_by(command[n],
+			if (tk_runtimes[i]->has_recipes &&
+			    tk_runtimes[i]->is_suggested_by(command[n],
 			                                    tk_reader_of(start, (size_t)TK_MAX(len, 0))))
 				return true;
 		}

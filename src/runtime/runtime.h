@@ -58,8 +58,8 @@ struct tk_merged_frame {
 	struct tk_routine *routine; /* NULL for a native frame, which has */
 	uint32_t site;
 	uint32_t line;
-	uint8_t tier;    /* an enum tk_tier */
-	bool is_inlined; /* into the frame before it */
+	uint8_t tier;      /* an enum tk_tier */
+	bool is_inlined;   /* into the frame before it */
 	uint64_t mem_addr; /* of a native frame that a perf map may name, or 0 */
 };
 
@@ -84,7 +84,8 @@ struct tk_sighting {
 /* `lore` is where a stage lets runtimes remember things about binaries, by tk_lore_key(). */
 struct tk_runtime {
 	const char *name;
-	/* Its frames are outside the machine stack. If not, the members about commands, plumbing and threads are NULL. */
+	/* Its frames are outside the machine stack. If not, the members about commands, plumbing and
+	 * threads are NULL. */
 	bool has_recipes;
 
 	/* These may be called from any thread. */

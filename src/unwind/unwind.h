@@ -29,7 +29,7 @@ struct tk_guide {
 	/* Finds the caller of code that no file backs. TK_STOP_UNKNOWN_CODE leaves it to the frame
 	 * pointer. */
 	enum tk_stop (*leave_generated_code)(struct tk_guide *guide, struct tk_walk *walk,
-	                             const struct tk_cursor *frame, struct tk_cursor *caller);
+	                                     const struct tk_cursor *frame, struct tk_cursor *caller);
 };
 
 /* False when memory runs out. */

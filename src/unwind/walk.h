@@ -15,7 +15,7 @@ struct tk_walk {
 	const struct tk_arch *arch;
 	const struct tk_space *space;
 	const struct tk_snapshot *snapshot;
-	struct tk_guide *guide;     /* may be NULL */
+	struct tk_guide *guide;           /* may be NULL */
 	const struct tk_mapping *mapping; /* the last one used */
 };
 

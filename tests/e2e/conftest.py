@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "mixed")
 
 import breadth  # noqa: E402
+import jdks  # noqa: E402
 import rubies  # noqa: E402
 from support import TAKIBI, Builder, record, start  # noqa: E402
 
@@ -68,6 +69,18 @@ def sampler(request):
 def ruby(request):
     need(request.param.program.exists(), f"this needs {request.param.program}")
     return request.param
+
+
+@pytest.fixture(params=jdks.ALL, ids=str)
+def jdk(request):
+    need(request.param.java.exists(), f"this needs {request.param.java}")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def classes():
+    with open_folder() as path:
+        yield jdks.compile_programs(path / "classes")
 
 
 @pytest.fixture

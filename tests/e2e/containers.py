@@ -63,33 +63,33 @@ def run_inside(root, *command, options=(), **run_options):
     return run(*PODMAN, *words, *command, **run_options)
 
 
-def run_in_view_of_host(*command, user):
-    """The same, in a container that sees this machine's programs, and the working folder."""
+def view_of_host(*paths):
+    """A root and options for a container that sees this machine's programs, the folders that these
+    paths are in, and the working folder."""
     root = make_root({"/takibi": STATIC})
     here = os.getcwd()
     os.chmod(here, 0o777)
-    folders = {
-        "/usr",
-        "/etc/alternatives",
-        *(str(Path(word).resolve().parent) for word in command if isinstance(word, Path)),
-    }
-    folders |= {str(Path(shutil.which("node")).resolve().parent)}
+    folders = {"/usr", "/etc/alternatives", *map(str, Path("/etc").glob("java-*"))}
+    folders |= {str(Path(path).resolve().parent) for path in (*paths, shutil.which("node"))}
     for link in ("bin", "lib", "lib64"):
         if not (root / link).is_symlink():
             (root / link).symlink_to(f"usr/{link}")
     mounts = [word for folder in sorted(folders) for word in ("-v", f"{folder}:{folder}:ro")]
-    options = [
-        *mounts,
-        "-v",
-        f"{here}:{here}",
-        "-w",
-        here,
-        "--user",
-        user,
-        "-e",
-        f"PATH={os.environ['PATH']}",
-    ]
-    return run_inside(root, *command, options=options)
+    return root, [*mounts, "-v", f"{here}:{here}", "-w", here, "-e", f"PATH={os.environ['PATH']}"]
+
+
+def run_in_view_of_host(*command, user):
+    root, options = view_of_host(*(word for word in command if isinstance(word, Path)))
+    return run_inside(root, *command, options=[*options, "--user", user])
+
+
+def running_in_view_of_host(*command):
+    root, options = view_of_host(*(word for word in command if isinstance(word, Path)))
+    return running("--network", "none", *options, "--rootfs", root, *command)
+
+
+def first_pid(name):
+    return int(run(*PODMAN, "inspect", "-f", "{{.State.Pid}}", name).stdout)
 
 
 def write_runc_config(root, *command):

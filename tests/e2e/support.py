@@ -108,7 +108,8 @@ class Stack:
         self.thread, *self.annotated = text.split(";")
         self.count = int(count)
         self.frames = [
-            n[:-4] if n.endswith(("_[k]", "_[i]", "_[j]")) else n for n in self.annotated
+            n[:-4] if n.endswith(("_[k]", "_[i]", "_[j]", "_[0]", "_[1]")) else n
+            for n in self.annotated
         ]
         self.user = self.frames[: sum(not name.endswith("_[k]") for name in self.annotated)]
         self.kernel = self.frames[len(self.user) :]

@@ -1,6 +1,5 @@
 """Ruby: shares against the program's own clock, and the shape of merged stacks."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -8,11 +7,11 @@ import containers
 import pytest
 import rails
 import rubies
+from mixed import assert_shares_among, assert_whole, tails, truth_of, under
 from rubies import SCRIPTS, SYSTEM
 from support import (
     TAKIBI,
     Recording,
-    assert_at_least,
     assert_share,
     cpu_seconds,
     record,
@@ -27,31 +26,6 @@ UNKNOWN = "[unknown Ruby method]"
 LONG_NAME = "a name too long for the kernel"
 
 pytestmark = pytest.mark.parametrize("sampler", ["bpf", "ptrace"], indirect=True)
-
-
-def truth_of(recording):
-    return json.loads(recording.done.stdout)
-
-
-def assert_shares_among(recording, seconds):
-    samples = sum(map(recording.count, seconds))
-    assert samples > 500
-    for name, own in seconds.items():
-        assert_share(recording.count(name), samples, own / sum(seconds.values()))
-
-
-def assert_whole(recording):
-    stacks = recording.summary["stacks"]
-    assert_at_least(stacks["complete"], stacks["complete"] + stacks["incomplete"], 0.99)
-
-
-def tails(recording, first, last):
-    """Each different way from the first function to the last."""
-    return {path[path.index(first) :] for path in recording.paths_to(last) if first in path}
-
-
-def under(recording, *names):
-    return sum(stack.count for stack in recording.stacks if set(names) <= set(stack.frames))
 
 
 @pytest.mark.parametrize("mode", ["cpu", "wall"])
@@ -245,7 +219,7 @@ class TestOnOneRuby:
             shutil.copy(SCRIPTS / script, root)
         command = ["/ruby", "--disable-gems", "/names.rb", 600]
         with containers.running("--network", "none", "--rootfs", root, *command) as name:
-            pid = run(*containers.PODMAN, "inspect", "-f", "{{.State.Pid}}", name).stdout.strip()
+            pid = containers.first_pid(name)
             wait_until(lambda: cpu_seconds(pid) > 0.2)
             recording = record("--sampler", sampler, "-F", 999, "-d", 0.7, "--container", name)
 

@@ -10,8 +10,8 @@
 #define MOST_RECORD_BYTES (4 * TK_MIB)
 #define MOST_SCOPES 256
 #define FIRST_OPTIMISING_LEVEL 4
-/* Code can also be freed because it is outdated, but only after it has been off all stacks for a whole
- * collection or sweep. */
+/* Code can also be freed because it is outdated, but only after it has been off all stacks for a
+ * whole collection or sweep. */
 #define TRUST_NS (20 * TK_MS)
 #define LONGEST_TRUST_NS TK_SECOND
 
@@ -25,7 +25,8 @@ struct tk_span tk_hotspot_cache_open(struct tk_hotspot_cache *cache, const struc
 
 	count = TK_MIN(count, TK_COUNT(heaps));
 	if (list)
-		tk_remote_read(&vm->remote, tk_jvm_get(vm, list, TK_JVM_LIST_DATA), heaps, count * sizeof(*heaps));
+		tk_remote_read(&vm->remote, tk_jvm_get(vm, list, TK_JVM_LIST_DATA), heaps,
+		               count * sizeof(*heaps));
 	for (size_t i = 0; i < count; i++) {
 		uint64_t memory = heaps[i] + tk_jvm_offset(vm, TK_JVM_HEAP_MEMORY);
 		uint64_t low = tk_jvm_get(vm, memory, TK_JVM_SPACE_LOW);
@@ -63,7 +64,8 @@ void tk_hotspot_cache_clear(struct tk_hotspot_cache *cache)
 }
 
 /* A heap's map has a byte for each segment: how far to step back towards the start of its block. */
-static uint64_t block_in(const struct tk_hotspot_heap *heap, const struct tk_hotspot_vm *vm, uint64_t mem_addr)
+static uint64_t block_in(const struct tk_hotspot_heap *heap, const struct tk_hotspot_vm *vm,
+                         uint64_t mem_addr)
 {
 	uint64_t segment = (mem_addr - heap->start_mem_addr) >> heap->shift;
 	uint8_t steps[512];
@@ -86,7 +88,8 @@ static uint64_t block_in(const struct tk_hotspot_heap *heap, const struct tk_hot
 	return 0;
 }
 
-static uint64_t block_of(const struct tk_hotspot_cache *cache, const struct tk_hotspot_vm *vm, uint64_t mem_addr)
+static uint64_t block_of(const struct tk_hotspot_cache *cache, const struct tk_hotspot_vm *vm,
+                         uint64_t mem_addr)
 {
 	for (size_t i = 0; i < TK_COUNT(cache->heaps); i++) {
 		if (mem_addr - cache->heaps[i].start_mem_addr < cache->heaps[i].size)
@@ -99,10 +102,12 @@ static uint64_t block_of(const struct tk_hotspot_cache *cache, const struct tk_h
 static uint64_t address_in(const struct tk_hotspot_vm *vm, const struct tk_reader *header,
                            enum tk_hotspot_member member, uint64_t base_mem_addr)
 {
-	return tk_jvm_pick(vm, header, member) + (vm->tables->at[member].size < sizeof(uint64_t) ? base_mem_addr : 0);
+	return tk_jvm_pick(vm, header, member) +
+	       (vm->tables->at[member].size < sizeof(uint64_t) ? base_mem_addr : 0);
 }
 
-static void read_records(struct tk_hotspot_blob *blob, const struct tk_hotspot_vm *vm, uint64_t start_mem_addr, uint64_t size)
+static void read_records(struct tk_hotspot_blob *blob, const struct tk_hotspot_vm *vm,
+                         uint64_t start_mem_addr, uint64_t size)
 {
 	uint64_t stride = tk_jvm_offset(vm, TK_JVM_PC_SIZE);
 	tk_auto_free uint8_t *bytes = size <= MOST_RECORD_BYTES ? malloc(size + 1) : NULL;
@@ -122,12 +127,14 @@ static void read_records(struct tk_hotspot_blob *blob, const struct tk_hotspot_v
 }
 
 /* From JDK 23 more and more of its data lies outside the blob. */
-static void describe_method(struct tk_hotspot_blob *blob, const struct tk_hotspot_vm *vm, const struct tk_reader *header)
+static void describe_method(struct tk_hotspot_blob *blob, const struct tk_hotspot_vm *vm,
+                            const struct tk_reader *header)
 {
 	bool is_split = tk_jvm_has(vm, TK_JVM_CODE_IMMUTABLE);
 	uint64_t data = is_split ? tk_jvm_pick(vm, header, TK_JVM_CODE_IMMUTABLE) : blob->mem_addr;
 	uint64_t first = tk_jvm_pick(vm, header, TK_JVM_CODE_PCS);
-	uint64_t end = tk_jvm_pick(vm, header, is_split ? TK_JVM_CODE_SCOPES : TK_JVM_CODE_DEPENDENCIES);
+	uint64_t end =
+		tk_jvm_pick(vm, header, is_split ? TK_JVM_CODE_SCOPES : TK_JVM_CODE_DEPENDENCIES);
 	uint8_t level = (uint8_t)tk_jvm_pick(vm, header, TK_JVM_CODE_LEVEL);
 
 	blob->method_mem_addr = tk_jvm_pick(vm, header, TK_JVM_CODE_METHOD);
@@ -137,15 +144,17 @@ static void describe_method(struct tk_hotspot_blob *blob, const struct tk_hotspo
 	blob->original_pc_offset = tk_jvm_pick(vm, header, TK_JVM_CODE_ORIGINAL_PC);
 	blob->scopes_mem_addr = address_in(vm, header, TK_JVM_CODE_SCOPES, data);
 	if (tk_jvm_has(vm, TK_JVM_BLOB_MUTABLE))
-		blob->metadata_mem_addr = address_in(vm, header, TK_JVM_BLOB_RELOCATIONS, tk_jvm_pick(vm, header, TK_JVM_BLOB_MUTABLE));
+		blob->metadata_mem_addr = address_in(vm, header, TK_JVM_BLOB_RELOCATIONS,
+		                                     tk_jvm_pick(vm, header, TK_JVM_BLOB_MUTABLE));
 	else
 		blob->metadata_mem_addr = address_in(vm, header, TK_JVM_CODE_METADATA, blob->mem_addr) +
 		                          (is_split ? tk_jvm_pick(vm, header, TK_JVM_BLOB_DATA) : 0);
 	read_records(blob, vm, data + first, end - first);
 }
 
-static struct tk_hotspot_blob *add_blob(struct tk_hotspot_cache *cache, const struct tk_hotspot_vm *vm,
-                                        uint64_t mem_addr, const struct tk_reader *header)
+static struct tk_hotspot_blob *add_blob(struct tk_hotspot_cache *cache,
+                                        const struct tk_hotspot_vm *vm, uint64_t mem_addr,
+                                        const struct tk_reader *header)
 {
 	struct tk_hotspot_blob *blob = calloc(1, sizeof(*blob));
 	uint64_t frame_words = tk_jvm_pick(vm, header, TK_JVM_BLOB_FRAME_WORDS);
@@ -166,7 +175,10 @@ static struct tk_hotspot_blob *add_blob(struct tk_hotspot_cache *cache, const st
 	if (!strcmp(name, "nmethod") || !strcmp(name, "native nmethod"))
 		describe_method(blob, vm, header);
 	blob->proof.since_ns = tk_now_ns();
-	return *name && blob->routine.name && tk_map_put_pointer(&cache->blobs_by_address, mem_addr, blob) ? blob : NULL;
+	return *name && blob->routine.name &&
+	               tk_map_put_pointer(&cache->blobs_by_address, mem_addr, blob)
+	           ? blob
+	           : NULL;
 }
 
 /* Beyond a blob that is no method, these members are bytes of its own code. */
@@ -182,11 +194,13 @@ static uint64_t print_of(const struct tk_hotspot_vm *vm, const struct tk_reader 
 }
 
 /* NULL if the block is free, or cannot be read. */
-static struct tk_hotspot_blob *read_blob(struct tk_hotspot_cache *cache, const struct tk_hotspot_vm *vm, uint64_t block_mem_addr)
+static struct tk_hotspot_blob *read_blob(struct tk_hotspot_cache *cache,
+                                         const struct tk_hotspot_vm *vm, uint64_t block_mem_addr)
 {
 	uint8_t bytes[LONGEST_HEADER];
 	uint64_t read_ns = tk_now_ns();
-	struct tk_reader block = tk_jvm_copy(vm, block_mem_addr, bytes, block_mem_addr ? sizeof(bytes) : 0);
+	struct tk_reader block =
+		tk_jvm_copy(vm, block_mem_addr, bytes, block_mem_addr ? sizeof(bytes) : 0);
 	uint64_t mem_addr = block_mem_addr + tk_jvm_offset(vm, TK_JVM_BLOCK_SIZE);
 
 	if (!tk_jvm_pick(vm, &block, TK_JVM_BLOCK_USED))
@@ -203,13 +217,17 @@ static struct tk_hotspot_blob *read_blob(struct tk_hotspot_cache *cache, const s
 	return blob;
 }
 
-static bool is_trusted(const struct tk_hotspot_blob *blob, const struct tk_hotspot_vm *vm, uint64_t trust_ns)
+static bool is_trusted(const struct tk_hotspot_blob *blob, const struct tk_hotspot_vm *vm,
+                       uint64_t trust_ns)
 {
-	return !blob->is_replaced && tk_hotspot_holds(vm, &blob->proof) && blob->read_ns + trust_ns >= vm->time_ns;
+	return !blob->is_replaced && tk_hotspot_holds(vm, &blob->proof) &&
+	       blob->read_ns + trust_ns >= vm->time_ns;
 }
 
-static struct tk_hotspot_spot *add_spot(struct tk_hotspot_cache *cache, const struct tk_hotspot_vm *vm,
-                                        struct tk_hotspot_blob *blob, uint64_t mem_addr, bool is_return)
+static struct tk_hotspot_spot *add_spot(struct tk_hotspot_cache *cache,
+                                        const struct tk_hotspot_vm *vm,
+                                        struct tk_hotspot_blob *blob, uint64_t mem_addr,
+                                        bool is_return)
 {
 	struct tk_hotspot_spot *spot = calloc(1, sizeof(*spot));
 	uint64_t code_offset = mem_addr - blob->code_mem_addr;
@@ -226,8 +244,9 @@ static struct tk_hotspot_spot *add_spot(struct tk_hotspot_cache *cache, const st
 	return spot;
 }
 
-struct tk_hotspot_spot *tk_hotspot_spot_at(struct tk_hotspot_cache *cache, const struct tk_hotspot_vm *vm,
-                                           uint64_t mem_addr, bool is_return)
+struct tk_hotspot_spot *tk_hotspot_spot_at(struct tk_hotspot_cache *cache,
+                                           const struct tk_hotspot_vm *vm, uint64_t mem_addr,
+                                           bool is_return)
 {
 	uint64_t key = mem_addr << 1 | is_return;
 	struct tk_hotspot_spot *spot = tk_map_get_pointer(&cache->spots_by_address, key);
@@ -252,7 +271,8 @@ struct tk_hotspot_spot *tk_hotspot_spot_at(struct tk_hotspot_cache *cache, const
 
 /* A scope begins with its caller's offset, its method's index, and its bytecode's index plus 1. A
  * record comes at the end of the instructions that it is about. */
-void tk_hotspot_read_scopes(struct tk_hotspot_spot *spot, const struct tk_hotspot_vm *vm, uint64_t mem_addr)
+void tk_hotspot_read_scopes(struct tk_hotspot_spot *spot, const struct tk_hotspot_vm *vm,
+                            uint64_t mem_addr)
 {
 	const struct tk_hotspot_blob *blob = spot->blob;
 	size_t rank = tk_vec_rank(&blob->records, mem_addr - blob->code_mem_addr) - spot->is_safepoint;
@@ -262,13 +282,15 @@ void tk_hotspot_read_scopes(struct tk_hotspot_spot *spot, const struct tk_hotspo
 	if (spot->has_scopes)
 		return;
 	spot->has_scopes = true;
-	for (bool skips_zero = offset && tk_hotspot_skips_zero(vm); offset && spot->scopes.len < MOST_SCOPES;) {
+	for (bool skips_zero = offset && tk_hotspot_skips_zero(vm);
+	     offset && spot->scopes.len < MOST_SCOPES;) {
 		uint8_t bytes[16];
 		struct tk_reader r = tk_jvm_copy(vm, blob->scopes_mem_addr + offset, bytes, sizeof(bytes));
 
 		offset = tk_hotspot_read_number(&r, skips_zero);
 		uint64_t method = tk_hotspot_read_number(&r, skips_zero) - UINT64_C(1);
-		scope.method_mem_addr = tk_remote_word(&vm->remote, blob->metadata_mem_addr + method * sizeof(uint64_t));
+		scope.method_mem_addr =
+			tk_remote_word(&vm->remote, blob->metadata_mem_addr + method * sizeof(uint64_t));
 		scope.index = tk_hotspot_read_number(&r, skips_zero);
 		scope.index -= scope.index > 0;
 		if (r.bad || !tk_vec_push(&spot->scopes, scope))

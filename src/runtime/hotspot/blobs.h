@@ -81,15 +81,18 @@ struct tk_hotspot_cache {
 };
 
 /* Returns the range that its heaps lie in. */
-struct tk_span tk_hotspot_cache_open(struct tk_hotspot_cache *cache, const struct tk_hotspot_vm *vm);
+struct tk_span tk_hotspot_cache_open(struct tk_hotspot_cache *cache,
+                                     const struct tk_hotspot_vm *vm);
 /* Keeps the heaps. */
 void tk_hotspot_cache_clear(struct tk_hotspot_cache *cache);
 
 /* NULL unless it is in a blob that was proved to be there for the sample. Valid until the cache is
  * cleared. */
-struct tk_hotspot_spot *tk_hotspot_spot_at(struct tk_hotspot_cache *cache, const struct tk_hotspot_vm *vm,
-                                           uint64_t mem_addr, bool is_return);
+struct tk_hotspot_spot *tk_hotspot_spot_at(struct tk_hotspot_cache *cache,
+                                           const struct tk_hotspot_vm *vm, uint64_t mem_addr,
+                                           bool is_return);
 
 /* Fills the scopes: of a safepoint, or else by the next record, which is right only with
  * DebugNonSafepoints. They stay empty unless they end in the blob's own method. */
-void tk_hotspot_read_scopes(struct tk_hotspot_spot *spot, const struct tk_hotspot_vm *vm, uint64_t mem_addr);
+void tk_hotspot_read_scopes(struct tk_hotspot_spot *spot, const struct tk_hotspot_vm *vm,
+                            uint64_t mem_addr);

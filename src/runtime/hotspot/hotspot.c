@@ -12,7 +12,8 @@ static enum tk_origin recognise(const struct tk_module *module)
 
 	/* A launcher or an agent can export the first, to pass it on. */
 	return tk_exports_find(&exports, "JNI_CreateJavaVM") &&
-	               (tk_exports_find(&exports, "JVM_StartThread") || tk_exports_find(&exports, "gHotSpotVMStructs"))
+	               (tk_exports_find(&exports, "JVM_StartThread") ||
+	                tk_exports_find(&exports, "gHotSpotVMStructs"))
 	           ? TK_ORIGIN_VM
 	           : TK_ORIGIN_NONE;
 }
@@ -42,14 +43,15 @@ static uint64_t find_counter(const struct tk_hotspot_vm *vm, const char *name)
 	tk_auto_free uint8_t *bytes = malloc(size + 1);
 	struct tk_reader r = tk_jvm_copy(vm, start, bytes, bytes ? size : 0);
 
-	for (uint64_t at = tk_peek_u32(&r, FIRST_ENTRY), len; at && (len = tk_peek_u32(&r, at)); at += len) {
+	for (uint64_t at = tk_peek_u32(&r, FIRST_ENTRY), len; at && (len = tk_peek_u32(&r, at));
+	     at += len) {
 		if (strcmp(tk_peek_string(&r, at + tk_peek_u32(&r, at + ENTRY_NAME)), name) == 0)
 			return start + at + tk_peek_u32(&r, at + ENTRY_DATA);
 	}
 	return 0;
 }
 
-/* The classes that it needs first are loaded after the interpreter has been generated. */
+/* By the time that it loads its first classes, it has a code cache and counters. */
 static bool has_started(const struct tk_hotspot_vm *vm)
 {
 	return tk_jvm_static(vm, TK_JVM_INTERPRETER) && tk_jvm_static(vm, TK_JVM_CALL_STUB_RETURN) &&
@@ -62,7 +64,8 @@ static struct tk_hotspot_tables *tables_of(struct tk_module *module, struct tk_e
 
 	if (module->runtime_data)
 		return module->runtime_data;
-	if (module->elf->machine != tk_arch_host()->machine || module->elf->word_size != sizeof(uint64_t))
+	if (module->elf->machine != tk_arch_host()->machine ||
+	    module->elf->word_size != sizeof(uint64_t))
 		tk_error_set(err, 0, "it is not built for this CPU");
 	else if (!(tables = calloc(1, sizeof(*tables))))
 		tk_fail_memory(err);
@@ -100,8 +103,9 @@ static void probe(struct tk_resident *resident, const struct tk_remote *remote,
 	resident->had_run = true;
 	resident->layout = tables;
 	/* With -XX:-UsePerfData, any collection may have unloaded one. */
-	resident->epoch_mem_addr = find_counter(&vm, "java.cls.unloadedClasses")
-	        ?: tk_jvm_static(&vm, TK_JVM_JAVA_HEAP) + tk_jvm_offset(&vm, TK_JVM_COLLECTIONS);
+	resident->epoch_mem_addr =
+		find_counter(&vm, "java.cls.unloadedClasses")
+			?: tk_jvm_static(&vm, TK_JVM_JAVA_HEAP) + tk_jvm_offset(&vm, TK_JVM_COLLECTIONS);
 }
 
 const struct tk_runtime tk_runtime_hotspot = {

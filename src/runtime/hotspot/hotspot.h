@@ -36,6 +36,7 @@ struct tk_hotspot {
 	struct tk_hotspot_stubs stubs;
 	struct tk_hotspot_threads threads;
 	uint64_t call_stub_return_mem_addr;
+	bool has_run_java; /* so its interpreter is complete */
 	bool tells_inlining;
 	bool has_warned;
 	struct tk_routine labels[TK_HOTSPOT_ROLE_COUNT];
@@ -43,6 +44,7 @@ struct tk_hotspot {
 };
 
 /* The members of tk_runtime_hotspot that are in merge.c. */
-void *tk_hotspot_open(const struct tk_resident *resident, const struct tk_remote *remote, struct tk_map *lore);
+void *tk_hotspot_open(const struct tk_resident *resident, const struct tk_remote *remote,
+                      struct tk_map *lore);
 void tk_hotspot_close(void *state);
 bool tk_hotspot_unwind(void *state, const struct tk_sighting *sighting, struct tk_merged *merged);

@@ -11,14 +11,18 @@ void tk_hotspot_interpreter_clear(struct tk_hotspot_interpreter *interpreter)
 	tk_vec_clear(&interpreter->entries);
 }
 
-void tk_hotspot_interpreter_read(struct tk_hotspot_interpreter *interpreter, const struct tk_hotspot_vm *vm)
+void tk_hotspot_interpreter_read(struct tk_hotspot_interpreter *interpreter,
+                                 const struct tk_hotspot_vm *vm)
 {
 	struct tk_code *code = &interpreter->code;
 	uint64_t queue = tk_jvm_static(vm, TK_JVM_INTERPRETER);
 	uint64_t size = tk_jvm_get(vm, queue, TK_JVM_QUEUE_END);
 
+	if (!size || size == code->window.len)
+		return;
 	code->elf_addr = tk_jvm_get(vm, queue, TK_JVM_QUEUE_BUFFER);
-	if (!size || size > LARGEST_INTERPRETER || !tk_buffer_extend(&code->window, size) ||
+	code->window.len = interpreter->entries.len = 0;
+	if (size > LARGEST_INTERPRETER || !tk_buffer_extend(&code->window, size) ||
 	    !tk_remote_read(&vm->remote, code->elf_addr, code->window.data, size))
 		code->window.len = 0;
 	for (uint64_t at = 0, len; at < code->window.len; at += len) {
@@ -28,15 +32,21 @@ void tk_hotspot_interpreter_read(struct tk_hotspot_interpreter *interpreter, con
 		len = tk_jvm_pick(vm, &codelet, TK_JVM_CODELET_SIZE);
 		if (len < SMALLEST_CODELET || len > codelet.len)
 			return;
-		tk_remote_string(&vm->remote, tk_jvm_pick(vm, &codelet, TK_JVM_CODELET_DESCRIPTION), text, sizeof(text));
+		tk_remote_string(&vm->remote, tk_jvm_pick(vm, &codelet, TK_JVM_CODELET_DESCRIPTION), text,
+		                 sizeof(text));
 		if (tk_starts_with(text, "method entry point"))
-			(void)tk_vec_push(&interpreter->entries, (struct tk_hotspot_entry){ code->elf_addr + at, code->elf_addr + at + len });
+			(void)tk_vec_push(
+				&interpreter->entries,
+				(struct tk_hotspot_entry){ code->elf_addr + at, code->elf_addr + at + len });
 	}
 }
 
-const struct tk_hotspot_entry *tk_hotspot_entry_at(const struct tk_hotspot_interpreter *interpreter, uint64_t mem_addr)
+const struct tk_hotspot_entry *tk_hotspot_entry_at(const struct tk_hotspot_interpreter *interpreter,
+                                                   uint64_t mem_addr)
 {
 	size_t rank = tk_vec_rank(&interpreter->entries, mem_addr);
 
-	return rank && mem_addr < interpreter->entries.at[rank - 1].end_mem_addr ? &interpreter->entries.at[rank - 1] : NULL;
+	return rank && mem_addr < interpreter->entries.at[rank - 1].end_mem_addr
+	           ? &interpreter->entries.at[rank - 1]
+	           : NULL;
 }

@@ -1,5 +1,5 @@
-/* A copy of one JVM's interpreter, which is generated as it starts and then stays as it is. One thread
- * at a time. */
+/* A copy of one JVM's interpreter, which is generated as it starts and then stays as it is. One
+ * thread at a time. */
 #pragma once
 
 #include "runtime/hotspot/vm.h"
@@ -17,12 +17,16 @@ struct tk_hotspot_interpreter {
 };
 
 void tk_hotspot_interpreter_clear(struct tk_hotspot_interpreter *interpreter);
-void tk_hotspot_interpreter_read(struct tk_hotspot_interpreter *interpreter, const struct tk_hotspot_vm *vm);
+/* Copies it, unless it has not grown since the last call. */
+void tk_hotspot_interpreter_read(struct tk_hotspot_interpreter *interpreter,
+                                 const struct tk_hotspot_vm *vm);
 
-static inline bool tk_hotspot_interpreter_has(const struct tk_hotspot_interpreter *interpreter, uint64_t mem_addr)
+static inline bool tk_hotspot_interpreter_has(const struct tk_hotspot_interpreter *interpreter,
+                                              uint64_t mem_addr)
 {
 	return mem_addr - interpreter->code.elf_addr < interpreter->code.window.len;
 }
 
 /* NULL if the address is in none. */
-const struct tk_hotspot_entry *tk_hotspot_entry_at(const struct tk_hotspot_interpreter *interpreter, uint64_t mem_addr);
+const struct tk_hotspot_entry *tk_hotspot_entry_at(const struct tk_hotspot_interpreter *interpreter,
+                                                   uint64_t mem_addr);

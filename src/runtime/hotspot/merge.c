@@ -5,8 +5,10 @@
 #define MOST_REMEMBERED 150000
 
 static const char inlining_warning[] =
-	"this JVM does not tell which inlined method is running, so their time is shown in the method that they are compiled into\n"
-	"To see them and their lines, start it with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints, or launch it with --java-inlining.";
+	"this JVM does not tell which inlined method is running, so their time is shown in the method "
+	"that they are compiled into\n"
+	"To see them and their lines, start it with -XX:+UnlockDiagnosticVMOptions "
+	"-XX:+DebugNonSafepoints, or launch it with --java-inlining.";
 
 static enum tk_stop leave_generated_code(struct tk_guide *guide, struct tk_walk *walk,
                                          const struct tk_cursor *frame, struct tk_cursor *caller)
@@ -18,13 +20,18 @@ static enum tk_stop leave_generated_code(struct tk_guide *guide, struct tk_walk 
 		return TK_STOP_UNKNOWN_CODE;
 	if (!tk_vec_resize(&jvm->frames, count))
 		return TK_STOP_TOO_DEEP;
+	if (!jvm->has_run_java)
+		tk_hotspot_interpreter_read(&jvm->interpreter, &jvm->vm);
+	jvm->has_run_java |= frame->regs.pc == jvm->call_stub_return_mem_addr;
 	return tk_hotspot_step(jvm, walk, frame, &jvm->frames.at[count - 1], caller);
 }
 
-void *tk_hotspot_open(const struct tk_resident *resident, const struct tk_remote *remote, struct tk_map *lore)
+void *tk_hotspot_open(const struct tk_resident *resident, const struct tk_remote *remote,
+                      struct tk_map *lore)
 {
 	static const struct tk_routine labels[TK_HOTSPOT_ROLE_COUNT] = {
-		[TK_HOTSPOT_UNKNOWN] = { "[unknown Java method]", .kind = TK_KIND_JAVA, .flags = TK_FUNCTION_UNNAMED },
+		[TK_HOTSPOT_UNKNOWN] = { "[unknown Java method]", .kind = TK_KIND_JAVA,
+		                         .flags = TK_FUNCTION_UNNAMED },
 		[TK_HOTSPOT_INTERPRETED] = { "Interpreter", .kind = TK_KIND_JIT },
 		[TK_HOTSPOT_CALL_STUB] = { "call_stub", .kind = TK_KIND_JIT },
 		[TK_HOTSPOT_BARRIER] = { "[frames on the heap]", .kind = TK_KIND_RUNTIME_STATE },
@@ -36,10 +43,10 @@ void *tk_hotspot_open(const struct tk_resident *resident, const struct tk_remote
 	memcpy(jvm->labels, labels, sizeof(labels));
 	jvm->vm = (struct tk_hotspot_vm){ *resident, *remote, resident->layout };
 	jvm->stubs = (struct tk_hotspot_stubs){ lore, tk_hotspot_cache_open(&jvm->cache, &jvm->vm) };
-	jvm->guide = (struct tk_guide){ 0, jvm->stubs.code.mem_addr, jvm->stubs.code.len, leave_generated_code };
+	jvm->guide =
+		(struct tk_guide){ 0, jvm->stubs.code.mem_addr, jvm->stubs.code.len, leave_generated_code };
 	jvm->call_stub_return_mem_addr = tk_jvm_static(&jvm->vm, TK_JVM_CALL_STUB_RETURN);
 	jvm->tells_inlining = tk_jvm_static(&jvm->vm, TK_JVM_TELLS_INLINING);
-	tk_hotspot_interpreter_read(&jvm->interpreter, &jvm->vm);
 	return jvm;
 }
 
@@ -61,8 +68,9 @@ static bool add_label(struct tk_merged *merged, struct tk_routine *routine)
 	return tk_vec_push(&merged->frames, (struct tk_merged_frame){ routine });
 }
 
-static bool add_method(struct tk_hotspot *jvm, struct tk_merged *merged, struct tk_hotspot_method *method,
-                       uint64_t index, struct tk_merged_frame frame)
+static bool add_method(struct tk_hotspot *jvm, struct tk_merged *merged,
+                       struct tk_hotspot_method *method, uint64_t index,
+                       struct tk_merged_frame frame)
 {
 	frame.routine = &jvm->labels[TK_HOTSPOT_UNKNOWN];
 	if (method && method->proved_ns == jvm->vm.time_ns) {
@@ -72,11 +80,13 @@ static bool add_method(struct tk_hotspot *jvm, struct tk_merged *merged, struct 
 	return tk_vec_push(&merged->frames, frame);
 }
 
-static bool add_compiled(struct tk_hotspot *jvm, struct tk_merged *merged, const struct tk_hotspot_frame *frame)
+static bool add_compiled(struct tk_hotspot *jvm, struct tk_merged *merged,
+                         const struct tk_hotspot_frame *frame)
 {
 	struct tk_hotspot_spot *spot = frame->spot;
 	const struct tk_hotspot_blob *blob = spot->blob;
-	bool is_in_body = frame->mem_addr >= blob->framed_mem_addr && frame->mem_addr < blob->stubs_mem_addr;
+	bool is_in_body =
+		frame->mem_addr >= blob->framed_mem_addr && frame->mem_addr < blob->stubs_mem_addr;
 	struct tk_hotspot_scope own = { blob->method_mem_addr, UINT64_MAX };
 	bool ok = true;
 
@@ -88,15 +98,19 @@ static bool add_compiled(struct tk_hotspot *jvm, struct tk_merged *merged, const
 	}
 	const struct tk_hotspot_scope *scopes = spot->scopes.len ? spot->scopes.at : &own;
 	for (size_t count = spot->scopes.len ?: 1, i = count; ok && i--;)
-		ok = add_method(jvm, merged, tk_hotspot_method_at(&jvm->methods, &jvm->vm, scopes[i].method_mem_addr), scopes[i].index,
-		                (struct tk_merged_frame){ .tier = blob->tier, .is_inlined = i + 1 < count });
+		ok = add_method(
+			jvm, merged, tk_hotspot_method_at(&jvm->methods, &jvm->vm, scopes[i].method_mem_addr),
+			scopes[i].index,
+			(struct tk_merged_frame){ .tier = blob->tier, .is_inlined = i + 1 < count });
 	return ok;
 }
 
-static bool add_generated(struct tk_hotspot *jvm, struct tk_merged *merged, const struct tk_hotspot_frame *frame)
+static bool add_generated(struct tk_hotspot *jvm, struct tk_merged *merged,
+                          const struct tk_hotspot_frame *frame)
 {
 	if (frame->method)
-		return add_method(jvm, merged, frame->method, frame->bytecode_mem_addr - frame->method->code_mem_addr,
+		return add_method(jvm, merged, frame->method,
+		                  frame->bytecode_mem_addr - frame->method->code_mem_addr,
 		                  (struct tk_merged_frame){ .tier = TK_TIER_INTERPRETED });
 	if (frame->role != TK_HOTSPOT_BLOB)
 		return add_label(merged, &jvm->labels[frame->role]);
@@ -127,7 +141,8 @@ bool tk_hotspot_unwind(void *state, const struct tk_sighting *sighting, struct t
 	for (size_t i = unwinder->frames.len; ok && i--;) {
 		const struct tk_unwound *frame = &unwinder->frames.at[i];
 
-		if (i < jvm->frames.len && frame->mem_addr - jvm->guide.code_mem_addr < jvm->guide.code_size)
+		if (i < jvm->frames.len &&
+		    frame->mem_addr - jvm->guide.code_mem_addr < jvm->guide.code_size)
 			ok = add_generated(jvm, merged, &jvm->frames.at[i]);
 		else
 			ok = tk_vec_push(&merged->frames, (struct tk_merged_frame){ .site = frame->site });

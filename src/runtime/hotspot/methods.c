@@ -48,7 +48,8 @@ static uint64_t read_signed(struct tk_reader *r, bool skips_zero)
 }
 
 /* See CompressedLineNumberReadStream in method.cpp. */
-static void read_lines(const struct tk_hotspot_vm *vm, struct tk_hotspot_method *method, uint64_t end_mem_addr)
+static void read_lines(const struct tk_hotspot_vm *vm, struct tk_hotspot_method *method,
+                       uint64_t end_mem_addr)
 {
 	uint64_t start_mem_addr = method->code_mem_addr + method->code_size;
 	size_t size = TK_MIN(end_mem_addr - start_mem_addr, LONGEST_LINE_TABLE);
@@ -73,12 +74,14 @@ static void name_file(const struct tk_hotspot_vm *vm, uint64_t pool, uint64_t cl
 {
 	const uint8_t *dot = memrchr(class_name->data, '.', class_name->len);
 	size_t folder_len = dot ? (size_t)(dot + 1 - class_name->data) : 0;
-	uint64_t index = tk_jvm_get(vm, pool, TK_JVM_POOL_SOURCE) ?: tk_jvm_get(vm, class, TK_JVM_CLASS_SOURCE);
+	uint64_t index =
+		tk_jvm_get(vm, pool, TK_JVM_POOL_SOURCE) ?: tk_jvm_get(vm, class, TK_JVM_CLASS_SOURCE);
 
 	for (size_t i = 0; i < folder_len; i++)
 		tk_buffer_add_uint(file, class_name->data[i] == '.' ? '/' : class_name->data[i], 1);
 	if (!tk_hotspot_add_constant(vm, pool, index, file))
-		tk_buffer_printf(file, "%.*s.class", (int)(class_name->len - folder_len), class_name->data + folder_len);
+		tk_buffer_printf(file, "%.*s.class", (int)(class_name->len - folder_len),
+		                 class_name->data + folder_len);
 }
 
 /* Returns `known` if it is that one still. */
@@ -88,13 +91,15 @@ static struct tk_hotspot_method *read_method(const struct tk_hotspot_vm *vm, uin
 	tk_auto(tk_buffer_clear) struct tk_buffer name = { 0 };
 	tk_auto(tk_buffer_clear) struct tk_buffer file = { 0 };
 	uint8_t bytes[LONGEST_HEADER];
-	uint64_t constant = mem_addr % sizeof(uint64_t) ? 0 : tk_jvm_get(vm, mem_addr, TK_JVM_METHOD_CONSTANT);
+	uint64_t constant =
+		mem_addr % sizeof(uint64_t) ? 0 : tk_jvm_get(vm, mem_addr, TK_JVM_METHOD_CONSTANT);
 	struct tk_reader header = tk_jvm_copy(vm, constant, bytes, constant ? sizeof(bytes) : 0);
 	uint64_t pool = tk_jvm_pick(vm, &header, TK_JVM_CONSTANT_POOL);
 	uint64_t class = pool ? tk_jvm_get(vm, pool, TK_JVM_POOL_CLASS) : 0;
 
 	/* A class that has been redefined has a newer pool than its old methods. */
-	if (!class || tk_jvm_get(vm, tk_jvm_get(vm, class, TK_JVM_CLASS_POOL), TK_JVM_POOL_CLASS) != class ||
+	if (!class ||
+	    tk_jvm_get(vm, tk_jvm_get(vm, class, TK_JVM_CLASS_POOL), TK_JVM_POOL_CLASS) != class ||
 	    !tk_hotspot_add_symbol(vm, tk_jvm_get(vm, class, TK_JVM_CLASS_NAME), &name))
 		return NULL;
 	tk_hotspot_tidy_class_name(&name);
@@ -105,7 +110,8 @@ static struct tk_hotspot_method *read_method(const struct tk_hotspot_vm *vm, uin
 	if (!tk_hotspot_add_constant(vm, pool, tk_jvm_pick(vm, &header, TK_JVM_CONSTANT_NAME), &name))
 		return NULL;
 	uint64_t code_mem_addr = constant + tk_jvm_offset(vm, TK_JVM_CONSTANT_SIZE);
-	if (known && known->code_mem_addr == code_mem_addr && !strcmp(known->routine.name, tk_buffer_string(&name)))
+	if (known && known->code_mem_addr == code_mem_addr &&
+	    !strcmp(known->routine.name, tk_buffer_string(&name)))
 		return known;
 
 	tk_auto(free_method_local) struct tk_hotspot_method *method = calloc(1, sizeof(*method));
@@ -116,7 +122,8 @@ static struct tk_hotspot_method *read_method(const struct tk_hotspot_vm *vm, uin
 	method->code_mem_addr = code_mem_addr;
 	method->code_size = tk_jvm_pick(vm, &header, TK_JVM_CONSTANT_CODE_SIZE);
 	if (tk_jvm_pick(vm, &header, TK_JVM_CONSTANT_FLAGS) & HAS_LINES)
-		read_lines(vm, method, constant + tk_jvm_pick(vm, &header, TK_JVM_CONSTANT_WORDS) * sizeof(uint64_t));
+		read_lines(vm, method,
+		           constant + tk_jvm_pick(vm, &header, TK_JVM_CONSTANT_WORDS) * sizeof(uint64_t));
 	method->proof.since_ns = tk_now_ns();
 	return tk_move(method);
 }

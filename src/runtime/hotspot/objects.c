@@ -4,7 +4,8 @@
 #define LONGEST_NAME 512
 #define ARRAY_DATA 4 /* in an Array<u1> or an Array<u2> */
 
-static bool is_named(const struct tk_hotspot_vm *vm, uint64_t class, uint64_t index, const char *name)
+static bool is_named(const struct tk_hotspot_vm *vm, uint64_t class, uint64_t index,
+                     const char *name)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
 
@@ -13,7 +14,8 @@ static bool is_named(const struct tk_hotspot_vm *vm, uint64_t class, uint64_t in
 }
 
 /* From JDK 21, as in fieldInfo.inline.hpp. */
-static uint32_t find_in_stream(const struct tk_hotspot_vm *vm, uint64_t class, struct tk_reader *r, const char *name)
+static uint32_t find_in_stream(const struct tk_hotspot_vm *vm, uint64_t class, struct tk_reader *r,
+                               const char *name)
 {
 	enum {
 		FLAGS_WITH_VALUES = 0x15
@@ -43,7 +45,8 @@ static uint32_t find_field(const struct tk_hotspot_vm *vm, uint64_t class, const
 	if (stream)
 		return find_in_stream(vm, class, &r, name);
 	/* Each has flags, a name, a signature, a value, and an offset above a tag. */
-	for (uint64_t count = tk_jvm_get(vm, class, TK_JVM_CLASS_FIELD_COUNT); count && !r.bad; count--) {
+	for (uint64_t count = tk_jvm_get(vm, class, TK_JVM_CLASS_FIELD_COUNT); count && !r.bad;
+	     count--) {
 		uint64_t index = tk_read_u64(&r) >> 16 & UINT16_MAX;
 		uint32_t offset = tk_read_u32(&r) >> 2;
 
@@ -82,10 +85,13 @@ static uint64_t uncolour(const struct tk_hotspot_objects *objects, uint64_t poin
 {
 	unsigned remapped = pointer >> 12 & 0xf;
 
-	return objects->uses_zgc && pointer >> 48 && remapped ? pointer >> (13 + __builtin_ctz(remapped)) : pointer;
+	return objects->uses_zgc && pointer >> 48 && remapped
+	           ? pointer >> (13 + __builtin_ctz(remapped))
+	           : pointer;
 }
 
-static uint64_t read_reference(const struct tk_hotspot_objects *objects, const struct tk_hotspot_vm *vm, uint64_t mem_addr)
+static uint64_t read_reference(const struct tk_hotspot_objects *objects,
+                               const struct tk_hotspot_vm *vm, uint64_t mem_addr)
 {
 	uint64_t word = tk_remote_word(&vm->remote, mem_addr);
 
@@ -94,7 +100,8 @@ static uint64_t read_reference(const struct tk_hotspot_objects *objects, const s
 	return (uint32_t)word ? objects->oop_base + ((word & UINT32_MAX) << objects->oop_shift) : 0;
 }
 
-static uint64_t class_of(const struct tk_hotspot_objects *objects, const struct tk_hotspot_vm *vm, uint64_t object)
+static uint64_t class_of(const struct tk_hotspot_objects *objects, const struct tk_hotspot_vm *vm,
+                         uint64_t object)
 {
 	enum {
 		COMPACT_CLASS_SHIFT = 42
@@ -102,19 +109,27 @@ static uint64_t class_of(const struct tk_hotspot_objects *objects, const struct 
 	uint64_t header[2];
 
 	tk_remote_read(&vm->remote, object, header, sizeof(header));
-	uint64_t narrow = objects->compact_headers ? header[0] >> COMPACT_CLASS_SHIFT : header[1] & UINT32_MAX;
-	return objects->narrow_classes || objects->compact_headers ? objects->class_base + (narrow << objects->class_shift) : header[1];
+	uint64_t narrow =
+		objects->compact_headers ? header[0] >> COMPACT_CLASS_SHIFT : header[1] & UINT32_MAX;
+	return objects->narrow_classes || objects->compact_headers
+	           ? objects->class_base + (narrow << objects->class_shift)
+	           : header[1];
 }
 
-static bool add_string(const struct tk_hotspot_objects *objects, const struct tk_hotspot_vm *vm, uint64_t string, struct tk_buffer *text)
+static bool add_string(const struct tk_hotspot_objects *objects, const struct tk_hotspot_vm *vm,
+                       uint64_t string, struct tk_buffer *text)
 {
 	uint64_t array = read_reference(objects, vm, string + objects->string_value);
 	uint64_t len_offset = objects->compact_headers ? 8 : objects->narrow_classes ? 12 : 16;
 	/* The elements were aligned to 8 bytes until compact headers came. */
-	uint64_t start = tk_jvm_has(vm, TK_JVM_COMPACT_HEADERS) ? len_offset + 4 : (len_offset + 11) / 8 * 8;
+	uint64_t start =
+		tk_jvm_has(vm, TK_JVM_COMPACT_HEADERS) ? len_offset + 4 : (len_offset + 11) / 8 * 8;
 	uint64_t len = (uint32_t)tk_remote_word(&vm->remote, array + len_offset);
 	/* JDK 8 has chars. Later ones have bytes, which are Latin-1 or UTF-16. */
-	size_t unit = objects->string_coder && !(uint8_t)tk_remote_word(&vm->remote, string + objects->string_coder) ? 1 : 2;
+	size_t unit = objects->string_coder &&
+	                      !(uint8_t)tk_remote_word(&vm->remote, string + objects->string_coder)
+	                  ? 1
+	                  : 2;
 	uint8_t bytes[LONGEST_NAME];
 	size_t size = TK_MIN(objects->string_coder ? len : 2 * len, sizeof(bytes));
 	struct tk_reader r = tk_jvm_copy(vm, array + start, bytes, size);
@@ -125,11 +140,14 @@ static bool add_string(const struct tk_hotspot_objects *objects, const struct tk
 	       read_reference(objects, vm, string + objects->string_value) == array;
 }
 
-static uint64_t thread_object(const struct tk_hotspot_objects *objects, const struct tk_hotspot_vm *vm, uint64_t thread_mem_addr)
+static uint64_t thread_object(const struct tk_hotspot_objects *objects,
+                              const struct tk_hotspot_vm *vm, uint64_t thread_mem_addr)
 {
 	uint64_t object = tk_jvm_get(vm, thread_mem_addr, TK_JVM_THREAD_OBJECT);
 
-	return tk_jvm_has(vm, TK_JVM_HANDLE_TARGET) ? uncolour(objects, tk_remote_word(&vm->remote, object)) : object;
+	return tk_jvm_has(vm, TK_JVM_HANDLE_TARGET)
+	           ? uncolour(objects, tk_remote_word(&vm->remote, object))
+	           : object;
 }
 
 bool tk_hotspot_add_thread_name(struct tk_hotspot_objects *objects, const struct tk_hotspot_vm *vm,
@@ -142,6 +160,7 @@ bool tk_hotspot_add_thread_name(struct tk_hotspot_objects *objects, const struct
 
 	return object && objects->thread_name && objects->string_value &&
 	       tk_remote_word(&vm->remote, object + objects->thread_peer) == thread_mem_addr &&
-	       add_string(objects, vm, name, text) && thread_object(objects, vm, thread_mem_addr) == object &&
+	       add_string(objects, vm, name, text) &&
+	       thread_object(objects, vm, thread_mem_addr) == object &&
 	       read_reference(objects, vm, object + objects->thread_name) == name;
 }

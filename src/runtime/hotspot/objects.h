@@ -1,5 +1,5 @@
-/* Reading the name of a java.lang.Thread from the Java heap. The collector can move it meanwhile, so
- * each object is checked, and a read can fail. One thread at a time. */
+/* Reading the name of a java.lang.Thread from the Java heap. The collector can move it meanwhile,
+ * so each object is checked, and a read can fail. One thread at a time. */
 #pragma once
 
 #include "runtime/hotspot/vm.h"

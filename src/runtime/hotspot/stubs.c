@@ -28,7 +28,8 @@ void tk_hotspot_stubs_clear(struct tk_hotspot_stubs *stubs)
 }
 
 /* Returns its start and its end, or NULL. */
-static const uint64_t *read_description(const struct search *search, uint64_t mem_addr, struct description *description)
+static const uint64_t *read_description(const struct search *search, uint64_t mem_addr,
+                                        struct description *description)
 {
 	const struct tk_resident *resident = &search->vm->resident;
 	const struct tk_span *code = &search->stubs->code;
@@ -57,7 +58,8 @@ static void add_stub(struct tk_hotspot_stubs *stubs, const uint64_t *range, cons
 	tk_auto_free struct tk_routine *routine = malloc(sizeof(*routine));
 	tk_auto_free char *copy = strdup(name);
 
-	if (!routine || !copy || !*name || !tk_vec_push(&stubs->list, (struct tk_hotspot_stub){ range[0], range[1], routine }))
+	if (!routine || !copy || !*name ||
+	    !tk_vec_push(&stubs->list, (struct tk_hotspot_stub){ range[0], range[1], routine }))
 		return;
 	*tk_move(routine) = (struct tk_routine){ tk_move(copy), .kind = TK_KIND_JIT };
 }
@@ -94,10 +96,13 @@ static struct tk_routine *look_up(const struct tk_hotspot_stubs *stubs, uint64_t
 {
 	size_t rank = tk_vec_rank(&stubs->list, mem_addr);
 
-	return rank && mem_addr < stubs->list.at[rank - 1].end_mem_addr ? stubs->list.at[rank - 1].routine : NULL;
+	return rank && mem_addr < stubs->list.at[rank - 1].end_mem_addr
+	           ? stubs->list.at[rank - 1].routine
+	           : NULL;
 }
 
-struct tk_routine *tk_hotspot_stub_at(struct tk_hotspot_stubs *stubs, const struct tk_hotspot_vm *vm, uint64_t mem_addr)
+struct tk_routine *tk_hotspot_stub_at(struct tk_hotspot_stubs *stubs,
+                                      const struct tk_hotspot_vm *vm, uint64_t mem_addr)
 {
 	if (!look_up(stubs, mem_addr) && stubs->list.len < MOST_STUBS)
 		read_new_stubs(stubs, vm);

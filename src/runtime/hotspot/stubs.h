@@ -1,5 +1,5 @@
-/* The names of the routines that a JVM generates many to a blob, such as jbyte_arraycopy. One thread at
- * a time. */
+/* The names of the routines that a JVM generates many to a blob, such as jbyte_arraycopy. One
+ * thread at a time. */
 #pragma once
 
 #include "runtime/hotspot/vm.h"
@@ -21,4 +21,5 @@ struct tk_hotspot_stubs {
 void tk_hotspot_stubs_clear(struct tk_hotspot_stubs *stubs);
 
 /* NULL if the address is in none. Valid until the stubs are cleared. */
-struct tk_routine *tk_hotspot_stub_at(struct tk_hotspot_stubs *stubs, const struct tk_hotspot_vm *vm, uint64_t mem_addr);
+struct tk_routine *tk_hotspot_stub_at(struct tk_hotspot_stubs *stubs,
+                                      const struct tk_hotspot_vm *vm, uint64_t mem_addr);

@@ -68,7 +68,8 @@ static struct tk_hotspot_place *place_for(struct tk_hotspot_tables *tables, cons
 		for (size_t n = 0; n < TK_COUNT(wanted[i].names) && wanted[i].names[n]; n++) {
 			const char *pattern = wanted[i].names[n];
 
-			if (*pattern == '*' ? !fnmatch(pattern, name, 0) : *pattern == *name && !strcmp(pattern, name))
+			if (*pattern == '*' ? !fnmatch(pattern, name, 0)
+			                    : *pattern == *name && !strcmp(pattern, name))
 				return &tables->at[i];
 		}
 	}
@@ -82,9 +83,9 @@ static struct tk_hotspot_place declared_as(const char *type)
 		uint8_t size;
 		bool is_signed;
 	} types[] = {
-		{ "*[*]*", 8 },         { "*int16_t", 2, true }, { "*u2", 2 },        { "*short", 2 },
-		{ "*bool", 1 },         { "CompLevel", 1 },      { "*unsigned int", 4 }, { "*int", 4, true },
-		{ "*u4", 4 },           { "*pid_t", 4 },         { "*thread_id_t", 4 },
+		{ "*[*]*", 8 }, { "*int16_t", 2, true }, { "*u2", 2 },           { "*short", 2 },
+		{ "*bool", 1 }, { "CompLevel", 1 },      { "*unsigned int", 4 }, { "*int", 4, true },
+		{ "*u4", 4 },   { "*pid_t", 4 },         { "*thread_id_t", 4 },
 	};
 
 	for (size_t i = 0; i < TK_COUNT(types); i++) {
@@ -162,7 +163,8 @@ static void read_table(const struct reading *reading, uint64_t mem_addr, uint64_
 	struct tk_reader entry = tk_reader_of(bytes, stride);
 
 	for (uint64_t i = 0; stride && stride <= sizeof(bytes) && i < MOST_ENTRIES; i++) {
-		if (!tk_remote_read(reading->remote, mem_addr + i * stride, bytes, stride) || !take(reading, &entry))
+		if (!tk_remote_read(reading->remote, mem_addr + i * stride, bytes, stride) ||
+		    !take(reading, &entry))
 			return;
 	}
 }

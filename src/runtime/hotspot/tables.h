@@ -1,5 +1,6 @@
-/* Where one build of HotSpot keeps things, from the tables that it exports for debuggers. Two builds
- * of one version differ, so layouts go by which members exist. Immutable once it is final. */
+/* Where one build of HotSpot keeps things, from the tables that it exports for debuggers. Two
+ * builds of one version differ, so layouts go by which members exist. Immutable once it is final.
+ */
 #pragma once
 
 #include "runtime/runtime.h"

@@ -31,7 +31,9 @@ void tk_hotspot_threads_clear(struct tk_hotspot_threads *threads)
 
 static uint64_t inner_tid_of(const struct tk_hotspot_vm *vm, uint64_t mem_addr)
 {
-	return mem_addr ? tk_jvm_get(vm, tk_jvm_get(vm, mem_addr, TK_JVM_THREAD_OS), TK_JVM_OS_THREAD_ID) : 0;
+	return mem_addr
+	           ? tk_jvm_get(vm, tk_jvm_get(vm, mem_addr, TK_JVM_THREAD_OS), TK_JVM_OS_THREAD_ID)
+	           : 0;
 }
 
 /* They are in an array, or before JDK 13 in a chain. */
@@ -59,7 +61,8 @@ static bool is_at(const struct tk_hotspot_vm *vm, struct thread *thread, uint64_
 	return inner_tid_of(vm, mem_addr) == (uint64_t)thread->inner_tid;
 }
 
-static bool find(struct tk_hotspot_threads *threads, const struct tk_hotspot_vm *vm, struct thread *thread)
+static bool find(struct tk_hotspot_threads *threads, const struct tk_hotspot_vm *vm,
+                 struct thread *thread)
 {
 	uint64_t key = (uint64_t)thread->inner_tid;
 
@@ -70,7 +73,8 @@ static bool find(struct tk_hotspot_threads *threads, const struct tk_hotspot_vm 
 	return is_at(vm, thread, tk_map_get(&threads->listed, key));
 }
 
-static struct thread *thread_of(struct tk_hotspot_threads *threads, const struct tk_hotspot_vm *vm, pid_t tid)
+static struct thread *thread_of(struct tk_hotspot_threads *threads, const struct tk_hotspot_vm *vm,
+                                pid_t tid)
 {
 	struct thread *thread = tk_map_get_pointer(&threads->by_tid, (uint64_t)tid);
 
@@ -86,7 +90,8 @@ static struct thread *thread_of(struct tk_hotspot_threads *threads, const struct
 	return thread;
 }
 
-const char *tk_hotspot_thread_name(struct tk_hotspot_threads *threads, const struct tk_hotspot_vm *vm, pid_t tid)
+const char *tk_hotspot_thread_name(struct tk_hotspot_threads *threads,
+                                   const struct tk_hotspot_vm *vm, pid_t tid)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer name = { 0 };
 	struct thread *thread = thread_of(threads, vm, tid);
@@ -95,13 +100,15 @@ const char *tk_hotspot_thread_name(struct tk_hotspot_threads *threads, const str
 		return "";
 	if (vm->time_ns < thread->next_ns)
 		return tk_buffer_string(&thread->name);
-	if (find(threads, vm, thread) && tk_hotspot_add_thread_name(&threads->objects, vm, thread->mem_addr, &name)) {
+	if (find(threads, vm, thread) &&
+	    tk_hotspot_add_thread_name(&threads->objects, vm, thread->mem_addr, &name)) {
 		thread->name.len = 0;
 		tk_buffer_add(&thread->name, name.data, name.len);
 		thread->next_ns = vm->time_ns + REREAD_NS;
 	} else {
 		/* A thread of the collector's never gets one, but any other can attach itself. */
-		thread->next_ns = vm->time_ns + TK_MIN((vm->time_ns - thread->first_ns) / 4, LONGEST_REST_NS);
+		thread->next_ns =
+			vm->time_ns + TK_MIN((vm->time_ns - thread->first_ns) / 4, LONGEST_REST_NS);
 	}
 	return tk_buffer_string(&thread->name);
 }

@@ -14,4 +14,5 @@ struct tk_hotspot_threads {
 void tk_hotspot_threads_clear(struct tk_hotspot_threads *threads);
 
 /* "" if it has none that can be read. Valid until the next call. */
-const char *tk_hotspot_thread_name(struct tk_hotspot_threads *threads, const struct tk_hotspot_vm *vm, pid_t tid);
+const char *tk_hotspot_thread_name(struct tk_hotspot_threads *threads,
+                                   const struct tk_hotspot_vm *vm, pid_t tid);

@@ -30,7 +30,8 @@ bool tk_hotspot_is_gone(const struct tk_hotspot_vm *vm)
 
 static uint64_t read_value(struct tk_reader r, const struct tk_hotspot_place *place)
 {
-	return place->is_signed ? (uint64_t)tk_read_int(&r, place->size) : tk_read_uint(&r, place->size);
+	return place->is_signed ? (uint64_t)tk_read_int(&r, place->size)
+	                        : tk_read_uint(&r, place->size);
 }
 
 uint64_t tk_jvm_pick(const struct tk_hotspot_vm *vm, const struct tk_reader *copy,
@@ -39,7 +40,8 @@ uint64_t tk_jvm_pick(const struct tk_hotspot_vm *vm, const struct tk_reader *cop
 	return read_value(tk_reader_at(copy, tk_jvm_offset(vm, member)), &vm->tables->at[member]);
 }
 
-uint64_t tk_jvm_get(const struct tk_hotspot_vm *vm, uint64_t mem_addr, enum tk_hotspot_member member)
+uint64_t tk_jvm_get(const struct tk_hotspot_vm *vm, uint64_t mem_addr,
+                    enum tk_hotspot_member member)
 {
 	const struct tk_hotspot_place *place = &vm->tables->at[member];
 	uint8_t bytes[sizeof(uint64_t)];
@@ -52,7 +54,8 @@ uint64_t tk_jvm_static(const struct tk_hotspot_vm *vm, enum tk_hotspot_member me
 	return tk_jvm_get(vm, vm->resident.bias, member);
 }
 
-struct tk_reader tk_jvm_copy(const struct tk_hotspot_vm *vm, uint64_t mem_addr, void *bytes, size_t len)
+struct tk_reader tk_jvm_copy(const struct tk_hotspot_vm *vm, uint64_t mem_addr, void *bytes,
+                             size_t len)
 {
 	return tk_reader_of(bytes, len ? vm->remote.read(&vm->remote, mem_addr, bytes, len) : 0);
 }
@@ -84,7 +87,8 @@ bool tk_hotspot_skips_zero(const struct tk_hotspot_vm *vm)
 
 void tk_hotspot_add_unit(struct tk_buffer *text, uint32_t unit, uint32_t *high)
 {
-	uint32_t point = *high && unit >> 10 == 0x37 ? 0x10000 + ((*high & 0x3ff) << 10) + (unit & 0x3ff) : unit;
+	uint32_t point =
+		*high && unit >> 10 == 0x37 ? 0x10000 + ((*high & 0x3ff) << 10) + (unit & 0x3ff) : unit;
 	unsigned more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
 
 	*high = unit >> 10 == 0x36 ? unit : 0;
@@ -108,7 +112,8 @@ static void add_class_file_text(struct tk_reader r, struct tk_buffer *text)
 	}
 }
 
-bool tk_hotspot_add_symbol(const struct tk_hotspot_vm *vm, uint64_t mem_addr, struct tk_buffer *text)
+bool tk_hotspot_add_symbol(const struct tk_hotspot_vm *vm, uint64_t mem_addr,
+                           struct tk_buffer *text)
 {
 	uint8_t bytes[LONGEST_SYMBOL];
 	struct tk_reader copy = tk_jvm_copy(vm, mem_addr, bytes, USUAL_SYMBOL);
@@ -128,5 +133,6 @@ bool tk_hotspot_add_constant(const struct tk_hotspot_vm *vm, uint64_t pool_mem_a
 {
 	uint64_t slot = pool_mem_addr + tk_jvm_offset(vm, TK_JVM_POOL_SIZE) + index * sizeof(uint64_t);
 
-	return index && tk_hotspot_add_symbol(vm, tk_remote_word(&vm->remote, slot) & ~UINT64_C(1), text);
+	return index &&
+	       tk_hotspot_add_symbol(vm, tk_remote_word(&vm->remote, slot) & ~UINT64_C(1), text);
 }

@@ -1,8 +1,8 @@
 /* Reading one live JVM, and proving that what is read now is what a sample saw.
  *
- * A method and its code can be freed, and others put there, only after a class has been unloaded. The
- * JVM counts those. So a thing is proved if the count has not moved since before the sample, or if the
- * same thing was read at that address before the sample. One thread at a time. */
+ * A method and its code can be freed, and others put there, only after a class has been unloaded.
+ * The JVM counts those. So a thing is proved if the count has not moved since before the sample, or
+ * if the same thing was read at that address before the sample. One thread at a time. */
 #pragma once
 
 #include "runtime/hotspot/tables.h"
@@ -24,7 +24,8 @@ struct tk_hotspot_proof {
 void tk_hotspot_begin(struct tk_hotspot_vm *vm, const struct tk_sighting *sighting);
 
 /* Whether it needs no fresh look. */
-static inline bool tk_hotspot_holds(const struct tk_hotspot_vm *vm, const struct tk_hotspot_proof *proof)
+static inline bool tk_hotspot_holds(const struct tk_hotspot_vm *vm,
+                                    const struct tk_hotspot_proof *proof)
 {
 	return vm->epoch && proof->live_epoch == vm->epoch;
 }
@@ -49,18 +50,21 @@ static inline uint64_t tk_jvm_offset(const struct tk_hotspot_vm *vm, enum tk_hot
  * They are 0 where there is none. */
 uint64_t tk_jvm_pick(const struct tk_hotspot_vm *vm, const struct tk_reader *copy,
                      enum tk_hotspot_member member);
-uint64_t tk_jvm_get(const struct tk_hotspot_vm *vm, uint64_t mem_addr, enum tk_hotspot_member member);
+uint64_t tk_jvm_get(const struct tk_hotspot_vm *vm, uint64_t mem_addr,
+                    enum tk_hotspot_member member);
 uint64_t tk_jvm_static(const struct tk_hotspot_vm *vm, enum tk_hotspot_member member);
 
 /* Copies as much as can be read. */
-struct tk_reader tk_jvm_copy(const struct tk_hotspot_vm *vm, uint64_t mem_addr, void *bytes, size_t len);
+struct tk_reader tk_jvm_copy(const struct tk_hotspot_vm *vm, uint64_t mem_addr, void *bytes,
+                             size_t len);
 
 /* A number in HotSpot's UNSIGNED5 encoding. From JDK 20 it has no zero bytes. */
 uint32_t tk_hotspot_read_number(struct tk_reader *r, bool skips_zero);
 bool tk_hotspot_skips_zero(const struct tk_hotspot_vm *vm);
 
 /* These add the text of a Symbol, and of an entry of a constant pool. */
-bool tk_hotspot_add_symbol(const struct tk_hotspot_vm *vm, uint64_t mem_addr, struct tk_buffer *text);
+bool tk_hotspot_add_symbol(const struct tk_hotspot_vm *vm, uint64_t mem_addr,
+                           struct tk_buffer *text);
 bool tk_hotspot_add_constant(const struct tk_hotspot_vm *vm, uint64_t pool_mem_addr, uint64_t index,
                              struct tk_buffer *text);
 

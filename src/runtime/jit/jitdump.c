@@ -59,7 +59,9 @@ static void read_lines(struct tk_jit_register *names, struct tk_reader *r)
 
 		line.line = (uint32_t)tk_read_u64(r);
 		const char *path = tk_read_string(r);
-		uint32_t file = strcmp(path, "\xff") ? tk_strings_intern(&names->strings, path, strlen(path)) : entry->file;
+		uint32_t file = strcmp(path, "\xff")
+		                    ? tk_strings_intern(&names->strings, path, strlen(path))
+		                    : entry->file;
 		if (r->bad)
 			return;
 		entry->file = entry->file ?: file;
@@ -81,7 +83,8 @@ size_t tk_jit_read_jitdump(struct tk_jit_register *names, struct tk_reader bytes
 		names->has_header = true;
 		tk_reader_skip(&bytes, size);
 	}
-	for (uint32_t size; tk_reader_left(&bytes) >= RECORD_HEADER_SIZE && (size = tk_peek_u32(&bytes, bytes.pos + 4)) <= tk_reader_left(&bytes);) {
+	for (uint32_t size; tk_reader_left(&bytes) >= RECORD_HEADER_SIZE &&
+	                    (size = tk_peek_u32(&bytes, bytes.pos + 4)) <= tk_reader_left(&bytes);) {
 		struct tk_reader record = tk_read_slice(&bytes, size);
 		uint32_t type = (uint32_t)tk_read_u64(&record);
 		uint64_t stamp = tk_read_u64(&record);

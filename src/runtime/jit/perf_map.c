@@ -4,7 +4,8 @@
 
 #define LONGEST_NUMBERS 48
 
-static void read_line(struct tk_jit_register *names, const char *line, size_t len, uint64_t since_ns)
+static void read_line(struct tk_jit_register *names, const char *line, size_t len,
+                      uint64_t since_ns)
 {
 	struct tk_jit_entry entry = { .time_ns = since_ns };
 	char numbers[LONGEST_NUMBERS];
@@ -20,11 +21,13 @@ static void read_line(struct tk_jit_register *names, const char *line, size_t le
 		tk_jit_register_add(names, entry, line + start, len - start);
 }
 
-size_t tk_jit_read_perf_map(struct tk_jit_register *names, struct tk_reader bytes, uint64_t since_ns)
+size_t tk_jit_read_perf_map(struct tk_jit_register *names, struct tk_reader bytes,
+                            uint64_t since_ns)
 {
 	size_t used = 0;
 
-	for (const uint8_t *end; used < bytes.len && (end = memchr(bytes.data + used, '\n', bytes.len - used));) {
+	for (const uint8_t *end;
+	     used < bytes.len && (end = memchr(bytes.data + used, '\n', bytes.len - used));) {
 		size_t len = (size_t)(end - bytes.data) - used;
 
 		read_line(names, (const char *)bytes.data + used, len, since_ns);

@@ -75,30 +75,36 @@ static bool describe_python(struct tk_jit_register *names, struct tk_jit_entry *
 	return true;
 }
 
-void tk_jit_register_add(struct tk_jit_register *names, struct tk_jit_entry entry, const char *name, size_t len)
+void tk_jit_register_add(struct tk_jit_register *names, struct tk_jit_entry entry, const char *name,
+                         size_t len)
 {
 	char text[LONGEST_NAME];
 
 	snprintf(text, sizeof(text), "%.*s", (int)TK_MIN(len, sizeof(text)), name);
-	if (!entry.size || entry.size > LARGEST_CODE || entry.mem_addr + entry.size < entry.size || names->links.len > MOST_LINKS)
+	if (!entry.size || entry.size > LARGEST_CODE || entry.mem_addr + entry.size < entry.size ||
+	    names->links.len > MOST_LINKS)
 		return;
 	if (!describe_v8(names, &entry, text) && !describe_python(names, &entry, text))
 		entry.name = intern(names, text);
 	if (!entry.name || !tk_vec_push(&names->entries, entry))
 		return;
-	for (uint64_t page = entry.mem_addr >> PAGE_SHIFT; page <= (entry.mem_addr + entry.size - 1) >> PAGE_SHIFT; page++) {
-		struct tk_jit_link link = { (uint32_t)names->entries.len, (uint32_t)tk_map_get(&names->pages, page) };
+	for (uint64_t page = entry.mem_addr >> PAGE_SHIFT;
+	     page <= (entry.mem_addr + entry.size - 1) >> PAGE_SHIFT; page++) {
+		struct tk_jit_link link = { (uint32_t)names->entries.len,
+			                        (uint32_t)tk_map_get(&names->pages, page) };
 
 		if (tk_vec_push(&names->links, link))
 			tk_map_put(&names->pages, page, names->links.len);
 	}
 }
 
-uint32_t tk_jit_register_find(const struct tk_jit_register *names, uint64_t mem_addr, uint64_t time_ns)
+uint32_t tk_jit_register_find(const struct tk_jit_register *names, uint64_t mem_addr,
+                              uint64_t time_ns)
 {
 	uint32_t later = 0;
 
-	for (uint64_t id = tk_map_get(&names->pages, mem_addr >> PAGE_SHIFT); id; id = names->links.at[id - 1].older) {
+	for (uint64_t id = tk_map_get(&names->pages, mem_addr >> PAGE_SHIFT); id;
+	     id = names->links.at[id - 1].older) {
 		uint32_t found = names->links.at[id - 1].entry;
 		const struct tk_jit_entry *entry = &names->entries.at[found - 1];
 
@@ -116,7 +122,8 @@ uint32_t tk_jit_register_line(const struct tk_jit_register *names, uint32_t id, 
 	const struct tk_jit_entry *entry = &names->entries.at[id - 1];
 	uint32_t line = entry->line;
 
-	for (uint32_t i = 0; i < entry->line_count && names->lines.at[entry->first_line + i].mem_addr <= mem_addr; i++)
+	for (uint32_t i = 0;
+	     i < entry->line_count && names->lines.at[entry->first_line + i].mem_addr <= mem_addr; i++)
 		line = names->lines.at[entry->first_line + i].line;
 	return line;
 }

@@ -1,5 +1,6 @@
 /* The names that a JIT compiler has published for its code, in a perf map or a jitdump file. An
- * address can be used again, so each name has a time. The files are untrusted. One thread at a time. */
+ * address can be used again, so each name has a time. The files are untrusted. One thread at a
+ * time. */
 #pragma once
 
 #include "base/buffer.h"
@@ -37,14 +38,20 @@ struct tk_jit_register {
 
 void tk_jit_register_clear(struct tk_jit_register *names);
 
-/* Gives the entry the name of len bytes, without the marks and the source that V8 and CPython add. */
-void tk_jit_register_add(struct tk_jit_register *names, struct tk_jit_entry entry, const char *name, size_t len);
+/* Gives the entry the name of len bytes, without the marks and the source that V8 and CPython add.
+ */
+void tk_jit_register_add(struct tk_jit_register *names, struct tk_jit_entry entry, const char *name,
+                         size_t len);
 
 /* The newest that was there at that time, or else the oldest that came later; or 0. */
-uint32_t tk_jit_register_find(const struct tk_jit_register *names, uint64_t mem_addr, uint64_t time_ns);
-uint32_t tk_jit_register_line(const struct tk_jit_register *names, uint32_t entry, uint64_t mem_addr);
+uint32_t tk_jit_register_find(const struct tk_jit_register *names, uint64_t mem_addr,
+                              uint64_t time_ns);
+uint32_t tk_jit_register_line(const struct tk_jit_register *names, uint32_t entry,
+                              uint64_t mem_addr);
 
 /* These take the next bytes of a file, which were written after since_ns, and return how many they
  * used. The rest must come again. SIZE_MAX says that no more can be understood. */
-size_t tk_jit_read_perf_map(struct tk_jit_register *names, struct tk_reader bytes, uint64_t since_ns);
-size_t tk_jit_read_jitdump(struct tk_jit_register *names, struct tk_reader bytes, uint64_t since_ns);
+size_t tk_jit_read_perf_map(struct tk_jit_register *names, struct tk_reader bytes,
+                            uint64_t since_ns);
+size_t tk_jit_read_jitdump(struct tk_jit_register *names, struct tk_reader bytes,
+                           uint64_t since_ns);

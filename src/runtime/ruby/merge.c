@@ -23,12 +23,14 @@ struct ruby {
 };
 
 static enum tk_stop leave_jit(struct tk_guide *guide, struct tk_walk *walk,
-                      const struct tk_cursor *frame, struct tk_cursor *caller)
+                              const struct tk_cursor *frame, struct tk_cursor *caller)
 {
 	const struct ruby *ruby = (const struct ruby *)guide;
 
 	return ruby->thread.mem_addr &&
-	       tk_ruby_leave_jit(walk, ruby->loom.interpreter, &ruby->thread, frame, caller) ? TK_STOP_NONE : TK_STOP_UNKNOWN_CODE;
+	               tk_ruby_leave_jit(walk, ruby->loom.interpreter, &ruby->thread, frame, caller)
+	           ? TK_STOP_NONE
+	           : TK_STOP_UNKNOWN_CODE;
 }
 
 void *tk_ruby_open(const struct tk_resident *resident, const struct tk_remote *remote,

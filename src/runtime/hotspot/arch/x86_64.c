@@ -1,5 +1,6 @@
-/* Stepping from HotSpot's generated code to its caller. At a call there is one way. Elsewhere a frame
- * can be half made, so the likely ways are tried in turn, and each must lead to a sound caller. */
+/* Stepping from HotSpot's generated code to its caller. At a call there is one way. Elsewhere a
+ * frame can be half made, so the likely ways are tried in turn, and each must lead to a sound
+ * caller. */
 #include "runtime/hotspot/arch/x86_64.h"
 
 #include "base/text.h"
@@ -58,7 +59,8 @@ static bool is_generated(const struct stepper *s, uint64_t pc)
 
 static struct tk_hotspot_spot *spot_at(const struct stepper *s, uint64_t pc, bool is_return)
 {
-	return is_generated(s, pc) ? tk_hotspot_spot_at(&s->jvm->cache, &s->jvm->vm, pc, is_return) : NULL;
+	return is_generated(s, pc) ? tk_hotspot_spot_at(&s->jvm->cache, &s->jvm->vm, pc, is_return)
+	                           : NULL;
 }
 
 /* For a frame whose return address is there, with the caller's frame pointer below it. */
@@ -82,7 +84,8 @@ static struct link interpreted_caller(struct stepper *s, uint64_t fp)
 /* NULL unless an interpreted frame is there. */
 static struct tk_hotspot_method *method_of_frame(struct stepper *s, uint64_t fp)
 {
-	if (fp % WORD || fp < s->here.sp || !is_generated(s, slot(s, fp, 1)) || slot(s, fp, CALLER_SP) <= fp)
+	if (fp % WORD || fp < s->here.sp || !is_generated(s, slot(s, fp, 1)) ||
+	    slot(s, fp, CALLER_SP) <= fp)
 		return NULL;
 	return tk_hotspot_method_at(&s->jvm->methods, &s->jvm->vm, slot(s, fp, METHOD));
 }
@@ -107,7 +110,8 @@ static bool is_barrier(const struct tk_hotspot_spot *spot)
 static bool is_sound(struct stepper *s, struct link link, int depth)
 {
 	if (!is_generated(s, link.pc)) {
-		const struct tk_site *site = tk_sites_checked(s->walk->sites, tk_walk_find_site(s->walk, link.pc, true));
+		const struct tk_site *site =
+			tk_sites_checked(s->walk->sites, tk_walk_find_site(s->walk, link.pc, true));
 
 		return s->may_be_called_by_c && site->module && site->can_be_returned_to;
 	}
@@ -117,7 +121,8 @@ static bool is_sound(struct stepper *s, struct link link, int depth)
 		return !depth || !link.fp || method_of_frame(s, link.fp);
 	const struct tk_hotspot_spot *spot = spot_at(s, link.pc, true);
 	if (!spot || link.sp % WORD || link.sp < s->here.sp ||
-	    !(spot->is_safepoint || spot->shape.follows_call || is_barrier(spot) || original_pc(s, spot, link) != link.pc))
+	    !(spot->is_safepoint || spot->shape.follows_call || is_barrier(spot) ||
+	      original_pc(s, spot, link) != link.pc))
 		return false;
 	if (!depth || !spot->blob->method_mem_addr || spot->shape.offset)
 		return true;
@@ -136,12 +141,15 @@ static bool by_shape(struct stepper *s, const struct tk_hotspot_shape *shape)
 
 	if (shape->form == TK_FRAME_BY_FP)
 		return s->here.fp >= s->here.sp && takes(s, framed_at(s, s->here.fp + WORD), 1);
-	return shape->form == TK_FRAME_BY_SP && takes(s, shape->saved_fp ? framed_at(s, mem_addr) : bare_at(s, mem_addr), 1);
+	return shape->form == TK_FRAME_BY_SP &&
+	       takes(s, shape->saved_fp ? framed_at(s, mem_addr) : bare_at(s, mem_addr), 1);
 }
 
-static bool by_size(struct stepper *s, const struct tk_hotspot_blob *blob, uint64_t extra, int depth)
+static bool by_size(struct stepper *s, const struct tk_hotspot_blob *blob, uint64_t extra,
+                    int depth)
 {
-	return blob->frame_size && takes(s, framed_at(s, s->here.sp + extra + blob->frame_size - WORD), depth);
+	return blob->frame_size &&
+	       takes(s, framed_at(s, s->here.sp + extra + blob->frame_size - WORD), depth);
 }
 
 /* Adapters and the interpreter's entries move arguments, with the return address in rax for a while
@@ -175,9 +183,13 @@ static bool leave_method(struct stepper *s, const struct tk_hotspot_spot *spot)
 	/* Its stubs lead from its own calls to their callees. */
 	if (!s->is_return && s->here.pc >= blob->stubs_mem_addr && takes(s, bare_at(s, s->here.sp), 1))
 		return true;
-	if (by_shape(s, shape) || (shape->form == TK_FRAME_WHOLE && shape->offset && by_size(s, blob, shape->offset, 1)) ||
+	if (by_shape(s, shape) ||
+	    (shape->form == TK_FRAME_WHOLE && shape->offset && by_size(s, blob, shape->offset, 1)) ||
 	    by_size(s, blob, 0, 1) || (!s->is_return && takes(s, bare_at(s, s->here.sp), 1)))
 		return true;
+	/* The wrapper of a native method keeps a frame pointer. */
+	if (tk_starts_with(blob->routine.name, "native"))
+		return s->here.fp >= s->here.sp && takes(s, framed_at(s, s->here.fp + WORD), 1);
 	for (uint64_t extra = WORD; !s->ran_out && extra < LARGEST_SPILL; extra += WORD) {
 		if (by_size(s, blob, extra, 3))
 			return true;
@@ -185,19 +197,29 @@ static bool leave_method(struct stepper *s, const struct tk_hotspot_spot *spot)
 	return false;
 }
 
-/* Looks for a call that leads into the blob, at or below where the frame pointer says. */
+/* Looks for a call that leads into the blob, up to where the frame pointer says. An entry barrier
+ * keeps one word more. */
 static bool by_search(struct stepper *s, const struct tk_hotspot_blob *blob)
 {
 	uint64_t word;
 
-	for (uint64_t at = s->here.sp; at - s->here.sp < LARGEST_STUB_FRAME && at != s->here.fp + 2 * WORD &&
-	                               tk_memory_read(&s->walk->snapshot->stack, at, WORD, &word); at += WORD) {
-		struct tk_hotspot_spot *spot = tk_hotspot_interpreter_has(&s->jvm->interpreter, word) ? NULL : spot_at(s, word, true);
+	for (uint64_t at = s->here.sp;
+	     at - s->here.sp < LARGEST_STUB_FRAME && at != s->here.fp + 3 * WORD &&
+	     tk_memory_read(&s->walk->snapshot->stack, at, WORD, &word);
+	     at += WORD) {
+		struct tk_hotspot_spot *spot =
+			tk_hotspot_interpreter_has(&s->jvm->interpreter, word) ? NULL : spot_at(s, word, true);
 
 		if (spot && spot->is_safepoint && !spot->shape.follows_call)
-			spot->shape.callee_mem_addr = tk_hotspot_study_code(&s->jvm->vm, spot->blob, word, true).callee_mem_addr;
-		if (spot && spot->blob != blob && spot->shape.callee_mem_addr - blob->mem_addr < blob->size &&
-		    takes(s, at == s->here.fp + WORD ? framed_at(s, at) : bare_at(s, at), 2))
+			spot->shape.callee_mem_addr =
+				tk_hotspot_study_code(&s->jvm->vm, spot->blob, word, true).callee_mem_addr;
+		if (!spot || spot->blob == blob ||
+		    spot->shape.callee_mem_addr - blob->mem_addr >= blob->size)
+			continue;
+		struct link link = bare_at(s, at);
+		if (link.fp >= s->here.sp && link.fp < at)
+			link.fp = word_at(s, link.fp);
+		if (takes(s, link, 2))
 			return true;
 	}
 	return false;
@@ -221,8 +243,8 @@ static bool leave_stub(struct stepper *s, const struct tk_hotspot_spot *spot)
 	    takes(s, bare_at(s, s->here.sp), 1))
 		return true;
 	s->may_be_called_by_c = !blob->frame_size;
-	if ((s->is_return && by_size(s, blob, 0, 1)) || by_shape(s, &spot->shape) || by_search(s, blob) ||
-	    by_frame_pointer(s) || by_size(s, blob, 0, 2))
+	if ((s->is_return && by_size(s, blob, 0, 1)) || by_shape(s, &spot->shape) ||
+	    by_search(s, blob) || by_frame_pointer(s) || by_size(s, blob, 0, 2))
 		return true;
 	return !s->is_return && takes(s, bare_at(s, s->here.sp), 2);
 }
@@ -237,7 +259,8 @@ static bool is_in_run(struct stepper *s, struct link link)
 	} else if ((spot = spot_at(s, link.pc, true)) && spot->is_safepoint) {
 		tk_hotspot_read_scopes(spot, &s->jvm->vm, link.pc);
 		if (spot->scopes.len)
-			method = tk_hotspot_method_at(&s->jvm->methods, &s->jvm->vm, spot->scopes.at[0].method_mem_addr);
+			method = tk_hotspot_method_at(&s->jvm->methods, &s->jvm->vm,
+			                              spot->scopes.at[0].method_mem_addr);
 	}
 	return method && strcmp(method->routine.name, "jdk.internal.vm.Continuation.run") == 0;
 }
@@ -253,7 +276,8 @@ static bool leave_barrier(struct stepper *s)
 }
 
 /* False if the frame is made, and so like any other. */
-static bool leave_entry(struct stepper *s, const struct tk_hotspot_entry *entry, struct tk_hotspot_frame *found, bool *is_left)
+static bool leave_entry(struct stepper *s, const struct tk_hotspot_entry *entry,
+                        struct tk_hotspot_frame *found, bool *is_left)
 {
 	uint64_t start = tk_hotspot_frame_start(&s->jvm->interpreter, entry);
 	struct link here = s->here;
@@ -265,7 +289,8 @@ static bool leave_entry(struct stepper *s, const struct tk_hotspot_entry *entry,
 	if (start && here.pc > start) {
 		struct link link = framed_at(s, (here.pc == start + 1 ? here.sp : here.fp) + WORD);
 
-		link.sp = here.pc > start + 1 && here.sp < here.fp ? slot(s, here.fp, CALLER_SP) : reg(s, TK_X86_R13);
+		link.sp = here.pc > start + 1 && here.sp < here.fp ? slot(s, here.fp, CALLER_SP)
+		                                                   : reg(s, TK_X86_R13);
 		*is_left = takes(s, link, 1);
 		return true;
 	}
@@ -278,7 +303,8 @@ static bool leave_entry(struct stepper *s, const struct tk_hotspot_entry *entry,
 /* A sleeper's frame pointer is known only if some callee has saved it. */
 static uint64_t search_interpreted(struct stepper *s)
 {
-	for (uint64_t fp = s->here.sp - METHOD * WORD; !s->ran_out && fp - s->here.sp < LARGEST_STUB_FRAME; fp += WORD) {
+	for (uint64_t fp = s->here.sp - METHOD * WORD;
+	     !s->ran_out && fp - s->here.sp < LARGEST_STUB_FRAME; fp += WORD) {
 		if (method_of_frame(s, fp) && is_sound(s, interpreted_caller(s, fp), 2))
 			return fp;
 	}
@@ -292,8 +318,11 @@ static bool leave_interpreter(struct stepper *s, struct tk_hotspot_frame *found)
 	bool is_left;
 
 	if (!s->is_return && tk_hotspot_is_leaving(&s->jvm->interpreter, s->here.pc, &exit) &&
-	    takes(s, (struct link){ exit.pc_reg == TK_X86_NO_REG ? word_at(s, s->here.sp) : reg(s, exit.pc_reg),
-	                            reg(s, exit.sp_reg), s->here.fp }, 1))
+	    takes(s,
+	          (struct link){ exit.pc_reg == TK_X86_NO_REG ? word_at(s, s->here.sp)
+	                                                      : reg(s, exit.pc_reg),
+	                         reg(s, exit.sp_reg), s->here.fp },
+	          1))
 		return true;
 	if (entry && leave_entry(s, entry, found, &is_left))
 		return is_left;
@@ -301,7 +330,8 @@ static bool leave_interpreter(struct stepper *s, struct tk_hotspot_frame *found)
 	if (!(found->method = method_of_frame(s, fp)))
 		return false;
 	found->bytecode_mem_addr = reg(s, TK_X86_R13);
-	if (s->is_return || found->bytecode_mem_addr - found->method->code_mem_addr >= found->method->code_size)
+	if (s->is_return ||
+	    found->bytecode_mem_addr - found->method->code_mem_addr >= found->method->code_size)
 		found->bytecode_mem_addr = slot(s, fp, BYTECODE + tk_jvm_has(&s->jvm->vm, TK_JVM_ONE_HEAP));
 	return takes(s, interpreted_caller(s, fp), 0);
 }
@@ -322,7 +352,8 @@ static bool leave(struct stepper *s, struct tk_hotspot_frame *found)
 	if (!spot || (pc != s->here.pc && !(spot = spot_at(s, pc, true))))
 		return false;
 	/* For a return address that is no safepoint, the call itself tells. */
-	*found = (struct tk_hotspot_frame){ TK_HOTSPOT_BLOB, spot, pc - (s->is_return && !spot->is_safepoint) };
+	*found = (struct tk_hotspot_frame){ TK_HOTSPOT_BLOB, spot,
+		                                pc - (s->is_return && !spot->is_safepoint) };
 	if (spot->blob->method_mem_addr)
 		return leave_method(s, spot);
 	if (!s->is_return || !is_barrier(spot))
@@ -331,17 +362,21 @@ static bool leave(struct stepper *s, struct tk_hotspot_frame *found)
 	return leave_barrier(s);
 }
 
-enum tk_stop tk_hotspot_step(struct tk_hotspot *jvm, struct tk_walk *walk, const struct tk_cursor *frame,
-                             struct tk_hotspot_frame *found, struct tk_cursor *caller)
+enum tk_stop tk_hotspot_step(struct tk_hotspot *jvm, struct tk_walk *walk,
+                             const struct tk_cursor *frame, struct tk_hotspot_frame *found,
+                             struct tk_cursor *caller)
 {
 	struct stepper s = { jvm, walk, &frame->regs, .is_return = frame->is_return };
 
 	s.here = (struct link){ frame->regs.pc, reg(&s, TK_X86_RSP), reg(&s, TK_X86_RBP) };
 	if (!leave(&s, found))
 		return s.ran_out && walk->snapshot->stack_is_cut ? TK_STOP_TOO_DEEP : TK_STOP_IN_TRANSIT;
-	*caller = (struct tk_cursor){ frame->regs, tk_walk_find_site(walk, s.caller.pc, true), .is_return = true };
+	*caller = (struct tk_cursor){ frame->regs, tk_walk_find_site(walk, s.caller.pc, true),
+		                          .is_return = true };
 	/* Stubs keep the interpreter's registers. */
-	caller->regs.known &= found->role == TK_HOTSPOT_BLOB && !found->spot->blob->method_mem_addr ? 1U << TK_X86_RBX | 1U << TK_X86_R13 : 0;
+	caller->regs.known &= found->role == TK_HOTSPOT_BLOB && !found->spot->blob->method_mem_addr
+	                          ? 1U << TK_X86_RBX | 1U << TK_X86_R13
+	                          : 0;
 	tk_regs_set(&caller->regs, TK_X86_RSP, s.caller.sp);
 	tk_regs_set(&caller->regs, TK_X86_RIP, caller->regs.pc = s.caller.pc);
 	if (s.caller.fp)

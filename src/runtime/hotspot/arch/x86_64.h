@@ -11,7 +11,9 @@ struct tk_hotspot_exit {
 };
 
 /* False unless the interpreter is that far. */
-bool tk_hotspot_is_leaving(struct tk_hotspot_interpreter *interpreter, uint64_t mem_addr, struct tk_hotspot_exit *exit);
+bool tk_hotspot_is_leaving(struct tk_hotspot_interpreter *interpreter, uint64_t mem_addr,
+                           struct tk_hotspot_exit *exit);
 
 /* The address of the entry's `push %rbp`, or 0 if it makes no frame. */
-uint64_t tk_hotspot_frame_start(const struct tk_hotspot_interpreter *interpreter, const struct tk_hotspot_entry *entry);
+uint64_t tk_hotspot_frame_start(const struct tk_hotspot_interpreter *interpreter,
+                                const struct tk_hotspot_entry *entry);

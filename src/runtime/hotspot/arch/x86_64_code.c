@@ -89,20 +89,23 @@ static bool pops_fp(const struct tk_x86_insn *insn)
 }
 
 /* Runs straight on, past branches and calls, and sees what becomes of sp. */
-static void look_ahead(struct tk_code *code, uint64_t mem_addr, bool is_stub, struct tk_hotspot_shape *shape)
+static void look_ahead(struct tk_code *code, uint64_t mem_addr, bool is_stub,
+                       struct tk_hotspot_shape *shape)
 {
 	struct tk_x86_insn insn;
 	int64_t moved = 0;
 	bool has_popped_fp = false;
 
-	for (int i = 0; i < MOST_STEPS && tk_x86_decode(tk_code_at(code, mem_addr, TK_X86_LONGEST), &insn); i++) {
+	for (int i = 0;
+	     i < MOST_STEPS && tk_x86_decode(tk_code_at(code, mem_addr, TK_X86_LONGEST), &insn); i++) {
 		has_popped_fp |= pops_fp(&insn) && moved >= 0;
 		enum effect effect = effect_of(&insn, &moved);
 		bool enters = effect == SETS_FP && is_stub && moved >= -WORD && moved <= 0;
 
 		if (effect == TAKES_DOWN && is_stub) {
 			shape->form = TK_FRAME_BY_FP;
-		} else if (moved >= -WORD * enters && (effect == RETURNS || enters || (effect == JUMPS && has_popped_fp))) {
+		} else if (moved >= -WORD * enters &&
+		           (effect == RETURNS || enters || (effect == JUMPS && has_popped_fp))) {
 			shape->form = TK_FRAME_BY_SP;
 			shape->offset = (uint32_t)(moved + WORD * enters);
 			shape->saved_fp = enters ? !moved : has_popped_fp;
@@ -119,7 +122,8 @@ static void look_ahead(struct tk_code *code, uint64_t mem_addr, bool is_stub, st
 	}
 }
 
-static void replay_prologue(struct tk_code *code, uint64_t start_mem_addr, uint64_t mem_addr, struct tk_hotspot_shape *shape)
+static void replay_prologue(struct tk_code *code, uint64_t start_mem_addr, uint64_t mem_addr,
+                            struct tk_hotspot_shape *shape)
 {
 	struct tk_rule rule;
 
@@ -148,15 +152,18 @@ static void find_call(struct tk_code *code, uint64_t mem_addr, struct tk_hotspot
 	}
 }
 
-struct tk_hotspot_shape tk_hotspot_study_code(const struct tk_hotspot_vm *vm, const struct tk_hotspot_blob *blob,
-                                              uint64_t mem_addr, bool is_return)
+struct tk_hotspot_shape tk_hotspot_study_code(const struct tk_hotspot_vm *vm,
+                                              const struct tk_hotspot_blob *blob, uint64_t mem_addr,
+                                              bool is_return)
 {
 	uint8_t bytes[LOOK_BACK + LOOK_AHEAD];
 	bool is_in_prologue = !is_return && blob->method_mem_addr && mem_addr < blob->framed_mem_addr;
-	struct tk_code code = { .elf_addr = (is_in_prologue ? blob->entry_mem_addr : mem_addr) - LOOK_BACK };
+	struct tk_code code = { .elf_addr =
+		                        (is_in_prologue ? blob->entry_mem_addr : mem_addr) - LOOK_BACK };
 	struct tk_hotspot_shape shape = { 0 };
 
-	code.window = (struct tk_buffer){ bytes, tk_jvm_copy(vm, code.elf_addr, bytes, sizeof(bytes)).len };
+	code.window =
+		(struct tk_buffer){ bytes, tk_jvm_copy(vm, code.elf_addr, bytes, sizeof(bytes)).len };
 	if (is_return)
 		find_call(&code, mem_addr, &shape);
 	if (is_in_prologue)
@@ -167,14 +174,17 @@ struct tk_hotspot_shape tk_hotspot_study_code(const struct tk_hotspot_vm *vm, co
 }
 
 /* They are: pop %A; mov %B,%rsp; jmp *%A, with a test about continuations among them. */
-bool tk_hotspot_is_leaving(struct tk_hotspot_interpreter *interpreter, uint64_t mem_addr, struct tk_hotspot_exit *exit)
+bool tk_hotspot_is_leaving(struct tk_hotspot_interpreter *interpreter, uint64_t mem_addr,
+                           struct tk_hotspot_exit *exit)
 {
 	uint8_t popped = TK_X86_NO_REG;
 	struct tk_x86_insn insn;
 	int64_t moved = 0;
 
 	*exit = (struct tk_hotspot_exit){ .sp_reg = TK_X86_RSP };
-	for (int i = 0; i < LONGEST_EXIT && tk_x86_decode(tk_code_at(&interpreter->code, mem_addr, TK_X86_LONGEST), &insn); i++) {
+	for (int i = 0; i < LONGEST_EXIT &&
+	                tk_x86_decode(tk_code_at(&interpreter->code, mem_addr, TK_X86_LONGEST), &insn);
+	     i++) {
 		enum effect effect = effect_of(&insn, &moved);
 
 		if (effect == JUMPS && insn.opcode == 0xff && !insn.in_memory) {
@@ -183,7 +193,8 @@ bool tk_hotspot_is_leaving(struct tk_hotspot_interpreter *interpreter, uint64_t 
 		}
 		if (effect == SETS_SP && insn.opcode == 0x8b && !insn.in_memory)
 			exit->sp_reg = insn.base;
-		else if (effect != MOVES_SP || insn.opcode == 0xe8 || (insn.opcode == 0xff && insn.extension == 2))
+		else if (effect != MOVES_SP || insn.opcode == 0xe8 ||
+		         (insn.opcode == 0xff && insn.extension == 2))
 			return false;
 		if (insn.opcode >= 0x58 && insn.opcode <= 0x5f)
 			popped = insn.reg;
@@ -192,11 +203,14 @@ bool tk_hotspot_is_leaving(struct tk_hotspot_interpreter *interpreter, uint64_t 
 	return false;
 }
 
-uint64_t tk_hotspot_frame_start(const struct tk_hotspot_interpreter *interpreter, const struct tk_hotspot_entry *entry)
+uint64_t tk_hotspot_frame_start(const struct tk_hotspot_interpreter *interpreter,
+                                const struct tk_hotspot_entry *entry)
 {
 	static const char enter[] = "\x55\x48\x8b\xec";
-	const uint8_t *start = interpreter->code.window.data + (entry->start_mem_addr - interpreter->code.elf_addr);
-	const uint8_t *found = memmem(start, entry->end_mem_addr - entry->start_mem_addr, enter, strlen(enter));
+	const uint8_t *start =
+		interpreter->code.window.data + (entry->start_mem_addr - interpreter->code.elf_addr);
+	const uint8_t *found =
+		memmem(start, entry->end_mem_addr - entry->start_mem_addr, enter, strlen(enter));
 
 	return found ? entry->start_mem_addr + (uint64_t)(found - start) : 0;
 }

@@ -1,0 +1,109 @@
+"""Generated code that is named by a perf map or a jitdump file."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import containers
+import pytest
+from breadth import BREADTH
+from mixed import assert_whole, under
+from support import ROOT, Recording, cpu_seconds, record, run, wait_until
+
+SCRIPT = """
+function fibonacci(n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+function outermost(seconds) { for (const end = Date.now() + seconds * 1000; Date.now() < end; ) fibonacci(25); }
+console.log(process.pid);
+outermost(process.argv[2]);
+"""
+PYTHON = """
+import os
+def fibonacci(n): return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+def outermost(): return fibonacci(31)
+print(os.getpid())
+outermost()
+"""
+
+
+def remove_map(recording):
+    Path(f"/tmp/perf-{int(recording.done.stdout)}.map").unlink(missing_ok=True)
+
+
+def test_a_map_is_reread_as_it_grows(profile, build):
+    recording = profile(build("generated.c"), "early")
+    remove_map(recording)
+
+    assert min(under(recording, "runs_first", "first"), recording.count("second")) > 100
+    assert under(recording, "runs_first", "second") == 0
+    assert recording.count("first") == under(recording, "runs_first", "first")
+
+
+def test_a_map_that_is_written_at_the_end(profile, build):
+    recording = profile(build("generated.c"), "late")
+    remove_map(recording)
+
+    assert under(recording, "main", "first") > 100
+
+
+@pytest.mark.usefixtures("root")
+@pytest.mark.parametrize("fault", ["stale", "foreign"])
+def test_a_map_that_is_not_the_processs_own_is_ignored(spawn, fault):
+    Path("app.js").write_text(SCRIPT)
+    target = spawn("node", "--perf-basic-prof", "app.js", 600)
+    path = Path(f"/tmp/perf-{target.pid}.map")
+    try:
+        wait_until(lambda: cpu_seconds(target.pid) > 0.5)
+        assert record("-d", 0.3, "-p", target.pid).count("fibonacci") > 50
+        shutil.copy(path, "copy")
+        path.unlink()
+        shutil.copy("copy", path)
+        os.utime(path, (0, 0)) if fault == "stale" else os.chown(path, 12345, -1)
+        assert record("-d", 0.3, "-p", target.pid).count("fibonacci") == 0
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def test_jitdump(profile):
+    Path("app.js").write_text(SCRIPT)
+    recording = profile("node", "--perf-prof", "app.js", 1)
+
+    assert recording.viewed("--lines").count("fibonacci:2") > 0.5 * recording.count()
+    assert_whole(recording)
+    assert "warning" not in re.sub(r".*(biased|not sampled).*", "", recording.done.stderr)
+
+
+@pytest.mark.usefixtures("root")
+def test_node_in_a_container(sampler):
+    Path("app.js").write_text(SCRIPT)
+    with containers.running_in_view_of_host("node", "--perf-basic-prof", "app.js", 600) as name:
+        wait_until(lambda: cpu_seconds(containers.first_pid(name)) > 0.5)
+        recording = record("--sampler", sampler, "-d", 0.7, "--container", name)
+        run(
+            *containers.PODMAN,
+            "exec",
+            name,
+            "/takibi",
+            "record",
+            "-d",
+            0.7,
+            "-p",
+            1,
+            "-o",
+            "inside.tkb",
+        )
+
+    for each in (recording, Recording("inside.tkb")):
+        (row,) = (row for row in each.summary["functions"] if row["name"] == "fibonacci")
+        assert row["total_percent"] > 70
+        assert row["binary"].endswith("app.js")
+
+
+@pytest.mark.parametrize("python", [] if BREADTH == "once" else [ROOT / "build/python/bin/python"])
+def test_python(profile, python):
+    Path("app.py").write_text(PYTHON)
+    recording = profile(python, "-X", "perf", "app.py")
+    remove_map(recording)
+
+    assert under(recording, "<module>", "outermost", "fibonacci") > 0.5 * recording.count()
+    assert_whole(recording, 0.95)

@@ -1,0 +1,124 @@
+/* HotSpot's encodings and machine code, and other compilers' maps. */
+#include "unit.h"
+
+#include "runtime/hotspot/arch/arch.h"
+#include "runtime/jit/register.h"
+
+#define CODE 0x10000
+
+static uint8_t memory[1024];
+
+static size_t read_memory(__attribute__((unused)) const struct tk_remote *remote, uint64_t mem_addr,
+                          uint8_t *bytes, size_t len)
+{
+	memcpy(bytes, memory + (mem_addr - CODE + 16), len);
+	return len;
+}
+
+static struct tk_hotspot_shape shape_at(const char *code, size_t len, size_t framed, size_t offset)
+{
+	struct tk_hotspot_vm vm = { .remote = { read_memory } };
+	struct tk_hotspot_blob blob = { .method_mem_addr = 1,
+		                            .entry_mem_addr = CODE,
+		                            .framed_mem_addr = CODE + framed };
+
+	memset(memory, 0xf4, sizeof(memory));
+	memcpy(memory + 16, code, len);
+	return tk_hotspot_study_code(&vm, &blob, CODE + offset, false);
+}
+
+TEST(a_frame_is_made_and_taken_down)
+{
+	/* The stack bang; push %rbp; sub $16,%rsp; a jump; add $16,%rsp; pop %rbp; the poll; ret */
+	static const char code[] = "\x89\x84\x24\x00\xc0\xfe\xff\x55\x48\x83\xec\x10\xeb\x00"
+							   "\x48\x83\xc4\x10\x5d\x49\x3b\x67\x28\x77\x01\xc3";
+	static const struct {
+		size_t pc;
+		uint8_t form;
+		uint32_t offset;
+		bool saved_fp;
+	} cases[] = {
+		{ 0, TK_FRAME_BY_SP, 0 },         { 7, TK_FRAME_BY_SP, 0 },
+		{ 8, TK_FRAME_BY_SP, 8, true },   { 12, TK_FRAME_WHOLE, 0 },
+		{ 14, TK_FRAME_BY_SP, 24, true }, { 18, TK_FRAME_BY_SP, 8, true },
+		{ 19, TK_FRAME_BY_SP, 0 },        { 25, TK_FRAME_BY_SP, 0 },
+	};
+
+	for (size_t i = 0; i < TK_COUNT(cases); i++) {
+		struct tk_hotspot_shape shape = shape_at(BYTES(code), 12, cases[i].pc);
+
+		assert_int_equal(shape.form, cases[i].form);
+		assert_int_equal(shape.offset, cases[i].offset);
+		assert_int_equal(shape.saved_fp, cases[i].saved_fp);
+	}
+}
+
+TEST(a_barrier_spills_below_the_frame)
+{
+	/* sub $32,%rsp; call; add $32,%rsp; jmp */
+	static const char code[] = "\x48\x83\xec\x20\xe8\0\0\0\0\x48\x83\xc4\x20\xeb\x80";
+
+	assert_int_equal(shape_at(BYTES(code), 0, 0).offset, 0);
+	assert_int_equal(shape_at(BYTES(code), 0, 4).offset, 32);
+}
+
+TEST(numbers)
+{
+	struct tk_reader old = tk_reader_of(BYTES("\xbf\xc0\x00\xc1\x02"));
+	struct tk_reader new = tk_reader_of(BYTES("\x01\xbf\xc0\x01\xc2\x03"));
+
+	assert_int_equal(tk_hotspot_read_number(&old, false), 191);
+	assert_int_equal(tk_hotspot_read_number(&old, false), 192);
+	assert_int_equal(tk_hotspot_read_number(&old, false), 321);
+	assert_int_equal(tk_hotspot_read_number(&new, true), 0);
+	assert_int_equal(tk_hotspot_read_number(&new, true), 190);
+	assert_int_equal(tk_hotspot_read_number(&new, true), 191);
+	assert_int_equal(tk_hotspot_read_number(&new, true), 321);
+}
+
+TEST(generated_classes_lose_their_numbers)
+{
+	static const char *const cases[][2] = {
+		{ "a/B$$Lambda$12", "a.B$$Lambda" },
+		{ "a/B$$Lambda$3+0x0000000800c03000", "a.B$$Lambda" },
+		{ "a/B$$Lambda+0x00007f001c000a00", "a.B$$Lambda" },
+		{ "java/lang/invoke/LambdaForm$MH+0x0800c0", "java.lang.invoke.LambdaForm$MH" },
+		{ "a/B$$LambdaLike$1", "a.B$$LambdaLike$1" },
+	};
+
+	for (size_t i = 0; i < TK_COUNT(cases); i++) {
+		tk_auto(tk_buffer_clear) struct tk_buffer name = { 0 };
+
+		tk_buffer_add_string(&name, cases[i][0]);
+		tk_hotspot_tidy_class_name(&name);
+		assert_string_equal(tk_buffer_string(&name), cases[i][1]);
+	}
+}
+
+static const char *name_at(const struct tk_jit_register *names, uint64_t mem_addr, uint64_t time_ns)
+{
+	uint32_t id = tk_jit_register_find(names, mem_addr, time_ns);
+
+	return id ? tk_strings_get(&names->strings, names->entries.at[id - 1].name) : "";
+}
+
+TEST(a_perf_map_grows)
+{
+	tk_auto(tk_jit_register_clear) struct tk_jit_register names = { 0 };
+	static const char first[] =
+		"0x1ff0 0x20 int a.B.c(int)\r\nnonsense\n\n3000 10 JS:*f /a b.js:12:3\n4000 1";
+
+	assert_int_equal(tk_jit_read_perf_map(&names, tk_reader_of(BYTES(first)), 0),
+	                 strlen(first) - 6);
+	tk_jit_read_perf_map(&names, tk_reader_of(BYTES("2000 8 py::g:/b.py\n5000 8 late\n")), 50);
+	assert_string_equal(name_at(&names, 0x2004, 49), "int a.B.c(int)");
+	assert_string_equal(name_at(&names, 0x2004, 50), "g");
+	assert_string_equal(name_at(&names, 0x2008, 50), "int a.B.c(int)");
+	assert_string_equal(name_at(&names, 0x2010, 50), "");
+	assert_string_equal(name_at(&names, 0x3000, 0), "f");
+	assert_int_equal(tk_jit_register_line(&names, 2, 0x3000), 12);
+	assert_string_equal(name_at(&names, 0x5000, 0), "late");
+}
+
+RUN(T(a_frame_is_made_and_taken_down), T(a_barrier_spills_below_the_frame), T(numbers),
+    T(generated_classes_lose_their_numbers), T(a_perf_map_grows))
