@@ -8,9 +8,7 @@ from measure import beyond_alone, in_rounds, show
 from support import ROOT, TAKIBI, Recording, cpu_seconds, record, start
 
 AGENT = ROOT / "build/peers/linux-x64/libasyncProfiler.so"
-EVERY_JDK = sorted(
-    [jdks.SYSTEM, *jdks.OTHERS], key=lambda jdk: jdk.version if jdk.java.exists() else 0
-)
+EVERY_JDK = [jdks.SYSTEM, *jdks.OTHERS]
 
 
 def classes():

@@ -128,7 +128,9 @@ static void print_functions(const struct tk_ranking *ranking, size_t limit, FILE
 	fputs("\n   Self   Total  Function\n", out);
 	for (size_t i = 0; i < TK_MIN(limit, ranking->functions.len); i++) {
 		const struct tk_ranked *function = &ranking->functions.at[i];
-		const char *binary = *function->package ? function->package : tk_basename(function->binary);
+		const char *binary = function->origin != TK_ORIGIN_VM && *function->package
+		                         ? function->package
+		                         : tk_basename(function->binary);
 
 		fprintf(out, " %5.1f%%  %5.1f%%  ", share(function->self, ranking->whole),
 		        share(function->total, ranking->whole));

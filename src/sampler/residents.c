@@ -184,7 +184,8 @@ uint64_t tk_residents_patience_ns(const struct tk_residents *residents)
 		if (!host || host->resident.presence == TK_RUNTIME_REFUSED)
 			continue;
 		bool is_ready = host->resident.presence == TK_RUNTIME_READY;
-		if (now_ns - host->since_ns < (is_ready ? YOUTH_NS : QUICK_START_NS))
+		uint64_t youth_ns = host->resident.runtime->has_recipes ? YOUTH_NS : 0;
+		if (now_ns - host->since_ns < (is_ready ? youth_ns : QUICK_START_NS))
 			return EARLY_PATIENCE_NS;
 		patience_ns = is_ready ? PATIENCE_NS : patience_ns;
 	}

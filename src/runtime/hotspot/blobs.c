@@ -8,11 +8,12 @@
 #define FREE_SEGMENT 0xff
 #define MOST_MAP_READS 4096
 #define MOST_RECORD_BYTES (4 * TK_MIB)
+#define STRETCH 1024
 #define MOST_SCOPES 256
 #define FIRST_OPTIMISING_LEVEL 4
 /* Code can also be freed because it is outdated, but only after it has been off all stacks for a
  * whole collection or sweep. */
-#define TRUST_NS (20 * TK_MS)
+#define TRUST_NS (100 * TK_MS)
 #define LONGEST_TRUST_NS TK_SECOND
 
 struct tk_span tk_hotspot_cache_open(struct tk_hotspot_cache *cache, const struct tk_hotspot_vm *vm)
@@ -60,6 +61,7 @@ void tk_hotspot_cache_clear(struct tk_hotspot_cache *cache)
 	tk_vec_clear(&cache->blobs);
 	tk_vec_clear(&cache->spots);
 	tk_map_clear(&cache->blobs_by_address);
+	tk_map_clear(&cache->blobs_nearby);
 	tk_map_clear(&cache->spots_by_address);
 }
 
@@ -193,20 +195,41 @@ static uint64_t print_of(const struct tk_hotspot_vm *vm, const struct tk_reader 
 	return tk_hash_bytes(words, sizeof(words));
 }
 
-/* NULL if the block is free, or cannot be read. */
+/* Empty if the block is free, or cannot be read. `bytes` has room for LONGEST_HEADER. */
+static struct tk_reader read_header(const struct tk_hotspot_vm *vm, uint64_t block_mem_addr,
+                                    uint8_t *bytes)
+{
+	struct tk_reader block =
+		tk_jvm_copy(vm, block_mem_addr, bytes, block_mem_addr ? LONGEST_HEADER : 0);
+
+	tk_reader_skip(&block, tk_jvm_offset(vm, TK_JVM_BLOCK_SIZE));
+	return tk_read_slice(&block,
+	                     tk_jvm_pick(vm, &block, TK_JVM_BLOCK_USED) ? tk_reader_left(&block) : 0);
+}
+
+static bool is_still_there(struct tk_hotspot_blob *blob, const struct tk_hotspot_vm *vm)
+{
+	uint8_t bytes[LONGEST_HEADER];
+	uint64_t read_ns = tk_now_ns();
+	struct tk_reader header =
+		read_header(vm, blob->mem_addr - tk_jvm_offset(vm, TK_JVM_BLOCK_SIZE), bytes);
+
+	if (!header.len || print_of(vm, &header) != blob->print)
+		return false;
+	blob->read_ns = read_ns;
+	return true;
+}
+
 static struct tk_hotspot_blob *read_blob(struct tk_hotspot_cache *cache,
                                          const struct tk_hotspot_vm *vm, uint64_t block_mem_addr)
 {
 	uint8_t bytes[LONGEST_HEADER];
 	uint64_t read_ns = tk_now_ns();
-	struct tk_reader block =
-		tk_jvm_copy(vm, block_mem_addr, bytes, block_mem_addr ? sizeof(bytes) : 0);
+	struct tk_reader header = read_header(vm, block_mem_addr, bytes);
 	uint64_t mem_addr = block_mem_addr + tk_jvm_offset(vm, TK_JVM_BLOCK_SIZE);
 
-	if (!tk_jvm_pick(vm, &block, TK_JVM_BLOCK_USED))
+	if (!header.len)
 		return NULL;
-	tk_reader_skip(&block, tk_jvm_offset(vm, TK_JVM_BLOCK_SIZE));
-	struct tk_reader header = tk_read_slice(&block, tk_reader_left(&block));
 	struct tk_hotspot_blob *blob = tk_map_get_pointer(&cache->blobs_by_address, mem_addr);
 	if (blob && blob->print != print_of(vm, &header))
 		tk_move(blob)->is_replaced = true;
@@ -222,6 +245,23 @@ static bool is_trusted(const struct tk_hotspot_blob *blob, const struct tk_hotsp
 {
 	return !blob->is_replaced && tk_hotspot_holds(vm, &blob->proof) &&
 	       blob->read_ns + trust_ns >= vm->time_ns;
+}
+
+/* A block that has been joined to the one before it can keep its header, but not in use. */
+static struct tk_hotspot_blob *find_blob(struct tk_hotspot_cache *cache,
+                                         const struct tk_hotspot_vm *vm, uint64_t mem_addr,
+                                         struct tk_hotspot_blob *hint, uint64_t trust_ns)
+{
+	hint = hint ?: tk_map_get_pointer(&cache->blobs_nearby, mem_addr / STRETCH);
+	if (hint && mem_addr - hint->mem_addr < hint->size &&
+	    (is_trusted(hint, vm, trust_ns) ||
+	     (!hint->is_replaced && hint->read_ns + LONGEST_TRUST_NS >= vm->time_ns &&
+	      is_still_there(hint, vm))))
+		return hint;
+	struct tk_hotspot_blob *blob = read_blob(cache, vm, block_of(cache, vm, mem_addr));
+	if (blob)
+		tk_map_put_pointer(&cache->blobs_nearby, mem_addr / STRETCH, blob);
+	return blob;
 }
 
 static struct tk_hotspot_spot *add_spot(struct tk_hotspot_cache *cache,
@@ -254,7 +294,8 @@ struct tk_hotspot_spot *tk_hotspot_spot_at(struct tk_hotspot_cache *cache,
 	/* A return address must also fit the stack, which a pc need not. */
 	if (spot && is_trusted(spot->blob, vm, is_return ? TRUST_NS : 0))
 		return spot;
-	struct tk_hotspot_blob *blob = read_blob(cache, vm, block_of(cache, vm, mem_addr - is_return));
+	struct tk_hotspot_blob *blob = find_blob(cache, vm, mem_addr - is_return,
+	                                         spot ? spot->blob : NULL, is_return ? TRUST_NS : 0);
 	if (!blob)
 		return spot && is_trusted(spot->blob, vm, LONGEST_TRUST_NS) ? spot : NULL;
 	if (mem_addr < blob->code_mem_addr || mem_addr - blob->mem_addr > blob->size)

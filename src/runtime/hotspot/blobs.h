@@ -77,6 +77,7 @@ struct tk_hotspot_cache {
 	TK_VEC(struct tk_hotspot_blob *) blobs;
 	TK_VEC(struct tk_hotspot_spot *) spots;
 	struct tk_map blobs_by_address;
+	struct tk_map blobs_nearby; /* the last that was found in each small stretch of addresses */
 	struct tk_map spots_by_address;
 };
 

@@ -4,7 +4,7 @@
 #include "process/procfs.h"
 
 #define MOST_THREADS 100000
-#define REREAD_NS (10 * TK_MS)
+#define REREAD_NS (25 * TK_MS)
 #define LONGEST_REST_NS TK_SECOND
 
 struct thread {
