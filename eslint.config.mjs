@@ -5,5 +5,6 @@ export default [
   { ignores: ["build/"] },
   js.configs.recommended,
   { files: ["viewer/**"], languageOptions: { sourceType: "script", globals: globals.browser } },
+  { files: ["viewer/html/**"], languageOptions: { sourceType: "module" } },
   { files: ["tests/**"], languageOptions: { globals: globals.node } },
 ];

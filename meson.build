@@ -26,9 +26,10 @@ if get_option('static')
 endif
 
 embed = find_program('tools/embed')
+bundle = find_program('tools/bundle')
 subdir('src')
 
-takibi = executable('takibi', cli_sources, dependencies: [core, cc.find_library('m')], link_args: get_option('static') ? ['-static'] : [], install: true)
+takibi = executable('takibi', cli_sources, dependencies: core, link_args: get_option('static') ? ['-static'] : [], install: true)
 
 if get_option('tests') or get_option('fuzz')
   subdir('tests')

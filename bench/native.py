@@ -99,7 +99,7 @@ def compiler(build):
     for _ in range(3):
         end, core, peak_mb = watch(build, TAKIBI, "record")
         size = os.path.getsize("takibi.tkb") / Recording().summary["samples"]
-        rows.append((time_of("takibi.svg") - end, size, 100 * core, peak_mb))
+        rows.append((time_of("takibi.html") - end, size, 100 * core, peak_mb))
     ours = [statistics.median(column) for column in zip(*rows, strict=True)]
     end, core, peak_mb = watch(build, *PERF, "--call-graph", "dwarf,65528")
     samples = run("perf", "script", "-i", "perf.data", "--no-inline", "-F", "ip,sym").stdout.count(

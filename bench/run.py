@@ -7,11 +7,15 @@ import tempfile
 import java
 import native
 import ruby
+import viewer
 from support import Builder
 
 
 def main(names):
-    known = {bench.__name__: bench for bench in (*native.BENCHES, *ruby.BENCHES, *java.BENCHES)}
+    known = {
+        bench.__name__: bench
+        for bench in (*native.BENCHES, *ruby.BENCHES, *java.BENCHES, *viewer.BENCHES)
+    }
     if not set(names) <= set(known):
         sys.exit(f"The benchmarks are: {' '.join(known)}")
     with tempfile.TemporaryDirectory() as folder:

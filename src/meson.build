@@ -1,5 +1,6 @@
 core_sources = files(
   'base/buffer.c',
+  'base/codec_gzip.c',
   'base/codec_xz.c',
   'base/codec_zlib.c',
   'base/codec_zstd.c',
@@ -10,14 +11,26 @@ core_sources = files(
   'base/table.c',
   'base/text.c',
   'base/vec.c',
+  'profile/diff.c',
+  'profile/filter.c',
+  'profile/flat.c',
+  'profile/merge.c',
   'profile/profile.c',
   'profile/quality.c',
   'profile/ranking.c',
   'profile/schema.c',
   'profile/states.c',
   'profile/tree.c',
+  'profile/view.c',
+  'format/firefox.c',
   'format/folded.c',
   'format/format.c',
+  'format/html.c',
+  'format/json.c',
+  'format/pprof.c',
+  'format/pprof_read.c',
+  'format/sources.c',
+  'format/speedscope.c',
   'format/svg.c',
   'format/tkb.c',
   'format/tkb_read.c',
@@ -120,30 +133,50 @@ core_sources = files(
   'record/stacker.c',
   'record/tasks.c',
   'record/writer.c',
+  'net/server.c',
 )
 
 cli_sources = files(
   'cli/advice.c',
+  'cli/diff.c',
   'cli/doctor.c',
   'cli/file.c',
+  'cli/inputs.c',
   'cli/java.c',
+  'cli/listings.c',
   'cli/main.c',
   'cli/options.c',
   'cli/outputs.c',
   'cli/progress.c',
   'cli/record.c',
   'cli/report.c',
+  'cli/serve.c',
+  'cli/sources.c',
   'cli/stat.c',
   'cli/stat_output.c',
   'cli/summary.c',
   'cli/summary_json.c',
   'cli/target.c',
+  'cli/top.c',
 )
 
 core_sources += custom_target(
   input: '../viewer/flamegraph.js',
   output: 'flamegraph_js.c',
   command: [embed, 'tk_embedded_flamegraph_js', '@INPUT@', '@OUTPUT@'],
+)
+
+viewer = files('../viewer/html/style.css', '../viewer/html/page.html')
+foreach name : [
+  'dom', 'profile', 'palette', 'state', 'tree', 'model', 'flame', 'activity', 'overview', 'filters',
+  'flame_view', 'functions_view', 'source_view', 'timeline_view', 'heat_view', 'quality_view', 'main',
+]
+  viewer += files('../viewer/html' / name + '.js')
+endforeach
+core_sources += custom_target(
+  input: custom_target(input: viewer, output: 'viewer.html', command: [bundle, '@OUTPUT@', '@INPUT@']),
+  output: 'viewer.c',
+  command: [embed, 'tk_embedded_viewer', '@INPUT@', '@OUTPUT@'],
 )
 
 static = get_option('static')
@@ -157,6 +190,8 @@ features = {
     required: get_option('libdeflate'),
   ),
   'LZMA': dependency('liblzma', static: static, required: get_option('lzma')),
+  'MICROHTTPD': dependency('libmicrohttpd', version: '>= 0.9.73', required: get_option('http').disable_auto_if(static)),
+  'JSON': dependency('json-c', required: get_option('http').disable_auto_if(static)),
   'LIBDW': dependency('libdw', static: static, required: get_option('libdw')),
   'LIBIBERTY': cc.find_library(
     'iberty',
@@ -194,7 +229,7 @@ if libbpf.found() and clang.found() and host_machine.cpu_family() == 'x86_64'
   )
 endif
 
-libraries = [dependency('threads')]
+libraries = [dependency('threads'), cc.find_library('m')]
 feature_flags = []
 foreach name, library : features
   summary(name.to_lower(), library.found(), bool_yn: true, section: 'Features')

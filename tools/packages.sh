@@ -46,7 +46,7 @@ need_command() {
 
 need_build_packages() {
 	need_packages gcc libc6-dev clang meson ninja-build pkg-config libbpf-dev libdw-dev libelf-dev \
-		libdebuginfod-dev libiberty-dev libzstd-dev libdeflate-dev liblzma-dev
+		libdebuginfod-dev libiberty-dev libzstd-dev libdeflate-dev liblzma-dev libmicrohttpd-dev libjson-c-dev
 }
 
 need_test_packages() {
@@ -81,6 +81,7 @@ need_runtimes() {
 		need_from_conda "build/jdks/$version" "openjdk=$version"
 	done
 	need_from_conda build/python python=3.12
+	need_from_conda build/node nodejs=24
 }
 
 need_async_profiler() {
@@ -111,6 +112,16 @@ need_python_packages() {
 	else
 		need_command chromium chromium
 	fi
+}
+
+need_readers() {
+	cmp -s tests/peers/package.json build/readers/installed && return
+	need_command npm npm
+	echo "dev: installing the packages of tests/peers/package.json into build/readers" >&2
+	mkdir -p build/readers
+	cp tests/peers/package.json build/readers
+	npm install --silent --no-package-lock --ignore-scripts --prefix build/readers
+	cp tests/peers/package.json build/readers/installed
 }
 
 need_node_packages() {

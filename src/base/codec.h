@@ -14,4 +14,5 @@ struct tk_codec {
 
 extern const struct tk_codec tk_codec_zstd;
 extern const struct tk_codec tk_codec_zlib;
+extern const struct tk_codec tk_codec_gzip;
 extern const struct tk_codec tk_codec_xz;

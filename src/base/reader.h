@@ -79,7 +79,7 @@ static inline uint64_t tk_read_uint(struct tk_reader *r, size_t size)
 /* A signed integer of 1 to 8 bytes. */
 static inline int64_t tk_read_int(struct tk_reader *r, size_t size)
 {
-	uint64_t sign = UINT64_C(1) << (size * 8 - 1);
+	uint64_t sign = UINT64_C(1) << (size * 8 - 1) % 64;
 
 	return (int64_t)((tk_read_uint(r, size) ^ sign) - sign);
 }

@@ -64,6 +64,14 @@ void tk_text_write(FILE *out, const char *text, enum tk_escape escape)
 	tk_text_write_prefix(out, text, SIZE_MAX, escape);
 }
 
+void tk_text_add_plain(struct tk_buffer *buffer, const char *text)
+{
+	for (size_t len; *text; text += len ?: 1) {
+		len = printable_length((const unsigned char *)text);
+		tk_buffer_add(buffer, len ? text : REPLACEMENT, len ?: strlen(REPLACEMENT));
+	}
+}
+
 void tk_text_write_json(FILE *out, const char *text)
 {
 	fputc('"', out);

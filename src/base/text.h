@@ -16,6 +16,9 @@ enum tk_escape {
 void tk_text_write_prefix(FILE *out, const char *text, size_t max_chars, enum tk_escape escape);
 void tk_text_write(FILE *out, const char *text, enum tk_escape escape);
 
+/* Adds what tk_text_write() would write with TK_ESCAPE_PLAIN. */
+void tk_text_add_plain(struct tk_buffer *buffer, const char *text);
+
 /* Writes text as a JSON string, quotes included. */
 void tk_text_write_json(FILE *out, const char *text);
 

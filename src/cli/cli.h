@@ -8,6 +8,7 @@ enum tk_exit {
 	TK_EXIT_OK = 0,
 	TK_EXIT_FAILURE = 1,
 	TK_EXIT_USAGE = 2,
+	TK_EXIT_REGRESSION = 3,
 	/* Commands that pass on another's status keep their own apart, as env and timeout do. */
 	TK_EXIT_OWN_FAILURE = 125,
 	TK_EXIT_CANNOT_RUN = 126,
@@ -23,12 +24,18 @@ struct tk_command {
 
 extern const struct tk_command tk_command_record;
 extern const struct tk_command tk_command_report;
+extern const struct tk_command tk_command_diff;
+extern const struct tk_command tk_command_serve;
+extern const struct tk_command tk_command_top;
 extern const struct tk_command tk_command_stat;
 extern const struct tk_command tk_command_doctor;
 
 /* These write to standard error, and are safe for names that came from a target. */
 void tk_complain(const struct tk_error *err);
 void tk_say(const char *format, ...) TK_PRINTF(1);
+
+/* For standard output. */
+bool tk_flush_results(struct tk_error *err);
 
 /* Complains, and yields the status. */
 int tk_exit_with(const struct tk_error *err, int status);

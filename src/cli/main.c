@@ -6,10 +6,8 @@
 #include "cli/cli.h"
 
 static const struct tk_command *const commands[] = {
-	&tk_command_record,
-	&tk_command_report,
-	&tk_command_stat,
-	&tk_command_doctor,
+	&tk_command_record, &tk_command_report, &tk_command_diff,   &tk_command_serve,
+	&tk_command_top,    &tk_command_stat,   &tk_command_doctor,
 };
 
 void tk_say(const char *format, ...)
@@ -32,6 +30,12 @@ void tk_say(const char *format, ...)
 void tk_complain(const struct tk_error *err)
 {
 	tk_say("%s", err->message);
+}
+
+bool tk_flush_results(struct tk_error *err)
+{
+	return (fflush(stdout) == 0 && !ferror(stdout)) ||
+	       tk_fail(err, errno, "cannot write to standard output");
 }
 
 int tk_exit_with(const struct tk_error *err, int status)

@@ -207,3 +207,22 @@ bool tk_parse_pids(const char *text, tk_pids *pids, struct tk_error *err)
 	}
 	return copy || tk_fail_memory(err);
 }
+
+bool tk_parse_rank(const char *text, bool *by_total, struct tk_error *err)
+{
+	unsigned choice;
+
+	if (!tk_parse_choice(text, (const char *[]){ "self", "total", NULL }, &choice, err))
+		return false;
+	*by_total = choice;
+	return true;
+}
+
+bool tk_parse_percent(const char *text, double *percent, struct tk_error *err)
+{
+	char *end;
+
+	*percent = strtod(text, &end);
+	return (end != text && !end[*end == '%'] && *percent >= 0 && *percent < 1e9) ||
+	       tk_fail(err, 0, "'%s' is no percentage", text);
+}

@@ -15,6 +15,7 @@ struct tk_option {
 };
 
 #define TK_LONG_ONLY 256
+#define TK_MOST_FREQUENCY_HZ 100000
 
 /* Options that belong together, up to one without a name, and what takes them. */
 struct tk_option_group {
@@ -26,7 +27,7 @@ struct tk_option_group {
 struct tk_syntax {
 	const char *usage;
 	bool ends_with_command; /* so its options end at the first other word */
-	struct tk_option_group groups[4];
+	struct tk_option_group groups[5];
 };
 
 enum tk_parsed {
@@ -51,6 +52,10 @@ bool tk_parse_span(const char *text, uint64_t *ns, struct tk_error *err);
 /* The index of text among the choices, which end with a NULL. */
 bool tk_parse_choice(const char *text, const char *const choices[], unsigned *index,
                      struct tk_error *err);
+/* "self" or "total". */
+bool tk_parse_rank(const char *text, bool *by_total, struct tk_error *err);
+/* It may end in %. */
+bool tk_parse_percent(const char *text, double *percent, struct tk_error *err);
 bool tk_parse_mode(const char *text, enum tk_mode *mode, struct tk_error *err);
 /* Adds the running processes in a list with commas. A thread's id stands for its process. */
 bool tk_parse_pids(const char *text, tk_pids *pids, struct tk_error *err);

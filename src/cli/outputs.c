@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/summary.h"
 
 enum {
 	FORMAT = TK_LONG_ONLY,
@@ -14,17 +15,28 @@ enum {
 	ANNOTATE,
 	LINES,
 	TITLE,
+	KIND,
+	SOURCE_DIR,
+	NO_SOURCE,
 };
 
 static const struct tk_option options[] = {
-	{ 'o', "output", "FILE", "a .svg, .folded or .tkb file to write; may be repeated" },
-	{ FORMAT, "format", "NAME", "svg, folded or tkb, whatever the extension, but for .tkb" },
+	{ 'o', "output", "FILE",
+	  "a .html, .svg, .json, .pprof, .folded or .tkb file; may be repeated" },
+	{ FORMAT, "format", "NAME", "html, svg, firefox, speedscope, pprof, folded or tkb" },
+	{ 0 },
+};
+
+static const struct tk_option view_options[] = {
 	{ BY, "by", "WHAT", "split stacks by thread, process or tid; and by container or state" },
 	{ FRAMES, "frames", "WHICH", "all, native or managed; by default, all but Ruby's plumbing" },
+	{ KIND, "kind", "KIND[,KIND]", "show only these frames: mine, app, gem, vm, kernel and so on" },
 	{ WEIGHT, "weight", "WHAT", "count samples, time (in nanoseconds) or events" },
 	{ ANNOTATE, "annotate", NULL, "mark kernel, JIT and inlined frames with _[k], _[j] and _[i]" },
 	{ LINES, "lines", NULL, "tell the lines of a function apart" },
 	{ TITLE, "title", "TEXT", "the heading of a picture" },
+	{ SOURCE_DIR, "source-dir", "DIR", "look for source files in DIR first; may be repeated" },
+	{ NO_SOURCE, "no-source", NULL, "leave source code out" },
 	{ 0 },
 };
 
@@ -33,6 +45,7 @@ void tk_outputs_clear(struct tk_outputs *outputs)
 	for (size_t i = 0; i < outputs->list.len; i++)
 		tk_file_close(&outputs->list.at[i].file);
 	tk_vec_clear(&outputs->list);
+	tk_source_places_clear(&outputs->places);
 }
 
 static bool take_split(struct tk_view *view, const char *argument, struct tk_error *err)
@@ -53,6 +66,22 @@ static bool take_split(struct tk_view *view, const char *argument, struct tk_err
 	else
 		view->split = choice;
 	return true;
+}
+
+static bool take_kinds(struct tk_view *view, const char *argument, struct tk_error *err)
+{
+	tk_auto_free char *list = strdup(argument);
+	unsigned choice;
+
+	for (char *rest = list, *kind; (kind = strsep(&rest, ","));) {
+		if (strcmp(kind, "mine") == 0)
+			view->categories |= (2U << TK_CATEGORY_JIT) - 1;
+		else if (tk_parse_choice(kind, tk_category_names, &choice, err))
+			view->categories |= 1U << choice;
+		else
+			return false;
+	}
+	return list || tk_fail_memory(err);
 }
 
 static bool take(void *context, int id, const char *argument, struct tk_error *err)
@@ -82,6 +111,14 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 		outputs->wants_time = choice == 1;
 		view->measure = choice ? TK_MEASURE_WEIGHT : TK_MEASURE_TICKS;
 		return true;
+	case KIND:
+		return take_kinds(view, argument, err);
+	case SOURCE_DIR:
+		if (access(argument, X_OK) != 0)
+			return tk_fail(err, errno, "cannot look into %s", argument);
+		return tk_vec_push(&outputs->places.folders, argument) || tk_fail_memory(err);
+	case NO_SOURCE:
+		return outputs->places.is_off = true;
 	case ANNOTATE:
 		return view->annotate = true;
 	case LINES:
@@ -95,6 +132,43 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 struct tk_option_group tk_outputs_options(struct tk_outputs *outputs)
 {
 	return (struct tk_option_group){ options, take, outputs };
+}
+
+struct tk_option_group tk_outputs_view_options(struct tk_outputs *outputs)
+{
+	return (struct tk_option_group){ view_options, take, outputs };
+}
+
+bool tk_outputs_settle(struct tk_outputs *outputs, bool prints, struct tk_error *err)
+{
+	if (outputs->format && !outputs->list.len && !tk_outputs_add(outputs, "-", err))
+		return false;
+	if (prints && tk_outputs_named(outputs, "-"))
+		return tk_fail(
+			err, 0, "--json or a listing, and another output, cannot both go to standard output");
+	return tk_outputs_choose_formats(outputs, err);
+}
+
+bool tk_outputs_suit(struct tk_outputs *outputs, const struct tk_profile *profile,
+                     struct tk_error *err)
+{
+	outputs->options.sources = tk_source_places_finder(&outputs->places);
+	return !outputs->wants_time || tk_profile_measures_time(profile) ||
+	       tk_fail(err, 0, "the recording counts %s, and has no time to weigh by",
+	               tk_profile_what(profile));
+}
+
+bool tk_outputs_render(const struct tk_outputs *outputs, const struct tk_format *format,
+                       const char *path, const struct tk_profile *profile, FILE *out,
+                       struct tk_error *err)
+{
+	struct tk_write_options how = outputs->options;
+	tk_auto_free char *summary = NULL;
+
+	if (format == &tk_format_html && !how.summary_json &&
+	    !(how.summary_json = summary = tk_summary_brief_json(profile, err)))
+		return false;
+	return tk_format_write(format, path, profile, &how, out, err);
 }
 
 static bool stat_folder(const char *name, struct stat *folder)
@@ -176,7 +250,7 @@ bool tk_outputs_check(struct tk_outputs *outputs, struct tk_error *err)
 }
 
 static bool write_output(struct tk_output *output, const struct tk_profile *profile,
-                         const struct tk_write_options *how, struct tk_error *err)
+                         const struct tk_outputs *outputs, struct tk_error *err)
 {
 	tk_auto(tk_file_close) struct tk_file file = output->file;
 
@@ -187,7 +261,7 @@ static bool write_output(struct tk_output *output, const struct tk_profile *prof
 	if (!out)
 		return tk_fail(err, errno, "cannot write %s", file.name);
 	file.fd = -1;
-	if (!output->format->write(profile, how, out, err))
+	if (!tk_outputs_render(outputs, output->format, file.name, profile, out, err))
 		return false;
 	if (fflush(out) != 0 || ferror(out) || fclose(tk_move(out)) != 0)
 		return tk_fail(err, errno, "cannot write %s", file.name);
@@ -205,7 +279,7 @@ bool tk_outputs_write(struct tk_outputs *outputs, const struct tk_profile *profi
 
 		if (output == except)
 			continue;
-		output->is_written = write_output(output, profile, &outputs->options, &err);
+		output->is_written = write_output(output, profile, outputs, &err);
 		if (!output->is_written)
 			tk_complain(&err);
 		ok &= output->is_written;
@@ -233,6 +307,9 @@ void tk_outputs_announce(const struct tk_outputs *outputs)
 		tk_text_write(stderr, output->file.name, TK_ESCAPE_PLAIN);
 		if (stat(output->file.name, &file) == 0 && S_ISREG(file.st_mode))
 			print_size((uint64_t)file.st_size);
-		fputs(output->format == &tk_format_svg ? ": open it in a browser\n" : "\n", stderr);
+		fputs(output->format == &tk_format_svg || output->format == &tk_format_html
+		          ? ": open it in a browser\n"
+		          : "\n",
+		      stderr);
 	}
 }

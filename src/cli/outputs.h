@@ -3,6 +3,7 @@
 
 #include "cli/file.h"
 #include "cli/options.h"
+#include "cli/sources.h"
 #include "format/format.h"
 
 struct tk_output {
@@ -16,13 +17,26 @@ struct tk_outputs {
 	TK_VEC(struct tk_output) list;
 	const struct tk_format *format; /* from --format */
 	struct tk_write_options options;
+	struct tk_source_places places;
 	bool wants_time; /* by --weight */
 };
 
 void tk_outputs_clear(struct tk_outputs *outputs);
 
-/* -o, --format, --by and the rest. */
+/* -o and --format; and --by and the rest. */
 struct tk_option_group tk_outputs_options(struct tk_outputs *outputs);
+struct tk_option_group tk_outputs_view_options(struct tk_outputs *outputs);
+
+/* Chooses the formats, for a command that may have something else for standard output. */
+bool tk_outputs_settle(struct tk_outputs *outputs, bool prints, struct tk_error *err);
+/* Whether the options fit a profile that has been read. It readies them for it. */
+bool tk_outputs_suit(struct tk_outputs *outputs, const struct tk_profile *profile,
+                     struct tk_error *err);
+
+/* Writes one to a stream. */
+bool tk_outputs_render(const struct tk_outputs *outputs, const struct tk_format *format,
+                       const char *path, const struct tk_profile *profile, FILE *out,
+                       struct tk_error *err);
 
 /* name is borrowed. Its format is left for tk_outputs_choose_formats(). */
 bool tk_outputs_add(struct tk_outputs *outputs, const char *name, struct tk_error *err);

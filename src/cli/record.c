@@ -8,7 +8,6 @@
 #include "cli/target.h"
 #include "record/recorder.h"
 
-#define MAX_FREQUENCY_HZ 100000
 #define HOTTEST_FUNCTIONS 5
 /* After a signal, so that the command's way out is in the profile. */
 #define GRACE_NS TK_SECOND
@@ -35,7 +34,7 @@ enum {
 static const char usage[] =
 	"Usage: takibi record [OPTIONS] -- COMMAND...\n"
 	"       takibi record [OPTIONS] -p PID[,PID] | --container NAME | --cgroup PATH | -a\n\n"
-	"Samples a program with all its threads and children, and writes takibi.tkb and takibi.svg.\n"
+	"Samples a program with all its threads and children, and writes takibi.tkb and takibi.html.\n"
 	"With -o it writes those files instead, and takibi.tkb if none of them is a recording.";
 
 static const struct tk_option options[] = {
@@ -72,7 +71,8 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 	case MODE:
 		return tk_parse_mode(argument, &wanted->mode, err);
 	case 'F':
-		return tk_parse_count(argument, 1, MAX_FREQUENCY_HZ, &wanted->sampling.frequency_hz, err);
+		return tk_parse_count(argument, 1, TK_MOST_FREQUENCY_HZ, &wanted->sampling.frequency_hz,
+		                      err);
 	case 'c':
 		return tk_parse_count(argument, 1, INT64_MAX, &wanted->sampling.period, err);
 	case 'd':
@@ -98,7 +98,7 @@ static bool settle_outputs(struct record *record, struct tk_error *err)
 	}
 	if (!outputs->list.len && outputs->format)
 		return tk_fail(err, 0, "--format needs a file to write, with -o");
-	if ((!outputs->list.len && !tk_outputs_add(outputs, "takibi.svg", err)) ||
+	if ((!outputs->list.len && !tk_outputs_add(outputs, "takibi.html", err)) ||
 	    !tk_outputs_choose_formats(outputs, err))
 		return false;
 	if (!tk_outputs_in_format(outputs, &tk_format_tkb) &&
@@ -124,6 +124,21 @@ static bool settle(struct record *record, char **words, struct tk_error *err)
 	       settle_outputs(record, err);
 }
 
+/* Any of several processes could name a file that only another may read. */
+static void confine_sources(struct record *record)
+{
+	const struct tk_target *target = &record->target;
+	struct tk_source_places *places = &record->outputs.places;
+	const tk_pids *pids = &target->scope.pids;
+
+	tk_source_places_confine(
+		places, pids->len && (pids->len == 1 || target->scope.container) ? pids->at[0] : 0);
+	if (target->has_user && tk_target_is_launched(target)) {
+		places->root.uid = target->user.uid;
+		places->root.gid = target->user.gid;
+	}
+}
+
 static struct tk_recorder *begin(struct record *record, struct tk_error *err)
 {
 	struct tk_target *target = &record->target;
@@ -131,10 +146,8 @@ static struct tk_recorder *begin(struct record *record, struct tk_error *err)
 
 	if (!tk_outputs_check(&record->outputs, err) || !tk_target_prepare(target, err))
 		return NULL;
-	record->options.version = TK_VERSION;
-	record->options.target = tk_buffer_string(&target->description);
-	record->options.scope = &target->scope;
-	record->options.command = tk_target_is_launched(target) ? target->command : NULL;
+	tk_target_fill_options(target, &record->options);
+	confine_sources(record);
 	tk_auto(tk_recorder_free_local) struct tk_recorder *recorder =
 		tk_recorder_new(&record->options, err);
 	if (!recorder || (file->fd < 0 && !tk_file_open(file, err)) ||
@@ -204,6 +217,7 @@ static bool conclude(struct record *record, struct tk_recorder *recorder)
 		tk_say("cannot finish %s: %s\nIt holds what was sampled until then.", recording->file.name,
 		       err.message);
 	struct tk_profile *profile = tk_recorder_profile(recorder);
+	record->outputs.options.sources = tk_source_places_finder(&record->outputs.places);
 	bool ok = tk_outputs_write(&record->outputs, profile, recording) && recording->is_written;
 	if (!tk_summary_build(&summary, profile, &record->outputs.options.view, &err))
 		return tk_exit_with(&err, false);
@@ -250,7 +264,8 @@ static int run(int argc, char **argv)
 		.groups = { tk_target_options(&record.target),
 		            tk_target_wide_options(&record.target),
 		            { options, take, &record },
-		            tk_outputs_options(&record.outputs) },
+		            tk_outputs_options(&record.outputs),
+		            tk_outputs_view_options(&record.outputs) },
 	};
 	struct tk_error err = { 0 };
 	char **words;

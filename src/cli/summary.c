@@ -123,17 +123,20 @@ static void print_quality(const struct tk_quality *quality, FILE *out)
 	fputc('\n', out);
 }
 
-static void print_functions(const struct tk_ranking *ranking, size_t limit, FILE *out)
+void tk_summary_print_functions(const struct tk_ranking *ranking, uint64_t samples, size_t limit,
+                                FILE *out)
 {
-	fputs("\n   Self   Total  Function\n", out);
+	fputs("\n   Self         Total        Function\n", out);
 	for (size_t i = 0; i < TK_MIN(limit, ranking->functions.len); i++) {
 		const struct tk_ranked *function = &ranking->functions.at[i];
 		const char *binary = function->origin != TK_ORIGIN_VM && *function->package
 		                         ? function->package
 		                         : tk_basename(function->binary);
 
-		fprintf(out, " %5.1f%%  %5.1f%%  ", share(function->self, ranking->whole),
-		        share(function->total, ranking->whole));
+		fprintf(out, " %5.1f%% ±%-4.1f  %5.1f%% ±%-4.1f  ", share(function->self, ranking->whole),
+		        tk_margin_of_error(function->self, ranking->whole, samples),
+		        share(function->total, ranking->whole),
+		        tk_margin_of_error(function->total, ranking->whole, samples));
 		print_shortened(out, function->name, LONGEST_NAME);
 		if (*binary) {
 			fputs(*binary == '[' ? "  " : "  [", out);
@@ -149,13 +152,14 @@ void tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out)
 	fputs("Profile   ", out);
 	print_shortened(out, tk_profile_fact_text(summary->profile, TK_FACT_TARGET), LONGEST_TARGET);
 	fputc('\n', out);
-	print_sampler(summary, out);
+	if (*tk_profile_fact_text(summary->profile, TK_FACT_SAMPLER))
+		print_sampler(summary, out);
 	print_samples(summary, out);
 	if (!summary->quality.samples)
 		return;
 	print_containers(&summary->quality, out);
 	print_quality(&summary->quality, out);
-	print_functions(&summary->ranking, limit, out);
+	tk_summary_print_functions(&summary->ranking, summary->quality.samples, limit, out);
 }
 
 void tk_summary_print_warnings(const struct tk_summary *summary)

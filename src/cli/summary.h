@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "profile/diff.h"
 #include "profile/quality.h"
-#include "profile/ranking.h"
 #include "profile/states.h"
 
 /* Zeroed, it is empty. */
@@ -25,6 +25,11 @@ void tk_summary_advise(struct tk_summary *summary);
 /* `limit` is the most functions to list. */
 void tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out);
 void tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE *out);
+/* The table alone, of a ranking of this many samples. */
+void tk_summary_print_functions(const struct tk_ranking *ranking, uint64_t samples, size_t limit,
+                                FILE *out);
+/* The JSON without any function, for the caller to free. */
+char *tk_summary_brief_json(const struct tk_profile *profile, struct tk_error *err);
 /* On standard error. */
 void tk_summary_print_warnings(const struct tk_summary *summary);
 

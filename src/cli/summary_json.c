@@ -62,7 +62,8 @@ static void print_quality(const struct tk_quality *quality, FILE *out)
 	        quality->named_frames);
 }
 
-static void print_function(const struct tk_ranked *function, uint64_t whole, FILE *out)
+static void print_function(const struct tk_ranked *function, uint64_t whole, uint64_t samples,
+                           FILE *out)
 {
 	fputs("\n    {\"name\": ", out);
 	tk_text_write_json(out, function->name);
@@ -72,9 +73,12 @@ static void print_function(const struct tk_ranked *function, uint64_t whole, FIL
 	tk_text_write_json(out, function->package);
 	fprintf(out,
 	        ", \"kind\": \"%s\", \"self\": %" PRIu64 ", \"total\": %" PRIu64
-	        ", \"self_percent\": %.2f, \"total_percent\": %.2f}",
+	        ", \"self_percent\": %.2f, \"total_percent\": %.2f, \"self_margin\": %.2f, "
+	        "\"total_margin\": %.2f}",
 	        tk_kind_name(function->kind), function->self, function->total,
-	        tk_percent(function->self, whole), tk_percent(function->total, whole));
+	        tk_percent(function->self, whole), tk_percent(function->total, whole),
+	        tk_margin_of_error(function->self, whole, samples),
+	        tk_margin_of_error(function->total, whole, samples));
 }
 
 void tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE *out)
@@ -94,7 +98,27 @@ void tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE 
 	fputs("  \"functions\": [", out);
 	for (size_t i = 0; i < TK_MIN(limit, ranking->functions.len); i++) {
 		fputs(i ? "," : "", out);
-		print_function(&ranking->functions.at[i], ranking->whole, out);
+		print_function(&ranking->functions.at[i], ranking->whole, summary->quality.samples, out);
 	}
 	fputs("\n  ]\n}\n", out);
+}
+
+char *tk_summary_brief_json(const struct tk_profile *profile, struct tk_error *err)
+{
+	tk_auto(tk_summary_clear) struct tk_summary summary = { profile, .ranking.tree.unit = "",
+		                                                    .duration_ns = tk_profile_fact_number(
+																profile, TK_FACT_DURATION) };
+	tk_auto_free char *text = NULL;
+	size_t len;
+
+	if (!tk_quality_measure(&summary.quality, profile, err))
+		return NULL;
+	tk_summary_advise(&summary);
+	FILE *memory = open_memstream(&text, &len);
+	if (memory)
+		tk_summary_print_json(&summary, 0, memory);
+	if (memory && fclose(memory) == 0)
+		return tk_move(text);
+	tk_fail_memory(err);
+	return NULL;
 }

@@ -275,3 +275,11 @@ int tk_target_finish(struct tk_target *target, struct rusage *usage)
 	int status = tk_child_wait(&target->child, usage);
 	return tk_target_is_launched(target) ? status : 0;
 }
+
+void tk_target_fill_options(struct tk_target *target, struct tk_record_options *wanted)
+{
+	wanted->version = TK_VERSION;
+	wanted->target = tk_buffer_string(&target->description);
+	wanted->scope = &target->scope;
+	wanted->command = tk_target_is_launched(target) ? target->command : NULL;
+}

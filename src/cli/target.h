@@ -6,7 +6,7 @@
 
 #include "cli/options.h"
 #include "process/launch.h"
-#include "process/scope.h"
+#include "record/options.h"
 
 /* Starts as TK_TARGET_EMPTY. */
 struct tk_target {
@@ -47,6 +47,9 @@ static inline bool tk_target_is_launched(const struct tk_target *target)
  * tk_target_wait(), and our limit on open files is as high as it goes. Call it while there is
  * only one thread; again after tk_target_finish(), for another run. */
 bool tk_target_prepare(struct tk_target *target, struct tk_error *err);
+
+/* Says what is to be recorded, once it is prepared. */
+void tk_target_fill_options(struct tk_target *target, struct tk_record_options *wanted);
 
 /* Lets the child run. Returns 0, or the status to exit with after reporting why not. */
 int tk_target_run(struct tk_target *target);

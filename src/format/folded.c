@@ -1,4 +1,5 @@
-/* Folded stacks: one line of `thread;root;...;leaf COUNT` for each distinct stack. */
+/* Folded stacks: one line of `thread;root;...;leaf COUNT` for each distinct stack. A comparison
+ * has two counts: before and after. */
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -59,8 +60,10 @@ static bool write_folded(const struct tk_profile *profile, const struct tk_write
 		if (line.failed)
 			return tk_fail_memory(err);
 		line_len_at_depth[node->depth] = line.len;
-		if (node->self) {
+		if (node->self || node->self_before) {
 			fwrite(line.data, 1, line.len, out);
+			if (options->diff)
+				fprintf(out, " %" PRIu64, node->self_before);
 			fprintf(out, " %" PRIu64 "\n", node->self);
 		}
 	}

@@ -1,11 +1,13 @@
 #include "format/format.h"
 
+#include "base/codec.h"
 #include "base/text.h"
 
+#define LARGEST_INFLATED (4096 * TK_MIB)
+
 static const struct tk_format *const formats[] = {
-	&tk_format_tkb,
-	&tk_format_svg,
-	&tk_format_folded,
+	&tk_format_tkb,        &tk_format_svg,     &tk_format_folded, &tk_format_html,
+	&tk_format_speedscope, &tk_format_firefox, &tk_format_pprof,
 };
 
 static void list_formats(struct tk_error *err)
@@ -13,8 +15,9 @@ static void list_formats(struct tk_error *err)
 	tk_auto(tk_buffer_clear) struct tk_buffer list = { 0 };
 
 	for (size_t i = 0; i < TK_COUNT(formats); i++)
-		tk_buffer_printf(&list, "%s%s", i ? ", " : "", formats[i]->name);
-	tk_error_advise(err, "Use one of these as the extension, or with --format: %s.",
+		tk_buffer_printf(&list, "%s%s (%s)", i ? ", " : "", formats[i]->name,
+		                 formats[i]->extension);
+	tk_error_advise(err, "Use the extension of one of these, or --format: %s.",
 	                tk_buffer_string(&list));
 }
 
@@ -29,10 +32,23 @@ const struct tk_format *tk_format_named(const char *name, struct tk_error *err)
 	return NULL;
 }
 
+/* A recording is written as it grows, and so cannot be gzipped. */
+static bool has_extension(const char *path, const char *extension)
+{
+	char gzipped[32];
+
+	if (!extension)
+		return false;
+	snprintf(gzipped, sizeof(gzipped), "%s.gz", extension);
+	return tk_ends_with(path, extension) ||
+	       (extension != tk_format_tkb.extension && tk_ends_with(path, gzipped));
+}
+
 const struct tk_format *tk_format_for_path(const char *path, struct tk_error *err)
 {
 	for (size_t i = 0; i < TK_COUNT(formats); i++) {
-		if (tk_ends_with(path, formats[i]->extension))
+		if (has_extension(path, formats[i]->extension) ||
+		    has_extension(path, formats[i]->other_extension))
 			return formats[i];
 	}
 	tk_error_set(err, 0, "cannot tell a format from the name '%s'", path);
@@ -40,13 +56,67 @@ const struct tk_format *tk_format_for_path(const char *path, struct tk_error *er
 	return NULL;
 }
 
+bool tk_format_write(const struct tk_format *format, const char *path,
+                     const struct tk_profile *profile, const struct tk_write_options *options,
+                     FILE *out, struct tk_error *err)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer packed = { 0 };
+	tk_auto_free char *bytes = NULL;
+	size_t len = 0;
+
+	if (!format->is_gzipped && !tk_ends_with(path, ".gz"))
+		return format->write(profile, options, out, err);
+	FILE *memory = open_memstream(&bytes, &len);
+	if (!memory)
+		return tk_fail_memory(err);
+	bool written = format->write(profile, options, memory, err);
+	bool failed = ferror(memory);
+	if (fclose(memory) != 0 || failed || (written && !tk_codec_gzip.compress(bytes, len, &packed)))
+		return tk_fail_memory(err);
+	if (written)
+		fwrite(packed.data, 1, packed.len, out);
+	return written;
+}
+
+const char *tk_format_title(const struct tk_profile *profile,
+                            const struct tk_write_options *options)
+{
+	const char *title = options->title ?: tk_profile_fact_text(profile, TK_FACT_TARGET);
+
+	return *title ? title : "Flame graph";
+}
+
+const char *tk_format_labels(const struct tk_profile *profile, uint32_t labels,
+                             struct tk_buffer *text)
+{
+	for (; labels; labels = profile->labels.at[labels].rest)
+		tk_buffer_printf(text, "%s%s=%s", text->len ? ", " : "",
+		                 tk_profile_text(profile, profile->labels.at[labels].key),
+		                 tk_profile_text(profile, profile->labels.at[labels].value));
+	return tk_buffer_string(text);
+}
+
 enum tk_read_result tk_format_read(struct tk_profile *empty, struct tk_reader bytes,
                                    struct tk_error *err)
 {
+	tk_auto(tk_buffer_clear) struct tk_buffer inflated = { 0 };
+
+	if (bytes.len > 2 && memcmp(bytes.data, "\x1f\x8b", 2) == 0) {
+		if (!tk_codec_gzip.decompress ||
+		    !tk_codec_gzip.decompress(bytes.data, bytes.len, LARGEST_INFLATED, &inflated)) {
+			tk_error_set(err, 0,
+			             tk_codec_gzip.decompress
+			                 ? "it is gzipped, but damaged, cut short or larger than 4 GiB"
+			                 : "this build cannot read gzip\nPipe it in through gunzip.");
+			return TK_READ_FAILED;
+		}
+		bytes = tk_buffer_reader(&inflated);
+	}
 	for (size_t i = 0; i < TK_COUNT(formats); i++) {
 		if (formats[i]->recognises && formats[i]->recognises(bytes))
 			return formats[i]->read(empty, bytes, err);
 	}
-	tk_error_set(err, 0, bytes.len ? "not a takibi recording" : "the file is empty");
+	tk_error_set(err, 0,
+	             bytes.len ? "not a takibi recording, nor a pprof profile" : "the file is empty");
 	return TK_READ_FAILED;
 }

@@ -2,10 +2,12 @@
  * scripts do not run. The whole tree goes in as data too, for viewer/flamegraph.js, which zooms
  * into and searches the frames that are too narrow to draw. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/hash.h"
 #include "base/text.h"
 #include "format/format.h"
+#include "format/json.h"
 #include "profile/states.h"
 
 /* In pixels. The script gets them with the data. */
@@ -21,6 +23,7 @@
 #define MOST_STILL_BOXES 20000
 /* Beyond this a browser labours, so the rarest are left out. */
 #define MOST_NODES 300000
+#define NOISE_COLOUR 0xd8d3cb
 
 extern const char tk_embedded_flamegraph_js[];
 
@@ -98,6 +101,21 @@ static unsigned colour_of(uint32_t id, const char *name)
 	return colour;
 }
 
+static unsigned colour_of_node(const struct tk_tree *tree, const struct tk_node *node,
+                               const struct tk_diff *diff)
+{
+	if (!diff)
+		return colour_of(shade_of(&tree->captions.at[node->caption]),
+		                 tk_tree_name(tree, node->caption));
+	struct tk_shift shift = tk_diff_shift(diff, node->total_before, node->total);
+	if (shift.is_noise)
+		return NOISE_COLOUR;
+	double strength = sqrt(fabs(shift.after - shift.before) / TK_MAX(shift.after, shift.before));
+	unsigned middle = 195 - (unsigned)(70 * strength);
+	unsigned least = 170 - (unsigned)(110 * strength);
+	return middle << 8 | (shift.after > shift.before ? 0xfa0000 | least : least << 16 | 0xfa);
+}
+
 static double pixels(const struct tk_tree *tree, uint64_t value)
 {
 	return tk_percent(value, tree->nodes.at[0].total) / 100 * (WIDTH - 2 * MARGIN);
@@ -115,7 +133,7 @@ static uint64_t picture_height(const struct tk_tree *tree)
 }
 
 static void write_frame(FILE *out, const struct tk_tree *tree, const struct tk_node *node, double x,
-                        uint64_t y)
+                        uint64_t y, const struct tk_diff *diff)
 {
 	const char *name = tk_tree_name(tree, node->caption);
 	double width = pixels(tree, node->total);
@@ -129,7 +147,7 @@ static void write_frame(FILE *out, const struct tk_tree *tree, const struct tk_n
 	        ", %.2f%%)</title><rect x=\"%.1f\" y=\"%" PRIu64
 	        "\" width=\"%.1f\" height=\"%d\" fill=\"#%06x\"/>",
 	        tk_percent(node->total, tree->nodes.at[0].total), x, y, width > 3 ? width - 1 : width,
-	        ROW - 1, colour_of(shade_of(&tree->captions.at[node->caption]), name));
+	        ROW - 1, colour_of_node(tree, node, diff));
 	if (room >= 3) {
 		bool fits = tk_text_length(name) <= room;
 
@@ -140,7 +158,8 @@ static void write_frame(FILE *out, const struct tk_tree *tree, const struct tk_n
 	fputs("</g>\n", out);
 }
 
-static bool write_frames(FILE *out, const struct tk_tree *tree, uint64_t height)
+static bool write_frames(FILE *out, const struct tk_tree *tree, uint64_t height,
+                         const struct tk_diff *diff)
 {
 	tk_auto_free uint64_t *next_start = calloc((size_t)tree->max_depth + 2, sizeof(uint64_t));
 
@@ -156,7 +175,7 @@ static bool write_frames(FILE *out, const struct tk_tree *tree, uint64_t height)
 		next_start[node->depth] += node->total;
 		if (pixels(tree, node->total) >= NARROWEST_STILL && node->total >= least_total)
 			write_frame(out, tree, node, MARGIN + pixels(tree, start),
-			            height - FOOTER - (node->depth + UINT64_C(1)) * ROW);
+			            height - FOOTER - (node->depth + UINT64_C(1)) * ROW, diff);
 	}
 	fputs("</g>\n", out);
 	return true;
@@ -203,8 +222,9 @@ static void write_legend(FILE *out, const struct tk_tree *tree)
 }
 
 static void write_header(FILE *out, const struct tk_tree *tree, const struct tk_profile *profile,
-                         const char *title, uint64_t least_total)
+                         const struct tk_write_options *options, uint64_t least_total)
 {
+	const char *title = tk_format_title(profile, options);
 	uint64_t total = tree->nodes.at[0].total;
 	const char *metric = tk_profile_what(profile);
 
@@ -219,25 +239,21 @@ static void write_header(FILE *out, const struct tk_tree *tree, const struct tk_
 		fputs(" of ", out);
 		tk_text_write(out, metric, TK_ESCAPE_XML);
 	}
-	if (least_total > 1)
+	if (options->diff)
+		fputs(" after. Orange grew, blue shrank, and grey is within sampling noise.</text>", out);
+	else if (least_total > 1)
 		fprintf(out, ". Boxes under %s are left out.</text>", tk_grouped(least_total).text);
 	else
 		fputs(". Width is share; each box was called by the one below it.</text>", out);
-	write_legend(out, tree);
+	if (!options->diff)
+		write_legend(out, tree);
 	fputs("</g>\n", out);
 }
 
-/* There are three to a node, and printf would take longer over them than over all the rest. */
 static void write_number(FILE *out, char before, uint64_t number)
 {
-	char text[24];
-	char *start = text + sizeof(text);
-
-	do
-		*--start = (char)('0' + number % 10);
-	while (number /= 10);
-	*--start = before;
-	fwrite_unlocked(start, 1, (size_t)(text + sizeof(text) - start), out);
+	fputc_unlocked(before, out);
+	tk_json_number(out, (int64_t)number);
 }
 
 /* Its name, its colour, and whose code it is. */
@@ -259,7 +275,20 @@ static void write_caption(FILE *out, const struct tk_tree *tree, const struct tk
 	fputc(']', out);
 }
 
-static void write_data(FILE *out, const struct tk_tree *tree, const struct tk_profile *profile)
+/* In a comparison each node has a caption of its own. */
+static void write_change(FILE *out, const struct tk_tree *tree, const struct tk_node *node,
+                         const struct tk_diff *diff)
+{
+	struct tk_shift shift = tk_diff_shift(diff, node->total_before, node->total);
+
+	fputc('[', out);
+	tk_text_write_json(out, tk_tree_name(tree, node->caption));
+	fprintf(out, ",\"#%06x\",\"%+.2f from %.2f%%%s\"]", colour_of_node(tree, node, diff),
+	        shift.after - shift.before, shift.before, shift.is_noise ? ", within noise" : "");
+}
+
+static void write_data(FILE *out, const struct tk_tree *tree, const struct tk_profile *profile,
+                       const struct tk_diff *diff)
 {
 	fprintf(out,
 	        "<script id=\"data\" type=\"application/json\"><![CDATA[{\"layout\":{\"margin\":%d,"
@@ -267,15 +296,18 @@ static void write_data(FILE *out, const struct tk_tree *tree, const struct tk_pr
 	        MARGIN, ROW, HEADER, FOOTER, CHAR_WIDTH, NARROWEST);
 	tk_text_write_json(out, tree->unit);
 	fputs(",\n\"captions\":[", out);
-	for (uint32_t id = 0; id < tree->captions.len; id++) {
+	for (uint32_t id = 0; id < (diff ? tree->nodes.len : tree->captions.len); id++) {
 		fputs(id ? "," : "", out);
-		write_caption(out, tree, profile, id);
+		if (diff)
+			write_change(out, tree, &tree->nodes.at[id], diff);
+		else
+			write_caption(out, tree, profile, id);
 	}
 	fputs("],\n\"nodes\":", out);
 	for (size_t i = 0; i < tree->nodes.len; i++) {
 		const struct tk_node *node = &tree->nodes.at[i];
 
-		write_number(out, i ? ',' : '[', node->caption * UINT64_C(2) + node->inlined);
+		write_number(out, i ? ',' : '[', (diff ? i : node->caption) * UINT64_C(2) + node->inlined);
 		write_number(out, ',', node->depth);
 		write_number(out, ',', node->total);
 	}
@@ -286,7 +318,6 @@ static bool write_svg(const struct tk_profile *profile, const struct tk_write_op
                       FILE *out, struct tk_error *err)
 {
 	tk_auto(tk_tree_clear) struct tk_tree tree = { 0 };
-	const char *title = options->title ?: tk_profile_fact_text(profile, TK_FACT_TARGET);
 	struct tk_view view = options->view;
 
 	view.by_state = true;
@@ -302,10 +333,10 @@ static bool write_svg(const struct tk_profile *profile, const struct tk_write_op
 	        "\" viewBox=\"0 0 %d %" PRIu64 "\">\n<style>%s</style>\n"
 	        "<rect class=\"band\" width=\"100%%\" height=\"100%%\"/>\n",
 	        WIDTH, height, WIDTH, height, style);
-	if (!write_frames(out, &tree, height))
+	if (!write_frames(out, &tree, height, options->diff))
 		return tk_fail_memory(err);
-	write_header(out, &tree, profile, *title ? title : "Flame graph", least_total);
-	write_data(out, &tree, profile);
+	write_header(out, &tree, profile, options, least_total);
+	write_data(out, &tree, profile, options->diff);
 	fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", tk_embedded_flamegraph_js);
 	return true;
 }

@@ -87,6 +87,7 @@ struct tk_fact {
 #define TK_FACT_ALL_PROCESSES "all_processes"
 #define TK_FACT_FREQUENCY "frequency_hz"
 #define TK_FACT_PERIOD "period"
+#define TK_FACT_MIXED_RATES "mixed_rates" /* so ticks are not alike */
 #define TK_FACT_START_UNIX "start_unix_ns"
 #define TK_FACT_START_MONOTONIC "start_monotonic_ns"
 #define TK_FACT_DURATION "duration_ns"
@@ -253,6 +254,26 @@ uint32_t tk_profile_string(struct tk_profile *profile, const char *text);
 static inline const char *tk_profile_text(const struct tk_profile *profile, uint32_t string)
 {
 	return tk_strings_get(&profile->strings, string);
+}
+
+static inline const char *tk_profile_function_name(const struct tk_profile *profile,
+                                                   uint32_t function)
+{
+	return function ? tk_profile_text(profile, profile->functions.at[function].name) : "[unknown]";
+}
+
+/* Of its binary, or its source file. */
+static inline const char *tk_profile_function_path(const struct tk_profile *profile,
+                                                   uint32_t function)
+{
+	return tk_profile_text(profile,
+	                       profile->binaries.at[profile->functions.at[function].binary].path);
+}
+
+/* A wait lasts from its time on. A sample on the CPU is an instant. */
+static inline uint64_t tk_sample_span_ns(const struct tk_sample *sample)
+{
+	return sample->state == TK_STATE_RUNNING ? 0 : sample->weight;
 }
 
 void tk_profile_set_text(struct tk_profile *profile, const char *key, const char *text);

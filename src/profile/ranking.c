@@ -42,8 +42,11 @@ static bool sum_by_caption(const struct tk_tree *tree, struct tk_ranked *sums)
 		while (depth > node->depth)
 			open_count[path[--depth]]--;
 		sums[node->caption].self += node->self;
-		if (!open_count[node->caption]++)
+		sums[node->caption].self_before += node->self_before;
+		if (!open_count[node->caption]++) {
 			sums[node->caption].total += node->total;
+			sums[node->caption].total_before += node->total_before;
+		}
 		path[depth++] = node->caption;
 	}
 	return true;
@@ -56,7 +59,7 @@ bool tk_ranking_build(struct tk_ranking *ranking, const struct tk_profile *profi
 	struct tk_tree *tree = &ranking->tree;
 	size_t kept = 0;
 
-	by_function.per_binary = true;
+	by_function.per_binary = !view->compares;
 	by_function.by_state = false;
 	if (!tk_tree_build(tree, profile, &by_function, err))
 		return false;
@@ -72,6 +75,7 @@ bool tk_ranking_build(struct tk_ranking *ranking, const struct tk_profile *profi
 			continue;
 		ranked.name = tk_tree_name(tree, id);
 		ranked.binary = tk_profile_text(profile, profile->binaries.at[binary].path);
+		ranked.function = caption->function;
 		ranked.kind = caption->kind;
 		ranked.origin = caption->origin;
 		ranked.package = tk_profile_package(profile, caption->function);

@@ -6,12 +6,15 @@
 /* Strings are valid as long as both the ranking and its profile. */
 struct tk_ranked {
 	const char *name;
+	uint32_t function;  /* one of the profile's with that name, or 0 */
 	const char *binary; /* a path, or "" */
 	uint32_t kind;
 	enum tk_origin origin;
 	const char *package;
 	uint64_t self;
-	uint64_t total; /* a sample counts once, however deep the recursion */
+	uint64_t total;       /* a sample counts once, however deep the recursion */
+	uint64_t self_before; /* these two are for a comparison, where functions go by name alone */
+	uint64_t total_before;
 };
 
 struct tk_ranking {

@@ -1,9 +1,20 @@
 #include "profile/states.h"
 
+#include <string.h>
+
 #include "base/map.h"
 
 const char *const tk_state_names[] = { "running", "runnable", "blocked", NULL };
 const char *const tk_mode_names[] = { "cpu", "wall", "offcpu", NULL };
+
+enum tk_state tk_state_named(const char *name)
+{
+	enum tk_state state = TK_STATE_BLOCKED;
+
+	while (state && strcmp(name, tk_state_names[state]) != 0)
+		state--;
+	return state;
+}
 
 enum tk_mode tk_profile_mode(const struct tk_profile *profile)
 {

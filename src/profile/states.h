@@ -8,6 +8,9 @@
 extern const char *const tk_state_names[];
 extern const char *const tk_mode_names[];
 
+/* Any other name is taken for running. */
+enum tk_state tk_state_named(const char *name);
+
 /* A mode from a later release reads as wall. */
 enum tk_mode tk_profile_mode(const struct tk_profile *profile);
 

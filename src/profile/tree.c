@@ -21,7 +21,7 @@ struct builder {
 	struct tk_tree *tree;
 	const struct tk_profile *profile;
 	const struct tk_view *view;
-	enum tk_frames frames;
+	struct tk_lens lens;
 	uint32_t *location_frames;
 	uint32_t *frame_captions;     /* by frame; 0 until needed */
 	uint32_t *thread_nodes;       /* by thread; 0 until needed */
@@ -30,7 +30,7 @@ struct builder {
 	struct tk_map children;       /* (node, caption) -> node */
 	TK_VEC(struct draft) drafts;
 	TK_VEC(uint32_t) stacks_to_place;
-	TK_VEC(uint32_t) frames_to_place;
+	tk_ids frames_to_place;
 	struct tk_buffer name;
 	bool failed;
 };
@@ -153,41 +153,14 @@ static uint32_t thread_node(struct builder *b, uint32_t id)
 	return b->thread_nodes[id] = child_of(b, parent, caption, false);
 }
 
-static bool is_shown(const struct builder *b, uint32_t function)
-{
-	uint32_t kind = b->profile->functions.at[function].kind;
-
-	switch (b->frames) {
-	case TK_FRAMES_DEFAULT:
-		return !tk_profile_is_plumbing(b->profile, function);
-	case TK_FRAMES_NATIVE:
-		return !tk_kind_is_managed(kind) && kind != TK_KIND_RUNTIME_STATE;
-	case TK_FRAMES_MANAGED:
-		return tk_kind_is_managed(kind) || kind == TK_KIND_RUNTIME_STATE ||
-		       kind == TK_KIND_INCOMPLETE;
-	default:
-		return true;
-	}
-}
-
-/* What was inlined into a hidden function is hidden with it. */
 static uint32_t place_location(struct builder *b, uint32_t node, uint32_t location)
 {
-	const struct tk_frame *frames = b->profile->frames.at;
-	uint32_t frame = b->location_frames[location];
-	uint32_t outermost;
-
-	do {
-		outermost = frame;
-		b->failed |= !tk_vec_push(&b->frames_to_place, frame);
-		frame = frames[frame].inlined_into;
-	} while (frame);
-	if (!is_shown(b, frames[outermost].function))
-		b->frames_to_place.len = 0;
+	b->failed |= !tk_lens_frames(&b->lens, b->location_frames[location], &b->frames_to_place);
 	while (b->frames_to_place.len) {
-		frame = b->frames_to_place.at[--b->frames_to_place.len];
-		if (is_shown(b, frames[frame].function))
-			node = child_of(b, node, frame_caption(b, frame), frames[frame].inlined_into);
+		uint32_t frame = b->frames_to_place.at[--b->frames_to_place.len];
+
+		node =
+			child_of(b, node, frame_caption(b, frame), b->profile->frames.at[frame].inlined_into);
 	}
 	return node;
 }
@@ -207,47 +180,38 @@ static uint32_t place_stack(struct builder *b, uint32_t thread, uint32_t stack)
 	return node;
 }
 
-static bool shows_weight(const struct tk_view *view, bool profile_measures_time)
-{
-	return view->measure == TK_MEASURE_AUTO ? !profile_measures_time
-	                                        : view->measure == TK_MEASURE_WEIGHT;
-}
-
-uint64_t tk_view_value(const struct tk_view *view, bool profile_measures_time,
-                       const struct tk_sample *sample)
-{
-	if (sample->metric > 1)
-		return 0;
-	return shows_weight(view, profile_measures_time) ? sample->weight : sample->ticks;
-}
-
 static void add_samples(struct builder *b)
 {
 	const struct tk_profile *profile = b->profile;
-	bool time = tk_profile_measures_time(profile);
+	const struct tk_view *view = &b->lens.view;
 
-	for (size_t i = 1; i < profile->samples.len && !b->failed; i++) {
+	for (size_t i = view->compares ? 1 : view->first_sample; i < view->end_sample && !b->failed;
+	     i++) {
 		const struct tk_sample *sample = &profile->samples.at[i];
-		uint64_t value = tk_view_value(b->view, time, sample);
+		uint64_t value = tk_lens_value(&b->lens, sample);
 
 		if (!value)
 			continue;
 		uint32_t thread = thread_node(b, sample->thread);
 		uint32_t node = place_stack(b, thread, sample->stack);
-		if (node == thread && b->frames == TK_FRAMES_MANAGED) {
+		if (node == thread && view->frames == TK_FRAMES_MANAGED) {
 			tk_buffer_add_string(&b->name, "[native]");
 			node = child_of(b, node, take_caption(b, 0, TK_KIND_NATIVE, UINT32_MAX), false);
 		}
 		if (b->view->by_state && sample->state != TK_STATE_RUNNING)
 			node = state_node(b, node, sample->state);
-		b->drafts.at[node].node.self += value;
+		struct tk_node *leaf = &b->drafts.at[node].node;
+		*(i < view->first_sample ? &leaf->self_before : &leaf->self) += value;
 	}
 	for (size_t id = b->drafts.len; id-- > 0;) {
 		struct draft *draft = &b->drafts.at[id];
 
 		draft->node.total += draft->node.self;
-		if (id)
-			b->drafts.at[draft->parent].node.total += draft->node.total;
+		draft->node.total_before += draft->node.self_before;
+		if (!id)
+			break;
+		b->drafts.at[draft->parent].node.total += draft->node.total;
+		b->drafts.at[draft->parent].node.total_before += draft->node.total_before;
 	}
 }
 
@@ -314,16 +278,6 @@ static bool emit_in_preorder(struct builder *b)
 	return true;
 }
 
-static const char *unit_of(const struct tk_profile *profile, const struct tk_view *view)
-{
-	const struct tk_metric *metric = tk_profile_metric(profile);
-	const char *unit = tk_profile_text(profile, metric->unit);
-
-	if (!shows_weight(view, tk_profile_measures_time(profile)))
-		return "samples";
-	return strcmp(unit, TK_UNIT_EVENTS) == 0 ? tk_profile_text(profile, metric->name) : unit;
-}
-
 bool tk_tree_build(struct tk_tree *tree, const struct tk_profile *profile,
                    const struct tk_view *view, struct tk_error *err)
 {
@@ -331,8 +285,7 @@ bool tk_tree_build(struct tk_tree *tree, const struct tk_profile *profile,
 		.tree = tree,
 		.profile = profile,
 		.view = view,
-		.frames =
-			view->frames || tk_profile_has_managed_frames(profile) ? view->frames : TK_FRAMES_ALL,
+		.lens = tk_lens_of(profile, view),
 		.location_frames = tk_profile_location_frames(profile),
 		.frame_captions = calloc(profile->frames.len, sizeof(uint32_t)),
 		.thread_nodes = calloc(profile->threads.len, sizeof(uint32_t)),
@@ -344,7 +297,7 @@ bool tk_tree_build(struct tk_tree *tree, const struct tk_profile *profile,
 	if (!b.location_frames || !b.frame_captions || !b.thread_nodes || !b.placements ||
 	    !tk_vec_push(&tree->captions, all) || !tk_vec_resize(&b.drafts, 1))
 		return tk_fail_memory(err);
-	tree->unit = unit_of(profile, view);
+	tree->unit = tk_lens_unit(&b.lens);
 	add_samples(&b);
 	if (b.failed || !link_children_by_name(&b) || !emit_in_preorder(&b))
 		return tk_fail_memory(err);

@@ -4,38 +4,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/profile.h"
-
-enum tk_split {
-	TK_SPLIT_THREAD_NAME,
-	TK_SPLIT_PROCESS, /* name-PID */
-	TK_SPLIT_TID,     /* name-PID/TID */
-};
-
-enum tk_measure {
-	TK_MEASURE_AUTO, /* ticks for time; weight for events, whose periods vary */
-	TK_MEASURE_TICKS,
-	TK_MEASURE_WEIGHT,
-};
-
-enum tk_frames {
-	TK_FRAMES_DEFAULT, /* all but a runtime's plumbing */
-	TK_FRAMES_ALL,
-	TK_FRAMES_NATIVE,
-	TK_FRAMES_MANAGED,
-};
-
-/* How to look at a profile. Zeroed, it is the default view. */
-struct tk_view {
-	enum tk_split split;
-	enum tk_measure measure;
-	enum tk_frames frames;
-	bool by_container; /* start stacks with their container */
-	bool by_state;     /* end stacks off the CPU with [runnable] or [blocked] */
-	bool annotate;     /* add _[k], _[j], _[i], _[0] and _[1] to names */
-	bool lines;        /* add :LINE to names */
-	bool per_binary;   /* keep apart functions of one name in different binaries */
-};
+#include "profile/view.h"
 
 /* What a node shows. Many nodes share one. */
 struct tk_caption {
@@ -48,6 +17,8 @@ struct tk_caption {
 struct tk_node {
 	uint64_t self;
 	uint64_t total;
+	uint64_t self_before; /* these two are for a comparison */
+	uint64_t total_before;
 	uint32_t caption;
 	uint32_t depth;
 	bool inlined; /* in every sample */
@@ -78,7 +49,3 @@ static inline const char *tk_tree_name(const struct tk_tree *tree, uint32_t capt
 {
 	return tk_strings_get(&tree->names, tree->captions.at[caption].name);
 }
-
-/* What one sample adds to a node under this view. Samples of other metrics than the first add 0. */
-uint64_t tk_view_value(const struct tk_view *view, bool profile_measures_time,
-                       const struct tk_sample *sample);

@@ -98,6 +98,7 @@ void tk_namer_catch_up(struct tk_namer *namer)
 			name_location(namer, (uint32_t)namer->named + 1);
 		namer->named++;
 	}
+	namer->named_samples = profile->samples.len;
 	if (namer->named != before)
 		report_problems(namer->ledger);
 	tk_ledger_unlock(namer->ledger);

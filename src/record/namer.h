@@ -16,6 +16,7 @@ struct tk_namer {
 	struct tk_ledger *ledger;
 	/* Set for a second namer, which follows this one and improves on it with downloaded files. */
 	const struct tk_namer *leader;
+	size_t named_samples;                    /* the index of the first that may lack a name */
 	size_t named;                            /* the id of the last location that was looked at */
 	TK_VEC(struct tk_named_binary) binaries; /* by binary id */
 	struct tk_kernel_names kernel;

@@ -264,6 +264,19 @@ struct tk_progress tk_recorder_progress(struct tk_recorder *recorder)
 	return progress;
 }
 
+size_t tk_recorder_look(struct tk_recorder *recorder,
+                        void (*look)(void *context, const struct tk_profile *profile,
+                                     size_t named_samples),
+                        void *context)
+{
+	const struct tk_profile *profile = tk_ledger_lock(&recorder->ledger);
+	size_t count = recorder->namer.named_samples ?: 1;
+
+	look(context, profile, count);
+	tk_ledger_unlock(&recorder->ledger);
+	return count;
+}
+
 void tk_recorder_stop(struct tk_recorder *recorder)
 {
 	end_stage(recorder, CAPTURE);

@@ -32,6 +32,13 @@ int tk_recorder_done_fd(const struct tk_recorder *recorder);
 
 struct tk_progress tk_recorder_progress(struct tk_recorder *recorder);
 
+/* Shows `look` the profile so far, in which the samples before that index have their names, and
+ * returns the index. The recording waits meanwhile. */
+size_t tk_recorder_look(struct tk_recorder *recorder,
+                        void (*look)(void *context, const struct tk_profile *profile,
+                                     size_t named_samples),
+                        void *context);
+
 /* These two return at once. The second ends the wait for debug files that are being downloaded. */
 void tk_recorder_stop(struct tk_recorder *recorder);
 void tk_recorder_hurry(struct tk_recorder *recorder);

@@ -84,6 +84,7 @@ static void read_mappings(struct tk_tracker *tracker, struct tk_tracked *process
 	if (hash == process->code_hash)
 		return;
 	process->code_hash = hash;
+	process->changed_ns = process->read_ns;
 	tk_events_add(events, tk_event_new(TK_EVENT_FOUND, pid, tid, process->read_ns, 0));
 	for (size_t i = 0; i < regions.len; i++)
 		tk_events_add(events, tk_event_new_map(pid, tid, process->read_ns, &regions.at[i]));
@@ -129,7 +130,9 @@ void tk_tracker_confirm(struct tk_tracker *tracker, pid_t pid, pid_t tid, struct
 	struct tk_tracked *process = tk_tracker_get(tracker, pid);
 	uint64_t mapped_pages = read_mapped_pages(pid, tid);
 
-	if (!process || mapped_pages == process->mapped_pages)
+	/* One that has just loaded code may be swapping it for more of the same size. */
+	if (!process || (mapped_pages == process->mapped_pages &&
+	                 tk_now_ns() - process->changed_ns > LONGEST_TRUST_NS))
 		return;
 	process->mapped_pages = mapped_pages;
 	read_mappings(tracker, process, pid, tid, events);

@@ -8,6 +8,7 @@ struct tk_tracked {
 	uint64_t program;
 	uint64_t mapped_pages;
 	uint64_t code_hash;
+	uint64_t changed_ns; /* when its code last did */
 	uint64_t read_ns;
 	bool checks_for_leaks; /* it has LeakSanitizer, which must be able to trace it */
 	bool has_warned;

@@ -7,13 +7,14 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 pytest.register_assert_rewrite("support", "mixed")
 
 import breadth  # noqa: E402
 import jdks  # noqa: E402
 import rubies  # noqa: E402
-from support import TAKIBI, Builder, record, start  # noqa: E402
+from support import TAKIBI, Builder, launch_browser, record, start  # noqa: E402
 
 
 def pytest_collection_modifyitems(items):
@@ -52,6 +53,12 @@ def build():
 @pytest.fixture(scope="session")
 def shapes(build):
     return build("shapes.c")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield launch_browser(playwright)
 
 
 @pytest.fixture

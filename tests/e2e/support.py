@@ -1,10 +1,13 @@
 """Running takibi, and reading what it wrote. The benchmarks use this too."""
 
+import base64
 import collections
 import functools
+import gzip
 import json
 import math
 import os
+import re
 import shutil
 import socket
 import struct
@@ -17,6 +20,7 @@ PROGRAMS = ROOT / "tests" / "programs"
 BUILD = Path(os.environ.get("TAKIBI_BUILD", ROOT / "build")).resolve()
 TAKIBI = BUILD / "takibi"
 STATIC = ROOT / "build" / "takibi-static"
+READERS = ROOT / "build/readers/node_modules"
 KERNEL_SAMPLERS = ["bpf", "perf"]
 NO_USER_STACK = "[no user stack]"
 C_START = ["_start", "__libc_start_main", "__libc_start_call_main", "main"]
@@ -50,6 +54,12 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def launch_browser(playwright):
+    """speedscope needs WebGL."""
+    flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
 
 
 def free_port():
@@ -163,6 +173,15 @@ class Recording:
 
 def record(*words, path="takibi.tkb", **options):
     return Recording(path, done=takibi("record", *words, **options))
+
+
+def data_in_viewer(path="takibi.html"):
+    packed = re.search('<script id="data"[^>]*>([^<]*)', Path(path).read_text())[1]
+    return json.loads(gzip.decompress(base64.b64decode(packed)))
+
+
+def names_in_viewer():
+    return {function["name"] for function in data_in_viewer()["functions"]}
 
 
 def samples_so_far(path="takibi.tkb"):

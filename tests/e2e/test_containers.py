@@ -149,6 +149,7 @@ def test_all_processes_of_a_pid_namespace(sampler, spawn, build, shapes):
 
     assert {s.thread for s in recording.stacks if "plain" in s.frames} == {"[host]"}
     assert {s.thread for s in recording.stacks if "recursion" in s.frames} == {f"[{name}]"}
+    takibi("report", "-o", "takibi.svg")
     assert f"[{name}]" in Path("takibi.svg").read_text()
     assert not recording.count("heavy")
     assert bystander.poll() is None

@@ -13,6 +13,7 @@ from support import (
     Recording,
     cpu_seconds,
     is_running,
+    names_in_viewer,
     record,
     run,
     samples_so_far,
@@ -25,7 +26,7 @@ pytestmark = pytest.mark.usefixtures("root")
 
 def assert_full_result():
     assert "unfinished" not in takibi("report").stderr
-    assert ">leaf" in Path("takibi.svg").read_text()
+    assert "leaf" in names_in_viewer()
     assert Recording().count("leaf") > 100
 
 
@@ -60,7 +61,7 @@ def test_a_command_that_ignores_the_signal_does_not_hold_up_the_result(spawn, sh
     pid = int(recorder.stdout.readline())
     wait_until(lambda: samples_so_far() > 200)
     recorder.terminate()
-    wait_until(lambda: os.path.exists("takibi.svg"))
+    wait_until(lambda: os.path.exists("takibi.html"))
 
     assert_full_result()
     os.kill(pid, signal.SIGKILL)

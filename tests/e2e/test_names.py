@@ -222,4 +222,4 @@ def test_a_server_that_never_answers_holds_nothing_up(build, spawn, folder):
         recorder = spawn(TAKIBI, "record", "sh", "-c", script, env=os.environ | settings)
         wait_until(lambda: samples_so_far() and Recording().count("innermost") > 100)
         recorder.terminate()
-        wait_until(lambda: os.path.exists("takibi.svg"))
+        wait_until(lambda: os.path.exists("takibi.html"))

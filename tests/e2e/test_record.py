@@ -32,7 +32,7 @@ NOBODY = pwd.getpwnam("nobody")
 def test_defaults_and_summary(shapes):
     done = takibi("record", "--", shapes, "plain", 0.3)
 
-    assert sorted(os.listdir()) == ["takibi.svg", "takibi.tkb"]
+    assert sorted(os.listdir()) == ["takibi.html", "takibi.tkb"]
     assert re.fullmatch(r"\d+\n", done.stdout)
     for line in [
         r"Sampler +bpf \(.*\), cpu-clock at 999 Hz",
@@ -98,7 +98,7 @@ def test_after_the_duration_the_outputs_are_there_and_the_command_runs_on(sample
         script,
         stdin=subprocess.PIPE,
     )
-    wait_until(lambda: os.path.exists("takibi.svg"))
+    wait_until(lambda: os.path.exists("takibi.html"))
 
     assert 0 < Recording().summary["weight"] < 1.4e9
     assert recorder.poll() is None

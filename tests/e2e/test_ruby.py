@@ -171,7 +171,7 @@ class TestOnOneRuby:
         assert origins["Object#app"] == ("app", "")
         assert origins["Object#stove"] == ("gem", "stove")
         assert origins["Set#each"] == ("stdlib", "")
-        assert origins["Hash#each_key"] == ("vm", "")
+        assert origins["Hash#each_key"] == ("vm", "Ruby")
         assert origins["Burner.with_gvl"] == origins["burn"] == ("extension", "")
         (everything,) = recording.viewed("--frames", "all").paths_to("burn")
         (usual,) = recording.paths_to("burn")

@@ -1,21 +1,14 @@
 """The flame graph, in a real browser."""
 
 import re
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from support import takibi
 from tkb import Tkb
 
 HOSTILE = "]]></script><script>throw 1</script>&\"'"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 @pytest.fixture

@@ -93,7 +93,7 @@ def test_a_sleep_in_progress_survives_kill_9(sampler, spawn):
 
 
 def test_the_picture_and_the_summary_show_the_states(build):
-    done = takibi("record", "--mode", "wall", "--", build("waits.c"), 0.5)
+    done = takibi("record", "--mode", "wall", "-o", "takibi.svg", build("waits.c"), 0.5)
 
     assert re.search(r"^Waiting +[\d.]+ s blocked", done.stderr, re.M)
     assert "[blocked]" in Path("takibi.svg").read_text()

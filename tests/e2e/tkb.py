@@ -16,7 +16,9 @@ STRINGS, METRICS, PROGRAMS, THREADS, FUNCTIONS, FRAMES, LOCATIONS, STACKS, SAMPL
     12,
     13,
 )
+FACTS, LABELS, BINARIES, MARKERS = 2, 4, 7, 14
 DELTA_COLUMNS = {
+    MARKERS: {0},
     PROGRAMS: {0, 1},
     THREADS: {0, 1},
     FUNCTIONS: {0},
@@ -25,7 +27,7 @@ DELTA_COLUMNS = {
     STACKS: {0, 1},
     SAMPLES: {0, 1, 4},
 }
-KINDS = {"_[k]": 1, "_[j]": 2}
+KINDS = {"_[k]": 1, "_[j]": 2, "_[r]": 8}
 
 
 def uleb(value):
@@ -43,6 +45,7 @@ class Tkb:
     def __init__(self):
         self.tables = collections.defaultdict(list)
         self.ids = {}
+        self.time_ns = 0
 
     def row(self, table, *cells):
         if (table, cells) not in self.ids:
@@ -53,21 +56,38 @@ class Tkb:
     def string(self, text):
         return self.row(STRINGS, text.encode() if isinstance(text, str) else text)
 
-    def add_samples(self, thread_name, names, count, tid=7):
-        """Names run from the root, and may end in _[k] or _[j]. Each sample weighs 1,000 ns."""
+    def stack(self, names):
+        """Names run from the root, and may end in _[k], _[j] or _[r]. A tuple adds a file and a line."""
         stack = 0
-        for name in names:
+        for frame in names:
+            name, path, line = frame if isinstance(frame, tuple) else (frame, None, 0)
             kind = KINDS.get(name[-4:], 0)
             function = self.row(FUNCTIONS, self.string(name[:-4] if kind else name), 0, kind, 0)
-            location = self.row(LOCATIONS, 0, 0, self.row(FRAMES, function, 0, 0, 0))
+            file = self.string(str(path)) if path else 0
+            location = self.row(LOCATIONS, 0, 0, self.row(FRAMES, function, file, line, 0))
             stack = self.row(STACKS, stack, location)
-        program = self.row(PROGRAMS, 0, 7, 0, self.string("made"), 0)
-        thread = self.row(THREADS, program, tid, self.string(thread_name))
+        return stack
+
+    def thread(self, name, tid=7):
+        return self.row(
+            THREADS, self.row(PROGRAMS, 0, 7, 0, self.string("made"), 0), tid, self.string(name)
+        )
+
+    def add_samples(self, thread_name, names, count, tid=7, period_ns=1000, ticks=1, state=0):
+        """They follow one another in time."""
+        stack, thread = self.stack(names), self.thread(thread_name, tid)
         metric = self.row(METRICS, self.string("cpu-clock"), self.string("nanoseconds"))
         for _ in range(count):
-            self.row(
-                SAMPLES, 1000 * len(self.tables[SAMPLES]), 1000, 1, thread, stack, 0, metric, 0
+            self.tables[SAMPLES].append(
+                (self.time_ns, period_ns * ticks, ticks, thread, stack, 0, metric, state)
             )
+            self.time_ns += period_ns * ticks
+
+    def add_fact(self, key, number):
+        self.row(FACTS, self.string(key), 0, number)
+
+    def add_marker(self, thread, name, time_ns, duration_ns):
+        self.row(MARKERS, time_ns, duration_ns, thread, self.string(name), 0, 0)
 
     def section(self, table):
         rows = self.tables[table]

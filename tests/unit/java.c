@@ -33,8 +33,8 @@ TEST(a_frame_is_made_and_taken_down)
 	static const char code[] = "\x89\x84\x24\x00\xc0\xfe\xff\x55\x48\x83\xec\x10\xeb\x00"
 							   "\x48\x83\xc4\x10\x5d\x49\x3b\x67\x28\x77\x01\xc3";
 	static const struct {
-		size_t pc;
-		uint8_t form;
+		uint32_t pc;
+		uint32_t form;
 		uint32_t offset;
 		bool saved_fp;
 	} cases[] = {

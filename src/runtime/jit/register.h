@@ -46,8 +46,7 @@ void tk_jit_register_add(struct tk_jit_register *names, struct tk_jit_entry entr
 /* The newest that was there at that time, or else the oldest that came later; or 0. */
 uint32_t tk_jit_register_find(const struct tk_jit_register *names, uint64_t mem_addr,
                               uint64_t time_ns);
-uint32_t tk_jit_register_line(const struct tk_jit_register *names, uint32_t entry,
-                              uint64_t mem_addr);
+uint32_t tk_jit_register_line(const struct tk_jit_register *names, uint32_t id, uint64_t mem_addr);
 
 /* These take the next bytes of a file, which were written after since_ns, and return how many they
  * used. The rest must come again. SIZE_MAX says that no more can be understood. */

@@ -1,0 +1,264 @@
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/inputs.h"
+#include "cli/outputs.h"
+#include "profile/merge.h"
+
+#define DEFAULT_LIMIT 20
+
+struct comparison {
+	struct tk_inputs inputs;
+	struct tk_outputs outputs;
+	struct tk_diff diff;
+	bool json;
+	bool by_total;
+	bool has_limit;
+	uint64_t limit;
+	bool has_gate;
+	double gate_percent;
+	char *text; /* the JSON */
+};
+
+enum {
+	JSON = TK_LONG_ONLY,
+	SORT,
+	ABSOLUTE,
+	FAIL_ABOVE,
+};
+
+static const char usage[] =
+	"Usage: takibi diff BEFORE AFTER [OPTIONS]\n\n"
+	"Lists the functions whose shares have changed, and marks the changes that chance can explain.";
+
+static const struct tk_option options[] = {
+	{ ABSOLUTE, "absolute", NULL, "both did the same work: compare amounts, not shares" },
+	{ FAIL_ABOVE, "fail-above", "PERCENT",
+	  "exit with 3 if a function has grown by more than this of the whole" },
+	{ SORT, "sort", "WHAT", "rank by the change in self (the default) or total" },
+	{ 'l', "limit", "N", "list N functions, or all for 0 (default: 20)" },
+	{ JSON, "json", NULL, "print all the changes as JSON" },
+	{ 0 },
+};
+
+static void comparison_clear(struct comparison *c)
+{
+	tk_inputs_clear(&c->inputs);
+	tk_outputs_clear(&c->outputs);
+	tk_diff_clear(&c->diff);
+	free(c->text);
+}
+
+static bool take(void *context, int id, const char *argument, struct tk_error *err)
+{
+	struct comparison *c = context;
+
+	switch (id) {
+	case JSON:
+		return c->json = true;
+	case ABSOLUTE:
+		return c->diff.is_absolute = true;
+	case SORT:
+		return tk_parse_rank(argument, &c->by_total, err);
+	case FAIL_ABOVE:
+		return c->has_gate = tk_parse_percent(argument, &c->gate_percent, err);
+	default:
+		return c->has_limit = tk_parse_count(argument, 0, UINT32_MAX, &c->limit, err);
+	}
+}
+
+static bool settle(struct comparison *c, char **words, struct tk_error *err)
+{
+	if (!words[0] || !words[1] || words[2])
+		return tk_fail(err, 0, "diff takes two profiles: one from before, and one from after");
+	if (!tk_outputs_settle(&c->outputs, c->json, err))
+		return false;
+	for (size_t i = 0; i < c->outputs.list.len; i++) {
+		const struct tk_format *format = c->outputs.list.at[i].format;
+
+		if (format != &tk_format_html && format != &tk_format_svg && format != &tk_format_folded)
+			return tk_fail(err, 0, "a comparison can be written as html, svg or folded, not %s",
+			               format->name);
+	}
+	if (!c->has_limit && !c->json)
+		c->limit = DEFAULT_LIMIT;
+	return true;
+}
+
+static void print_json(const struct tk_diff *diff, size_t limit, FILE *out)
+{
+	fprintf(out, "{\n  \"before\": %" PRIu64 ",\n  \"after\": %" PRIu64 ",\n  \"unit\": ",
+	        diff->wholes[0], diff->wholes[1]);
+	tk_text_write_json(out, diff->ranking.tree.unit);
+	fprintf(out,
+	        ",\n  \"absolute\": %s,\n  \"threshold\": %.4f,\n  \"ticks_per_value\": %g,\n  "
+	        "\"functions\": [",
+	        diff->is_absolute ? "true" : "false", diff->threshold, diff->ticks_per_value);
+	for (size_t i = 0; i < TK_MIN(limit, diff->changes.len); i++) {
+		const struct tk_change *change = &diff->changes.at[i];
+		const struct tk_shift *shifts[] = { &change->self, &change->total };
+
+		fputs(i ? ",\n    {\"name\": " : "\n    {\"name\": ", out);
+		tk_text_write_json(out, change->function->name);
+		fprintf(out, ", \"note\": \"%s\"", tk_change_note(change));
+		for (size_t n = 0; n < TK_COUNT(shifts); n++)
+			fprintf(
+				out,
+				", \"%s\": {\"before\": %.3f, \"after\": %.3f, \"change\": %.3f, \"is_noise\": %s}",
+				n ? "total" : "self", shifts[n]->before, shifts[n]->after,
+				shifts[n]->after - shifts[n]->before, shifts[n]->is_noise ? "true" : "false");
+		fputc('}', out);
+	}
+	fputs("\n  ]\n}\n", out);
+}
+
+static void print_side(const char *label, const char *name, const struct tk_diff *diff, int side)
+{
+	printf("%-8s", label);
+	tk_text_write(stdout, name, TK_ESCAPE_PLAIN);
+	printf(", %s ", tk_grouped(diff->wholes[side]).text);
+	tk_text_write(stdout, diff->ranking.tree.unit, TK_ESCAPE_PLAIN);
+	if (side)
+		printf(" (%+.1f%%)", tk_percent(diff->wholes[1], diff->wholes[0]) - 100);
+	putchar('\n');
+}
+
+static void print_table(const struct tk_diff *diff, char **names, size_t limit)
+{
+	size_t real = 0;
+
+	print_side("Before", names[0], diff, 0);
+	print_side("After", names[1], diff, 1);
+	puts("\n          Self                     Total\n before   after  change    before   after  "
+	     "change   Function");
+	for (size_t i = 0; i < diff->changes.len; i++) {
+		const struct tk_change *change = &diff->changes.at[i];
+		const struct tk_shift *shifts[] = { &change->self, &change->total };
+		const char *note = tk_change_note(change);
+
+		real += !change->self.is_noise || !change->total.is_noise;
+		if (i >= limit)
+			continue;
+		for (size_t n = 0; n < TK_COUNT(shifts); n++)
+			printf(" %5.1f%%  %5.1f%%  %+6.1f%c  ", shifts[n]->before, shifts[n]->after,
+			       shifts[n]->after - shifts[n]->before, shifts[n]->is_noise ? '~' : ' ');
+		tk_text_write(stdout, change->function->name, TK_ESCAPE_PLAIN);
+		printf(*note ? "  (%s)\n" : "%s\n", note);
+	}
+	printf("\n~ marks a change within sampling noise. Functions that changed beyond it: %zu.\n",
+	       real);
+}
+
+static bool passes_gate(const struct comparison *c)
+{
+	bool passes = true;
+
+	for (size_t i = 0; c->has_gate && i < c->diff.changes.len; i++) {
+		const struct tk_change *change = &c->diff.changes.at[i];
+		double self = change->self.is_noise ? 0 : change->self.after - change->self.before;
+		double total = change->total.is_noise ? 0 : change->total.after - change->total.before;
+
+		if (TK_MAX(self, total) <= c->gate_percent)
+			continue;
+		tk_say("%s has grown by %.1f%% of the whole, which is above %g%%", change->function->name,
+		       TK_MAX(self, total), c->gate_percent);
+		passes = false;
+	}
+	return passes;
+}
+
+static struct tk_profile *read_both(struct comparison *c, char **names, struct tk_error *err)
+{
+	tk_auto(tk_profile_free_local) struct tk_profile *before =
+		tk_inputs_read(&c->inputs, (char *[]){ names[0], NULL }, err);
+	tk_auto(tk_profile_free_local) struct tk_profile *after =
+		before ? tk_inputs_read(&c->inputs, (char *[]){ names[1], NULL }, err) : NULL;
+	tk_auto(tk_buffer_clear) struct tk_buffer title = { 0 };
+
+	if (!after)
+		return NULL;
+	if (before->samples.len < 2 || after->samples.len < 2) {
+		tk_error_set(err, 0, "%s has no samples to compare", names[before->samples.len > 1]);
+		return NULL;
+	}
+	c->diff.first_after_sample = before->samples.len;
+	c->diff.first_after_thread = before->threads.len;
+	if (!tk_profile_merge(before, after, err)) {
+		tk_error_wrap(err, "cannot compare %s", names[1]);
+		return NULL;
+	}
+	tk_buffer_printf(&title, "%s → %s", names[0], names[1]);
+	tk_profile_set_text(before, TK_FACT_TARGET, tk_buffer_string(&title));
+	return tk_move(before);
+}
+
+static bool prepare_pictures(struct comparison *c, struct tk_error *err)
+{
+	struct tk_write_options *how = &c->outputs.options;
+	size_t len;
+	FILE *memory = open_memstream(&c->text, &len);
+
+	if (memory)
+		print_json(&c->diff, SIZE_MAX, memory);
+	if (!memory || fclose(memory) != 0)
+		return tk_fail_memory(err);
+	how->diff = &c->diff;
+	how->summary_json = c->text;
+	how->view.compares = true;
+	how->view.first_sample = c->diff.first_after_sample;
+	return true;
+}
+
+static int carry_out(struct comparison *c, char **names)
+{
+	struct tk_error err = { 0 };
+	tk_auto(tk_profile_free_local) struct tk_profile *both = read_both(c, names, &err);
+
+	if (!both || !tk_outputs_suit(&c->outputs, both, &err) ||
+	    !tk_diff_build(&c->diff, both, &c->outputs.options.view, &err) ||
+	    (c->outputs.list.len && !prepare_pictures(c, &err)))
+		return tk_exit_with(&err, TK_EXIT_FAILURE);
+	if (c->by_total)
+		tk_diff_sort_by_total(&c->diff);
+	if (c->json)
+		print_json(&c->diff, c->limit ?: SIZE_MAX, stdout);
+	else if (!c->outputs.list.len)
+		print_table(&c->diff, names, c->limit ?: SIZE_MAX);
+	if (!tk_flush_results(&err))
+		return tk_exit_with(&err, TK_EXIT_FAILURE);
+	bool written = tk_outputs_write(&c->outputs, both, NULL);
+	tk_outputs_announce(&c->outputs);
+	if (!written || c->inputs.was_damaged)
+		return TK_EXIT_FAILURE;
+	return passes_gate(c) ? TK_EXIT_OK : TK_EXIT_REGRESSION;
+}
+
+static int run(int argc, char **argv)
+{
+	tk_auto(comparison_clear) struct comparison c = { 0 };
+	struct tk_syntax syntax = {
+		usage,
+		.groups = { { options, take, &c },
+		            tk_inputs_options(&c.inputs),
+		            tk_outputs_options(&c.outputs),
+		            tk_outputs_view_options(&c.outputs) },
+	};
+	struct tk_error err = { 0 };
+	char **words;
+	enum tk_parsed parsed = tk_parse_options(&syntax, argc, argv, &words);
+
+	if (parsed != TK_PARSED)
+		return parsed == TK_PARSED_HELP ? TK_EXIT_OK : TK_EXIT_USAGE;
+	if (!settle(&c, words, &err)) {
+		tk_complain_of_usage(argv[0], &err);
+		return TK_EXIT_USAGE;
+	}
+	return carry_out(&c, words);
+}
+
+const struct tk_command tk_command_diff = {
+	"diff",
+	"compare two profiles",
+	run,
+};

@@ -1,0 +1,232 @@
+/* It reads its files again whenever they change, so a recording can be watched as it grows. */
+#include <ctype.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/hash.h"
+#include "cli/cli.h"
+#include "cli/inputs.h"
+#include "cli/outputs.h"
+#include "net/server.h"
+
+struct serving {
+	struct tk_inputs inputs;
+	struct tk_outputs outputs;
+	struct tk_server_options server;
+	char **names;
+	char **command; /* from its "--" on, or NULL */
+	pid_t recorder;
+	uint64_t old_print; /* of a recording that was there before the command */
+	struct tk_profile *profile;
+	uint64_t print; /* of the files that it was read from */
+};
+
+enum {
+	PORT = TK_LONG_ONLY,
+	ADDRESS,
+};
+
+static const char usage[] = "Usage: takibi serve [OPTIONS] [FILE...]\n"
+							"       takibi serve [OPTIONS] -- COMMAND...\n\n"
+							"Serves a profile to the viewer and to profiler.firefox.com, until "
+							"Ctrl-C. A command is recorded\n"
+							"to takibi.tkb, and can be watched as it runs.";
+
+static const struct tk_option options[] = {
+	{ PORT, "port", "PORT", "the port to listen on (default: any that is free)" },
+	{ ADDRESS, "address", "IP", "the address to listen on (default: 127.0.0.1)" },
+	{ 0 },
+};
+
+static char *usual_names[] = { "takibi.tkb", NULL };
+
+static void serving_clear(struct serving *s)
+{
+	tk_inputs_clear(&s->inputs);
+	tk_outputs_clear(&s->outputs);
+	tk_profile_free(s->profile);
+}
+
+static bool take(void *context, int id, const char *argument, struct tk_error *err)
+{
+	struct tk_server_options *server = context;
+	uint64_t port;
+
+	if (id == ADDRESS)
+		return (server->address = argument);
+	if (!tk_parse_count(argument, 0, UINT16_MAX, &port, err))
+		return false;
+	server->port = (uint16_t)port;
+	return true;
+}
+
+static uint64_t print_of(char **names)
+{
+	uint64_t print = 1;
+
+	for (struct stat file; *names; names++) {
+		if (stat(*names, &file) == 0)
+			print = tk_hash_bytes((uint64_t[]){ print, file.st_ino, (uint64_t)file.st_size,
+			                                    (uint64_t)file.st_mtim.tv_nsec },
+			                      4 * sizeof(uint64_t));
+	}
+	return print;
+}
+
+static bool catch_up(struct serving *s, struct tk_error *err)
+{
+	uint64_t print = print_of(s->names);
+
+	if (s->command && print == s->old_print)
+		return tk_fail(err, 0, "the recording has not begun yet");
+	if (s->profile && print == s->print)
+		return true;
+	struct tk_profile *profile = tk_inputs_read(&s->inputs, s->names, err);
+	if (profile) {
+		tk_profile_free(s->profile);
+		s->profile = profile;
+		s->print = print;
+	}
+	return s->profile && tk_outputs_suit(&s->outputs, s->profile, err);
+}
+
+static void add_source(const struct serving *s, const char *file, struct tk_reply *reply)
+{
+	tk_auto(tk_source_clear) struct tk_source source = { 0 };
+	bool is_named = false;
+
+	for (size_t id = 1; !is_named && id < s->profile->frames.len; id++)
+		is_named = strcmp(tk_profile_text(s->profile, s->profile->frames.at[id].file), file) == 0;
+	if (!is_named || !tk_source_read(&source, &s->outputs.options.sources, s->profile, file))
+		return;
+	reply->type = "text/plain; charset=utf-8";
+	tk_buffer_add(&reply->body, source.text.data, source.text.len);
+}
+
+static bool answer(void *context, const char *path, const char *file, struct tk_reply *reply,
+                   struct tk_error *err)
+{
+	struct serving *s = context;
+	bool is_json = strcmp(path, "profile.json") == 0;
+	tk_auto_free char *bytes = NULL;
+	size_t len = 0;
+
+	if (!catch_up(s, err))
+		return false;
+	if (file && strcmp(path, "source") == 0)
+		add_source(s, file, reply);
+	if (*path && !is_json)
+		return true;
+	FILE *memory = open_memstream(&bytes, &len);
+	bool ok =
+		memory && tk_outputs_render(&s->outputs, is_json ? &tk_format_firefox : &tk_format_html, "",
+	                                s->profile, memory, err);
+	if (!memory || fclose(memory) != 0)
+		return tk_fail_memory(err);
+	reply->type = is_json ? "application/json" : "text/html; charset=utf-8";
+	tk_buffer_add(&reply->body, bytes, len);
+	return ok;
+}
+
+static void print_escaped(const char *text)
+{
+	for (; *text; text++)
+		printf(isalnum((unsigned char)*text) || *text == '.' ? "%c" : "%%%02X", *text);
+}
+
+static void announce(const char *url)
+{
+	printf("Viewer            %s/\nFirefox Profiler  https://profiler.firefox.com/from-url/", url);
+	print_escaped(url);
+	fputs("%2Fprofile.json/?symbolServer=", stdout);
+	print_escaped(url);
+	putchar('\n');
+	fflush(stdout);
+	tk_say("serving until Ctrl-C");
+}
+
+static bool start_recorder(struct serving *s, struct tk_error *err)
+{
+	tk_auto(tk_vec_clear) TK_VEC(char *) words = { 0 };
+	bool ok = tk_vec_push(&words, "takibi") && tk_vec_push(&words, "record") &&
+	          tk_vec_push(&words, "-o") && tk_vec_push(&words, *usual_names);
+
+	for (char **word = s->command; ok && *word; word++)
+		ok = tk_vec_push(&words, *word);
+	s->old_print = print_of(s->names);
+	if (!ok || !tk_vec_push(&words, NULL) || (s->recorder = fork()) < 0)
+		return tk_fail(err, errno, "cannot start the recorder");
+	if (s->recorder)
+		return true;
+	execv("/proc/self/exe", words.at);
+	_exit(TK_EXIT_OWN_FAILURE);
+}
+
+/* Ctrl-C reaches a running command by itself, and then there is still its profile to look at. */
+static int serve(struct serving *s, struct tk_server *server)
+{
+	sigset_t ends;
+	int status = 0;
+
+	sigemptyset(&ends);
+	sigaddset(&ends, SIGINT);
+	sigaddset(&ends, SIGTERM);
+	sigprocmask(SIG_BLOCK, &ends, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	announce(tk_server_url(server));
+	for (bool is_last = false; !is_last || s->recorder; tk_server_work(server)) {
+		siginfo_t info;
+		bool is_signalled = sigtimedwait(&ends, &info, &(struct timespec){ 0 }) > 0;
+
+		if (is_signalled && s->recorder && info.si_code != SI_KERNEL)
+			kill(s->recorder, info.si_signo);
+		is_last |= is_signalled && (!s->recorder || info.si_code != SI_KERNEL);
+		if (!s->recorder || waitpid(s->recorder, &status, WNOHANG) <= 0)
+			continue;
+		s->recorder = 0;
+		if (print_of(s->names) == s->old_print)
+			return WIFEXITED(status) ? WEXITSTATUS(status) : TK_EXIT_FAILURE;
+		if (!is_last)
+			announce(tk_server_url(server));
+	}
+	return TK_EXIT_OK;
+}
+
+static int run(int argc, char **argv)
+{
+	tk_auto(serving_clear) struct serving s = { .server = { "127.0.0.1", 0, answer, &s },
+		                                        .inputs.is_quiet = true };
+	struct tk_syntax syntax = { usage, .groups = { { options, take, &s.server },
+		                                           tk_inputs_options(&s.inputs),
+		                                           tk_outputs_view_options(&s.outputs) } };
+	struct tk_error err = { 0 };
+	int own = 1;
+
+	while (own < argc && strcmp(argv[own], "--") != 0)
+		own++;
+	argv[own] = NULL;
+	enum tk_parsed parsed = tk_parse_options(&syntax, own, argv, &s.names);
+	if (parsed != TK_PARSED)
+		return parsed == TK_PARSED_HELP ? TK_EXIT_OK : TK_EXIT_USAGE;
+	if (own < argc && (*s.names || own + 1 == argc)) {
+		tk_error_set(&err, 0, "give either files, or a command after --");
+		tk_complain_of_usage(argv[0], &err);
+		return TK_EXIT_USAGE;
+	}
+	s.names = *s.names ? s.names : usual_names;
+	if (own < argc)
+		*(s.command = argv + own) = "--";
+	if (!s.command && !catch_up(&s, &err))
+		return tk_exit_with(&err, TK_EXIT_FAILURE);
+	tk_auto(tk_server_free_local) struct tk_server *server = tk_server_new(&s.server, &err);
+	if (!server || (s.command && !start_recorder(&s, &err)))
+		return tk_exit_with(&err, TK_EXIT_FAILURE);
+	return serve(&s, server);
+}
+
+const struct tk_command tk_command_serve = {
+	"serve",
+	"serve a profile, or a running command's, to a browser",
+	run,
+};

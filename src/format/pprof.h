@@ -1,0 +1,61 @@
+/* pprof's profile.proto, for its reader and its writer. */
+#pragma once
+
+#include "format/format.h"
+
+/* Protocol Buffers' wire types. */
+enum {
+	TK_WIRE_NUMBER = 0,
+	TK_WIRE_64_BITS = 1,
+	TK_WIRE_BYTES = 2,
+	TK_WIRE_32_BITS = 5,
+};
+
+/* The fields of each message. */
+enum {
+	TK_PPROF_SAMPLE_TYPE = 1,
+	TK_PPROF_SAMPLE = 2,
+	TK_PPROF_MAPPING = 3,
+	TK_PPROF_LOCATION = 4,
+	TK_PPROF_FUNCTION = 5,
+	TK_PPROF_STRING = 6,
+	TK_PPROF_TIME = 9,
+	TK_PPROF_DURATION = 10,
+	TK_PPROF_PERIOD_TYPE = 11,
+	TK_PPROF_PERIOD = 12,
+	TK_PPROF_COMMENT = 13,
+	TK_PPROF_DEFAULT_TYPE = 14,
+
+	TK_PPROF_ID = 1, /* of a mapping, a location or a function */
+	TK_PPROF_TYPE_NAME = 1,
+	TK_PPROF_TYPE_UNIT = 2,
+	TK_PPROF_SAMPLE_LOCATION = 1,
+	TK_PPROF_SAMPLE_VALUE = 2,
+	TK_PPROF_SAMPLE_LABEL = 3,
+	TK_PPROF_LABEL_KEY = 1,
+	TK_PPROF_LABEL_TEXT = 2,
+	TK_PPROF_LABEL_NUMBER = 3,
+	TK_PPROF_MAPPING_START = 2,
+	TK_PPROF_MAPPING_LIMIT = 3,
+	TK_PPROF_MAPPING_OFFSET = 4,
+	TK_PPROF_MAPPING_FILE = 5,
+	TK_PPROF_MAPPING_BUILD_ID = 6,
+	TK_PPROF_MAPPING_HAS_FUNCTIONS = 7,
+	TK_PPROF_LOCATION_MAPPING = 2,
+	TK_PPROF_LOCATION_ADDRESS = 3,
+	TK_PPROF_LOCATION_LINE = 4,
+	TK_PPROF_LINE_FUNCTION = 1,
+	TK_PPROF_LINE_NUMBER = 2,
+	TK_PPROF_FUNCTION_NAME = 2,
+	TK_PPROF_FUNCTION_FILE = 4,
+};
+
+/* The keys of the labels that say where a sample is from. */
+#define TK_PPROF_THREAD "thread"
+#define TK_PPROF_PID "pid"
+#define TK_PPROF_TID "tid"
+#define TK_PPROF_STATE "state"
+
+bool tk_pprof_recognises(struct tk_reader bytes);
+enum tk_read_result tk_pprof_read(struct tk_profile *empty, struct tk_reader bytes,
+                                  struct tk_error *err);

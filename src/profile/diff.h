@@ -1,0 +1,48 @@
+/* Comparing two profiles that have been merged into one, and telling change from chance.
+ *
+ * Each share gets a likelihood-ratio test. The threshold grows with the number of functions
+ * (Bonferroni), so that two profiles of the same work show any change at all once in a hundred
+ * times. One thread at a time. */
+#pragma once
+
+#include "profile/ranking.h"
+
+/* Shares are in percent. */
+struct tk_shift {
+	double before;
+	double after; /* of the first profile's whole, if the comparison is absolute */
+	bool is_noise;
+};
+
+struct tk_change {
+	const struct tk_ranked *function;
+	struct tk_shift self;
+	struct tk_shift total;
+};
+
+/* Zeroed but for the first members, it is empty. */
+struct tk_diff {
+	bool is_absolute;          /* both did the same work, so amounts are compared and not shares */
+	size_t first_after_sample; /* of the merged profile */
+	size_t first_after_thread;
+
+	uint64_t wholes[2];
+	double ticks_per_value;
+	double threshold; /* in standard deviations */
+	struct tk_ranking ranking;
+	TK_VEC(struct tk_change) changes; /* by self: real ones first, then by size */
+};
+
+bool tk_diff_build(struct tk_diff *diff, const struct tk_profile *both, const struct tk_view *view,
+                   struct tk_error *err);
+void tk_diff_sort_by_total(struct tk_diff *diff);
+void tk_diff_clear(struct tk_diff *diff);
+
+/* For any part of the two wholes. */
+struct tk_shift tk_diff_shift(const struct tk_diff *diff, uint64_t before, uint64_t after);
+
+/* "new", "gone" or "". */
+const char *tk_change_note(const struct tk_change *change);
+
+/* Half of the 95% Wilson interval, in points, of a share of this many samples. */
+double tk_margin_of_error(uint64_t part, uint64_t whole, uint64_t samples);

@@ -1,0 +1,151 @@
+#include "profile/filter.h"
+
+#include <string.h>
+
+enum {
+	FOCUSED = 1,
+	IGNORED = 2
+};
+
+bool tk_pattern_set(struct tk_pattern *pattern, const char *text, struct tk_error *err)
+{
+	char why[128];
+
+	tk_pattern_clear(pattern);
+	int code = regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB);
+	if (!code)
+		return (pattern->text = text);
+	regerror(code, &pattern->regex, why, sizeof(why));
+	return tk_fail(
+		err, 0,
+		"'%s' is no regular expression: %s\nPut a \\ before each bracket that is part of a name.",
+		text, why);
+}
+
+bool tk_pattern_matches(const struct tk_pattern *pattern, const char *name)
+{
+	return pattern->text &&
+	       (strcmp(pattern->text, name) == 0 || regexec(&pattern->regex, name, 0, NULL, 0) == 0);
+}
+
+void tk_pattern_clear(struct tk_pattern *pattern)
+{
+	if (tk_move(pattern->text))
+		regfree(&pattern->regex);
+}
+
+void tk_filter_clear(struct tk_filter *filter)
+{
+	tk_pattern_clear(&filter->thread);
+	tk_pattern_clear(&filter->process);
+	tk_pattern_clear(&filter->focus);
+	tk_pattern_clear(&filter->ignore);
+}
+
+static bool is_chosen(const struct tk_pattern *pattern, const char *name, uint32_t id)
+{
+	if (pattern->text && *pattern->text && !pattern->text[strspn(pattern->text, "0123456789")])
+		return strtoull(pattern->text, NULL, 10) == id;
+	return !pattern->text || tk_pattern_matches(pattern, name);
+}
+
+static bool *choose_threads(const struct tk_profile *profile, const struct tk_filter *filter)
+{
+	bool *chosen = calloc(profile->threads.len, sizeof(*chosen));
+
+	for (size_t id = 0; chosen && id < profile->threads.len; id++) {
+		const struct tk_thread *thread = &profile->threads.at[id];
+		const struct tk_program *program = &profile->programs.at[thread->program];
+
+		chosen[id] =
+			is_chosen(&filter->thread, tk_profile_text(profile, thread->name), thread->tid) &&
+			is_chosen(&filter->process, tk_profile_text(profile, program->name), program->pid);
+	}
+	return chosen;
+}
+
+static uint8_t *mark_stacks(const struct tk_profile *profile, const struct tk_filter *filter)
+{
+	tk_auto_free uint8_t *functions = calloc(profile->functions.len, 1);
+	tk_auto_free uint32_t *frames = tk_profile_location_frames(profile);
+	uint8_t *stacks = functions && frames ? calloc(profile->stacks.len, 1) : NULL;
+
+	for (uint32_t id = 1; stacks && id < profile->functions.len; id++) {
+		const char *name = tk_profile_function_name(profile, id);
+
+		functions[id] = FOCUSED * tk_pattern_matches(&filter->focus, name) |
+		                IGNORED * tk_pattern_matches(&filter->ignore, name);
+	}
+	for (size_t id = 1; stacks && id < profile->stacks.len; id++) {
+		stacks[id] = stacks[profile->stacks.at[id].caller];
+		for (uint32_t frame = frames[profile->stacks.at[id].location]; frame;
+		     frame = profile->frames.at[frame].inlined_into)
+			stacks[id] |= functions[profile->frames.at[frame].function];
+	}
+	return stacks;
+}
+
+/* Returns what is left of the span, which may be an instant. False if it lies outside. */
+static bool clip(uint64_t *time_ns, uint64_t *span_ns, uint64_t from_ns, uint64_t to_ns)
+{
+	uint64_t end_ns = TK_MIN(*time_ns + *span_ns, to_ns);
+
+	if (*time_ns >= to_ns || (*span_ns ? end_ns <= from_ns : *time_ns < from_ns))
+		return false;
+	*span_ns = end_ns - TK_MAX(*time_ns, from_ns);
+	*time_ns -= TK_MIN(*time_ns, from_ns);
+	return true;
+}
+
+static bool clip_sample(struct tk_sample *sample, uint64_t from_ns, uint64_t to_ns)
+{
+	uint64_t span_ns = tk_sample_span_ns(sample);
+
+	if (!clip(&sample->time_ns, &span_ns, from_ns, to_ns))
+		return false;
+	if (tk_sample_span_ns(sample) && span_ns != sample->weight) {
+		sample->ticks = (uint32_t)(((__uint128_t)sample->ticks * span_ns + sample->weight / 2) /
+		                           sample->weight);
+		sample->weight = span_ns;
+	}
+	return sample->ticks;
+}
+
+bool tk_profile_filter(struct tk_profile *profile, const struct tk_filter *filter,
+                       struct tk_error *err)
+{
+	tk_auto_free bool *threads = choose_threads(profile, filter);
+	tk_auto_free uint8_t *stacks = mark_stacks(profile, filter);
+	uint64_t to_ns = filter->to_ns ?: UINT64_MAX;
+	uint64_t end_ns = TK_MIN(tk_profile_fact_number(profile, TK_FACT_DURATION), to_ns);
+	size_t kept = 1;
+
+	if (!threads || !stacks)
+		return tk_fail_memory(err);
+	for (size_t i = 1; i < profile->samples.len; i++) {
+		struct tk_sample sample = profile->samples.at[i];
+
+		if (threads[sample.thread] && stacks[sample.stack] == (filter->focus.text ? FOCUSED : 0) &&
+		    clip_sample(&sample, filter->from_ns, to_ns))
+			profile->samples.at[kept++] = sample;
+	}
+	/* The kernel's count is of all the samples' time. */
+	if (kept < profile->samples.len)
+		tk_profile_set_number(profile, TK_FACT_CPU_TIME, 0);
+	profile->samples.len = kept;
+	kept = 1;
+	for (size_t i = 1; i < profile->markers.len; i++) {
+		struct tk_marker marker = profile->markers.at[i];
+
+		if (threads[marker.thread] &&
+		    clip(&marker.time_ns, &marker.duration_ns, filter->from_ns, to_ns))
+			profile->markers.at[kept++] = marker;
+	}
+	profile->markers.len = kept;
+	tk_profile_set_number(profile, TK_FACT_DURATION, end_ns - TK_MIN(end_ns, filter->from_ns));
+	if (filter->from_ns && tk_profile_fact_number(profile, TK_FACT_START_UNIX))
+		tk_profile_set_number(profile, TK_FACT_START_UNIX,
+		                      tk_profile_fact_number(profile, TK_FACT_START_UNIX) +
+		                          filter->from_ns);
+	return true;
+}

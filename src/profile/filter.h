@@ -1,0 +1,34 @@
+/* Dropping the samples that the user does not ask about. One thread at a time. */
+#pragma once
+
+#include <regex.h>
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+/* Zeroed, it has not been set. A name matches if it is the text itself, or if that is found in it
+ * as an extended regular expression. */
+struct tk_pattern {
+	const char *text; /* borrowed */
+	regex_t regex;
+};
+
+bool tk_pattern_set(struct tk_pattern *pattern, const char *text, struct tk_error *err);
+bool tk_pattern_matches(const struct tk_pattern *pattern, const char *name);
+void tk_pattern_clear(struct tk_pattern *pattern);
+
+/* Zeroed, it keeps everything. */
+struct tk_filter {
+	uint64_t from_ns;
+	uint64_t to_ns;            /* 0 for the end */
+	struct tk_pattern thread;  /* of names; a number is a tid */
+	struct tk_pattern process; /* likewise */
+	struct tk_pattern focus;   /* of functions, one of which the stack must have */
+	struct tk_pattern ignore;  /* and none of which it may have */
+};
+
+void tk_filter_clear(struct tk_filter *filter);
+
+/* A wait is cut to its part within the times, which then count from from_ns. */
+bool tk_profile_filter(struct tk_profile *profile, const struct tk_filter *filter,
+                       struct tk_error *err);

@@ -1,0 +1,71 @@
+/* A profile's stacks as lists of frames, with inlined ones spelt out and hidden ones gone, and its
+ * samples by thread and time: what other tools' formats want. One thread at a time. */
+#pragma once
+
+#include "base/error.h"
+#include "base/map.h"
+#include "profile/view.h"
+
+/* A frame of the profile's, and the step that called it. Step 0 is the empty stack. */
+struct tk_step {
+	uint32_t caller;
+	uint32_t frame;
+};
+
+struct tk_flat_sample {
+	uint64_t key; /* for sorting */
+	const struct tk_sample *sample;
+	uint64_t value; /* never 0 */
+	uint32_t step;
+};
+
+/* Zeroed, it is empty. It is valid until its profile changes. */
+struct tk_flat {
+	struct tk_lens lens;
+	TK_TABLE(struct tk_step) steps;
+	TK_VEC(struct tk_flat_sample) samples;
+};
+
+bool tk_flat_build(struct tk_flat *flat, const struct tk_profile *profile,
+                   const struct tk_view *view, struct tk_error *err);
+void tk_flat_clear(struct tk_flat *flat);
+
+/* The index after the samples of this thread, which start at `first` if it has any. */
+size_t tk_flat_thread_end(const struct tk_flat *flat, size_t first, uint32_t thread);
+
+static inline const struct tk_frame *tk_flat_frame(const struct tk_flat *flat, uint32_t step)
+{
+	return &flat->lens.profile->frames.at[flat->steps.at[step].frame];
+}
+
+static inline const char *tk_flat_name(const struct tk_flat *flat, uint32_t step)
+{
+	return tk_profile_function_name(flat->lens.profile, tk_flat_frame(flat, step)->function);
+}
+
+/* Numbers things from 0 in the order that they are met, as a format's own tables want. Zeroed, it
+ * is empty. */
+struct tk_numbering {
+	struct tk_map numbers;
+	tk_ids ids; /* by number */
+	bool failed;
+};
+
+/* Things with one key get one number, and the first one's id. */
+uint32_t tk_number_by(struct tk_numbering *numbering, uint64_t key, uint32_t id);
+void tk_numbering_clear(struct tk_numbering *numbering);
+
+static inline uint32_t tk_number(struct tk_numbering *numbering, uint32_t id)
+{
+	return tk_number_by(numbering, id, id);
+}
+
+/* Functions with one name in one binary are one, as in a ranking. */
+static inline uint32_t tk_number_function(struct tk_numbering *numbering,
+                                          const struct tk_profile *profile, uint32_t function)
+{
+	const struct tk_function *row = &profile->functions.at[function];
+
+	return tk_number_by(numbering, tk_map_pair(row->name, profile->binaries.at[row->binary].path),
+	                    function);
+}

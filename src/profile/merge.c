@@ -1,0 +1,164 @@
+#include "profile/merge.h"
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "profile/schema.h"
+#include "profile/states.h"
+
+#define LONGEST_GAP_NS (10 * TK_SECOND)
+#define LONGEST_TARGET 200
+
+struct merger {
+	struct tk_profile *into;
+	const struct tk_profile *from;
+	uint32_t *ids[TK_TABLE_COUNT]; /* by the ids of `from` */
+};
+
+static void merger_clear(struct merger *m)
+{
+	for (size_t i = 0; i < TK_COUNT(m->ids); i++)
+		free(m->ids[i]);
+}
+
+static uint32_t add_row(struct merger *m, enum tk_table_id table, size_t row, bool interns)
+{
+	const struct tk_schema *schema = &tk_schemas[table];
+	struct tk_raw_table *rows = tk_profile_table(m->into, table);
+	uint32_t id = (uint32_t)rows->rows.len;
+	uint64_t copy[8];
+
+	if (!tk_raw_vec_resize(&rows->rows, id + 1, schema->row_size))
+		return tk_profile_checked(m->into, 0);
+	uint64_t any = 0;
+	for (const struct tk_column *column = schema->columns; column->size; column++) {
+		uint64_t value = tk_profile_cell(m->from, table, row, column);
+
+		any |= value = column->refers_to ? m->ids[column->refers_to][value] : value;
+		tk_profile_set_cell(m->into, table, id, column, value);
+	}
+	if (!interns || !any)
+		return id;
+	memcpy(copy, (char *)rows->rows.at + --rows->rows.len * schema->row_size, schema->row_size);
+	return tk_profile_checked(m->into, tk_raw_table_intern(rows, copy, schema->row_size));
+}
+
+/* A location takes its name along, since the other profile may have named its address otherwise. */
+static bool add_locations(struct merger *m)
+{
+	tk_auto_free uint32_t *frames = tk_profile_location_frames(m->from);
+
+	for (size_t id = 1; frames && id < m->from->locations.len; id++) {
+		struct tk_location location = m->from->locations.at[id];
+
+		location.binary = m->ids[TK_BINARIES][location.binary];
+		location.frame = m->ids[TK_FRAMES][frames[id]];
+		if (location.elf_addr || location.binary || location.frame)
+			m->ids[TK_LOCATIONS][id] =
+				tk_profile_checked(m->into, tk_table_intern(&m->into->locations, &location));
+	}
+	return frames;
+}
+
+static bool add_tables(struct merger *m)
+{
+	for (enum tk_table_id table = TK_STRINGS; table < TK_SLEEPS && !m->into->failed; table++) {
+		size_t count = tk_profile_count(m->from, table);
+		bool interns = table != TK_THREADS && table < TK_SAMPLES;
+
+		if (!(m->ids[table] = calloc(count, sizeof(uint32_t))) ||
+		    (table == TK_LOCATIONS && !add_locations(m)))
+			return false;
+		for (uint32_t id = 1;
+		     id < count && table != TK_FACTS && table != TK_LOCATIONS && table != TK_NAMINGS; id++)
+			m->ids[table][id] = table == TK_STRINGS
+			                        ? tk_profile_string(m->into, tk_profile_text(m->from, id))
+			                        : add_row(m, table, id, interns);
+		/* The first is what the two have been found to share. */
+		if (table == TK_METRICS && count > 1)
+			m->ids[table][1] = 1;
+	}
+	return !m->into->failed;
+}
+
+static void delay(struct tk_profile *profile, size_t first_sample, size_t first_marker,
+                  uint64_t delay_ns)
+{
+	for (size_t i = first_sample; i < profile->samples.len; i++)
+		profile->samples.at[i].time_ns += delay_ns;
+	for (size_t i = first_marker; i < profile->markers.len; i++)
+		profile->markers.at[i].time_ns += delay_ns;
+}
+
+/* Returns where in time `from` starts. */
+static uint64_t align(struct tk_profile *into, const struct tk_profile *from)
+{
+	uint64_t start_ns = tk_profile_fact_number(into, TK_FACT_START_UNIX);
+	uint64_t len_ns = tk_profile_fact_number(into, TK_FACT_DURATION);
+	uint64_t other_start_ns = tk_profile_fact_number(from, TK_FACT_START_UNIX);
+	uint64_t other_len_ns = tk_profile_fact_number(from, TK_FACT_DURATION);
+	bool are_close = start_ns && other_start_ns &&
+	                 other_start_ns < start_ns + len_ns + LONGEST_GAP_NS &&
+	                 start_ns < other_start_ns + other_len_ns + LONGEST_GAP_NS;
+
+	if (are_close && other_start_ns < start_ns) {
+		delay(into, 1, 1, start_ns - other_start_ns);
+		len_ns += start_ns - other_start_ns;
+		tk_profile_set_number(into, TK_FACT_START_UNIX, start_ns = other_start_ns);
+	}
+	uint64_t offset_ns = are_close ? other_start_ns - start_ns : len_ns;
+	tk_profile_set_number(into, TK_FACT_DURATION, TK_MAX(len_ns, offset_ns + other_len_ns));
+	return offset_ns;
+}
+
+static void join_facts(struct tk_profile *into, const struct tk_profile *from)
+{
+	static const char *const sums[] = { TK_FACT_CPU_TIME, TK_FACT_LOST_SAMPLES, TK_FACT_LOST_EVENTS,
+		                                TK_FACT_THROTTLED };
+	static const char *const rates[] = { TK_FACT_FREQUENCY, TK_FACT_PERIOD, TK_FACT_MIXED_RATES };
+	tk_auto(tk_buffer_clear) struct tk_buffer targets = { 0 };
+	const char *target = tk_profile_fact_text(into, TK_FACT_TARGET);
+	const char *other = tk_profile_fact_text(from, TK_FACT_TARGET);
+
+	for (size_t i = 0; i < TK_COUNT(sums); i++)
+		tk_profile_set_number(into, sums[i],
+		                      tk_profile_fact_number(into, sums[i]) +
+		                          tk_profile_fact_number(from, sums[i]));
+	for (size_t i = 0; i < TK_COUNT(rates); i++) {
+		if (tk_profile_fact_number(into, rates[i]) != tk_profile_fact_number(from, rates[i]))
+			tk_profile_set_number(into, TK_FACT_MIXED_RATES, 1);
+	}
+	for (size_t id = 1; id < from->facts.len; id++) {
+		if (strcmp(tk_profile_text(from, from->facts.at[id].key), TK_FACT_WARNING) == 0)
+			tk_profile_warn(into, tk_profile_text(from, from->facts.at[id].text));
+	}
+	tk_buffer_printf(&targets, "%s%s%s", target, *target ? " + " : "", other);
+	if (!strstr(target, other) && strlen(target) < LONGEST_TARGET)
+		tk_profile_set_text(into, TK_FACT_TARGET, tk_buffer_string(&targets));
+}
+
+/* Tools have different names for CPU time. */
+static bool measure_the_same(const struct tk_profile *a, const struct tk_profile *b)
+{
+	if (a->metrics.len < 2 || b->metrics.len < 2)
+		return true;
+	if (tk_profile_measures_time(a) && tk_profile_measures_time(b))
+		return tk_profile_mode(a) == tk_profile_mode(b);
+	return strcmp(tk_profile_what(a), tk_profile_what(b)) == 0;
+}
+
+bool tk_profile_merge(struct tk_profile *into, const struct tk_profile *from, struct tk_error *err)
+{
+	tk_auto(merger_clear) struct merger m = { into, from };
+	size_t first_sample = into->samples.len;
+	size_t first_marker = into->markers.len;
+
+	if (!measure_the_same(into, from))
+		return tk_fail(err, 0, "it measures %s, and what came before it measures %s",
+		               tk_profile_what(from), tk_profile_what(into));
+	uint64_t offset_ns = align(into, from);
+	join_facts(into, from);
+	if (!add_tables(&m))
+		return tk_fail_memory(err);
+	delay(into, first_sample, first_marker, offset_ns);
+	return true;
+}

@@ -1,0 +1,10 @@
+/* Joining profiles. One thread at a time. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+/* Adds all of `from`, whose threads stay threads of their own. If the two were recorded at about
+ * the same time, their samples keep their places in it; otherwise those of `from` follow the
+ * others. It fails unless both measure the same thing. */
+bool tk_profile_merge(struct tk_profile *into, const struct tk_profile *from, struct tk_error *err);

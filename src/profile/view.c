@@ -1,0 +1,111 @@
+#include "profile/view.h"
+
+#include "base/text.h"
+
+const char *const tk_category_names[] = {
+	"app", "program", "jit",    "gem",    "stdlib",     "extension",
+	"vm",  "library", "kernel", "marker", "incomplete", NULL,
+};
+
+struct tk_lens tk_lens_of(const struct tk_profile *profile, const struct tk_view *view)
+{
+	struct tk_lens lens = { profile, *view, tk_profile_has_managed_frames(profile) };
+	bool ticks_are_alike =
+		tk_profile_measures_time(profile) && !tk_profile_fact_number(profile, TK_FACT_MIXED_RATES);
+
+	lens.shows_weight =
+		view->measure == TK_MEASURE_AUTO ? !ticks_are_alike : view->measure == TK_MEASURE_WEIGHT;
+	if (!view->frames && !lens.has_managed_frames)
+		lens.view.frames = TK_FRAMES_ALL;
+	lens.view.end_sample = TK_MIN(view->end_sample ?: SIZE_MAX, profile->samples.len);
+	return lens;
+}
+
+/* Beside a runtime, native code is its launcher and its libraries. */
+static enum tk_category category_of_native(const struct tk_lens *lens, const char *path)
+{
+	bool is_system = tk_starts_with(path, "/usr/") || tk_starts_with(path, "/lib");
+
+	return lens->has_managed_frames || *path == '[' ||
+	               (is_system && strstr(tk_basename(path), ".so"))
+	           ? TK_CATEGORY_LIBRARY
+	           : TK_CATEGORY_PROGRAM;
+}
+
+enum tk_category tk_lens_category(const struct tk_lens *lens, uint32_t function)
+{
+	static const enum tk_category by_origin[TK_ORIGIN_COUNT] = {
+		[TK_ORIGIN_APP] = TK_CATEGORY_APP,
+		[TK_ORIGIN_GEM] = TK_CATEGORY_GEM,
+		[TK_ORIGIN_STANDARD_LIBRARY] = TK_CATEGORY_STANDARD_LIBRARY,
+		[TK_ORIGIN_VM] = TK_CATEGORY_VM,
+		[TK_ORIGIN_EXTENSION] = TK_CATEGORY_EXTENSION,
+		[TK_ORIGIN_KERNEL] = TK_CATEGORY_KERNEL,
+	};
+	const struct tk_profile *profile = lens->profile;
+	const struct tk_function *row = &profile->functions.at[function];
+	enum tk_origin origin = tk_profile_origin(profile, function);
+
+	if (row->kind == TK_KIND_INCOMPLETE)
+		return TK_CATEGORY_INCOMPLETE;
+	if (row->kind == TK_KIND_RUNTIME_STATE || row->kind == TK_KIND_NO_USER_STACK)
+		return TK_CATEGORY_MARKER;
+	if (origin)
+		return by_origin[origin];
+	if (tk_kind_is_managed(row->kind))
+		return TK_CATEGORY_APP;
+	if (row->kind == TK_KIND_JIT)
+		return lens->has_managed_frames && !row->binary ? TK_CATEGORY_VM : TK_CATEGORY_JIT;
+	return category_of_native(lens,
+	                          tk_profile_text(profile, profile->binaries.at[row->binary].path));
+}
+
+static bool is_among_frames(const struct tk_lens *lens, uint32_t function)
+{
+	uint32_t kind = lens->profile->functions.at[function].kind;
+
+	switch (lens->view.frames) {
+	case TK_FRAMES_DEFAULT:
+		return !tk_profile_is_plumbing(lens->profile, function);
+	case TK_FRAMES_NATIVE:
+		return !tk_kind_is_managed(kind) && kind != TK_KIND_RUNTIME_STATE;
+	case TK_FRAMES_MANAGED:
+		return tk_kind_is_managed(kind) || kind == TK_KIND_RUNTIME_STATE ||
+		       kind == TK_KIND_INCOMPLETE;
+	default:
+		return true;
+	}
+}
+
+bool tk_lens_shows(const struct tk_lens *lens, uint32_t function)
+{
+	uint32_t wanted = lens->view.categories | ~0U << TK_CATEGORY_MARKER;
+
+	return is_among_frames(lens, function) &&
+	       (!lens->view.categories || wanted >> tk_lens_category(lens, function) & 1);
+}
+
+const char *tk_lens_unit(const struct tk_lens *lens)
+{
+	const struct tk_metric *metric = tk_profile_metric(lens->profile);
+	const char *unit = tk_profile_text(lens->profile, metric->unit);
+
+	if (!lens->shows_weight)
+		return "samples";
+	return strcmp(unit, TK_UNIT_EVENTS) == 0 ? tk_profile_text(lens->profile, metric->name) : unit;
+}
+
+bool tk_lens_frames(const struct tk_lens *lens, uint32_t frame, tk_ids *frames)
+{
+	const struct tk_frame *rows = lens->profile->frames.at;
+
+	for (frames->len = 0;; frame = rows[frame].inlined_into) {
+		if (tk_lens_shows(lens, rows[frame].function) && !tk_vec_push(frames, frame))
+			return false;
+		if (!rows[frame].inlined_into)
+			break;
+	}
+	if (!is_among_frames(lens, rows[frame].function))
+		frames->len = 0;
+	return true;
+}

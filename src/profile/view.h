@@ -1,0 +1,85 @@
+/* How to look at a profile: which frames and samples count, and by how much. Any thread. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum tk_split {
+	TK_SPLIT_THREAD_NAME,
+	TK_SPLIT_PROCESS, /* name-PID */
+	TK_SPLIT_TID,     /* name-PID/TID */
+};
+
+enum tk_measure {
+	TK_MEASURE_AUTO, /* ticks for time at one rate; otherwise weight */
+	TK_MEASURE_TICKS,
+	TK_MEASURE_WEIGHT,
+};
+
+enum tk_frames {
+	TK_FRAMES_DEFAULT, /* all but a runtime's plumbing */
+	TK_FRAMES_ALL,
+	TK_FRAMES_NATIVE,
+	TK_FRAMES_MANAGED,
+};
+
+/* What the user can tell frames apart by. The first three are the user's own code. */
+enum tk_category {
+	TK_CATEGORY_APP,
+	TK_CATEGORY_PROGRAM,
+	TK_CATEGORY_JIT,
+	TK_CATEGORY_GEM,
+	TK_CATEGORY_STANDARD_LIBRARY,
+	TK_CATEGORY_EXTENSION,
+	TK_CATEGORY_VM,
+	TK_CATEGORY_LIBRARY,
+	TK_CATEGORY_KERNEL,
+	TK_CATEGORY_MARKER, /* this and the next are never hidden */
+	TK_CATEGORY_INCOMPLETE,
+	TK_CATEGORY_COUNT
+};
+
+/* By their numbers, up to a NULL. */
+extern const char *const tk_category_names[];
+
+/* Zeroed, it is the default view. */
+struct tk_view {
+	enum tk_split split;
+	enum tk_measure measure;
+	enum tk_frames frames;
+	uint32_t categories; /* a bit for each to show, or 0 for all */
+	bool by_container;   /* start stacks with their container */
+	bool by_state;       /* end stacks off the CPU with [runnable] or [blocked] */
+	bool annotate;       /* add _[k], _[j], _[i], _[0] and _[1] to names */
+	bool lines;          /* add :LINE to names */
+	bool per_binary;     /* keep apart functions of one name in different binaries */
+	bool compares;       /* samples before the first are the other side of a comparison */
+	size_t first_sample;
+	size_t end_sample; /* 0 for no limit */
+};
+
+/* A view, with what it needs to know about one profile. */
+struct tk_lens {
+	const struct tk_profile *profile;
+	struct tk_view view;
+	bool has_managed_frames;
+	bool shows_weight;
+};
+
+struct tk_lens tk_lens_of(const struct tk_profile *profile, const struct tk_view *view);
+enum tk_category tk_lens_category(const struct tk_lens *lens, uint32_t function);
+bool tk_lens_shows(const struct tk_lens *lens, uint32_t function);
+
+/* What one sample counts for. Samples of other metrics than the first count for 0. */
+static inline uint64_t tk_lens_value(const struct tk_lens *lens, const struct tk_sample *sample)
+{
+	return sample->metric > 1 ? 0 : lens->shows_weight ? sample->weight : sample->ticks;
+}
+
+/* "samples", or the metric's unit. Valid as long as the profile. */
+const char *tk_lens_unit(const struct tk_lens *lens);
+
+typedef TK_VEC(uint32_t) tk_ids;
+
+/* Replaces the list with the shown ones of a frame and those that it is inlined into, innermost
+ * first. What was inlined into hidden plumbing is hidden with it. False when memory runs out. */
+bool tk_lens_frames(const struct tk_lens *lens, uint32_t frame, tk_ids *frames);

@@ -1,0 +1,262 @@
+// A flame graph on a canvas, with its pointer and its keys.
+
+import { Stage, byId, grouped, percent, points, showTip, themed } from "./dom.js";
+import { NOT_INLINED } from "./model.js";
+import { MATCH_COLOUR, NOISE_COLOUR, colourOf, colourOfChange } from "./palette.js";
+import { WAYS } from "./profile.js";
+
+const ROW = 19;
+const MARGIN = 12;
+const NARROWEST = 0.5;
+const CHAR_WIDTH = 7.23;
+
+/** @typedef {{node: number, x: number, width: number}} Box */
+
+/**
+ * A name that is too long loses its package or its namespaces first.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} name
+ * @param {number} width
+ */
+function fitted(context, name, width) {
+  const room = Math.floor(width / CHAR_WIDTH);
+  let text = name;
+  while (text.length > room) {
+    const outer = /^…?\w+(?:::|\.)(?=\w[\w$]*(?:::|[.#]))/.exec(text);
+    if (!outer) break;
+    text = `…${text.slice(outer[0].length)}`;
+  }
+  if (text.length > room) text = `${text.slice(0, room - 1)}…`;
+  if (/^[ -~…]*$/.test(text)) return text;
+  while (text.length > 2 && context.measureText(text).width > width) text = `${text.slice(0, -2)}…`;
+  return text;
+}
+
+export class Flame {
+  /**
+   * @param {import("./model.js").Model} model
+   * @param {string} label
+   * @param {{zoom: (node: number) => void, open: (func: number) => void}} actions
+   */
+  constructor(model, label, actions) {
+    this.model = model;
+    this.stage = new Stage(label);
+    this.tree = model.tree;
+    this.zoom = 0;
+    this.cursor = -1;
+    this.hangs = false;
+    this.firstDepth = 0;
+    /** @type {Box[][]} */
+    this.rows = [];
+    /** @type {number[][]} Runs of boxes that are each too narrow to draw: a row, a start and a width. */
+    this.crumbs = [];
+    /** @type {string[]} */
+    this.colours = [];
+    const { canvas, element } = this.stage;
+    element.onscroll = () => this.draw();
+    canvas.onmousemove = (event) => this.point(this.nodeAt(event), event);
+    canvas.onmouseleave = () => this.point(-1);
+    canvas.onclick = (event) => {
+      const node = this.nodeAt(event);
+      if (node >= 0 && (event.shiftKey || event.ctrlKey || event.metaKey))
+        actions.open(this.tree.func[node]);
+      else if (node >= 0) actions.zoom(node);
+    };
+    canvas.onkeydown = (event) => {
+      const node = Math.max(this.cursor, 0);
+      if (event.ctrlKey || event.metaKey || event.altKey) return;
+      if (event.key === "Enter") actions.zoom(node);
+      else if (event.key === "f") actions.open(this.tree.func[node]);
+      else if (event.key.startsWith("Arrow")) this.move(event.key);
+      else return;
+      event.preventDefault();
+    };
+  }
+
+  /**
+   * @param {import("./tree.js").Tree} tree
+   * @param {{zoom?: number, hangs: boolean, firstDepth?: number}} how
+   */
+  show(tree, { zoom = 0, hangs, firstDepth = 0 }) {
+    const { element } = this.stage;
+    const isNew =
+      tree !== this.tree || zoom !== this.zoom || hangs !== this.hangs || !element.scrollTop;
+    const fromRoot = this.hangs
+      ? element.scrollTop
+      : element.scrollHeight - element.clientHeight - element.scrollTop;
+    if (tree !== this.tree) this.cursor = -1;
+    Object.assign(this, { tree, zoom, hangs, firstDepth });
+    this.layOut();
+    this.stage.resize((this.rows.length + 1) * ROW + 4);
+    const wanted = isNew ? this.rowsToSkip() * ROW : fromRoot;
+    element.scrollTop = hangs ? wanted : element.scrollHeight - element.clientHeight - wanted;
+    this.draw();
+    if (this.cursor >= 0) byId("details").textContent = this.describe(this.cursor).join(" · ");
+  }
+
+  /** A long trunk is scrolled past, up to a little before where it branches. */
+  rowsToSkip() {
+    const full = this.stage.element.clientWidth - 2 * MARGIN;
+    const narrowing = (/** @type {number} */ share) =>
+      this.rows.filter((boxes) => boxes.some(({ width }) => width > share * full)).length;
+    const beyond = narrowing(0.05) + 1 - Math.floor(this.stage.element.clientHeight / ROW);
+    return this.firstDepth ? 0 : Math.max(0, Math.min(narrowing(0.45) - 5, beyond));
+  }
+
+  layOut() {
+    const { tree, zoom } = this;
+    const names =
+      this.model.state.sort === "name" && !this.firstDepth ? this.model.functions : null;
+    const width = this.stage.element.clientWidth - 2 * MARGIN;
+    const scale = width / tree.total[zoom];
+    const rows = [0, ...tree.pathTo(zoom)].map((node) => [{ node, x: MARGIN, width }]);
+    this.crumbs = [];
+    for (;;) {
+      /** @type {Box[]} */
+      const next = [];
+      for (const box of rows[rows.length - 1]) {
+        let { x } = box;
+        let run = 0;
+        for (const node of tree.children(box.node, names)) {
+          const own = tree.total[node] * scale;
+          if (own >= NARROWEST) next.push({ node, x, width: own });
+          run = own >= NARROWEST ? 0 : run + own;
+          x += own;
+          if (run < 2) continue;
+          this.crumbs.push([rows.length - this.firstDepth, x - run, run]);
+          run = 0;
+        }
+      }
+      if (!next.length) break;
+      rows.push(next);
+    }
+    this.rows = rows.slice(this.firstDepth);
+  }
+
+  /** @param {number} row */
+  topOf(row) {
+    const { scrollTop, scrollHeight } = this.stage.element;
+    return (this.hangs ? 2 + row * ROW : scrollHeight - 2 - (row + 1) * ROW) - scrollTop;
+  }
+
+  painter() {
+    const { tree, model, colours } = this;
+    const { matches } = model;
+    const compare = model.profile.diff && model.comparer(tree);
+    return (/** @type {number} */ node) => {
+      const func = tree.func[node];
+      if (matches[func]) return MATCH_COLOUR;
+      if (!compare) return (colours[func] ??= colourOf(model.functions[func]));
+      const { before, after, isNoise } = compare(node);
+      return isNoise ? NOISE_COLOUR : colourOfChange((after - before) / Math.max(before, after));
+    };
+  }
+
+  draw() {
+    const context = this.stage.clear();
+    const height = this.stage.element.clientHeight;
+    const zoomRow = this.tree.pathTo(this.zoom).length - this.firstDepth;
+    const [base, step] = [this.topOf(0), this.hangs ? ROW : -ROW];
+    const colour = this.painter();
+    context.font = '12px ui-monospace, "DejaVu Sans Mono", Menlo, Consolas, monospace';
+    context.strokeStyle = themed("ink");
+    context.lineWidth = 2;
+    context.fillStyle = themed("line");
+    for (const [row, x, width] of this.crumbs)
+      context.fillRect(x, base + row * step, width + 0.5, ROW - 1);
+    this.rows.forEach((boxes, row) => {
+      const y = base + row * step;
+      if (y < -ROW || y > height) return;
+      for (const { node, x, width } of boxes) {
+        const drawn = width > 2 ? width - 0.7 : width;
+        context.fillStyle = colour(node);
+        context.fillRect(x, y, drawn, ROW - 1);
+        if (row < zoomRow || (this.tree.how[node] & (NOT_INLINED | 1)) === 1) {
+          context.fillStyle = "#ffffff60";
+          context.fillRect(x, y, drawn, ROW - 1);
+        }
+        if (node === this.cursor) context.strokeRect(x + 1, y + 1, Math.max(drawn - 2, 0), ROW - 3);
+        if (width < 28) continue;
+        context.fillStyle = "#1c1917";
+        context.fillText(
+          fitted(context, this.model.functions[this.tree.func[node]].name, width - 8),
+          x + 4,
+          y + ROW / 2,
+        );
+      }
+    });
+  }
+
+  /** @param {MouseEvent} event */
+  nodeAt({ offsetX, offsetY }) {
+    const row = Math.floor(
+      (this.hangs ? offsetY - this.topOf(0) : this.topOf(0) + ROW - offsetY) / ROW,
+    );
+    return this.rows[row]?.find(({ x, width }) => offsetX >= x && offsetX < x + width)?.node ?? -1;
+  }
+
+  /** @param {number} node */
+  describe(node) {
+    const { tree, model } = this;
+    const func = model.functions[tree.func[node]];
+    const whole = model.tree.total[0];
+    const zoomed = tree.total[this.zoom];
+    const ofZoom = this.zoom
+      ? `, ${percent(Math.min(tree.total[node], zoomed), zoomed)} of the zoom`
+      : "";
+    const lines = [
+      func.name,
+      `${grouped(tree.total[node])} ${model.profile.unit}, ${percent(tree.total[node], whole)} of all${ofZoom}`,
+    ];
+    if (tree === model.tree) lines.push(`self ${percent(tree.self[node], whole)}`);
+    if (model.profile.diff) {
+      const { before, after, isNoise } = model.comparer(tree)(node);
+      lines.push(
+        `${percent(before, 1)} → ${percent(after, 1)} (${points(after - before)}${isNoise ? ", within noise" : ""})`,
+      );
+    }
+    const ways = WAYS.filter((_, bit) => tree.how[node] & (1 << bit)).join(", ");
+    return [...lines, func.place ?? "", ways].filter(Boolean);
+  }
+
+  /**
+   * @param {number} node or -1
+   * @param {MouseEvent} [event]
+   */
+  point(node, event) {
+    const lines = node < 0 ? [] : this.describe(node);
+    showTip(event, lines);
+    this.stage.canvas.style.cursor = node < 0 ? "" : "pointer";
+    if (node === this.cursor) return;
+    this.cursor = node;
+    byId("details").textContent = lines.join(" · ");
+    this.draw();
+  }
+
+  /** @param {string} key */
+  move(key) {
+    const { rows, tree, cursor } = this;
+    let row = rows.findIndex((boxes) => boxes.some(({ node }) => node === cursor));
+    /** @type {Box | undefined} */
+    let box;
+    if (row < 0) {
+      box = rows[(row = 0)]?.[0];
+    } else if (key === "ArrowLeft" || key === "ArrowRight") {
+      box =
+        rows[row][
+          rows[row].findIndex(({ node }) => node === cursor) + (key === "ArrowLeft" ? -1 : 1)
+        ];
+    } else if ((key === "ArrowDown") === this.hangs) {
+      box = rows[++row]
+        ?.filter(({ node }) => tree.parent[node] === cursor)
+        .sort((a, b) => b.width - a.width)[0];
+    } else {
+      box = rows[--row]?.find(({ node }) => node === tree.parent[cursor]);
+    }
+    if (!box) return;
+    const { element } = this.stage;
+    const y = this.topOf(row);
+    element.scrollTop += Math.min(y, 0) + Math.max(y + ROW - element.clientHeight, 0);
+    this.point(box.node);
+  }
+}

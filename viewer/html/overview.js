@@ -1,0 +1,45 @@
+// The strip above every view: activity over the whole recording, and the selected range.
+
+import { activity, drawActivity, drawAxis, drawSelection, peakOf, rangeState } from "./activity.js";
+import { byId, freshContext, onDrag } from "./dom.js";
+
+const STRIP_HEIGHT = 46;
+
+/** @param {import("./model.js").App} app for which it returns what brings the strip up to date */
+export function overview({ model, set }) {
+  const canvas = /** @type {HTMLCanvasElement} */ (byId("overview"));
+  const [from, to] = ["from", "to"].map((id) => /** @type {HTMLInputElement} */ (byId(id)));
+  const whole = { from: 0, to: model.profile.duration };
+  const timeAt = (/** @type {import("./dom.js").Point} */ { offsetX }) =>
+    Math.min(offsetX / canvas.clientWidth, 1) * whole.to;
+
+  /** @type {(a: number, b: number) => void} */
+  const draw = (a, b) => {
+    const width = canvas.clientWidth;
+    const context = freshContext(canvas, width, STRIP_HEIGHT);
+    const count = Math.ceil(Math.min(width / 3, model.profile.samples.time.length / 16 + 20));
+    const sums = model.remember("overview", [model.state.thread, model.state.states, count], () =>
+      activity(model, model.threads, whole, count),
+    );
+    drawActivity(context, sums, peakOf(sums), new DOMRect(0, 15, width, STRIP_HEIGHT - 15));
+    drawAxis(context, whole, 0, width);
+    if (a || b < Infinity)
+      drawSelection(context, (a / whole.to) * width, Math.min(b / whole.to, 1) * width, 0);
+  };
+
+  onDrag(
+    canvas,
+    (first, last) => draw(timeAt(first), timeAt(last)),
+    (first, last, isClick) =>
+      set(isClick ? { from: "", to: "" } : rangeState(timeAt(first), timeAt(last))),
+  );
+  from.onchange = to.onchange = () => set({ from: from.value, to: to.value });
+  byId("all-time").onclick = () => set({ from: "", to: "" });
+  from.placeholder = "0";
+  to.placeholder = (whole.to / 1e6).toFixed(2);
+  return () => {
+    from.value = model.state.from;
+    to.value = model.state.to;
+    draw(model.range.from, model.range.to);
+  };
+}

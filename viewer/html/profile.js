@@ -1,0 +1,57 @@
+// The profile, as src/format/html.c writes it. Row 0 of the functions, files, frames and stacks means none.
+
+/**
+ * @typedef {{name: string, kind: string, place?: string, plumbing?: boolean}} Func
+ * @typedef {{path: string, lines?: Record<string, string>, changed?: boolean}} Source
+ * @typedef {{before: number, after: number, change: number, is_noise: boolean}} Shift in percent
+ * @typedef {{name: string, note: string, self: Shift, total: Shift}} Change
+ *
+ * @typedef {object} Summary as from `report --json`
+ * @property {string} sampler
+ * @property {string} sampler_reason
+ * @property {number} frequency_hz
+ * @property {number} samples
+ * @property {number} lost_samples
+ * @property {number} threads
+ * @property {number} processes
+ * @property {number} cpu_time_ns
+ * @property {Record<string, number>} states
+ * @property {{complete: number, incomplete: number, no_user_stack: number}} stacks
+ * @property {{total: number, named: number}} frames
+ * @property {string[]} warnings
+ *
+ * @typedef {object} Profile
+ * @property {string} title
+ * @property {string} what
+ * @property {string} unit
+ * @property {number} duration in microseconds, like all times; 0 if samples have none
+ * @property {boolean} showsPlumbing
+ * @property {Summary | null} summary
+ * @property {Func[]} functions
+ * @property {Source[]} files
+ * @property {{func: number[], file: number[], line: number[], how: number[]}} frames
+ * @property {{caller: number[], frame: number[]}} stacks
+ * @property {{name: string, pid: number, tid: number, isBefore: boolean, count: number}[]} threads
+ *   each with the next `count` samples, in time order
+ * @property {{time: number[], span: number[], stack: number[], value: number[], state: number[]}} samples
+ * @property {{thread: number, time: number, span: number, name: string, text: string}[]} markers
+ * @property {{absolute: boolean, threshold: number, ticks_per_value: number, functions: Change[]} | null} diff
+ */
+
+export const STATE_NAMES = ["running", "runnable", "blocked"];
+/** How a frame ran. Each is a bit of `how`. */
+export const WAYS = ["inlined", "interpreted", "compiled by C1", "compiled by C2"];
+
+/** @param {string} base64 of gzipped JSON, in which times and callers are differences */
+export async function loadProfile(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const profile = /** @type {Profile} */ (await new Response(stream).json());
+  const { time } = profile.samples;
+  const { caller } = profile.stacks;
+  for (let i = 1; i < time.length; i++) time[i] += time[i - 1];
+  for (let i = 1; i < caller.length; i++) caller[i] = i - caller[i];
+  return profile;
+}

@@ -1,0 +1,69 @@
+// How far to trust the profile.
+
+import { duration, grouped, make } from "./dom.js";
+
+/**
+ * It never rounds up to the whole.
+ * @type {(part: number, whole: number) => string}
+ */
+const modestShare = (part, whole) =>
+  `${(part < whole ? Math.min((100 * part) / whole, 99.9) : 100).toFixed(1)}%`;
+
+/** @param {import("./profile.js").Summary} summary */
+export function qualityInBrief({ stacks, warnings: { length } }) {
+  const whole = `${modestShare(stacks.complete, stacks.complete + stacks.incomplete)} whole stacks`;
+  return length ? `${whole} · ${length} warning${length > 1 ? "s" : ""}` : whole;
+}
+
+/** @param {import("./profile.js").Summary} summary */
+function qualityRows(summary) {
+  const { frequency_hz, samples, processes, cpu_time_ns, stacks, frames } = summary;
+  return [
+    [
+      "Sampler",
+      [summary.sampler, frequency_hz && `${grouped(frequency_hz)} Hz`, summary.sampler_reason]
+        .filter(Boolean)
+        .join(", "),
+    ],
+    ["Samples", `${grouped(samples)} taken, ${grouped(summary.lost_samples)} lost`],
+    [
+      "Threads",
+      `${grouped(summary.threads)}, in ${grouped(processes)} process${processes === 1 ? "" : "es"}`,
+    ],
+    [
+      "CPU time",
+      cpu_time_ns
+        ? `${duration(cpu_time_ns / 1e3)} used, ${duration(summary.states.running / 1e3)} sampled`
+        : "",
+    ],
+    [
+      "Stacks",
+      `${grouped(stacks.complete)} complete, ${grouped(stacks.incomplete)} cut, ${grouped(stacks.no_user_stack)} with no user stack`,
+    ],
+    ["Names", `${modestShare(frames.named, frames.total)} of frames`],
+    [
+      "Margin of error",
+      samples
+        ? `at most ${(98 / Math.sqrt(samples)).toFixed(1)} points on any share of the whole, 19 times in 20`
+        : "",
+    ],
+  ].filter(([, text]) => text);
+}
+
+/** @param {import("./model.js").App} app */
+export function qualityView({ model }) {
+  const { summary } = model.profile;
+  const element = make("div", { class: "scroll prose", id: "quality" });
+  if (summary) {
+    const rows = qualityRows(summary).map(([label, text]) =>
+      make("tr", {}, make("th", {}, label), make("td", {}, text)),
+    );
+    element.append(make("h2", {}, "The whole recording"), make("table", {}, ...rows));
+    if (summary.warnings.length)
+      element.append(
+        make("h2", {}, "Warnings"),
+        ...summary.warnings.map((text) => make("p", {}, `⚠ ${text}`)),
+      );
+  }
+  return { hint: "", element, update() {} };
+}
