@@ -64,8 +64,10 @@ def time_ours(page):
 
 
 def time_speedscope(page):
+    """It gets the stacks summed up: with the samples in time order, its page crashes."""
+
     def load():
-        page.set_input_files("#file", "large.speedscope.json")
+        page.set_input_files("#file", "large.folded")
         page.get_by_text("Left Heavy").click(timeout=600000)
 
     page.goto((READERS / "speedscope/dist/release/index.html").as_uri())
@@ -79,13 +81,13 @@ def time_speedscope(page):
 def viewer(_build):
     """Seconds to open 1,000,000 samples of 100,000 stacks, and to zoom: takibi, and speedscope."""
     write_large_profile()
-    takibi("report", "-o", "large.html", "-o", "large.speedscope.json")
+    takibi("report", "-o", "large.html", "-o", "large.folded")
     with sync_playwright() as playwright:
         browser = launch_browser(playwright)
         ours, theirs = time_ours(browser.new_page()), time_speedscope(browser.new_page())
     for label, own, peer, limit in zip(("open", "zoom"), ours, theirs, (2, 0.1), strict=True):
         show(label, f"{own:.3f} / {peer:.3f}", f"ratio {own / peer:.2f}; at most {limit}")
-    sizes = [Path(name).stat().st_size / 1e6 for name in ("large.html", "large.speedscope.json")]
+    sizes = [Path(name).stat().st_size / 1e6 for name in ("large.html", "large.folded")]
     show("MB", f"{sizes[0]:.1f} / {sizes[1]:.1f}")
 
 

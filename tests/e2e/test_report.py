@@ -32,7 +32,7 @@ class TestOnAMadeUpRecording:
     def test_self_and_total(self):
         assert functions() == [("leaf", 6, 6), ("work", 3, 9), ("other", 1, 1), ("main", 0, 10)]
         assert functions("--sort", "total", "-n", 2) == [("main", 0, 10), ("work", 3, 9)]
-        assert re.search(r"30\.0% +90\.0% +work", takibi("report").stdout)
+        assert re.search(r"30\.0% ±\S+ +90\.0% ±\S+ +work", takibi("report").stdout)
 
     @pytest.mark.parametrize(
         ("options", "lines"),

@@ -77,7 +77,7 @@ def test_hover_zoom_and_search(page):
     page.mouse.click(*place(page, 0.9, 2))
     expect_box(page, "draw · 1,500 samples, 37.50% of all, 78.95% of the zoom", 0.1, 3)
     page.keyboard.press("/")
-    page.keyboard.type("^re.d")
+    page.keyboard.type("^rea.")
     expect(page.locator("#matched")).to_have_text("Matched 25.00% of all, 21.05% of the zoom")
 
     page.reload()

@@ -1,7 +1,10 @@
-/* A recording, as a whole file and as one chunk with checksums that fit, into every output. */
+/* A recording or a pprof profile, as a whole file and as one chunk with checksums that fit, into
+ * every output. */
 #include "fuzz.h"
 
 #include "format/tkb.h"
+#include "profile/filter.h"
+#include "profile/merge.h"
 #include "profile/quality.h"
 #include "profile/ranking.h"
 
@@ -11,8 +14,13 @@ static void report(struct tk_reader bytes)
 	tk_auto(tk_quality_clear) struct tk_quality quality = { 0 };
 	tk_auto(tk_ranking_clear) struct tk_ranking ranking = { 0 };
 	tk_auto_fclose FILE *out = fopen("/dev/null", "we");
-	struct tk_write_options options = { .view = { bytes.len % 3, bytes.len / 3 % 3, true, true,
-		                                          true, true } };
+	struct tk_write_options options = { .view = { bytes.len % 3, bytes.len / 3 % 3, bytes.len % 4,
+		                                          .by_container = true, .by_state = true,
+		                                          .annotate = true, .lines = true } };
+	const struct tk_format *formats[] = { &tk_format_folded,     &tk_format_svg,
+		                                  &tk_format_html,       &tk_format_firefox,
+		                                  &tk_format_speedscope, &tk_format_pprof };
+	tk_auto(tk_profile_free_local) struct tk_profile *merged = tk_profile_new();
 	struct tk_error err;
 
 	if (tk_format_read(profile, bytes, &err) == TK_READ_FAILED)
@@ -20,8 +28,10 @@ static void report(struct tk_reader bytes)
 	tk_profile_name_the_rest(profile);
 	tk_quality_measure(&quality, profile, &err);
 	tk_ranking_build(&ranking, profile, &options.view, &err);
-	tk_format_folded.write(profile, &options, out, &err);
-	tk_format_svg.write(profile, &options, out, &err);
+	for (size_t i = 0; i < TK_COUNT(formats); i++)
+		formats[i]->write(profile, &options, out, &err);
+	if (tk_profile_merge(merged, profile, &err))
+		tk_profile_filter(merged, &(struct tk_filter){ .from_ns = bytes.len }, &err);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
