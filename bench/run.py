@@ -7,8 +7,9 @@ import tempfile
 import java
 import native
 import ruby
-import viewer
 from support import Builder
+
+import viewer
 
 
 def main(names):

@@ -83,8 +83,9 @@ def viewer(_build):
     write_large_profile()
     takibi("report", "-o", "large.html", "-o", "large.folded")
     with sync_playwright() as playwright:
-        browser = launch_browser(playwright)
-        ours, theirs = time_ours(browser.new_page()), time_speedscope(browser.new_page())
+        with launch_browser(playwright, webgl=False).new_page() as page:
+            ours = time_ours(page)
+        theirs = time_speedscope(launch_browser(playwright).new_page())
     for label, own, peer, limit in zip(("open", "zoom"), ours, theirs, (2, 0.1), strict=True):
         show(label, f"{own:.3f} / {peer:.3f}", f"ratio {own / peer:.2f}; at most {limit}")
     sizes = [Path(name).stat().st_size / 1e6 for name in ("large.html", "large.folded")]

@@ -56,9 +56,11 @@ def wait_until(condition, seconds=60):
     return result
 
 
-def launch_browser(playwright):
-    """speedscope needs WebGL."""
-    flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+def launch_browser(playwright, webgl=True):
+    """speedscope needs WebGL. Without a GPU that is emulated, which slows all drawing."""
+    flags = (
+        ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"] if webgl else ["--disable-gpu"]
+    )
     return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
 
 

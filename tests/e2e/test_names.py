@@ -12,12 +12,12 @@ from support import (
     PROGRAMS,
     TAKIBI,
     Recording,
-    samples_so_far,
-    wait_until,
     entry_frame,
     record,
     run,
+    samples_so_far,
     takibi,
+    wait_until,
 )
 
 pytestmark = pytest.mark.usefixtures("root")

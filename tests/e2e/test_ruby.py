@@ -75,10 +75,10 @@ def test_time_in_c(profile, ruby, build, mode):
 
     assert_shares_among(recording, truth_of(recording)[mode])
     assert_whole(recording)
-    assert tails(recording, "Caller#is_called_back", "burn") == {
+    assert tails(recording, "Caller#yields_through_c", "burn") == {
         (
-            *("Caller#is_called_back", "Burner.call_back", "call_back", "call_block"),
-            *("block in Caller#is_called_back", "Caller#innermost"),
+            *("Caller#yields_through_c", "Burner.call_back", "call_back", "call_block"),
+            *("block in Caller#yields_through_c", "Caller#innermost"),
             *("Burner.with_gvl", "burn_with_gvl", "burn"),
         )
     }

@@ -101,11 +101,13 @@ export function showTip(event, lines = []) {
  * @param {number} height
  */
 export function freshContext(canvas, width, height) {
-  canvas.width = Math.round(width * devicePixelRatio);
-  canvas.height = Math.round(height * devicePixelRatio);
+  const [columns, lines] = [width, height].map((size) => Math.round(size * devicePixelRatio));
+  if (canvas.width !== columns || canvas.height !== lines)
+    Object.assign(canvas, { width: columns, height: lines });
   canvas.style.height = `${height}px`;
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  context.scale(devicePixelRatio, devicePixelRatio);
+  context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  context.clearRect(0, 0, width, height);
   context.font = "11px system-ui, sans-serif";
   context.textBaseline = "middle";
   return context;

@@ -45,7 +45,11 @@ module Ways
         Clock.repeat(&work)
       end
     end
-    [named.call("worker") { in_first }, *Array.new(3) { named.call("napper") { naps } }].each(&:join)
+    [named.call("worker") { in_first }, *Array.new(3) do
+                                          named.call("napper") do
+                                            naps
+                                          end
+                                        end].each(&:join)
   end
 end
 

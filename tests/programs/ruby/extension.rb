@@ -7,7 +7,7 @@ require "burner"
 class Caller
   def holds = Burner.with_gvl(rand(40_000_000))
   def releases = Burner.without_gvl(rand(20_000_000))
-  def is_called_back = Burner.call_back { innermost }
+  def yields_through_c = Burner.call_back { innermost }
   def innermost = Burner.with_gvl(rand(10_000_000))
 
   def stays_in_ruby
@@ -20,6 +20,6 @@ work = Caller.new
 Clock.repeat do
   Clock.time("Caller#holds") { work.holds }
   Clock.time("Caller#releases") { work.releases }
-  Clock.time("Caller#is_called_back") { work.is_called_back }
+  Clock.time("Caller#yields_through_c") { work.yields_through_c }
   Clock.time("Caller#stays_in_ruby") { work.stays_in_ruby }
 end

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
-# Watches the clock for interruptions, 165 frames deep. For each tenth of a second it prints the time
-# lost to them, in microseconds a second.
+# Watches the clock for interruptions, 165 frames deep. For each tenth of a second it writes
+# the time lost to them to the file "gaps", in microseconds a second.
 
 SHORTEST_GAP = 2e-6
 
