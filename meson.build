@@ -31,6 +31,26 @@ subdir('src')
 
 takibi = executable('takibi', cli_sources, dependencies: core, link_args: get_option('static') ? ['-static'] : [], install: true)
 
+# It stays loaded, since its signal handler stays installed.
+if not get_option('static') and not get_option('fuzz')
+  shared_library(
+    'takibi',
+    'src/library/library.c',
+    dependencies: core,
+    include_directories: 'include',
+    gnu_symbol_visibility: 'hidden',
+    link_args: ['-Wl,-z,nodelete', '-Wl,--exclude-libs,ALL'],
+    soversion: 0,
+    install: true,
+  )
+  install_headers('include/takibi.h')
+  import('pkgconfig').generate(
+    name: 'takibi',
+    description: 'A sampling profiler for the calling program',
+    libraries: ['-L${libdir}', '-ltakibi'],
+  )
+endif
+
 if get_option('tests') or get_option('fuzz')
   subdir('tests')
 endif

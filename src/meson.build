@@ -115,7 +115,9 @@ core_sources = files(
   'sampler/residents.c',
   'sampler/roster.c',
   'sampler/sampler.c',
+  'sampler/self.c',
   'sampler/side_events.c',
+  'sampler/slots_signal.c',
   'sampler/stack_copy.c',
   'sampler/tracker.c',
   'sampler/usage.c',
@@ -240,7 +242,13 @@ foreach name, library : features
 endforeach
 
 core = declare_dependency(
-  link_with: static_library('core', core_sources, c_args: feature_flags, dependencies: libraries),
+  link_with: static_library(
+    'core',
+    core_sources,
+    c_args: feature_flags,
+    dependencies: libraries,
+    gnu_symbol_visibility: 'hidden',
+  ),
   include_directories: '.',
   dependencies: libraries,
 )

@@ -11,6 +11,7 @@ enum {
 	TO,
 	THREAD,
 	PROCESS,
+	LABEL,
 	FOCUS,
 	IGNORE,
 	DEBUG_DIR,
@@ -22,6 +23,7 @@ static const struct tk_option options[] = {
 	{ TO, "to", "SECONDS", "and before this time" },
 	{ THREAD, "thread", "REGEX|TID", "keep these threads" },
 	{ PROCESS, "process", "REGEX|PID", "keep these processes" },
+	{ LABEL, "label", "REGEX", "keep the samples that have such a KEY=VALUE" },
 	{ FOCUS, "focus", "REGEX", "keep the stacks that have such a function" },
 	{ IGNORE, "ignore", "REGEX", "drop the stacks that have such a function" },
 	{ DEBUG_DIR, "debug-dir", "DIR", "name stripped code from the files in DIR; may be repeated" },
@@ -38,8 +40,8 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 {
 	struct tk_inputs *inputs = context;
 	struct tk_filter *filter = &inputs->filter;
-	struct tk_pattern *patterns[] = { &filter->thread, &filter->process, &filter->focus,
-		                              &filter->ignore };
+	struct tk_pattern *patterns[] = { &filter->thread, &filter->process, &filter->label,
+		                              &filter->focus, &filter->ignore };
 
 	switch (id) {
 	case MODE:

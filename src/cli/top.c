@@ -1,4 +1,3 @@
-#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 
@@ -195,7 +194,6 @@ static void watch(struct top *top, struct tk_recorder *recorder)
 static int carry_out(struct top *top)
 {
 	struct tk_error err = { 0 };
-	tk_auto_close int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
 
 	if (!tk_counter_find(&top->options.sampling.counter, "cpu-clock", &err) ||
 	    !tk_target_prepare(&top->target, &err))
@@ -203,7 +201,7 @@ static int carry_out(struct top *top)
 	tk_target_fill_options(&top->target, &top->options);
 	tk_auto(tk_recorder_free_local) struct tk_recorder *recorder =
 		tk_recorder_new(&top->options, &err);
-	if (!recorder || !tk_recorder_start(recorder, nowhere, &err))
+	if (!recorder || !tk_recorder_start(recorder, -1, &err))
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
 	if (tk_target_run(&top->target))
 		return TK_EXIT_FAILURE;

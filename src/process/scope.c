@@ -2,6 +2,14 @@
 
 #include "base/util.h"
 
+bool tk_is_own_thread(pid_t tid)
+{
+	char name[TK_THREAD_NAME_SIZE];
+
+	tk_proc_thread_name(tid, name);
+	return strcmp(name, TK_OWN_THREAD_NAME) == 0;
+}
+
 void tk_scope_clear(struct tk_scope *scope)
 {
 	tk_vec_clear(&scope->pids);
@@ -33,6 +41,10 @@ static void remove_pid(tk_pids *pids, pid_t pid)
 
 void tk_scope_list(const struct tk_scope *scope, tk_pids *pids)
 {
+	if (scope->kind == TK_SCOPE_SELF) {
+		(void)tk_vec_push(pids, getpid());
+		return;
+	}
 	if (scope->kind == TK_SCOPE_ALL) {
 		tk_proc_all(pids);
 	} else if (scope->kind == TK_SCOPE_CGROUP) {

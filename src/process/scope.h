@@ -10,8 +10,13 @@ enum tk_scope_kind {
 	TK_SCOPE_LAUNCH,    /* pids holds a child of ours that has yet to exec */
 	TK_SCOPE_PROCESSES, /* pids, and their descendants */
 	TK_SCOPE_CGROUP,
-	TK_SCOPE_ALL, /* that our PID namespace can see, but for ourselves */
+	TK_SCOPE_ALL,  /* that our PID namespace can see, but for ourselves */
+	TK_SCOPE_SELF, /* pids holds our own; its children are left out */
 };
+
+/* In TK_SCOPE_SELF, threads of this name are the recorder's, and are not followed. */
+#define TK_OWN_THREAD_NAME "takibi-recorder"
+bool tk_is_own_thread(pid_t tid);
 
 /* Zeroed, it is empty. */
 struct tk_scope {

@@ -1,6 +1,6 @@
 #include "profile/filter.h"
 
-#include <string.h>
+#include "base/buffer.h"
 
 enum {
 	FOCUSED = 1,
@@ -38,6 +38,7 @@ void tk_filter_clear(struct tk_filter *filter)
 {
 	tk_pattern_clear(&filter->thread);
 	tk_pattern_clear(&filter->process);
+	tk_pattern_clear(&filter->label);
 	tk_pattern_clear(&filter->focus);
 	tk_pattern_clear(&filter->ignore);
 }
@@ -60,6 +61,23 @@ static bool *choose_threads(const struct tk_profile *profile, const struct tk_fi
 		chosen[id] =
 			is_chosen(&filter->thread, tk_profile_text(profile, thread->name), thread->tid) &&
 			is_chosen(&filter->process, tk_profile_text(profile, program->name), program->pid);
+	}
+	return chosen;
+}
+
+static bool *choose_labels(const struct tk_profile *profile, const struct tk_pattern *pattern)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
+	bool *chosen = calloc(profile->labels.len, sizeof(*chosen));
+
+	for (size_t id = 0; chosen && id < profile->labels.len; id++, text.len = 0) {
+		const struct tk_label *label = &profile->labels.at[id];
+
+		tk_buffer_printf(&text, "%s=%s", tk_profile_text(profile, label->key),
+		                 tk_profile_text(profile, label->value));
+		chosen[id] =
+			!pattern->text ||
+			(id && (chosen[label->rest] || tk_pattern_matches(pattern, tk_buffer_string(&text))));
 	}
 	return chosen;
 }
@@ -116,16 +134,19 @@ bool tk_profile_filter(struct tk_profile *profile, const struct tk_filter *filte
 {
 	tk_auto_free bool *threads = choose_threads(profile, filter);
 	tk_auto_free uint8_t *stacks = mark_stacks(profile, filter);
+	tk_auto_free bool *labels = choose_labels(profile, &filter->label);
 	uint64_t to_ns = filter->to_ns ?: UINT64_MAX;
 	uint64_t end_ns = TK_MIN(tk_profile_fact_number(profile, TK_FACT_DURATION), to_ns);
 	size_t kept = 1;
 
-	if (!threads || !stacks)
+	if (!threads || !stacks || !labels)
 		return tk_fail_memory(err);
 	for (size_t i = 1; i < profile->samples.len; i++) {
 		struct tk_sample sample = profile->samples.at[i];
+		uint32_t program = profile->threads.at[sample.thread].program;
 
-		if (threads[sample.thread] && stacks[sample.stack] == (filter->focus.text ? FOCUSED : 0) &&
+		if ((labels[sample.labels] || labels[profile->programs.at[program].labels]) &&
+		    threads[sample.thread] && stacks[sample.stack] == (filter->focus.text ? FOCUSED : 0) &&
 		    clip_sample(&sample, filter->from_ns, to_ns))
 			profile->samples.at[kept++] = sample;
 	}

@@ -23,6 +23,7 @@ struct tk_filter {
 	uint64_t to_ns;            /* 0 for the end */
 	struct tk_pattern thread;  /* of names; a number is a tid */
 	struct tk_pattern process; /* likewise */
+	struct tk_pattern label;   /* of "key=value", for any of a sample's or its program's */
 	struct tk_pattern focus;   /* of functions, one of which the stack must have */
 	struct tk_pattern ignore;  /* and none of which it may have */
 };

@@ -128,6 +128,20 @@ void tk_profile_name_the_rest(struct tk_profile *profile)
 	}
 }
 
+uint32_t tk_profile_relabel(struct tk_profile *profile, uint32_t labels, uint32_t key,
+                            uint32_t value)
+{
+	uint32_t rest = 0;
+
+	for (; labels; labels = profile->labels.at[labels].rest) {
+		struct tk_label label = profile->labels.at[labels];
+
+		if (label.key != key)
+			rest = tk_profile_intern(profile, labels, rest, label.key, label.value);
+	}
+	return value ? tk_profile_intern(profile, labels, rest, key, value) : rest;
+}
+
 uint32_t tk_profile_find_label(const struct tk_profile *profile, uint32_t labels, const char *key)
 {
 	while (labels && strcmp(tk_profile_text(profile, profile->labels.at[labels].key), key) != 0)

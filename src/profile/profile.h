@@ -303,6 +303,10 @@ uint32_t *tk_profile_location_frames(const struct tk_profile *profile);
 /* The value of a label in the set, as a string's id, or 0. */
 uint32_t tk_profile_find_label(const struct tk_profile *profile, uint32_t labels, const char *key);
 
+/* The set with that key's label replaced, or with a value of 0, taken out. */
+uint32_t tk_profile_relabel(struct tk_profile *profile, uint32_t labels, uint32_t key,
+                            uint32_t value);
+
 /* The first metric, which reports are about, or the zeroed one. */
 const struct tk_metric *tk_profile_metric(const struct tk_profile *profile);
 bool tk_profile_measures_time(const struct tk_profile *profile);

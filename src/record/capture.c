@@ -106,15 +106,18 @@ static bool choose_sampler(struct tk_capture *capture, struct tk_error *err)
 	tk_auto(tk_buffer_clear) struct tk_buffer reasons = { 0 };
 
 	tk_error_set(err, 0, "no sampler works here");
-	for (size_t i = 0; tk_samplers[i]; i++) {
-		const struct tk_sampler_ops *ops = tk_samplers[i];
+	const struct tk_sampler_ops *const *choices =
+		wanted ? (const struct tk_sampler_ops *[]){ wanted, NULL } : tk_samplers;
+	for (size_t i = 0; choices[i]; i++) {
+		const struct tk_sampler_ops *ops = choices[i];
 		struct tk_error why = { 0 };
 
-		if (wanted && ops != wanted)
-			continue;
 		if (try_sampler(capture, ops, &why)) {
 			tk_profile_set_text(capture->ledger->profile, TK_FACT_SAMPLER_REASON,
-			                    wanted ? "chosen with --sampler" : tk_buffer_string(&reasons));
+			                    capture->options->scope->kind == TK_SCOPE_SELF
+			                        ? "from inside the program"
+			                    : wanted ? "chosen with --sampler"
+			                             : tk_buffer_string(&reasons));
 			return true;
 		}
 		tk_buffer_printf(&reasons, "%snot %s: %.*s", reasons.len ? "; " : "", ops->name,

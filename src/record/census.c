@@ -138,8 +138,8 @@ bool tk_census_begin(struct tk_census *census, struct tk_error *err)
 /* The orphans of a launched command come to us. */
 static bool belongs(const struct tk_drain *drain, const struct tk_proc_status *status)
 {
-	if (status->pid == getpid())
-		return false;
+	if (status->pid == getpid() || drain->scope->kind == TK_SCOPE_SELF)
+		return status->pid == getpid() && drain->scope->kind == TK_SCOPE_SELF;
 	return drain->scope->kind == TK_SCOPE_ALL || tk_drain_follows(drain, status->pid) ||
 	       tk_drain_follows(drain, status->parent) ||
 	       tk_pids_has(&drain->scope->pids, status->pid) ||

@@ -11,7 +11,7 @@ void tk_drain_clear(struct tk_drain *drain)
 void tk_drain_note_thread(struct tk_drain *drain, pid_t pid, pid_t tid)
 {
 	tk_map_put(&drain->threads, (uint64_t)tid, (uint64_t)pid);
-	if (drain->roster)
+	if (drain->roster && !(drain->scope->kind == TK_SCOPE_SELF && tk_is_own_thread(tid)))
 		tk_roster_add(drain->roster, pid, tid);
 }
 

@@ -306,6 +306,11 @@ struct tk_profile *tk_recorder_profile(struct tk_recorder *recorder)
 	return recorder->ledger.profile;
 }
 
+struct tk_profile *tk_recorder_take_profile(struct tk_recorder *recorder)
+{
+	return tk_move(recorder->ledger.profile);
+}
+
 void tk_recorder_free(struct tk_recorder *recorder)
 {
 	if (!recorder)

@@ -24,7 +24,7 @@ TK_DEFINE_AUTO(tk_recorder_free, struct tk_recorder)
 /* Whether samples will have kernel frames. For before tk_recorder_start(). */
 bool tk_recorder_sees_kernel(const struct tk_recorder *recorder);
 
-/* Begins the delay, or the sampling. The recording is appended to fd, which is borrowed. */
+/* Begins the delay, or the sampling. The recording is appended to fd, which is borrowed, or -1. */
 bool tk_recorder_start(struct tk_recorder *recorder, int fd, struct tk_error *err);
 
 /* Becomes readable when the duration is over or a stop was asked for, and all is named. */
@@ -49,3 +49,5 @@ bool tk_recorder_finish(struct tk_recorder *recorder, struct tk_error *err);
 
 /* For after tk_recorder_finish(). Valid until tk_recorder_free(). */
 struct tk_profile *tk_recorder_profile(struct tk_recorder *recorder);
+/* The same, for the caller to free. */
+struct tk_profile *tk_recorder_take_profile(struct tk_recorder *recorder);

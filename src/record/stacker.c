@@ -235,6 +235,7 @@ static void add_sample(struct tk_stacker *stacker, struct tk_task *task, struct 
 	sample.time_ns = since_start(stacker, sample.time_ns);
 	sample.thread = thread_row(stacker, task);
 	sample.metric = stacker->metric;
+	sample.labels = sample.state == TK_STATE_BLOCKED ? task->sleep_labels : task->labels;
 	profile->failed = profile->failed || !tk_vec_push(&profile->samples, sample);
 	stacker->ledger->ticks += sample.ticks;
 }
@@ -254,12 +255,14 @@ static void apply_sample(struct tk_stacker *stacker, struct tk_task *task,
 	           (struct tk_sample){ event->time_ns, task->early_weight, task->early_ticks,
 	                               .stack = stack, .state = TK_STATE_RUNNABLE });
 	task->early_weight = task->early_ticks = 0;
-	if (event->sample.state == TK_STATE_BLOCKED)
+	if (event->sample.state == TK_STATE_BLOCKED) {
 		task->sleep_stack = stack;
-	else
+		task->sleep_labels = task->labels;
+	} else {
 		add_sample(stacker, task,
 		           (struct tk_sample){ event->time_ns, event->sample.weight, event->sample.ticks,
 		                               .stack = stack, .state = event->sample.state });
+	}
 	tk_ledger_unlock(stacker->ledger);
 }
 
@@ -290,6 +293,25 @@ static void apply_wait(struct tk_stacker *stacker, struct tk_task *task,
 	tk_ledger_unlock(stacker->ledger);
 }
 
+static void apply_note(struct tk_stacker *stacker, struct tk_task *task,
+                       const struct tk_event *event)
+{
+	struct tk_profile *profile = tk_ledger_lock(stacker->ledger);
+	uint32_t name = tk_profile_string(profile, event->note.name);
+
+	if (event->type == TK_EVENT_LABEL) {
+		task->labels = tk_profile_relabel(profile, task->labels, name,
+		                                  tk_profile_string(profile, event->note.value));
+	} else {
+		uint64_t time_ns = since_start(stacker, event->note.since_ns);
+		uint32_t thread = thread_row(stacker, task);
+
+		tk_profile_append(profile, markers, time_ns, since_start(stacker, event->time_ns) - time_ns,
+		                  thread, name, task->labels);
+	}
+	tk_ledger_unlock(stacker->ledger);
+}
+
 void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event)
 {
 	if (event->type == TK_EVENT_WARNING) {
@@ -307,6 +329,8 @@ void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event)
 		apply_sample(stacker, task, event);
 	else if (task && event->type == TK_EVENT_WAIT)
 		apply_wait(stacker, task, event);
+	else if (task && (event->type == TK_EVENT_LABEL || event->type == TK_EVENT_MARK))
+		apply_note(stacker, task, event);
 }
 
 void tk_stacker_finish(struct tk_stacker *stacker)

@@ -29,6 +29,8 @@ bool tk_writer_flush(struct tk_writer *writer, bool last)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer payload = { 0 };
 
+	if (writer->fd < 0)
+		return true;
 	if (!writer->has_header)
 		tk_tkb_add_file_header(&writer->unwritten);
 	writer->has_header = true;

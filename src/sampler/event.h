@@ -18,7 +18,9 @@ enum tk_event_type {
 	TK_EVENT_EXIT,    /* of a thread */
 	TK_EVENT_FOUND,   /* the mappings that follow replace all the files that the process had */
 	TK_EVENT_WARNING, /* the text is in `extra` */
-	TK_EVENT_GAP,     /* side events were lost */
+	TK_EVENT_LABEL,   /* for the thread's samples from now on; an empty value takes it away */
+	TK_EVENT_MARK,
+	TK_EVENT_GAP, /* side events were lost */
 };
 
 struct tk_event {
@@ -51,6 +53,11 @@ struct tk_event {
 			pid_t pid;
 			pid_t tid;
 		} parent;
+		struct {
+			const char *name;
+			const char *value;
+			uint64_t since_ns;
+		} note;
 		char name[TK_THREAD_NAME_SIZE]; /* for EXEC and NAME */
 	};
 	uint64_t extra[]; /* what the pointers above point into */
@@ -75,6 +82,9 @@ struct tk_event *tk_event_new_map(pid_t pid, pid_t tid, uint64_t time_ns,
 struct tk_event *tk_event_new_warning(const char *text);
 struct tk_event *tk_event_new_wait(pid_t pid, pid_t tid, enum tk_state state, uint64_t since_ns,
                                    uint64_t ticks, uint64_t period_ns);
+/* For LABEL and MARK. since_ns may be 0 for now. */
+struct tk_event *tk_event_new_note(enum tk_event_type type, pid_t pid, pid_t tid, const char *name,
+                                   const char *value, uint64_t since_ns);
 /* For EXEC and NAME. */
 struct tk_event *tk_event_new_named(enum tk_event_type type, pid_t pid, pid_t tid, uint64_t time_ns,
                                     const char *name);

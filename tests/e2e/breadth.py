@@ -7,6 +7,8 @@ import zlib
 AXES = ("sampler", "ruby", "jdk")
 # "once" tries one combination, "each" enough of them to try each value, and "cross" all.
 BREADTH = os.environ.get("TAKIBI_BREADTH", "once")
+# So that CI runs no combination twice, the sanitizers take each test's "first", and leave the "rest".
+PART = os.environ.get("TAKIBI_PART", "")
 
 
 def place(item):
@@ -22,14 +24,23 @@ def diagonal(name, points):
     axes = [list(dict.fromkeys(values)) for values in zip(*points, strict=True)]
     steps = 1 if BREADTH == "once" else max(map(len, axes), default=1)
     start = zlib.crc32(name.partition(" at 0x")[0].encode())
-    return {tuple(axis[(start + step) % len(axis)] for axis in axes) for step in range(steps)}
+    return [tuple(axis[(start + step) % len(axis)] for axis in axes) for step in range(steps)]
+
+
+def is_in_part(item, is_first):
+    if item.get_closest_marker("unsanitized"):
+        return PART != "first"
+    return not PART or is_first == (PART == "first")
 
 
 def select(items):
-    if BREADTH == "cross":
-        return items
     points = collections.defaultdict(list)
     for name, point in map(place, items):
         points[name].append(point)
     chosen = {name: diagonal(name, found) for name, found in points.items()}
-    return [item for item in items if place(item)[1] in chosen[place(item)[0]]]
+    return [
+        item
+        for item, (name, point) in zip(items, map(place, items), strict=True)
+        if (BREADTH == "cross" or point in chosen[name])
+        and is_in_part(item, point == chosen[name][0])
+    ]

@@ -12,6 +12,9 @@ void tk_read_perf_regs(struct tk_reader *r, struct tk_regs *regs);
 /* Reads a struct pt_regs. False if the thread runs 32-bit code. */
 bool tk_read_pt_regs(struct tk_reader r, struct tk_regs *regs);
 
+/* Reads the ucontext_t that a signal handler is given. It is safe to call there. */
+void tk_read_signal_regs(const void *context, struct tk_regs *regs);
+
 /* Where Go keeps the running goroutine, or 0 without a thread pointer. */
 uint64_t tk_goroutine_slot(uint64_t thread_pointer);
 

@@ -47,6 +47,22 @@ bool tk_read_pt_regs(struct tk_reader r, struct tk_regs *regs)
 	return (uint16_t)tk_peek_u32(&r, CS_OFFSET) != USER_32_BIT_CS;
 }
 
+void tk_read_signal_regs(const void *context, struct tk_regs *regs)
+{
+	enum {
+		MACHINE_CONTEXT_OFFSET = 40
+	};
+	static const uint8_t order[] = {
+		TK_X86_R8,  TK_X86_R9,  TK_X86_R10, TK_X86_R11, TK_X86_R12, TK_X86_R13,
+		TK_X86_R14, TK_X86_R15, TK_X86_RDI, TK_X86_RSI, TK_X86_RBP, TK_X86_RBX,
+		TK_X86_RDX, TK_X86_RAX, TK_X86_RCX, TK_X86_RSP, TK_X86_RIP,
+	};
+	struct tk_reader r = tk_reader_of((const uint8_t *)context + MACHINE_CONTEXT_OFFSET,
+	                                  sizeof(order) * sizeof(uint64_t));
+
+	read_regs(&r, order, TK_COUNT(order), regs);
+}
+
 uint64_t tk_goroutine_slot(uint64_t thread_pointer)
 {
 	return thread_pointer ? thread_pointer + (uint64_t)TK_GOROUTINE_TLS_OFFSET : 0;
