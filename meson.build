@@ -27,6 +27,7 @@ endif
 
 embed = find_program('tools/embed')
 bundle = find_program('tools/bundle')
+subdir('viewer/html')
 subdir('src')
 
 takibi = executable('takibi', cli_sources, dependencies: core, link_args: get_option('static') ? ['-static'] : [], install: true)

@@ -135,7 +135,6 @@ core_sources = files(
   'record/stacker.c',
   'record/tasks.c',
   'record/writer.c',
-  'net/server.c',
 )
 
 cli_sources = files(
@@ -143,6 +142,7 @@ cli_sources = files(
   'cli/diff.c',
   'cli/doctor.c',
   'cli/file.c',
+  'cli/input.c',
   'cli/inputs.c',
   'cli/java.c',
   'cli/listings.c',
@@ -168,18 +168,7 @@ core_sources += custom_target(
   command: [embed, 'tk_embedded_flamegraph_js', '@INPUT@', '@OUTPUT@'],
 )
 
-viewer = files('../viewer/html/style.css', '../viewer/html/page.html')
-foreach name : [
-  'dom', 'profile', 'palette', 'state', 'tree', 'model', 'flame', 'activity', 'overview', 'filters',
-  'flame_view', 'functions_view', 'source_view', 'timeline_view', 'heat_view', 'quality_view', 'main',
-]
-  viewer += files('../viewer/html' / name + '.js')
-endforeach
-core_sources += custom_target(
-  input: custom_target(input: viewer, output: 'viewer.html', command: [bundle, '@OUTPUT@', '@INPUT@']),
-  output: 'viewer.c',
-  command: [embed, 'tk_embedded_viewer', '@INPUT@', '@OUTPUT@'],
-)
+core_sources += viewer_source
 
 static = get_option('static')
 
@@ -192,8 +181,6 @@ features = {
     required: get_option('libdeflate'),
   ),
   'LZMA': dependency('liblzma', static: static, required: get_option('lzma')),
-  'MICROHTTPD': dependency('libmicrohttpd', version: '>= 0.9.73', required: get_option('http').disable_auto_if(static)),
-  'JSON': dependency('json-c', required: get_option('http').disable_auto_if(static)),
   'LIBDW': dependency('libdw', static: static, required: get_option('libdw')),
   'LIBIBERTY': cc.find_library(
     'iberty',
@@ -201,6 +188,8 @@ features = {
     required: get_option('libiberty'),
   ),
 }
+
+subdir('net')
 
 # It is loaded only when DEBUGINFOD_URLS is set, since it brings thirty libraries along.
 if cc.has_header('elfutils/debuginfod.h', required: get_option('debuginfod').disable_auto_if(static))

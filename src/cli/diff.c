@@ -229,7 +229,7 @@ static int carry_out(struct comparison *c, char **names)
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
 	bool written = tk_outputs_write(&c->outputs, both, NULL);
 	tk_outputs_announce(&c->outputs);
-	if (!written || c->inputs.was_damaged)
+	if (!written || c->inputs.reading.was_damaged)
 		return TK_EXIT_FAILURE;
 	return passes_gate(c) ? TK_EXIT_OK : TK_EXIT_REGRESSION;
 }

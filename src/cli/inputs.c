@@ -1,7 +1,6 @@
 #include "cli/inputs.h"
 
 #include "cli/cli.h"
-#include "format/format.h"
 #include "profile/merge.h"
 #include "record/rename.h"
 
@@ -64,33 +63,6 @@ struct tk_option_group tk_inputs_options(struct tk_inputs *inputs)
 	return (struct tk_option_group){ options, take, inputs };
 }
 
-static bool read_file(struct tk_inputs *inputs, const char *name, struct tk_profile *profile,
-                      struct tk_error *err)
-{
-	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
-	bool is_standard = strcmp(name, "-") == 0;
-
-	if (!profile)
-		return tk_fail_memory(err);
-	if (!(is_standard ? tk_buffer_add_fd(&bytes, STDIN_FILENO)
-	                  : tk_buffer_add_file(&bytes, name))) {
-		tk_error_set(err, errno, "cannot read %s", name);
-		if (err->code == ENOENT)
-			tk_error_advise(err, "'takibi record -- COMMAND' makes a recording.");
-		return false;
-	}
-	enum tk_read_result result = tk_format_read(profile, tk_buffer_reader(&bytes), err);
-	if (result == TK_READ_WHOLE || (result == TK_READ_UNFINISHED && inputs->is_quiet))
-		return true;
-	tk_error_wrap(err, "%s", is_standard ? "standard input" : name);
-	if (result == TK_READ_FAILED || (result == TK_READ_DAMAGED && profile->samples.len <= 1))
-		return false;
-	inputs->was_damaged |= result == TK_READ_DAMAGED;
-	tk_say("%s%s\nWhat follows is from the part before that.",
-	       result == TK_READ_UNFINISHED ? "warning: " : "", err->message);
-	return true;
-}
-
 static bool add_names(const struct tk_inputs *inputs, struct tk_profile *profile,
                       struct tk_error *err)
 {
@@ -115,7 +87,7 @@ struct tk_profile *tk_inputs_read(struct tk_inputs *inputs, char *const *names,
 	for (; *names; names++) {
 		tk_auto(tk_profile_free_local) struct tk_profile *one = tk_profile_new();
 
-		if (!read_file(inputs, *names, one, err) ||
+		if (!tk_input_read(&inputs->reading, *names, one, err) ||
 		    (inputs->has_mode && !tk_profile_narrow(one, inputs->mode, err)))
 			return NULL;
 		if (all && !tk_profile_merge(all, one, err)) {

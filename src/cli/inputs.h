@@ -2,7 +2,7 @@
  * only. */
 #pragma once
 
-#include "cli/options.h"
+#include "cli/input.h"
 #include "profile/filter.h"
 
 /* Zeroed, it keeps everything. */
@@ -11,8 +11,7 @@ struct tk_inputs {
 	bool has_mode;
 	enum tk_mode mode;
 	TK_VEC(const char *) debug_folders;
-	bool is_quiet;    /* about a recording that is unfinished */
-	bool was_damaged; /* so only a part was read, and the command should fail in the end */
+	struct tk_reading reading;
 };
 
 void tk_inputs_clear(struct tk_inputs *inputs);

@@ -27,7 +27,7 @@ struct tk_option_group {
 struct tk_syntax {
 	const char *usage;
 	bool ends_with_command; /* so its options end at the first other word */
-	struct tk_option_group groups[5];
+	struct tk_option_group groups[8];
 };
 
 enum tk_parsed {

@@ -129,7 +129,7 @@ static int carry_out(struct report *report, char **names)
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
 	bool written = tk_outputs_write(&report->outputs, profile, NULL);
 	tk_outputs_announce(&report->outputs);
-	return written && !report->inputs.was_damaged ? TK_EXIT_OK : TK_EXIT_FAILURE;
+	return written && !report->inputs.reading.was_damaged ? TK_EXIT_OK : TK_EXIT_FAILURE;
 }
 
 static int run(int argc, char **argv)

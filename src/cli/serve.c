@@ -196,7 +196,7 @@ static int serve(struct serving *s, struct tk_server *server)
 static int run(int argc, char **argv)
 {
 	tk_auto(serving_clear) struct serving s = { .server = { "127.0.0.1", 0, answer, &s },
-		                                        .inputs.is_quiet = true };
+		                                        .inputs.reading.is_quiet = true };
 	struct tk_syntax syntax = { usage, .groups = { { options, take, &s.server },
 		                                           tk_inputs_options(&s.inputs),
 		                                           tk_outputs_view_options(&s.outputs) } };

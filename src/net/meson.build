@@ -1,0 +1,7 @@
+core_sources += files('server.c')
+
+http = get_option('http').disable_auto_if(static)
+features += {
+  'MICROHTTPD': dependency('libmicrohttpd', version: '>= 0.9.73', required: http),
+  'JSON': dependency('json-c', required: http),
+}
