@@ -135,17 +135,19 @@ core_sources = files(
   'record/stacker.c',
   'record/tasks.c',
   'record/writer.c',
+  'report/advice.c',
+  'report/listings.c',
+  'report/summary.c',
+  'report/summary_json.c',
 )
 
 cli_sources = files(
-  'cli/advice.c',
   'cli/diff.c',
   'cli/doctor.c',
   'cli/file.c',
   'cli/input.c',
   'cli/inputs.c',
   'cli/java.c',
-  'cli/listings.c',
   'cli/main.c',
   'cli/options.c',
   'cli/outputs.c',
@@ -156,8 +158,6 @@ cli_sources = files(
   'cli/sources.c',
   'cli/stat.c',
   'cli/stat_output.c',
-  'cli/summary.c',
-  'cli/summary_json.c',
   'cli/target.c',
   'cli/top.c',
 )

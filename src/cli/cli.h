@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/table.h"
 
 enum tk_exit {
 	TK_EXIT_OK = 0,
@@ -33,6 +34,7 @@ extern const struct tk_command tk_command_doctor;
 /* These write to standard error, and are safe for names that came from a target. */
 void tk_complain(const struct tk_error *err);
 void tk_say(const char *format, ...) TK_PRINTF(1);
+void tk_say_warnings(const struct tk_strings *warnings);
 
 /* For standard output. */
 bool tk_flush_results(struct tk_error *err);

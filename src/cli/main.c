@@ -32,6 +32,12 @@ void tk_complain(const struct tk_error *err)
 	tk_say("%s", err->message);
 }
 
+void tk_say_warnings(const struct tk_strings *warnings)
+{
+	for (uint32_t id = 1; id < tk_strings_count(warnings); id++)
+		tk_say("warning: %s", tk_strings_get(warnings, id));
+}
+
 bool tk_flush_results(struct tk_error *err)
 {
 	return (fflush(stdout) == 0 && !ferror(stdout)) ||

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/summary.h"
+#include "report/summary.h"
 
 enum {
 	FORMAT = TK_LONG_ONLY,

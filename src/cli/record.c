@@ -4,9 +4,9 @@
 #include "cli/java.h"
 #include "cli/outputs.h"
 #include "cli/progress.h"
-#include "cli/summary.h"
 #include "cli/target.h"
 #include "record/recorder.h"
+#include "report/summary.h"
 
 #define HOTTEST_FUNCTIONS 5
 /* After a signal, so that the command's way out is in the profile. */
@@ -224,7 +224,7 @@ static bool conclude(struct record *record, struct tk_recorder *recorder)
 	fputc('\n', stderr);
 	tk_summary_print(&summary, HOTTEST_FUNCTIONS, stderr);
 	fputc('\n', stderr);
-	tk_summary_print_warnings(&summary);
+	tk_say_warnings(&summary.warnings);
 	tk_outputs_announce(&record->outputs);
 	return ok;
 }

@@ -2,9 +2,9 @@
 
 #include "cli/cli.h"
 #include "cli/inputs.h"
-#include "cli/listings.h"
 #include "cli/outputs.h"
-#include "cli/summary.h"
+#include "report/listings.h"
+#include "report/summary.h"
 
 #define DEFAULT_LIMIT 20
 #define DEFAULT_LEAST_PERCENT 0.5
@@ -94,7 +94,7 @@ static bool summarise(const struct report *report, const struct tk_profile *prof
 	if (!tk_flush_results(err))
 		return false;
 	if (!report->listing)
-		tk_summary_print_warnings(&summary);
+		tk_say_warnings(&summary.warnings);
 	return true;
 }
 

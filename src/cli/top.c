@@ -4,9 +4,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/summary.h"
 #include "cli/target.h"
 #include "record/recorder.h"
+#include "report/summary.h"
 
 #define ENTER_SCREEN "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE_SCREEN "\033[?7h\033[?25h\033[?1049l"

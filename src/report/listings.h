@@ -1,4 +1,4 @@
-/* What `report` prints in place of the hottest functions. Main thread only. */
+/* What `report` prints in place of the hottest functions. One thread at a time. */
 #pragma once
 
 #include "format/format.h"

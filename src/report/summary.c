@@ -1,8 +1,7 @@
-#include "cli/summary.h"
+#include "report/summary.h"
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/cli.h"
 
 #define LONGEST_NAME 90
 #define LONGEST_TARGET 100
@@ -160,10 +159,4 @@ void tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out)
 	print_containers(&summary->quality, out);
 	print_quality(&summary->quality, out);
 	tk_summary_print_functions(&summary->ranking, summary->quality.samples, limit, out);
-}
-
-void tk_summary_print_warnings(const struct tk_summary *summary)
-{
-	for (uint32_t id = 1; id < tk_strings_count(&summary->warnings); id++)
-		tk_say("warning: %s", tk_strings_get(&summary->warnings, id));
 }

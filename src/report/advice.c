@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/summary.h"
+#include "report/summary.h"
 #include "unwind/unwind.h"
 
 #define FEW_SAMPLES 100

@@ -1,4 +1,4 @@
-/* What a profile says in a few lines, and how far to trust it. Main thread only. */
+/* What a profile says in a few lines, and how far to trust it. One thread at a time. */
 #pragma once
 
 #include "base/buffer.h"
@@ -30,8 +30,6 @@ void tk_summary_print_functions(const struct tk_ranking *ranking, uint64_t sampl
                                 FILE *out);
 /* The JSON without any function, for the caller to free. */
 char *tk_summary_brief_json(const struct tk_profile *profile, struct tk_error *err);
-/* On standard error. */
-void tk_summary_print_warnings(const struct tk_summary *summary);
 
 static inline uint64_t tk_summary_fact(const struct tk_summary *summary, const char *key)
 {

@@ -1,4 +1,4 @@
-#include "cli/listings.h"
+#include "report/listings.h"
 
 #include "base/text.h"
 #include "profile/flat.h"

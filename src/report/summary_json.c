@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "cli/summary.h"
+#include "report/summary.h"
 
 static void print_text(FILE *out, const char *key, const char *text)
 {
