@@ -10,9 +10,9 @@ enum {
 	TO,
 	THREAD,
 	PROCESS,
-	LABEL,
 	FOCUS,
 	IGNORE,
+	LABEL,
 	DEBUG_DIR,
 };
 
@@ -22,7 +22,8 @@ static const struct tk_option options[] = {
 	{ TO, "to", "SECONDS", "and before this time" },
 	{ THREAD, "thread", "REGEX|TID", "keep these threads" },
 	{ PROCESS, "process", "REGEX|PID", "keep these processes" },
-	{ LABEL, "label", "REGEX", "keep the samples that have such a KEY=VALUE" },
+	{ LABEL, "label", "KEY=VALUE",
+	  "keep the samples with this label, or a regex; may be repeated" },
 	{ FOCUS, "focus", "REGEX", "keep the stacks that have such a function" },
 	{ IGNORE, "ignore", "REGEX", "drop the stacks that have such a function" },
 	{ DEBUG_DIR, "debug-dir", "DIR", "name stripped code from the files in DIR; may be repeated" },
@@ -39,8 +40,8 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 {
 	struct tk_inputs *inputs = context;
 	struct tk_filter *filter = &inputs->filter;
-	struct tk_pattern *patterns[] = { &filter->thread, &filter->process, &filter->label,
-		                              &filter->focus, &filter->ignore };
+	struct tk_pattern *patterns[] = { &filter->thread, &filter->process, &filter->focus,
+		                              &filter->ignore };
 
 	switch (id) {
 	case MODE:
@@ -51,6 +52,8 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 		                   : tk_parse_span(argument, &filter->to_ns, err)) &&
 		       (!filter->to_ns || filter->from_ns < filter->to_ns ||
 		        tk_fail(err, 0, "--from must come before --to"));
+	case LABEL:
+		return tk_filter_add_label(filter, argument, err);
 	case DEBUG_DIR:
 		return tk_vec_push(&inputs->debug_folders, argument) || tk_fail_memory(err);
 	default:

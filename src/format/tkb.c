@@ -104,22 +104,28 @@ void tk_tkb_add_chunk(struct tk_buffer *out, const struct tk_buffer *payload, bo
 	tk_buffer_add(out, stored.data, stored.len);
 }
 
+void tk_tkb_add_profile(struct tk_buffer *out, const struct tk_profile *profile)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer payload = { 0 };
+	struct tk_tkb_cursor cursor = { 0 };
+
+	tk_tkb_add_file_header(out);
+	for (bool last = false; !last && !out->failed; payload.len = 0) {
+		last = tk_tkb_encode(profile, &cursor, &payload);
+		tk_tkb_add_chunk(out, &payload, last);
+	}
+}
+
 static bool write_tkb(const struct tk_profile *profile, const struct tk_write_options *options,
                       FILE *out, struct tk_error *err)
 {
-	tk_auto(tk_buffer_clear) struct tk_buffer payload = { 0 };
 	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
-	struct tk_tkb_cursor cursor = { 0 };
 
 	(void)options;
-	tk_tkb_add_file_header(&bytes);
-	for (bool last = false; !last; bytes.len = payload.len = 0) {
-		last = tk_tkb_encode(profile, &cursor, &payload);
-		tk_tkb_add_chunk(&bytes, &payload, last);
-		if (bytes.failed)
-			return tk_fail_memory(err);
-		fwrite(bytes.data, 1, bytes.len, out);
-	}
+	tk_tkb_add_profile(&bytes, profile);
+	if (bytes.failed)
+		return tk_fail_memory(err);
+	fwrite(bytes.data, 1, bytes.len, out);
 	return true;
 }
 

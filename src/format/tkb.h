@@ -32,5 +32,8 @@ bool tk_tkb_encode(const struct tk_profile *profile, struct tk_tkb_cursor *curso
 /* Compresses the payload and adds it to out as a chunk. Any thread. */
 void tk_tkb_add_chunk(struct tk_buffer *out, const struct tk_buffer *payload, bool last);
 
+/* Adds a whole recording. */
+void tk_tkb_add_profile(struct tk_buffer *out, const struct tk_profile *profile);
+
 enum tk_read_result tk_tkb_read(struct tk_profile *empty, struct tk_reader bytes,
                                 struct tk_error *err);

@@ -1,4 +1,5 @@
 core_sources += files('server.c')
+core_sources += files('../record/folder.c', '../record/roller.c', '../record/services.c', '../record/turn.c')
 
 http = get_option('http').disable_auto_if(static)
 features += {

@@ -28,6 +28,8 @@ struct file_id {
 struct tk_modules {
 	struct tk_debug_search search;
 	TK_VEC(struct tk_module *) all;
+	uint32_t next_id;
+	struct tk_map closed_since; /* by module id */
 	TK_VEC(struct tk_root *) roots;
 	/* An open file's inode number cannot be given to another, so it is identity enough. */
 	TK_TABLE(struct file_id) file_ids;
@@ -89,6 +91,7 @@ void tk_modules_free(struct tk_modules *modules)
 		free(modules->roots.at[i]);
 	}
 	tk_vec_clear(&modules->all);
+	tk_map_clear(&modules->closed_since);
 	tk_vec_clear(&modules->roots);
 	tk_table_clear(&modules->file_ids);
 	tk_map_clear(&modules->by_file_id);
@@ -105,7 +108,7 @@ static struct tk_module *add_module(struct tk_modules *modules, const char *path
 
 	if (root)
 		search.target = tk_root_opener(root);
-	struct tk_module *module = tk_module_new((uint32_t)modules->all.len, path, elf, &search);
+	struct tk_module *module = tk_module_new(modules->next_id++, path, elf, &search);
 	if (!module || tk_vec_push(&modules->all, module))
 		return module;
 	tk_module_free(module);
@@ -228,6 +231,7 @@ static struct tk_module *open_module(struct tk_modules *modules, struct quest *q
 	if (closed && strcmp(closed->path, quest->path) == 0 && tk_elf_reopen(closed->elf, fd)) {
 		closed->search.target = quest->root ? tk_root_opener(quest->root) : (struct tk_opener){ 0 };
 		tk_module_hold(closed);
+		tk_map_remove(&modules->closed_since, closed->id);
 		return closed;
 	}
 	struct tk_elf *elf = tk_elf_open(fd, &err);
@@ -299,4 +303,61 @@ void tk_modules_sweep(struct tk_modules *modules)
 		free(root);
 		modules->roots.at[i] = modules->roots.at[--modules->roots.len];
 	}
+}
+
+static bool is_forgotten(const struct tk_modules *modules, const struct tk_module *module,
+                         uint64_t forgotten)
+{
+	uint64_t since = tk_map_get(&modules->closed_since, module->id);
+
+	return since && since < forgotten;
+}
+
+/* Leaves out the files whose modules have been closed since before that time. */
+static bool index_again(struct tk_modules *modules, uint64_t forgotten)
+{
+	tk_auto(tk_table_clear) __typeof__(modules->file_ids) file_ids = { 0 };
+	tk_auto(tk_map_clear) struct tk_map by_file_id = { 0 };
+
+	for (size_t i = 0; i < modules->by_file_id.cap; i++) {
+		struct tk_map_slot slot = modules->by_file_id.slots[i];
+		const struct tk_module *module = tk_map_pointer(slot.value);
+
+		if (!module || is_forgotten(modules, module, forgotten))
+			continue;
+		uint32_t id = tk_table_intern(&file_ids, &modules->file_ids.at[slot.key]);
+		if (!id || !tk_map_put(&by_file_id, id, slot.value))
+			return false;
+	}
+	tk_table_clear(&modules->file_ids);
+	tk_map_clear(&modules->by_file_id);
+	modules->file_ids = file_ids;
+	modules->by_file_id = by_file_id;
+	file_ids = (__typeof__(file_ids)){ 0 };
+	by_file_id = (struct tk_map){ 0 };
+	return true;
+}
+
+void tk_modules_age(struct tk_modules *modules, uint64_t now, uint64_t forgotten)
+{
+	size_t kept = 0;
+
+	if (!index_again(modules, forgotten))
+		return;
+	for (size_t i = 0; i < modules->all.len; i++) {
+		struct tk_module *module = modules->all.at[i];
+
+		if (is_forgotten(modules, module, forgotten)) {
+			tk_map_remove(&modules->closed_since, module->id);
+			tk_module_free(module);
+			continue;
+		}
+		modules->all.at[kept++] = module;
+		/* Those without a file are small, and never close. */
+		if (tk_module_try_to_hold(module))
+			tk_module_release(module);
+		else if (!tk_map_get(&modules->closed_since, module->id))
+			tk_map_put(&modules->closed_since, module->id, now);
+	}
+	modules->all.len = kept;
 }

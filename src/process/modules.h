@@ -22,3 +22,7 @@ struct tk_module *tk_modules_get(struct tk_modules *modules, pid_t pid,
 
 /* Lets go of the roots that nothing needs any more. */
 void tk_modules_sweep(struct tk_modules *modules);
+
+/* Tells the time, on any rising scale. A module is freed once it has been found closed, and has not
+ * been asked for again, since a time before `forgotten`. Its id is not given to another. */
+void tk_modules_age(struct tk_modules *modules, uint64_t now, uint64_t forgotten);

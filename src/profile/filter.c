@@ -25,7 +25,8 @@ bool tk_pattern_set(struct tk_pattern *pattern, const char *text, struct tk_erro
 bool tk_pattern_matches(const struct tk_pattern *pattern, const char *name)
 {
 	return pattern->text &&
-	       (strcmp(pattern->text, name) == 0 || regexec(&pattern->regex, name, 0, NULL, 0) == 0);
+	       (strcmp(pattern->text, name) == 0 ||
+	        (!pattern->is_exact && regexec(&pattern->regex, name, 0, NULL, 0) == 0));
 }
 
 void tk_pattern_clear(struct tk_pattern *pattern)
@@ -38,9 +39,24 @@ void tk_filter_clear(struct tk_filter *filter)
 {
 	tk_pattern_clear(&filter->thread);
 	tk_pattern_clear(&filter->process);
-	tk_pattern_clear(&filter->label);
+	for (size_t i = 0; i < TK_MOST_LABEL_PATTERNS; i++)
+		tk_pattern_clear(&filter->labels[i]);
 	tk_pattern_clear(&filter->focus);
 	tk_pattern_clear(&filter->ignore);
+}
+
+bool tk_filter_add_label(struct tk_filter *filter, const char *text, struct tk_error *err)
+{
+	const char *equals = strchr(text, '=');
+
+	for (size_t i = 0; i < TK_MOST_LABEL_PATTERNS; i++) {
+		if (filter->labels[i].text)
+			continue;
+		filter->labels[i].is_exact =
+			equals && equals > text && equals[1] && !strpbrk(text, "^$*+?|()[]{}\\");
+		return tk_pattern_set(&filter->labels[i], text, err);
+	}
+	return tk_fail(err, 0, "at most %d labels can be asked for", TK_MOST_LABEL_PATTERNS);
 }
 
 static bool is_chosen(const struct tk_pattern *pattern, const char *name, uint32_t id)
@@ -65,21 +81,25 @@ static bool *choose_threads(const struct tk_profile *profile, const struct tk_fi
 	return chosen;
 }
 
-static bool *choose_labels(const struct tk_profile *profile, const struct tk_pattern *pattern)
+/* For each set, a bit for each pattern that it satisfies. All satisfy one that is not set. */
+static uint8_t *mark_labels(const struct tk_profile *profile, const struct tk_filter *filter)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
-	bool *chosen = calloc(profile->labels.len, sizeof(*chosen));
+	uint8_t *marks = calloc(profile->labels.len, sizeof(*marks));
 
-	for (size_t id = 0; chosen && id < profile->labels.len; id++, text.len = 0) {
+	for (size_t id = 0; marks && id < profile->labels.len; id++, text.len = 0) {
 		const struct tk_label *label = &profile->labels.at[id];
 
 		tk_buffer_printf(&text, "%s=%s", tk_profile_text(profile, label->key),
 		                 tk_profile_text(profile, label->value));
-		chosen[id] =
-			!pattern->text ||
-			(id && (chosen[label->rest] || tk_pattern_matches(pattern, tk_buffer_string(&text))));
+		marks[id] = marks[label->rest];
+		for (size_t i = 0; i < TK_MOST_LABEL_PATTERNS; i++) {
+			if (!filter->labels[i].text ||
+			    (id && tk_pattern_matches(&filter->labels[i], tk_buffer_string(&text))))
+				marks[id] |= 1U << i;
+		}
 	}
-	return chosen;
+	return marks;
 }
 
 static uint8_t *mark_stacks(const struct tk_profile *profile, const struct tk_filter *filter)
@@ -134,7 +154,7 @@ bool tk_profile_filter(struct tk_profile *profile, const struct tk_filter *filte
 {
 	tk_auto_free bool *threads = choose_threads(profile, filter);
 	tk_auto_free uint8_t *stacks = mark_stacks(profile, filter);
-	tk_auto_free bool *labels = choose_labels(profile, &filter->label);
+	tk_auto_free uint8_t *labels = mark_labels(profile, filter);
 	uint64_t to_ns = filter->to_ns ?: UINT64_MAX;
 	uint64_t end_ns = TK_MIN(tk_profile_fact_number(profile, TK_FACT_DURATION), to_ns);
 	size_t kept = 1;
@@ -145,7 +165,7 @@ bool tk_profile_filter(struct tk_profile *profile, const struct tk_filter *filte
 		struct tk_sample sample = profile->samples.at[i];
 		uint32_t program = profile->threads.at[sample.thread].program;
 
-		if ((labels[sample.labels] || labels[profile->programs.at[program].labels]) &&
+		if ((labels[sample.labels] | labels[profile->programs.at[program].labels]) == UINT8_MAX &&
 		    threads[sample.thread] && stacks[sample.stack] == (filter->focus.text ? FOCUSED : 0) &&
 		    clip_sample(&sample, filter->from_ns, to_ns))
 			profile->samples.at[kept++] = sample;

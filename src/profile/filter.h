@@ -11,11 +11,14 @@
 struct tk_pattern {
 	const char *text; /* borrowed */
 	regex_t regex;
+	bool is_exact; /* so the regular expression is not tried */
 };
 
 bool tk_pattern_set(struct tk_pattern *pattern, const char *text, struct tk_error *err);
 bool tk_pattern_matches(const struct tk_pattern *pattern, const char *name);
 void tk_pattern_clear(struct tk_pattern *pattern);
+
+#define TK_MOST_LABEL_PATTERNS 8
 
 /* Zeroed, it keeps everything. */
 struct tk_filter {
@@ -23,12 +26,17 @@ struct tk_filter {
 	uint64_t to_ns;            /* 0 for the end */
 	struct tk_pattern thread;  /* of names; a number is a tid */
 	struct tk_pattern process; /* likewise */
-	struct tk_pattern label;   /* of "key=value", for any of a sample's or its program's */
-	struct tk_pattern focus;   /* of functions, one of which the stack must have */
-	struct tk_pattern ignore;  /* and none of which it may have */
+	/* Of "key=value". Each must match one of a sample's labels, or of its program's. */
+	struct tk_pattern labels[TK_MOST_LABEL_PATTERNS];
+	struct tk_pattern focus;  /* of functions, one of which the stack must have */
+	struct tk_pattern ignore; /* and none of which it may have */
 };
 
 void tk_filter_clear(struct tk_filter *filter);
+
+/* The text is borrowed. A plain KEY=VALUE matches only itself, so that service=web does not take in
+ * service=webhooks. */
+bool tk_filter_add_label(struct tk_filter *filter, const char *text, struct tk_error *err);
 
 /* A wait is cut to its part within the times, which then count from from_ns. */
 bool tk_profile_filter(struct tk_profile *profile, const struct tk_filter *filter,

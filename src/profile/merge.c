@@ -162,3 +162,19 @@ bool tk_profile_merge(struct tk_profile *into, const struct tk_profile *from, st
 	delay(into, first_sample, first_marker, offset_ns);
 	return true;
 }
+
+uint32_t tk_profile_copy_labels(struct tk_profile *into, const struct tk_profile *from,
+                                uint32_t labels)
+{
+	uint32_t copy = 0;
+
+	for (; labels; labels = from->labels.at[labels].rest) {
+		struct tk_label label = from->labels.at[labels];
+		uint32_t key = tk_profile_string(into, tk_profile_text(from, label.key));
+		uint32_t value = tk_profile_string(into, tk_profile_text(from, label.value));
+
+		if (key)
+			copy = tk_profile_intern(into, labels, copy, key, value);
+	}
+	return copy;
+}

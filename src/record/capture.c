@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "record/namer.h"
 #include "sampler/refusal.h"
 #include "unwind/arch/arch.h"
 
@@ -208,6 +209,9 @@ static void begin_sampling(struct tk_capture *capture)
 void tk_capture_start(struct tk_capture *capture)
 {
 	capture->start_ns = tk_now_ns() + capture->options->delay_ns;
+	capture->ledger->start_ns = capture->start_ns;
+	capture->next_roll_ns =
+		capture->roll_interval_ns ? capture->start_ns + capture->roll_interval_ns : UINT64_MAX;
 	capture->next_tick_ns = UINT64_MAX;
 	if (!capture->options->delay_ns)
 		begin_sampling(capture);
@@ -229,18 +233,86 @@ static void run_tick(struct tk_capture *capture, uint64_t now_ns)
 	plan_tick(capture, now_ns);
 }
 
-static void report(struct tk_capture *capture, uint64_t now_ns)
+/* Returns the losses since the start. */
+static struct tk_losses report(struct tk_capture *capture, uint64_t now_ns)
 {
 	const struct tk_sampler *sampler = capture->drain.sampler;
+	const struct tk_losses *before = &capture->losses_before;
+	struct tk_losses losses = { sampler->lost_samples + capture->drain.dropped_samples,
+		                        sampler->lost_side_events, sampler->throttled };
 	struct tk_profile *profile = tk_ledger_lock(capture->ledger);
 
-	tk_profile_set_number(profile, TK_FACT_DURATION, now_ns - TK_MIN(now_ns, capture->start_ns));
-	tk_profile_set_number(profile, TK_FACT_LOST_SAMPLES,
-	                      sampler->lost_samples + capture->drain.dropped_samples);
-	tk_profile_set_number(profile, TK_FACT_LOST_EVENTS, sampler->lost_side_events);
+	tk_profile_set_number(profile, TK_FACT_DURATION,
+	                      now_ns - TK_MIN(now_ns, capture->ledger->start_ns));
+	tk_profile_set_number(profile, TK_FACT_LOST_SAMPLES, losses.samples - before->samples);
+	tk_profile_set_number(profile, TK_FACT_LOST_EVENTS, losses.side_events - before->side_events);
 	tk_profile_set_number(profile, TK_FACT_UNSTEADY, sampler->is_unsteady);
-	tk_profile_set_number(profile, TK_FACT_THROTTLED, sampler->throttled);
+	tk_profile_set_number(profile, TK_FACT_THROTTLED, losses.throttled - before->throttled);
 	tk_ledger_unlock(capture->ledger);
+	return losses;
+}
+
+/* Returns the CPU time since the start. */
+static uint64_t report_cpu_time(struct tk_capture *capture)
+{
+	struct tk_sampler *sampler = capture->drain.sampler;
+	uint64_t cpu_time_ns = sampler->ops->cpu_time_ns(sampler);
+
+	tk_profile_set_number(tk_ledger_lock(capture->ledger), TK_FACT_CPU_TIME,
+	                      cpu_time_ns - TK_MIN(cpu_time_ns, capture->cpu_time_before_ns));
+	tk_ledger_unlock(capture->ledger);
+	return cpu_time_ns;
+}
+
+/* Each sleep is told as far as the last tick. The next finds it anew, and copies its stack again.
+ */
+static void cut_waits(struct tk_capture *capture)
+{
+	for (size_t i = 0; i < capture->roster.all.len; i++)
+		capture->roster.all.at[i]->wait.bed = (struct tk_bed){ 0 };
+	tk_waits_finish(&capture->waits, capture->tick, &capture->drain.pending);
+	tk_parking_finish(&capture->parking, capture->tick, &capture->drain.pending);
+	for (size_t i = 0; i < capture->roster.all.len; i++) {
+		struct tk_watched *thread = capture->roster.all.at[i];
+
+		thread->checked_tick = thread->checked_tick ? capture->tick : 0;
+	}
+}
+
+/* A module that was closed when one ledger began is in none from then on. Its symbolizer outlasts
+ * it by some more. */
+static void forget_modules(struct tk_capture *capture)
+{
+	uint64_t oldest = capture->oldest_number;
+
+	tk_modules_age(capture->drain.modules, capture->ledger->number,
+	               oldest - TK_MIN(oldest, TK_NAMER_IDLE_LEDGERS + 1));
+}
+
+/* The sampler runs on meanwhile. What happens after the cut waits in the drain. */
+static void roll(struct tk_capture *capture)
+{
+	struct timespec settling = tk_timespec(STAMP_TO_RING_NS);
+	uint64_t interval_ns = capture->roll_interval_ns;
+
+	if (capture->options->mode != TK_MODE_CPU)
+		cut_waits(capture);
+	uint64_t cut_ns = tk_now_ns();
+	uint64_t cpu_time_ns = report_cpu_time(capture);
+	nanosleep(&settling, NULL);
+	tk_drain_pass_on(&capture->drain, cut_ns);
+	struct tk_losses losses = report(capture, cut_ns);
+	capture->next_roll_ns += ((cut_ns - capture->next_roll_ns) / interval_ns + 1) * interval_ns;
+
+	struct tk_ledger *next = tk_ledger_continue(capture->ledger, cut_ns);
+	if (!next)
+		return;
+	capture->ledger = next;
+	capture->cpu_time_before_ns = cpu_time_ns;
+	capture->losses_before = losses;
+	while (!tk_queue_send_break(capture->drain.queue))
+		nanosleep(&settling, NULL);
+	forget_modules(capture);
 }
 
 static void warn_of_survivors(struct tk_capture *capture)
@@ -280,9 +352,7 @@ static void end_sampling(struct tk_capture *capture, uint64_t now_ns)
 		tk_parking_finish(&capture->parking, tick_at(capture, now_ns) - 1, &capture->drain.pending);
 	}
 	warn_of_survivors(capture);
-	uint64_t cpu_time_ns = sampler->ops->cpu_time_ns(sampler) - capture->cpu_time_before_ns;
-	tk_profile_set_number(tk_ledger_lock(capture->ledger), TK_FACT_CPU_TIME, cpu_time_ns);
-	tk_ledger_unlock(capture->ledger);
+	report_cpu_time(capture);
 }
 
 static void take_turn(struct tk_capture *capture, int stop_fd, uint64_t until_ns)
@@ -324,12 +394,17 @@ void tk_capture_run(struct tk_capture *capture, int stop_fd)
 	while ((now_ns = tk_now_ns()) < end_ns && poll(&stop, 1, 0) <= 0) {
 		if (!capture->is_sampling && now_ns >= capture->start_ns)
 			begin_sampling(capture);
+		if (now_ns >= capture->next_roll_ns) {
+			roll(capture);
+			continue;
+		}
 		if (now_ns >= next_report_ns) {
 			report(capture, now_ns);
 			tk_modules_sweep(capture->drain.modules);
 			next_report_ns = now_ns + REPORT_INTERVAL_NS;
 		}
-		take_turn(capture, stop_fd, capture->is_sampling ? end_ns : capture->start_ns);
+		take_turn(capture, stop_fd,
+		          capture->is_sampling ? TK_MIN(end_ns, capture->next_roll_ns) : capture->start_ns);
 	}
 	if (capture->is_sampling)
 		end_sampling(capture, now_ns);

@@ -9,10 +9,16 @@
 #include "sampler/parked.h"
 #include "sampler/waits.h"
 
+struct tk_losses {
+	uint64_t samples;
+	uint64_t side_events;
+	uint64_t throttled;
+};
+
 /* Zeroed but for the first members and the drain's modules and queue, it is ready. */
 struct tk_capture {
 	const struct tk_record_options *options;
-	struct tk_ledger *ledger;
+	struct tk_ledger *ledger; /* the newest */
 
 	struct tk_sampling sampling; /* with the rate that was settled on */
 	struct tk_drain drain;
@@ -23,7 +29,12 @@ struct tk_capture {
 	struct tk_container_names containers;
 	uint64_t start_ns; /* after the delay */
 	bool is_sampling;
+	uint64_t roll_interval_ns; /* 0 for one recording; to be set before the start */
+	uint64_t next_roll_ns;
+	_Atomic uint64_t oldest_number; /* of the ledgers that remain; for any thread to set */
+	/* As they stood when the ledger began. */
 	uint64_t cpu_time_before_ns;
+	struct tk_losses losses_before;
 	uint64_t tick;
 	uint64_t next_tick_ns;
 };

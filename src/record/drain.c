@@ -32,7 +32,11 @@ static void note_gap(struct tk_drain *drain)
 /* An engine moves a process into its container between the fork and the exec. */
 static const char *container_of(struct tk_drain *drain, pid_t pid)
 {
-	return drain->containers ? tk_container_label(drain->containers, pid) : drain->scope->container;
+	if (!drain->containers)
+		return drain->scope->container;
+	const char *container = tk_container_label(drain->containers, pid);
+	tk_services_meet(drain->services, container);
+	return container;
 }
 
 /* False for an event that is to be left out. */

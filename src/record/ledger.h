@@ -1,9 +1,19 @@
 /* The growing profile, which all the recorder's threads share. Hold the lock to touch it, and never
- * across anything slow. */
+ * across anything slow. A rolling recorder has a chain of them, along which each stage moves at its
+ * own pace. */
 #pragma once
 
 #include "object/module.h"
 #include "profile/profile.h"
+#include "record/services.h"
+
+/* What has been done for all of a ledger's samples. */
+enum tk_ledger_phase {
+	TK_LEDGER_OPEN,
+	TK_LEDGER_STACKED,
+	TK_LEDGER_NAMED,
+	TK_LEDGER_COMPLETE, /* only the writer still knows of it */
+};
 
 struct tk_ledger {
 	pthread_mutex_t lock;
@@ -11,7 +21,25 @@ struct tk_ledger {
 	TK_VEC(struct tk_module *) modules; /* by the profile's binary id; NULL for the kernel */
 	uint64_t ticks;                     /* of all samples so far */
 	uint64_t kernel_base_mem_addr;      /* kernel addresses are kept relative to it; 0 if hidden */
+	size_t named;                       /* the id of the last location that has been named */
+	uint32_t labels;                    /* that every program has */
+	struct tk_services *services;       /* borrowed; if set, every program has a service too */
+
+	/* These need no lock. */
+	uint64_t number; /* in the chain, from 0 */
+	uint64_t start_ns;
+	struct tk_ledger *_Atomic next;
+	_Atomic enum tk_ledger_phase phase;
 };
+
+/* NULL when memory runs out. */
+struct tk_ledger *tk_ledger_new(void);
+/* Frees this one alone. Accepts NULL. */
+void tk_ledger_free(struct tk_ledger *ledger);
+
+/* Adds one to the chain, with this one's metric, labels and lasting facts. It takes the lock. NULL
+ * when memory runs out. */
+struct tk_ledger *tk_ledger_continue(struct tk_ledger *ledger, uint64_t start_ns);
 
 static inline struct tk_profile *tk_ledger_lock(struct tk_ledger *ledger)
 {
@@ -28,3 +56,8 @@ static inline void tk_ledger_unlock(struct tk_ledger *ledger)
  * may be NULL. */
 uint32_t tk_ledger_add_binary(struct tk_ledger *ledger, struct tk_module *module, const char *path,
                               struct tk_binary binary);
+
+/* With the lock held. The labels of a program of this name. Its container and its systemd unit may
+ * be NULL or empty. */
+uint32_t tk_ledger_program_labels(struct tk_ledger *ledger, const char *container, const char *unit,
+                                  const char *name);

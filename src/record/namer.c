@@ -2,11 +2,27 @@
 
 #include "runtime/runtime.h"
 
+/* Those that no ledger from this number on has needed. */
+static void forget_binaries(struct tk_namer *namer, uint64_t number)
+{
+	for (size_t i = 0; i < namer->binaries.cap;) {
+		struct tk_named_binary *known = tk_map_pointer(namer->binaries.slots[i].value);
+
+		if (!known || known->used_number >= number) {
+			i++;
+			continue;
+		}
+		tk_symbolizer_free(known->symbolizer);
+		free(known);
+		/* It can move another into the same slot. */
+		tk_map_remove(&namer->binaries, namer->binaries.slots[i].key);
+	}
+}
+
 void tk_namer_clear(struct tk_namer *namer)
 {
-	for (size_t i = 0; i < namer->binaries.len; i++)
-		tk_symbolizer_free(namer->binaries.at[i].symbolizer);
-	tk_vec_clear(&namer->binaries);
+	forget_binaries(namer, UINT64_MAX);
+	tk_map_clear(&namer->binaries);
 	tk_kernel_names_clear(&namer->kernel);
 }
 
@@ -36,15 +52,19 @@ void tk_add_naming(struct tk_profile *profile, uint32_t location,
 	tk_profile_append(profile, namings, .location = location, .frame = frame);
 }
 
-static struct tk_symbolizer *symbolizer_of(struct tk_namer *namer, uint32_t binary,
-                                           struct tk_module *module)
+static struct tk_symbolizer *symbolizer_of(struct tk_namer *namer, struct tk_module *module)
 {
-	if (binary >= namer->binaries.len && !tk_vec_resize(&namer->binaries, binary + 1))
-		return NULL;
-	struct tk_named_binary *known = &namer->binaries.at[binary];
-	if (!known->was_tried)
+	struct tk_named_binary *known = tk_map_get_pointer(&namer->binaries, module->id);
+
+	if (!known) {
+		known = calloc(1, sizeof(*known));
+		if (!known || !tk_map_put_pointer(&namer->binaries, module->id, known)) {
+			free(known);
+			return NULL;
+		}
 		known->symbolizer = (namer->leader ? tk_symbolizer_download : tk_symbolizer_new)(module);
-	known->was_tried = true;
+	}
+	known->used_number = namer->ledger->number;
 	return known->symbolizer;
 }
 
@@ -59,7 +79,7 @@ static void name_location(struct tk_namer *namer, uint32_t id)
 
 	tk_ledger_unlock(ledger);
 	struct tk_symbolizer *symbolizer =
-		module ? symbolizer_of(namer, location.binary, module) : NULL;
+		module && !namer->is_offline ? symbolizer_of(namer, module) : NULL;
 	frames.len = 1;
 	frames.at[0] = (struct tk_source_frame){ 0 };
 	if (!module && !namer->leader)
@@ -88,18 +108,39 @@ static void report_problems(struct tk_ledger *ledger)
 	}
 }
 
-void tk_namer_catch_up(struct tk_namer *namer)
+static void name_the_new(struct tk_namer *namer)
 {
 	struct tk_profile *profile = tk_ledger_lock(namer->ledger);
 	size_t before = namer->named;
 
-	while (namer->named < (namer->leader ? namer->leader->named : profile->locations.len - 1)) {
+	while (namer->named < (namer->leader ? namer->ledger->named : profile->locations.len - 1)) {
 		if (profile->locations.at[namer->named + 1].binary)
 			name_location(namer, (uint32_t)namer->named + 1);
 		namer->named++;
+		if (!namer->leader)
+			namer->ledger->named = namer->named;
 	}
 	namer->named_samples = profile->samples.len;
 	if (namer->named != before)
 		report_problems(namer->ledger);
 	tk_ledger_unlock(namer->ledger);
+}
+
+void tk_namer_catch_up(struct tk_namer *namer)
+{
+	enum tk_ledger_phase awaited = namer->leader ? TK_LEDGER_NAMED : TK_LEDGER_STACKED;
+
+	for (;;) {
+		struct tk_ledger *ledger = namer->ledger;
+		bool is_whole = ledger->phase == awaited;
+
+		name_the_new(namer);
+		if (!is_whole)
+			return;
+		namer->ledger = ledger->next;
+		namer->named = 0;
+		if (namer->ledger->number > TK_NAMER_IDLE_LEDGERS)
+			forget_binaries(namer, namer->ledger->number - TK_NAMER_IDLE_LEDGERS);
+		ledger->phase = awaited + 1;
+	}
 }

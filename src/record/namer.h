@@ -2,30 +2,36 @@
  * and holds nothing else up. One thread at a time. */
 #pragma once
 
+#include "base/map.h"
 #include "object/symbolizer.h"
 #include "record/ledger.h"
 #include "sampler/kernel_names.h"
 
 struct tk_named_binary {
-	struct tk_symbolizer *symbolizer;
-	bool was_tried;
+	struct tk_symbolizer *symbolizer; /* may be NULL */
+	uint64_t used_number;             /* of the last ledger that needed it */
 };
+
+/* A symbolizer is freed once this many ledgers in a row have had no use for it. */
+#define TK_NAMER_IDLE_LEDGERS 5
 
 /* Zeroed but for the ledger and the kernel, it is ready. */
 struct tk_namer {
 	struct tk_ledger *ledger;
 	/* Set for a second namer, which follows this one and improves on it with downloaded files. */
 	const struct tk_namer *leader;
-	size_t named_samples;                    /* the index of the first that may lack a name */
-	size_t named;                            /* the id of the last location that was looked at */
-	TK_VEC(struct tk_named_binary) binaries; /* by binary id */
+	bool is_offline;        /* so a second namer downloads nothing */
+	size_t named_samples;   /* the index of the first that may lack a name */
+	size_t named;           /* the id of the last location that was looked at */
+	struct tk_map binaries; /* by their modules' ids */
 	struct tk_kernel_names kernel;
 };
 
 void tk_namer_clear(struct tk_namer *namer);
 
 /* Names all locations that there are so far, and turns damage to binaries into warnings. A second
- * namer also releases the hold that each location has on its module. */
+ * namer also releases the hold that each location has on its module. From a ledger that the stage
+ * before has left, it moves on to the next. */
 void tk_namer_catch_up(struct tk_namer *namer);
 
 /* Adds a naming for the location, from what tk_symbolizer_look_up() gave. */

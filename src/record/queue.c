@@ -40,6 +40,15 @@ size_t tk_queue_send(struct tk_queue *queue, struct tk_events *events, size_t co
 	return dropped;
 }
 
+bool tk_queue_send_break(struct tk_queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	bool ok = tk_vec_push(&queue->events.list, (struct tk_timed_event){ 0 });
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_signal(&queue->changed);
+	return ok;
+}
+
 void tk_queue_close(struct tk_queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);

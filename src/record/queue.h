@@ -20,6 +20,9 @@ void tk_queue_clear(struct tk_queue *queue);
 
 /* Takes the first `count` events out of the list. Returns how many it dropped. */
 size_t tk_queue_send(struct tk_queue *queue, struct tk_events *events, size_t count);
+/* Sends a NULL in place of an event, to say that one recording ends here. False when memory
+ * runs out. */
+bool tk_queue_send_break(struct tk_queue *queue);
 void tk_queue_close(struct tk_queue *queue);
 
 /* Waits, and fills an empty list. False once the queue is closed and has run dry. */

@@ -9,6 +9,7 @@
 #include "record/capture.h"
 #include "record/namer.h"
 #include "record/stacker.h"
+#include "record/turn.h"
 #include "record/writer.h"
 
 #define QUEUE_SIZE (32 * TK_MIB)
@@ -26,13 +27,15 @@ enum stage {
 
 struct tk_recorder {
 	const struct tk_record_options *options;
-	struct tk_ledger ledger;
+	struct tk_ledger *ledger; /* NULL once a roller has taken it */
+	struct tk_services services;
 	struct tk_queue queue;
 	struct tk_capture capture;
 	struct tk_stacker stacker;
 	struct tk_namer namer;
 	struct tk_namer downloader;
 	struct tk_writer writer;
+	struct tk_roller *roller; /* in place of the writer, or NULL */
 
 	pthread_t threads[STAGE_COUNT];
 	bool is_running[STAGE_COUNT];
@@ -85,8 +88,14 @@ static void *run_unwind(void *argument)
 
 	for (; tk_queue_receive(&recorder->queue, &events); events.list.len = 0) {
 		for (size_t i = 0; i < events.list.len; i++) {
-			tk_stacker_apply(&recorder->stacker, events.list.at[i].event);
-			tk_queue_release(&recorder->queue, events.list.at[i].event);
+			struct tk_event *event = events.list.at[i].event;
+
+			if (!event) {
+				tk_stacker_turn(&recorder->stacker);
+				continue;
+			}
+			tk_stacker_apply(&recorder->stacker, event);
+			tk_queue_release(&recorder->queue, event);
 		}
 	}
 	tk_stacker_finish(&recorder->stacker);
@@ -99,6 +108,8 @@ static void *keep_naming(struct tk_recorder *recorder, struct tk_namer *namer, e
 	for (bool last = false; !last;) {
 		last = wait_for_end(recorder, stage, NAME_INTERVAL_NS);
 		tk_namer_catch_up(namer);
+		if (namer->is_offline && !last)
+			tk_services_refresh(&recorder->services);
 	}
 	end_stage(recorder, stage + 1);
 	return NULL;
@@ -119,7 +130,10 @@ static void *run_write(void *argument)
 	struct tk_recorder *recorder = argument;
 
 	for (bool last = false;; last = wait_for_end(recorder, WRITE, FLUSH_INTERVAL_NS)) {
-		recorder->write_errno = tk_writer_flush(&recorder->writer, last) ? 0 : errno;
+		if (recorder->roller)
+			recorder->capture.oldest_number = tk_roller_flush(recorder->roller, last);
+		else
+			recorder->write_errno = tk_writer_flush(&recorder->writer, last) ? 0 : errno;
 		if (last)
 			return NULL;
 	}
@@ -144,16 +158,16 @@ static bool prepare(struct tk_recorder *recorder, struct tk_error *err)
 		ok &= (recorder->end_fds[stage] = eventfd(0, EFD_CLOEXEC)) >= 0;
 	if (!ok)
 		return tk_fail(err, errno, "cannot set up a recording");
-	pthread_mutex_init(&recorder->ledger.lock, NULL);
 	tk_queue_init(&recorder->queue, QUEUE_SIZE);
-	recorder->ledger.profile = tk_profile_new();
-	recorder->capture = (struct tk_capture){ recorder->options, &recorder->ledger };
+	recorder->ledger = tk_ledger_new();
+	recorder->capture = (struct tk_capture){ recorder->options, recorder->ledger };
 	recorder->capture.drain.modules = tk_modules_new(&search);
+	recorder->capture.drain.services = &recorder->services;
 	recorder->capture.drain.queue = &recorder->queue;
 	recorder->namer.ledger = recorder->downloader.ledger = recorder->writer.ledger =
-		&recorder->ledger;
+		recorder->ledger;
 	recorder->downloader.leader = &recorder->namer;
-	if (!recorder->ledger.profile || !recorder->capture.drain.modules)
+	if (!recorder->ledger || !recorder->capture.drain.modules)
 		return tk_fail_memory(err);
 	if (!start_stage(recorder, CAPTURE, err))
 		return false;
@@ -171,6 +185,7 @@ struct tk_recorder *tk_recorder_new(const struct tk_record_options *options, str
 		return NULL;
 	}
 	recorder->options = options;
+	recorder->services = (struct tk_services)TK_SERVICES_EMPTY;
 	recorder->namer.kernel.program_fd = recorder->downloader.kernel.program_fd = -1;
 	sem_init(&recorder->answered, 0, 0);
 	sem_init(&recorder->may_start, 0, 0);
@@ -189,7 +204,7 @@ static uint32_t describe(struct tk_recorder *recorder)
 {
 	const struct tk_record_options *options = recorder->options;
 	const struct tk_sampling *sampling = &recorder->capture.sampling;
-	struct tk_profile *profile = recorder->ledger.profile;
+	struct tk_profile *profile = recorder->ledger->profile;
 	const char *unit = tk_counter_is_time(&sampling->counter) ? TK_UNIT_TIME : TK_UNIT_EVENTS;
 
 	tk_profile_set_text(profile, TK_FACT_VERSION, options->version);
@@ -213,17 +228,16 @@ static void find_kernel(struct tk_recorder *recorder)
 	struct tk_kernel_names *names = &recorder->namer.kernel;
 
 	names->base_mem_addr = tk_recorder_sees_kernel(recorder) ? tk_kernel_base() : 0;
-	recorder->ledger.kernel_base_mem_addr = names->base_mem_addr;
+	recorder->ledger->kernel_base_mem_addr = names->base_mem_addr;
 	if (sampler->ops->kernel_name_program)
 		names->program_fd = sampler->ops->kernel_name_program(sampler);
 }
 
-bool tk_recorder_start(struct tk_recorder *recorder, int fd, struct tk_error *err)
+static bool start(struct tk_recorder *recorder, struct tk_error *err)
 {
-	recorder->writer.fd = fd;
 	find_kernel(recorder);
 	recorder->stacker = (struct tk_stacker){
-		.ledger = &recorder->ledger,
+		.ledger = recorder->ledger,
 		.metric = describe(recorder),
 		.mode = recorder->options->mode,
 		.period_ns = recorder->capture.roster.period_ns,
@@ -234,14 +248,39 @@ bool tk_recorder_start(struct tk_recorder *recorder, int fd, struct tk_error *er
 	sem_post(&recorder->may_start);
 	TEMP_FAILURE_RETRY(sem_wait(&recorder->answered));
 	recorder->stacker.start_ns = recorder->capture.start_ns;
-	tk_profile_set_number(tk_ledger_lock(&recorder->ledger), TK_FACT_START_MONOTONIC,
+	tk_profile_set_number(tk_ledger_lock(recorder->ledger), TK_FACT_START_MONOTONIC,
 	                      recorder->capture.start_ns);
-	tk_ledger_unlock(&recorder->ledger);
+	tk_ledger_unlock(recorder->ledger);
 	for (enum stage stage = UNWIND; stage < STAGE_COUNT; stage++) {
 		if (!start_stage(recorder, stage, err))
 			return false;
 	}
 	return true;
+}
+
+bool tk_recorder_start(struct tk_recorder *recorder, int fd, struct tk_error *err)
+{
+	recorder->writer.fd = fd;
+	return start(recorder, err);
+}
+
+bool tk_recorder_start_rolling(struct tk_recorder *recorder, const struct tk_rolling *rolling,
+                               struct tk_error *err)
+{
+	recorder->roller = tk_roller_new(rolling, recorder->ledger, err);
+	if (!recorder->roller)
+		return false;
+	recorder->capture.roll_interval_ns = rolling->interval_ns;
+	recorder->ledger->services = &recorder->services;
+	recorder->downloader.is_offline = true;
+	bool ok = start(recorder, err);
+	recorder->ledger = NULL;
+	return ok;
+}
+
+struct tk_roller *tk_recorder_roller(const struct tk_recorder *recorder)
+{
+	return recorder->roller;
 }
 
 int tk_recorder_done_fd(const struct tk_recorder *recorder)
@@ -252,15 +291,15 @@ int tk_recorder_done_fd(const struct tk_recorder *recorder)
 struct tk_progress tk_recorder_progress(struct tk_recorder *recorder)
 {
 	uint64_t now_ns = tk_now_ns();
-	const struct tk_profile *profile = tk_ledger_lock(&recorder->ledger);
+	const struct tk_profile *profile = tk_ledger_lock(recorder->ledger);
 	struct tk_progress progress = {
 		.sampling = now_ns >= recorder->capture.start_ns,
 		.elapsed_ns = now_ns - TK_MIN(now_ns, recorder->capture.start_ns),
-		.samples = recorder->ledger.ticks,
+		.samples = recorder->ledger->ticks,
 		.lost_samples = tk_profile_fact_number(profile, TK_FACT_LOST_SAMPLES),
 	};
 
-	tk_ledger_unlock(&recorder->ledger);
+	tk_ledger_unlock(recorder->ledger);
 	return progress;
 }
 
@@ -269,11 +308,11 @@ size_t tk_recorder_look(struct tk_recorder *recorder,
                                      size_t named_samples),
                         void *context)
 {
-	const struct tk_profile *profile = tk_ledger_lock(&recorder->ledger);
+	const struct tk_profile *profile = tk_ledger_lock(recorder->ledger);
 	size_t count = recorder->namer.named_samples ?: 1;
 
 	look(context, profile, count);
-	tk_ledger_unlock(&recorder->ledger);
+	tk_ledger_unlock(recorder->ledger);
 	return count;
 }
 
@@ -296,19 +335,21 @@ bool tk_recorder_finish(struct tk_recorder *recorder, struct tk_error *err)
 			pthread_join(recorder->threads[stage], NULL);
 		recorder->is_running[stage] = false;
 	}
-	if (recorder->ledger.profile && recorder->ledger.profile->failed)
+	if (recorder->roller)
+		return !tk_roller_trouble(recorder->roller, err);
+	if (recorder->ledger && recorder->ledger->profile && recorder->ledger->profile->failed)
 		return tk_fail_memory(err);
 	return !recorder->write_errno || tk_fail(err, 0, "%s", strerror(recorder->write_errno));
 }
 
 struct tk_profile *tk_recorder_profile(struct tk_recorder *recorder)
 {
-	return recorder->ledger.profile;
+	return recorder->ledger->profile;
 }
 
 struct tk_profile *tk_recorder_take_profile(struct tk_recorder *recorder)
 {
-	return tk_move(recorder->ledger.profile);
+	return tk_move(recorder->ledger->profile);
 }
 
 void tk_recorder_free(struct tk_recorder *recorder)
@@ -322,10 +363,11 @@ void tk_recorder_free(struct tk_recorder *recorder)
 	tk_namer_clear(&recorder->downloader);
 	tk_stacker_clear(&recorder->stacker);
 	tk_capture_clear(&recorder->capture);
+	tk_services_clear(&recorder->services);
 	tk_queue_clear(&recorder->queue);
 	tk_modules_free(recorder->capture.drain.modules);
-	tk_vec_clear(&recorder->ledger.modules);
-	tk_profile_free(recorder->ledger.profile);
+	tk_roller_free(recorder->roller);
+	tk_ledger_free(recorder->ledger);
 	for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
 		tk_close(&recorder->end_fds[stage]);
 	free(recorder);

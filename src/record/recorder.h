@@ -5,6 +5,7 @@
 #pragma once
 
 #include "record/options.h"
+#include "record/roller.h"
 
 struct tk_progress {
 	bool sampling; /* the delay is over */
@@ -26,6 +27,14 @@ bool tk_recorder_sees_kernel(const struct tk_recorder *recorder);
 
 /* Begins the delay, or the sampling. The recording is appended to fd, which is borrowed, or -1. */
 bool tk_recorder_start(struct tk_recorder *recorder, int fd, struct tk_error *err);
+
+/* The same, but into a folder: at each interval it closes its recording and goes on in a new one,
+ * with no gap, and keeps nothing of those that it has written. It downloads no debug files. What
+ * `rolling` points at must outlive the recorder. Such a recorder has no progress, look or profile:
+ * ask its roller, which is valid until tk_recorder_free(). */
+bool tk_recorder_start_rolling(struct tk_recorder *recorder, const struct tk_rolling *rolling,
+                               struct tk_error *err);
+struct tk_roller *tk_recorder_roller(const struct tk_recorder *recorder);
 
 /* Becomes readable when the duration is over or a stop was asked for, and all is named. */
 int tk_recorder_done_fd(const struct tk_recorder *recorder);
