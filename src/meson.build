@@ -154,6 +154,7 @@ cli_sources = files(
   'cli/progress.c',
   'cli/record.c',
   'cli/report.c',
+  'cli/sampling.c',
   'cli/serve.c',
   'cli/sources.c',
   'cli/stat.c',

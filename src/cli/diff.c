@@ -1,9 +1,9 @@
+#include "cli/diff.h"
+
 #include <inttypes.h>
 
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/inputs.h"
-#include "cli/outputs.h"
 #include "profile/merge.h"
 
 #define DEFAULT_LIMIT 20
@@ -30,7 +30,9 @@ enum {
 
 static const char usage[] =
 	"Usage: takibi diff BEFORE AFTER [OPTIONS]\n\n"
-	"Lists the functions whose shares have changed, and marks the changes that chance can explain.";
+	"Lists the functions whose shares have changed, and marks the changes that chance can "
+    "explain.\n"
+	"Either may be a part of an agent's folder: DIR@03:00..03:10, or DIR@version=2.";
 
 static const struct tk_option options[] = {
 	{ ABSOLUTE, "absolute", NULL, "both did the same work: compare amounts, not shares" },
@@ -42,12 +44,17 @@ static const struct tk_option options[] = {
 	{ 0 },
 };
 
+static void clear_results(struct comparison *c)
+{
+	tk_diff_clear(&c->diff);
+	free(c->text);
+}
+
 static void comparison_clear(struct comparison *c)
 {
 	tk_inputs_clear(&c->inputs);
 	tk_outputs_clear(&c->outputs);
-	tk_diff_clear(&c->diff);
-	free(c->text);
+	clear_results(c);
 }
 
 static bool take(void *context, int id, const char *argument, struct tk_error *err)
@@ -168,12 +175,13 @@ static bool passes_gate(const struct comparison *c)
 	return passes;
 }
 
-static struct tk_profile *read_both(struct comparison *c, char **names, struct tk_error *err)
+static struct tk_profile *read_both(struct tk_inputs *inputs, struct tk_diff *diff, char **names,
+                                    struct tk_error *err)
 {
 	tk_auto(tk_profile_free_local) struct tk_profile *before =
-		tk_inputs_read(&c->inputs, (char *[]){ names[0], NULL }, err);
+		tk_inputs_read(inputs, (char *[]){ names[0], NULL }, err);
 	tk_auto(tk_profile_free_local) struct tk_profile *after =
-		before ? tk_inputs_read(&c->inputs, (char *[]){ names[1], NULL }, err) : NULL;
+		before ? tk_inputs_read(inputs, (char *[]){ names[1], NULL }, err) : NULL;
 	tk_auto(tk_buffer_clear) struct tk_buffer title = { 0 };
 
 	if (!after)
@@ -182,8 +190,8 @@ static struct tk_profile *read_both(struct comparison *c, char **names, struct t
 		tk_error_set(err, 0, "%s has no samples to compare", names[before->samples.len > 1]);
 		return NULL;
 	}
-	c->diff.first_after_sample = before->samples.len;
-	c->diff.first_after_thread = before->threads.len;
+	diff->first_after_sample = before->samples.len;
+	diff->first_after_thread = before->threads.len;
 	if (!tk_profile_merge(before, after, err)) {
 		tk_error_wrap(err, "cannot compare %s", names[1]);
 		return NULL;
@@ -210,10 +218,23 @@ static bool prepare_pictures(struct comparison *c, struct tk_error *err)
 	return true;
 }
 
+bool tk_diff_write_page(struct tk_inputs *inputs, const struct tk_outputs *outputs, char **names,
+                        FILE *out, struct tk_error *err)
+{
+	tk_auto(clear_results) struct comparison c = { .outputs = *outputs };
+	tk_auto(tk_profile_free_local) struct tk_profile *both = read_both(inputs, &c.diff, names, err);
+
+	return both && tk_outputs_suit(&c.outputs, both, err) &&
+	       tk_diff_build(&c.diff, both, &c.outputs.options.view, err) &&
+	       prepare_pictures(&c, err) &&
+	       tk_outputs_render(&c.outputs, &tk_format_html, "", both, out, err);
+}
+
 static int carry_out(struct comparison *c, char **names)
 {
 	struct tk_error err = { 0 };
-	tk_auto(tk_profile_free_local) struct tk_profile *both = read_both(c, names, &err);
+	tk_auto(tk_profile_free_local) struct tk_profile *both =
+		read_both(&c->inputs, &c->diff, names, &err);
 
 	if (!both || !tk_outputs_suit(&c->outputs, both, &err) ||
 	    !tk_diff_build(&c->diff, both, &c->outputs.options.view, &err) ||

@@ -144,7 +144,9 @@ bool tk_parse_duration(const char *text, uint64_t *ns, struct tk_error *err)
 	static const struct {
 		const char *suffix;
 		double seconds;
-	} units[] = { { "", 1 }, { "s", 1 }, { "ms", 1e-3 }, { "m", 60 }, { "h", 3600 } };
+	} units[] = {
+		{ "", 1 }, { "s", 1 }, { "ms", 1e-3 }, { "m", 60 }, { "h", 3600 }, { "d", 86400 }
+	};
 	char *end;
 	double number = strtod(text, &end);
 

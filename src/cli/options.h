@@ -45,7 +45,7 @@ void tk_complain_of_usage(const char *command, const struct tk_error *err);
 
 bool tk_parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *value,
                     struct tk_error *err);
-/* Seconds, or a number with one of the units ms, s, m and h. */
+/* Seconds, or a number with one of the units ms, s, m, h and d. */
 bool tk_parse_duration(const char *text, uint64_t *ns, struct tk_error *err);
 /* The same, but not 0. */
 bool tk_parse_span(const char *text, uint64_t *ns, struct tk_error *err);

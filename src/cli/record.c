@@ -1,9 +1,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/java.h"
 #include "cli/outputs.h"
 #include "cli/progress.h"
+#include "cli/sampling.h"
 #include "cli/target.h"
 #include "record/recorder.h"
 #include "report/summary.h"
@@ -23,14 +23,6 @@ struct record {
 	bool was_signalled;
 };
 
-enum {
-	DELAY = TK_LONG_ONLY,
-	SAMPLER,
-	MODE,
-	JAVA_INLINING,
-	NO_JAVA_INLINING,
-};
-
 static const char usage[] =
 	"Usage: takibi record [OPTIONS] -- COMMAND...\n"
 	"       takibi record [OPTIONS] -p PID[,PID] | --container NAME | --cgroup PATH | -a\n\n"
@@ -38,16 +30,7 @@ static const char usage[] =
 	"With -o it writes those files instead, and takibi.tkb if none of them is a recording.";
 
 static const struct tk_option options[] = {
-	{ MODE, "mode", "MODE", "cpu (the default), wall or offcpu" },
 	{ 'F', "frequency", "HZ", "samples a second (default: 999; 199 with ptrace; 99 in wall mode)" },
-	{ 'd', "duration", "SECONDS", "stop sampling after this long; a command runs on" },
-	{ DELAY, "delay", "SECONDS", "wait this long before sampling" },
-	{ 'e', "event", "EVENT", "cpu-clock (the default), page-faults, cycles and so on" },
-	{ 'c', "count", "N", "sample one event in N, in place of -F" },
-	{ SAMPLER, "sampler", "NAME", "auto (the default), bpf, perf or ptrace" },
-	{ JAVA_INLINING, "java-inlining", NULL,
-	  "have each JVM that the command starts tell what it inlines" },
-	{ NO_JAVA_INLINING, "no-java-inlining", NULL, "add no flag to a java command" },
 	{ 0 },
 };
 
@@ -56,35 +39,6 @@ static void record_clear(struct record *record)
 	tk_outputs_clear(&record->outputs);
 	tk_target_clear(&record->target);
 	tk_java_launch_clear(&record->java);
-}
-
-static bool take(void *context, int id, const char *argument, struct tk_error *err)
-{
-	struct record *record = context;
-	struct tk_record_options *wanted = &record->options;
-
-	switch (id) {
-	case JAVA_INLINING:
-	case NO_JAVA_INLINING:
-		record->java.inlining = id == JAVA_INLINING ? TK_INLINING_EVERYWHERE : TK_INLINING_NEVER;
-		return true;
-	case MODE:
-		return tk_parse_mode(argument, &wanted->mode, err);
-	case 'F':
-		return tk_parse_count(argument, 1, TK_MOST_FREQUENCY_HZ, &wanted->sampling.frequency_hz,
-		                      err);
-	case 'c':
-		return tk_parse_count(argument, 1, INT64_MAX, &wanted->sampling.period, err);
-	case 'd':
-		return tk_parse_span(argument, &wanted->duration_ns, err);
-	case DELAY:
-		return tk_parse_duration(argument, &wanted->delay_ns, err);
-	case 'e':
-		return tk_counter_find(&wanted->sampling.counter, argument, err);
-	default:
-		wanted->sampler = NULL;
-		return strcmp(argument, "auto") == 0 || (wanted->sampler = tk_sampler_named(argument, err));
-	}
 }
 
 static bool settle_outputs(struct record *record, struct tk_error *err)
@@ -110,15 +64,7 @@ static bool settle_outputs(struct record *record, struct tk_error *err)
 
 static bool settle(struct record *record, char **words, struct tk_error *err)
 {
-	struct tk_sampling *sampling = &record->options.sampling;
-
-	if (sampling->frequency_hz && sampling->period)
-		return tk_fail(err, 0, "give either -F or -c");
-	if ((record->options.mode != TK_MODE_CPU || record->outputs.wants_time) &&
-	    sampling->counter.name && !tk_counter_is_time(&sampling->counter))
-		return tk_fail(err, 0, "--mode and --weight time are about time, not %s",
-		               sampling->counter.name);
-	return (sampling->counter.name || tk_counter_find(&sampling->counter, "cpu-clock", err)) &&
+	return tk_sampling_settle(&record->options, record->outputs.wants_time, err) &&
 	       tk_target_settle(&record->target, words, err) &&
 	       tk_java_launch_settle(&record->java, &record->target, err) &&
 	       settle_outputs(record, err);
@@ -263,7 +209,9 @@ static int run(int argc, char **argv)
 		.ends_with_command = true,
 		.groups = { tk_target_options(&record.target),
 		            tk_target_wide_options(&record.target),
-		            { options, take, &record },
+		            { options, tk_sampling_take, &record.options },
+		            tk_sampling_options(&record.options),
+		            tk_sampling_java_options(&record.java),
 		            tk_outputs_options(&record.outputs),
 		            tk_outputs_view_options(&record.outputs) },
 	};

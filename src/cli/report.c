@@ -30,7 +30,7 @@ enum {
 };
 
 static const char usage[] =
-	"Usage: takibi report [FILE...] [OPTIONS]\n\n"
+	"Usage: takibi report [FILE|DIR...] [OPTIONS]\n\n"
 	"Lists the hottest functions of a profile, or converts it. Several are merged. FILE is\n"
 	"takibi.tkb by default, and - is standard input. '-o -' writes folded stacks to standard "
 	"output.";

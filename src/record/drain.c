@@ -30,13 +30,14 @@ static void note_gap(struct tk_drain *drain)
 }
 
 /* An engine moves a process into its container between the fork and the exec. */
-static const char *container_of(struct tk_drain *drain, pid_t pid)
+static void place(struct tk_drain *drain, struct tk_event *event)
 {
-	if (!drain->containers)
-		return drain->scope->container;
-	const char *container = tk_container_label(drain->containers, pid);
-	tk_services_meet(drain->services, container);
-	return container;
+	event->container = drain->containers ? tk_container_label(drain->containers, event->pid)
+	                                     : drain->scope->container;
+	if (!drain->services)
+		return;
+	tk_services_meet(drain->services, event->container);
+	event->unit = tk_services_unit(drain->services, event->pid);
 }
 
 /* False for an event that is to be left out. */
@@ -56,10 +57,10 @@ static bool observe(struct tk_drain *drain, struct tk_event *event)
 	case TK_EVENT_WAIT:
 		return event->pid != drain->awaiting_exec;
 	case TK_EVENT_FOUND:
-		event->container = container_of(drain, event->pid);
+		place(drain, event);
 		return true;
 	case TK_EVENT_EXEC:
-		event->container = container_of(drain, event->pid);
+		place(drain, event);
 		tk_drain_note_thread(drain, event->pid, event->tid);
 		break;
 	case TK_EVENT_FORK:

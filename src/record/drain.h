@@ -18,8 +18,8 @@ struct tk_drain {
 	struct tk_queue *queue;
 	const struct tk_scope *scope;
 	struct tk_container_names *containers; /* NULL unless processes are labelled one by one */
-	struct tk_services *services;
-	struct tk_roster *roster; /* NULL unless threads are polled */
+	struct tk_services *services;          /* NULL unless they get services too */
+	struct tk_roster *roster;              /* NULL unless threads are polled */
 
 	struct tk_residents residents;
 	struct tk_events pending;

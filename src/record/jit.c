@@ -208,6 +208,18 @@ static void catch_up(struct tk_jit *jit, uint64_t time_ns)
 	}
 }
 
+void tk_jit_turn(struct tk_jit *jit, struct tk_ledger *ledger)
+{
+	if (jit->ledger == ledger)
+		return;
+	if (jit->spots.len)
+		catch_up(jit, UINT64_MAX);
+	tk_vec_clear(&jit->spots);
+	tk_map_clear(&jit->newest_spots);
+	tk_map_clear(&jit->binaries);
+	jit->ledger = ledger;
+}
+
 void tk_jit_free(struct tk_jit *jit)
 {
 	if (!jit)

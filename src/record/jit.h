@@ -13,6 +13,9 @@ struct tk_jit *tk_jit_new(struct tk_ledger *ledger, pid_t pid);
 /* Reads the files for the last time. Accepts NULL. */
 void tk_jit_free(struct tk_jit *jit);
 
+/* Gives the last names to its ledger, and goes on in this one. */
+void tk_jit_turn(struct tk_jit *jit, struct tk_ledger *ledger);
+
 /* The path is the process's own. */
 void tk_jit_add_dump(struct tk_jit *jit, const char *path);
 

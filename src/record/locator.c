@@ -90,8 +90,9 @@ uint32_t tk_locator_frame(struct tk_locator *locator, const struct tk_runtime *r
 	struct tk_profile *profile = locator->ledger->profile;
 	struct tk_routine *routine = frame->routine;
 
-	if (!routine->function)
+	if (!routine->function || routine->ledger_number != locator->ledger->number)
 		routine->function = function_of(locator, runtime, routine);
+	routine->ledger_number = locator->ledger->number;
 	uint32_t binary = profile->functions.at[routine->function].binary;
 	return tk_profile_intern(profile, frames, .function = routine->function,
 	                         .file = routine->file ? profile->binaries.at[binary].path : 0,

@@ -162,7 +162,6 @@ static bool prepare(struct tk_recorder *recorder, struct tk_error *err)
 	recorder->ledger = tk_ledger_new();
 	recorder->capture = (struct tk_capture){ recorder->options, recorder->ledger };
 	recorder->capture.drain.modules = tk_modules_new(&search);
-	recorder->capture.drain.services = &recorder->services;
 	recorder->capture.drain.queue = &recorder->queue;
 	recorder->namer.ledger = recorder->downloader.ledger = recorder->writer.ledger =
 		recorder->ledger;
@@ -271,7 +270,7 @@ bool tk_recorder_start_rolling(struct tk_recorder *recorder, const struct tk_rol
 	if (!recorder->roller)
 		return false;
 	recorder->capture.roll_interval_ns = rolling->interval_ns;
-	recorder->ledger->services = &recorder->services;
+	recorder->ledger->services = recorder->capture.drain.services = &recorder->services;
 	recorder->downloader.is_offline = true;
 	bool ok = start(recorder, err);
 	recorder->ledger = NULL;

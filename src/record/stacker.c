@@ -197,15 +197,6 @@ static uint64_t since_start(const struct tk_stacker *stacker, uint64_t time_ns)
 	return time_ns - TK_MIN(time_ns, stacker->start_ns);
 }
 
-static uint32_t container_label(struct tk_profile *profile, const char *container)
-{
-	if (!container || !*container)
-		return 0;
-	uint32_t key = tk_profile_string(profile, TK_LABEL_CONTAINER);
-	return tk_profile_intern(profile, labels, .key = key,
-	                         .value = tk_profile_string(profile, container));
-}
-
 static uint32_t thread_row(const struct tk_stacker *stacker, struct tk_task *task)
 {
 	struct tk_profile *profile = stacker->ledger->profile;
@@ -216,7 +207,8 @@ static uint32_t thread_row(const struct tk_stacker *stacker, struct tk_task *tas
 			profile, programs, .start_ns = since_start(stacker, process->start_ns),
 			.pid = (uint32_t)process->pid, .execs = process->execs,
 			.name = tk_profile_string(profile, process->name),
-			.labels = container_label(profile, process->container));
+			.labels = tk_ledger_program_labels(stacker->ledger, process->container, process->unit,
+		                                       process->name));
 	if (!task->thread_row)
 		task->thread_row =
 			tk_profile_intern(profile, threads, .program = process->program_row,

@@ -101,6 +101,7 @@ static struct tk_task *apply_fork(struct tk_tasks *tasks, const struct tk_event 
 			return NULL;
 		memcpy(process->name, parent->name, sizeof(process->name));
 		process->container = parent->process->container;
+		process->unit = parent->process->unit;
 		tk_space_copy(&process->space, &parent->process->space);
 	}
 	return new_task(tasks, process, event->tid, parent->name);
@@ -172,6 +173,8 @@ struct tk_task *tk_tasks_apply(struct tk_tasks *tasks, const struct tk_event *ev
 		return NULL;
 	if (event->container)
 		task->process->container = event->container;
+	if (event->unit)
+		task->process->unit = event->unit;
 	if (event->type == TK_EVENT_EXEC)
 		apply_exec(task, event);
 	else if (event->type == TK_EVENT_NAME)

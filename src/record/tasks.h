@@ -15,6 +15,7 @@ struct tk_process {
 	struct tk_space space;
 	uint32_t program_row;  /* in the profile; 0 until it is sampled */
 	const char *container; /* borrowed; may be NULL */
+	const char *unit;      /* likewise */
 	/* The runtime that its last sample had, and that runtime's state. */
 	struct tk_resident resident;
 	void *runtime_state;

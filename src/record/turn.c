@@ -5,11 +5,11 @@
 /* What is known of addresses saves work in every recording, but some are never seen again. */
 #define MOST_SITES 100000
 
-static void turn_process(struct tk_process *process)
+static void turn_process(struct tk_process *process, struct tk_ledger *next)
 {
 	process->program_row = 0;
-	tk_process_forget_runtime(process);
-	tk_jit_free(tk_move(process->jit));
+	if (process->jit)
+		tk_jit_turn(process->jit, next);
 }
 
 static void turn_task(struct tk_task *task, struct tk_profile *into, const struct tk_profile *from)
@@ -43,7 +43,7 @@ void tk_stacker_turn(struct tk_stacker *stacker)
 
 		if (!task)
 			continue;
-		turn_process(task->process);
+		turn_process(task->process, next);
 		const struct tk_profile *from = tk_ledger_lock(ledger);
 		turn_task(task, tk_ledger_lock(next), from);
 		tk_ledger_unlock(next);

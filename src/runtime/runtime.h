@@ -50,8 +50,10 @@ struct tk_routine {
 	char *file;               /* of its source, or NULL */
 	struct tk_module *module; /* of its machine code, or NULL */
 	enum tk_kind kind;
-	uint32_t flags;    /* of enum tk_function_flag */
-	uint32_t function; /* for the caller to keep a row of its profile in; starts as 0 */
+	uint32_t flags; /* of enum tk_function_flag */
+	/* For the caller to keep a row of a profile in, and which profile that is. Both start as 0. */
+	uint32_t function;
+	uint64_t ledger_number;
 };
 
 struct tk_merged_frame {

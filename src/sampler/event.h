@@ -30,6 +30,7 @@ struct tk_event {
 	uint64_t time_ns;
 	size_t size;           /* of the allocation */
 	const char *container; /* for EXEC and FOUND, set by the recorder; NULL if unknown */
+	const char *unit;      /* of systemd's; likewise */
 	union {
 		struct {
 			struct tk_snapshot snapshot;
