@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 
+import conversions
 import java
 import native
 import ruby
@@ -15,7 +16,13 @@ import viewer
 def main(names):
     known = {
         bench.__name__: bench
-        for bench in (*native.BENCHES, *ruby.BENCHES, *java.BENCHES, *viewer.BENCHES)
+        for bench in (
+            *native.BENCHES,
+            *ruby.BENCHES,
+            *java.BENCHES,
+            *viewer.BENCHES,
+            *conversions.BENCHES,
+        )
     }
     if not set(names) <= set(known):
         sys.exit(f"The benchmarks are: {' '.join(known)}")

@@ -46,7 +46,7 @@ need_command() {
 
 need_build_packages() {
 	need_packages gcc libc6-dev clang meson ninja-build pkg-config libbpf-dev libdw-dev libelf-dev \
-		libdebuginfod-dev libiberty-dev libzstd-dev libdeflate-dev liblzma-dev libmicrohttpd-dev libjson-c-dev
+		libdebuginfod-dev libiberty-dev libzstd-dev libdeflate-dev zlib1g-dev liblzma-dev libmicrohttpd-dev libjson-c-dev
 }
 
 need_test_packages() {
@@ -89,6 +89,17 @@ need_async_profiler() {
 	need_command mvn maven
 	quietly build/maven.log mvn -B dependency:unpack -Dartifact=tools.profiler:async-profiler:4.1 \
 		-DoutputDirectory=build/peers -DmarkersDirectory=build/peers/markers -Dproject.basedir=build
+}
+
+# The tools that `collapse`, `flamegraph` and `report` are measured against.
+need_converters() {
+	need_packages time
+	need_from_conda build/converters/samply samply=0.13.1
+	[[ ! -e build/converters/bin/inferno-flamegraph ]] || return 0
+	need_command cargo cargo
+	echo "dev: building inferno into build/converters" >&2
+	quietly build/cargo.log cargo install --locked --root build/converters inferno@0.12.8 \
+		--bin inferno-collapse-perf --bin inferno-flamegraph
 }
 
 need_perf() {

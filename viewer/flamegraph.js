@@ -1,13 +1,17 @@
 // The script inside takibi's SVG: hover, zoom and search. It draws the graph again from the data
-// that src/format/svg.c embeds, which holds every frame, however narrow.
+// that src/format/picture.c embeds. A fixed picture has a box for each node, and those are moved.
 "use strict";
 
 /**
  * @typedef {object} Data
  * @property {Record<"margin" | "row" | "header" | "footer" | "charWidth" | "narrowest", number>} layout
+ * @property {boolean} isFixed
  * @property {string} unit
+ * @property {string} ellipsis
+ * @property {string} nameType
  * @property {[name: string, colour: string, origin?: string][]} captions
- * @property {number[]} nodes Three numbers a node, in preorder: 2 * caption + inlined, depth, total.
+ * @property {number[]} nodes In preorder: 2 * caption + inlined, depth, total, and in a fixed
+ * picture the gap on its left.
  */
 
 /**
@@ -45,20 +49,24 @@
     return element;
   }
 
-  /** @param {number[]} nodes */
-  function readBoxes(nodes) {
+  /**
+   * @param {number[]} nodes
+   * @param {number} stride
+   */
+  function readBoxes(nodes, stride) {
     /** @type {Box[]} */
     const boxes = [];
     /** @type {number[]} */
     const path = [];
-    const count = nodes.length / 3;
+    const count = nodes.length / stride;
     for (let index = 0; index < count; index++) {
-      const [code, depth, total] = nodes.slice(index * 3, index * 3 + 3);
+      const [code, depth, total, gap = 0] = nodes.slice(index * stride, (index + 1) * stride);
+      const neighbour = boxes[path[depth]];
       for (const finished of path.splice(depth)) boxes[finished].end = index;
       const parent = depth ? path[depth - 1] : -1;
       let start = 0;
       if (depth) {
-        start = boxes[parent].start + boxes[parent].total - boxes[parent].self;
+        start = gap + (neighbour ? neighbour.start + neighbour.total : boxes[parent].start);
         boxes[parent].self -= total;
       }
       const [caption, inlined] = [code >> 1, code % 2 === 1];
@@ -70,24 +78,39 @@
 
   const data = /** @type {Data} */ (JSON.parse(byId("data").textContent ?? ""));
   const { margin, row, header, footer, charWidth, narrowest } = data.layout;
-  const boxes = readBoxes(data.nodes);
+  const { isFixed, ellipsis } = data;
+  const boxes = readBoxes(data.nodes, isFixed ? 4 : 3);
   const frames = byId("frames");
+  const drawn = isFixed ? [...frames.children] : [];
   const root = /** @type {SVGSVGElement} */ (frames.parentNode);
 
-  const holder = add(byId("header"), "foreignObject", { y: 36, width: CONTROLS_WIDTH, height: 34 });
+  const holder = add(byId("header"), "foreignObject", {
+    y: isFixed ? 2 : 36,
+    width: CONTROLS_WIDTH,
+    height: 34,
+  });
   const controls = add(holder, "div", { id: "controls" }, HTML);
   const matched = add(controls, "span", { id: "matched", role: "status" }, HTML);
   const search = /** @type {HTMLInputElement} */ (
     add(controls, "input", { id: "search", type: "search", placeholder: "Search (regex)" }, HTML)
   );
+  const ignoreCase = add(
+    controls,
+    "button",
+    { id: "ignorecase", title: "Ignore case (Ctrl-I)" },
+    HTML,
+  );
+  ignoreCase.textContent = "ic";
   const reset = /** @type {HTMLButtonElement} */ (add(controls, "button", { id: "reset" }, HTML));
   reset.textContent = "Reset Zoom";
   const bottom = add(root, "g", {});
-  add(bottom, "rect", { class: "band", y: 2, width: "100%", height: footer });
-  const details = add(bottom, "text", { id: "details", x: margin, y: 19 });
+  if (!isFixed) add(bottom, "rect", { class: "band", y: 2, width: "100%", height: footer });
+  const details = add(bottom, "text", { id: "details", x: margin, y: isFixed ? footer / 2 : 19 });
 
+  const firstScale = (root.width.baseVal.value - 2 * margin) / boxes[0].total;
   let zoom = 0;
-  let height = 0;
+  let height = isFixed ? root.height.baseVal.value : 0;
+  let ignoresCase = false;
   /** @type {boolean[]} */
   let matches = [];
 
@@ -106,10 +129,47 @@
    * @param {number} width
    */
   function fit(text, width) {
-    const room = Math.floor((width - 6) / charWidth);
+    const room = Math.floor((width - (isFixed ? 0 : 6)) / charWidth);
     if (room < 3) return "";
     const characters = [...text];
-    return characters.length <= room ? text : `${characters.slice(0, room - 1).join("")}…`;
+    return characters.length <= room
+      ? text
+      : `${characters.slice(0, room - ellipsis.length).join("")}${ellipsis}`;
+  }
+
+  /**
+   * @param {number} index
+   * @param {number} x
+   * @param {number} width
+   */
+  function moveBox(index, x, width) {
+    const group = frames.appendChild(drawn[index]);
+    const rect = /** @type {SVGRectElement} */ (group.querySelector("rect"));
+    const label = fit(data.captions[boxes[index].caption][0], width);
+    const y = rect.y.baseVal.value + rect.height.baseVal.value / 2 + 3;
+    rect.setAttribute("x", String(x));
+    rect.setAttribute("width", String(width));
+    group.querySelector("text")?.remove();
+    if (label) add(group, "text", { x: x + 3, y }).textContent = label;
+    return group;
+  }
+
+  /**
+   * @param {number} index
+   * @param {number} x
+   * @param {number} width
+   */
+  function makeBox(index, x, width) {
+    const box = boxes[index];
+    const [name, fill] = data.captions[box.caption];
+    const y = height - footer - (box.depth + 1) * row;
+    const group = add(frames, "g", {});
+    group.classList.toggle("inlined", box.inlined);
+    add(group, "title", {}).textContent = `${name} (${amount(box)})`;
+    add(group, "rect", { x, y, width: width > 3 ? width - 1 : width, height: row - 1, fill });
+    const label = fit(name, width);
+    if (label) add(group, "text", { x: x + 3, y: y + 12 }).textContent = label;
+    return group;
   }
 
   /**
@@ -118,17 +178,11 @@
    * @param {number} width
    */
   function drawBox(index, x, width) {
-    const box = boxes[index];
-    const [name, fill] = data.captions[box.caption];
-    const y = height - footer - (box.depth + 1) * row;
-    const group = add(frames, "g", { class: "frame", "data-index": index });
-    group.classList.toggle("inlined", box.inlined);
-    group.classList.toggle("ancestor", box.depth < boxes[zoom].depth);
-    group.classList.toggle("match", matches[box.caption] === true);
-    add(group, "title", {}).textContent = `${name} (${amount(box)})`;
-    add(group, "rect", { x, y, width: width > 3 ? width - 1 : width, height: row - 1, fill });
-    const label = fit(name, width);
-    if (label) add(group, "text", { x: x + 3, y: y + 12 }).textContent = label;
+    const group = (isFixed ? moveBox : makeBox)(index, x, width);
+    group.setAttribute("data-index", String(index));
+    group.classList.add("frame");
+    group.classList.toggle("ancestor", boxes[index].depth < boxes[zoom].depth);
+    group.classList.toggle("match", matches[boxes[index].caption] === true);
   }
 
   /** Keeps the header and the details in view while a tall graph scrolls. */
@@ -139,14 +193,16 @@
     bottom.setAttribute("transform", `translate(0 ${end - footer})`);
   }
 
+  /** The room that there is for the picture. */
   function viewport() {
+    if (isFixed) return { width: root.width.baseVal.value, height: root.height.baseVal.value };
     const { width, height } = window.visualViewport ?? { width: innerWidth, height: innerHeight };
     const scale = window.visualViewport?.scale ?? 1;
     return { width: Math.floor(width * scale), height: Math.floor(height * scale) };
   }
 
   function draw() {
-    const width = Math.max(viewport().width, CONTROLS_WIDTH);
+    const width = Math.max(viewport().width, isFixed ? 0 : CONTROLS_WIDTH);
     const inner = width - 2 * margin;
     const focus = boxes[zoom];
     const scale = inner / focus.total;
@@ -164,7 +220,7 @@
 
     // The graph grows from the bottom, so holding the distance to it keeps every row in place.
     const below = height ? height - window.scrollY : 0;
-    height = Math.max(header + rows * row + footer, viewport().height);
+    if (!isFixed) height = Math.max(header + rows * row + footer, viewport().height);
     root.setAttribute("width", String(width));
     root.setAttribute("height", String(height));
     root.setAttribute("viewBox", `0 0 ${width} ${height}`);
@@ -181,7 +237,7 @@
       );
     }
     reset.disabled = zoom === 0;
-    window.scrollTo(0, height - below);
+    if (!isFixed) window.scrollTo(0, height - below);
     pinBands();
   }
 
@@ -208,7 +264,8 @@
     if (search.value) {
       try {
         // Lower case matches either case, as in most editors.
-        const pattern = new RegExp(search.value, /(?<!\\)[A-Z]/.test(search.value) ? "" : "i");
+        const isLower = !isFixed && !/(?<!\\)[A-Z]/.test(search.value);
+        const pattern = new RegExp(search.value, ignoresCase || isLower ? "i" : "");
         matches = data.captions.map(([name], caption) => caption > 0 && pattern.test(name));
         matched.textContent = `Matched: ${percent(matchedUnder(0), boxes[0].total)}`;
         if (zoom) matched.append(` (${percent(matchedUnder(zoom), boxes[zoom].total)} of zoom)`);
@@ -216,7 +273,56 @@
         matched.textContent = "Not a regular expression";
       }
     }
+    ignoreCase.setAttribute("aria-pressed", String(ignoresCase));
     draw();
+    remember();
+  }
+
+  /**
+   * A box's place before any zoom, by which the address names it.
+   * @param {Box} box
+   */
+  function placeOf(box) {
+    const rect = drawn[boxes.indexOf(box)]?.querySelector("rect");
+    return [
+      (margin + box.start * firstScale).toFixed(1),
+      rect?.getAttribute("y") ?? `${box.depth}`,
+    ];
+  }
+
+  function remember() {
+    const query = new URLSearchParams(location.search);
+    const [x, y] = zoom ? placeOf(boxes[zoom]) : ["", ""];
+    for (const [key, value] of Object.entries({
+      x,
+      y,
+      s: search.value,
+      ic: ignoresCase ? "1" : "",
+    })) {
+      if (value) query.set(key, value);
+      else query.delete(key);
+    }
+    try {
+      history.replaceState(null, "", `${query}` ? `?${query}` : location.pathname);
+    } catch {
+      // A picture that is embedded as data has no address of its own.
+    }
+  }
+
+  function recall() {
+    const query = new URLSearchParams(location.search);
+    const x = Number(query.get("x"));
+    search.value = query.get("s") ?? "";
+    ignoresCase = query.has("ic");
+    const isThere = (/** @type {Box} */ box) =>
+      Math.abs(margin + box.start * firstScale - x) < 0.11 &&
+      Number(placeOf(box)[1]) === Number(query.get("y"));
+    zoom = query.has("x") ? Math.max(boxes.findIndex(isThere), 0) : 0;
+  }
+
+  function toggleCase() {
+    ignoresCase = !ignoresCase;
+    update();
   }
 
   /** @param {number} index */
@@ -231,10 +337,20 @@
     return Number(group?.getAttribute("data-index"));
   }
 
-  frames.addEventListener("click", (event) => zoomTo(indexAt(event) || 0));
+  frames.addEventListener("click", (event) => {
+    // A box that is a link is followed, and zoomed into with Ctrl.
+    if (drawn[indexAt(event)]?.localName === "a" && !event.ctrlKey) return;
+    event.preventDefault();
+    zoomTo(indexAt(event) || 0);
+  });
   frames.addEventListener("mouseover", (event) => {
     const box = boxes[indexAt(event)];
     if (!box) return;
+    if (isFixed) {
+      const tooltip = drawn[indexAt(event)].querySelector("title")?.textContent;
+      details.textContent = `${data.nameType} ${tooltip}`;
+      return;
+    }
     const ofZoom = zoom && box.depth >= boxes[zoom].depth;
     const [name, , origin] = data.captions[box.caption];
     const figures =
@@ -246,6 +362,7 @@
   });
   frames.addEventListener("mouseout", () => details.replaceChildren());
   reset.addEventListener("click", () => zoomTo(0));
+  ignoreCase.addEventListener("click", toggleCase);
   search.addEventListener("input", update);
   window.addEventListener("resize", draw);
   window.addEventListener("scroll", pinBands);
@@ -255,6 +372,9 @@
       event.preventDefault();
       search.focus();
       search.select();
+    } else if (event.key === "i" && event.ctrlKey) {
+      event.preventDefault();
+      toggleCase();
     } else if (event.key === "Escape") {
       event.preventDefault();
       const hadSearch = search.value !== "";
@@ -263,7 +383,8 @@
     }
   });
 
-  draw();
+  recall();
+  update();
   // The first drawing may have brought a scroll bar, which takes some of the width.
   if (viewport().width < root.width.baseVal.value) draw();
 })();

@@ -8,7 +8,6 @@
 #include <libdeflate.h>
 
 #define QUICK_LEVEL 3
-#define SHORTEST_MEMBER 18
 
 static bool compress_gzip(const void *data, size_t len, struct tk_buffer *out)
 {
@@ -21,42 +20,8 @@ static bool compress_gzip(const void *data, size_t len, struct tk_buffer *out)
 	out->len -= to ? room - used : 0;
 	return used;
 }
-
-/* A file can have several members, and only the last one's size can be found beforehand. */
-static bool decompress_gzip(const void *data, size_t len, size_t max_len, struct tk_buffer *out)
-{
-	struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
-	struct tk_reader rest = tk_reader_of(data, len);
-	size_t room = TK_MIN((size_t)tk_peek_u32(&rest, len - 4), 64 * len) + 1;
-	bool ok = decompressor && len >= SHORTEST_MEMBER;
-
-	while (ok && tk_reader_left(&rest)) {
-		size_t taken = 0;
-		size_t used = 0;
-
-		room = TK_MIN(room, max_len);
-		uint8_t *to = tk_buffer_extend(out, room);
-		enum libdeflate_result result =
-			to ? libdeflate_gzip_decompress_ex(decompressor, rest.data + rest.pos,
-		                                       tk_reader_left(&rest), to, room, &taken, &used)
-			   : LIBDEFLATE_BAD_DATA;
-
-		if (result != LIBDEFLATE_SUCCESS)
-			taken = used = 0;
-		ok = result == LIBDEFLATE_SUCCESS ||
-		     (result == LIBDEFLATE_INSUFFICIENT_SPACE && room < max_len);
-		out->len -= to ? room - used : 0;
-		max_len -= used;
-		room *= result == LIBDEFLATE_SUCCESS ? 1 : 4;
-		tk_reader_skip(&rest, taken);
-	}
-	libdeflate_free_decompressor(decompressor);
-	return ok;
-}
-
-const struct tk_codec tk_codec_gzip = { "gzip", compress_gzip, decompress_gzip };
 #else
-static bool store(const void *data, size_t len, struct tk_buffer *out)
+static bool compress_gzip(const void *data, size_t len, struct tk_buffer *out)
 {
 	size_t done = 0;
 
@@ -74,6 +39,52 @@ static bool store(const void *data, size_t len, struct tk_buffer *out)
 	tk_buffer_add_uint(out, len, 4);
 	return !out->failed;
 }
+#endif
 
-const struct tk_codec tk_codec_gzip = { .name = "gzip", .compress = store };
+/* libdeflate needs all of its input and output in memory, so streams go through zlib. */
+#if TK_HAVE_ZLIB
+#define ZLIB_CONST
+#include <zlib.h>
+
+#define GZIP_WRAPPER 16
+
+static void *begin_gzip(void)
+{
+	tk_auto_free z_stream *z = calloc(1, sizeof(*z));
+
+	return z && inflateInit2(z, MAX_WBITS + GZIP_WRAPPER) == Z_OK ? tk_move(z) : NULL;
+}
+
+/* A file can have several members, and zeros after them. */
+static bool step_gzip(void *state, struct tk_flow *flow)
+{
+	z_stream *z = state;
+
+	while (flow->is_whole && tk_reader_left(&flow->in) && !flow->in.data[flow->in.pos])
+		flow->in.pos++;
+	if (flow->is_whole && !tk_reader_left(&flow->in))
+		return true;
+	z->next_in = flow->in.data + flow->in.pos;
+	z->avail_in = (uInt)TK_MIN(tk_reader_left(&flow->in), UINT32_MAX);
+	z->next_out = flow->out;
+	z->avail_out = (uInt)TK_MIN(flow->room, UINT32_MAX);
+	int result = inflate(z, Z_NO_FLUSH);
+	flow->in.pos = (size_t)(z->next_in - flow->in.data);
+	flow->room -= (size_t)(z->next_out - flow->out);
+	flow->out = z->next_out;
+	flow->is_whole = result == Z_STREAM_END;
+	return flow->is_whole ? inflateReset(z) == Z_OK : result == Z_OK || result == Z_BUF_ERROR;
+}
+
+static void end_gzip(void *state)
+{
+	inflateEnd(state);
+	free(state);
+}
+
+const struct tk_codec tk_codec_gzip = {
+	"gzip", compress_gzip, NULL, begin_gzip, step_gzip, end_gzip, .most_expansion = 600,
+};
+#else
+const struct tk_codec tk_codec_gzip = { .name = "gzip", .compress = compress_gzip };
 #endif

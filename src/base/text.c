@@ -125,3 +125,28 @@ const char *tk_basename(const char *path)
 
 	return slash ? slash + 1 : path;
 }
+
+uint32_t tk_utf8_encode(uint32_t point)
+{
+	if (!point || point >> 11 == 0x1b || point > 0x10ffff)
+		point = 0xfffd;
+	if (point < 0x80)
+		return point;
+	unsigned len = 2 + (point >= 0x800) + (point >= 0x10000);
+	uint32_t bytes = 0;
+	for (unsigned i = 1; i < len; i++, point >>= 6)
+		bytes = bytes << 8 | 0x80 | (point & 0x3f);
+	return bytes << 8 | (0xff00U >> len & 0xff) | point;
+}
+
+uint32_t tk_utf8_next(const char **text)
+{
+	const unsigned char *at = (const unsigned char *)*text;
+	size_t len = printable_length(at) ?: 1;
+	uint32_t point = len == 1 ? at[0] : at[0] & (0x7fU >> len);
+
+	for (size_t i = 1; i < len; i++)
+		point = point << 6 | (at[i] & 0x3f);
+	*text += len;
+	return point;
+}

@@ -36,3 +36,8 @@ bool tk_ends_with(const char *text, const char *suffix);
 
 /* What follows the last slash. */
 const char *tk_basename(const char *path);
+
+/* The bytes of a character in UTF-8, the first lowest. One that cannot be written is U+FFFD. */
+uint32_t tk_utf8_encode(uint32_t point);
+/* The character at *text, which it steps over. A byte that is not UTF-8 stands for itself. */
+uint32_t tk_utf8_next(const char **text);

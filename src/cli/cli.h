@@ -19,8 +19,9 @@ enum tk_exit {
 struct tk_command {
 	const char *name;
 	const char *purpose;
-	/* argv[0] is the command's name. */
+	/* argv[0] is the command's name, or its script's. */
 	int (*run)(int argc, char **argv);
+	const char *script; /* a link to takibi of this name, with or without .pl, runs it; or NULL */
 };
 
 extern const struct tk_command tk_command_record;
@@ -30,13 +31,19 @@ extern const struct tk_command tk_command_serve;
 extern const struct tk_command tk_command_top;
 extern const struct tk_command tk_command_stat;
 extern const struct tk_command tk_command_doctor;
+extern const struct tk_command tk_command_script;
+extern const struct tk_command tk_command_collapse;
+extern const struct tk_command tk_command_flamegraph;
+
+const char *tk_command_name(const char *name_or_script);
 
 /* These write to standard error, and are safe for names that came from a target. */
 void tk_complain(const struct tk_error *err);
 void tk_say(const char *format, ...) TK_PRINTF(1);
 void tk_say_warnings(const struct tk_strings *warnings);
 
-/* For standard output. */
+/* For standard output. The first is for a command that prints much, before it starts. */
+void tk_buffer_results(void);
 bool tk_flush_results(struct tk_error *err);
 
 /* Complains, and yields the status. */

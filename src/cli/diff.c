@@ -4,6 +4,9 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/difffolded.h"
+#include "format/folds.h"
+#include "profile/events.h"
 #include "profile/merge.h"
 
 #define DEFAULT_LIMIT 20
@@ -13,6 +16,7 @@ struct comparison {
 	struct tk_outputs outputs;
 	struct tk_diff diff;
 	bool json;
+	bool strips_hex;
 	bool by_total;
 	bool has_limit;
 	uint64_t limit;
@@ -29,7 +33,9 @@ enum {
 };
 
 static const char usage[] =
-	"Usage: takibi diff BEFORE AFTER [OPTIONS]\n\n"
+	"Usage: takibi diff BEFORE AFTER [OPTIONS]\n"
+	"       takibi diff FILE [OPTIONS]           folded stacks with two counts\n"
+	"       takibi diff [-n] [-s] BEFORE AFTER   prints those, as difffolded.pl does\n\n"
 	"Lists the functions whose shares have changed, and marks the changes that chance can "
     "explain.\n"
 	"Either may be a part of an agent's folder: DIR@03:00..03:10, or DIR@version=2.";
@@ -40,6 +46,8 @@ static const struct tk_option options[] = {
 	  "exit with 3 if a function has grown by more than this of the whole" },
 	{ SORT, "sort", "WHAT", "rank by the change in self (the default) or total" },
 	{ 'l', "limit", "N", "list N functions, or all for 0 (default: 20)" },
+	{ 'n', "normalize", NULL, "in folded stacks, scale the counts from before to the same total" },
+	{ 's', "strip-hex", NULL, "take names that differ only in their 0x numbers for one" },
 	{ JSON, "json", NULL, "print all the changes as JSON" },
 	{ 0 },
 };
@@ -62,6 +70,10 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 	struct comparison *c = context;
 
 	switch (id) {
+	case 'n':
+		return c->outputs.options.scales_before = true;
+	case 's':
+		return c->strips_hex = true;
 	case JSON:
 		return c->json = true;
 	case ABSOLUTE:
@@ -75,10 +87,25 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 	}
 }
 
+/* It is read once for each side, so it cannot be a pipe. */
+static bool is_comparison(const char *name)
+{
+	tk_auto(tk_input_close) struct tk_input input = { 0 };
+	tk_auto(tk_folds_clear) struct tk_folds folds = { 0 };
+	tk_auto(tk_buffer_clear) struct tk_buffer notes = { 0 };
+	struct tk_error err;
+
+	return strcmp(name, "-") != 0 && tk_input_open(&input, name, &err) && input.size &&
+	       input.content == TK_CONTENT_FOLDED &&
+	       tk_folds_add(&folds, &input.stream, &notes, &err) && tk_folds_compare(&folds);
+}
+
 static bool settle(struct comparison *c, char **words, struct tk_error *err)
 {
-	if (!words[0] || !words[1] || words[2])
+	if (!words[0] || (words[1] ? words[2] != NULL : !is_comparison(words[0])))
 		return tk_fail(err, 0, "diff takes two profiles: one from before, and one from after");
+	if (c->diff.is_absolute && c->outputs.options.scales_before)
+		return tk_fail(err, 0, "give either -n or --absolute");
 	if (!tk_outputs_settle(&c->outputs, c->json, err))
 		return false;
 	for (size_t i = 0; i < c->outputs.list.len; i++) {
@@ -175,13 +202,35 @@ static bool passes_gate(const struct comparison *c)
 	return passes;
 }
 
+static bool counts_samples(const struct tk_profile *profile)
+{
+	return strcmp(tk_profile_what(profile), TK_METRIC_SAMPLES) == 0;
+}
+
+static void strip_hex(struct tk_profile *profile)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer name = { 0 };
+
+	for (uint32_t id = 1; id < profile->functions.len; id++, name.len = 0) {
+		tk_add_without_hex(&name, tk_slice_of(tk_profile_function_name(profile, id)));
+		profile->functions.at[id].name = tk_profile_string(profile, tk_buffer_string(&name));
+	}
+}
+
+static struct tk_profile *read_side(struct tk_inputs *inputs, char **names, bool is_after,
+                                    struct tk_error *err)
+{
+	inputs->reading.wants_before = names[0] == names[1] && !is_after;
+	inputs->reading.wants_after = names[0] == names[1] && is_after;
+	return tk_inputs_read(inputs, (char *[]){ names[is_after], NULL }, err);
+}
+
 static struct tk_profile *read_both(struct tk_inputs *inputs, struct tk_diff *diff, char **names,
                                     struct tk_error *err)
 {
-	tk_auto(tk_profile_free_local) struct tk_profile *before =
-		tk_inputs_read(inputs, (char *[]){ names[0], NULL }, err);
+	tk_auto(tk_profile_free_local) struct tk_profile *before = read_side(inputs, names, false, err);
 	tk_auto(tk_profile_free_local) struct tk_profile *after =
-		before ? tk_inputs_read(inputs, (char *[]){ names[1], NULL }, err) : NULL;
+		before ? read_side(inputs, names, true, err) : NULL;
 	tk_auto(tk_buffer_clear) struct tk_buffer title = { 0 };
 
 	if (!after)
@@ -189,6 +238,11 @@ static struct tk_profile *read_both(struct tk_inputs *inputs, struct tk_diff *di
 	if (before->samples.len < 2 || after->samples.len < 2) {
 		tk_error_set(err, 0, "%s has no samples to compare", names[before->samples.len > 1]);
 		return NULL;
+	}
+	/* Folded stacks do not say what they count, nor whose functions they name. */
+	if (counts_samples(before) != counts_samples(after)) {
+		tk_profile_reduce_to_counts(before);
+		tk_profile_reduce_to_counts(after);
 	}
 	diff->first_after_sample = before->samples.len;
 	diff->first_after_thread = before->threads.len;
@@ -236,6 +290,8 @@ static int carry_out(struct comparison *c, char **names)
 	tk_auto(tk_profile_free_local) struct tk_profile *both =
 		read_both(&c->inputs, &c->diff, names, &err);
 
+	if (both && c->strips_hex)
+		strip_hex(both);
 	if (!both || !tk_outputs_suit(&c->outputs, both, &err) ||
 	    !tk_diff_build(&c->diff, both, &c->outputs.options.view, &err) ||
 	    (c->outputs.list.len && !prepare_pictures(c, &err)))
@@ -255,12 +311,25 @@ static int carry_out(struct comparison *c, char **names)
 	return passes_gate(c) ? TK_EXIT_OK : TK_EXIT_REGRESSION;
 }
 
+static bool has_only_script_flags(char **argv)
+{
+	while (*++argv) {
+		const char *word = *argv;
+
+		if (*word == '-' && word[1 + strspn(word + 1, "ns")] && strcmp(word, "--normalize") != 0 &&
+		    strcmp(word, "--strip-hex") != 0)
+			return false;
+	}
+	return true;
+}
+
 static int run(int argc, char **argv)
 {
 	tk_auto(comparison_clear) struct comparison c = { 0 };
 	struct tk_syntax syntax = {
 		usage,
 		.groups = { { options, take, &c },
+		            tk_reading_options(&c.inputs.reading),
 		            tk_inputs_options(&c.inputs),
 		            tk_outputs_options(&c.outputs),
 		            tk_outputs_view_options(&c.outputs) },
@@ -275,11 +344,16 @@ static int run(int argc, char **argv)
 		tk_complain_of_usage(argv[0], &err);
 		return TK_EXIT_USAGE;
 	}
-	return carry_out(&c, words);
+	bool scales = c.outputs.options.scales_before;
+	if (words[1] && has_only_script_flags(argv) &&
+	    (scales || c.strips_hex || strcmp(argv[0], tk_command_diff.script) == 0))
+		return tk_difffolded(words, scales, c.strips_hex);
+	return carry_out(&c, (char *[]){ words[0], words[1] ?: words[0] });
 }
 
 const struct tk_command tk_command_diff = {
 	"diff",
 	"compare two profiles",
 	run,
+	"difffolded",
 };

@@ -1,13 +1,15 @@
 #include <malloc.h>
 #include <stdarg.h>
 
+#include "base/slice.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "cli/cli.h"
 
 static const struct tk_command *const commands[] = {
-	&tk_command_record, &tk_command_report, &tk_command_diff,   &tk_command_serve,
-	&tk_command_top,    &tk_command_stat,   &tk_command_doctor,
+	&tk_command_record,   &tk_command_report,     &tk_command_diff,   &tk_command_serve,
+	&tk_command_top,      &tk_command_stat,       &tk_command_doctor, &tk_command_script,
+	&tk_command_collapse, &tk_command_flamegraph,
 };
 
 void tk_say(const char *format, ...)
@@ -27,6 +29,15 @@ void tk_say(const char *format, ...)
 	}
 }
 
+const char *tk_command_name(const char *name_or_script)
+{
+	for (size_t i = 0; i < TK_COUNT(commands); i++) {
+		if (commands[i]->script && strcmp(name_or_script, commands[i]->script) == 0)
+			return commands[i]->name;
+	}
+	return name_or_script;
+}
+
 void tk_complain(const struct tk_error *err)
 {
 	tk_say("%s", err->message);
@@ -36,6 +47,13 @@ void tk_say_warnings(const struct tk_strings *warnings)
 {
 	for (uint32_t id = 1; id < tk_strings_count(warnings); id++)
 		tk_say("warning: %s", tk_strings_get(warnings, id));
+}
+
+void tk_buffer_results(void)
+{
+	static char buffer[256 * TK_KIB];
+
+	setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
 }
 
 bool tk_flush_results(struct tk_error *err)
@@ -58,7 +76,7 @@ static void print_help(FILE *out)
 	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < TK_COUNT(commands); i++)
-		fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->purpose);
+		fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->purpose);
 	fputs("\n'takibi COMMAND --help' lists a command's options.\n", out);
 }
 
@@ -77,6 +95,18 @@ static int run_command(int argc, char **argv)
 	return TK_EXIT_USAGE;
 }
 
+static const struct tk_command *command_for_link(const char *path)
+{
+	struct tk_slice name = tk_slice_basename(tk_slice_of(path));
+
+	tk_slice_drop_suffix(&name, ".pl");
+	for (size_t i = 0; i < TK_COUNT(commands); i++) {
+		if (commands[i]->script && tk_slice_is(name, commands[i]->script))
+			return commands[i];
+	}
+	return NULL;
+}
+
 /* Each stage allocates what the next one frees. Left to itself, glibc would hand that memory back
  * to the kernel and fault it in again, which takes a sixth of a recording's CPU time. */
 static void keep_freed_memory(void)
@@ -92,6 +122,11 @@ int main(int argc, char **argv)
 {
 	keep_freed_memory();
 	setvbuf(stderr, NULL, _IOLBF, 0);
+	const struct tk_command *linked = argc ? command_for_link(argv[0]) : NULL;
+	if (linked) {
+		argv[0] = (char *)linked->script;
+		return linked->run(argc, argv);
+	}
 	if (argc < 2) {
 		print_help(stderr);
 		return TK_EXIT_USAGE;

@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include <ctype.h>
 #include <getopt.h>
 #include <inttypes.h>
 
@@ -76,12 +77,44 @@ static size_t index_of(const struct parser *parser, int found)
 	return i;
 }
 
+static bool is_ambiguous(const struct parser *parser, const char *word, struct tk_error *err)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer names = { 0 };
+	const char *start = word + strspn(word, "-");
+	size_t len = strcspn(start, "=");
+
+	for (size_t i = 0; len && i < parser->count; i++) {
+		if (strncmp(parser->options[i]->name, start, len) == 0)
+			tk_buffer_printf(&names, "%s--%s", names.len ? ", " : "", parser->options[i]->name);
+	}
+	if (names.len)
+		tk_error_set(err, 0, "%s could be any of %s", word, tk_buffer_string(&names));
+	return names.len;
+}
+
+static int next_option(const struct parser *parser, bool is_perl_style, int argc, char **argv)
+{
+	int next = optind;
+
+	if (!is_perl_style)
+		return getopt_long(argc, argv, parser->letters, parser->long_options, NULL);
+	while (next < argc && (argv[next][0] != '-' || !argv[next][1]))
+		next++;
+	for (char *c = next < argc ? argv[next] : ""; *c && *c != '='; c++) {
+		if (isupper((unsigned char)*c))
+			*c = (char)tolower(*c);
+	}
+	return getopt_long_only(argc, argv, parser->letters, parser->long_options, NULL);
+}
+
 static bool take(const struct parser *parser, int found, const char *word, struct tk_error *err)
 {
 	if (found == ':')
 		return tk_fail(err, 0, "%s needs a value", word);
 	if (found == '?' && optopt && optopt < TK_LONG_ONLY)
 		return tk_fail(err, 0, "there is no option -%c", optopt);
+	if (found == '?' && !optopt && is_ambiguous(parser, word, err))
+		return false;
 	if (found == '?')
 		return tk_fail(err, 0, optopt ? "%s takes no value" : "there is no option %s", word);
 
@@ -101,7 +134,7 @@ void tk_complain_of_usage(const char *command, const struct tk_error *err)
 	if (strchr(err->message, '\n'))
 		tk_complain(err);
 	else
-		tk_say("%s\nSee 'takibi %s --help'.", err->message, command);
+		tk_say("%s\nSee 'takibi %s --help'.", err->message, tk_command_name(command));
 }
 
 enum tk_parsed tk_parse_options(const struct tk_syntax *syntax, int argc, char **argv, char ***rest)
@@ -111,8 +144,7 @@ enum tk_parsed tk_parse_options(const struct tk_syntax *syntax, int argc, char *
 
 	prepare(&parser, syntax);
 	opterr = 0;
-	for (int found;
-	     (found = getopt_long(argc, argv, parser.letters, parser.long_options, NULL)) >= 0;) {
+	for (int found; (found = next_option(&parser, syntax->is_perl_style, argc, argv)) >= 0;) {
 		if (found == help_option.id || found == FIRST_LONG + (int)parser.count - 1) {
 			print_help(&parser, syntax->usage);
 			return TK_PARSED_HELP;

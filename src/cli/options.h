@@ -27,7 +27,8 @@ struct tk_option_group {
 struct tk_syntax {
 	const char *usage;
 	bool ends_with_command; /* so its options end at the first other word */
-	struct tk_option_group groups[8];
+	bool is_perl_style;     /* so a long option may have one hyphen, and any case */
+	struct tk_option_group groups[10];
 };
 
 enum tk_parsed {

@@ -23,14 +23,22 @@ enum {
 static const struct tk_option options[] = {
 	{ 'o', "output", "FILE",
 	  "a .html, .svg, .json, .pprof, .folded or .tkb file; may be repeated" },
-	{ FORMAT, "format", "NAME", "html, svg, firefox, speedscope, pprof, folded or tkb" },
+	{ FORMAT, "format", "NAME", "html, svg, firefox, speedscope, pprof, folded, script or tkb" },
 	{ 0 },
 };
 
+#define FRAME_OPTIONS \
+	{ FRAMES, "frames", "WHICH", "all, native or managed; by default, all but Ruby's plumbing" }, \
+	{ \
+		KIND, "kind", "KIND[,KIND]", \
+			"show only these frames: mine, app, gem, vm, kernel and so on" \
+	}
+
+static const struct tk_option frame_options[] = { FRAME_OPTIONS, { 0 } };
+
 static const struct tk_option view_options[] = {
 	{ BY, "by", "WHAT", "split stacks by thread, process or tid; and by container or state" },
-	{ FRAMES, "frames", "WHICH", "all, native or managed; by default, all but Ruby's plumbing" },
-	{ KIND, "kind", "KIND[,KIND]", "show only these frames: mine, app, gem, vm, kernel and so on" },
+	FRAME_OPTIONS,
 	{ WEIGHT, "weight", "WHAT", "count samples, time (in nanoseconds) or events" },
 	{ ANNOTATE, "annotate", NULL, "mark kernel, JIT and inlined frames with _[k], _[j] and _[i]" },
 	{ LINES, "lines", NULL, "tell the lines of a function apart" },
@@ -139,6 +147,11 @@ struct tk_option_group tk_outputs_view_options(struct tk_outputs *outputs)
 	return (struct tk_option_group){ view_options, take, outputs };
 }
 
+struct tk_option_group tk_outputs_frame_options(struct tk_outputs *outputs)
+{
+	return (struct tk_option_group){ frame_options, take, outputs };
+}
+
 bool tk_outputs_settle(struct tk_outputs *outputs, bool prints, struct tk_error *err)
 {
 	if (outputs->format && !outputs->list.len && !tk_outputs_add(outputs, "-", err))
@@ -206,6 +219,8 @@ bool tk_outputs_choose_formats(struct tk_outputs *outputs, struct tk_error *err)
 		struct tk_output *output = &outputs->list.at[i];
 		const char *name = output->file.name;
 
+		if (output->format)
+			continue;
 		if (outputs->format && !tk_ends_with(name, tk_format_tkb.extension))
 			output->format = outputs->format;
 		else if (strcmp(name, "-") == 0)

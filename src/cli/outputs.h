@@ -26,6 +26,8 @@ void tk_outputs_clear(struct tk_outputs *outputs);
 /* -o and --format; and --by and the rest. */
 struct tk_option_group tk_outputs_options(struct tk_outputs *outputs);
 struct tk_option_group tk_outputs_view_options(struct tk_outputs *outputs);
+/* Of the second, only --frames and --kind. */
+struct tk_option_group tk_outputs_frame_options(struct tk_outputs *outputs);
 
 /* Chooses the formats, for a command that may have something else for standard output. */
 bool tk_outputs_settle(struct tk_outputs *outputs, bool prints, struct tk_error *err);

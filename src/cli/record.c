@@ -23,6 +23,10 @@ struct record {
 	bool was_signalled;
 };
 
+enum {
+	CALL_GRAPH = TK_LONG_ONLY,
+};
+
 static const char usage[] =
 	"Usage: takibi record [OPTIONS] -- COMMAND...\n"
 	"       takibi record [OPTIONS] -p PID[,PID] | --container NAME | --cgroup PATH | -a\n\n"
@@ -34,11 +38,54 @@ static const struct tk_option options[] = {
 	{ 0 },
 };
 
+static const struct tk_option perf_options[] = {
+	{ 't', "tid", "TID[,TID]", "attach to these threads alone" },
+	{ 'g', "stacks", NULL, "as for perf; takibi always records whole stacks" },
+	{ CALL_GRAPH, "call-graph", "METHOD", "fp, dwarf[,SIZE] or lbr: likewise" },
+	{ 0 },
+};
+
+static bool take_threads(struct record *record, const char *list, struct tk_error *err)
+{
+	struct tk_option_group target = tk_target_options(&record->target);
+
+	if (!target.take(target.context, 'p', list, err))
+		return false;
+	for (char *end; *list; list = end + !!*end) {
+		if (!tk_vec_push(&record->options.threads, (pid_t)strtol(list, &end, 10)))
+			return tk_fail_memory(err);
+	}
+	return true;
+}
+
+static bool take_perf_option(void *context, int id, const char *argument, struct tk_error *err)
+{
+	tk_auto_free char *copy = id == CALL_GRAPH ? strdup(argument) : NULL;
+	char *size = copy;
+	unsigned method;
+	uint64_t bytes;
+
+	if (id != CALL_GRAPH)
+		return id == 'g' || take_threads(context, argument, err);
+	if (!copy)
+		return tk_fail_memory(err);
+	return tk_parse_choice(strsep(&size, ","), (const char *[]){ "fp", "dwarf", "lbr", NULL },
+	                       &method, err) &&
+	       (!size || tk_parse_count(size, 1, UINT32_MAX, &bytes, err));
+}
+
 static void record_clear(struct record *record)
 {
+	tk_vec_clear(&record->options.threads);
 	tk_outputs_clear(&record->outputs);
 	tk_target_clear(&record->target);
 	tk_java_launch_clear(&record->java);
+}
+
+static bool is_named_for_perf(const char *path)
+{
+	return tk_ends_with(path, ".data") ||
+	       (strstr(tk_basename(path), "perf.data") && !tk_format_for_path(path, NULL));
 }
 
 static bool settle_outputs(struct record *record, struct tk_error *err)
@@ -52,6 +99,10 @@ static bool settle_outputs(struct record *record, struct tk_error *err)
 	}
 	if (!outputs->list.len && outputs->format)
 		return tk_fail(err, 0, "--format needs a file to write, with -o");
+	for (size_t i = 0; !outputs->format && i < outputs->list.len; i++) {
+		if (is_named_for_perf(outputs->list.at[i].file.name))
+			outputs->list.at[i].format = &tk_format_tkb;
+	}
 	if ((!outputs->list.len && !tk_outputs_add(outputs, "takibi.html", err)) ||
 	    !tk_outputs_choose_formats(outputs, err))
 		return false;
@@ -172,6 +223,10 @@ static bool conclude(struct record *record, struct tk_recorder *recorder)
 	fputc('\n', stderr);
 	tk_say_warnings(&summary.warnings);
 	tk_outputs_announce(&record->outputs);
+	if (recording->is_written && is_named_for_perf(recording->file.name))
+		tk_say("note: %s is a takibi recording, which perf cannot read\n"
+		       "'takibi script -i FILE' and 'takibi report -i FILE' can.",
+		       recording->file.name);
 	return ok;
 }
 
@@ -211,6 +266,7 @@ static int run(int argc, char **argv)
 		            tk_target_wide_options(&record.target),
 		            { options, tk_sampling_take, &record.options },
 		            tk_sampling_options(&record.options),
+		            { perf_options, take_perf_option, &record },
 		            tk_sampling_java_options(&record.java),
 		            tk_outputs_options(&record.outputs),
 		            tk_outputs_view_options(&record.outputs) },

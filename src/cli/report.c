@@ -12,6 +12,7 @@
 struct report {
 	struct tk_inputs inputs;
 	struct tk_outputs outputs;
+	TK_VEC(char *) names;
 	int listing; /* the option that chose one, or 0 */
 	struct tk_pattern functions;
 	double least_percent;
@@ -31,11 +32,14 @@ enum {
 
 static const char usage[] =
 	"Usage: takibi report [FILE|DIR...] [OPTIONS]\n\n"
-	"Lists the hottest functions of a profile, or converts it. Several are merged. FILE is\n"
-	"takibi.tkb by default, and - is standard input. '-o -' writes folded stacks to standard "
-	"output.";
+	"Lists the hottest functions of a profile, or converts it. Several are merged. FILE is a\n"
+	"recording, perf.data, perf script text, folded stacks or pprof; by default it is the newer "
+    "of\n"
+	"takibi.tkb and perf.data, and - is standard input. '-o -' writes folded stacks to standard "
+    "output.";
 
 static const struct tk_option options[] = {
+	{ 'i', "input", "FILE", "the same as FILE" },
 	{ JSON, "json", NULL, "print the summary and all functions as JSON" },
 	{ 'n', "limit", "N", "list N functions, or all for 0 (default: 20)" },
 	{ SORT, "sort", "WHAT", "rank by self (the default) or total" },
@@ -50,6 +54,7 @@ static void report_clear(struct report *report)
 {
 	tk_inputs_clear(&report->inputs);
 	tk_outputs_clear(&report->outputs);
+	tk_vec_clear(&report->names);
 	tk_pattern_clear(&report->functions);
 }
 
@@ -58,6 +63,8 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 	struct report *report = context;
 
 	switch (id) {
+	case 'i':
+		return tk_vec_push(&report->names, (char *)argument) || tk_fail_memory(err);
 	case 'n':
 		report->has_limit = true;
 		return tk_parse_count(argument, 0, UINT32_MAX, &report->limit, err);
@@ -73,8 +80,15 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 	}
 }
 
-static bool settle(struct report *report, struct tk_error *err)
+static bool settle(struct report *report, char **words, struct tk_error *err)
 {
+	bool ok = *words || report->names.len || tk_vec_push(&report->names, tk_usual_input());
+
+	do
+		ok &= tk_vec_push(&report->names, *words);
+	while (*words++);
+	if (!ok)
+		return tk_fail_memory(err);
 	if (!report->has_limit && report->listing != JSON)
 		report->limit = DEFAULT_LIMIT;
 	return tk_outputs_settle(&report->outputs, report->listing, err);
@@ -138,6 +152,7 @@ static int run(int argc, char **argv)
 	struct tk_syntax syntax = {
 		usage,
 		.groups = { { options, take, &report },
+		            tk_reading_options(&report.inputs.reading),
 		            tk_inputs_options(&report.inputs),
 		            tk_outputs_options(&report.outputs),
 		            tk_outputs_view_options(&report.outputs) },
@@ -148,12 +163,12 @@ static int run(int argc, char **argv)
 
 	if (parsed != TK_PARSED)
 		return parsed == TK_PARSED_HELP ? TK_EXIT_OK : TK_EXIT_USAGE;
-	if (!settle(&report, &err)) {
+	if (!settle(&report, words, &err)) {
 		tk_complain_of_usage(argv[0], &err);
 		return TK_EXIT_USAGE;
 	}
 	signal(SIGXFSZ, SIG_IGN);
-	return carry_out(&report, *words ? words : (char *[]){ "takibi.tkb", NULL });
+	return carry_out(&report, report.names.at);
 }
 
 const struct tk_command tk_command_report = {

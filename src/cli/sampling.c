@@ -1,5 +1,7 @@
 #include "cli/sampling.h"
 
+#include <string.h>
+
 enum {
 	DELAY = TK_LONG_ONLY,
 	SAMPLER,
@@ -12,7 +14,8 @@ static const struct tk_option options[] = {
 	{ MODE, "mode", "MODE", "cpu (the default), wall or offcpu" },
 	{ 'd', "duration", "SECONDS", "stop sampling after this long; a command runs on" },
 	{ DELAY, "delay", "SECONDS", "wait this long before sampling" },
-	{ 'e', "event", "EVENT", "cpu-clock (the default), page-faults, cycles and so on" },
+	{ 'e', "event", "EVENT",
+	  "cpu-clock (the default), page-faults, cycles and so on; :u or :k after it" },
 	{ 'c', "count", "N", "sample one event in N, in place of -F" },
 	{ SAMPLER, "sampler", "NAME", "auto (the default), bpf, perf or ptrace" },
 	{ 0 },
@@ -24,6 +27,23 @@ static const struct tk_option java_options[] = {
 	{ NO_JAVA_INLINING, "no-java-inlining", NULL, "add no flag to a java command" },
 	{ 0 },
 };
+
+/* Of perf's modifiers, those for precision ask for nothing that a stack could show. */
+static bool take_event(struct tk_sampling *sampling, const char *argument, struct tk_error *err)
+{
+	/* It is one of the program's arguments, and the name of a raw event is kept. */
+	char *modifiers = strchr(argument, ':');
+
+	if (strchr(argument, ','))
+		return tk_fail(err, 0, "takibi samples one event at a time");
+	if (modifiers && !modifiers[1 + strspn(modifiers + 1, "ukpP")])
+		*modifiers++ = '\0';
+	else
+		modifiers = "";
+	sampling->skips_kernel = strchr(modifiers, 'u') && !strchr(modifiers, 'k');
+	sampling->skips_user = strchr(modifiers, 'k') && !strchr(modifiers, 'u');
+	return tk_counter_find(&sampling->counter, argument, err);
+}
 
 bool tk_sampling_take(void *context, int id, const char *argument, struct tk_error *err)
 {
@@ -42,7 +62,7 @@ bool tk_sampling_take(void *context, int id, const char *argument, struct tk_err
 	case DELAY:
 		return tk_parse_duration(argument, &wanted->delay_ns, err);
 	case 'e':
-		return tk_counter_find(&wanted->sampling.counter, argument, err);
+		return take_event(&wanted->sampling, argument, err);
 	default:
 		wanted->sampler = NULL;
 		return strcmp(argument, "auto") == 0 || (wanted->sampler = tk_sampler_named(argument, err));

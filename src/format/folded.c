@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "format/format.h"
+#include "format/text_read.h"
 
 /* Every caption as it will be printed, back to back, since each is printed many times. */
 struct cleaned {
@@ -37,6 +37,16 @@ static bool clean_names(struct cleaned *names, const struct tk_tree *tree)
 	return true;
 }
 
+static uint64_t before_of(const struct tk_tree *tree, const struct tk_node *node,
+                          const struct tk_write_options *options)
+{
+	const struct tk_node *all = tree->nodes.at;
+
+	if (!options->scales_before || !all->total_before)
+		return node->self_before;
+	return (uint64_t)((__uint128_t)node->self_before * all->total / all->total_before);
+}
+
 static bool write_folded(const struct tk_profile *profile, const struct tk_write_options *options,
                          FILE *out, struct tk_error *err)
 {
@@ -63,7 +73,7 @@ static bool write_folded(const struct tk_profile *profile, const struct tk_write
 		if (node->self || node->self_before) {
 			fwrite(line.data, 1, line.len, out);
 			if (options->diff)
-				fprintf(out, " %" PRIu64, node->self_before);
+				fprintf(out, " %" PRIu64, before_of(&tree, node, options));
 			fprintf(out, " %" PRIu64 "\n", node->self);
 		}
 	}
@@ -74,4 +84,5 @@ const struct tk_format tk_format_folded = {
 	.name = "folded",
 	.extension = ".folded",
 	.write = write_folded,
+	.read_text = tk_folded_read,
 };

@@ -1,16 +1,41 @@
 /* The profile formats, behind one table. One thread per profile. */
 #pragma once
 
+#include "format/sniff.h"
 #include "format/sources.h"
 #include "profile/diff.h"
+
+/* The parts of `perf script` text. */
+enum tk_script_field {
+	TK_SCRIPT_THREAD = 1,
+	TK_SCRIPT_TID = 2,
+	TK_SCRIPT_TIME = 4,
+	TK_SCRIPT_PERIOD = 8,
+	TK_SCRIPT_EVENT = 16,
+	TK_SCRIPT_FRAMES = 32,
+	TK_SCRIPT_SYMBOL = 64,
+	TK_SCRIPT_MODULE = 128,
+	TK_SCRIPT_INLINED = 256,
+};
 
 struct tk_write_options {
 	struct tk_view view;
 	const char *title;          /* for pictures; NULL for the recording's target */
 	const struct tk_diff *diff; /* if the profile is two that are compared; for pictures */
+	bool scales_before;         /* of those two, to the same total; for folded stacks */
 	/* For the viewer. */
 	struct tk_source_finder sources;
 	const char *summary_json; /* as `report` or `diff` prints it; may be NULL */
+	/* For `perf script` text. */
+	unsigned script_omits; /* a set of enum tk_script_field */
+	bool script_has_pid;
+};
+
+/* Zeroed, it is the default. The caller clears the notes. */
+struct tk_read_options {
+	bool wants_before;      /* of folded stacks with two counts, the first */
+	bool was_comparison;    /* set if they had two */
+	struct tk_buffer notes; /* gets a line for each thing that the user should know */
 };
 
 /* How much of an input became the profile. */
@@ -29,10 +54,14 @@ struct tk_format {
 	/* Stream errors are left in `out` for the caller to find. */
 	bool (*write)(const struct tk_profile *profile, const struct tk_write_options *options,
 	              FILE *out, struct tk_error *err);
-	/* These two are NULL for a format that is only written. */
+	/* These two are for a format that is read whole. */
 	bool (*recognises)(struct tk_reader bytes);
 	enum tk_read_result (*read)(struct tk_profile *empty, struct tk_reader bytes,
 	                            struct tk_error *err);
+	/* For one that is read as it comes. It stops at a failure of the stream, and leaves that there.
+	 */
+	bool (*read_text)(struct tk_profile *empty, struct tk_stream *text,
+	                  struct tk_read_options *options, struct tk_error *err);
 };
 
 extern const struct tk_format tk_format_tkb;
@@ -42,10 +71,14 @@ extern const struct tk_format tk_format_html;
 extern const struct tk_format tk_format_firefox;
 extern const struct tk_format tk_format_speedscope;
 extern const struct tk_format tk_format_pprof;
+extern const struct tk_format tk_format_script;
 
 /* NULL if there is none, with the choices in err. */
 const struct tk_format *tk_format_named(const char *name, struct tk_error *err);
 const struct tk_format *tk_format_for_path(const char *path, struct tk_error *err);
+
+/* The format that is read whole and starts with these bytes, or NULL. */
+const struct tk_format *tk_format_of_bytes(struct tk_reader bytes);
 
 /* Writes it gzipped if the format always is, or if `path` ends in .gz. */
 bool tk_format_write(const struct tk_format *format, const char *path,
@@ -58,6 +91,13 @@ const char *tk_format_title(const struct tk_profile *profile,
 const char *tk_format_labels(const struct tk_profile *profile, uint32_t labels,
                              struct tk_buffer *text);
 
-/* Fills an empty profile from bytes in any format that can be read, gzipped or not. */
+/* Fills an empty profile from bytes in any format of the table, gzipped or not. */
 enum tk_read_result tk_format_read(struct tk_profile *empty, struct tk_reader bytes,
                                    struct tk_error *err);
+/* The same, from a stream that tk_sniff() has looked at. */
+enum tk_read_result tk_format_read_stream(struct tk_profile *empty, struct tk_stream *stream,
+                                          enum tk_content content, struct tk_read_options *options,
+                                          struct tk_error *err);
+/* What a reader's result becomes once the stream's own failure, if any, is counted. */
+enum tk_read_result tk_read_result_after(const struct tk_stream *stream, enum tk_read_result result,
+                                         struct tk_error *err);

@@ -1,13 +1,11 @@
-/* The flame graph as one SVG file. The boxes are drawn here, so that the picture shows where
- * scripts do not run. The whole tree goes in as data too, for viewer/flamegraph.js, which zooms
- * into and searches the frames that are too narrow to draw. */
-#include <inttypes.h>
+/* A profile as a flame graph. The whole tree goes in as data, so that the script can zoom into and
+ * search the frames that are too narrow to draw. */
 #include <math.h>
 
 #include "base/hash.h"
 #include "base/text.h"
 #include "format/format.h"
-#include "format/json.h"
+#include "format/picture.h"
 #include "profile/states.h"
 
 /* In pixels. The script gets them with the data. */
@@ -24,8 +22,6 @@
 /* Beyond this a browser labours, so the rarest are left out. */
 #define MOST_NODES 300000
 #define NOISE_COLOUR 0xd8d3cb
-
-extern const char tk_embedded_flamegraph_js[];
 
 struct shade {
 	const char *legend;
@@ -65,14 +61,8 @@ static const char style[] =
 	"#title{font:bold 16px system-ui,sans-serif}"
 	"#subtitle,#legend text{font-family:system-ui,sans-serif;fill:#57534e}"
 	".band{fill:#fffdf8}"
-	".frame{cursor:pointer}"
-	".frame text{pointer-events:none}"
-	".frame:hover rect{stroke:#1c1917}"
 	".inlined rect{fill-opacity:.5}"
-	".ancestor{opacity:.55}"
 	".match rect{fill:#e879f9;fill-opacity:1}"
-	"#controls{font:13px system-ui,sans-serif;display:flex;gap:8px;align-items:center;"
-	"justify-content:flex-end;padding:3px}"
 	"#search{width:200px}";
 
 static uint32_t shade_of(const struct tk_caption *caption)
@@ -132,33 +122,29 @@ static uint64_t picture_height(const struct tk_tree *tree)
 	return HEADER + rows * ROW + FOOTER;
 }
 
-static void write_frame(FILE *out, const struct tk_tree *tree, const struct tk_node *node, double x,
-                        uint64_t y, const struct tk_diff *diff)
+static void write_frame(FILE *out, const struct tk_layout *layout, const struct tk_tree *tree,
+                        const struct tk_node *node, uint64_t start, const struct tk_diff *diff)
 {
-	const char *name = tk_tree_name(tree, node->caption);
-	double width = pixels(tree, node->total);
-	size_t room = width > 6 ? (size_t)((width - 6) / CHAR_WIDTH) : 0;
+	char figures[256];
+	char fill[16];
+	struct tk_box box = {
+		.x = MARGIN + pixels(tree, start),
+		.y = layout->height - FOOTER - (node->depth + 1.0) * ROW,
+		.width = pixels(tree, node->total),
+		.height = ROW - 1,
+		.name = tk_tree_name(tree, node->caption),
+		.figures = figures,
+		.fill = fill,
+		.is_inlined = node->inlined,
+	};
 
-	fprintf(out, "<g class=\"frame%s\"><title>", node->inlined ? " inlined" : "");
-	tk_text_write(out, name, TK_ESCAPE_XML);
-	fprintf(out, " (%s ", tk_grouped(node->total).text);
-	tk_text_write(out, tree->unit, TK_ESCAPE_XML);
-	fprintf(out,
-	        ", %.2f%%)</title><rect x=\"%.1f\" y=\"%" PRIu64
-	        "\" width=\"%.1f\" height=\"%d\" fill=\"#%06x\"/>",
-	        tk_percent(node->total, tree->nodes.at[0].total), x, y, width > 3 ? width - 1 : width,
-	        ROW - 1, colour_of_node(tree, node, diff));
-	if (room >= 3) {
-		bool fits = tk_text_length(name) <= room;
-
-		fprintf(out, "<text x=\"%.1f\" y=\"%" PRIu64 "\">", x + 3, y + 12);
-		tk_text_write_prefix(out, name, fits ? room : room - 1, TK_ESCAPE_XML);
-		fputs(fits ? "</text>" : "…</text>", out);
-	}
-	fputs("</g>\n", out);
+	snprintf(figures, sizeof(figures), " (%s %.200s, %.2f%%)", tk_grouped(node->total).text,
+	         tree->unit, tk_percent(node->total, tree->nodes.at[0].total));
+	snprintf(fill, sizeof(fill), "#%06x", colour_of_node(tree, node, diff));
+	tk_picture_write_box(out, layout, &box);
 }
 
-static bool write_frames(FILE *out, const struct tk_tree *tree, uint64_t height,
+static bool write_frames(FILE *out, const struct tk_layout *layout, const struct tk_tree *tree,
                          const struct tk_diff *diff)
 {
 	tk_auto_free uint64_t *next_start = calloc((size_t)tree->max_depth + 2, sizeof(uint64_t));
@@ -174,8 +160,7 @@ static bool write_frames(FILE *out, const struct tk_tree *tree, uint64_t height,
 		next_start[node->depth + 1] = start;
 		next_start[node->depth] += node->total;
 		if (pixels(tree, node->total) >= NARROWEST_STILL && node->total >= least_total)
-			write_frame(out, tree, node, MARGIN + pixels(tree, start),
-			            height - FOOTER - (node->depth + UINT64_C(1)) * ROW, diff);
+			write_frame(out, layout, tree, node, start, diff);
 	}
 	fputs("</g>\n", out);
 	return true;
@@ -250,12 +235,6 @@ static void write_header(FILE *out, const struct tk_tree *tree, const struct tk_
 	fputs("</g>\n", out);
 }
 
-static void write_number(FILE *out, char before, uint64_t number)
-{
-	fputc_unlocked(before, out);
-	tk_json_number(out, (int64_t)number);
-}
-
 /* Its name, its colour, and whose code it is. */
 static void write_caption(FILE *out, const struct tk_tree *tree, const struct tk_profile *profile,
                           uint32_t id)
@@ -290,12 +269,6 @@ static void write_change(FILE *out, const struct tk_tree *tree, const struct tk_
 static void write_data(FILE *out, const struct tk_tree *tree, const struct tk_profile *profile,
                        const struct tk_diff *diff)
 {
-	fprintf(out,
-	        "<script id=\"data\" type=\"application/json\"><![CDATA[{\"layout\":{\"margin\":%d,"
-	        "\"row\":%d,\"header\":%d,\"footer\":%d,\"charWidth\":%g,\"narrowest\":%g},\"unit\":",
-	        MARGIN, ROW, HEADER, FOOTER, CHAR_WIDTH, NARROWEST);
-	tk_text_write_json(out, tree->unit);
-	fputs(",\n\"captions\":[", out);
 	for (uint32_t id = 0; id < (diff ? tree->nodes.len : tree->captions.len); id++) {
 		fputs(id ? "," : "", out);
 		if (diff)
@@ -303,15 +276,12 @@ static void write_data(FILE *out, const struct tk_tree *tree, const struct tk_pr
 		else
 			write_caption(out, tree, profile, id);
 	}
-	fputs("],\n\"nodes\":", out);
 	for (size_t i = 0; i < tree->nodes.len; i++) {
 		const struct tk_node *node = &tree->nodes.at[i];
 
-		write_number(out, i ? ',' : '[', (diff ? i : node->caption) * UINT64_C(2) + node->inlined);
-		write_number(out, ',', node->depth);
-		write_number(out, ',', node->total);
+		tk_picture_write_node(out, diff ? i : node->caption, node->inlined, node->depth,
+		                      (double)node->total, NULL);
 	}
-	fputs("]}]]></script>\n", out);
 }
 
 static bool write_svg(const struct tk_profile *profile, const struct tk_write_options *options,
@@ -326,18 +296,21 @@ static bool write_svg(const struct tk_profile *profile, const struct tk_write_op
 		return false;
 	uint64_t least_total = tk_tree_threshold(&tree, MOST_NODES);
 	tk_tree_prune(&tree, least_total);
-	uint64_t height = picture_height(&tree);
-	fprintf(out,
-	        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-	        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%" PRIu64
-	        "\" viewBox=\"0 0 %d %" PRIu64 "\">\n<style>%s</style>\n"
-	        "<rect class=\"band\" width=\"100%%\" height=\"100%%\"/>\n",
-	        WIDTH, height, WIDTH, height, style);
-	if (!write_frames(out, &tree, height, options->diff))
+	struct tk_layout layout = {
+		WIDTH,           (double)picture_height(&tree),
+		MARGIN,          ROW,
+		HEADER,          FOOTER,
+		CHAR_WIDTH,      NARROWEST,
+		.ellipsis = "…", .unit = tree.unit,
+	};
+	tk_picture_begin(out, &layout, NULL, style);
+	fputs("<rect class=\"band\" width=\"100%\" height=\"100%\"/>\n", out);
+	if (!write_frames(out, &layout, &tree, options->diff))
 		return tk_fail_memory(err);
 	write_header(out, &tree, profile, options, least_total);
+	tk_picture_begin_captions(out, &layout);
 	write_data(out, &tree, profile, options->diff);
-	fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", tk_embedded_flamegraph_js);
+	tk_picture_end(out);
 	return true;
 }
 

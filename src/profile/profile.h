@@ -97,7 +97,13 @@ struct tk_fact {
 #define TK_FACT_LOST_EVENTS "lost_side_events"
 #define TK_FACT_THROTTLED "throttled"
 #define TK_FACT_UNSTEADY "unsteady"
+#define TK_FACT_STACKS_AS_GIVEN \
+	"stacks_as_given"             /* by another tool, so a cut one need not say so */
+#define TK_FACT_PARTIAL "partial" /* only some of the CPU time was to be sampled */
 #define TK_FACT_WARNING "warning"
+
+/* The sampler of a perf.data file. */
+#define TK_SAMPLER_IMPORTED "perf record"
 
 /* What a sample's weight measures. */
 struct tk_metric {
@@ -105,6 +111,8 @@ struct tk_metric {
 	uint32_t unit; /* TK_UNIT_TIME, TK_UNIT_EVENTS, "bytes" */
 };
 
+/* The name of a metric that is a plain count. */
+#define TK_METRIC_SAMPLES "samples"
 #define TK_UNIT_TIME "nanoseconds"
 #define TK_UNIT_EVENTS "events"
 

@@ -37,6 +37,7 @@ struct tk_jit {
 	struct tk_ledger *ledger;
 	struct tk_remote remote;
 	struct tk_root root;
+	struct tk_opener recorded_files; /* zeroed if the process is live */
 	char map_path[64];
 	uint64_t born_unix_ns;
 	struct source map;
@@ -96,12 +97,6 @@ static void open_source(struct tk_jit *jit, struct source *source, const char *p
 	source->file_off = source->rest.len = 0;
 }
 
-void tk_jit_add_dump(struct tk_jit *jit, const char *path)
-{
-	if (jit->dump.fd < 0)
-		open_source(jit, &jit->dump, path);
-}
-
 static void read_source(struct tk_jit *jit, struct source *source)
 {
 	struct tk_buffer *rest = &source->rest;
@@ -125,6 +120,41 @@ static void read_source(struct tk_jit *jit, struct source *source)
 		source->file_off += (size_t)got;
 		memmove(rest->data, rest->data + used, rest->len -= used);
 	}
+}
+
+static void read_recorded(struct tk_jit *jit, struct source *source, const char *path)
+{
+	source->fd = jit->recorded_files.open(jit->recorded_files.context, path);
+	jit->read_ns = 0;
+	read_source(jit, source);
+	jit->read_ns = UINT64_MAX;
+	tk_close(&source->fd);
+}
+
+/* Its id may be another process's by now, so no memory is read. */
+struct tk_jit *tk_jit_new_recorded(struct tk_ledger *ledger, pid_t pid, struct tk_opener files)
+{
+	struct tk_jit *jit = malloc(sizeof(*jit));
+
+	if (!jit)
+		return NULL;
+	*jit = (struct tk_jit){ ledger,
+		                    tk_remote_of(0),
+		                    { -1, -1 },
+		                    files,
+		                    .map = { tk_jit_read_perf_map, -1 },
+		                    .dump = { tk_jit_read_jitdump, -1 } };
+	snprintf(jit->map_path, sizeof(jit->map_path), "/tmp/perf-%d.map", pid);
+	read_recorded(jit, &jit->map, jit->map_path);
+	return jit;
+}
+
+void tk_jit_add_dump(struct tk_jit *jit, const char *path)
+{
+	if (jit->recorded_files.open)
+		read_recorded(jit, &jit->dump, path);
+	else if (jit->dump.fd < 0)
+		open_source(jit, &jit->dump, path);
 }
 
 static uint32_t binary_of(struct tk_jit *jit, uint32_t file)

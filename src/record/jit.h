@@ -10,6 +10,8 @@ struct tk_jit;
 
 /* NULL when memory runs out. The ledger must not be locked, except for the last call below. */
 struct tk_jit *tk_jit_new(struct tk_ledger *ledger, pid_t pid);
+/* The same for a process that is long gone, whose files are whole and come from this opener. */
+struct tk_jit *tk_jit_new_recorded(struct tk_ledger *ledger, pid_t pid, struct tk_opener files);
 /* Reads the files for the last time. Accepts NULL. */
 void tk_jit_free(struct tk_jit *jit);
 

@@ -60,6 +60,9 @@ uint32_t tk_locate_site(struct tk_locator *locator, const struct tk_sites *sites
 	uint32_t *location = &locator->site_locations.at[id];
 	if (*location)
 		return *location;
+	if (!id)
+		return *location = tk_profile_label_location(profile, "[unknown]", TK_KIND_NATIVE,
+		                                             TK_FUNCTION_UNNAMED);
 	if (!site->module)
 		return *location =
 		           tk_profile_label_location(profile, "[jit]", TK_KIND_JIT, TK_FUNCTION_UNNAMED);

@@ -11,6 +11,7 @@ struct tk_record_options {
 	uint64_t delay_ns;
 	uint64_t duration_ns; /* 0 for no limit */
 	const struct tk_scope *scope;
+	tk_pids threads;      /* whose samples are kept; empty for all */
 	char *const *command; /* that is to be launched, or NULL */
 	const char *target;   /* what to call the scope */
 	const char *version;

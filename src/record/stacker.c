@@ -141,7 +141,11 @@ struct jit_guide {
 
 static struct tk_jit *jit_of(struct tk_stacker *stacker, struct tk_process *process)
 {
-	return process->jit = process->jit ?: tk_jit_new(stacker->ledger, process->pid);
+	if (!process->jit && stacker->jit_files.open)
+		process->jit = tk_jit_new_recorded(stacker->ledger, process->pid, stacker->jit_files);
+	else if (!process->jit)
+		process->jit = tk_jit_new(stacker->ledger, process->pid);
+	return process->jit;
 }
 
 static enum tk_stop leave_generated_code(struct tk_guide *base, struct tk_walk *walk,
@@ -175,6 +179,8 @@ static bool unwind(struct tk_stacker *stacker, struct tk_process *process,
 	for (size_t i = stacker->unwinder.frames.len; i--;) {
 		const struct tk_unwound *frame = &stacker->unwinder.frames.at[i];
 
+		if (frame->site == TK_SITE_ANONYMOUS && sighting.snapshot->is_chain_only)
+			jit_of(stacker, process);
 		/* All but the first are return addresses. */
 		if (!tk_vec_push(&merged->frames,
 		                 (struct tk_merged_frame){ .site = frame->site,
@@ -312,6 +318,9 @@ void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event)
 		return;
 	}
 	struct tk_task *task = tk_tasks_apply(&stacker->tasks, event);
+	if (stacker->only_threads && stacker->only_threads->len && event->type != TK_EVENT_MAP &&
+	    !tk_pids_has(stacker->only_threads, event->tid))
+		return;
 	if (task && event->type == TK_EVENT_MAP && tk_is_jitdump(event->map.region.path) &&
 	    jit_of(stacker, task->process))
 		tk_jit_add_dump(task->process->jit, event->map.region.path);

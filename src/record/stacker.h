@@ -12,6 +12,8 @@ struct tk_stacker {
 	uint32_t metric;
 	enum tk_mode mode;
 	uint64_t period_ns;
+	const tk_pids *only_threads; /* whose samples are kept; NULL or empty for all */
+	struct tk_opener jit_files;  /* set if the processes are long gone */
 	struct tk_tasks tasks;
 	struct tk_unwinder unwinder;
 	struct tk_merged merged;

@@ -49,9 +49,9 @@ static void check_losses(struct tk_summary *summary)
 	uint64_t lost = tk_summary_fact(summary, TK_FACT_LOST_SAMPLES);
 
 	if (tk_percent(lost, lost + summary->quality.samples) >= 1)
-		warn(summary,
-		     "%.0f%% of the samples were lost, because takibi could not keep up\nLower -F.",
-		     tk_percent(lost, lost + summary->quality.samples));
+		warn(summary, "%.0f%% of the samples were lost, because %s could not keep up\nLower -F.",
+		     tk_percent(lost, lost + summary->quality.samples),
+		     sampler_is(summary, TK_SAMPLER_IMPORTED) ? "perf" : "takibi");
 	if (tk_summary_fact(summary, TK_FACT_LOST_EVENTS))
 		warn(summary,
 		     "news of some forks and mappings was lost, so some stacks may be cut or misnamed");
@@ -67,7 +67,7 @@ static void check_cpu_time(struct tk_summary *summary)
 	uint64_t tick_ns = quality->samples ? quality->weight / quality->samples : TK_MS;
 	const char *cause = "";
 
-	if (!tk_profile_measures_time(summary->profile) ||
+	if (!tk_profile_measures_time(summary->profile) || tk_summary_fact(summary, TK_FACT_PARTIAL) ||
 	    tk_profile_mode(summary->profile) == TK_MODE_OFF_CPU ||
 	    tk_percent(missed_ns, used_ns) < 10 || missed_ns < FEW_SAMPLES * tick_ns)
 		return;
@@ -95,6 +95,9 @@ static void check_bias(struct tk_summary *summary)
 
 static const char *cure_for_cut(const struct tk_summary *summary, const char *label)
 {
+	if (sampler_is(summary, TK_SAMPLER_IMPORTED) &&
+	    strcmp(label, tk_stop_label(TK_STOP_TOO_DEEP)) == 0)
+		return "\nRecord with 'takibi record', or with 'perf record --call-graph dwarf,65528'.";
 	if (strcmp(label, tk_stop_label(TK_STOP_TOO_DEEP)) == 0 ||
 	    strcmp(label, tk_stop_label(TK_STOP_NOT_COPIED)) == 0)
 		return sampler_is(summary, "perf") ? "\nThe perf sampler copies at most 64 KiB of stack, "
@@ -125,7 +128,7 @@ static void check_names(struct tk_summary *summary)
 	const char *binary = quality->unnamed.at[0].name;
 	const char *cure =
 		"\nInstall its debug symbols, set DEBUGINFOD_URLS, or use 'takibi report --debug-dir DIR'.";
-	if (strcmp(binary, "[kernel]") == 0)
+	if (strcmp(binary, "[kernel]") == 0 && !sampler_is(summary, TK_SAMPLER_IMPORTED))
 		cure = "\nThe kernel hides its addresses: sudo sysctl kernel.kptr_restrict=1";
 	else if (*binary == '[')
 		cure = "";

@@ -55,7 +55,9 @@ static void print_sampler(const struct tk_summary *summary, FILE *out)
 
 	fputs("Sampler   ", out);
 	tk_text_write(out, tk_profile_fact_text(profile, TK_FACT_SAMPLER), TK_ESCAPE_PLAIN);
-	fputs(*reason ? ", " : " (the best there is), ", out);
+	bool is_imported =
+		strcmp(tk_profile_fact_text(profile, TK_FACT_SAMPLER), TK_SAMPLER_IMPORTED) == 0;
+	fputs(*reason || is_imported ? ", " : " (the best there is), ", out);
 	tk_text_write(out, tk_profile_what(profile), TK_ESCAPE_PLAIN);
 	if (period)
 		fprintf(out, ", one in %s", tk_grouped(period).text);
@@ -75,8 +77,13 @@ static void print_samples(const struct tk_summary *summary, FILE *out)
 	uint64_t used_ns = tk_summary_fact(summary, TK_FACT_CPU_TIME);
 	uint64_t lost = tk_summary_fact(summary, TK_FACT_LOST_SAMPLES);
 
-	fprintf(out, "Samples   %s in %.2f s, from ", tk_grouped(quality->samples).text,
-	        tk_seconds(summary->duration_ns));
+	fprintf(out, "Samples   %s", tk_grouped(quality->samples).text);
+	/* Folded stacks tell no more. */
+	if (!summary->duration_ns && tk_summary_fact(summary, TK_FACT_STACKS_AS_GIVEN)) {
+		fputc('\n', out);
+		return;
+	}
+	fprintf(out, " in %.2f s, from ", tk_seconds(summary->duration_ns));
 	print_count(out, quality->threads, "thread", "threads");
 	fputs(" of ", out);
 	print_count(out, quality->processes, "process", "processes");
@@ -106,12 +113,15 @@ static void print_containers(const struct tk_quality *quality, FILE *out)
 	fputc('\n', out);
 }
 
-static void print_quality(const struct tk_quality *quality, FILE *out)
+static void print_quality(const struct tk_summary *summary, FILE *out)
 {
+	const struct tk_quality *quality = &summary->quality;
 	uint64_t with_stack = quality->complete + quality->incomplete;
 
 	fputs("Stacks    ", out);
-	if (with_stack)
+	if (tk_summary_fact(summary, TK_FACT_STACKS_AS_GIVEN))
+		fputs("as given, unchecked; ", out);
+	else if (with_stack)
 		fprintf(out, "%.1f%% complete; ", share(quality->complete, with_stack));
 	fprintf(out, "%.1f%% of frames named", share(quality->named_frames, quality->frames));
 	if (quality->no_user_stack) {
@@ -157,6 +167,6 @@ void tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out)
 	if (!summary->quality.samples)
 		return;
 	print_containers(&summary->quality, out);
-	print_quality(&summary->quality, out);
+	print_quality(summary, out);
 	tk_summary_print_functions(&summary->ranking, summary->quality.samples, limit, out);
 }

@@ -71,6 +71,7 @@ static bool open_ticks(struct bpf_sampler *bpf, const struct tk_sampling *sampli
 
 	if (!tk_perf_sampling_attr(&attr, sampling, err))
 		return false;
+	bpf->base.user_only = attr.exclude_kernel;
 	for (int cpu = 0; cpu < tk_cpu_count(); cpu++) {
 		tk_auto_close int fd = tk_perf_open(&attr, -1, cpu, err);
 

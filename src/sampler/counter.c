@@ -63,6 +63,15 @@ bool tk_counter_find(struct tk_counter *counter, const char *name, struct tk_err
 	return false;
 }
 
+const char *tk_counter_name(const struct tk_counter *counter)
+{
+	for (size_t i = 0; i < TK_COUNT(known); i++) {
+		if (known[i].counter.type == counter->type && known[i].counter.config == counter->config)
+			return known[i].counter.name;
+	}
+	return NULL;
+}
+
 bool tk_counter_is_time(const struct tk_counter *counter)
 {
 	return counter->type == PERF_TYPE_SOFTWARE && (counter->config == PERF_COUNT_SW_CPU_CLOCK ||

@@ -14,6 +14,9 @@ struct tk_counter {
 /* A name from the list, or rHEX for a raw hardware event. counter->name may point into `name`. */
 bool tk_counter_find(struct tk_counter *counter, const char *name, struct tk_error *err);
 
+/* The name for its type and config, or NULL. */
+const char *tk_counter_name(const struct tk_counter *counter);
+
 bool tk_counter_is_time(const struct tk_counter *counter);
 bool tk_counter_is_hardware(const struct tk_counter *counter);
 /* Whether it never counts for those who may not look into the kernel. */

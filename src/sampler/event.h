@@ -36,6 +36,7 @@ struct tk_event {
 			struct tk_snapshot snapshot;
 			uint64_t weight;
 			uint32_t ticks;
+			uint32_t counter;            /* which of a perf.data file's */
 			enum tk_state state;         /* a blocked one only gives WAIT events their stack */
 			const char *kernel_text;     /* from /proc/TID/stack, or NULL */
 			struct tk_resident resident; /* set by the recorder, if it has such frames */
@@ -49,6 +50,7 @@ struct tk_event {
 		struct {
 			struct tk_region region;
 			struct tk_module *module; /* set, and held, by the recorder */
+			char build_id[41];        /* in hex, if a perf.data file has it here */
 		} map;
 		struct {
 			pid_t pid;

@@ -40,9 +40,11 @@ static void read_kallsyms(struct tk_kernel_names *names)
 	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
 
 	names->has_kallsyms = true;
-	if (!tk_buffer_add_file(&text, KALLSYMS) ||
-	    !tk_symbols_add_kallsyms(&names->kallsyms, &text, names->base_mem_addr, NULL) ||
-	    !tk_symbols_sort(&names->kallsyms, NULL))
+	if (names->load)
+		names->load(names->context, &names->kallsyms);
+	else if (!tk_buffer_add_file(&text, KALLSYMS) ||
+	         !tk_symbols_add_kallsyms(&names->kallsyms, &text, names->base_mem_addr, NULL) ||
+	         !tk_symbols_sort(&names->kallsyms, NULL))
 		tk_symbols_clear(&names->kallsyms);
 }
 

@@ -13,6 +13,10 @@ struct tk_kernel_names {
 	struct tk_bpf_name_query query;
 	struct tk_symbols kallsyms;
 	bool has_kallsyms;
+	/* For a kernel that is not the running one: gives its sorted symbols, if it can. May be NULL.
+	 */
+	void (*load)(void *context, struct tk_symbols *symbols);
+	void *context;
 };
 
 /* Where the kernel's code starts, or 0 if that is hidden from us. */

@@ -3,8 +3,8 @@
 
 #include "base/map.h"
 #include "sampler/arch/registers.h"
+#include "sampler/perf_sample.h"
 #include "sampler/side_events.h"
-#include "unwind/arch/arch.h"
 
 /* A record's size has 16 bits, and the kernel shortens the copy until the rest fits too. */
 #define STACK_COPY_SIZE 65528
@@ -54,6 +54,11 @@ static bool choose_attr(struct perf_event_attr *attr, const struct tk_sampling *
 	if (fd < 0) {
 		attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = 1;
 		fd = tk_perf_open(attr, 0, -1, err);
+	}
+	if (fd >= 0 && attr->exclude_kernel && attr->exclude_user) {
+		tk_error_set(err, 0, "only root may sample the kernel");
+		tk_error_advise(err, "Run takibi with sudo.");
+		return false;
 	}
 	if (fd >= 0 && attr->exclude_kernel && tk_counter_is_in_kernel(&sampling->counter)) {
 		tk_error_set(err, 0, "%s happen in the kernel, which only root may sample",
@@ -118,50 +123,6 @@ static void wait_for_events(struct tk_sampler *sampler, int wake_fd, uint64_t ti
 	tk_epoll_wait(from_base(sampler)->epoll_fd, wake_fd, timeout_ns);
 }
 
-/* The addresses that follow a context marker in a call chain, up to the next marker. */
-static struct tk_reader part_of_chain(struct tk_reader chain, uint64_t context)
-{
-	while (tk_reader_left(&chain) && tk_read_u64(&chain) != context)
-		continue;
-	struct tk_reader end = chain;
-	size_t len = 0;
-	while (tk_reader_left(&end) && tk_read_u64(&end) < (uint64_t)PERF_CONTEXT_MAX)
-		len += sizeof(uint64_t);
-	return tk_read_slice(&chain, len);
-}
-
-/* Reads from the call chain on. */
-static struct tk_event *read_snapshot(struct tk_reader *r)
-{
-	uint64_t depth = tk_read_u64(r);
-	struct tk_reader chain = tk_read_slice(r, TK_MIN(depth, UINT16_MAX) * sizeof(uint64_t));
-	struct tk_reader kernel = part_of_chain(chain, (uint64_t)PERF_CONTEXT_KERNEL);
-	struct tk_reader user = part_of_chain(chain, (uint64_t)PERF_CONTEXT_USER);
-	uint64_t abi = tk_read_u64(r);
-	struct tk_regs regs = { 0 };
-
-	if (abi != PERF_SAMPLE_REGS_ABI_NONE)
-		tk_read_perf_regs(r, &regs);
-	struct tk_reader stack = tk_read_slice(r, tk_read_u64(r));
-	uint64_t copied = stack.len ? tk_read_u64(r) : 0;
-	struct tk_sample_room room = {
-		.kernel_frames = kernel.len / 8,
-		.fp_frames = user.len / 8,
-		.spans = 1,
-		.stack_bytes = copied,
-	};
-	struct tk_sample_builder builder;
-
-	if (r->bad || copied > stack.len || !tk_sample_begin(&builder, &room, kernel.data, user.data))
-		return NULL;
-	tk_sample_add_memory(&builder, regs.at[tk_arch_host()->sp_reg], stack.data, copied);
-	struct tk_snapshot *snapshot = &builder.event->sample.snapshot;
-	snapshot->regs = regs;
-	snapshot->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
-	snapshot->stack_is_cut = copied && copied == stack.len;
-	return builder.event;
-}
-
 static bool is_duplicate(struct perf_sampler *perf, pid_t tid, uint32_t cpu, uint64_t event_id)
 {
 	uint64_t key = tk_map_pair((uint32_t)tid, cpu);
@@ -183,7 +144,8 @@ static void read_sample(struct perf_sampler *perf, struct tk_perf_record *record
 	if (is_duplicate(perf, tid, record->cpu, tk_read_u64(r)))
 		return;
 	uint64_t weight = attr->freq ? tk_read_u64(r) : attr->sample_period;
-	struct tk_event *event = read_snapshot(r);
+	struct tk_perf_chain chain = tk_perf_read_chain(r);
+	struct tk_event *event = tk_perf_read_snapshot(r, &chain, tk_perf_regs_mask());
 	if (event) {
 		event->pid = pid;
 		event->tid = tid;

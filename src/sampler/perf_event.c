@@ -55,6 +55,9 @@ bool tk_perf_sampling_attr(struct perf_event_attr *attr, const struct tk_samplin
 	}
 	*attr = tk_perf_attr(sampling->counter.type,
 	                     is_time ? PERF_COUNT_SW_CPU_CLOCK : sampling->counter.config);
+	attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel =
+		sampling->skips_kernel;
+	attr->exclude_user = sampling->skips_user;
 	attr->freq = !is_time && !sampling->period;
 	attr->sample_period = sampling->period ?: is_time ? TK_SECOND / frequency_hz : frequency_hz;
 	return true;

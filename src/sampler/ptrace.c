@@ -61,6 +61,10 @@ static struct tk_sampler *open_ptrace(const struct tk_sampling *sampling, struct
 		tk_error_set(err, 0, "it samples only time, not %s", sampling->counter.name);
 		return NULL;
 	}
+	if (sampling->skips_user) {
+		tk_error_set(err, 0, "it cannot see the kernel");
+		return NULL;
+	}
 	/* No process has this id, so any other answer comes from a filter. */
 	if (ptrace(PTRACE_SEIZE, INT32_MAX, NULL, NULL) != 0 && errno != ESRCH) {
 		tk_explain_filter(err, "ptrace", "SYS_PTRACE");

@@ -9,6 +9,8 @@ struct tk_sampling {
 	struct tk_counter counter;
 	uint64_t frequency_hz;
 	uint64_t period; /* in events; if not 0, it replaces the frequency */
+	bool skips_kernel;
+	bool skips_user;
 };
 
 /* The first member of each sampler's own struct. */

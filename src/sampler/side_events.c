@@ -61,6 +61,16 @@ static struct tk_event *read_task(struct tk_reader *r, enum tk_event_type type, 
 	return event;
 }
 
+struct tk_event *tk_side_event_of_task(struct tk_perf_record *record, uint64_t time_ns)
+{
+	bool is_exec = record->misc & PERF_RECORD_MISC_COMM_EXEC;
+
+	if (record->type == PERF_RECORD_COMM)
+		return read_name(&record->body, is_exec ? TK_EVENT_EXEC : TK_EVENT_NAME, time_ns);
+	return read_task(&record->body,
+	                 record->type == PERF_RECORD_FORK ? TK_EVENT_FORK : TK_EVENT_EXIT, time_ns);
+}
+
 static void take(void *context, struct tk_perf_record *record)
 {
 	struct collection *collection = context;
@@ -74,14 +84,9 @@ static void take(void *context, struct tk_perf_record *record)
 		event = read_map(r, time_ns);
 		break;
 	case PERF_RECORD_COMM:
-		event = read_name(
-			r, record->misc & PERF_RECORD_MISC_COMM_EXEC ? TK_EVENT_EXEC : TK_EVENT_NAME, time_ns);
-		break;
 	case PERF_RECORD_FORK:
-		event = read_task(r, TK_EVENT_FORK, time_ns);
-		break;
 	case PERF_RECORD_EXIT:
-		event = read_task(r, TK_EVENT_EXIT, time_ns);
+		event = tk_side_event_of_task(record, time_ns);
 		break;
 	case PERF_RECORD_LOST:
 		tk_reader_skip(r, 8);

@@ -192,6 +192,22 @@ static enum tk_stop walk_up(struct tk_walk *walk, struct tk_cursor *frame, struc
 	}
 }
 
+/* Nothing can be checked, except that a chain which has left all code has ended. */
+static enum tk_stop list_chain(struct tk_walk *walk)
+{
+	const struct tk_addresses *chain = &walk->snapshot->fp_chain;
+	__auto_type frames = &walk->unwinder->frames;
+
+	for (size_t i = 0; i < chain->len; i++) {
+		if (!add_frame(walk, tk_walk_find_site(walk, chain->at[i], i > 0), chain->at[i], 0))
+			return TK_STOP_TOO_DEEP;
+	}
+	while (frames->len > 1 && !frames->at[frames->len - 1].site)
+		frames->len--;
+	return walk->snapshot->stack_is_cut && frames->len == chain->len ? TK_STOP_TOO_DEEP
+	                                                                 : TK_STOP_COMPLETE;
+}
+
 enum tk_stop tk_unwind(struct tk_unwinder *unwinder, const struct tk_space *space,
                        const struct tk_snapshot *snapshot, struct tk_guide *guide)
 {
@@ -201,6 +217,8 @@ enum tk_stop tk_unwind(struct tk_unwinder *unwinder, const struct tk_space *spac
 	struct tk_cursor caller;
 
 	unwinder->frames.len = 0;
+	if (snapshot->is_chain_only)
+		return list_chain(&walk);
 	if (snapshot->is_unreadable)
 		return TK_STOP_NOT_COPIED;
 	if (!tk_regs_has(&frame.regs, arch->sp_reg))

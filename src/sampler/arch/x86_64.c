@@ -21,15 +21,24 @@ uint64_t tk_perf_regs_mask(void)
 	return 0xff01ff;
 }
 
-void tk_read_perf_regs(struct tk_reader *r, struct tk_regs *regs)
+void tk_read_perf_regs(struct tk_reader *r, uint64_t mask, struct tk_regs *regs)
 {
-	static const uint8_t order[] = {
+	static const uint8_t known[] = {
 		TK_X86_RAX, TK_X86_RBX, TK_X86_RCX, TK_X86_RDX, TK_X86_RSI, TK_X86_RDI,
 		TK_X86_RBP, TK_X86_RSP, TK_X86_RIP, TK_X86_R8,  TK_X86_R9,  TK_X86_R10,
 		TK_X86_R11, TK_X86_R12, TK_X86_R13, TK_X86_R14, TK_X86_R15,
 	};
+	uint8_t order[64];
+	size_t count = 0;
 
-	read_regs(r, order, TK_COUNT(order), regs);
+	for (; mask; mask &= mask - 1) {
+		uint64_t bit = mask & -mask;
+
+		order[count++] = bit & tk_perf_regs_mask()
+		                     ? known[__builtin_popcountll(tk_perf_regs_mask() & (bit - 1))]
+		                     : TK_X86_NO_REG;
+	}
+	read_regs(r, order, count, regs);
 }
 
 bool tk_read_pt_regs(struct tk_reader r, struct tk_regs *regs)

@@ -25,6 +25,7 @@ enum tk_reach {
 
 /* An elf_addr here is that of the next instruction to run. */
 struct tk_arch {
+	const char *name; /* as uname gives it */
 	uint16_t machine;
 	uint8_t sp_reg;
 	uint8_t fp_reg;

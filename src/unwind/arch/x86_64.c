@@ -122,6 +122,7 @@ static bool is_in_system_call(const struct tk_regs *regs)
 }
 
 const struct tk_arch tk_arch_x86_64 = {
+	.name = "x86_64",
 	.machine = EM_X86_64,
 	.sp_reg = TK_X86_RSP,
 	.fp_reg = TK_X86_RBP,

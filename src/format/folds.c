@@ -1,0 +1,254 @@
+#include "format/folds.h"
+
+#include <math.h>
+
+/* Longer than any count, and short enough that no sum can overflow. */
+#define MOST_DIGITS 40
+
+static void tree_clear(struct tk_fold_tree *tree)
+{
+	tk_blobs_clear(&tree->names);
+	tk_vec_clear(&tree->nodes);
+	tk_map_clear(&tree->later_children);
+	tk_buffer_clear(&tree->last_stack);
+	tk_vec_clear(&tree->last_path);
+}
+
+void tk_folds_clear(struct tk_folds *folds)
+{
+	tree_clear(&folds->single);
+	tree_clear(&folds->paired);
+	tk_buffer_clear(&folds->scratch[0]);
+	tk_buffer_clear(&folds->scratch[1]);
+}
+
+bool tk_folds_is_comment(struct tk_slice line)
+{
+	return tk_slice_starts(line, "# ") || tk_slice_is(line, "#") || tk_slice_starts(line, "// ");
+}
+
+bool tk_folds_take_count(struct tk_slice *line, double *count)
+{
+	const char *end = tk_slice_end(*line);
+	const char *start = end;
+	const char *point = NULL;
+	double number = 0;
+	double scale = 1;
+
+	while (start > line->at && (tk_is_digit(start[-1]) || (start[-1] == '.' && !point))) {
+		if (*--start == '.')
+			point = start;
+	}
+	if (start == end || start == line->at || start == point || !tk_is_space(start[-1]) ||
+	    end - start > MOST_DIGITS)
+		return false;
+	for (const char *digit = start; digit < end; digit++) {
+		number = digit == point ? number : number * 10 + (*digit - '0');
+		scale *= point && digit > point ? 10 : 1;
+	}
+	*count = number / scale;
+	/* A frame can be nothing but a space. */
+	struct tk_slice stack = tk_slice_between(line->at, start - 1);
+	*line = tk_slice_ends(stack, "; ") ? stack : tk_slice_trim_end(stack);
+	return true;
+}
+
+void tk_add_without_hex(struct tk_buffer *out, struct tk_slice text)
+{
+	const char *end = tk_slice_end(text);
+
+	for (const char *found; (found = tk_slice_find(text, "0x"));) {
+		const char *after = found + 2;
+
+		tk_buffer_add(out, text.at, (size_t)(after - text.at));
+		while (after < end && tk_is_hex_digit(*after))
+			after++;
+		tk_buffer_add_string(out, after > found + 2 ? "..." : "");
+		text = tk_slice_between(after, end);
+	}
+	tk_buffer_add(out, text.at, text.len);
+}
+
+static struct tk_slice slice_of_buffer(struct tk_buffer *buffer)
+{
+	return tk_slice_of(tk_buffer_string(buffer));
+}
+
+static struct tk_slice rewritten(struct tk_folds *folds, struct tk_slice stack)
+{
+	struct tk_buffer *text = folds->scratch;
+
+	while (tk_slice_drop_suffix(&stack, ";"))
+		continue;
+	if (folds->strips_hex) {
+		text->len = 0;
+		tk_add_without_hex(text, stack);
+		stack = slice_of_buffer(text++);
+	}
+	if (!folds->reverses || !stack.len)
+		return stack;
+	text->len = 0;
+	for (const char *separator; (separator = memrchr(stack.at, ';', stack.len));) {
+		tk_buffer_add(text, separator + 1, (size_t)(tk_slice_end(stack) - separator - 1));
+		tk_buffer_add(text, ";", 1);
+		stack = tk_slice_between(stack.at, separator);
+	}
+	tk_buffer_add(text, stack.at, stack.len);
+	return slice_of_buffer(text);
+}
+
+static size_t common_prefix(struct tk_slice a, const struct tk_buffer *b)
+{
+	enum {
+		STRIDE = 32
+	};
+	size_t len = TK_MIN(a.len, b->len);
+	size_t same = 0;
+
+	while (same + STRIDE <= len && memcmp(a.at + same, b->data + same, STRIDE) == 0)
+		same += STRIDE;
+	while (same < len && (uint8_t)a.at[same] == b->data[same])
+		same++;
+	return same;
+}
+
+/* Most nodes have one child, and that one needs no place in the map. 0 when memory runs out. */
+static uint32_t child_of(struct tk_fold_tree *tree, uint32_t parent, struct tk_slice text,
+                         bool merges)
+{
+	uint32_t name = tk_blobs_intern(&tree->names, text.at, text.len);
+	uint32_t first = tree->nodes.at[parent].first_child;
+	uint64_t key = tk_map_pair(parent, name);
+	uint32_t id = first;
+
+	if (first && tree->nodes.at[first].name != name)
+		id = (uint32_t)tk_map_get(&tree->later_children, key);
+	if (id && merges)
+		return id;
+	id = (uint32_t)tree->nodes.len;
+	if (!name || id == INT32_MAX ||
+	    !tk_vec_push(&tree->nodes,
+	                 (struct tk_fold){ .start = tree->total, .name = name, .parent = parent }))
+		return 0;
+	if (!first)
+		tree->nodes.at[parent].first_child = id;
+	return !first || !merges || tk_map_put(&tree->later_children, key, id) ? id : 0;
+}
+
+/* Lines are mostly sorted, so most of a stack is that of the line before. */
+static bool add_stack(struct tk_folds *folds, struct tk_fold_tree *tree, struct tk_slice stack,
+                      const double counts[2], struct tk_error *err)
+{
+	stack = rewritten(folds, stack);
+	size_t same = common_prefix(stack, &tree->last_stack);
+	size_t shared_end = same + (same == stack.len || stack.at[same] == ';');
+	__auto_type path = &tree->last_path;
+
+	while (path->len && (!stack.len || path->at[path->len - 1].end >= shared_end))
+		path->len--;
+	tree->last_stack.len = same;
+	tk_buffer_add(&tree->last_stack, stack.at + same, stack.len - same);
+	if (tree->last_stack.failed || folds->scratch[0].failed || folds->scratch[1].failed ||
+	    (!tree->nodes.len && !tk_vec_resize(&tree->nodes, 1)))
+		return tk_fail_memory(err);
+	uint32_t node = path->len ? path->at[path->len - 1].node : 0;
+	for (size_t at = path->len ? path->at[path->len - 1].end + 1 : 0; at < stack.len;) {
+		struct tk_slice rest = { stack.at + at, stack.len - at };
+		struct tk_slice name = tk_slice_take(&rest, ';');
+
+		if (path->len == TK_DEEPEST_STACK)
+			return tk_fail_too_deep(err);
+		node = child_of(tree, node, name, !folds->keeps_order);
+		at += name.len;
+		if (!node || !tk_vec_push(path, (struct tk_fold_step){ node, (uint32_t)at++ }))
+			return tk_fail_memory(err);
+	}
+	tree->nodes.at[node].ends_line = true;
+	tree->nodes.at[node].self_before += counts[0];
+	tree->nodes.at[node].self += counts[1];
+	tree->total_before += counts[0];
+	tree->total += counts[1];
+	return true;
+}
+
+static bool add_line(struct tk_folds *folds, struct tk_slice stack, double count,
+                     struct tk_error *err)
+{
+	double single[2] = { 0 };
+	double pair[2] = { 0, count };
+
+	single[folds->counts != TK_COUNTS_BEFORE] = count;
+	if (!add_stack(folds, &folds->single, stack, single, err))
+		return false;
+	if (folds->has_single_count)
+		return true;
+	if (!folds->counts && tk_folds_take_count(&stack, &pair[0]))
+		return add_stack(folds, &folds->paired, stack, pair, err);
+	folds->has_single_count = true;
+	tree_clear(&folds->paired);
+	return true;
+}
+
+bool tk_folds_add(struct tk_folds *folds, struct tk_stream *text, struct tk_buffer *notes,
+                  struct tk_error *err)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer block = { 0 };
+	struct tk_skipped skipped = { 0 };
+	uint64_t number = 0;
+
+	while (tk_stream_take_lines(text, &block, NULL, NULL)) {
+		for (struct tk_slice rest = tk_text_of(tk_buffer_reader(&block)); rest.len;) {
+			struct tk_slice line = tk_line_clean(tk_slice_take(&rest, '\n'));
+			double count;
+
+			number++;
+			if (!line.len || tk_folds_is_comment(line))
+				continue;
+			if (!tk_folds_take_count(&line, &count)) {
+				tk_skipped_add(&skipped, number, line);
+				continue;
+			}
+			while (line.len && tk_is_space(*line.at))
+				line = (struct tk_slice){ line.at + 1, line.len - 1 };
+			if (!add_line(folds, line, count, err))
+				return false;
+		}
+	}
+	tk_skipped_tell(&skipped, notes);
+	return true;
+}
+
+bool tk_folds_write_comparison(const struct tk_fold_tree *tree, bool scales, FILE *out)
+{
+	tk_auto(tk_vec_clear) TK_VEC(uint32_t) path = { 0 };
+
+	scales &= tree->total_before > 0 && tree->total_before != tree->total;
+	for (uint32_t id = 0; id < tree->nodes.len && !ferror(out); id++) {
+		const struct tk_fold *node = &tree->nodes.at[id];
+
+		if (!node->ends_line)
+			continue;
+		for (uint32_t at = id; at; at = tree->nodes.at[at].parent) {
+			if (!tk_vec_push(&path, at))
+				return false;
+		}
+		while (path.len--) {
+			fputs(tk_fold_name(tree, path.at[path.len]), out);
+			fputs(path.len ? ";" : "", out);
+		}
+		path.len = 0;
+		double counts[] = { scales ? floor(node->self_before * tree->total / tree->total_before)
+			                       : node->self_before,
+			                node->self };
+		for (size_t i = 0; i < TK_COUNT(counts); i++) {
+			char text[2 * MOST_DIGITS];
+			size_t len = (size_t)snprintf(text, sizeof(text), "%.9f", counts[i]);
+
+			while (text[len - 1] == '0')
+				len--;
+			fprintf(out, " %.*s", (int)len - (text[len - 1] == '.'), text);
+		}
+		fputc('\n', out);
+	}
+	return true;
+}

@@ -1,0 +1,88 @@
+/* Folded stacks, read into a tree of names exactly as they are written. Its memory follows the
+ * number of distinct stacks. One thread at a time. */
+#pragma once
+
+#include "base/blobs.h"
+#include "base/vec.h"
+#include "format/lines.h"
+
+/* Node 0 is the root, and each node comes after its parent. */
+struct tk_fold {
+	double self;
+	double self_before; /* in a comparison */
+	double start;       /* the sum of the lines before its first */
+	uint32_t name;      /* in `names` */
+	uint32_t parent;
+	uint32_t first_child;
+	bool ends_line;
+};
+
+struct tk_fold_step {
+	uint32_t node;
+	uint32_t end; /* of its name in the line */
+};
+
+struct tk_fold_tree {
+	struct tk_blobs names;
+	TK_VEC(struct tk_fold) nodes;
+	double total;
+	double total_before;
+
+	struct tk_map later_children; /* by parent and name */
+	struct tk_buffer last_stack;
+	TK_VEC(struct tk_fold_step) last_path;
+};
+
+enum tk_counts {
+	TK_COUNTS_AS_FOUND, /* two, if every line has two */
+	TK_COUNTS_BEFORE,   /* one, for that side of a comparison */
+	TK_COUNTS_AFTER,
+};
+
+/* Zeroed, it is empty. The first members say how to read. */
+struct tk_folds {
+	enum tk_counts counts;
+	bool reverses;    /* the order of frames */
+	bool keeps_order; /* of lines: a frame joins only that of the line before */
+	bool strips_hex;
+
+	struct tk_fold_tree single;
+	/* Until a line has only one count, each is also read as a comparison. */
+	struct tk_fold_tree paired;
+	bool has_single_count;
+	struct tk_buffer scratch[2];
+};
+
+void tk_folds_clear(struct tk_folds *folds);
+
+/* Adds the lines of a decoded stream, up to its end or its failure, and a line to the notes if any
+ * are skipped. */
+bool tk_folds_add(struct tk_folds *folds, struct tk_stream *text, struct tk_buffer *notes,
+                  struct tk_error *err);
+
+static inline bool tk_folds_compare(const struct tk_folds *folds)
+{
+	return !folds->has_single_count && folds->paired.nodes.len;
+}
+
+/* It has no nodes if no line was read. */
+static inline const struct tk_fold_tree *tk_folds_tree(const struct tk_folds *folds)
+{
+	return tk_folds_compare(folds) ? &folds->paired : &folds->single;
+}
+
+static inline const char *tk_fold_name(const struct tk_fold_tree *tree, uint32_t node)
+{
+	return node ? tk_blob_at(&tree->names, tree->nodes.at[node].name)->bytes : "";
+}
+
+/* Writes "STACK BEFORE AFTER" lines. With `scales`, what was before is scaled to the same total,
+ * and rounded down. False when memory runs out. Stream errors are left in `out`. */
+bool tk_folds_write_comparison(const struct tk_fold_tree *tree, bool scales, FILE *out);
+
+/* Takes the count, and the space before it, off the end of a line. */
+bool tk_folds_take_count(struct tk_slice *line, double *count);
+bool tk_folds_is_comment(struct tk_slice line);
+
+/* Adds the text with "0x..." for each hex number. */
+void tk_add_without_hex(struct tk_buffer *out, struct tk_slice text);

@@ -1,0 +1,34 @@
+/* What the readers of text formats share. One thread at a time. */
+#pragma once
+
+#include "base/slice.h"
+#include "base/stream.h"
+
+#define TK_DEEPEST_STACK 1000000
+
+/* The lines that made no sense. Zeroed, there are none. */
+struct tk_skipped {
+	uint64_t count;
+	uint64_t first_number; /* from 1 */
+	char first[104];
+};
+
+void tk_skipped_add(struct tk_skipped *skipped, uint64_t number, struct tk_slice line);
+
+/* Adds a line that counts them and quotes the first, if there are any. */
+void tk_skipped_tell(const struct tk_skipped *skipped, struct tk_buffer *notes);
+
+/* Sets the error, and yields false. */
+bool tk_fail_too_deep(struct tk_error *err);
+
+/* Without the spaces at its end, and the byte order mark that joining files leaves at its start. */
+static inline struct tk_slice tk_line_clean(struct tk_slice line)
+{
+	tk_slice_drop_prefix(&line, "\xef\xbb\xbf");
+	return tk_slice_trim_end(line);
+}
+
+static inline struct tk_slice tk_text_of(struct tk_reader bytes)
+{
+	return (struct tk_slice){ bytes.data ? (const char *)bytes.data : "", bytes.len };
+}

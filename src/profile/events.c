@@ -1,0 +1,73 @@
+#include "profile/events.h"
+
+void tk_profile_count_from_first_sample(struct tk_profile *profile)
+{
+	uint64_t first_ns = UINT64_MAX;
+	uint64_t last_ns = 0;
+
+	if (profile->samples.len < 2)
+		return;
+	for (size_t i = 1; i < profile->samples.len; i++) {
+		first_ns = TK_MIN(first_ns, profile->samples.at[i].time_ns);
+		last_ns = TK_MAX(last_ns, profile->samples.at[i].time_ns);
+	}
+	for (size_t i = 1; i < profile->samples.len; i++)
+		profile->samples.at[i].time_ns -= first_ns;
+	for (size_t i = 1; i < profile->programs.len; i++)
+		profile->programs.at[i].start_ns -= TK_MIN(first_ns, profile->programs.at[i].start_ns);
+	tk_profile_set_number(profile, TK_FACT_START_MONOTONIC, first_ns);
+	tk_profile_set_number(profile, TK_FACT_DURATION, last_ns ? last_ns - first_ns + 1 : 0);
+}
+
+/* Rows have changed under the index, which is built again when it is next needed. */
+static void forget_index(struct tk_raw_table *table)
+{
+	free(table->index.slots);
+	table->index = (struct tk_index){ 0 };
+}
+
+void tk_profile_prefer_metric(struct tk_profile *profile, uint32_t metric)
+{
+	struct tk_metric first = profile->metrics.at[1];
+
+	profile->metrics.at[1] = profile->metrics.at[metric];
+	profile->metrics.at[metric] = first;
+	forget_index(&profile->metrics.table);
+	for (size_t i = 1; i < profile->samples.len; i++) {
+		uint32_t *id = &profile->samples.at[i].metric;
+
+		*id = *id == metric ? 1 : *id <= 1 ? metric : *id;
+	}
+}
+
+void tk_profile_drop_other_metrics(struct tk_profile *profile)
+{
+	size_t kept = 1;
+
+	for (size_t i = 1; i < profile->samples.len; i++) {
+		if (profile->samples.at[i].metric <= 1)
+			profile->samples.at[kept++] = profile->samples.at[i];
+	}
+	profile->samples.len = kept;
+	profile->metrics.len = TK_MIN(profile->metrics.len, 2);
+	forget_index(&profile->metrics.table);
+}
+
+void tk_profile_reduce_to_counts(struct tk_profile *profile)
+{
+	uint32_t name = tk_profile_string(profile, TK_METRIC_SAMPLES);
+
+	tk_profile_drop_other_metrics(profile);
+	profile->metrics.len = 1;
+	tk_profile_intern(profile, metrics, name, tk_profile_string(profile, TK_UNIT_EVENTS));
+	for (size_t i = 1; i < profile->samples.len; i++) {
+		struct tk_sample *sample = &profile->samples.at[i];
+
+		sample->weight = sample->ticks;
+		sample->state = TK_STATE_RUNNING;
+	}
+	for (size_t i = 1; i < profile->functions.len; i++)
+		profile->functions.at[i].binary = 0;
+	forget_index(&profile->functions.table);
+	tk_profile_set_number(profile, TK_FACT_MODE, TK_MODE_CPU);
+}

@@ -1,0 +1,17 @@
+/* For profiles that other tools made, which have their own clock and can count several events. One
+ * thread at a time. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Makes times count from the earliest sample, and sets the facts of start and duration. */
+void tk_profile_count_from_first_sample(struct tk_profile *profile);
+
+/* Makes this metric the first, which reports are about. */
+void tk_profile_prefer_metric(struct tk_profile *profile, uint32_t metric);
+
+/* Drops the samples of all metrics but the first. */
+void tk_profile_drop_other_metrics(struct tk_profile *profile);
+
+/* Leaves it only what folded stacks have: plain counts, and functions without their binaries. */
+void tk_profile_reduce_to_counts(struct tk_profile *profile);
