@@ -198,6 +198,7 @@ static int run(int argc, char **argv)
 	tk_auto(serving_clear) struct serving s = { .server = { "127.0.0.1", 0, answer, &s },
 		                                        .inputs.reading.is_quiet = true };
 	struct tk_syntax syntax = { usage, .groups = { { options, take, &s.server },
+		                                           tk_reading_options(&s.inputs.reading),
 		                                           tk_inputs_options(&s.inputs),
 		                                           tk_outputs_view_options(&s.outputs) } };
 	struct tk_error err = { 0 };

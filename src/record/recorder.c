@@ -212,6 +212,8 @@ static uint32_t describe(struct tk_recorder *recorder)
 	tk_profile_set_number(profile, TK_FACT_USER_ONLY, recorder->capture.drain.sampler->user_only);
 	tk_profile_set_number(profile, sampling->period ? TK_FACT_PERIOD : TK_FACT_FREQUENCY,
 	                      sampling->period ?: sampling->frequency_hz);
+	if (options->threads.len || sampling->skips_kernel || sampling->skips_user)
+		tk_profile_set_number(profile, TK_FACT_PARTIAL, 1);
 	tk_profile_set_number(profile, TK_FACT_MODE, options->mode);
 	tk_profile_set_number(profile, TK_FACT_ALL_PROCESSES, options->scope->kind == TK_SCOPE_ALL);
 	tk_profile_set_number(profile, TK_FACT_START_UNIX,
@@ -240,6 +242,7 @@ static bool start(struct tk_recorder *recorder, struct tk_error *err)
 		.metric = describe(recorder),
 		.mode = recorder->options->mode,
 		.period_ns = recorder->capture.roster.period_ns,
+		.only_threads = &recorder->options->threads,
 	};
 	if (!tk_stacker_init(&recorder->stacker))
 		return tk_fail_memory(err);
