@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 
+import agent
 import conversions
 import java
 import native
@@ -22,6 +23,7 @@ def main(names):
             *java.BENCHES,
             *viewer.BENCHES,
             *conversions.BENCHES,
+            *agent.BENCHES,
         )
     }
     if not set(names) <= set(known):

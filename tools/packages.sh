@@ -46,7 +46,8 @@ need_command() {
 
 need_build_packages() {
 	need_packages gcc libc6-dev clang meson ninja-build pkg-config libbpf-dev libdw-dev libelf-dev \
-		libdebuginfod-dev libiberty-dev libzstd-dev libdeflate-dev zlib1g-dev liblzma-dev libmicrohttpd-dev libjson-c-dev
+		libdebuginfod-dev libiberty-dev libzstd-dev libdeflate-dev zlib1g-dev liblzma-dev \
+		libmicrohttpd-dev libjson-c-dev libcurl4-openssl-dev
 }
 
 need_test_packages() {

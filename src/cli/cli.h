@@ -31,6 +31,8 @@ extern const struct tk_command tk_command_serve;
 extern const struct tk_command tk_command_top;
 extern const struct tk_command tk_command_stat;
 extern const struct tk_command tk_command_doctor;
+extern const struct tk_command tk_command_agent;
+extern const struct tk_command tk_command_push;
 extern const struct tk_command tk_command_script;
 extern const struct tk_command tk_command_collapse;
 extern const struct tk_command tk_command_flamegraph;

@@ -1,11 +1,14 @@
 #include "cli/inputs.h"
 
 #include "cli/cli.h"
+#include "cli/times.h"
 #include "profile/merge.h"
 #include "record/rename.h"
 
 enum {
 	MODE = TK_LONG_ONLY,
+	SINCE,
+	UNTIL,
 	FROM,
 	TO,
 	THREAD,
@@ -18,8 +21,10 @@ enum {
 
 static const struct tk_option options[] = {
 	{ MODE, "mode", "MODE", "of a wall recording, keep only cpu or offcpu" },
-	{ FROM, "from", "SECONDS", "keep the samples from this time on" },
-	{ TO, "to", "SECONDS", "and before this time" },
+	{ SINCE, "since", "TIME", "keep the samples since 15m ago, 03:12 or 2026-03-01T03:12Z" },
+	{ UNTIL, "until", "TIME", "and before this time" },
+	{ FROM, "from", "SECONDS", "keep the samples from this far into the profile" },
+	{ TO, "to", "SECONDS", "and up to this far" },
 	{ THREAD, "thread", "REGEX|TID", "keep these threads" },
 	{ PROCESS, "process", "REGEX|PID", "keep these processes" },
 	{ LABEL, "label", "KEY=VALUE",
@@ -46,6 +51,10 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 	switch (id) {
 	case MODE:
 		return inputs->has_mode = tk_parse_mode(argument, &inputs->mode, err);
+	case SINCE:
+	case UNTIL:
+		*(id == SINCE ? &inputs->since : &inputs->until) = argument;
+		return tk_inputs_period(inputs, &(struct tk_period){ 0 }, err);
 	case FROM:
 	case TO:
 		return (id == FROM ? tk_parse_duration(argument, &filter->from_ns, err)
@@ -64,6 +73,79 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 struct tk_option_group tk_inputs_options(struct tk_inputs *inputs)
 {
 	return (struct tk_option_group){ options, take, inputs };
+}
+
+bool tk_inputs_period(const struct tk_inputs *inputs, struct tk_period *period,
+                      struct tk_error *err)
+{
+	return tk_parse_period(inputs->since, inputs->until, period, err);
+}
+
+static bool narrow_mode(const struct tk_inputs *inputs, struct tk_profile *profile,
+                        struct tk_error *err)
+{
+	return !inputs->has_mode || tk_profile_narrow(profile, inputs->mode, err);
+}
+
+bool tk_inputs_narrow(const struct tk_inputs *inputs, struct tk_profile *profile,
+                      struct tk_error *err)
+{
+	struct tk_filter timeless = inputs->filter;
+
+	timeless.from_ns = timeless.to_ns = 0;
+	return narrow_mode(inputs, profile, err) && tk_profile_filter(profile, &timeless, err);
+}
+
+struct choice {
+	const struct tk_inputs *inputs;
+	struct tk_selection selection;
+};
+
+static void choice_clear(struct choice *choice)
+{
+	tk_selection_clear(&choice->selection);
+}
+
+/* A folder's labels are filtered early, since all of its samples may be too many to hold. */
+static bool narrow_one(const void *context, struct tk_profile *profile, struct tk_error *err)
+{
+	const struct choice *choice = context;
+	const struct tk_selection *selection = &choice->selection;
+	struct tk_filter early = { 0 };
+
+	if (selection->is_folder)
+		memcpy(early.labels, choice->inputs->filter.labels, sizeof(early.labels));
+	return narrow_mode(choice->inputs, profile, err) &&
+	       tk_profile_clip(profile, selection->period, err) &&
+	       (!selection->filter.labels->text ||
+	        tk_profile_filter(profile, &selection->filter, err)) &&
+	       (!early.labels->text || tk_profile_filter(profile, &early, err));
+}
+
+/* Adds the number of samples that a file had to *count. */
+static struct tk_profile *read_one(struct tk_inputs *inputs, const char *name, size_t *count,
+                                   struct tk_error *err)
+{
+	tk_auto(choice_clear) struct choice choice = { inputs };
+	struct tk_selection *selection = &choice.selection;
+	struct tk_period period;
+
+	if (!tk_inputs_period(inputs, &period, err) || !tk_selection_parse(selection, name, err))
+		return NULL;
+	selection->period = tk_period_within(selection->period, period);
+	if (selection->is_folder) {
+		++*count;
+		return tk_folder_input_read(&inputs->reading, selection, narrow_one, &choice, err);
+	}
+	tk_auto(tk_profile_free_local) struct tk_profile *profile = tk_profile_new();
+	if (!tk_input_read(&inputs->reading, selection->path, profile, err) ||
+	    !narrow_mode(inputs, profile, err))
+		return NULL;
+	*count += profile->samples.len - 1;
+	if (narrow_one(&choice, profile, err))
+		return tk_move(profile);
+	tk_error_wrap(err, "%s", selection->path);
+	return NULL;
 }
 
 static bool add_names(const struct tk_inputs *inputs, struct tk_profile *profile,
@@ -86,12 +168,13 @@ struct tk_profile *tk_inputs_read(struct tk_inputs *inputs, char *const *names,
                                   struct tk_error *err)
 {
 	tk_auto(tk_profile_free_local) struct tk_profile *all = NULL;
+	size_t count = 0;
 
 	for (; *names; names++) {
-		tk_auto(tk_profile_free_local) struct tk_profile *one = tk_profile_new();
+		tk_auto(tk_profile_free_local) struct tk_profile *one =
+			read_one(inputs, *names, &count, err);
 
-		if (!tk_input_read(&inputs->reading, *names, one, err) ||
-		    (inputs->has_mode && !tk_profile_narrow(one, inputs->mode, err)))
+		if (!one)
 			return NULL;
 		if (all && !tk_profile_merge(all, one, err)) {
 			tk_error_wrap(err, "cannot merge %s", *names);
@@ -99,10 +182,9 @@ struct tk_profile *tk_inputs_read(struct tk_inputs *inputs, char *const *names,
 		}
 		all = all ?: tk_move(one);
 	}
-	size_t count = all ? all->samples.len : 0;
 	if (!all || !add_names(inputs, all, err) || !tk_profile_filter(all, &inputs->filter, err))
 		return NULL;
-	if (count == 1 || all->samples.len > 1)
+	if (!count || all->samples.len > 1)
 		return tk_move(all);
 	tk_error_set(err, 0, "the filters leave no sample");
 	return NULL;

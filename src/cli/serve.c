@@ -6,14 +6,15 @@
 
 #include "base/hash.h"
 #include "cli/cli.h"
-#include "cli/inputs.h"
-#include "cli/outputs.h"
-#include "net/server.h"
+#include "cli/folder_page.h"
+
+#define WAIT_MS 100
 
 struct serving {
 	struct tk_inputs inputs;
 	struct tk_outputs outputs;
 	struct tk_server_options server;
+	struct tk_folder_page page; /* with a name if a folder is served */
 	char **names;
 	char **command; /* from its "--" on, or NULL */
 	pid_t recorder;
@@ -27,11 +28,12 @@ enum {
 	ADDRESS,
 };
 
-static const char usage[] = "Usage: takibi serve [OPTIONS] [FILE...]\n"
+static const char usage[] = "Usage: takibi serve [OPTIONS] [FILE... | DIR]\n"
 							"       takibi serve [OPTIONS] -- COMMAND...\n\n"
 							"Serves a profile to the viewer and to profiler.firefox.com, until "
 							"Ctrl-C. A command is recorded\n"
-							"to takibi.tkb, and can be watched as it runs.";
+							"to takibi.tkb, and can be watched as it runs. An agent's folder is "
+							"shown as a chart over time.";
 
 static const struct tk_option options[] = {
 	{ PORT, "port", "PORT", "the port to listen on (default: any that is free)" },
@@ -45,6 +47,7 @@ static void serving_clear(struct serving *s)
 {
 	tk_inputs_clear(&s->inputs);
 	tk_outputs_clear(&s->outputs);
+	tk_folder_page_clear(&s->page);
 	tk_profile_free(s->profile);
 }
 
@@ -104,29 +107,51 @@ static void add_source(const struct serving *s, const char *file, struct tk_repl
 	tk_buffer_add(&reply->body, source.text.data, source.text.len);
 }
 
-static bool answer(void *context, const char *path, const char *file, struct tk_reply *reply,
-                   struct tk_error *err)
+/* Leaves the type NULL for a path that there is not. */
+static bool write_answer(struct serving *s, const struct tk_request *request,
+                         struct tk_reply *reply, FILE *out, struct tk_error *err)
 {
-	struct serving *s = context;
-	bool is_json = strcmp(path, "profile.json") == 0;
-	tk_auto_free char *bytes = NULL;
-	size_t len = 0;
+	bool is_json = strcmp(request->path, "profile.json") == 0;
 
+	if (s->page.name)
+		return tk_folder_page_answer(&s->page, request, &reply->type, out, err);
 	if (!catch_up(s, err))
 		return false;
-	if (file && strcmp(path, "source") == 0)
-		add_source(s, file, reply);
-	if (*path && !is_json)
+	if (request->file && strcmp(request->path, "source") == 0)
+		add_source(s, request->file, reply);
+	if (*request->path && !is_json)
 		return true;
+	reply->type = is_json ? TK_TYPE_JSON : TK_TYPE_HTML;
+	return tk_outputs_render(&s->outputs, is_json ? &tk_format_firefox : &tk_format_html, "",
+	                         s->profile, out, err);
+}
+
+static bool answer(void *context, const struct tk_request *request, struct tk_reply *reply,
+                   struct tk_error *err)
+{
+	tk_auto_free char *bytes = NULL;
+	size_t len = 0;
 	FILE *memory = open_memstream(&bytes, &len);
-	bool ok =
-		memory && tk_outputs_render(&s->outputs, is_json ? &tk_format_firefox : &tk_format_html, "",
-	                                s->profile, memory, err);
+	bool ok = memory && write_answer(context, request, reply, memory, err);
+
 	if (!memory || fclose(memory) != 0)
 		return tk_fail_memory(err);
-	reply->type = is_json ? "application/json" : "text/html; charset=utf-8";
 	tk_buffer_add(&reply->body, bytes, len);
 	return ok;
+}
+
+/* One folder gets a page of its own. Anything else is read now, so that a mistake shows at once. */
+static bool open_inputs(struct serving *s, struct tk_error *err)
+{
+	tk_auto(tk_selection_clear) struct tk_selection selection = { 0 };
+	tk_auto(tk_folder_close) struct tk_folder folder = TK_FOLDER_CLOSED;
+
+	if (!tk_selection_parse(&selection, *s->names, err))
+		return false;
+	if (!selection.is_folder || s->names[1])
+		return catch_up(s, err);
+	s->page = (struct tk_folder_page){ *s->names, &s->inputs, &s->outputs };
+	return tk_folder_open(&folder, selection.path, err);
 }
 
 static void print_escaped(const char *text)
@@ -135,13 +160,16 @@ static void print_escaped(const char *text)
 		printf(isalnum((unsigned char)*text) || *text == '.' ? "%c" : "%%%02X", *text);
 }
 
-static void announce(const char *url)
+static void announce(const struct serving *s, const char *url)
 {
-	printf("Viewer            %s/\nFirefox Profiler  https://profiler.firefox.com/from-url/", url);
-	print_escaped(url);
-	fputs("%2Fprofile.json/?symbolServer=", stdout);
-	print_escaped(url);
-	putchar('\n');
+	printf("Viewer            %s/\n", url);
+	if (!s->page.name) {
+		fputs("Firefox Profiler  https://profiler.firefox.com/from-url/", stdout);
+		print_escaped(url);
+		fputs("%2Fprofile.json/?symbolServer=", stdout);
+		print_escaped(url);
+		putchar('\n');
+	}
 	fflush(stdout);
 	tk_say("serving until Ctrl-C");
 }
@@ -174,8 +202,8 @@ static int serve(struct serving *s, struct tk_server *server)
 	sigaddset(&ends, SIGTERM);
 	sigprocmask(SIG_BLOCK, &ends, NULL);
 	signal(SIGPIPE, SIG_IGN);
-	announce(tk_server_url(server));
-	for (bool is_last = false; !is_last || s->recorder; tk_server_work(server)) {
+	announce(s, tk_server_url(server));
+	for (bool is_last = false; !is_last || s->recorder; tk_server_work(server, WAIT_MS)) {
 		siginfo_t info;
 		bool is_signalled = sigtimedwait(&ends, &info, &(struct timespec){ 0 }) > 0;
 
@@ -188,7 +216,7 @@ static int serve(struct serving *s, struct tk_server *server)
 		if (print_of(s->names) == s->old_print)
 			return WIFEXITED(status) ? WEXITSTATUS(status) : TK_EXIT_FAILURE;
 		if (!is_last)
-			announce(tk_server_url(server));
+			announce(s, tk_server_url(server));
 	}
 	return TK_EXIT_OK;
 }
@@ -218,7 +246,7 @@ static int run(int argc, char **argv)
 	s.names = *s.names ? s.names : usual_names;
 	if (own < argc)
 		*(s.command = argv + own) = "--";
-	if (!s.command && !catch_up(&s, &err))
+	if (!s.command && !open_inputs(&s, &err))
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
 	tk_auto(tk_server_free_local) struct tk_server *server = tk_server_new(&s.server, &err);
 	if (!server || (s.command && !start_recorder(&s, &err)))

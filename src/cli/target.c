@@ -48,6 +48,12 @@ void tk_target_clear(struct tk_target *target)
 	tk_buffer_clear(&target->description);
 }
 
+void tk_target_take_all(struct tk_target *target)
+{
+	target->scope.kind = TK_SCOPE_ALL;
+	tk_buffer_add_string(&target->description, "all processes");
+}
+
 static bool take_scope(struct tk_target *target, int id, const char *argument, struct tk_error *err)
 {
 	struct tk_scope *scope = &target->scope;
@@ -66,8 +72,7 @@ static bool take_scope(struct tk_target *target, int id, const char *argument, s
 		tk_buffer_printf(&target->description, "cgroup %s", argument);
 		return tk_cgroup_find(&scope->cgroup, argument, err);
 	default:
-		scope->kind = TK_SCOPE_ALL;
-		tk_buffer_add_string(&target->description, "all processes");
+		tk_target_take_all(target);
 		return true;
 	}
 }

@@ -35,6 +35,8 @@ void tk_target_clear(struct tk_target *target);
 /* -p and --user; and --container, --cgroup and -a. */
 struct tk_option_group tk_target_options(struct tk_target *target);
 struct tk_option_group tk_target_wide_options(struct tk_target *target);
+/* As -a does. */
+void tk_target_take_all(struct tk_target *target);
 /* Takes the words that follow the options. */
 bool tk_target_settle(struct tk_target *target, char **words, struct tk_error *err);
 

@@ -2,14 +2,8 @@
 #pragma once
 
 #include "format/format.h"
-
-/* Protocol Buffers' wire types. */
-enum {
-	TK_WIRE_NUMBER = 0,
-	TK_WIRE_64_BITS = 1,
-	TK_WIRE_BYTES = 2,
-	TK_WIRE_32_BITS = 5,
-};
+#include "format/wire.h"
+#include "profile/flat.h"
 
 /* The fields of each message. */
 enum {
@@ -55,6 +49,29 @@ enum {
 #define TK_PPROF_PID "pid"
 #define TK_PPROF_TID "tid"
 #define TK_PPROF_STATE "state"
+
+/* What a profile's weights are, in pprof's words. Valid as long as the profile. */
+struct tk_pprof_type {
+	const char *name;
+	const char *unit;
+	uint64_t period;
+};
+
+struct tk_pprof_type tk_pprof_type_of(const struct tk_profile *profile);
+
+/* Some of a flat profile's samples. */
+struct tk_pprof_part {
+	const struct tk_flat *flat;
+	size_t first;
+	size_t end;
+	uint64_t start_unix_ns;
+	uint64_t duration_ns;
+	bool has_labels;     /* or else samples with one stack are one */
+	const char *comment; /* may be NULL */
+};
+
+/* Adds a whole message, not compressed. */
+void tk_pprof_encode(const struct tk_pprof_part *part, struct tk_buffer *out);
 
 bool tk_pprof_recognises(struct tk_reader bytes);
 enum tk_read_result tk_pprof_read(struct tk_profile *empty, struct tk_reader bytes,

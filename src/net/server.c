@@ -11,7 +11,6 @@
 
 #define FIREFOX_PROFILER "https://profiler.firefox.com"
 #define LONGEST_REQUEST (64 * TK_KIB)
-#define WAIT_MS 100
 #define IDLE_SECONDS 60
 
 struct tk_server {
@@ -20,6 +19,13 @@ struct tk_server {
 	char prefix[40];
 	char url[160];
 };
+
+const char *tk_request_value(const struct tk_request *request, const char *key)
+{
+	return request->connection
+	           ? MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, key)
+	           : NULL;
+}
 
 static enum MHD_Result send_reply(struct MHD_Connection *connection, unsigned status,
                                   struct tk_reply *reply)
@@ -51,13 +57,14 @@ static bool answer_firefox(const struct tk_server *server, struct tk_buffer *req
 {
 	json_object *question = json_tokener_parse(tk_buffer_string(request));
 	const char *file = json_object_get_string(json_object_object_get(question, "file"));
-	bool ok = server->options.answer(server->options.context, "source", file ?: "", reply, err);
+	bool ok = server->options.answer(server->options.context,
+	                                 &(struct tk_request){ "source", file ?: "" }, reply, err);
 
 	if (ok && reply->type) {
 		json_object *text = json_object_new_string(tk_buffer_string(&reply->body));
 
 		reply->body.len = 0;
-		reply->type = "application/json";
+		reply->type = TK_TYPE_JSON;
 		tk_buffer_printf(&reply->body, "{\"source\":%s}", json_object_to_json_string(text));
 		json_object_put(text);
 	}
@@ -75,14 +82,14 @@ static unsigned route(const struct tk_server *server, struct MHD_Connection *con
 
 	if (!path || (*path && *path++ != '/'))
 		return MHD_HTTP_NOT_FOUND;
+	struct tk_request asked = { path, .connection = connection };
+	asked.file = tk_request_value(&asked, "file");
 	if (strcmp(method, "OPTIONS") == 0)
 		return MHD_HTTP_NO_CONTENT;
 	if (strcmp(method, "POST") == 0 && strcmp(path, "source/v1") == 0)
 		ok = answer_firefox(server, request, reply, &err);
 	else if (strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0)
-		ok = server->options.answer(
-			server->options.context, path,
-			MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "file"), reply, &err);
+		ok = server->options.answer(server->options.context, &asked, reply, &err);
 	else
 		return MHD_HTTP_METHOD_NOT_ALLOWED;
 	if (ok && !reply->body.failed)
@@ -161,8 +168,9 @@ struct tk_server *tk_server_new(const struct tk_server_options *options, struct 
 		return NULL;
 	}
 	server->options = *options;
-	snprintf(server->prefix, sizeof(server->prefix), "/%016" PRIx64 "%016" PRIx64, secret[0],
-	         secret[1]);
+	if (!options->is_public)
+		snprintf(server->prefix, sizeof(server->prefix), "/%016" PRIx64 "%016" PRIx64, secret[0],
+		         secret[1]);
 	int fd = listen_on(server, err);
 	if (fd < 0)
 		return NULL;
@@ -187,17 +195,24 @@ const char *tk_server_url(const struct tk_server *server)
 	return server->url;
 }
 
-void tk_server_work(struct tk_server *server)
+void tk_server_work(struct tk_server *server, int timeout_ms)
 {
-	MHD_run_wait(server->daemon, WAIT_MS);
+	MHD_run_wait(server->daemon, timeout_ms);
 }
 #else
-struct tk_server *tk_server_new(__attribute__((unused)) const struct tk_server_options *options,
-                                struct tk_error *err)
+const char *tk_request_value(__attribute__((unused)) const struct tk_request *request,
+                             __attribute__((unused)) const char *key)
+{
+	return NULL;
+}
+
+struct tk_server *tk_server_new(const struct tk_server_options *options, struct tk_error *err)
 {
 	tk_error_set(err, 0,
 	             "this takibi was built without libmicrohttpd and json-c, and cannot serve");
-	tk_error_advise(err, "'takibi report -o takibi.html' writes the viewer as a file.");
+	tk_error_advise(err, options->is_public
+	                         ? "--metrics-file writes the counters to a file."
+	                         : "'takibi report -o takibi.html' writes the viewer as a file.");
 	return NULL;
 }
 
@@ -210,7 +225,8 @@ const char *tk_server_url(__attribute__((unused)) const struct tk_server *server
 	return "";
 }
 
-void tk_server_work(__attribute__((unused)) struct tk_server *server)
+void tk_server_work(__attribute__((unused)) struct tk_server *server,
+                    __attribute__((unused)) int timeout_ms)
 {
 }
 #endif

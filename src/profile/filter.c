@@ -31,8 +31,9 @@ bool tk_pattern_matches(const struct tk_pattern *pattern, const char *name)
 
 void tk_pattern_clear(struct tk_pattern *pattern)
 {
-	if (tk_move(pattern->text))
+	if (pattern->text && !pattern->is_exact)
 		regfree(&pattern->regex);
+	*pattern = (struct tk_pattern){ 0 };
 }
 
 void tk_filter_clear(struct tk_filter *filter)
@@ -45,18 +46,33 @@ void tk_filter_clear(struct tk_filter *filter)
 	tk_pattern_clear(&filter->ignore);
 }
 
+static struct tk_pattern *spare_label(struct tk_filter *filter, struct tk_error *err)
+{
+	for (size_t i = 0; i < TK_MOST_LABEL_PATTERNS; i++) {
+		if (!filter->labels[i].text)
+			return &filter->labels[i];
+	}
+	tk_error_set(err, 0, "at most %d labels can be asked for", TK_MOST_LABEL_PATTERNS);
+	return NULL;
+}
+
+bool tk_filter_add_exact_label(struct tk_filter *filter, const char *text, struct tk_error *err)
+{
+	struct tk_pattern *pattern = spare_label(filter, err);
+
+	if (pattern)
+		*pattern = (struct tk_pattern){ text, .is_exact = true };
+	return pattern;
+}
+
 bool tk_filter_add_label(struct tk_filter *filter, const char *text, struct tk_error *err)
 {
 	const char *equals = strchr(text, '=');
 
-	for (size_t i = 0; i < TK_MOST_LABEL_PATTERNS; i++) {
-		if (filter->labels[i].text)
-			continue;
-		filter->labels[i].is_exact =
-			equals && equals > text && equals[1] && !strpbrk(text, "^$*+?|()[]{}\\");
-		return tk_pattern_set(&filter->labels[i], text, err);
-	}
-	return tk_fail(err, 0, "at most %d labels can be asked for", TK_MOST_LABEL_PATTERNS);
+	if (equals && equals > text && equals[1] && !strpbrk(text, "^$*+?|()[]{}\\"))
+		return tk_filter_add_exact_label(filter, text, err);
+	struct tk_pattern *pattern = spare_label(filter, err);
+	return pattern && tk_pattern_set(pattern, text, err);
 }
 
 static bool is_chosen(const struct tk_pattern *pattern, const char *name, uint32_t id)
@@ -81,8 +97,7 @@ static bool *choose_threads(const struct tk_profile *profile, const struct tk_fi
 	return chosen;
 }
 
-/* For each set, a bit for each pattern that it satisfies. All satisfy one that is not set. */
-static uint8_t *mark_labels(const struct tk_profile *profile, const struct tk_filter *filter)
+uint8_t *tk_filter_mark_labels(const struct tk_filter *filter, const struct tk_profile *profile)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
 	uint8_t *marks = calloc(profile->labels.len, sizeof(*marks));
@@ -154,7 +169,7 @@ bool tk_profile_filter(struct tk_profile *profile, const struct tk_filter *filte
 {
 	tk_auto_free bool *threads = choose_threads(profile, filter);
 	tk_auto_free uint8_t *stacks = mark_stacks(profile, filter);
-	tk_auto_free uint8_t *labels = mark_labels(profile, filter);
+	tk_auto_free uint8_t *labels = tk_filter_mark_labels(filter, profile);
 	uint64_t to_ns = filter->to_ns ?: UINT64_MAX;
 	uint64_t end_ns = TK_MIN(tk_profile_fact_number(profile, TK_FACT_DURATION), to_ns);
 	size_t kept = 1;

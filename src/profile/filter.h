@@ -11,7 +11,7 @@
 struct tk_pattern {
 	const char *text; /* borrowed */
 	regex_t regex;
-	bool is_exact; /* so the regular expression is not tried */
+	bool is_exact; /* so it has no regular expression */
 };
 
 bool tk_pattern_set(struct tk_pattern *pattern, const char *text, struct tk_error *err);
@@ -37,6 +37,11 @@ void tk_filter_clear(struct tk_filter *filter);
 /* The text is borrowed. A plain KEY=VALUE matches only itself, so that service=web does not take in
  * service=webhooks. */
 bool tk_filter_add_label(struct tk_filter *filter, const char *text, struct tk_error *err);
+bool tk_filter_add_exact_label(struct tk_filter *filter, const char *text, struct tk_error *err);
+
+/* For each set of labels, a bit for each pattern that it satisfies or that is not set: UINT8_MAX if
+ * it is enough alone. The caller frees it. NULL when memory runs out. */
+uint8_t *tk_filter_mark_labels(const struct tk_filter *filter, const struct tk_profile *profile);
 
 /* A wait is cut to its part within the times, which then count from from_ns. */
 bool tk_profile_filter(struct tk_profile *profile, const struct tk_filter *filter,

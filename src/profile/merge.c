@@ -11,6 +11,7 @@
 struct merger {
 	struct tk_profile *into;
 	const struct tk_profile *from;
+	bool is_sequel;
 	uint32_t *ids[TK_TABLE_COUNT]; /* by the ids of `from` */
 };
 
@@ -36,6 +37,9 @@ static uint32_t add_row(struct merger *m, enum tk_table_id table, size_t row, bo
 		any |= value = column->refers_to ? m->ids[column->refers_to][value] : value;
 		tk_profile_set_cell(m->into, table, id, column, value);
 	}
+	/* A program's start is known only to the first recording that it is in. */
+	if (m->is_sequel && table == TK_PROGRAMS)
+		m->into->programs.at[id].start_ns = 0;
 	if (!interns || !any)
 		return id;
 	memcpy(copy, (char *)rows->rows.at + --rows->rows.len * schema->row_size, schema->row_size);
@@ -63,7 +67,7 @@ static bool add_tables(struct merger *m)
 {
 	for (enum tk_table_id table = TK_STRINGS; table < TK_SLEEPS && !m->into->failed; table++) {
 		size_t count = tk_profile_count(m->from, table);
-		bool interns = table != TK_THREADS && table < TK_SAMPLES;
+		bool interns = (m->is_sequel || table != TK_THREADS) && table < TK_SAMPLES;
 
 		if (!(m->ids[table] = calloc(count, sizeof(uint32_t))) ||
 		    (table == TK_LOCATIONS && !add_locations(m)))
@@ -89,25 +93,42 @@ static void delay(struct tk_profile *profile, size_t first_sample, size_t first_
 		profile->markers.at[i].time_ns += delay_ns;
 }
 
+/* Or the facts of a week's recordings would be too many to search. */
+static void replace_number(struct tk_profile *profile, const char *key, uint64_t number)
+{
+	for (size_t id = profile->facts.len; --id;) {
+		if (strcmp(tk_profile_text(profile, profile->facts.at[id].key), key) == 0) {
+			profile->facts.at[id].number = number;
+			return;
+		}
+	}
+	tk_profile_set_number(profile, key, number);
+}
+
 /* Returns where in time `from` starts. */
-static uint64_t align(struct tk_profile *into, const struct tk_profile *from)
+static uint64_t align(struct tk_profile *into, const struct tk_profile *from, bool keeps_gap)
 {
 	uint64_t start_ns = tk_profile_fact_number(into, TK_FACT_START_UNIX);
 	uint64_t len_ns = tk_profile_fact_number(into, TK_FACT_DURATION);
 	uint64_t other_start_ns = tk_profile_fact_number(from, TK_FACT_START_UNIX);
 	uint64_t other_len_ns = tk_profile_fact_number(from, TK_FACT_DURATION);
 	bool are_close = start_ns && other_start_ns &&
-	                 other_start_ns < start_ns + len_ns + LONGEST_GAP_NS &&
-	                 start_ns < other_start_ns + other_len_ns + LONGEST_GAP_NS;
+	                 (keeps_gap || (other_start_ns < start_ns + len_ns + LONGEST_GAP_NS &&
+	                                start_ns < other_start_ns + other_len_ns + LONGEST_GAP_NS));
 
 	if (are_close && other_start_ns < start_ns) {
 		delay(into, 1, 1, start_ns - other_start_ns);
 		len_ns += start_ns - other_start_ns;
-		tk_profile_set_number(into, TK_FACT_START_UNIX, start_ns = other_start_ns);
+		replace_number(into, TK_FACT_START_UNIX, start_ns = other_start_ns);
 	}
 	uint64_t offset_ns = are_close ? other_start_ns - start_ns : len_ns;
-	tk_profile_set_number(into, TK_FACT_DURATION, TK_MAX(len_ns, offset_ns + other_len_ns));
+	replace_number(into, TK_FACT_DURATION, TK_MAX(len_ns, offset_ns + other_len_ns));
 	return offset_ns;
+}
+
+static bool knows_its_cpu_time(const struct tk_profile *profile)
+{
+	return profile->samples.len < 2 || tk_profile_fact_number(profile, TK_FACT_CPU_TIME);
 }
 
 static void join_facts(struct tk_profile *into, const struct tk_profile *from)
@@ -118,14 +139,17 @@ static void join_facts(struct tk_profile *into, const struct tk_profile *from)
 	tk_auto(tk_buffer_clear) struct tk_buffer targets = { 0 };
 	const char *target = tk_profile_fact_text(into, TK_FACT_TARGET);
 	const char *other = tk_profile_fact_text(from, TK_FACT_TARGET);
+	bool knows_cpu_time = knows_its_cpu_time(into) && knows_its_cpu_time(from);
 
 	for (size_t i = 0; i < TK_COUNT(sums); i++)
-		tk_profile_set_number(into, sums[i],
-		                      tk_profile_fact_number(into, sums[i]) +
-		                          tk_profile_fact_number(from, sums[i]));
+		replace_number(into, sums[i],
+		               tk_profile_fact_number(into, sums[i]) +
+		                   tk_profile_fact_number(from, sums[i]));
+	if (!knows_cpu_time)
+		replace_number(into, TK_FACT_CPU_TIME, 0);
 	for (size_t i = 0; i < TK_COUNT(rates); i++) {
 		if (tk_profile_fact_number(into, rates[i]) != tk_profile_fact_number(from, rates[i]))
-			tk_profile_set_number(into, TK_FACT_MIXED_RATES, 1);
+			replace_number(into, TK_FACT_MIXED_RATES, 1);
 	}
 	for (size_t id = 1; id < from->facts.len; id++) {
 		if (strcmp(tk_profile_text(from, from->facts.at[id].key), TK_FACT_WARNING) == 0)
@@ -146,21 +170,35 @@ static bool measure_the_same(const struct tk_profile *a, const struct tk_profile
 	return strcmp(tk_profile_what(a), tk_profile_what(b)) == 0;
 }
 
-bool tk_profile_merge(struct tk_profile *into, const struct tk_profile *from, struct tk_error *err)
+static bool merge(struct tk_profile *into, const struct tk_profile *from, bool is_sequel,
+                  struct tk_error *err)
 {
-	tk_auto(merger_clear) struct merger m = { into, from };
+	tk_auto(merger_clear) struct merger m = { into, from, is_sequel };
 	size_t first_sample = into->samples.len;
 	size_t first_marker = into->markers.len;
 
 	if (!measure_the_same(into, from))
 		return tk_fail(err, 0, "it measures %s, and what came before it measures %s",
 		               tk_profile_what(from), tk_profile_what(into));
-	uint64_t offset_ns = align(into, from);
+	uint64_t offset_ns = align(into, from, is_sequel);
 	join_facts(into, from);
 	if (!add_tables(&m))
 		return tk_fail_memory(err);
 	delay(into, first_sample, first_marker, offset_ns);
 	return true;
+}
+
+bool tk_profile_merge(struct tk_profile *into, const struct tk_profile *from, struct tk_error *err)
+{
+	return merge(into, from, false, err);
+}
+
+bool tk_profile_join(struct tk_profile *into, const struct tk_profile *from, struct tk_error *err)
+{
+	/* Its rows have been in no index yet. */
+	for (size_t id = 1; !into->programs.table.index.indexed && id < into->programs.len; id++)
+		into->programs.at[id].start_ns = 0;
+	return merge(into, from, true, err);
 }
 
 uint32_t tk_profile_copy_labels(struct tk_profile *into, const struct tk_profile *from,
@@ -177,4 +215,20 @@ uint32_t tk_profile_copy_labels(struct tk_profile *into, const struct tk_profile
 			copy = tk_profile_intern(into, labels, copy, key, value);
 	}
 	return copy;
+}
+
+bool tk_profile_add_labels(struct tk_profile *profile, uint32_t *labels, const char *const *texts,
+                           struct tk_error *err)
+{
+	for (; texts && *texts; texts++) {
+		size_t len = strcspn(*texts, "=");
+
+		if (!len || !(*texts)[len])
+			return tk_fail(err, 0, "the label '%s' is not KEY=VALUE", *texts);
+		uint32_t key =
+			tk_profile_checked(profile, tk_strings_intern(&profile->strings, *texts, len));
+		*labels =
+			tk_profile_relabel(profile, *labels, key, tk_profile_string(profile, *texts + len + 1));
+	}
+	return !profile->failed || tk_fail_memory(err);
 }

@@ -14,6 +14,11 @@
 #define SHORTEST_TICK_NS 100000
 #define DRAIN_INTERVAL_NS (50 * TK_MS)
 #define REPORT_INTERVAL_NS (400 * TK_MS)
+/* For a rolling recorder at a low rate. */
+#define MOST_THRIFTY_HZ 100
+#define NAP_TICKS 2
+#define LONGEST_NAP_NS (100 * TK_MS)
+#define THRIFTY_REVIEW_INTERVAL_NS (500 * TK_MS)
 /* An event is stamped a moment before it can be read. */
 #define STAMP_TO_RING_NS (1 * TK_MS)
 
@@ -212,6 +217,10 @@ void tk_capture_start(struct tk_capture *capture)
 	capture->ledger->start_ns = capture->start_ns;
 	capture->next_roll_ns =
 		capture->roll_interval_ns ? capture->start_ns + capture->roll_interval_ns : UINT64_MAX;
+	capture->drain.is_thrifty = capture->roll_interval_ns && !capture->sampling.period &&
+	                            capture->sampling.frequency_hz <= MOST_THRIFTY_HZ &&
+	                            capture->options->scope->kind != TK_SCOPE_SELF &&
+	                            tk_sampler_hears_events(capture->drain.sampler);
 	capture->next_tick_ns = UINT64_MAX;
 	if (!capture->options->delay_ns)
 		begin_sampling(capture);
@@ -383,6 +392,26 @@ static void take_turn(struct tk_capture *capture, int stop_fd, uint64_t until_ns
 	                 tk_sampler_hears_events(sampler) ? now_ns - STAMP_TO_RING_NS : UINT64_MAX);
 }
 
+/* Waking costs more than a few samples do, so it sleeps through side events and takes them in
+ * batches. A program is then often gone before its files are opened, and they are found by path. */
+static void take_thrifty_turn(struct tk_capture *capture, int stop_fd, uint64_t until_ns)
+{
+	uint64_t now_ns = tk_now_ns();
+	uint64_t nap_ns = TK_MIN(NAP_TICKS * capture->roster.period_ns, LONGEST_NAP_NS);
+
+	until_ns = TK_MIN(until_ns, capture->next_tick_ns);
+	struct timespec nap = tk_timespec(TK_MIN(nap_ns, until_ns - TK_MIN(until_ns, now_ns)));
+	ppoll(&(struct pollfd){ stop_fd, POLLIN, 0 }, 1, &nap, NULL);
+	now_ns = tk_now_ns();
+	if (now_ns >= capture->next_tick_ns)
+		run_tick(capture, now_ns);
+	tk_drain_pass_on(&capture->drain, now_ns - STAMP_TO_RING_NS);
+	if (now_ns >= capture->next_review_ns) {
+		tk_census_review(&capture->census);
+		capture->next_review_ns = now_ns + THRIFTY_REVIEW_INTERVAL_NS;
+	}
+}
+
 void tk_capture_run(struct tk_capture *capture, int stop_fd)
 {
 	uint64_t duration_ns = capture->options->duration_ns;
@@ -403,8 +432,9 @@ void tk_capture_run(struct tk_capture *capture, int stop_fd)
 			tk_modules_sweep(capture->drain.modules);
 			next_report_ns = now_ns + REPORT_INTERVAL_NS;
 		}
-		take_turn(capture, stop_fd,
-		          capture->is_sampling ? TK_MIN(end_ns, capture->next_roll_ns) : capture->start_ns);
+		(capture->drain.is_thrifty ? take_thrifty_turn : take_turn)(
+			capture, stop_fd,
+			capture->is_sampling ? TK_MIN(end_ns, capture->next_roll_ns) : capture->start_ns);
 	}
 	if (capture->is_sampling)
 		end_sampling(capture, now_ns);

@@ -37,6 +37,7 @@ struct tk_capture {
 	struct tk_losses losses_before;
 	uint64_t tick;
 	uint64_t next_tick_ns;
+	uint64_t next_review_ns;
 };
 
 /* Opens a sampler, follows the scope, and notes both in the profile. */

@@ -40,8 +40,38 @@ static void place(struct tk_drain *drain, struct tk_event *event)
 	event->unit = tk_services_unit(drain->services, event->pid);
 }
 
+enum fate {
+	BORN = 1,
+	ENDED = 2,
+	NEEDED = 4,
+};
+
+static void add_fate(struct tk_map *fates, pid_t pid, enum fate fate)
+{
+	if (!tk_map_put(fates, (uint64_t)pid, tk_map_get(fates, (uint64_t)pid) | fate))
+		tk_map_clear(fates);
+}
+
+/* A child inherits its parent's mappings, and a thread may outlive the first. */
+static void find_fates(const struct tk_events *events, struct tk_map *fates)
+{
+	for (size_t i = 0; i < events->list.len; i++) {
+		const struct tk_event *event = events->list.at[i].event;
+		bool has_ended = tk_map_get(fates, (uint64_t)event->pid) & ENDED;
+
+		if (event->type == TK_EVENT_FORK) {
+			add_fate(fates, event->parent.pid, NEEDED);
+			add_fate(fates, event->pid, has_ended ? NEEDED : BORN);
+		} else if (event->type == TK_EVENT_EXIT) {
+			add_fate(fates, event->pid, ENDED);
+		} else if (has_ended || (event->type != TK_EVENT_MAP && event->type != TK_EVENT_EXEC)) {
+			add_fate(fates, event->pid, NEEDED);
+		}
+	}
+}
+
 /* False for an event that is to be left out. */
-static bool observe(struct tk_drain *drain, struct tk_event *event)
+static bool observe(struct tk_drain *drain, struct tk_event *event, bool is_passing)
 {
 	switch (event->type) {
 	case TK_EVENT_SAMPLE:
@@ -51,6 +81,8 @@ static bool observe(struct tk_drain *drain, struct tk_event *event)
 			note_stray(drain, event->pid);
 		return event->pid != drain->awaiting_exec;
 	case TK_EVENT_MAP:
+		if (is_passing)
+			return false;
 		event->map.module =
 			tk_modules_get(drain->modules, event->pid, &event->map.region, event->time_ns);
 		return true;
@@ -60,10 +92,13 @@ static bool observe(struct tk_drain *drain, struct tk_event *event)
 		place(drain, event);
 		return true;
 	case TK_EVENT_EXEC:
-		place(drain, event);
+		if (!is_passing)
+			place(drain, event);
 		tk_drain_note_thread(drain, event->pid, event->tid);
 		break;
 	case TK_EVENT_FORK:
+		if (drain->is_thrifty)
+			drain->forked[(size_t)event->tid % TK_COUNT(drain->forked)] = event->tid;
 		tk_drain_note_thread(drain, event->pid, event->tid);
 		break;
 	case TK_EVENT_EXIT:
@@ -85,6 +120,7 @@ static bool observe(struct tk_drain *drain, struct tk_event *event)
 
 void tk_drain_pass_on(struct tk_drain *drain, uint64_t watermark_ns)
 {
+	tk_auto(tk_map_clear) struct tk_map fates = { 0 };
 	struct tk_events *pending = &drain->pending;
 	size_t kept = 0;
 
@@ -95,10 +131,13 @@ void tk_drain_pass_on(struct tk_drain *drain, uint64_t watermark_ns)
 	if (!tk_vec_sort_by_key(&pending->list))
 		return;
 	size_t ready = tk_vec_rank(&pending->list, watermark_ns);
+	if (drain->is_thrifty)
+		find_fates(pending, &fates);
 	for (size_t i = 0; i < pending->list.len; i++) {
 		struct tk_event *event = pending->list.at[i].event;
 
-		if (i < ready && !observe(drain, event)) {
+		if (i < ready &&
+		    !observe(drain, event, tk_map_get(&fates, (uint64_t)event->pid) == (BORN | ENDED))) {
 			free(event);
 			continue;
 		}

@@ -14,6 +14,7 @@
 
 #define QUEUE_SIZE (32 * TK_MIB)
 #define NAME_INTERVAL_NS (100 * TK_MS)
+#define ROLLING_NAME_INTERVAL_NS (250 * TK_MS)
 #define FLUSH_INTERVAL_NS (500 * TK_MS)
 
 enum stage {
@@ -44,6 +45,7 @@ struct tk_recorder {
 	/* The capture thread posts `answered` when it has opened, and again when it has started. */
 	sem_t answered;
 	sem_t may_start;
+	const char *sampler_name;
 	bool is_open;
 	bool is_wanted;
 	struct tk_error open_error;
@@ -106,7 +108,8 @@ static void *run_unwind(void *argument)
 static void *keep_naming(struct tk_recorder *recorder, struct tk_namer *namer, enum stage stage)
 {
 	for (bool last = false; !last;) {
-		last = wait_for_end(recorder, stage, NAME_INTERVAL_NS);
+		last = wait_for_end(recorder, stage,
+		                    recorder->roller ? ROLLING_NAME_INTERVAL_NS : NAME_INTERVAL_NS);
 		tk_namer_catch_up(namer);
 		if (namer->is_offline && !last)
 			tk_services_refresh(&recorder->services);
@@ -172,6 +175,8 @@ static bool prepare(struct tk_recorder *recorder, struct tk_error *err)
 		return false;
 	TEMP_FAILURE_RETRY(sem_wait(&recorder->answered));
 	*err = recorder->open_error;
+	if (recorder->is_open)
+		recorder->sampler_name = recorder->capture.drain.sampler->ops->name;
 	return recorder->is_open;
 }
 
@@ -196,6 +201,11 @@ bool tk_recorder_sees_kernel(const struct tk_recorder *recorder)
 	const struct tk_sampler *sampler = recorder->capture.drain.sampler;
 
 	return !sampler->user_only && tk_sampler_hears_events(sampler);
+}
+
+const char *tk_recorder_sampler_name(const struct tk_recorder *recorder)
+{
+	return recorder->sampler_name;
 }
 
 /* Returns the id of the metric. */

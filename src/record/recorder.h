@@ -25,6 +25,8 @@ TK_DEFINE_AUTO(tk_recorder_free, struct tk_recorder)
 /* Whether samples will have kernel frames. For before tk_recorder_start(). */
 bool tk_recorder_sees_kernel(const struct tk_recorder *recorder);
 
+const char *tk_recorder_sampler_name(const struct tk_recorder *recorder);
+
 /* Begins the delay, or the sampling. The recording is appended to fd, which is borrowed, or -1. */
 bool tk_recorder_start(struct tk_recorder *recorder, int fd, struct tk_error *err);
 

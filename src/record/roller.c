@@ -36,29 +36,16 @@ struct tk_roller {
 	uint32_t taken_warnings;
 };
 
-static void set_label(struct tk_ledger *ledger, const char *key, size_t len, const char *value)
-{
-	struct tk_profile *profile = ledger->profile;
-	uint32_t key_id = tk_profile_checked(profile, tk_strings_intern(&profile->strings, key, len));
-
-	ledger->labels =
-		tk_profile_relabel(profile, ledger->labels, key_id, tk_profile_string(profile, value));
-}
-
 static bool give_labels(struct tk_ledger *ledger, const char *const *labels, struct tk_error *err)
 {
-	struct utsname machine;
+	struct utsname machine = { 0 };
+	char host[sizeof(TK_LABEL_HOST "=") + sizeof(machine.nodename)];
 
-	if (uname(&machine) == 0)
-		set_label(ledger, TK_LABEL_HOST, strlen(TK_LABEL_HOST), machine.nodename);
-	for (; labels && *labels; labels++) {
-		size_t len = strcspn(*labels, "=");
-
-		if (!len || !(*labels)[len])
-			return tk_fail(err, 0, "the label '%s' is not KEY=VALUE", *labels);
-		set_label(ledger, *labels, len, *labels + len + 1);
-	}
-	return !ledger->profile->failed || tk_fail_memory(err);
+	uname(&machine);
+	snprintf(host, sizeof(host), TK_LABEL_HOST "=%s", machine.nodename);
+	return tk_profile_add_labels(ledger->profile, &ledger->labels, (const char *[]){ host, NULL },
+	                             err) &&
+	       tk_profile_add_labels(ledger->profile, &ledger->labels, labels, err);
 }
 
 static bool add_volume(struct tk_roller *roller, struct tk_ledger *ledger)

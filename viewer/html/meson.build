@@ -10,3 +10,10 @@ viewer_source = custom_target(
   output: 'viewer.c',
   command: [embed, 'tk_embedded_viewer', '@INPUT@', '@OUTPUT@'],
 )
+
+history = files('style.css', 'history.html', 'dom.js', 'history_chart.js', 'history.js')
+history_source = custom_target(
+  input: custom_target(input: history, output: 'history.html', command: [bundle, '@OUTPUT@', '@INPUT@']),
+  output: 'history.c',
+  command: [embed, 'tk_embedded_history', '@INPUT@', '@OUTPUT@'],
+)

@@ -1,0 +1,36 @@
+/* How much of each recording in a folder has gone to one backend. It is a file there, called
+ * .takibi-sent-HASH, of slots that are written in place and used again: so it stays small, and
+ * still takes entries when the disk is full. One thread at a time. */
+#pragma once
+
+#include "base/map.h"
+#include "record/folder.h"
+
+/* In place of a count of samples. */
+#define TK_JOURNAL_ALL UINT32_MAX
+
+struct tk_journal_slot {
+	uint64_t key; /* of the recording's name; 0 for a free slot */
+	uint32_t done;
+	uint32_t is_expired; /* it has been counted as too old to send */
+};
+
+/* Starts as { .fd = -1 }. */
+struct tk_journal {
+	int fd;
+	TK_VEC(struct tk_journal_slot) slots;
+	struct tk_map by_key; /* to an index plus 1 */
+};
+
+/* It fails, with EWOULDBLOCK as the code, while another process has it open. */
+bool tk_journal_open(struct tk_journal *journal, const struct tk_folder *folder,
+                     const char *destination, struct tk_error *err);
+void tk_journal_close(struct tk_journal *journal);
+
+/* A zeroed one but for its key, if the recording is not known. */
+struct tk_journal_slot tk_journal_get(const struct tk_journal *journal, const char *name);
+/* False, with errno set, if it will be forgotten when this process ends. */
+bool tk_journal_put(struct tk_journal *journal, struct tk_journal_slot slot);
+
+/* Frees the slots of all but these. */
+void tk_journal_keep(struct tk_journal *journal, const tk_folder_entries *entries);

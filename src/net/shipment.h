@@ -1,0 +1,43 @@
+/* A profile, laid out to be pushed. Its samples stand in an order that is the same each time, by
+ * ten-second slice, then by labels, then by time; so a count says how much of it has been sent. A
+ * batch is any run of them within one slice. One thread at a time. */
+#pragma once
+
+#include "profile/flat.h"
+
+/* Zeroed, it is empty. */
+struct tk_shipment {
+	struct tk_flat flat; /* each sample's key is its series */
+	TK_TABLE(struct tk_series_key {
+		uint32_t slice; /* from 1 */
+		uint32_t program_labels;
+		uint32_t sample_labels;
+	}) series;
+	uint64_t start_unix_ns;
+	uint64_t duration_ns;
+};
+
+/* The samples of a batch that have the same labels. */
+struct tk_series {
+	size_t first;
+	size_t end;
+	uint32_t program_labels; /* which have a service */
+	uint32_t sample_labels;  /* which have a state, unless all samples are on the CPU */
+	uint64_t start_unix_ns;
+	uint64_t duration_ns;
+};
+
+/* It changes the profile, which must outlive it. Each program gets the labels, as "KEY=VALUE" up to
+ * a NULL. A stack deeper than most_depth, unless that is 0, is cut at its root and says so. */
+bool tk_shipment_build(struct tk_shipment *shipment, struct tk_profile *profile,
+                       const char *const *labels, size_t most_depth, struct tk_error *err);
+void tk_shipment_clear(struct tk_shipment *shipment);
+
+/* The end of the longest batch from `first` that has at most this many samples. */
+size_t tk_shipment_batch_end(const struct tk_shipment *shipment, size_t first, size_t most);
+
+/* The series that starts at `first`, as far as `end` at most. */
+struct tk_series tk_shipment_series(const struct tk_shipment *shipment, size_t first, size_t end);
+
+/* 16 bytes in the form of a UUID, which are the same if the series is sent again. */
+void tk_series_id(const struct tk_shipment *shipment, const struct tk_series *series, uint8_t *id);

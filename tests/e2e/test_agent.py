@@ -1,0 +1,258 @@
+"""The agent and its folder. With no target, it only ever runs in a PID namespace of the test's own."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import time
+from pathlib import Path
+
+import containers
+import pytest
+from agents import QUICKLY, Agent, read_counters, recordings, write_minute
+from support import (
+    C_START,
+    PROGRAMS,
+    ROOT,
+    TAKIBI,
+    Recording,
+    assert_at_least,
+    run,
+    takibi,
+    wait_until,
+)
+
+ALONE = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
+UNIT = ROOT / "dist/takibi-agent.service"
+
+
+def agent(*words, **options):
+    return takibi("agent", "--dir", "folder", *words, **options)
+
+
+def late_recordings():
+    """Those that have all of their names from earlier ones' work."""
+    assert len(recordings()) >= 4
+    return [Recording(path) for path in recordings()[-3:-1]]
+
+
+def test_recordings_follow_one_another_and_stand_alone(sampler, shapes):
+    options = ["--sampler", sampler, "--label", "env=test", "--metrics-file", "agent.prom"]
+    agent(*QUICKLY, *options, "--", shapes, "plain", 1.2)
+    whole = Recording("folder")
+    parts = [Recording(path).summary for path in recordings()]
+    counters = read_counters(Path("agent.prom").read_text())
+
+    for recording in late_recordings():
+        recording.assert_path(*C_START, "plain", "leaf", samples=1)
+    assert whole.count() == sum(part["samples"] for part in parts) == counters["samples_total"]
+    assert whole.summary["threads"] == 1
+    assert whole.summary["stacks"]["incomplete"] == counters["incomplete_samples_total"]
+    assert counters["recordings_total"] == len(parts)
+    gaps_ns = whole.summary["duration_ns"] - sum(part["duration_ns"] for part in parts)
+    assert abs(gaps_ns) < 0.02e9
+    assert_at_least(whole.count("plain"), 1.2 * 499, 0.9)
+    labels = ["env=test", "service=shapes", f"host={socket.gethostname()}"]
+    assert Recording("@".join(["folder", *labels])).count() == whole.count()
+
+
+def test_a_sleep_is_in_each_recording_that_it_spans(sampler):
+    done = agent(
+        *QUICKLY, "--sampler", sampler, "--mode", "wall", "sh", "-c", "sleep 1.3; exit 3", status=3
+    )
+    whole = Recording("folder")
+
+    assert "lost 0" in done.stderr
+    for recording in late_recordings():
+        asleep = sum(s.count for s in recording.stacks if "clock_nanosleep" in s.frames)
+        assert asleep == pytest.approx(
+            recording.summary["duration_ns"] * 499 / 1e9, abs=15, rel=0.3
+        )
+    assert whole.count(thread="sleep") <= whole.summary["duration_ns"] * 499 / 1e9 + 5
+
+
+def test_runtimes_keep_their_names(root, classes):
+    ruby = "def spin = 9999.times { _1 * 2 }; Thread.current.name = 'mine'; loop { spin }"
+    script = f'ruby -e "{ruby}" & java -cp {classes} Phases 1.5; kill $!'
+    agent("--interval", 0.4, "-F", 99, "sh", "-c", script)
+
+    for recording in late_recordings():
+        assert recording.count("Object#spin", thread="mine") > recording.count(thread="mine") / 2
+        assert recording.count("Phases.round")
+
+
+def test_generated_code_keeps_its_names(root):
+    script = f"cd {os.getcwd()}; exec node --perf-basic-prof {PROGRAMS}/busy.js"
+    agent("--interval", 0.3, "-F", 499, "sh", "-c", f"echo $$ >pid; {script}")
+    Path(f"/tmp/perf-{Path('pid').read_text().strip()}.map").unlink()
+
+    assert sum(Recording(path).count("fibonacci") > 0 for path in recordings()) >= 2
+
+
+def test_a_whole_machine_with_the_units_privileges(root, shapes):
+    """Another user's program, short processes, and a container that comes later than the agent."""
+    caps = re.search("AmbientCapabilities=(.*)", UNIT.read_text())[1].lower().replace("cap_", "+")
+    caps = ",".join(["-all", *caps.split()])
+    user = f"--reuid 61999 --regid 61999 --clear-groups --no-new-privs --bounding-set {caps}"
+    name = containers.unique_name()
+    containers.write_runc_config(
+        containers.make_root({"/shapes": shapes}), "/shapes", "recursion", 0.6, 5
+    )
+    os.mkdir("private", 0o700)
+    shutil.copy(shapes, "private/secret")
+    shutil.copy(TAKIBI, "takibi")
+    os.mkdir("folder")
+    os.chown("folder", 61999, 61999)
+    script = f"""
+        setpriv {user} --inh-caps {caps} --ambient-caps {caps} \\
+            ./takibi agent --dir folder --interval 0.5 -F 99 2>log & agent=$!
+        until grep -q recording log; do kill -0 $agent || exit; sleep 0.05; done
+        private/secret plain 0.6
+        for i in $(seq 100); do {shapes} plain 0.004; done
+        runc --root state run {name} </dev/null
+        kill $agent; wait $agent
+    """
+    run(*ALONE, "sh", "-c", script)
+
+    assert "all processes to folder, with the bpf sampler" in Path("log").read_text()
+    secret = Recording("folder@service=secret")
+    secret.assert_path(*C_START, "plain", "leaf", samples=20)
+    Recording("folder@service=shapes").assert_path(*C_START, "plain", "leaf", samples=10)
+    assert Recording(f"folder@service={name}@container={name}").count("recursion") > 20
+    run("systemd-analyze", "verify", "--man=no", copy_unit())
+
+
+def copy_unit():
+    Path(UNIT.name).write_text(UNIT.read_text().replace("/usr/local/bin/takibi", str(TAKIBI)))
+    return f"./{UNIT.name}"
+
+
+def test_units_and_late_containers_name_services(root, shapes):
+    """The cgroup files are made up, and so is the engine, which knows the name only later."""
+    container = "c0ffee" * 10 + "beef"
+    cgroups = {
+        "one": "0::/system.slice/system-web.slice/shop@1.service/worker",
+        "two": "0::/user.slice/user-1.slice/user@1.service/app.slice/terminal.scope",
+        "three": f"0::/system.slice/docker-{container}.scope",
+    }
+    Path("podman").write_text(f"#!/bin/sh\n[ ! -e began ] || echo {container} basket\n")
+    Path("podman").chmod(0o755)
+    script = f"""
+        PATH=$PWD {TAKIBI} agent --dir folder --interval 0.3 -F 99 2>log & agent=$!
+        until grep -q recording log; do kill -0 $agent || exit; sleep 0.05; done
+        touch began
+    """
+    for name, line in cgroups.items():
+        Path(f"{name}.cgroup").write_text(line + "\n")
+        shutil.copy(shapes, name)
+        script += f"sh -c 'mount --bind {name}.cgroup /proc/$$/cgroup; exec ./{name} plain 60' &\n"
+    script += f"""
+        for i in $(seq 300); do
+            {TAKIBI} report folder@container=basket >/dev/null 2>&1 && break; sleep 0.2
+        done
+        kill $agent; wait $agent
+    """
+    run(*ALONE, "sh", "-c", script)
+
+    for service, thread in {"shop@1": "one", "two": "two", "basket": "three"}.items():
+        assert Recording(f"folder@service={service}").count("plain", thread)
+
+
+def test_only_its_own_files_are_deleted(shapes):
+    now = int(time.time())
+    work = {("service=web", "work"): 1}
+    old, kept = (write_minute(now - age, work) for age in (7200, 600))
+    others = [
+        write_minute(now - 7200, work, folder_id="ffffffff"),
+        Path(shutil.copy(old, "folder/incident.tkb")),
+        Path(shutil.copy(old, f"{old}.copy")),
+        Path(shutil.copy(old, "folder/notes.txt")),
+        write_minute(now - 9000, work),
+    ]
+    others[-1].unlink()
+    others[-1].symlink_to("incident.tkb")
+    agent("--max-age", "1h", "true")
+
+    assert not old.exists()
+    assert kept.exists()
+    agent("--max-size", "12K", "--interval", 0.1, shapes, "plain", 0.8)
+    own = [path for path in recordings() if path not in others]
+    assert not kept.exists()
+    assert 0 < sum(path.stat().st_blocks * 512 for path in own) <= 12 * 1024
+    assert all(path.exists() for path in others)
+
+
+def test_a_full_disk(root, spawn, shapes):
+    os.mkdir("folder")
+    holder = spawn(
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        "mount -t tmpfs -o size=512k none folder; echo; exec sleep 600",
+    )
+    holder.stdout.readline()
+    disk = Path(f"/proc/{holder.pid}/cwd/folder")
+    target = spawn(shapes, "plain", 600)
+    inside = ["nsenter", "--mount", "--wd", "--target", holder.pid]
+    running = Agent(
+        lambda *words, **options: spawn(*inside, *words, **options),
+        "--interval",
+        0.1,
+        "-p",
+        target.pid,
+        "-F",
+        499,
+    )
+    wait_until(lambda: running.counters["recordings_total"] >= 3)
+    run("sh", "-c", f"cat /dev/zero >{disk}/filler", status=1)
+    stored = {path: path.read_bytes() for path in recordings(disk)[:3]}
+    wait_until(lambda: running.counters['lost_samples_total{cause="disk"}'])
+    (disk / "filler").unlink()
+    wait_until(lambda: "can be written again" in running.log.read_text())
+    log = running.stop()
+
+    assert log.count("No space left on device") == 1
+    assert stored == {path: path.read_bytes() for path in stored}
+    recorded = int(re.search(r"recorded ([\d,]+)", log)[1].replace(",", ""))
+    assert json.loads(takibi("report", disk, "--json").stdout)["samples"] == recorded
+
+
+def test_nothing_is_downloaded_or_sent(build):
+    program = build("shapes.c", "-s", name="stripped")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://127.0.0.1:{server.getsockname()[1]}"
+        agent(*QUICKLY, program, "plain", 0.4, env=os.environ | {"DEBUGINFOD_URLS": url})
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+def test_binaries_that_have_gone_are_forgotten(root, shapes):
+    """Each runs again after that, and must then be named afresh."""
+    script = "for i in $(seq 6); do cp $0 p$i; ./p$i plain 0.1; done"
+    script += "; sleep 1.2; for i in $(seq 6); do ./p$i recursion 0.1 3; done"
+    agent("--interval", 0.1, "-F", 499, "sh", "-c", script, shapes)
+    whole = Recording("folder")
+
+    whole.assert_path(*C_START, "plain")
+    assert all(whole.count("recursion", f"p{number}") for number in range(1, 7))
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["true"], "with --dir"),
+        (["--dir", "/proc/none", "true"], "cannot make the folder"),
+        (["--dir", "d", "--max-size", "5X", "true"], "not a size"),
+        (["--dir", "d", "--label", "env", "true"], "not KEY=VALUE"),
+        (["--dir", "d", "--tenant", "a", "true"], "need --push"),
+        (["--dir", "d", "--push", "localhost:4040", "true"], "not a URL"),
+        (["--dir", "d", "--metrics", "nowhere:0", "true"], "no IP address"),
+        (["--dir", "d", "--metrics-file", "none/file", "true"], "cannot write none/file"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_mistakes(words, message):
+    assert message in takibi("agent", *words, status=125).stderr
