@@ -37,7 +37,7 @@ static const char usage[] =
 	"       takibi diff FILE [OPTIONS]           folded stacks with two counts\n"
 	"       takibi diff [-n] [-s] BEFORE AFTER   prints those, as difffolded.pl does\n\n"
 	"Lists the functions whose shares have changed, and marks the changes that chance can "
-    "explain.\n"
+	"explain.\n"
 	"Either may be a part of an agent's folder: DIR@03:00..03:10, or DIR@version=2.";
 
 static const struct tk_option options[] = {

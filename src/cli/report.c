@@ -34,9 +34,9 @@ static const char usage[] =
 	"Usage: takibi report [FILE|DIR...] [OPTIONS]\n\n"
 	"Lists the hottest functions of a profile, or converts it. Several are merged. FILE is a\n"
 	"recording, perf.data, perf script text, folded stacks or pprof; by default it is the newer "
-    "of\n"
+	"of\n"
 	"takibi.tkb and perf.data, and - is standard input. '-o -' writes folded stacks to standard "
-    "output.";
+	"output.";
 
 static const struct tk_option options[] = {
 	{ 'i', "input", "FILE", "the same as FILE" },
