@@ -4,19 +4,28 @@
 #include "runtime/hotspot/arch/x86_64.h"
 
 #define MOST_READS 1000
+#define MOST_BYTES (64 * TK_KIB)
 #define CODE_SIZE (UINT64_C(1) << 40)
 
 /* The readers copy their tk_remote, so nothing can follow it. */
 static struct {
 	struct tk_reader bytes;
 	unsigned reads;
+	size_t len;
 } image;
+
+static void renew_budget(void)
+{
+	image.reads = 0;
+	image.len = 0;
+}
 
 static size_t read_image(__attribute__((unused)) const struct tk_remote *remote, uint64_t mem_addr,
                          uint8_t *bytes, size_t len)
 {
-	if (image.reads++ > MOST_READS || len > 16 * TK_KIB)
+	if (image.reads++ > MOST_READS || len > 16 * TK_KIB || image.len > MOST_BYTES)
 		return 0;
+	image.len += len;
 	for (size_t i = 0; i < len; i++)
 		bytes[i] = image.bytes.data[(mem_addr + i) % image.bytes.len];
 	return len;
@@ -31,7 +40,7 @@ static void walk(struct tk_hotspot *jvm, struct tk_sighting *sighting, struct tk
 	for (unsigned reg = 0; reg < TK_X86_RIP; reg++)
 		tk_regs_set(&snapshot.regs, reg, tk_read_u16(&r));
 	sighting->snapshot = &snapshot;
-	image.reads = 0;
+	renew_budget();
 	tk_hotspot_unwind(jvm, sighting, &merged);
 	tk_vec_clear(&merged.frames);
 	sighting->snapshot = NULL;
@@ -59,12 +68,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 		tables.at[i] =
 			(struct tk_hotspot_place){ byte & 0x7c, (uint8_t)(1 << byte % 4), byte >> 7 };
 	}
-	image.reads = 0;
+	renew_budget();
 	struct tk_hotspot *jvm = tk_hotspot_open(&resident, &(struct tk_remote){ read_image }, &lore);
 	jvm->guide.code_mem_addr = 0;
 	jvm->guide.code_size = CODE_SIZE;
 	walk(jvm, &sighting, r);
-	image.reads = 0;
+	renew_budget();
 	tk_hotspot_method_at(&jvm->methods, &jvm->vm, tk_read_u16(&r));
 	tk_hotspot_add_thread_name(&jvm->threads.objects, &jvm->vm, tk_read_u16(&r), &name);
 	tk_hotspot_close(jvm);
