@@ -52,6 +52,7 @@ core_sources = files(
   'format/svg.c',
   'format/tkb.c',
   'format/tkb_read.c',
+  'format/wire.c',
   'object/arch/x86_64.c',
   'object/cfi.c',
   'object/cfi_program.c',
@@ -145,10 +146,12 @@ core_sources = files(
   'sampler/tracker.c',
   'sampler/usage.c',
   'sampler/waits.c',
+  'record/archive.c',
   'record/capture.c',
   'record/census.c',
   'record/drain.c',
   'record/expand.c',
+  'record/folder.c',
   'record/import.c',
   'record/jit.c',
   'record/ledger.c',
@@ -157,22 +160,38 @@ core_sources = files(
   'record/queue.c',
   'record/recorder.c',
   'record/rename.c',
+  'record/roller.c',
+  'record/services.c',
   'record/stacker.c',
   'record/tasks.c',
+  'record/turn.c',
   'record/writer.c',
   'report/advice.c',
   'report/listings.c',
   'report/summary.c',
   'report/summary_json.c',
+  'net/http.c',
+  'net/journal.c',
+  'net/otlp.c',
+  'net/pusher.c',
+  'net/pyroscope.c',
+  'net/server.c',
+  'net/shipment.c',
+  'net/spool.c',
 )
 
 cli_sources = files(
+  'cli/agent.c',
+  'cli/agent_metrics.c',
   'cli/collapse.c',
   'cli/diff.c',
   'cli/difffolded.c',
   'cli/doctor.c',
   'cli/file.c',
   'cli/flamegraph.c',
+  'cli/folder_chart.c',
+  'cli/folder_input.c',
+  'cli/folder_page.c',
   'cli/input.c',
   'cli/inputs.c',
   'cli/java.c',
@@ -180,6 +199,8 @@ cli_sources = files(
   'cli/options.c',
   'cli/outputs.c',
   'cli/progress.c',
+  'cli/push.c',
+  'cli/push_options.c',
   'cli/record.c',
   'cli/report.c',
   'cli/sampling.c',
@@ -189,6 +210,7 @@ cli_sources = files(
   'cli/stat.c',
   'cli/stat_output.c',
   'cli/target.c',
+  'cli/times.c',
   'cli/top.c',
 )
 
@@ -199,6 +221,7 @@ core_sources += custom_target(
 )
 
 core_sources += viewer_source
+cli_sources += history_source
 
 static = get_option('static')
 
@@ -220,7 +243,16 @@ features = {
   ),
 }
 
-subdir('net')
+http = get_option('http').disable_auto_if(static)
+features += {
+  'MICROHTTPD': dependency('libmicrohttpd', version: '>= 0.9.73', required: http),
+  'JSON': dependency('json-c', required: http),
+}
+
+# It is loaded only to push, since it brings thirty libraries along.
+if cc.has_header('curl/curl.h', required: get_option('curl').disable_auto_if(static))
+  features += {'CURL': declare_dependency(dependencies: cc.find_library('dl'))}
+endif
 
 # It is loaded only when DEBUGINFOD_URLS is set, since it brings thirty libraries along.
 if cc.has_header('elfutils/debuginfod.h', required: get_option('debuginfod').disable_auto_if(static))
