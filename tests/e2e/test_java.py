@@ -62,6 +62,7 @@ def assert_phases(recording, truth, mode, share=0.995):
         assert tails(recording, "Clock.repeat", name) == {(*start, name)}
 
 
+@pytest.mark.everywhere
 @pytest.mark.parametrize("mode", ["cpu", "wall"])
 def test_launched(profile, jdk, classes, mode):
     recording = profile("--mode", mode, *jdk.command(classes, HEAP, "Phases", 2))
@@ -91,6 +92,7 @@ def test_launched(profile, jdk, classes, mode):
     assert "does not tell" not in recording.done.stderr
 
 
+@pytest.mark.everywhere
 def test_attached(sampler, spawn, jdk, classes):
     flags = [HEAP, "-XX:+DisableAttachMechanism"]
     target = spawn(*jdk.command(classes, *flags, "Phases", 2, "attached"), stdin=subprocess.PIPE)
@@ -123,6 +125,7 @@ def inlined(recording, name):
     return sum(stack.count for stack in recording.stacks if f"{name}_[i]" in stack.annotated)
 
 
+@pytest.mark.everywhere
 def test_inlined_methods_get_their_shares(profile, jdk, classes):
     recording = profile(*jdk.command(classes, "Inlined", 1.5))
 

@@ -28,6 +28,7 @@ LONG_NAME = "a name too long for the kernel"
 pytestmark = pytest.mark.parametrize("sampler", ["bpf", "ptrace"], indirect=True)
 
 
+@pytest.mark.everywhere
 @pytest.mark.parametrize("mode", ["cpu", "wall"])
 def test_one_thread_with_gc(profile, ruby, mode):
     recording = profile("--mode", mode, *ruby.command("single.rb", 1.5))
@@ -51,6 +52,7 @@ def test_threads_on_the_cpu(profile, ruby):
     assert recording.count("Work.long", thread="rival") > 100
 
 
+@pytest.mark.everywhere
 def test_waiting_for_the_gvl_is_told_from_sleep_and_io(profile, ruby):
     recording = profile("--mode", "wall", *ruby.command("threads.rb", 2))
     truth = truth_of(recording)
@@ -109,6 +111,7 @@ def assert_named_chain(recording):
     assert recording.count("Object#spin") > 100
 
 
+@pytest.mark.everywhere
 def test_names_with_libruby_stripped(profile, ruby):
     start = ruby.with_library(lambda library: run("strip", library))
     recording = profile(*start, SCRIPTS / "names.rb", 0.5)
@@ -147,6 +150,7 @@ def test_forked_workers(profile, ruby):
     assert_whole(recording)
 
 
+@pytest.mark.everywhere
 def test_m_n_threads_even_while_parked(profile, ruby):
     """Before 3.3 the setting does nothing, and the figures are the same."""
     command = ruby.command("concurrency.rb", 2, "threads")
