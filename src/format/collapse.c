@@ -279,7 +279,7 @@ bool tk_collapse_write(struct tk_collapse *collapse, FILE *out, struct tk_buffer
 		tk_buffer_printf(&events.name, "%s%s", events.name.len ? ", " : "",
 		                 tk_blob_at(&events.names, id)->bytes);
 	const char *others = tk_buffer_string(&events.name);
-	if (!lines.list.len)
+	if (!lines.text.data)
 		return tk_fail(err, 0, "no sample is of the event '%s'\nThe events are: %s.",
 		               options->event ?: "", others);
 	if (*others && !options->event)

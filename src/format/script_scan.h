@@ -19,7 +19,7 @@ struct tk_script_layout {
 struct tk_script_layout tk_script_layout_of(struct tk_slice head);
 
 /* A tk_text_cutter, for a layout: it cuts between samples. */
-size_t tk_script_cut(const void *layout, const char *text, size_t len);
+size_t tk_script_cut(const void *context, const char *text, size_t len);
 
 /* Each of these gives 0 or false when memory runs out. */
 struct tk_script_sink {
