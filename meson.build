@@ -1,7 +1,7 @@
 project(
   'takibi',
   'c',
-  version: '0.1.0-dev',
+  version: files('VERSION'),
   license: 'MIT',
   meson_version: '>= 0.61',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],

@@ -74,6 +74,7 @@ core_sources = files(
   'process/container.c',
   'process/launch.c',
   'process/modules.c',
+  'process/own_memory_signal.c',
   'process/procfs.c',
   'process/remote.c',
   'process/root.c',
@@ -90,7 +91,7 @@ core_sources = files(
   'unwind/sites.c',
   'unwind/step.c',
   'unwind/unwind.c',
-  'runtime/follower.c',
+  'runtime/follower_signal.c',
   'runtime/hotspot/arch/x86_64.c',
   'runtime/hotspot/arch/x86_64_code.c',
   'runtime/hotspot/blobs.c',
@@ -168,6 +169,7 @@ core_sources = files(
   'record/writer.c',
   'report/advice.c',
   'report/listings.c',
+  'report/render.c',
   'report/summary.c',
   'report/summary_json.c',
   'net/http.c',
@@ -178,6 +180,7 @@ core_sources = files(
   'net/server.c',
   'net/shipment.c',
   'net/spool.c',
+  'library/session.c',
 )
 
 cli_sources = files(

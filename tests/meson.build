@@ -11,3 +11,6 @@ foreach name : ['base', 'format', 'java', 'record', 'refusal', 'ruby', 'unwind']
 endforeach
 
 executable('oracle', 'oracle/oracle.c', dependencies: [core, dependency('libelf')])
+
+# With no library, as the gem builds it. Each Ruby's extension is linked to this one.
+static_library('plain-core', core_sources, include_directories: '../src', gnu_symbol_visibility: 'hidden')

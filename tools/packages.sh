@@ -53,7 +53,7 @@ need_build_packages() {
 need_test_packages() {
 	need_packages libcmocka-dev libc6-dbg g++ gcc-multilib lld mold llvm dwz musl-tools sqlite3 \
 		xz-utils redis-server redis-tools python3 python3-venv util-linux mount podman runc \
-		nginx-light wrk libcap2-bin strace ruby ruby-dev bundler ruby-railties ruby-activerecord \
+		nginx-light wrk libcap2-bin strace ruby ruby-dev bundler ruby-railties ruby-activerecord ruby-activejob \
 		default-jdk-headless puma ruby-mysql2 mariadb-server ruby-stackprof
 	need_command go golang-go
 	need_command rustc rustc

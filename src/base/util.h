@@ -58,6 +58,13 @@ static inline void tk_fclose_local(FILE **file)
 		moved_; \
 	})
 
+#define tk_swap(a, b) \
+	({ \
+		__auto_type swapped_ = (a); \
+		(a) = (b); \
+		(b) = swapped_; \
+	})
+
 static inline int tk_move_fd(int *fd)
 {
 	int moved = *fd;

@@ -281,7 +281,7 @@ bool tk_diff_write_page(struct tk_inputs *inputs, const struct tk_outputs *outpu
 	return both && tk_outputs_suit(&c.outputs, both, err) &&
 	       tk_diff_build(&c.diff, both, &c.outputs.options.view, err) &&
 	       prepare_pictures(&c, err) &&
-	       tk_outputs_render(&c.outputs, &tk_format_html, "", both, out, err);
+	       tk_render(&tk_format_html, "", both, &c.outputs.options, out, err);
 }
 
 static int carry_out(struct comparison *c, char **names)

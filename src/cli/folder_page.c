@@ -57,7 +57,7 @@ static bool write_viewer(struct tk_folder_page *page, const struct tk_request *r
 	tk_auto(tk_profile_free_local) struct tk_profile *profile =
 		tk_inputs_read(page->inputs, names + 1, err);
 	return profile && tk_outputs_suit(page->outputs, profile, err) &&
-	       tk_outputs_render(page->outputs, &tk_format_html, "", profile, out, err);
+	       tk_render(&tk_format_html, "", profile, &page->outputs->options, out, err);
 }
 
 bool tk_folder_page_answer(struct tk_folder_page *page, const struct tk_request *request,

@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
-#include "report/summary.h"
 
 enum {
 	FORMAT = TK_LONG_ONLY,
@@ -171,19 +170,6 @@ bool tk_outputs_suit(struct tk_outputs *outputs, const struct tk_profile *profil
 	               tk_profile_what(profile));
 }
 
-bool tk_outputs_render(const struct tk_outputs *outputs, const struct tk_format *format,
-                       const char *path, const struct tk_profile *profile, FILE *out,
-                       struct tk_error *err)
-{
-	struct tk_write_options how = outputs->options;
-	tk_auto_free char *summary = NULL;
-
-	if (format == &tk_format_html && !how.summary_json &&
-	    !(how.summary_json = summary = tk_summary_brief_json(profile, err)))
-		return false;
-	return tk_format_write(format, path, profile, &how, out, err);
-}
-
 static bool stat_folder(const char *name, struct stat *folder)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer path = { 0 };
@@ -276,7 +262,7 @@ static bool write_output(struct tk_output *output, const struct tk_profile *prof
 	if (!out)
 		return tk_fail(err, errno, "cannot write %s", file.name);
 	file.fd = -1;
-	if (!tk_outputs_render(outputs, output->format, file.name, profile, out, err))
+	if (!tk_render(output->format, file.name, profile, &outputs->options, out, err))
 		return false;
 	if (fflush(out) != 0 || ferror(out) || fclose(tk_move(out)) != 0)
 		return tk_fail(err, errno, "cannot write %s", file.name);

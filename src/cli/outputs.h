@@ -4,7 +4,7 @@
 #include "cli/file.h"
 #include "cli/options.h"
 #include "cli/sources.h"
-#include "format/format.h"
+#include "report/render.h"
 
 struct tk_output {
 	struct tk_file file;
@@ -34,11 +34,6 @@ bool tk_outputs_settle(struct tk_outputs *outputs, bool prints, struct tk_error 
 /* Whether the options fit a profile that has been read. It readies them for it. */
 bool tk_outputs_suit(struct tk_outputs *outputs, const struct tk_profile *profile,
                      struct tk_error *err);
-
-/* Writes one to a stream. */
-bool tk_outputs_render(const struct tk_outputs *outputs, const struct tk_format *format,
-                       const char *path, const struct tk_profile *profile, FILE *out,
-                       struct tk_error *err);
 
 /* name is borrowed. Its format is left for tk_outputs_choose_formats(). */
 bool tk_outputs_add(struct tk_outputs *outputs, const char *name, struct tk_error *err);

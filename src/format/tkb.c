@@ -131,6 +131,7 @@ static bool write_tkb(const struct tk_profile *profile, const struct tk_write_op
 
 static bool recognises_tkb(struct tk_reader bytes)
 {
+	tk_tkb_skip_wrapper(&bytes);
 	const uint8_t *magic = tk_read_bytes(&bytes, TK_TKB_MAGIC_SIZE);
 
 	return magic && memcmp(magic, TK_TKB_MAGIC, TK_TKB_MAGIC_SIZE) == 0;

@@ -35,5 +35,8 @@ void tk_tkb_add_chunk(struct tk_buffer *out, const struct tk_buffer *payload, bo
 /* Adds a whole recording. */
 void tk_tkb_add_profile(struct tk_buffer *out, const struct tk_profile *profile);
 
+/* Skips what Ruby's Marshal puts before a profile of the gem's, if that is there. */
+void tk_tkb_skip_wrapper(struct tk_reader *file);
+
 enum tk_read_result tk_tkb_read(struct tk_profile *empty, struct tk_reader bytes,
                                 struct tk_error *err);

@@ -129,8 +129,22 @@ static enum tk_read_result read_chunk(struct tk_profile *profile, struct tk_read
 	return TK_READ_DAMAGED;
 }
 
+/* A length follows the class: up to 4 is a count of its bytes, and more is the length itself. */
+void tk_tkb_skip_wrapper(struct tk_reader *file)
+{
+	static const char start[] = "\4\10u:\24Takibi::Profile";
+	struct tk_reader r = *file;
+	const uint8_t *bytes = tk_read_bytes(&r, strlen(start));
+	uint8_t size = tk_read_u8(&r);
+
+	tk_reader_skip(&r, size <= sizeof(uint32_t) ? size : 0);
+	if (!r.bad && memcmp(bytes, start, strlen(start)) == 0)
+		*file = r;
+}
+
 static bool read_file_header(struct tk_reader *file, struct tk_error *err)
 {
+	tk_tkb_skip_wrapper(file);
 	tk_reader_skip(file, TK_TKB_MAGIC_SIZE);
 	uint32_t version = tk_read_u32(file);
 

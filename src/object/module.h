@@ -16,6 +16,7 @@ struct tk_module {
 	/* Set before it is shared: the runtime that it is or extends, and an enum tk_origin. */
 	const struct tk_runtime *runtime;
 	uint32_t origin;
+	bool is_recognised;
 	void *runtime_data; /* for that runtime to set before its first sample; freed with free() */
 
 	pthread_mutex_t holds_lock;

@@ -38,6 +38,12 @@ struct tk_modules {
 	struct tk_strings paths;
 	struct tk_map by_path;
 	struct tk_module *vdso;
+	/* One look at a root serves all the mappings that were read together. */
+	struct {
+		pid_t pid;
+		uint64_t time_ns;
+		const struct tk_root *root;
+	} last;
 };
 
 /* One attempt to find a mapped file. */
@@ -200,7 +206,10 @@ static int open_mapped(struct tk_modules *modules, struct quest *quest)
 	snprintf(mapping, sizeof(mapping), "map_files/%" PRIx64 "-%" PRIx64,
 	         quest->region->start_mem_addr, quest->region->end_mem_addr);
 	int fd = checked(quest, tk_reopen_regular(tk_proc_open(quest->pid, mapping, O_PATH)));
-	quest->root = root_of(modules, quest->pid);
+	if (modules->last.pid != quest->pid || modules->last.time_ns != quest->time_ns)
+		modules->last = (__typeof__(modules->last)){ quest->pid, quest->time_ns,
+			                                         root_of(modules, quest->pid) };
+	quest->root = modules->last.root;
 	if (fd < 0 && quest->root)
 		fd = checked(quest, tk_root_open_file(quest->root, quest->path));
 	if (fd < 0)
@@ -301,6 +310,7 @@ void tk_modules_sweep(struct tk_modules *modules)
 			continue;
 		tk_root_close(root);
 		free(root);
+		modules->last.pid = 0;
 		modules->roots.at[i] = modules->roots.at[--modules->roots.len];
 	}
 }

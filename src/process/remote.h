@@ -12,6 +12,7 @@ struct tk_remote {
 	bool insists; /* it also reads pages that their owner has protected, which is slower */
 };
 
+/* While own_memory.h is open, a signal handler may use these. */
 struct tk_remote tk_remote_of(pid_t pid);
 
 /* False, with the bytes zeroed, unless all were read. */

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/util.h"
+#include "process/own_memory.h"
 
 #define PAGE_SIZE_AT_LEAST 4096
 
@@ -131,6 +132,8 @@ size_t tk_read_memory(pid_t tid, uint64_t mem_addr, uint8_t *bytes, size_t len)
 	struct iovec local = { bytes, 0 };
 	size_t count = 0;
 
+	if (tk_own_memory_is_open())
+		return tk_own_memory_read(mem_addr, bytes, len);
 	for (; local.iov_len < len && count < TK_COUNT(pages); count++) {
 		uint64_t at = mem_addr + local.iov_len;
 		size_t piece = TK_MIN(PAGE_SIZE_AT_LEAST - at % PAGE_SIZE_AT_LEAST, len - local.iov_len);

@@ -149,6 +149,18 @@ uint32_t tk_profile_find_label(const struct tk_profile *profile, uint32_t labels
 	return profile->labels.at[labels].value;
 }
 
+void tk_profile_add_marker(struct tk_profile *profile, struct tk_marker marker, const char *name,
+                           const char *detail)
+{
+	uint32_t key = *detail ? tk_profile_string(profile, TK_LABEL_DETAIL) : 0;
+
+	marker.name = tk_profile_string(profile, name);
+	if (key)
+		marker.labels =
+			tk_profile_relabel(profile, marker.labels, key, tk_profile_string(profile, detail));
+	tk_profile_checked(profile, tk_vec_push(&profile->markers, marker));
+}
+
 const struct tk_metric *tk_profile_metric(const struct tk_profile *profile)
 {
 	return &profile->metrics.at[profile->metrics.len > 1];

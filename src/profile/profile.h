@@ -100,6 +100,7 @@ struct tk_fact {
 #define TK_FACT_STACKS_AS_GIVEN \
 	"stacks_as_given"             /* by another tool, so a cut one need not say so */
 #define TK_FACT_PARTIAL "partial" /* only some of the CPU time was to be sampled */
+#define TK_FACT_EXACT "exact"     /* every event was counted */
 #define TK_FACT_WARNING "warning"
 
 /* The sampler of a perf.data file. */
@@ -124,6 +125,7 @@ struct tk_label {
 };
 
 #define TK_LABEL_CONTAINER "container"
+#define TK_LABEL_DETAIL "detail"
 
 /* One program run by one process: an exec starts a new row. */
 struct tk_program {
@@ -314,6 +316,10 @@ uint32_t tk_profile_find_label(const struct tk_profile *profile, uint32_t labels
 /* The set with that key's label replaced, or with a value of 0, taken out. */
 uint32_t tk_profile_relabel(struct tk_profile *profile, uint32_t labels, uint32_t key,
                             uint32_t value);
+
+/* Gives it that name and, unless the detail is empty, a label with that. */
+void tk_profile_add_marker(struct tk_profile *profile, struct tk_marker marker, const char *name,
+                           const char *detail);
 
 /* The first metric, which reports are about, or the zeroed one. */
 const struct tk_metric *tk_profile_metric(const struct tk_profile *profile);

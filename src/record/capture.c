@@ -12,6 +12,7 @@
 
 #define WALL_FREQUENCY_HZ 99
 #define SHORTEST_TICK_NS 100000
+#define LONGEST_BATCH_NS (20 * TK_MS)
 #define DRAIN_INTERVAL_NS (50 * TK_MS)
 #define REPORT_INTERVAL_NS (400 * TK_MS)
 /* For a rolling recorder at a low rate. */
@@ -29,6 +30,8 @@ void tk_capture_close(struct tk_capture *capture)
 	if (!sampler)
 		return;
 	sampler->ops->close(sampler);
+	if (capture->options->memo)
+		tk_swap(capture->options->memo->capture_lore, capture->drain.residents.lore);
 	tk_census_clear(&capture->census);
 	tk_drain_clear(&capture->drain);
 	tk_roster_clear(&capture->roster);
@@ -90,10 +93,14 @@ static bool try_sampler(struct tk_capture *capture, const struct tk_sampler_ops 
 	if (!drain->sampler)
 		return false;
 	uint64_t period_ns = sampling->period ?: TK_SECOND / sampling->frequency_hz;
-	capture->roster = (struct tk_roster){ .period_ns = period_ns };
+	uint64_t periods =
+		options->mode == TK_MODE_CPU ? TK_MIN(ops->periods_a_tick, LONGEST_BATCH_NS / period_ns) : 0;
+	capture->roster = (struct tk_roster){ .period_ns = period_ns * (periods ?: 1) };
 	capture->waits = (struct tk_waits){ &capture->roster, drain->sampler };
 	capture->parking = (struct tk_parking){ &drain->residents, period_ns };
 	drain->residents = (struct tk_residents){ drain->sampler };
+	if (options->memo)
+		tk_swap(options->memo->capture_lore, drain->residents.lore);
 	drain->sampler->residents = &drain->residents;
 	capture->census = (struct tk_census){ drain, -1 };
 	drain->roster = ops->tick || options->mode != TK_MODE_CPU ? &capture->roster : NULL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "process/scope.h"
+#include "record/memo.h"
 #include "sampler/sampler.h"
 
 struct tk_record_options {
@@ -12,7 +13,9 @@ struct tk_record_options {
 	uint64_t duration_ns; /* 0 for no limit */
 	const struct tk_scope *scope;
 	tk_pids threads;      /* whose samples are kept; empty for all */
+	tk_mem_addrs owners;  /* likewise, of a runtime's threads */
 	char *const *command; /* that is to be launched, or NULL */
 	const char *target;   /* what to call the scope */
 	const char *version;
+	struct tk_memo *memo; /* NULL to keep nothing */
 };

@@ -152,19 +152,38 @@ static bool start_stage(struct tk_recorder *recorder, enum stage stage, struct t
 	return !code || tk_fail(err, code, "cannot start a thread");
 }
 
+/* Takes what the memo has, or gives it back. */
+static void trade_memo(struct tk_recorder *recorder)
+{
+	struct tk_memo *memo = recorder->options->memo;
+
+	if (!memo)
+		return;
+	tk_swap(memo->modules, recorder->capture.drain.modules);
+	tk_swap(memo->unwind_lore, recorder->stacker.lore);
+	tk_swap(memo->unwinder, recorder->stacker.unwinder);
+	tk_swap(memo->named_binaries, recorder->namer.binaries);
+}
+
 static bool prepare(struct tk_recorder *recorder, struct tk_error *err)
 {
-	struct tk_debug_search search = { .host = tk_host_opener(), .give_up = &recorder->give_up };
+	struct tk_debug_search search = { .host = tk_host_opener() };
 	bool ok = true;
 
+	recorder->capture.options = recorder->options;
+	trade_memo(recorder);
+	/* A program that samples itself has not asked to be on the network. */
+	recorder->downloader.is_offline = recorder->options->scope->kind == TK_SCOPE_SELF;
+	if (!recorder->downloader.is_offline)
+		search.give_up = &recorder->give_up;
 	for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
 		ok &= (recorder->end_fds[stage] = eventfd(0, EFD_CLOEXEC)) >= 0;
 	if (!ok)
 		return tk_fail(err, errno, "cannot set up a recording");
 	tk_queue_init(&recorder->queue, QUEUE_SIZE);
-	recorder->ledger = tk_ledger_new();
-	recorder->capture = (struct tk_capture){ recorder->options, recorder->ledger };
-	recorder->capture.drain.modules = tk_modules_new(&search);
+	recorder->capture.ledger = recorder->ledger = tk_ledger_new();
+	if (!recorder->capture.drain.modules)
+		recorder->capture.drain.modules = tk_modules_new(&search);
 	recorder->capture.drain.queue = &recorder->queue;
 	recorder->namer.ledger = recorder->downloader.ledger = recorder->writer.ledger =
 		recorder->ledger;
@@ -203,6 +222,11 @@ bool tk_recorder_sees_kernel(const struct tk_recorder *recorder)
 	return !sampler->user_only && tk_sampler_hears_events(sampler);
 }
 
+bool tk_recorder_has_recipe(const struct tk_recorder *recorder, pid_t pid)
+{
+	return tk_residents_find(&recorder->capture.drain.residents, pid);
+}
+
 const char *tk_recorder_sampler_name(const struct tk_recorder *recorder)
 {
 	return recorder->sampler_name;
@@ -222,7 +246,7 @@ static uint32_t describe(struct tk_recorder *recorder)
 	tk_profile_set_number(profile, TK_FACT_USER_ONLY, recorder->capture.drain.sampler->user_only);
 	tk_profile_set_number(profile, sampling->period ? TK_FACT_PERIOD : TK_FACT_FREQUENCY,
 	                      sampling->period ?: sampling->frequency_hz);
-	if (options->threads.len || sampling->skips_kernel || sampling->skips_user)
+	if (options->threads.len || options->owners.len || sampling->skips_kernel || sampling->skips_user)
 		tk_profile_set_number(profile, TK_FACT_PARTIAL, 1);
 	tk_profile_set_number(profile, TK_FACT_MODE, options->mode);
 	tk_profile_set_number(profile, TK_FACT_ALL_PROCESSES, options->scope->kind == TK_SCOPE_ALL);
@@ -253,6 +277,9 @@ static bool start(struct tk_recorder *recorder, struct tk_error *err)
 		.mode = recorder->options->mode,
 		.period_ns = recorder->capture.roster.period_ns,
 		.only_threads = &recorder->options->threads,
+		.only_owners = &recorder->options->owners,
+		.unwinder = recorder->stacker.unwinder,
+		.lore = recorder->stacker.lore,
 	};
 	if (!tk_stacker_init(&recorder->stacker))
 		return tk_fail_memory(err);
@@ -364,12 +391,27 @@ struct tk_profile *tk_recorder_take_profile(struct tk_recorder *recorder)
 	return tk_move(recorder->ledger->profile);
 }
 
+/* If it never started, the mappings that it found still hold their files open. */
+static void release_unread(struct tk_recorder *recorder)
+{
+	const struct tk_events *events = &recorder->queue.events;
+
+	for (size_t i = 0; i < events->list.len; i++) {
+		const struct tk_event *event = events->list.at[i].event;
+
+		if (event && event->type == TK_EVENT_MAP)
+			tk_module_release(event->map.module);
+	}
+}
+
 void tk_recorder_free(struct tk_recorder *recorder)
 {
 	if (!recorder)
 		return;
 	tk_recorder_hurry(recorder);
 	tk_recorder_finish(recorder, NULL);
+	release_unread(recorder);
+	trade_memo(recorder);
 	tk_writer_clear(&recorder->writer);
 	tk_namer_clear(&recorder->namer);
 	tk_namer_clear(&recorder->downloader);

@@ -25,6 +25,9 @@ TK_DEFINE_AUTO(tk_recorder_free, struct tk_recorder)
 /* Whether samples will have kernel frames. For before tk_recorder_start(). */
 bool tk_recorder_sees_kernel(const struct tk_recorder *recorder);
 
+/* Whether a runtime's frames will be copied from that process. Likewise. */
+bool tk_recorder_has_recipe(const struct tk_recorder *recorder, pid_t pid);
+
 const char *tk_recorder_sampler_name(const struct tk_recorder *recorder);
 
 /* Begins the delay, or the sampling. The recording is appended to fd, which is borrowed, or -1. */

@@ -14,7 +14,7 @@ struct path {
 bool tk_stacker_init(struct tk_stacker *stacker)
 {
 	stacker->locator.ledger = stacker->ledger;
-	return tk_unwinder_init(&stacker->unwinder, tk_arch_host());
+	return stacker->unwinder.sites.arch || tk_unwinder_init(&stacker->unwinder, tk_arch_host());
 }
 
 void tk_stacker_clear(struct tk_stacker *stacker)
@@ -24,6 +24,7 @@ void tk_stacker_clear(struct tk_stacker *stacker)
 	tk_vec_clear(&stacker->merged.frames);
 	tk_map_clear(&stacker->lore);
 	tk_locator_clear(&stacker->locator);
+	tk_map_clear(&stacker->labels);
 }
 
 static void descend(struct path *path, uint32_t location)
@@ -223,6 +224,12 @@ static uint32_t thread_row(const struct tk_stacker *stacker, struct tk_task *tas
 	return task->thread_row;
 }
 
+static uint32_t labels_of(const struct tk_stacker *stacker, const struct tk_task *task,
+                          uint64_t owner_mem_addr)
+{
+	return (uint32_t)tk_map_get(&stacker->labels, owner_mem_addr) ?: task->labels;
+}
+
 /* Fills in the thread and the metric, and makes the time relative. */
 static void add_sample(struct tk_stacker *stacker, struct tk_task *task, struct tk_sample sample)
 {
@@ -233,7 +240,7 @@ static void add_sample(struct tk_stacker *stacker, struct tk_task *task, struct 
 	sample.time_ns = since_start(stacker, sample.time_ns);
 	sample.thread = thread_row(stacker, task);
 	sample.metric = stacker->metric;
-	sample.labels = sample.state == TK_STATE_BLOCKED ? task->sleep_labels : task->labels;
+	sample.labels = sample.state == TK_STATE_BLOCKED ? task->sleep_labels : labels_of(stacker, task, task->owner_mem_addr);
 	profile->failed = profile->failed || !tk_vec_push(&profile->samples, sample);
 	stacker->ledger->ticks += sample.ticks;
 }
@@ -255,7 +262,7 @@ static void apply_sample(struct tk_stacker *stacker, struct tk_task *task,
 	task->early_weight = task->early_ticks = 0;
 	if (event->sample.state == TK_STATE_BLOCKED) {
 		task->sleep_stack = stack;
-		task->sleep_labels = task->labels;
+		task->sleep_labels = labels_of(stacker, task, task->owner_mem_addr);
 	} else {
 		add_sample(stacker, task,
 		           (struct tk_sample){ event->time_ns, event->sample.weight, event->sample.ticks,
@@ -291,23 +298,52 @@ static void apply_wait(struct tk_stacker *stacker, struct tk_task *task,
 	tk_ledger_unlock(stacker->ledger);
 }
 
-static void apply_note(struct tk_stacker *stacker, struct tk_task *task,
-                       const struct tk_event *event)
+static void apply_label(struct tk_stacker *stacker, struct tk_task *task, const struct tk_note *note)
 {
 	struct tk_profile *profile = tk_ledger_lock(stacker->ledger);
-	uint32_t name = tk_profile_string(profile, event->note.name);
+	uint32_t key = tk_profile_string(profile, note->name);
+	uint32_t labels = tk_profile_relabel(profile, labels_of(stacker, task, note->owner_mem_addr),
+	                                     key, tk_profile_string(profile, note->value));
 
-	if (event->type == TK_EVENT_LABEL) {
-		task->labels = tk_profile_relabel(profile, task->labels, name,
-		                                  tk_profile_string(profile, event->note.value));
-	} else {
-		uint64_t time_ns = since_start(stacker, event->note.since_ns);
-		uint32_t thread = thread_row(stacker, task);
-
-		tk_profile_append(profile, markers, time_ns, since_start(stacker, event->time_ns) - time_ns,
-		                  thread, name, task->labels);
-	}
+	if (!note->owner_mem_addr)
+		task->labels = labels;
+	else if (labels)
+		tk_map_put(&stacker->labels, note->owner_mem_addr, labels);
+	else
+		tk_map_remove(&stacker->labels, note->owner_mem_addr);
 	tk_ledger_unlock(stacker->ledger);
+}
+
+static void apply_mark(struct tk_stacker *stacker, struct tk_task *task,
+                       const struct tk_event *event)
+{
+	const struct tk_note *note = &event->note;
+	struct tk_profile *profile = tk_ledger_lock(stacker->ledger);
+	uint64_t time_ns = since_start(stacker, note->since_ns);
+	struct tk_marker marker = { time_ns, since_start(stacker, event->time_ns) - time_ns,
+		                        thread_row(stacker, task),
+		                        .labels = labels_of(stacker, task, note->owner_mem_addr) };
+
+	tk_profile_add_marker(profile, marker, note->name, note->value);
+	tk_ledger_unlock(stacker->ledger);
+}
+
+/* It also notes whose the kernel's thread is now. */
+static bool is_wanted(const struct tk_stacker *stacker, struct tk_task *task,
+                      const struct tk_event *event)
+{
+	const struct tk_span *managed = &event->sample.snapshot.managed;
+	const tk_mem_addrs *owners = stacker->only_owners;
+
+	if (event->type == TK_EVENT_SAMPLE && managed->len >= sizeof(struct tk_vm_thread))
+		task->owner_mem_addr = ((const struct tk_vm_thread *)managed->bytes)->mem_addr;
+	uint64_t owner = event->type == TK_EVENT_MARK ? event->note.owner_mem_addr : task->owner_mem_addr;
+	for (size_t i = 0; owners && i < owners->len; i++) {
+		if (owners->at[i] == owner)
+			return true;
+	}
+	return !(owners && owners->len) && (!stacker->only_threads || !stacker->only_threads->len ||
+	                                    tk_pids_has(stacker->only_threads, event->tid));
 }
 
 void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event)
@@ -318,20 +354,21 @@ void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event)
 		return;
 	}
 	struct tk_task *task = tk_tasks_apply(&stacker->tasks, event);
-	if (stacker->only_threads && stacker->only_threads->len && event->type != TK_EVENT_MAP &&
-	    !tk_pids_has(stacker->only_threads, event->tid))
-		return;
 	if (task && event->type == TK_EVENT_MAP && tk_is_jitdump(event->map.region.path) &&
 	    jit_of(stacker, task->process))
 		tk_jit_add_dump(task->process->jit, event->map.region.path);
 	if (event->type == TK_EVENT_MAP)
 		tk_module_release(event->map.module);
-	else if (task && event->type == TK_EVENT_SAMPLE)
+	else if (task && event->type == TK_EVENT_LABEL)
+		apply_label(stacker, task, &event->note);
+	else if (!task || !is_wanted(stacker, task, event))
+		return;
+	else if (event->type == TK_EVENT_SAMPLE)
 		apply_sample(stacker, task, event);
-	else if (task && event->type == TK_EVENT_WAIT)
+	else if (event->type == TK_EVENT_WAIT)
 		apply_wait(stacker, task, event);
-	else if (task && (event->type == TK_EVENT_LABEL || event->type == TK_EVENT_MARK))
-		apply_note(stacker, task, event);
+	else if (event->type == TK_EVENT_MARK)
+		apply_mark(stacker, task, event);
 }
 
 void tk_stacker_finish(struct tk_stacker *stacker)

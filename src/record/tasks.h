@@ -38,9 +38,10 @@ struct tk_task {
 	char name[TK_THREAD_NAME_SIZE];
 	uint32_t runtime_name; /* a string of the profile's, which overrules the name; or 0 */
 	uint32_t thread_row;   /* in the profile; 0 until it is sampled under this name */
+	uint64_t owner_mem_addr; /* the runtime's thread that it was last seen to carry, or 0 */
 	uint32_t labels;
-	uint32_t
-		sleep_labels; /* a sleep is told when it has ended, and they may have changed by then */
+	/* A sleep is told when it has ended, and they may have changed by then. */
+	uint32_t sleep_labels;
 	uint32_t sleep_stack;
 	uint32_t latest_stack;
 	/* Time that it waited for a CPU before it was first seen. */

@@ -20,6 +20,22 @@ static void turn_task(struct tk_task *task, struct tk_profile *into, const struc
 	task->last_stack.len = 0;
 }
 
+static void turn_labels(struct tk_map *labels, struct tk_ledger *ledger, struct tk_ledger *next)
+{
+	const struct tk_profile *from = tk_ledger_lock(ledger);
+	struct tk_profile *into = tk_ledger_lock(next);
+
+	for (size_t i = 0; i < labels->cap; i++) {
+		uint64_t *set = &labels->slots[i].value;
+
+		*set = tk_profile_copy_labels(into, from, (uint32_t)*set);
+	}
+	if (into->failed)
+		tk_map_clear(labels);
+	tk_ledger_unlock(next);
+	tk_ledger_unlock(ledger);
+}
+
 static void forget_sites(struct tk_stacker *stacker)
 {
 	struct tk_unwinder fresh = { 0 };
@@ -49,6 +65,7 @@ void tk_stacker_turn(struct tk_stacker *stacker)
 		tk_ledger_unlock(next);
 		tk_ledger_unlock(ledger);
 	}
+	turn_labels(&stacker->labels, ledger, next);
 	if (stacker->unwinder.sites.list.len > MOST_SITES)
 		forget_sites(stacker);
 	/* The binary that it last read may be freed from now on. */

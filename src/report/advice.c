@@ -40,7 +40,7 @@ static void check_count(struct tk_summary *summary)
 {
 	if (!summary->quality.samples)
 		warn(summary, "no samples were taken\n%s", why_no_samples(summary));
-	else if (summary->quality.samples < FEW_SAMPLES)
+	else if (tk_summary_drawn(summary) && summary->quality.samples < FEW_SAMPLES)
 		warn(summary, "with so few samples, shares are rough\nRecord for longer, or raise -F.");
 }
 

@@ -35,3 +35,9 @@ static inline uint64_t tk_summary_fact(const struct tk_summary *summary, const c
 {
 	return tk_profile_fact_number(summary->profile, key);
 }
+
+/* The samples that margins of error go by: none, where all was counted. */
+static inline uint64_t tk_summary_drawn(const struct tk_summary *summary)
+{
+	return tk_summary_fact(summary, TK_FACT_EXACT) ? 0 : summary->quality.samples;
+}

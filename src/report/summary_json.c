@@ -98,7 +98,7 @@ void tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE 
 	fputs("  \"functions\": [", out);
 	for (size_t i = 0; i < TK_MIN(limit, ranking->functions.len); i++) {
 		fputs(i ? "," : "", out);
-		print_function(&ranking->functions.at[i], ranking->whole, summary->quality.samples, out);
+		print_function(&ranking->functions.at[i], ranking->whole, tk_summary_drawn(summary), out);
 	}
 	fputs("\n  ]\n}\n", out);
 }

@@ -6,6 +6,9 @@ const struct tk_runtime *const tk_runtimes[] = { &tk_runtime_ruby, &tk_runtime_h
 
 void tk_runtime_recognise(struct tk_module *module)
 {
+	if (module->is_recognised)
+		return;
+	module->is_recognised = true;
 	for (size_t i = 0; module->elf && !module->runtime && tk_runtimes[i]; i++) {
 		if ((module->origin = tk_runtimes[i]->recognise(module)))
 			module->runtime = tk_runtimes[i];

@@ -138,7 +138,7 @@ static inline uint64_t tk_lore_key(const struct tk_module *module, uint64_t elf_
 	return (uint64_t)module->id << 40 ^ elf_addr;
 }
 
-/* Sets the module's runtime and origin. */
+/* Sets the module's runtime and origin, the first time. */
 void tk_runtime_recognise(struct tk_module *module);
 
 /* Whether a function of the binary that holds the runtime of this name is plumbing. */

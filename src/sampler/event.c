@@ -56,17 +56,18 @@ struct tk_event *tk_event_new_wait(pid_t pid, pid_t tid, enum tk_state state, ui
 	return event;
 }
 
-struct tk_event *tk_event_new_note(enum tk_event_type type, pid_t pid, pid_t tid, const char *name,
-                                   const char *value, uint64_t since_ns)
+struct tk_event *tk_event_new_note(enum tk_event_type type, pid_t pid, pid_t tid,
+                                   const struct tk_note *note)
 {
-	size_t name_size = strlen(name) + 1;
-	size_t value_size = strlen(value) + 1;
+	size_t name_size = strlen(note->name) + 1;
+	size_t value_size = strlen(note->value) + 1;
 	struct tk_event *event = tk_event_new(type, pid, tid, tk_now_ns(), name_size + value_size);
 
 	if (event) {
-		event->note.name = memcpy(event->extra, name, name_size);
-		event->note.value = memcpy((char *)event->extra + name_size, value, value_size);
-		event->note.since_ns = TK_MIN(since_ns ?: UINT64_MAX, event->time_ns);
+		event->note.name = memcpy(event->extra, note->name, name_size);
+		event->note.value = memcpy((char *)event->extra + name_size, note->value, value_size);
+		event->note.since_ns = TK_MIN(note->since_ns ?: UINT64_MAX, event->time_ns);
+		event->note.owner_mem_addr = note->owner_mem_addr;
 	}
 	return event;
 }

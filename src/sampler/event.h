@@ -23,6 +23,14 @@ enum tk_event_type {
 	TK_EVENT_GAP, /* side events were lost */
 };
 
+/* What a program says of itself. */
+struct tk_note {
+	const char *name;
+	const char *value;       /* of a label, or a marker's detail; may be empty */
+	uint64_t since_ns;       /* of a marker; 0 for now */
+	uint64_t owner_mem_addr; /* a runtime's thread, which can move between the kernel's; or 0 */
+};
+
 struct tk_event {
 	enum tk_event_type type;
 	pid_t pid;
@@ -56,11 +64,7 @@ struct tk_event {
 			pid_t pid;
 			pid_t tid;
 		} parent;
-		struct {
-			const char *name;
-			const char *value;
-			uint64_t since_ns;
-		} note;
+		struct tk_note note;
 		char name[TK_THREAD_NAME_SIZE]; /* for EXEC and NAME */
 	};
 	uint64_t extra[]; /* what the pointers above point into */
@@ -85,9 +89,9 @@ struct tk_event *tk_event_new_map(pid_t pid, pid_t tid, uint64_t time_ns,
 struct tk_event *tk_event_new_warning(const char *text);
 struct tk_event *tk_event_new_wait(pid_t pid, pid_t tid, enum tk_state state, uint64_t since_ns,
                                    uint64_t ticks, uint64_t period_ns);
-/* For LABEL and MARK. since_ns may be 0 for now. */
-struct tk_event *tk_event_new_note(enum tk_event_type type, pid_t pid, pid_t tid, const char *name,
-                                   const char *value, uint64_t since_ns);
+/* For LABEL and MARK. */
+struct tk_event *tk_event_new_note(enum tk_event_type type, pid_t pid, pid_t tid,
+                                   const struct tk_note *note);
 /* For EXEC and NAME. */
 struct tk_event *tk_event_new_named(enum tk_event_type type, pid_t pid, pid_t tid, uint64_t time_ns,
                                     const char *name);

@@ -34,9 +34,8 @@ void tk_residents_clear(struct tk_residents *residents)
 	for (size_t i = 0; i < residents->hosts.cap; i++)
 		free_host(tk_map_pointer(residents->hosts.slots[i].value));
 	tk_map_clear(&residents->hosts);
-	tk_map_clear(&residents->modules);
 	tk_map_clear(&residents->lore);
-	tk_follower_clear(&residents->follower);
+	free(tk_move(residents->follower));
 	tk_events_clear(&residents->warnings);
 }
 
@@ -193,18 +192,16 @@ uint64_t tk_residents_patience_ns(const struct tk_residents *residents)
 }
 
 /* The runtime that the module is, or NULL. */
-static const struct tk_runtime *runtime_in(struct tk_residents *residents, struct tk_module *module)
+static const struct tk_runtime *runtime_in(struct tk_module *module)
 {
-	if (!tk_map_get(&residents->modules, module->id))
-		tk_runtime_recognise(module);
-	tk_map_put(&residents->modules, module->id, 1);
+	tk_runtime_recognise(module);
 	return module->origin == TK_ORIGIN_VM ? module->runtime : NULL;
 }
 
 static void observe_map(struct tk_residents *residents, const struct tk_event *event)
 {
 	struct tk_module *module = event->map.module;
-	struct tk_resident resident = { module ? runtime_in(residents, module) : NULL, module };
+	struct tk_resident resident = { module ? runtime_in(module) : NULL, module };
 	const struct tk_host *host = host_of(residents, event->pid);
 
 	if (!resident.runtime || !tk_elf_bias(module->elf, event->map.region.start_mem_addr,
@@ -271,14 +268,13 @@ void tk_host_list_threads(struct tk_host *host)
 static struct tk_span copy(struct tk_residents *residents, const struct tk_host *host,
                            uint64_t context_mem_addr, uint32_t flags)
 {
-	const struct tk_buffer *bytes = &residents->follower.copy;
-	struct tk_vm_thread *thread = tk_follower_copy(&residents->follower, &host->remote,
+	if (!residents->follower && !(residents->follower = calloc(1, tk_follower_size)))
+		return (struct tk_span){ 0 };
+	struct tk_vm_thread *thread = tk_follower_copy(residents->follower, &host->remote,
 	                                               &host->resident.recipe, context_mem_addr);
 
-	if (!thread)
-		return (struct tk_span){ 0 };
 	thread->flags |= flags;
-	return (struct tk_span){ .bytes = bytes->data, .len = bytes->len };
+	return tk_follower_span(thread);
 }
 
 struct tk_span tk_residents_copy_stopped(struct tk_residents *residents, const struct tk_host *host,

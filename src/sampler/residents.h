@@ -22,10 +22,9 @@ struct tk_host {
 /* Zeroed but for the sampler, it is empty. */
 struct tk_residents {
 	struct tk_sampler *sampler;
-	struct tk_map hosts;   /* by pid */
-	struct tk_map modules; /* the ids of those that have been looked at */
+	struct tk_map hosts; /* by pid */
 	struct tk_map lore;
-	struct tk_follower follower;
+	struct tk_follower *follower;
 	size_t starting_count;
 	bool is_on_trial;          /* the sampler may yet be passed over, so no recipe is made */
 	struct tk_events warnings; /* for the owner to take */

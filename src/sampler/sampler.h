@@ -28,6 +28,7 @@ struct tk_sampler_ops {
 	const char *name;
 	uint64_t default_frequency_hz;
 	bool follows_recipes;
+	unsigned periods_a_tick; /* if its samples on the CPU can wait to be collected; or 0 */
 	struct tk_sampler *(*open)(const struct tk_sampling *sampling, struct tk_error *err);
 	void (*close)(struct tk_sampler *sampler);
 	/* err->code is ESRCH if the thread has exited. */

@@ -1,6 +1,5 @@
 #include "sampler/self.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -9,14 +8,16 @@
 #include "process/scope.h"
 #include "sampler/slots.h"
 #include "sampler/tracker.h"
-#include "unwind/arch/arch.h"
 
 #define FEWEST_SLOTS 64
+/* Waking costs more than a sample does. Ticks can lie twice that far apart. */
+#define PERIODS_A_TICK 3
 #define SLOTS_A_CPU 8
 #define MOST_NOTES 1000000
 
 struct self_sampler {
 	struct tk_sampler base;
+	pid_t pid;
 	struct tk_slots slots;
 	struct tk_tracker tracker;
 	struct tk_roster *roster;
@@ -54,9 +55,9 @@ static void close_self(struct tk_sampler *sampler)
 			syscall(SYS_timer_delete, (int)(self->timers.slots[i].value - 1));
 	}
 	tk_slots_withdraw();
-	if (self->slots.at != MAP_FAILED)
-		munmap(self->slots.at, self->slots.count * sizeof(*self->slots.at));
-	tk_close(&self->slots.memory_fd);
+	if (self->slots.bytes != MAP_FAILED)
+		munmap(self->slots.bytes, self->slots.count * tk_slot_size());
+	free(self->slots.states);
 	tk_tracker_clear(&self->tracker);
 	tk_map_clear(&self->timers);
 	tk_events_clear(&self->notes);
@@ -67,22 +68,17 @@ static bool open_slots(struct tk_slots *slots, struct tk_error *err)
 {
 	struct tk_stat stat;
 
-	slots->pid = getpid();
 	slots->count = (size_t)TK_MAX(SLOTS_A_CPU * sysconf(_SC_NPROCESSORS_ONLN), FEWEST_SLOTS);
-	slots->at = mmap(NULL, slots->count * sizeof(*slots->at), PROT_READ | PROT_WRITE,
-	                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	slots->memory_fd = tk_proc_open(slots->pid, "mem", O_RDONLY);
-	if (slots->at == MAP_FAILED)
+	slots->states = calloc(slots->count, sizeof(*slots->states));
+	slots->bytes = mmap(NULL, slots->count * tk_slot_size(), PROT_READ | PROT_WRITE,
+	                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (!slots->states || slots->bytes == MAP_FAILED)
 		return tk_fail_memory(err);
-	if (slots->memory_fd < 0 || !tk_read_process_stat(slots->pid, &stat)) {
-		tk_error_set(err, errno, "cannot read this process's own memory through /proc");
-		tk_error_advise(err,
-		                "One that has changed its user must call prctl(PR_SET_DUMPABLE, 1) first.");
-		return false;
-	}
+	if (!tk_read_process_stat(getpid(), &stat))
+		return tk_fail(err, errno, "cannot read /proc/self/stat");
 	/* Only the pages that stacks are copied to are ever used, and a forked child needs none. */
-	madvise(slots->at, slots->count * sizeof(*slots->at), MADV_NOHUGEPAGE);
-	madvise(slots->at, slots->count * sizeof(*slots->at), MADV_DONTFORK);
+	madvise(slots->bytes, slots->count * tk_slot_size(), MADV_NOHUGEPAGE);
+	madvise(slots->bytes, slots->count * tk_slot_size(), MADV_DONTFORK);
 	slots->first_stack_top_mem_addr = stat.stack_top_mem_addr;
 	return tk_slots_publish(slots, err);
 }
@@ -96,6 +92,8 @@ static struct tk_sampler *open_self(const struct tk_sampling *sampling, struct t
 		return NULL;
 	}
 	self->base.ops = &tk_sampler_signal;
+	self->pid = getpid();
+	self->tracker.is_frugal = true;
 	self->period_ns = TK_SECOND / sampling->frequency_hz;
 	if (!open_slots(&self->slots, err)) {
 		close_self(&self->base);
@@ -187,6 +185,9 @@ static void take_slot(struct self_sampler *self, const struct tk_slot *slot,
                       struct tk_events *events)
 {
 	struct tk_watched *thread = self->roster ? tk_roster_find(self->roster, slot->tid) : NULL;
+	struct tk_sample_room room = { .spans = TK_COUNT(slot->spans),
+		                           .managed_bytes = slot->managed.len,
+		                           .stack_bytes = slot->spans[0].len + slot->spans[1].len };
 	struct tk_sample_builder builder;
 	size_t first = events->list.len;
 
@@ -194,13 +195,14 @@ static void take_slot(struct self_sampler *self, const struct tk_slot *slot,
 		refresh(&self->base, thread, events);
 	for (size_t i = first; i < events->list.len; i++)
 		events->list.at[i].time_ns = events->list.at[i].event->time_ns = slot->time_ns;
-	if (tk_sample_begin(&builder, &(struct tk_sample_room){ .spans = 1, .stack_bytes = slot->len },
-	                    NULL, NULL)) {
+	if (tk_sample_begin(&builder, &room, NULL, NULL)) {
 		struct tk_event *event = builder.event;
 
-		tk_sample_add_memory(&builder, slot->regs.at[tk_arch_host()->sp_reg], slot->stack,
-		                     slot->len);
-		event->pid = self->slots.pid;
+		for (size_t i = 0; i < TK_COUNT(slot->spans); i++)
+			tk_sample_add_memory(&builder, slot->spans[i].mem_addr, slot->spans[i].bytes,
+			                     slot->spans[i].len);
+		tk_sample_add_managed(&builder, slot->managed.bytes, slot->managed.len);
+		event->pid = self->pid;
 		event->tid = slot->tid;
 		event->time_ns = slot->time_ns;
 		event->sample.ticks = slot->ticks;
@@ -222,11 +224,13 @@ static void collect(struct tk_sampler *sampler, struct tk_events *events)
 		tk_events_add(events, self->notes.list.at[i].event);
 	self->notes.list.len = 0;
 	pthread_mutex_unlock(&notes_lock);
-	for (struct tk_slot *slot = self->slots.at; slot < self->slots.at + self->slots.count; slot++) {
-		if (slot->state != TK_SLOT_FULL || slot->time_ns > until_ns)
+	for (size_t i = 0; i < self->slots.count; i++) {
+		const struct tk_slot *slot = tk_slot_at(&self->slots, i);
+
+		if (self->slots.states[i] != TK_SLOT_FULL || slot->time_ns > until_ns)
 			continue;
 		take_slot(self, slot, events);
-		slot->state = TK_SLOT_FREE;
+		self->slots.states[i] = TK_SLOT_FREE;
 	}
 	sampler->lost_samples = self->slots.lost;
 }
@@ -244,25 +248,31 @@ static uint64_t cpu_time_ns(struct tk_sampler *sampler)
 	return from_base(sampler)->run_ns;
 }
 
-void tk_self_note(enum tk_event_type type, const char *name, const char *value, uint64_t since_ns)
+/* A runtime stays for as long as its process does. */
+static void set_recipe(struct tk_sampler *sampler, __attribute__((unused)) pid_t pid,
+                       const struct tk_recipe *recipe)
+{
+	struct tk_slots *slots = &from_base(sampler)->slots;
+
+	if (!recipe || slots->has_recipe)
+		return;
+	slots->recipe = *recipe;
+	slots->has_recipe = true;
+}
+
+void tk_self_note(enum tk_event_type type, const struct tk_note *note)
 {
 	if (!noting)
 		return;
 	pthread_mutex_lock(&notes_lock);
 	struct self_sampler *self = noting;
 	if (self && self->notes.list.len < MOST_NOTES)
-		tk_events_add(&self->notes,
-		              tk_event_new_note(type, self->slots.pid, gettid(), name, value, since_ns));
+		tk_events_add(&self->notes, tk_event_new_note(type, self->pid, gettid(), note));
 	pthread_mutex_unlock(&notes_lock);
 }
 
 void tk_self_after_fork(void)
 {
-	struct self_sampler *self = noting;
-
-	/* It is the parent's memory that this would read. */
-	if (self)
-		tk_close(&self->slots.memory_fd);
 	pthread_mutex_init(&notes_lock, NULL);
 	noting = NULL;
 	tk_slots_forget();
@@ -271,6 +281,8 @@ void tk_self_after_fork(void)
 const struct tk_sampler_ops tk_sampler_signal = {
 	.name = "signal",
 	.default_frequency_hz = 199,
+	.follows_recipes = true,
+	.periods_a_tick = PERIODS_A_TICK,
 	.open = open_self,
 	.close = close_self,
 	.follow = follow,
@@ -278,6 +290,7 @@ const struct tk_sampler_ops tk_sampler_signal = {
 	.wait = wait_for_time,
 	.collect = collect,
 	.cpu_time_ns = cpu_time_ns,
+	.set_recipe = set_recipe,
 	.tick = tick,
 	.refresh = refresh,
 };

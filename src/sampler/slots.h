@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
-#include "unwind/snapshot.h"
+#include "runtime/follower.h"
 
 #define TK_SAMPLING_SIGNAL SIGPROF
 #define TK_SLOT_STACK_BYTES (TK_MIB - 4 * TK_KIB)
@@ -19,24 +19,35 @@ enum tk_slot_state {
 };
 
 struct tk_slot {
-	atomic_int state;
 	pid_t tid;
 	uint32_t ticks;
 	bool is_cut;
 	uint64_t time_ns;
 	struct tk_regs regs;
-	size_t len;
+	struct tk_span managed;
+	struct tk_span spans[2];
 	uint8_t stack[TK_SLOT_STACK_BYTES];
 };
 
 struct tk_slots {
-	struct tk_slot *at;
+	atomic_int *states;
+	uint8_t *bytes; /* of each slot, and after it of its follower */
 	size_t count;
-	int memory_fd; /* /proc/self/mem, which unlike memcpy() stops where the stack ends */
-	pid_t pid;
 	uint64_t first_stack_top_mem_addr;
+	struct tk_recipe recipe;
+	atomic_bool has_recipe; /* so it no longer changes */
 	atomic_uint_least64_t lost;
 };
+
+static inline size_t tk_slot_size(void)
+{
+	return sizeof(struct tk_slot) + tk_follower_size;
+}
+
+static inline struct tk_slot *tk_slot_at(const struct tk_slots *slots, size_t index)
+{
+	return (struct tk_slot *)(slots->bytes + index * tk_slot_size());
+}
 
 /* Installs the handler, which then stays: a signal can be on its way after its timer has gone. */
 bool tk_slots_publish(struct tk_slots *slots, struct tk_error *err);

@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/map.h"
+#include "process/own_memory.h"
 #include "sampler/arch/registers.h"
 #include "unwind/arch/arch.h"
 
@@ -16,47 +18,82 @@ static struct {
 	atomic_int users;
 } shared;
 
-static struct tk_slot *claim(struct tk_slots *slots)
+/* Returns the count of slots if none is free. */
+static size_t claim(struct tk_slots *slots)
 {
-	for (size_t i = 0; i < slots->count; i++) {
-		int expected = TK_SLOT_FREE;
+	size_t i = 0;
 
-		if (atomic_compare_exchange_strong(&slots->at[i].state, &expected, TK_SLOT_FILLING))
-			return &slots->at[i];
-	}
-	return NULL;
+	for (int state = TK_SLOT_FREE;
+	     i < slots->count &&
+	     !atomic_compare_exchange_strong(&slots->states[i], &state, TK_SLOT_FILLING);
+	     state = TK_SLOT_FREE)
+		i++;
+	return i;
 }
 
-/* glibc and musl put a new thread's control block right above its stack. */
-static void copy_stack(const struct tk_slots *slots, struct tk_slot *slot)
+/* NULL without a recipe. */
+static const struct tk_vm_thread *follow_recipe(const struct tk_slots *slots, struct tk_slot *slot)
+{
+	struct tk_remote own = tk_remote_of(0);
+
+	if (!slots->has_recipe)
+		return NULL;
+	const uint64_t *dtv = tk_map_pointer(tk_dtv_slot((uintptr_t)__builtin_thread_pointer()));
+	return tk_follower_copy((struct tk_follower *)(slot + 1), &own, &slots->recipe,
+	                        tk_follower_context(&own, &slots->recipe, *dtv));
+}
+
+/* glibc and musl put a new thread's control block right above its stack. 0 if unknown. */
+static uint64_t usual_top(const struct tk_slots *slots, uint64_t sp)
+{
+	uint64_t first_top = slots->first_stack_top_mem_addr + sizeof(uint64_t);
+	uint64_t block = (uint64_t)pthread_self();
+
+	return block - sp <= LARGEST_STACK ? block : first_top - sp <= LARGEST_STACK ? first_top : 0;
+}
+
+static struct tk_span copy_span(struct tk_slot *slot, size_t used, uint64_t start, uint64_t top)
+{
+	size_t limit = top ? sizeof(slot->stack) - used : MOST_BYTES_WITHOUT_TOP;
+	size_t len =
+		tk_own_memory_read(start, slot->stack + used, top ? TK_MIN(top - start, limit) : limit);
+
+	slot->is_cut |= len == limit;
+	return (struct tk_span){ start, slot->stack + used, len };
+}
+
+static void copy_stack(const struct tk_slots *slots, struct tk_slot *slot,
+                       const struct tk_vm_thread *thread)
 {
 	uint64_t sp = slot->regs.at[tk_arch_host()->sp_reg];
-	uint64_t used = (uint64_t)pthread_self() - sp;
+	struct tk_stack_plan plan = { usual_top(slots, sp) };
 
-	if (used > LARGEST_STACK)
-		used = slots->first_stack_top_mem_addr + sizeof(uint64_t) - sp;
-	size_t limit = used > LARGEST_STACK ? MOST_BYTES_WITHOUT_TOP : sizeof(slot->stack);
-	long len = syscall(SYS_pread64, slots->memory_fd, slot->stack, TK_MIN(used, limit), sp);
-
-	slot->len = (size_t)TK_MAX(len, 0);
-	slot->is_cut = slot->len == limit;
+	if (thread)
+		plan = tk_vm_plan_stack(thread, sp, plan.top);
+	slot->is_cut = false;
+	slot->spans[0] = copy_span(slot, 0, sp, plan.top);
+	slot->spans[1] = plan.again ? copy_span(slot, slot->spans[0].len, plan.again, plan.end)
+	                            : (struct tk_span){ 0 };
 }
 
 static void take_sample(struct tk_slots *slots, uint32_t ticks, const void *context)
 {
-	struct tk_slot *slot = claim(slots);
+	size_t index = claim(slots);
 
-	if (!slot) {
+	if (index == slots->count) {
 		slots->lost += ticks;
 		return;
 	}
+	struct tk_slot *slot = tk_slot_at(slots, index);
 	slot->tid = (pid_t)syscall(SYS_gettid);
 	slot->ticks = ticks;
-	slot->time_ns = tk_now_ns();
 	slot->regs.known = 0;
 	tk_read_signal_regs(context, &slot->regs);
-	copy_stack(slots, slot);
-	slot->state = TK_SLOT_FULL;
+	const struct tk_vm_thread *thread = follow_recipe(slots, slot);
+	slot->managed = tk_follower_span(thread);
+	copy_stack(slots, slot, thread);
+	slot->time_ns = tk_now_ns();
+	slots->states[index] = TK_SLOT_FULL;
 }
 
 /* The kernel looks at CPU timers only at its own ticks, and counts the periods that have passed. */

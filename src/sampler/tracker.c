@@ -4,6 +4,7 @@
 
 /* For code that another thread swapped for some of the same size. */
 #define LONGEST_TRUST_NS (250 * TK_MS)
+#define LONGEST_FRUGAL_TRUST_NS TK_SECOND
 
 void tk_tracker_clear(struct tk_tracker *tracker)
 {
@@ -42,6 +43,14 @@ static uint64_t read_mapped_pages(pid_t pid, pid_t tid)
 	char text[128];
 
 	return tk_reread(fd, text, sizeof(text)) ? strtoull(text, NULL, 10) : 0;
+}
+
+/* In KiB. It counts all that can be run and not written, but for the program's own code. */
+static uint64_t read_code_size(struct tk_tracker *tracker, pid_t pid)
+{
+	return tk_proc_read(pid, "status", &tracker->maps)
+	           ? strtoull(tk_proc_field(tk_buffer_string(&tracker->maps), "VmLib"), NULL, 10)
+	           : 0;
 }
 
 /* Linked statically, it shows only by AddressSanitizer's shadow, or by its own allocator's range.
@@ -116,12 +125,16 @@ struct tk_tracked *tk_tracker_refresh(struct tk_tracker *tracker, struct tk_watc
 	}
 	/* New code cannot run without a page fault. */
 	uint64_t faults = stat->minor_faults + stat->major_faults;
-	uint64_t mapped_pages = read_mapped_pages(thread->pid, thread->tid);
-	if (faults != seen->faults || mapped_pages != process->mapped_pages ||
-	    now_ns - process->read_ns > LONGEST_TRUST_NS)
+	bool has_faulted = faults != seen->faults;
+	uint64_t size = !tracker->is_frugal ? read_mapped_pages(thread->pid, thread->tid)
+	                : has_faulted       ? read_code_size(tracker, thread->tid)
+	                                    : process->size;
+	if ((has_faulted && !tracker->is_frugal) || size != process->size ||
+	    now_ns - process->read_ns >
+	        (tracker->is_frugal ? LONGEST_FRUGAL_TRUST_NS : LONGEST_TRUST_NS))
 		read_mappings(tracker, process, thread->pid, thread->tid, events);
 	seen->faults = faults;
-	process->mapped_pages = mapped_pages;
+	process->size = size;
 	return process;
 }
 
@@ -131,9 +144,9 @@ void tk_tracker_confirm(struct tk_tracker *tracker, pid_t pid, pid_t tid, struct
 	uint64_t mapped_pages = read_mapped_pages(pid, tid);
 
 	/* One that has just loaded code may be swapping it for more of the same size. */
-	if (!process || (mapped_pages == process->mapped_pages &&
+	if (!process || (mapped_pages == process->size &&
 	                 tk_now_ns() - process->changed_ns > LONGEST_TRUST_NS))
 		return;
-	process->mapped_pages = mapped_pages;
+	process->size = mapped_pages;
 	read_mappings(tracker, process, pid, tid, events);
 }

@@ -6,7 +6,7 @@
 
 struct tk_tracked {
 	uint64_t program;
-	uint64_t mapped_pages;
+	uint64_t size; /* of what it has mapped */
 	uint64_t code_hash;
 	uint64_t changed_ns; /* when its code last did */
 	uint64_t read_ns;
@@ -18,6 +18,7 @@ struct tk_tracked {
 struct tk_tracker {
 	struct tk_map processes;
 	struct tk_buffer maps;
+	bool is_frugal; /* it reads mappings only when the amount of code has changed */
 };
 
 void tk_tracker_clear(struct tk_tracker *tracker);

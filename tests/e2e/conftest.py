@@ -12,6 +12,7 @@ from playwright.sync_api import sync_playwright
 pytest.register_assert_rewrite("support", "mixed")
 
 import breadth  # noqa: E402
+import gems  # noqa: E402
 import jdks  # noqa: E402
 import rubies  # noqa: E402
 from support import TAKIBI, Builder, launch_browser, record, start  # noqa: E402
@@ -76,6 +77,11 @@ def sampler(request):
 def ruby(request):
     need(request.param.program.exists(), f"this needs {request.param.program}")
     return request.param
+
+
+@pytest.fixture
+def gem(ruby, build):
+    return gems.built_for(ruby, build.folder)
 
 
 @pytest.fixture(params=jdks.ALL, ids=str)

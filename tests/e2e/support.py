@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 BUILD = Path(os.environ.get("TAKIBI_BUILD", ROOT / "build")).resolve()
 TAKIBI = BUILD / "takibi"
+IS_SANITIZED = "sanitized" in BUILD.name
 STATIC = ROOT / "build" / "takibi-static"
 READERS = ROOT / "build/readers/node_modules"
 KERNEL_SAMPLERS = ["bpf", "perf"]

@@ -5,9 +5,7 @@ import re
 
 import pytest
 from mixed import assert_whole
-from support import BUILD, PROGRAMS, ROOT, Recording, data_in_viewer, run, summed_truth
-
-IS_SANITIZED = "sanitized" in BUILD.name
+from support import BUILD, IS_SANITIZED, PROGRAMS, ROOT, Recording, data_in_viewer, run, summed_truth
 
 
 @pytest.fixture

@@ -52,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 		.recipe = { START, .frame_size = layout->frame_size },
 	};
 	tk_auto(tk_map_clear) struct tk_map lore = { 0 };
-	tk_auto(tk_follower_clear) struct tk_follower follower = { 0 };
+	tk_auto_free struct tk_follower *follower = calloc(1, tk_follower_size);
 	tk_auto(tk_vec_clear) tk_mem_addrs threads = { 0 };
 	tk_auto(tk_ruby_catalogue_clear) struct tk_ruby_catalogue catalogue = {
 		.heap = { resident, layout, remote, &lore },
@@ -60,14 +60,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	struct tk_vm_status status;
 	struct tk_getter getter;
 
-	if (!len || !tk_map_put(&lore, tk_lore_key(&module, TK_LORE_SYMBOLS_SLOT), START + 128))
+	if (!len || !follower || !tk_map_put(&lore, tk_lore_key(&module, TK_LORE_SYMBOLS_SLOT), START + 128))
 		return 0;
 	image = (struct image){ tk_reader_of(data, len) };
 	tk_ruby_read_getter(&remote, START, &getter);
-	struct tk_vm_thread *thread = tk_follower_copy(&follower, &remote, &resident.recipe, START);
+	struct tk_vm_thread *thread = tk_follower_copy(follower, &remote, &resident.recipe, START);
 	image.reads = 0;
-	if (thread)
-		name_frames(&catalogue, thread);
+	name_frames(&catalogue, thread);
 	tk_ruby_inspect_thread(&resident, &remote, START, &status);
 	tk_ruby_list_threads(&resident, &remote, &threads);
 	return 0;

@@ -1,4 +1,5 @@
-/* A Ruby extension that burns time: with the GVL, without it, and around a block. */
+/* A Ruby extension that burns time: with the GVL, without it, around a block, and between waits. */
+#include <poll.h>
 #include <ruby.h>
 #include <ruby/thread.h>
 
@@ -44,6 +45,18 @@ static VALUE call_back(VALUE self)
 	return self;
 }
 
+/* Counts the short waits that a signal cuts, which Ruby's own methods would hide. */
+static VALUE count_interruptions(__attribute__((unused)) VALUE self)
+{
+	int count = 0;
+
+	for (int i = 0; i < 300; i++) {
+		burn(2000000);
+		count += poll(NULL, 0, 1) != 0;
+	}
+	return INT2NUM(count);
+}
+
 void Init_burner(void)
 {
 	VALUE burner = rb_define_module("Burner");
@@ -51,4 +64,5 @@ void Init_burner(void)
 	rb_define_singleton_method(burner, "with_gvl", burn_with_gvl, 1);
 	rb_define_singleton_method(burner, "without_gvl", burn_without_gvl, 1);
 	rb_define_singleton_method(burner, "call_back", call_back, 0);
+	rb_define_singleton_method(burner, "interruptions", count_interruptions, 0);
 }

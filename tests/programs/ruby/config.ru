@@ -3,6 +3,8 @@
 require "rails"
 require "action_controller/railtie"
 require "active_record/railtie"
+require "active_job/railtie"
+require "takibi" if ENV["WITH_GEM"]
 
 # A whole Rails application. DATABASE_URL names its database.
 class Shop < Rails::Application
@@ -15,8 +17,14 @@ class Shop < Rails::Application
   routes.append { get "/:action", controller: "orders" }
 end
 Shop.initialize!
+Takibi.continuously(ENV["FOLDER"], every: 1, interval_ms: 4) if ENV["FOLDER"]
 
-# One action that works, and one that waits.
+# Work that is no request's own.
+class CountingJob < ActiveJob::Base
+  def perform = 3_000_000.times.sum { 1 }
+end
+
+# Actions that work, wait, and run a job.
 class OrdersController < ActionController::Base
   def index
     render json: database.select_all("select seq, md5(seq) from seq_1_to_300").to_a
@@ -27,6 +35,13 @@ class OrdersController < ActionController::Base
     database.execute("select sleep(0.25)")
     render plain: Process.clock_gettime(Process::CLOCK_MONOTONIC) - before
   end
+
+  def mixed
+    database.execute("select sleep(0.1)")
+    render inline: "<%= 2_000_000.times.sum { 1 } %>"
+  end
+
+  def job = render(plain: CountingJob.perform_now)
 
   private
 

@@ -1,0 +1,209 @@
+/* Takibi::Recording: the core's readers and writers, on recordings that are held as strings. */
+#include "extension.h"
+
+#include "format/tkb.h"
+#include "process/root.h"
+#include "profile/merge.h"
+#include "report/listings.h"
+#include "report/render.h"
+#include "report/summary.h"
+
+#define LEAST_PERCENT_IN_TREE 0.5
+
+/* One use of a profile that yields text or bytes. */
+struct job {
+	bool (*run)(const struct job *job, const struct tk_profile *profile, FILE *out,
+	            struct tk_error *err);
+	struct tk_write_options options;
+	const struct tk_format *format;
+	const char *text; /* a path, or a function */
+	size_t limit;
+	bool is_json;
+};
+
+VALUE tk_rb_recording_of(struct tk_profile *profile)
+{
+	struct tk_buffer bytes = { .failed = profile->failed };
+
+	tk_tkb_add_profile(&bytes, profile);
+	tk_profile_free(profile);
+	VALUE string = bytes.failed ? Qnil : rb_str_new((const char *)bytes.data, (long)bytes.len);
+	tk_buffer_clear(&bytes);
+	if (NIL_P(string))
+		rb_memerror();
+	return string;
+}
+
+/* That of a process which still runs is unfinished, and counts as far as it goes. */
+static struct tk_profile *read_profile(VALUE bytes, struct tk_error *err)
+{
+	tk_auto(tk_profile_free_local) struct tk_profile *profile = tk_profile_new();
+
+	if (!profile) {
+		tk_fail_memory(err);
+		return NULL;
+	}
+	if (tk_format_read(profile, tk_reader_of(RSTRING_PTR(bytes), (size_t)RSTRING_LEN(bytes)), err) >
+	    TK_READ_UNFINISHED)
+		return NULL;
+	tk_profile_name_the_rest(profile);
+	return tk_move(profile);
+}
+
+static VALUE carry_out(struct job *job, VALUE bytes, VALUE frames)
+{
+	struct tk_opener own = tk_host_opener();
+	struct tk_error err = { .message = "out of memory" };
+	char *text = NULL;
+	size_t len = 0;
+
+	Check_Type(bytes, T_STRING);
+	job->options.view.frames = (enum tk_frames)NUM2UINT(frames);
+	job->options.sources = (struct tk_source_finder){ own.open, own.context };
+	VALUE raised_before = rb_errinfo();
+	struct tk_profile *profile = read_profile(bytes, &err);
+	FILE *out = open_memstream(&text, &len);
+	bool ok = profile && out && job->run(job, profile, out, &err) && !ferror(out);
+	ok = out && fclose(out) == 0 && ok;
+	tk_profile_free(profile);
+	VALUE result = ok ? rb_utf8_str_new(text, (long)len) : Qnil;
+	free(text);
+	if (!ok && rb_errinfo() != raised_before && RB_TYPE_P(rb_errinfo(), T_OBJECT))
+		rb_exc_raise(rb_errinfo());
+	if (!ok)
+		tk_rb_raise(&err);
+	return result;
+}
+
+static bool run_render(const struct job *job, const struct tk_profile *profile, FILE *out,
+                       struct tk_error *err)
+{
+	return tk_render(job->format, job->text, profile, &job->options, out, err);
+}
+
+/* Without a format, the path tells it. */
+static VALUE render(__attribute__((unused)) VALUE self, VALUE bytes, VALUE format, VALUE path,
+                    VALUE frames)
+{
+	struct job job = { run_render, .text = StringValueCStr(path) };
+	struct tk_error err = { 0 };
+
+	job.format = NIL_P(format) ? tk_format_for_path(job.text, &err)
+	                           : tk_format_named(StringValueCStr(format), &err);
+	if (!job.format)
+		rb_raise(rb_eArgError, "%s", err.message);
+	VALUE result = NIL_P(bytes) ? Qnil : carry_out(&job, bytes, frames);
+	RB_GC_GUARD(path);
+	return result;
+}
+
+static bool run_summary(const struct job *job, const struct tk_profile *profile, FILE *out,
+                        struct tk_error *err)
+{
+	tk_auto(tk_summary_clear) struct tk_summary summary = { 0 };
+
+	if (!tk_summary_build(&summary, profile, &job->options.view, err))
+		return false;
+	(job->is_json ? tk_summary_print_json : tk_summary_print)(&summary, job->limit, out);
+	return true;
+}
+
+/* Without a limit, it is JSON with every function. */
+static VALUE summary(__attribute__((unused)) VALUE self, VALUE bytes, VALUE limit, VALUE frames)
+{
+	return carry_out(&(struct job){ run_summary, .is_json = NIL_P(limit),
+	                                .limit = NIL_P(limit) ? SIZE_MAX : NUM2SIZET(limit) },
+	                 bytes, frames);
+}
+
+static bool run_tree(const struct job *job, const struct tk_profile *profile, FILE *out,
+                     struct tk_error *err)
+{
+	return tk_list_tree(profile, &job->options.view, LEAST_PERCENT_IN_TREE, out, err);
+}
+
+static VALUE tree(__attribute__((unused)) VALUE self, VALUE bytes, VALUE frames)
+{
+	return carry_out(&(struct job){ run_tree }, bytes, frames);
+}
+
+static bool run_source(const struct job *job, const struct tk_profile *profile, FILE *out,
+                       struct tk_error *err)
+{
+	return tk_list_source(profile, &job->options, &(struct tk_pattern){ job->text, .is_exact = true },
+	                      out, err);
+}
+
+static VALUE source(__attribute__((unused)) VALUE self, VALUE bytes, VALUE function, VALUE frames)
+{
+	VALUE result =
+		carry_out(&(struct job){ run_source, .text = StringValueCStr(function) }, bytes, frames);
+
+	RB_GC_GUARD(function);
+	return result;
+}
+
+static VALUE merge(__attribute__((unused)) VALUE self, VALUE list)
+{
+	struct tk_error err = { 0 };
+
+	Check_Type(rb_ary_entry(list, 0), T_STRING);
+	for (long i = 1; i < RARRAY_LEN(list); i++)
+		Check_Type(RARRAY_AREF(list, i), T_STRING);
+	struct tk_profile *all = read_profile(RARRAY_AREF(list, 0), &err);
+	for (long i = 1; all && i < RARRAY_LEN(list); i++) {
+		tk_auto(tk_profile_free_local) struct tk_profile *next =
+			read_profile(RARRAY_AREF(list, i), &err);
+
+		if (!next || !tk_profile_merge(all, next, &err))
+			tk_profile_free(tk_move(all));
+	}
+	if (!all)
+		tk_rb_raise(&err);
+	return tk_rb_recording_of(all);
+}
+
+static bool store_in(struct tk_folder *folder, const char *path, VALUE bytes, struct tk_error *err)
+{
+	tk_auto(tk_profile_free_local) struct tk_profile *profile = read_profile(bytes, err);
+	struct tk_folder_entry entry;
+
+	if (!profile || !tk_folder_open_to_write(folder, path, err))
+		return false;
+	tk_auto_close int fd =
+		tk_folder_create(folder, tk_profile_fact_number(profile, TK_FACT_START_UNIX),
+	                     tk_profile_fact_number(profile, TK_FACT_DURATION), &entry);
+	if (fd < 0 ||
+	    !tk_folder_replace(folder, entry.name, RSTRING_PTR(bytes), (size_t)RSTRING_LEN(bytes)))
+		return tk_fail(err, errno, "cannot write a recording into %s", path);
+	tk_folder_prune(folder);
+	return true;
+}
+
+/* Adds a finished recording to a rolling folder. */
+static VALUE store(VALUE self, VALUE bytes, VALUE options)
+{
+	VALUE path = tk_rb_option(options, "folder");
+	struct tk_folder folder = { -1, .max_age_ns = NUM2ULL(tk_rb_option(options, "max_age_ns")),
+		                        .max_bytes = NUM2ULL(tk_rb_option(options, "max_bytes")) };
+	struct tk_error err = { 0 };
+
+	Check_Type(bytes, T_STRING);
+	bool ok = store_in(&folder, StringValueCStr(path), bytes, &err);
+	tk_folder_close(&folder);
+	if (!ok)
+		tk_rb_raise(&err);
+	return self;
+}
+
+void tk_rb_define_recording(VALUE takibi)
+{
+	VALUE recording = rb_define_module_under(takibi, "Recording");
+
+	rb_define_singleton_method(recording, "render", render, 4);
+	rb_define_singleton_method(recording, "summary", summary, 3);
+	rb_define_singleton_method(recording, "tree", tree, 2);
+	rb_define_singleton_method(recording, "source", source, 3);
+	rb_define_singleton_method(recording, "merge", merge, 1);
+	rb_define_singleton_method(recording, "store", store, 2);
+}

@@ -1,0 +1,66 @@
+#include "ticker.h"
+
+#include <ruby/debug.h>
+#include <semaphore.h>
+
+#include "base/clock.h"
+
+static struct {
+	pid_t pid; /* a forked child does not have the thread */
+	pthread_t thread;
+	sem_t stop;
+	uint64_t period_ns;
+	void (*job)(void *context);
+	void *context;
+} ticker;
+
+static void run_job(__attribute__((unused)) void *data)
+{
+	if (ticker.job)
+		ticker.job(ticker.context);
+}
+
+#ifdef HAVE_RB_POSTPONED_JOB_PREREGISTER
+static void ask_for_job(void)
+{
+	rb_postponed_job_trigger(rb_postponed_job_preregister(0, run_job, NULL));
+}
+#else
+static void ask_for_job(void)
+{
+	rb_postponed_job_register_one(0, run_job, NULL);
+}
+#endif
+
+static void *keep_time(__attribute__((unused)) void *argument)
+{
+	for (;;) {
+		struct timespec until = tk_timespec(tk_clock_ns(CLOCK_REALTIME) + ticker.period_ns);
+
+		if (sem_timedwait(&ticker.stop, &until) == 0)
+			return NULL;
+		ask_for_job();
+	}
+}
+
+bool tk_ticker_start(uint64_t period_ns, void (*job)(void *context), void *context,
+                     struct tk_error *err)
+{
+	sem_init(&ticker.stop, 0, 0);
+	ticker.period_ns = period_ns;
+	if (!tk_start_deaf_thread(&ticker.thread, keep_time, NULL, err))
+		return false;
+	ticker.pid = getpid();
+	ticker.job = job;
+	ticker.context = context;
+	return true;
+}
+
+void tk_ticker_stop(void)
+{
+	if (ticker.job && ticker.pid == getpid()) {
+		sem_post(&ticker.stop);
+		pthread_join(ticker.thread, NULL);
+	}
+	ticker.job = NULL;
+}

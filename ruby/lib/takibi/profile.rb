@@ -1,0 +1,100 @@
+# frozen_string_literal: true
+
+require "zlib"
+require_relative "extension"
+
+module Takibi
+  # A finished profile. It holds a recording, so it can be marshalled, and opens on any machine.
+  class Profile
+    # `self` and `total` are in the profile's unit.
+    Function = Struct.new(:name, :self, :total, :self_percent, :total_percent, :kind, :origin,
+                          :package, :binary, keyword_init: true)
+
+    # In the order of the core's enum tk_frames.
+    FRAMES = %i[default all native managed].freeze
+    private_constant :FRAMES
+
+    class << self
+      # A recording, or a file that Marshal made of a profile. No object is loaded from it.
+      def read(path) = new(Recording.merge([File.binread(path)]))
+
+      # Checks a place to write to, and returns it with a path made absolute.
+      def destination(out, format)
+        is_stream = out.respond_to?(:write) && !(defined?(Pathname) && out.is_a?(Pathname))
+        path = is_stream ? "" : File.expand_path(out)
+        Recording.render(nil, format&.to_s || ("tkb" if is_stream), path, 0)
+        return out if is_stream
+        return path if File.writable?(File.exist?(path) ? path : File.dirname(path))
+
+        raise ArgumentError, "cannot write #{out}: its folder is missing, or not writable"
+      end
+
+      def _load(bytes) = new(bytes)
+    end
+
+    def initialize(bytes)
+      @bytes = bytes.b.freeze
+    end
+
+    def _dump(_depth) = @bytes
+
+    def samples = summary[:samples]
+    def duration = summary[:duration_ns] / 1e9
+    def unit = summary[:unit]
+    def warnings = summary[:warnings]
+
+    # All that `takibi report --json` tells.
+    def summary(frames: :default)
+      require "json"
+      @summaries ||= {}
+      @summaries[frames] ||=
+        JSON.parse(Recording.summary(@bytes, nil, view(frames)), symbolize_names: true)
+    end
+
+    # The costliest first, by self.
+    def functions(frames: :default)
+      summary(frames:)[:functions].map { |row| Function.new(**row.slice(*Function.members)) }
+    end
+
+    def [](name) = functions.find { |function| function.name == name }
+
+    # From [thread, root, ..., leaf] to its count.
+    def stacks(frames: :default)
+      render(:folded, frames:).force_encoding("UTF-8").each_line(chomp: true).to_h do |line|
+        stack, _, count = line.rpartition(" ")
+        [stack.split(";"), Integer(count)]
+      end
+    end
+
+    def to_s(limit: 20, frames: :default) = Recording.summary(@bytes, limit, view(frames))
+    def tree(frames: :default) = Recording.tree(@bytes, view(frames))
+
+    # The source of the function with that name, with what each line costs.
+    def annotate(name, frames: :default) = Recording.source(@bytes, name, view(frames))
+
+    def inspect = format("#<Takibi::Profile %<samples>d samples in %<duration>.2f s>", samples:, duration:)
+
+    def +(other) = Profile.new(Recording.merge([@bytes, other._dump(0)]))
+
+    # The bytes of a file in that format.
+    def render(format, frames: :default) = Recording.render(@bytes, format.to_s, "", view(frames)).b
+
+    # To a path, whose extension tells the format, or to anything with `write`.
+    def write(out, format: nil, frames: :default)
+      out = Profile.destination(out, format)
+      if out.is_a?(String)
+        File.binwrite(out, Recording.render(@bytes, format&.to_s, out, view(frames)))
+      else
+        out.write(render(format || :tkb, frames:))
+      end
+      self
+    end
+
+    private
+
+    def view(frames)
+      FRAMES.index(frames) or
+        raise ArgumentError, "frames: must be one of #{FRAMES.inspect}, not #{frames.inspect}"
+    end
+  end
+end

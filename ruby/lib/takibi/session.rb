@@ -1,0 +1,117 @@
+# frozen_string_literal: true
+
+require_relative "family"
+require_relative "notes"
+require_relative "options"
+
+module Takibi
+  # One recording of this process: by the core's sampler where that can be, or else by a tally.
+  class Session
+    # There, a hook on the collector crashes a Ractor that is starting (Ruby's bug 18464).
+    HOOKS_HARM_RACTORS = (RUBY_VERSION.split(".").map(&:to_i) <=> [3, 3]).negative?
+
+    # With a family, it records for the process that made that.
+    def initialize(options, family = nil)
+      @options = options
+      @family = family
+      @is_first = !family
+    end
+
+    def marks? = @options.markers?
+
+    def start
+      raise Error, ractor_trouble if @options.mode == :allocations && harms_ractors?
+
+      @file = @family&.join unless @options.continuous?
+      @native = @options.native(@file ? @file.fileno : -1)
+      if @options.mode == :time && Sampler.start(@native)
+        Sampler.watch(@options.markers? && !harms_ractors?, @options.markers?)
+        Notes.repeat_labels
+      else
+        start_tally
+      end
+      self
+    end
+
+    # Returns the recording, or nil if it went into a folder.
+    def stop
+      bytes = @tally ? stop_tally : Sampler.watch(false, false).stop
+      @file&.close
+      return bytes unless bytes && @is_first
+
+      bytes = Recording.merge([bytes, *@family.gather]) if @family
+      Profile.new(bytes).write(@options.out, format: @options.format) if @options.out
+      bytes
+    end
+
+    def before_fork
+      @family ||= Family.create unless @options.continuous?
+    rescue SystemCallError => e
+      warn "takibi: forked children are left out of the profile: #{e.message}"
+    end
+
+    # In the child: lets go of the parent's recording, and returns one that has not started.
+    def after_fork
+      @tally ? @tally.halt : Sampler.watch(false, false)
+      Notes.tally = nil
+      @file&.close
+      Session.new(@options, @family).tap(&:leave_out_to_parent)
+    end
+
+    def before_ractor
+      return Sampler.watch(false, @options.markers?) unless @tally
+      return unless @options.mode == :allocations
+
+      @tally.halt
+      warn "takibi: #{ractor_trouble}, so the profile ends here"
+    end
+
+    protected
+
+    def leave_out_to_parent = @is_first = false
+
+    private
+
+    def harms_ractors? = HOOKS_HARM_RACTORS && Ractor.count > 1
+    def ractor_trouble = "before Ruby 3.3, allocations cannot be traced beside Ractors"
+
+    def start_tally
+      if @options.continuous?
+        @native[:labels] = ["host=#{File.read("/proc/sys/kernel/hostname").chomp}",
+                            "service=#{File.read("/proc/self/comm").chomp}", *@native[:labels]]
+        @roller = Thread.new { loop { roll } }
+        @roller.name = "takibi-recorder"
+      end
+      renew_tally
+    end
+
+    def renew_tally
+      Notes.tally = @tally = Tally.new.public_send(@options.mode, @native)
+      Notes.repeat_labels
+    end
+
+    def roll
+      sleep @options.every
+      Thread.handle_interrupt(Object => :never) do
+        bytes = @tally.stop
+        renew_tally
+        Recording.store(bytes, @native)
+      rescue Error => e
+        warn "takibi: #{e.message}"
+      end
+    end
+
+    def stop_tally
+      @roller&.kill&.join
+      bytes = @tally.stop
+      Notes.tally = nil
+      @file&.write(bytes)
+      return bytes unless @options.continuous?
+
+      Recording.store(bytes, @native)
+      nil
+    end
+  end
+
+  private_constant :Session
+end

@@ -1,0 +1,8 @@
+/* A profile as a file, with the summary that the viewer shows. One thread per profile. */
+#pragma once
+
+#include "format/format.h"
+
+/* As tk_format_write(). */
+bool tk_render(const struct tk_format *format, const char *path, const struct tk_profile *profile,
+               const struct tk_write_options *options, FILE *out, struct tk_error *err);

@@ -1,0 +1,211 @@
+"""The gem: its minitest suite, and its figures against programs that time themselves."""
+
+import json
+import re
+import urllib.error
+from pathlib import Path
+
+import gems
+import pytest
+import rails
+from mixed import assert_shares_among, assert_whole, tails, truth_of, under
+from rubies import SCRIPTS, SYSTEM
+from support import Recording, data_in_viewer, run
+
+INSIDE = SCRIPTS / "inside.rb"
+GC = "[garbage collection]"
+on_one_ruby = pytest.mark.parametrize("ruby", [SYSTEM], ids=str, indirect=True)
+
+
+def run_minitest(gem, pattern, *options, settings=()):
+    files = sorted(map(str, (gems.SOURCE / "test").glob(pattern)))
+    command = gem.command("-w", *options, "-e", "ARGV.each { require _1 }.clear", *files)
+    done = run("env", *settings, *command, status=None)
+
+    assert re.search(r"^[1-9]\d* runs, .* 0 failures, 0 errors, 0 skips", done.stdout, re.M), (
+        done.stdout + done.stderr
+    )
+    assert str(gems.SOURCE / "lib") not in done.stderr
+
+
+@pytest.mark.everywhere
+def test_minitest(gem):
+    run_minitest(gem, "*_test.rb")
+
+
+@on_one_ruby
+def test_minitest_with_rack_and_checked_by_the_signatures(gem):
+    checked = "Takibi,Takibi::Profile,Takibi::Middleware,Pf2"
+    settings = [f"RBS_TEST_TARGET={checked}", f"RBS_TEST_OPT=-I {gems.SOURCE}/sig"]
+    run_minitest(
+        gem, "**/[mp]*_test.rb", "-rrbs/test/setup", settings=[*settings, "RBS_TEST_LOGLEVEL=error"]
+    )
+
+
+@pytest.mark.everywhere
+def test_one_thread_with_gc(gem):
+    recording = gem.profile("cpu", "single.rb", 2.5)
+
+    assert_shares_among(recording, truth_of(recording)["cpu"])
+    assert_whole(recording)
+    assert under(recording, "Single#allocates", GC) > 0 == under(recording, "Single#computes", GC)
+
+
+def test_threads_in_wall_time(gem):
+    recording = gem.profile("wall", "threads.rb", 2)
+
+    assert_shares_among(recording, truth_of(recording)["wall"])
+    assert_whole(recording)
+    assert recording.count("Work.long", thread="a name too long for the kernel") > 100
+    assert under(recording, "Work.count", "[waiting for GVL]") > 100
+
+
+def test_c_and_ruby_interleave(gem, build):
+    recording = gem.profile("cpu", "extension.rb", 2.5, options=gem.ruby.extension(build))
+
+    assert_shares_among(recording, truth_of(recording)["cpu"])
+    assert_whole(recording)
+    assert tails(recording, "Caller#yields_through_c", "burn") == {
+        (
+            *("Caller#yields_through_c", "Burner.call_back", "call_back", "call_block"),
+            *("block in Caller#yields_through_c", "Caller#innermost"),
+            *("Burner.with_gvl", "burn_with_gvl", "burn"),
+        )
+    }
+
+
+@on_one_ruby
+def test_one_long_c_call_counts_in_full(gem, build):
+    done = gem.run(*gem.ruby.extension(build), "-rburner", INSIDE, "long_call")
+
+    assert Recording().count("burn") * 0.004 == pytest.approx(float(done.stdout), rel=0.03)
+
+
+def test_fibers(gem):
+    recording = gem.profile("cpu", "concurrency.rb", 2.5, "fibers")
+
+    assert_shares_among(recording, {"Ways.in_first": 3, "Ways.in_second": 1})
+    assert_whole(recording)
+
+
+def test_ractors(gem):
+    gem.run(INSIDE, "ractors")
+    recording = Recording()
+
+    assert min(recording.count("Inside.first"), recording.count("Inside.second")) > 50
+    labelled = recording.viewed("--label", "part=first")
+    assert labelled.count("Inside.first") == recording.count("Inside.first")
+    assert labelled.count("Inside.second") == 0
+
+
+@pytest.mark.unsanitized
+def test_forked_children_are_in_the_parents_profile(gem, folder):
+    """A fork can catch another thread inside ASan's allocator."""
+    run("env", f"TMPDIR={folder}", *gem.command(INSIDE, "forks"))
+    recording = Recording().viewed("--by", "process")
+    names = ("Inside.first", "Inside.second", "Inside.third")
+
+    assert min(map(recording.count, names)) > 50
+    assert len({s.thread for s in recording.stacks if set(names) & set(s.frames)}) == 3
+    assert list(folder.iterdir()) == [folder / "takibi.tkb"]
+
+
+def test_labels_follow_their_threads(gem):
+    run("env", "RUBY_MN_THREADS=1", *gem.command(INSIDE, "labels"))
+    recording = Recording()
+    first, second, outer = (
+        recording.viewed("--label", label) for label in ("part=first", "part=second", "outer=before")
+    )
+
+    assert first.count("Inside.first") == recording.count("Inside.first") > 50
+    assert second.count("Inside.second") == recording.count("Inside.second") > 50
+    assert second.count("Kernel#sleep") == recording.count("Kernel#sleep") > 30
+    assert outer.count("Inside.first") == recording.count("Inside.first")
+    assert first.count("Inside.second") == outer.count("Inside.second") == 0
+
+
+def assert_continuous(least):
+    recording = Recording("folder", "--label", "service=shop")
+
+    assert len(list(Path("folder").glob("*.tkb"))) >= 3
+    assert recording.count("Inside.second") > least / 6
+    assert recording.count("Inside.third") > least
+    assert recording.viewed("--label", "job=long").count() >= recording.count("Inside.third")
+
+
+@pytest.mark.unsanitized
+def test_continuous(gem):
+    gem.run(INSIDE, "continuous")
+
+    assert_continuous(400)
+
+
+@pytest.mark.unsanitized
+def test_an_unknown_ruby_gets_its_frames_from_the_public_api(gem):
+    def age(library):
+        version = gem.ruby.config("RUBY_PROGRAM_VERSION").encode()
+        data = library.read_bytes()
+        library.write_bytes(data.replace(b"\0" + version + b"\0", b"\0009" + version[1:] + b"\0"))
+
+    paths = [f"-I{gem.ruby.config(key)}" for key in ("rubylibdir", "rubyarchdir")]
+    ruby = ["env", *gem.settings, *gem.ruby.with_library(age), "--disable-gems", *paths]
+    Path("profiled.rb").write_text("Takibi.start(interval_ms: 4, out: 'takibi.tkb')")
+    done = run(*ruby, "-rtakibi", "-r./profiled.rb", SCRIPTS / "single.rb", 2.5)
+    recording = Recording(done=done)
+
+    assert_shares_among(recording, truth_of(recording)["cpu"])
+    assert {row["kind"] for row in recording.summary["functions"]} == {"ruby"}
+    assert any("no C frames" in text for text in recording.summary["warnings"])
+    run(*ruby, INSIDE, "labels")
+    assert Recording().viewed("--label", "part=first").count("Inside.first") > 50
+    run(*ruby, INSIDE, "continuous")
+    assert_continuous(350)
+
+
+@on_one_ruby
+class TestTheCommand:
+    def test_report_and_annotate(self, gem):
+        script = [gem.ruby.program, SCRIPTS / "lines.rb", 0.5]
+        report = run(*gem.tool("report", "--frames", "managed", "--", *script))
+        annotated = run(*gem.tool("annotate", "--", "sh", "-c", " ".join(map(str, script))))
+        run(*gem.tool("report", "--mode", "calls", "-o", "takibi.html", "--", *script))
+
+        assert "Object#two_lines" in report.stdout
+        assert re.search(r"^ +[5-9]\d\.\d% .*75%$", annotated.stdout, re.M), annotated.stdout
+        assert "Object#two_lines" in {row["name"] for row in data_in_viewer()["functions"]}
+
+    def test_statuses(self, gem):
+        run(*gem.tool("report", "--", gem.ruby.program, "-e", "exit 7"), status=7)
+        assert "ran no Ruby" in run(*gem.tool("report", "--", "true"), status=1).stderr
+        assert "none.tkb" in run(*gem.tool("report", "none.tkb"), status=1).stderr
+        for words in ([], ["report"], ["draw", "a"], ["report", "-o", "a.doc", "--", "true"]):
+            assert "--help" in run(*gem.tool(*words), status=2).stderr
+
+    def test_serve(self, gem, spawn, browser):
+        server = spawn(*gem.tool("serve", "--", gem.ruby.program, SCRIPTS / "lines.rb", 0.3))
+        url = server.stdout.readline().split()[-1]
+        page = browser.new_page()
+        page.goto(url)
+
+        page.wait_for_selector("canvas")
+        assert "lines.rb" in page.title()
+        assert json.loads(rails.get(f"{url}profile.json"))["threads"]
+        with pytest.raises(urllib.error.HTTPError, match="404"):
+            rails.get(url.rsplit("/", 2)[0] + "/profile.json")
+        server.terminate()
+        assert server.wait() == 0
+
+    def test_a_script_for_pf2(self, gem):
+        Path("script.rb").write_text(
+            "require 'pf2'\n"
+            "def work = 5_000_000.times { nil }\n"
+            "Pf2.start(interval_ms: 1, time_mode: :wall)\n"
+            "work\n"
+            "File.binwrite('my.pf2prof', Marshal.dump(Pf2.stop))\n"
+        )
+        gem.run("-rtakibi/pf2", "script.rb")
+        run(*gem.tool("report", "-o", "firefoxprofiler.json", "my.pf2prof"))
+
+        assert json.loads(Path("firefoxprofiler.json").read_text())["threads"]
+        assert "Object#work" in Path("firefoxprofiler.json").read_text()
+        assert Recording("my.pf2prof").count("Object#work") > 20

@@ -1,0 +1,47 @@
+"""The gem does no harm at its highest rate."""
+
+import pytest
+from rubies import SCRIPTS
+from support import IS_SANITIZED, Recording, run
+
+INSIDE = SCRIPTS / "inside.rb"
+
+
+@pytest.mark.parametrize("case", ["compaction", "gc_stress"])
+def test_the_collector(gem, case):
+    assert gem.run(INSIDE, case).stderr == ""
+    assert Recording().count("[garbage collection]") > 100
+
+
+@pytest.mark.parametrize("m_n", [0, 1])
+def test_ten_thousand_short_threads(gem, m_n):
+    assert run("env", f"RUBY_MN_THREADS={m_n}", *gem.command(INSIDE, "threads")).stderr == ""
+    assert Recording().count("Inside.threads") > 100
+
+
+@pytest.mark.unsanitized
+def test_system_and_fork(gem):
+    """A fork can catch another thread inside ASan's allocator."""
+    assert gem.run(INSIDE, "children").stderr == ""
+    assert Recording().count("Kernel#system") > 10
+
+
+def test_exec(gem):
+    assert gem.run(INSIDE, "execs", status=7).stderr == ""
+
+
+def test_an_exit_without_a_stop_still_writes(gem):
+    assert gem.run(INSIDE, "never_stops", status=5).stderr == ""
+    assert Recording().count("Inside.first") > 1000
+
+
+def test_no_wait_is_interrupted(gem, build):
+    assert gem.run(*gem.ruby.extension(build), "-rburner", INSIDE, "interruptions").stdout == "0\n"
+
+
+def test_a_thousand_starts_and_stops(gem):
+    kib_before, files_before, kib, files = map(int, gem.run(INSIDE, "restarts").stdout.split())
+
+    assert files == files_before
+    # ASan holds on to what is freed.
+    assert IS_SANITIZED or kib - kib_before < 4096

@@ -1,0 +1,124 @@
+# frozen_string_literal: true
+
+require "takibi"
+
+# Programs that profile themselves into takibi.tkb. The argument picks one.
+module Inside
+  HIGHEST = { time_mode: :wall, interval_ms: 0.1, out: "takibi.tkb" }.freeze
+
+  class << self
+    def cpu = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
+
+    def spin(seconds)
+      deadline = cpu + seconds
+      Array.new(500) { +"garbage" } while cpu < deadline
+    end
+
+    def first = spin(0.3)
+    def second = spin(0.3)
+    def third = spin(0.9)
+
+    def compaction
+      GC.auto_compact = true
+      Takibi.profile(**HIGHEST) do
+        threads = Array.new(2) { Thread.new { 30.times { spin(0.01) || sleep(0.001) } } }
+        30.times { Class.new { def work = Inside.spin(0.01) }.new.work || GC.compact }
+        threads.each(&:join)
+      end
+    end
+
+    def gc_stress
+      Takibi.profile(**HIGHEST) do
+        GC.stress = true
+        20.times { |number| Takibi.label(round: number) { Takibi.mark("round") { [number].dup } } }
+      ensure
+        GC.stress = false
+      end
+    end
+
+    # Ruby 4.0 itself can crash as it tears M:N threads down.
+    def threads
+      Takibi.profile(**HIGHEST) do
+        1000.times { Array.new(10) { Thread.new { spin(0.0001) || Thread.pass } }.each(&:join) }
+      end
+      exit!(0)
+    end
+
+    def children
+      Takibi.profile(**HIGHEST) do
+        20.times { system("true", exception: true) && spin(0.005) }
+        10.times { raise "failed" unless Process.wait2(fork { exec("true") }).last.success? }
+      end
+    end
+
+    def execs
+      Takibi.start(**HIGHEST)
+      Thread.new { loop { first } }
+      first
+      exec("sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done; exit 7")
+    end
+
+    def never_stops
+      Takibi.start(**HIGHEST)
+      Thread.new { loop { second } }
+      at_exit { first }
+      exit 5
+    end
+
+    def interruptions
+      Takibi.profile(**HIGHEST) { puts Burner.interruptions }
+    end
+
+    def restarts
+      sizes = Array.new(5) do
+        200.times { Takibi.profile(time_mode: :wall, interval_ms: 0.1) { spin(0.001) } }
+        GC.start
+        [File.read("/proc/self/status")[/RssAnon:\s*(\d+)/, 1], Dir.children("/proc/self/fd").size]
+      end
+      puts sizes.values_at(0, -1).join(" ")
+    end
+
+    # The last child is killed, and so leaves only what it had written by then.
+    def forks
+      Takibi.profile(interval_ms: 4, out: "takibi.tkb") do
+        fork { first || Process.wait(fork { second }) }
+        fork { third || Process.kill(:KILL, Process.pid) }
+        Process.waitall
+      end
+    end
+
+    def ractors
+      Warning[:experimental] = false
+      Takibi.profile(interval_ms: 4, out: "takibi.tkb") do
+        [Ractor.new { Takibi.label(part: "first") { Inside.first } }, Ractor.new { Inside.second }]
+          .each { |ractor| ractor.respond_to?(:value) ? ractor.value : ractor.take }
+      end
+    end
+
+    def labels
+      Takibi.label(outer: "before") do
+        Takibi.profile(time_mode: :wall, interval_ms: 4, out: "takibi.tkb") do
+          other = Thread.new { Takibi.label(part: "second") { second || sleep(0.2) } }
+          Takibi.label(part: "none") { Takibi.label(part: "first") { first } || spin(0.1) }
+          other.join
+        end
+      end
+    end
+
+    def long_call
+      Takibi.profile(interval_ms: 4, out: "takibi.tkb") do
+        before = cpu
+        Burner.with_gvl(4_000_000_000)
+        puts cpu - before
+      end
+    end
+
+    def continuous
+      Takibi.continuously("folder", every: 1, interval_ms: 4, labels: { service: "shop" })
+      Takibi.label(job: "long") { third || third }
+      Process.wait(fork { second })
+    end
+  end
+end
+
+Inside.public_send(ARGV.first)
