@@ -31,7 +31,7 @@ class ProfileTest < TakibiTest
     assert_equal @profile.stacks, Marshal.load(Marshal.dump(@profile)).stacks
     assert_equal @profile.stacks, Takibi::Profile.read("dumped").stacks
     assert_equal 2 * @profile.samples, (@profile + Takibi::Profile.read("plain.tkb")).samples
-    assert_raises(Takibi::Error) { Takibi::Profile.read(__FILE__) }
+    assert_raises(Takibi::Error) { Takibi::Profile.read(RbConfig.ruby) }
   end
 
   def test_every_format

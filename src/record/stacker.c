@@ -230,8 +230,8 @@ static uint32_t labels_of(const struct tk_stacker *stacker, const struct tk_task
 	return (uint32_t)tk_map_get(&stacker->labels, owner_mem_addr) ?: task->labels;
 }
 
-/* Fills in the thread and the metric, and makes the time relative. */
-static void add_sample(struct tk_stacker *stacker, struct tk_task *task, struct tk_sample sample)
+/* Fills in the rest, and makes the time relative. */
+static void add_sample(struct tk_stacker *stacker, struct tk_task *task, struct tk_scene scene, struct tk_sample sample)
 {
 	struct tk_profile *profile = stacker->ledger->profile;
 
@@ -240,7 +240,8 @@ static void add_sample(struct tk_stacker *stacker, struct tk_task *task, struct 
 	sample.time_ns = since_start(stacker, sample.time_ns);
 	sample.thread = thread_row(stacker, task);
 	sample.metric = stacker->metric;
-	sample.labels = sample.state == TK_STATE_BLOCKED ? task->sleep_labels : labels_of(stacker, task, task->owner_mem_addr);
+	sample.stack = scene.stack;
+	sample.labels = scene.labels;
 	profile->failed = profile->failed || !tk_vec_push(&profile->samples, sample);
 	stacker->ledger->ticks += sample.ticks;
 }
@@ -255,46 +256,44 @@ static void apply_sample(struct tk_stacker *stacker, struct tk_task *task,
 	if (stacker->merged.warning)
 		tk_profile_warn(profile, stacker->merged.warning);
 	take_runtime_name(profile, task, stacker->merged.thread_name);
-	uint32_t stack = task->latest_stack = add_stack(stacker, task, event);
-	add_sample(stacker, task,
+	task->latest = (struct tk_scene){ add_stack(stacker, task, event),
+		                              labels_of(stacker, task, task->owner_mem_addr) };
+	add_sample(stacker, task, task->latest,
 	           (struct tk_sample){ event->time_ns, task->early_weight, task->early_ticks,
-	                               .stack = stack, .state = TK_STATE_RUNNABLE });
+	                               .state = TK_STATE_RUNNABLE });
 	task->early_weight = task->early_ticks = 0;
-	if (event->sample.state == TK_STATE_BLOCKED) {
-		task->sleep_stack = stack;
-		task->sleep_labels = labels_of(stacker, task, task->owner_mem_addr);
-	} else {
-		add_sample(stacker, task,
+	if (event->sample.state == TK_STATE_BLOCKED)
+		task->sleep = task->latest;
+	else
+		add_sample(stacker, task, task->latest,
 		           (struct tk_sample){ event->time_ns, event->sample.weight, event->sample.ticks,
-		                               .stack = stack, .state = event->sample.state });
-	}
+		                               .state = event->sample.state });
 	tk_ledger_unlock(stacker->ledger);
 }
 
 static void apply_wait(struct tk_stacker *stacker, struct tk_task *task,
                        const struct tk_event *event)
 {
-	uint32_t stack = event->wait.state == TK_STATE_BLOCKED ? task->sleep_stack : task->latest_stack;
+	struct tk_scene scene = event->wait.state == TK_STATE_BLOCKED ? task->sleep : task->latest;
 
-	if (!stack && event->wait.state == TK_STATE_RUNNABLE) {
+	if (!scene.stack && event->wait.state == TK_STATE_RUNNABLE) {
 		task->early_ticks += event->wait.ticks;
 		task->early_weight += event->wait.weight;
 		return;
 	}
 	struct tk_profile *profile = tk_ledger_lock(stacker->ledger);
-	stack =
-		stack
-			?: tk_profile_intern(profile, stacks,
-	                             .location = tk_locate_stop(&stacker->locator, TK_STOP_NOT_COPIED));
+	if (!scene.stack)
+		scene.stack = tk_profile_intern(
+			profile, stacks, .location = tk_locate_stop(&stacker->locator, TK_STOP_NOT_COPIED));
 	if (!event->wait.ticks) {
 		uint32_t thread = thread_row(stacker, task);
 
 		tk_profile_append(profile, sleeps, since_start(stacker, event->wait.since_ns),
-		                  stacker->period_ns, thread, stack);
+		                  stacker->period_ns, thread, scene.stack);
 	}
-	add_sample(stacker, task,
+	add_sample(stacker, task, scene,
 	           (struct tk_sample){ event->wait.since_ns, event->wait.weight, event->wait.ticks,
-	                               .stack = stack, .state = event->wait.state });
+	                               .state = event->wait.state });
 	tk_ledger_unlock(stacker->ledger);
 }
 

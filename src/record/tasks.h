@@ -30,6 +30,12 @@ struct tk_path_step {
 	uint32_t stack;
 };
 
+/* Where a thread was seen. */
+struct tk_scene {
+	uint32_t stack;
+	uint32_t labels;
+};
+
 struct tk_task {
 	pid_t tid;
 	struct tk_process *process;
@@ -40,10 +46,9 @@ struct tk_task {
 	uint32_t thread_row;   /* in the profile; 0 until it is sampled under this name */
 	uint64_t owner_mem_addr; /* the runtime's thread that it was last seen to carry, or 0 */
 	uint32_t labels;
-	/* A sleep is told when it has ended, and they may have changed by then. */
-	uint32_t sleep_labels;
-	uint32_t sleep_stack;
-	uint32_t latest_stack;
+	/* A wait is told when it has ended, and the labels may have changed by then. */
+	struct tk_scene sleep;
+	struct tk_scene latest;
 	/* Time that it waited for a CPU before it was first seen. */
 	uint32_t early_ticks;
 	uint64_t early_weight;

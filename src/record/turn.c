@@ -16,7 +16,8 @@ static void turn_task(struct tk_task *task, struct tk_profile *into, const struc
 {
 	task->runtime_name = tk_profile_string(into, tk_profile_text(from, task->runtime_name));
 	task->labels = tk_profile_copy_labels(into, from, task->labels);
-	task->thread_row = task->sleep_labels = task->sleep_stack = task->latest_stack = 0;
+	task->thread_row = 0;
+	task->sleep = task->latest = (struct tk_scene){ 0 };
 	task->last_stack.len = 0;
 }
 

@@ -20,7 +20,7 @@ on_one_ruby = pytest.mark.parametrize("ruby", [SYSTEM], ids=str, indirect=True)
 def run_minitest(gem, pattern, *options, settings=()):
     files = sorted(map(str, (gems.SOURCE / "test").glob(pattern)))
     command = gem.command("-w", *options, "-e", "ARGV.each { require _1 }.clear", *files)
-    done = run("env", *settings, *command, status=None)
+    done = run("env", "MT_NO_PLUGINS=1", *settings, *command, status=None)
 
     assert re.search(r"^[1-9]\d* runs, .* 0 failures, 0 errors, 0 skips", done.stdout, re.M), (
         done.stdout + done.stderr

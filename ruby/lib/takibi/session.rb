@@ -90,15 +90,14 @@ module Takibi
       Notes.repeat_labels
     end
 
+    # Its thread inherits a start's deafness to interrupts, so it is killed only as it sleeps.
     def roll
-      sleep @options.every
-      Thread.handle_interrupt(Object => :never) do
-        bytes = @tally.stop
-        renew_tally
-        Recording.store(bytes, @native)
-      rescue Error => e
-        warn "takibi: #{e.message}"
-      end
+      Thread.handle_interrupt(Object => :immediate) { sleep @options.every }
+      bytes = @tally.stop
+      renew_tally
+      Recording.store(bytes, @native)
+    rescue Error => e
+      warn "takibi: #{e.message}"
     end
 
     def stop_tally
