@@ -18,6 +18,13 @@ import rubies  # noqa: E402
 from support import TAKIBI, Builder, launch_browser, record, start  # noqa: E402
 
 
+def pytest_configure():
+    """A background job ignores these, and so would all that a test starts. A handler is not inherited."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def pytest_collection_modifyitems(items):
     items[:] = breadth.select(items)
 
