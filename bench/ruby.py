@@ -10,8 +10,14 @@ from support import ROOT, TAKIBI, record
 RBSPY = ROOT / "build/peers/bin/rbspy"
 
 
-def error_and_wholeness(mode, sampler, command):
-    recording = record("--sampler", sampler, "--mode", mode, "-F", 999, *command)
+def starting(library, code):
+    """The start of a command whose Ruby first runs that."""
+    path = Path(f"start-{abs(hash(code))}.rb").resolve()
+    path.write_text(f"require '{library}'; {code}")
+    return ["env", f"RUBYOPT=-r{path}"]
+
+
+def error_and_wholeness(mode, recording):
     seconds = json.loads(recording.done.stdout)[mode]
     samples = sum(map(recording.count, seconds))
     errors = [
@@ -33,8 +39,9 @@ def ruby_shares(build):
                 commands = [
                     each.command(script, 2, options=each.extension(build)) for each in everyone
                 ]
+                how = ["--sampler", sampler, "--mode", mode, "-F", 999]
                 errors, wholes = zip(
-                    *(error_and_wholeness(mode, sampler, c) for c in commands), strict=True
+                    *(error_and_wholeness(mode, record(*how, *c)) for c in commands), strict=True
                 )
                 figures = f"{max(errors):.2f}  {min(wholes):.2f}"
                 show(f"{script}, {mode}, {sampler}", figures, "at most 2; at least 99")
@@ -48,7 +55,10 @@ def ruby_overhead(_build):
         "takibi, ptrace": [TAKIBI, "record", "--sampler", "ptrace", "-F", 999, "--"],
         "rbspy": [*rbspy, "--"],
         "rbspy --nonblocking, which reads a moving stack": [*rbspy, "--nonblocking", "--"],
-        "Stackprof": ["env", "WITH_STACKPROF=1"],
+        # Its CPU timer cannot tick faster than the kernel does.
+        "Stackprof": starting(
+            "stackprof", "StackProf.start(mode: :wall, interval: 1001, raw: true)"
+        ),
         "perf record -g, which has no Ruby frames": [*PERF, "-g", "--"],
     }
     command = rubies.SYSTEM.command("gaps.rb")

@@ -6,11 +6,12 @@ import tempfile
 
 import agent
 import conversions
+import inside
 import java
 import native
-import ruby
 from support import Builder
 
+import ruby
 import viewer
 
 
@@ -20,6 +21,7 @@ def main(names):
         for bench in (
             *native.BENCHES,
             *ruby.BENCHES,
+            *inside.BENCHES,
             *java.BENCHES,
             *viewer.BENCHES,
             *conversions.BENCHES,

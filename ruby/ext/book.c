@@ -19,7 +19,8 @@ bool tk_book_begin(struct tk_book *book, const char *metric, const char *unit)
 	tk_profile_set_text(profile, TK_FACT_VERSION, TK_VERSION);
 	tk_profile_set_number(profile, TK_FACT_START_UNIX, tk_clock_ns(CLOCK_REALTIME));
 	tk_profile_set_number(profile, TK_FACT_START_MONOTONIC, book->start_ns);
-	return tk_vec_resize(&book->frames, FEWEST_FRAMES) && tk_vec_resize(&book->lines, FEWEST_FRAMES);
+	return tk_vec_resize(&book->frames, FEWEST_FRAMES) &&
+	       tk_vec_resize(&book->lines, FEWEST_FRAMES);
 }
 
 void tk_book_clear(struct tk_book *book)
@@ -79,13 +80,17 @@ static uint32_t push(struct tk_book *book, uint32_t stack, struct tk_spot spot)
 
 struct tk_sample tk_book_look(struct tk_book *book, VALUE thread)
 {
-	struct tk_sample sample = { tk_now_ns() - book->start_ns, 1, 1, thread_id(book, thread),
-		                        .labels = (uint32_t)tk_map_get(&book->labels, thread), .metric = 1 };
+	struct tk_sample sample = { tk_now_ns() - book->start_ns,
+		                        1,
+		                        1,
+		                        thread_id(book, thread),
+		                        .labels = (uint32_t)tk_map_get(&book->labels, thread),
+		                        .metric = 1 };
 
 	for (int i = read_frames(book, thread); i--;)
-		sample.stack =
-			push(book, sample.stack,
-		         (struct tk_spot){ book->frames.at[i], .line = (uint64_t)TK_MAX(book->lines.at[i], 0) });
+		sample.stack = push(
+			book, sample.stack,
+			(struct tk_spot){ book->frames.at[i], .line = (uint64_t)TK_MAX(book->lines.at[i], 0) });
 	return sample;
 }
 
@@ -163,7 +168,8 @@ static uint32_t binary_of(struct tk_profile *profile, uint32_t path)
 	if (!path)
 		return 0;
 	enum tk_origin origin = tk_runtime_ruby.place(tk_profile_text(profile, path), &package);
-	return tk_profile_intern(profile, binaries, .path = path, .kind = TK_KIND_RUBY, .origin = origin,
+	return tk_profile_intern(profile, binaries, .path = path, .kind = TK_KIND_RUBY,
+	                         .origin = origin,
 	                         .package = tk_profile_string(profile, tk_buffer_string(&package)));
 }
 

@@ -130,8 +130,8 @@ static VALUE tree(__attribute__((unused)) VALUE self, VALUE bytes, VALUE frames)
 static bool run_source(const struct job *job, const struct tk_profile *profile, FILE *out,
                        struct tk_error *err)
 {
-	return tk_list_source(profile, &job->options, &(struct tk_pattern){ job->text, .is_exact = true },
-	                      out, err);
+	return tk_list_source(profile, &job->options,
+	                      &(struct tk_pattern){ job->text, .is_exact = true }, out, err);
 }
 
 static VALUE source(__attribute__((unused)) VALUE self, VALUE bytes, VALUE function, VALUE frames)

@@ -10,8 +10,8 @@
 
 struct tally {
 	struct tk_book book;
-	VALUE threads; /* those that are wanted, or nil for all */
-	VALUE trace;   /* or nil */
+	VALUE threads;   /* those that are wanted, or nil for all */
+	VALUE trace;     /* or nil */
 	uint64_t period; /* in objects or nanoseconds */
 	uint64_t objects_left;
 	uint64_t chance;

@@ -33,7 +33,11 @@ class CountingTest < TakibiTest
 
   def test_shares_of_allocations
     subject = Subject.new
-    profile = Takibi.profile(mode: :allocations) { 100.times { subject.strings && subject.objects } }
+    profile = Takibi.profile(mode: :allocations) do
+      100.times do
+        subject.strings && subject.objects
+      end
+    end
     strings, objects = %w[strings objects].map { |it| total(profile, "#{Subject}##{it}") }
 
     assert_equal "objects", profile.unit

@@ -45,8 +45,8 @@ bool tk_start(const struct tk_options *options)
 struct tk_recording *tk_stop(void)
 {
 	tk_auto_free struct tk_recording *recording = malloc(sizeof(*recording));
-	bool ok = recording ? tk_session_stop(&recording->profile, &last_error)
-	                    : tk_fail_memory(&last_error);
+	bool ok =
+		recording ? tk_session_stop(&recording->profile, &last_error) : tk_fail_memory(&last_error);
 
 	return ok ? tk_move(recording) : NULL;
 }

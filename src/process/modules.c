@@ -207,8 +207,8 @@ static int open_mapped(struct tk_modules *modules, struct quest *quest)
 	         quest->region->start_mem_addr, quest->region->end_mem_addr);
 	int fd = checked(quest, tk_reopen_regular(tk_proc_open(quest->pid, mapping, O_PATH)));
 	if (modules->last.pid != quest->pid || modules->last.time_ns != quest->time_ns)
-		modules->last = (__typeof__(modules->last)){ quest->pid, quest->time_ns,
-			                                         root_of(modules, quest->pid) };
+		modules->last =
+			(__typeof__(modules->last)){ quest->pid, quest->time_ns, root_of(modules, quest->pid) };
 	quest->root = modules->last.root;
 	if (fd < 0 && quest->root)
 		fd = checked(quest, tk_root_open_file(quest->root, quest->path));

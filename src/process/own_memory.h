@@ -13,7 +13,8 @@
 bool tk_own_memory_open(struct tk_error *err);
 void tk_own_memory_close(void);
 
-/* These are for any thread, and for a signal handler. While it is open, no other process is read. */
+/* These are for any thread, and for a signal handler. While it is open, no other process is read.
+ */
 bool tk_own_memory_is_open(void);
 /* Copies up to the first page that cannot be read, and returns how many bytes that was. */
 size_t tk_own_memory_read(uint64_t mem_addr, uint8_t *bytes, size_t len);

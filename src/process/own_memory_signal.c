@@ -13,7 +13,8 @@ bool tk_own_memory_open(struct tk_error *err)
 	if (memory_fd >= 0)
 		return true;
 	tk_error_set(err, errno, "cannot read this process's own memory through /proc");
-	tk_error_advise(err, "One that has changed its user must call prctl(PR_SET_DUMPABLE, 1) first.");
+	tk_error_advise(err,
+	                "One that has changed its user must call prctl(PR_SET_DUMPABLE, 1) first.");
 	return false;
 }
 

@@ -93,8 +93,9 @@ static bool try_sampler(struct tk_capture *capture, const struct tk_sampler_ops 
 	if (!drain->sampler)
 		return false;
 	uint64_t period_ns = sampling->period ?: TK_SECOND / sampling->frequency_hz;
-	uint64_t periods =
-		options->mode == TK_MODE_CPU ? TK_MIN(ops->periods_a_tick, LONGEST_BATCH_NS / period_ns) : 0;
+	uint64_t periods = options->mode == TK_MODE_CPU
+	                       ? TK_MIN(ops->periods_a_tick, LONGEST_BATCH_NS / period_ns)
+	                       : 0;
 	capture->roster = (struct tk_roster){ .period_ns = period_ns * (periods ?: 1) };
 	capture->waits = (struct tk_waits){ &capture->roster, drain->sampler };
 	capture->parking = (struct tk_parking){ &drain->residents, period_ns };

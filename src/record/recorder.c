@@ -246,7 +246,8 @@ static uint32_t describe(struct tk_recorder *recorder)
 	tk_profile_set_number(profile, TK_FACT_USER_ONLY, recorder->capture.drain.sampler->user_only);
 	tk_profile_set_number(profile, sampling->period ? TK_FACT_PERIOD : TK_FACT_FREQUENCY,
 	                      sampling->period ?: sampling->frequency_hz);
-	if (options->threads.len || options->owners.len || sampling->skips_kernel || sampling->skips_user)
+	if (options->threads.len || options->owners.len || sampling->skips_kernel ||
+	    sampling->skips_user)
 		tk_profile_set_number(profile, TK_FACT_PARTIAL, 1);
 	tk_profile_set_number(profile, TK_FACT_MODE, options->mode);
 	tk_profile_set_number(profile, TK_FACT_ALL_PROCESSES, options->scope->kind == TK_SCOPE_ALL);

@@ -231,7 +231,8 @@ static uint32_t labels_of(const struct tk_stacker *stacker, const struct tk_task
 }
 
 /* Fills in the rest, and makes the time relative. */
-static void add_sample(struct tk_stacker *stacker, struct tk_task *task, struct tk_scene scene, struct tk_sample sample)
+static void add_sample(struct tk_stacker *stacker, struct tk_task *task, struct tk_scene scene,
+                       struct tk_sample sample)
 {
 	struct tk_profile *profile = stacker->ledger->profile;
 
@@ -297,7 +298,8 @@ static void apply_wait(struct tk_stacker *stacker, struct tk_task *task,
 	tk_ledger_unlock(stacker->ledger);
 }
 
-static void apply_label(struct tk_stacker *stacker, struct tk_task *task, const struct tk_note *note)
+static void apply_label(struct tk_stacker *stacker, struct tk_task *task,
+                        const struct tk_note *note)
 {
 	struct tk_profile *profile = tk_ledger_lock(stacker->ledger);
 	uint32_t key = tk_profile_string(profile, note->name);
@@ -336,7 +338,8 @@ static bool is_wanted(const struct tk_stacker *stacker, struct tk_task *task,
 
 	if (event->type == TK_EVENT_SAMPLE && managed->len >= sizeof(struct tk_vm_thread))
 		task->owner_mem_addr = ((const struct tk_vm_thread *)managed->bytes)->mem_addr;
-	uint64_t owner = event->type == TK_EVENT_MARK ? event->note.owner_mem_addr : task->owner_mem_addr;
+	uint64_t owner =
+		event->type == TK_EVENT_MARK ? event->note.owner_mem_addr : task->owner_mem_addr;
 	for (size_t i = 0; owners && i < owners->len; i++) {
 		if (owners->at[i] == owner)
 			return true;

@@ -12,9 +12,9 @@ struct tk_stacker {
 	uint32_t metric;
 	enum tk_mode mode;
 	uint64_t period_ns;
-	const tk_pids *only_threads; /* whose samples are kept; NULL or empty for all */
+	const tk_pids *only_threads;     /* whose samples are kept; NULL or empty for all */
 	const tk_mem_addrs *only_owners; /* likewise, of a runtime's threads */
-	struct tk_opener jit_files;  /* set if the processes are long gone */
+	struct tk_opener jit_files;      /* set if the processes are long gone */
 	struct tk_tasks tasks;
 	struct tk_unwinder unwinder;
 	struct tk_merged merged;
@@ -23,7 +23,8 @@ struct tk_stacker {
 	struct tk_map labels; /* of a runtime's threads, by their addresses */
 };
 
-/* For one that is zeroed but for the members up to `tasks`, and what a memo gave. False when memory runs out. */
+/* For one that is zeroed but for the members up to `tasks`, and what a memo gave. False when memory
+ * runs out. */
 bool tk_stacker_init(struct tk_stacker *stacker);
 void tk_stacker_clear(struct tk_stacker *stacker);
 

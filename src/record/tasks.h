@@ -42,8 +42,8 @@ struct tk_task {
 	uint32_t execs; /* the process's, when this thread was last known to live */
 	uint64_t exit_ns;
 	char name[TK_THREAD_NAME_SIZE];
-	uint32_t runtime_name; /* a string of the profile's, which overrules the name; or 0 */
-	uint32_t thread_row;   /* in the profile; 0 until it is sampled under this name */
+	uint32_t runtime_name;   /* a string of the profile's, which overrules the name; or 0 */
+	uint32_t thread_row;     /* in the profile; 0 until it is sampled under this name */
 	uint64_t owner_mem_addr; /* the runtime's thread that it was last seen to carry, or 0 */
 	uint32_t labels;
 	/* A wait is told when it has ended, and the labels may have changed by then. */

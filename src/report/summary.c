@@ -89,7 +89,9 @@ static void print_samples(const struct tk_summary *summary, FILE *out)
 	print_count(out, quality->processes, "process", "processes");
 	fprintf(out, "; %s lost\n", lost ? tk_grouped(lost).text : "none");
 	if (!tk_profile_measures_time(summary->profile))
-		fprintf(out, "Events    %s %s\n", tk_summary_fact(summary, TK_FACT_EXACT) ? "exactly" : "about", tk_grouped(quality->weight).text);
+		fprintf(out, "Events    %s %s\n",
+		        tk_summary_fact(summary, TK_FACT_EXACT) ? "exactly" : "about",
+		        tk_grouped(quality->weight).text);
 	else if (used_ns && tk_profile_mode(summary->profile) != TK_MODE_OFF_CPU)
 		fprintf(out, "CPU time  %.2f s used, %.2f s sampled\n", tk_seconds(used_ns),
 		        tk_seconds(quality->state_weights[TK_STATE_RUNNING]));

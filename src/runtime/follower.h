@@ -1,5 +1,6 @@
 /* Follows capture recipes from user space, as the BPF program does in the kernel. The thread should
- * be stopped, asleep, or in a signal handler, which may call these. One thread for each follower. */
+ * be stopped, asleep, or in a signal handler, which may call these. One thread for each follower.
+ */
 #pragma once
 
 #include "process/remote.h"

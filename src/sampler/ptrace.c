@@ -25,6 +25,7 @@
 #define KERNEL_TICK_NS (4 * TK_MS)
 #define SKIPS_WORTH_A_WARNING 20
 #define MOST_TICKS_A_SAMPLE 4
+#define FORKING_NS (50 * TK_MS)
 #define SHORT_BURST_NS (3 * TK_MS)
 
 /* A thread that has been asked to stop. */
@@ -229,8 +230,9 @@ static bool is_requested(const struct ptrace_sampler *tracer, pid_t tid)
 
 /* The kernel does not discard an ignored signal that is meant for a traced thread. It hands it to
  * another thread, whose epoll_wait then fails with EINTR. The one such signal that can be seen
- * coming is SIGCHLD, from a child of this thread that is awake and so might exit. */
-static bool might_get_ignored_signal(const struct tk_watched *thread)
+ * coming is SIGCHLD, from a child of this thread that is awake and so might exit. One whose
+ * children have just changed may be forking the next as we attach. */
+static bool might_get_ignored_signal(struct tk_watched *thread)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer children = { 0 };
 	tk_auto_close int fd =
@@ -241,13 +243,18 @@ static bool might_get_ignored_signal(const struct tk_watched *thread)
 	if (fd < 0 || !tk_buffer_add_fd(&children, fd))
 		return false;
 	char *rest = (char *)tk_buffer_string(&children);
-	for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10));) {
+	uint64_t print = tk_hash_bytes(rest, children.len);
+	bool is_forking = print != thread->tracing.children_print && thread->tracing.children_print;
+
+	thread->tracing.children_print = print;
+	for (pid_t child; !is_forking && (child = (pid_t)strtol(rest, &rest, 10));) {
 		struct tk_stat stat;
 
-		if (tk_read_process_stat(child, &stat) && strchr("RD", stat.state))
-			return true;
+		is_forking = tk_read_process_stat(child, &stat) && strchr("RD", stat.state);
 	}
-	return false;
+	if (is_forking)
+		thread->tracing.forking_ns = tk_now_ns();
+	return tk_now_ns() - thread->tracing.forking_ns < FORKING_NS;
 }
 
 static void request_stop(struct ptrace_sampler *tracer, struct tk_watched *thread,

@@ -25,7 +25,9 @@ struct tk_wait {
 struct tk_tracing {
 	int64_t unsampled_ns; /* CPU time; negative if it has had more samples than its due */
 	uint64_t skipped;
-	uint64_t faults; /* when its process's mappings were last checked */
+	uint64_t children_print;
+	uint64_t forking_ns; /* when those last changed, or one was awake */
+	uint64_t faults;     /* when its process's mappings were last checked */
 	char name[TK_THREAD_NAME_SIZE];
 };
 

@@ -144,8 +144,8 @@ void tk_tracker_confirm(struct tk_tracker *tracker, pid_t pid, pid_t tid, struct
 	uint64_t mapped_pages = read_mapped_pages(pid, tid);
 
 	/* One that has just loaded code may be swapping it for more of the same size. */
-	if (!process || (mapped_pages == process->size &&
-	                 tk_now_ns() - process->changed_ns > LONGEST_TRUST_NS))
+	if (!process ||
+	    (mapped_pages == process->size && tk_now_ns() - process->changed_ns > LONGEST_TRUST_NS))
 		return;
 	process->size = mapped_pages;
 	read_mappings(tracker, process, pid, tid, events);

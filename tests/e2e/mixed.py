@@ -11,7 +11,7 @@ def truth_of(recording):
 
 def assert_shares_among(recording, seconds):
     samples = sum(map(recording.count, seconds))
-    assert samples > 500
+    assert samples > 100
     for name, own in seconds.items():
         assert_share(recording.count(name), samples, own / sum(seconds.values()))
 

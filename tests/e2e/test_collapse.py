@@ -268,7 +268,11 @@ def test_a_gzip_file_that_is_cut_short():
     [
         ("collapse", TEXT, "x" * (65 << 20), "64 MiB"),
         ("flamegraph", "", "x" * (65 << 20), "64 MiB"),
-        ("collapse", TEXT.rstrip(), "\n\t1 f (/t)" * 1_000_001, "1,000,000 frames"),
+        # ASan checks all the rest of a text at each search in it.
+        pytest.param(
+            *("collapse", TEXT.rstrip(), "\n\t1 f (/t)" * 1_000_001, "1,000,000 frames"),
+            marks=pytest.mark.unsanitized,
+        ),
         ("flamegraph", "", "a;" * 1_000_001 + "b 1", "1,000,000 frames"),
     ],
     ids=["long sample", "long line", "deep sample", "deep line"],

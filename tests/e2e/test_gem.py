@@ -114,7 +114,8 @@ def test_labels_follow_their_threads(gem):
     run("env", "RUBY_MN_THREADS=1", *gem.command(INSIDE, "labels"))
     recording = Recording()
     first, second, outer = (
-        recording.viewed("--label", label) for label in ("part=first", "part=second", "outer=before")
+        recording.viewed("--label", label)
+        for label in ("part=first", "part=second", "outer=before")
     )
 
     assert first.count("Inside.first") == recording.count("Inside.first") > 50

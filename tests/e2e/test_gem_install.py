@@ -17,7 +17,9 @@ FORBIDDEN = ["perf_event_open", "ptrace", "process_vm_readv", "bpf"]
 @pytest.mark.usefixtures("root")
 def test_the_built_gem_works_without_privileges(folder):
     run("/usr/bin/gem", "build", "takibi.gemspec", "-o", folder / "takibi.gem", cwd=ROOT)
-    run("/usr/bin/gem", "install", "--local", "--no-document", "--install-dir", "gems", "takibi.gem")
+    run(
+        "/usr/bin/gem", "install", "--local", "--no-document", "--install-dir", "gems", "takibi.gem"
+    )
     for script in ("single.rb", "clock.rb"):
         shutil.copy(SCRIPTS / script, folder)
     rules = [{"names": FORBIDDEN, "action": "SCMP_ACT_KILL_PROCESS"}]

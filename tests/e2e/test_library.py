@@ -5,7 +5,16 @@ import re
 
 import pytest
 from mixed import assert_whole
-from support import BUILD, IS_SANITIZED, PROGRAMS, ROOT, Recording, data_in_viewer, run, summed_truth
+from support import (
+    BUILD,
+    IS_SANITIZED,
+    PROGRAMS,
+    ROOT,
+    Recording,
+    data_in_viewer,
+    run,
+    summed_truth,
+)
 
 
 @pytest.fixture

@@ -39,8 +39,8 @@ def test_defaults_and_summary(shapes):
         r"Samples +\d+ in [\d.]+ s, from 1 thread of 1 process; none lost",
         r"CPU time +0\.3\d s used, [\d.]+ s sampled",
         r"Stacks +[\d.]+% complete; [\d.]+% of frames named.*",
-        r" +[\d.]+% +[\d.]+% +leaf +\[shapes\]",
-        r"Wrote takibi\.svg .*",
+        r" +[\d.]+% ±[\d.]+ +[\d.]+% ±[\d.]+ +leaf +\[shapes\]",
+        r"Wrote takibi\.html .*",
         r"Wrote takibi\.tkb .*",
     ]:
         assert re.search(f"^{line}$", done.stderr, re.M), done.stderr

@@ -148,7 +148,7 @@ class TestDamage:
         ("", 2, "takibi record"),
         ("frobnicate", 2, "no command called 'frobnicate'"),
         ("report", 1, "cannot read takibi.tkb"),
-        ("report .", 1, "cannot read ."),
+        ("report .", 1, "has no recordings"),
         ("report --nonsense", 2, "no option --nonsense"),
         ("report --json=1", 2, "takes no value"),
         ("report -o a.png", 2, "cannot tell a format"),

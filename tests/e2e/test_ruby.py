@@ -114,7 +114,7 @@ def assert_named_chain(recording):
 @pytest.mark.everywhere
 def test_names_with_libruby_stripped(profile, ruby):
     start = ruby.with_library(lambda library: run("strip", library))
-    recording = profile(*start, SCRIPTS / "names.rb", 0.5)
+    recording = profile(*start, SCRIPTS / "names.rb", 1)
 
     assert_named_chain(recording)
     assert_whole(recording)

@@ -4,7 +4,7 @@
 #include "runtime/hotspot/arch/x86_64.h"
 
 #define MOST_READS 1000
-#define MOST_BYTES (64 * TK_KIB)
+#define MOST_BYTES (16 * TK_KIB)
 #define CODE_SIZE (UINT64_C(1) << 40)
 
 /* The readers copy their tk_remote, so nothing can follow it. */
@@ -23,7 +23,7 @@ static void renew_budget(void)
 static size_t read_image(__attribute__((unused)) const struct tk_remote *remote, uint64_t mem_addr,
                          uint8_t *bytes, size_t len)
 {
-	if (image.reads++ > MOST_READS || len > 16 * TK_KIB || image.len > MOST_BYTES)
+	if (image.reads++ > MOST_READS || len > TK_KIB || image.len > MOST_BYTES)
 		return 0;
 	image.len += len;
 	for (size_t i = 0; i < len; i++)

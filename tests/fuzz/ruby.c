@@ -60,7 +60,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	struct tk_vm_status status;
 	struct tk_getter getter;
 
-	if (!len || !follower || !tk_map_put(&lore, tk_lore_key(&module, TK_LORE_SYMBOLS_SLOT), START + 128))
+	if (!len || !follower ||
+	    !tk_map_put(&lore, tk_lore_key(&module, TK_LORE_SYMBOLS_SLOT), START + 128))
 		return 0;
 	image = (struct image){ tk_reader_of(data, len) };
 	tk_ruby_read_getter(&remote, START, &getter);

@@ -42,7 +42,10 @@ module Takibi
 
       headers = { "content-type" => TYPES[format], "cache-control" => "no-store",
                   "x-takibi-status" => status.to_s }
-      headers["content-disposition"] = "attachment; filename=#{DOWNLOADS[format]}" if DOWNLOADS[format]
+      if DOWNLOADS[format]
+        headers["content-disposition"] =
+          "attachment; filename=#{DOWNLOADS[format]}"
+      end
       [200, headers, [profile.render(format)]]
     end
 

@@ -72,7 +72,8 @@ module Takibi
     # The source of the function with that name, with what each line costs.
     def annotate(name, frames: :default) = Recording.source(@bytes, name, view(frames))
 
-    def inspect = format("#<Takibi::Profile %<samples>d samples in %<duration>.2f s>", samples:, duration:)
+    def inspect = format("#<Takibi::Profile %<samples>d samples in %<duration>.2f s>", samples:,
+                                                                                       duration:)
 
     def +(other) = Profile.new(Recording.merge([@bytes, other._dump(0)]))
 

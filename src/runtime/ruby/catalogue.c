@@ -184,5 +184,11 @@ const char *tk_ruby_catalogue_thread_name(struct tk_ruby_catalogue *catalogue,
 	if (!thread->name || thread->name == catalogue->heap.layout->nil)
 		return "";
 	struct tk_ruby_entry *entry = recall(catalogue, key) ?: read_name(catalogue, thread, key);
-	return entry && prove(catalogue, entry) ? entry->code.routine.name : NULL;
+	if (!entry)
+		return NULL;
+	/* Short threads come to the same addresses and names again, with others in between. */
+	if (tk_map_get_pointer(&catalogue->by_addresses, thread->mem_addr) != entry)
+		entry->first_epoch = epoch_now(catalogue);
+	tk_map_put_pointer(&catalogue->by_addresses, thread->mem_addr, entry);
+	return prove(catalogue, entry) ? entry->code.routine.name : NULL;
 }

@@ -23,10 +23,5 @@ def descend(&)
   descend(&)
 end
 
-if ENV["WITH_STACKPROF"]
-  require "stackprof"
-  # Its CPU timer cannot tick faster than the kernel does.
-  StackProf.start(mode: :wall, interval: 1001, raw: true)
-end
 sleep 0.2 # for a profiler to find us
 File.write("gaps", descend { Array.new(10) { lost_in(0.1) * 1e7 } }.join("\n"))
