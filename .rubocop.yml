@@ -28,3 +28,9 @@ Metrics/MethodLength:
 
 Metrics/AbcSize:
   Max: 30
+
+Style/Documentation:
+  Exclude: ["ruby/test/**/*"]
+
+Metrics/ModuleLength:
+  Exclude: ["tests/programs/**/*"]

@@ -80,13 +80,10 @@ static uint32_t push(struct tk_book *book, uint32_t stack, struct tk_spot spot)
 
 struct tk_sample tk_book_look(struct tk_book *book, VALUE thread)
 {
-	struct tk_sample sample = { tk_now_ns() - book->start_ns,
-		                        1,
-		                        1,
-		                        thread_id(book, thread),
-		                        .labels = (uint32_t)tk_map_get(&book->labels, thread),
-		                        .metric = 1 };
+	struct tk_sample sample = { tk_now_ns() - book->start_ns, .weight = 1, .ticks = 1, .metric = 1 };
 
+	sample.thread = thread_id(book, thread);
+	sample.labels = (uint32_t)tk_map_get(&book->labels, thread);
 	for (int i = read_frames(book, thread); i--;)
 		sample.stack = push(
 			book, sample.stack,

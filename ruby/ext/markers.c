@@ -1,5 +1,4 @@
-/* Markers for the collector's pauses and for waits for the GVL. These hooks may not touch objects.
- */
+/* Markers for collections and for waits for the GVL. These hooks may not touch objects. */
 #include "extension.h"
 
 #include <ruby/debug.h>

@@ -27,16 +27,19 @@ class CountingTest < TakibiTest
     assert_equal 7, calls(profile, "CountingTest::Subject.fails")
     assert_equal 5, calls(profile, "Array#rotate")
     assert_equal 1, calls(profile, "Thread#join")
-    assert_match(/exactly/, profile.to_s)
-    assert_empty(profile.functions.select { |it| it.self.positive? && it.name.include?("Takibi") })
+  end
+
+  def test_its_own_calls_are_left_out
+    profile = Takibi.profile(mode: :calls) { [1].rotate }
+
+    assert_equal ["Array#rotate"], profile.functions.reject { |it| it.self.zero? }.map(&:name)
+    assert_match(/exactly 1$/, profile.to_s)
   end
 
   def test_shares_of_allocations
     subject = Subject.new
     profile = Takibi.profile(mode: :allocations) do
-      100.times do
-        subject.strings && subject.objects
-      end
+      100.times { subject.strings && subject.objects }
     end
     strings, objects = %w[strings objects].map { |it| total(profile, "#{Subject}##{it}") }
 

@@ -14,6 +14,7 @@ struct stay {
 	uint64_t since_ns;
 	uint64_t since_tick;
 	uint64_t seen_tick;
+	struct tk_doubt doubt;
 };
 
 /* The parked threads of one process. */
@@ -155,11 +156,12 @@ static void look_at(struct tk_parking *parking, struct lot *lot, const struct tk
 	if (!stay)
 		return;
 	stay->seen_tick = tick;
-	if (print == stay->print)
+	bool is_still = print == stay->print;
+	if (is_still && !(print && tk_host_settle_doubt(host, &stay->doubt)))
 		return;
 	end_wait(parking, lot, stay, tick, events);
 	if (print && take_stack(parking, host, status, stay->tid, copy, events))
-		*stay = (struct stay){ stay->tid, print, tk_now_ns(), tick, tick };
+		*stay = (struct stay){ stay->tid, print, tk_now_ns(), tick, tick, is_still ? (struct tk_doubt){ 0 } : tk_doubt_about(copy) };
 }
 
 static struct lot *lot_of(struct tk_parking *parking, const struct tk_host *host)

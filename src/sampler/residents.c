@@ -8,6 +8,7 @@
 #define PATIENCE_NS (4 * TK_MS)
 /* At first most of its code is new to us, and a booting program collects garbage often. */
 #define EARLY_PATIENCE_NS (1 * TK_MS)
+#define NAMING_NS (20 * TK_MS)
 #define YOUTH_NS (3 * TK_SECOND)
 /* A program can have a runtime's library, and start it much later or never. */
 #define QUICK_START_NS (200 * TK_MS)
@@ -248,6 +249,22 @@ void tk_residents_observe(struct tk_residents *residents, struct tk_event *event
 	else if (event->type == TK_EVENT_EXEC ||
 	         (event->type == TK_EVENT_EXIT && event->tid == event->pid))
 		forget(residents, event->pid);
+}
+
+struct tk_doubt tk_doubt_about(struct tk_span copy)
+{
+	const struct tk_vm_thread *thread = (const void *)copy.bytes;
+
+	return copy.len > sizeof(*thread) ? (struct tk_doubt){ tk_now_ns(), thread->gc_count }
+	                                  : (struct tk_doubt){ 0 };
+}
+
+bool tk_host_settle_doubt(const struct tk_host *host, struct tk_doubt *doubt)
+{
+	if (!doubt->copied_ns || tk_now_ns() - doubt->copied_ns < NAMING_NS)
+		return false;
+	doubt->copied_ns = 0;
+	return tk_remote_word(&host->remote, host->resident.recipe.gc_count_mem_addr) != doubt->gc_count;
 }
 
 void tk_host_list_threads(struct tk_host *host)

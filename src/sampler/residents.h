@@ -50,6 +50,17 @@ uint64_t tk_residents_patience_ns(const struct tk_residents *residents);
 /* NULL unless the process has a recipe. */
 struct tk_host *tk_residents_find(const struct tk_residents *residents, pid_t pid);
 
+/* A copy of a waiting thread's frames stands for the whole wait. If a collection began before they
+ * were named, some go without names, and a second copy then has them. */
+struct tk_doubt {
+	uint64_t copied_ns; /* 0 for no doubt */
+	uint64_t gc_count;
+};
+
+struct tk_doubt tk_doubt_about(struct tk_span copy);
+/* True, at most once, if there should be a second copy. */
+bool tk_host_settle_doubt(const struct tk_host *host, struct tk_doubt *doubt);
+
 /* Refreshes host->threads. */
 void tk_host_list_threads(struct tk_host *host);
 

@@ -5,7 +5,7 @@
 
 #include "base/map.h"
 #include "process/thread.h"
-#include "sampler/event.h"
+#include "sampler/residents.h"
 
 /* For waits.c. */
 struct tk_wait {
@@ -19,6 +19,7 @@ struct tk_wait {
 	bool had_recipe;
 	bool was_sought;
 	struct tk_vm_status status;
+	struct tk_doubt doubt;
 };
 
 /* For the ptrace sampler. */

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "sampler/refusal.h"
-#include "sampler/residents.h"
 #include "sampler/stack_copy.h"
 #include "unwind/arch/arch.h"
 
@@ -88,10 +87,8 @@ static void find_in_runtime(const struct tk_waits *waits, struct tk_host *host,
 }
 
 /* One sleep in the kernel can go from waiting for work to waiting for the runtime's lock. */
-static bool has_changed_for_runtime(const struct tk_waits *waits, const struct tk_watched *thread)
+static bool has_changed_for_runtime(const struct tk_host *host, const struct tk_wait *wait)
 {
-	const struct tk_host *host = tk_residents_find(waits->sampler->residents, thread->pid);
-	const struct tk_wait *wait = &thread->wait;
 	struct tk_vm_status now;
 
 	if (!host || !wait->bed.sp)
@@ -114,6 +111,7 @@ static struct tk_event *copy_sleeper(struct tk_waits *waits, struct tk_watched *
 		hints.managed =
 			tk_residents_copy_waiting(waits->sampler->residents, host, &thread->wait.status);
 	}
+	thread->wait.doubt = tk_doubt_about(hints.managed);
 	if (bed->pc)
 		tk_regs_set(&regs, tk_arch_host()->sp_reg, bed->sp);
 	return tk_copy_stack(&waits->scratch, thread->pid, thread->tid, &regs, &hints,
@@ -202,10 +200,12 @@ static void account(struct tk_waits *waits, struct tk_watched *thread, struct tk
 	uint64_t period_ns = waits->roster->period_ns;
 	uint64_t now_ns = waits->roster->polled_ns;
 	struct tk_wait *wait = &thread->wait;
+	const struct tk_host *host = tk_residents_find(waits->sampler->residents, thread->pid);
 	bool is_blocked = !thread->is_gone && thread->stat.state != 'R';
+	bool is_still = wait->is_asleep && is_blocked && !thread->gained.slices &&
+	                !has_changed_for_runtime(host, wait);
 
-	if (wait->is_asleep && is_blocked && !thread->gained.slices &&
-	    !has_changed_for_runtime(waits, thread)) {
+	if (is_still && !(host && tk_host_settle_doubt(host, &wait->doubt))) {
 		wait->ticks += thread->ticks;
 		if (!wait->is_announced && now_ns - wait->since_ns > ANNOUNCE_AFTER_NS) {
 			add_wait(waits, thread, TK_STATE_BLOCKED, wait->since_ns, 0, events);
@@ -223,6 +223,8 @@ static void account(struct tk_waits *waits, struct tk_watched *thread, struct tk
 	if (!is_blocked)
 		return;
 	take_stack(waits, thread, events);
+	if (is_still)
+		wait->doubt = (struct tk_doubt){ 0 };
 	wait->is_asleep = true;
 	wait->is_announced = false;
 	wait->ticks = 1 + unseen - for_old;

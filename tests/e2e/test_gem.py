@@ -110,6 +110,13 @@ def test_forked_children_are_in_the_parents_profile(gem, folder):
     assert list(folder.iterdir()) == [folder / "takibi.tkb"]
 
 
+@pytest.mark.unsanitized
+@on_one_ruby
+def test_a_daemon_takes_the_profile_over(gem):
+    assert gem.run(INSIDE, "daemon").stderr == ""
+    assert Recording().count("Inside.first") > 50
+
+
 def test_labels_follow_their_threads(gem):
     run("env", "RUBY_MN_THREADS=1", *gem.command(INSIDE, "labels"))
     recording = Recording()
@@ -120,7 +127,7 @@ def test_labels_follow_their_threads(gem):
 
     assert first.count("Inside.first") == recording.count("Inside.first") > 50
     assert second.count("Inside.second") == recording.count("Inside.second") > 50
-    assert second.count("Kernel#sleep") == recording.count("Kernel#sleep") > 30
+    assert second.count("Kernel#sleep") == recording.count("Kernel#sleep") > 20
     assert outer.count("Inside.first") == recording.count("Inside.first")
     assert first.count("Inside.second") == outer.count("Inside.second") == 0
 

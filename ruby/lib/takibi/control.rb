@@ -10,11 +10,11 @@ module Takibi
     module Forks
       def _fork
         Control.session&.before_fork
-        super.tap { |pid| Control.after_fork if pid.zero? }
+        super.tap { |pid| Control.after_fork(false) if pid.zero? }
       end
 
       def daemon(...)
-        super.tap { Control.after_fork }
+        super.tap { Control.after_fork(true) }
       end
     end
 
@@ -35,7 +35,7 @@ module Takibi
       def marks? = session&.marks?
 
       def start(options, family = nil)
-        begin_session(Session.new(options, family))
+        begin_session(Session.new(options, family, !family))
       end
 
       def stop
@@ -49,11 +49,12 @@ module Takibi
         end
       end
 
-      def after_fork
-        child = @sessions.pop&.after_fork
+      # Whatever it raised, the child would run the parent's code.
+      def after_fork(parent_exits)
         @vacancy = [true]
+        child = @sessions.pop&.after_fork(parent_exits)
         begin_session(child) if child
-      rescue Error => e
+      rescue StandardError => e
         warn "takibi: process #{Process.pid} is not profiled: #{e.message}"
       end
 

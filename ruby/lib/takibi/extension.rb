@@ -2,6 +2,7 @@
 
 require "takibi/takibi"
 
+# What the extension defines is finished here.
 module Takibi
   class Error < StandardError; end
 

@@ -42,10 +42,8 @@ module Takibi
 
       headers = { "content-type" => TYPES[format], "cache-control" => "no-store",
                   "x-takibi-status" => status.to_s }
-      if DOWNLOADS[format]
-        headers["content-disposition"] =
-          "attachment; filename=#{DOWNLOADS[format]}"
-      end
+      file = DOWNLOADS[format]
+      headers["content-disposition"] = "attachment; filename=#{file}" if file
       [200, headers, [profile.render(format)]]
     end
 

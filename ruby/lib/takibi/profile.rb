@@ -20,16 +20,20 @@ module Takibi
 
       # Checks a place to write to, and returns it with a path made absolute.
       def destination(out, format)
-        is_stream = out.respond_to?(:write) && !(defined?(Pathname) && out.is_a?(Pathname))
-        path = is_stream ? "" : File.expand_path(out)
-        Recording.render(nil, format&.to_s || ("tkb" if is_stream), path, 0)
-        return out if is_stream
+        return out.tap { Recording.render(nil, (format || :tkb).to_s, "", 0) } if stream?(out)
+
+        path = File.expand_path(out)
+        Recording.render(nil, format&.to_s, path, 0)
         return path if File.writable?(File.exist?(path) ? path : File.dirname(path))
 
         raise ArgumentError, "cannot write #{out}: its folder is missing, or not writable"
       end
 
       def _load(bytes) = new(bytes)
+
+      private
+
+      def stream?(out) = out.respond_to?(:write) && !(defined?(Pathname) && out.is_a?(Pathname))
     end
 
     def initialize(bytes)
@@ -72,9 +76,7 @@ module Takibi
     # The source of the function with that name, with what each line costs.
     def annotate(name, frames: :default) = Recording.source(@bytes, name, view(frames))
 
-    def inspect = format("#<Takibi::Profile %<samples>d samples in %<duration>.2f s>", samples:,
-                                                                                       duration:)
-
+    def inspect = "#<Takibi::Profile #{samples} samples in #{duration.round(2)} s>"
     def +(other) = Profile.new(Recording.merge([@bytes, other._dump(0)]))
 
     # The bytes of a file in that format.

@@ -10,11 +10,11 @@ module Takibi
     # There, a hook on the collector crashes a Ractor that is starting (Ruby's bug 18464).
     HOOKS_HARM_RACTORS = (RUBY_VERSION.split(".").map(&:to_i) <=> [3, 3]).negative?
 
-    # With a family, it records for the process that made that.
-    def initialize(options, family = nil)
+    # The first of a family gathers the others' recordings, and writes `out:`.
+    def initialize(options, family, is_first)
       @options = options
       @family = family
-      @is_first = !family
+      @is_first = is_first
     end
 
     def marks? = @options.markers?
@@ -22,14 +22,9 @@ module Takibi
     def start
       raise Error, ractor_trouble if @options.mode == :allocations && harms_ractors?
 
-      @file = @family&.join unless @options.continuous?
+      @file = @family&.join unless @is_first
       @native = @options.native(@file ? @file.fileno : -1)
-      if @options.mode == :time && Sampler.start(@native)
-        Sampler.watch(@options.markers? && !harms_ractors?, @options.markers?)
-        Notes.repeat_labels
-      else
-        start_tally
-      end
+      start_sampler or start_tally
       self
     end
 
@@ -51,29 +46,33 @@ module Takibi
     end
 
     # In the child: lets go of the parent's recording, and returns one that has not started.
-    def after_fork
+    def after_fork(parent_exits)
       @tally ? @tally.halt : Sampler.watch(false, false)
       Notes.tally = nil
       @file&.close
-      Session.new(@options, @family).tap(&:leave_out_to_parent)
+      Session.new(@options, @family, @is_first && parent_exits)
     end
 
     def before_ractor
-      return Sampler.watch(false, @options.markers?) unless @tally
+      return Sampler.watch(false, marks?) unless @tally
       return unless @options.mode == :allocations
 
       @tally.halt
       warn "takibi: #{ractor_trouble}, so the profile ends here"
     end
 
-    protected
-
-    def leave_out_to_parent = @is_first = false
-
     private
 
     def harms_ractors? = HOOKS_HARM_RACTORS && Ractor.count > 1
     def ractor_trouble = "before Ruby 3.3, allocations cannot be traced beside Ractors"
+
+    def start_sampler
+      return false unless @options.mode == :time && Sampler.start(@native)
+
+      Sampler.watch(marks? && !harms_ractors?, marks?)
+      Notes.repeat_labels
+      true
+    end
 
     def start_tally
       if @options.continuous?

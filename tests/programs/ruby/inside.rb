@@ -113,9 +113,15 @@ module Inside
       end
     end
 
+    def daemon
+      Takibi.start(interval_ms: 4, out: "takibi.tkb")
+      Process.daemon(true, true)
+      first
+    end
+
     def continuous
       Takibi.continuously("folder", every: 1, interval_ms: 4, labels: { service: "shop" })
-      Takibi.label(job: "long") { third || third }
+      Takibi.label(job: "long") { 2.times { third } }
       Process.wait(fork { second })
     end
   end
