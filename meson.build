@@ -52,6 +52,10 @@ if not get_option('static') and not get_option('fuzz')
   )
 endif
 
+if not get_option('fuzz')
+  subdir('dist')
+endif
+
 if get_option('tests') or get_option('fuzz')
   subdir('tests')
 endif

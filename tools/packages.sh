@@ -54,7 +54,8 @@ need_test_packages() {
 	need_packages libcmocka-dev libc6-dbg g++ gcc-multilib lld mold llvm dwz musl-tools sqlite3 \
 		xz-utils redis-server redis-tools python3 python3-venv util-linux mount podman runc \
 		nginx-light wrk libcap2-bin strace ruby ruby-dev bundler ruby-railties ruby-activerecord ruby-activejob \
-		default-jdk-headless puma ruby-mysql2 mariadb-server ruby-stackprof
+		default-jdk-headless puma ruby-mysql2 mariadb-server ruby-stackprof \
+		systemd man-db zsh fish
 	need_command go golang-go
 	need_command rustc rustc
 	need_command node nodejs
@@ -83,6 +84,18 @@ need_runtimes() {
 	done
 	need_from_conda build/python python=3.12
 	need_from_conda build/node nodejs=24
+}
+
+# The kernel is only unpacked, never installed.
+need_machines() {
+	need_packages qemu-system-x86 busybox-static cpio debootstrap git
+	[[ ! -e build/kernel/vmlinuz ]] || return 0
+	local package
+	package=$(apt-cache depends linux-image-cloud-amd64 | sed -n 's/^ *Depends: //p')
+	echo "dev: unpacking $package into build/kernel" >&2
+	mkdir -p build/kernel
+	(cd build/kernel && quietly apt.log apt-get download "$package" && dpkg-deb -x ./*.deb . &&
+		mv boot/vmlinuz-* vmlinuz && rm -r ./*.deb boot lib usr)
 }
 
 need_async_profiler() {

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/rights.h"
 
 #define FEWEST_FRAMES 256
 
@@ -17,6 +18,7 @@ bool tk_book_begin(struct tk_book *book, const char *metric, const char *unit)
 	tk_profile_intern(profile, metrics, name, tk_profile_string(profile, unit));
 	book->start_ns = tk_now_ns();
 	tk_profile_set_text(profile, TK_FACT_VERSION, TK_VERSION);
+	tk_profile_set_rights(profile, (struct tk_rights){ TK_USERS_ONE, geteuid(), getegid() });
 	tk_profile_set_number(profile, TK_FACT_START_UNIX, tk_clock_ns(CLOCK_REALTIME));
 	tk_profile_set_number(profile, TK_FACT_START_MONOTONIC, book->start_ns);
 	return tk_vec_resize(&book->frames, FEWEST_FRAMES) &&
@@ -80,7 +82,8 @@ static uint32_t push(struct tk_book *book, uint32_t stack, struct tk_spot spot)
 
 struct tk_sample tk_book_look(struct tk_book *book, VALUE thread)
 {
-	struct tk_sample sample = { tk_now_ns() - book->start_ns, .weight = 1, .ticks = 1, .metric = 1 };
+	struct tk_sample sample = { tk_now_ns() - book->start_ns, .weight = 1, .ticks = 1,
+		                        .metric = 1 };
 
 	sample.thread = thread_id(book, thread);
 	sample.labels = (uint32_t)tk_map_get(&book->labels, thread);

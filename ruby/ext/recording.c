@@ -2,10 +2,10 @@
 #include "extension.h"
 
 #include "format/tkb.h"
-#include "process/root.h"
 #include "profile/merge.h"
 #include "report/listings.h"
 #include "report/render.h"
+#include "report/sources.h"
 #include "report/summary.h"
 
 #define LEAST_PERCENT_IN_TREE 0.5
@@ -52,14 +52,13 @@ static struct tk_profile *read_profile(VALUE bytes, struct tk_error *err)
 
 static VALUE carry_out(struct job *job, VALUE bytes, VALUE frames)
 {
-	struct tk_opener own = tk_host_opener();
 	struct tk_error err = { .message = "out of memory" };
 	char *text = NULL;
 	size_t len = 0;
 
 	Check_Type(bytes, T_STRING);
 	job->options.view.frames = (enum tk_frames)NUM2UINT(frames);
-	job->options.sources = (struct tk_source_finder){ own.open, own.context };
+	job->options.sources = tk_source_places_finder(NULL);
 	VALUE raised_before = rb_errinfo();
 	struct tk_profile *profile = read_profile(bytes, &err);
 	FILE *out = open_memstream(&text, &len);

@@ -46,6 +46,12 @@ static const char usage[] =
 	"Samples all the time, into a rolling folder of recordings that report, diff and serve read.\n"
 	"With no target it samples the whole machine. Nothing leaves it without --push.";
 
+static const char *const examples[] = {
+	"agent --dir /var/lib/takibi --label env=prod",
+	"agent --dir profiles --push http://localhost:4040 -p 1234",
+	NULL,
+};
+
 static const struct tk_option options[] = {
 	{ FOLDER, "dir", "DIR", "the folder, which is made if it is missing" },
 	{ MAX_AGE, "max-age", "TIME", "delete older recordings (default: 7d; 0 for never)" },
@@ -254,6 +260,7 @@ static int run(int argc, char **argv)
 	};
 	struct tk_syntax syntax = {
 		usage,
+		examples,
 		.ends_with_command = true,
 		.groups = { { options, take, &agent },
 		            tk_label_options(&agent.labels),

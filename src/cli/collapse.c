@@ -35,6 +35,11 @@ static const char usage[] =
 	"Folds the text of 'perf script' into one line for each stack, as stackcollapse-perf.pl does.\n"
 	"Without a file it reads standard input.";
 
+static const char *const examples[] = {
+	"collapse --all stacks.perf",
+	NULL,
+};
+
 static const struct tk_option options[] = {
 	{ PID, "pid", NULL, "start stacks with NAME-PID" },
 	{ TID, "tid", NULL, "start stacks with NAME-PID/TID" },
@@ -117,7 +122,8 @@ static int carry_out(struct collapsing *c, char **names)
 static int run(int argc, char **argv)
 {
 	struct collapsing c = { .how.workers = 1 };
-	struct tk_syntax syntax = { usage, .is_perl_style = true, .groups = { { options, take, &c } } };
+	struct tk_syntax syntax = { usage, examples, .is_perl_style = true,
+		                        .groups = { { options, take, &c } } };
 	cpu_set_t cpus;
 	char **words;
 

@@ -40,6 +40,12 @@ static const char usage[] =
 	"explain.\n"
 	"Either may be a part of an agent's folder: DIR@03:00..03:10, or DIR@version=2.";
 
+static const char *const examples[] = {
+	"diff before.tkb after.tkb -o diff.html",
+	"diff main.tkb branch.tkb --fail-above 3",
+	NULL,
+};
+
 static const struct tk_option options[] = {
 	{ ABSOLUTE, "absolute", NULL, "both did the same work: compare amounts, not shares" },
 	{ FAIL_ABOVE, "fail-above", "PERCENT",
@@ -328,6 +334,7 @@ static int run(int argc, char **argv)
 	tk_auto(comparison_clear) struct comparison c = { 0 };
 	struct tk_syntax syntax = {
 		usage,
+		examples,
 		.groups = { { options, take, &c },
 		            tk_reading_options(&c.inputs.reading),
 		            tk_inputs_options(&c.inputs),

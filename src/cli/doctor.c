@@ -11,6 +11,11 @@ static const char usage[] =
 	"Says which samplers work here, for a command or for these processes, and what would make the\n"
 	"others work. It changes nothing.";
 
+static const char *const examples[] = {
+	"doctor -p 1234",
+	NULL,
+};
+
 static const struct tk_option options[] = {
 	{ 'p', "pid", "PID[,PID]", "ask about running processes" },
 	{ 0 },
@@ -90,7 +95,7 @@ static int examine(struct tk_target *target)
 static int run(int argc, char **argv)
 {
 	tk_auto(tk_target_clear) struct tk_target target = TK_TARGET_EMPTY;
-	struct tk_syntax syntax = { usage, .groups = { tk_target_options(&target) } };
+	struct tk_syntax syntax = { usage, examples, .groups = { tk_target_options(&target) } };
 	/* A child to try the samplers on. It never gets as far as its exec. */
 	char *stand_in[] = { "true", NULL };
 	struct tk_error err = { 0 };

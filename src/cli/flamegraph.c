@@ -58,6 +58,11 @@ static const char usage[] =
 	"Usage: takibi flamegraph [OPTIONS] [FILE...] > flame.svg\n\n"
 	"Draws folded stacks, as flamegraph.pl does. Without a file it reads standard input.";
 
+static const char *const examples[] = {
+	"flamegraph --title Checkout --colors java stacks.folded > flame.svg",
+	NULL,
+};
+
 static const struct tk_option options[] = {
 	{ TITLE, "title", "TEXT", "the heading (default: Flame Graph)" },
 	{ SUBTITLE, "subtitle", "TEXT", "a second heading" },
@@ -304,7 +309,8 @@ static int run(int argc, char **argv)
 		.background = "",
 		.attribute_file = "",
 	};
-	struct tk_syntax syntax = { usage, .is_perl_style = true, .groups = { { options, take, &d } } };
+	struct tk_syntax syntax = { usage, examples, .is_perl_style = true,
+		                        .groups = { { options, take, &d } } };
 	struct tk_error err = { 0 };
 	char **words;
 	enum tk_parsed parsed = tk_parse_options(&syntax, argc, argv, &words);

@@ -20,7 +20,7 @@ enum {
 };
 
 static const struct tk_option options[] = {
-	{ MODE, "mode", "MODE", "of a wall recording, keep only cpu or offcpu" },
+	{ MODE, "mode", "cpu|offcpu", "keep that part of a wall recording" },
 	{ SINCE, "since", "TIME", "keep the samples since 15m ago, 03:12 or 2026-03-01T03:12Z" },
 	{ UNTIL, "until", "TIME", "and before this time" },
 	{ FROM, "from", "SECONDS", "keep the samples from this far into the profile" },

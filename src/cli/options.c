@@ -50,12 +50,12 @@ static void prepare(struct parser *parser, const struct tk_syntax *syntax)
 	add_option(parser, &help_option, NULL);
 }
 
-static void print_help(const struct parser *parser, const char *usage)
+static void print_help(const struct parser *parser, const struct tk_syntax *syntax)
 {
-	printf("%s\n\nOptions:\n", usage);
+	printf("%s\n\nOptions:\n", syntax->usage);
 	for (size_t i = 0; i < parser->count; i++) {
 		const struct tk_option *option = parser->options[i];
-		char spelling[64];
+		char spelling[96];
 
 		snprintf(spelling, sizeof(spelling), "--%s %s", option->name, option->argument ?: "");
 		if (option->id < TK_LONG_ONLY)
@@ -64,6 +64,9 @@ static void print_help(const struct parser *parser, const char *usage)
 			printf("      ");
 		printf("%-22s %s\n", spelling, option->help);
 	}
+	puts("\nExamples:");
+	for (const char *const *example = syntax->examples; *example; example++)
+		printf("  takibi %s\n", *example);
 }
 
 static size_t index_of(const struct parser *parser, int found)
@@ -146,7 +149,7 @@ enum tk_parsed tk_parse_options(const struct tk_syntax *syntax, int argc, char *
 	opterr = 0;
 	for (int found; (found = next_option(&parser, syntax->is_perl_style, argc, argv)) >= 0;) {
 		if (found == help_option.id || found == FIRST_LONG + (int)parser.count - 1) {
-			print_help(&parser, syntax->usage);
+			print_help(&parser, syntax);
 			return TK_PARSED_HELP;
 		}
 		if (!take(&parser, found, argv[optind - 1], &err)) {

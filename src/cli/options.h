@@ -7,6 +7,8 @@
 #include "process/procfs.h"
 #include "profile/states.h"
 
+/* An argument in lower case lists its choices. tools/describe makes the manual page and the
+ * completions from what these print. */
 struct tk_option {
 	int id; /* its letter, or a number from TK_LONG_ONLY up */
 	const char *name;
@@ -26,8 +28,9 @@ struct tk_option_group {
 
 struct tk_syntax {
 	const char *usage;
-	bool ends_with_command; /* so its options end at the first other word */
-	bool is_perl_style;     /* so a long option may have one hyphen, and any case */
+	const char *const *examples; /* up to a NULL */
+	bool ends_with_command;      /* so its options end at the first other word */
+	bool is_perl_style;          /* so a long option may have one hyphen, and any case */
 	struct tk_option_group groups[10];
 };
 

@@ -27,7 +27,7 @@ static const struct tk_option options[] = {
 };
 
 #define FRAME_OPTIONS \
-	{ FRAMES, "frames", "WHICH", "all, native or managed; by default, all but Ruby's plumbing" }, \
+	{ FRAMES, "frames", "all|native|managed", "by default, all but Ruby's plumbing" }, \
 	{ \
 		KIND, "kind", "KIND[,KIND]", \
 			"show only these frames: mine, app, gem, vm, kernel and so on" \

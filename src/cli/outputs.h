@@ -3,8 +3,8 @@
 
 #include "cli/file.h"
 #include "cli/options.h"
-#include "cli/sources.h"
 #include "report/render.h"
+#include "report/sources.h"
 
 struct tk_output {
 	struct tk_file file;

@@ -25,6 +25,12 @@ static const char usage[] =
 	"Sends profiles to Pyroscope, or to an OpenTelemetry backend over OTLP/HTTP. Of a folder, it\n"
 	"sends the finished recordings that have not been sent there yet.";
 
+static const char *const examples[] = {
+	"push takibi.tkb http://localhost:4040",
+	"push /var/lib/takibi http://localhost:4318",
+	NULL,
+};
+
 static const struct tk_option options[] = {
 	{ TK_LONG_ONLY, "retry-for", "TIME", "give up on a failing backend after this (default: 2m)" },
 	{ 0 },
@@ -132,9 +138,10 @@ static int carry_out(struct push *push, char **names, size_t count)
 static int run(int argc, char **argv)
 {
 	tk_auto(push_clear) struct push push = { .patience_ns = DEFAULT_PATIENCE_NS };
-	struct tk_syntax syntax = { usage, .groups = { tk_label_options(&push.labels),
-		                                           tk_push_choice_options(&push.choice),
-		                                           { options, take, &push.patience_ns } } };
+	struct tk_syntax syntax = { usage, examples,
+		                        .groups = { tk_label_options(&push.labels),
+		                                    tk_push_choice_options(&push.choice),
+		                                    { options, take, &push.patience_ns } } };
 	struct tk_error err = { 0 };
 	size_t count = 0;
 	char **words;

@@ -24,7 +24,7 @@ enum {
 static const struct tk_protocol *const protocols[] = { &tk_protocol_pyroscope, &tk_protocol_otlp };
 
 static const struct tk_option options[] = {
-	{ PROTOCOL, "protocol", "NAME", "pyroscope, or otlp (the default for port 4318)" },
+	{ PROTOCOL, "protocol", "pyroscope|otlp", "by default pyroscope, and otlp for port 4318" },
 	{ TENANT, "tenant", "ID", "send this as X-Scope-OrgID" },
 	{ BASIC_FILE, "basic-auth-file", "FILE", "holds USER:PASSWORD (default: $" BASIC_VARIABLE ")" },
 	{ BEARER_FILE, "bearer-token-file", "FILE", "holds a token (default: $" BEARER_VARIABLE ")" },

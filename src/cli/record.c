@@ -33,6 +33,13 @@ static const char usage[] =
 	"Samples a program with all its threads and children, and writes takibi.tkb and takibi.html.\n"
 	"With -o it writes those files instead, and takibi.tkb if none of them is a recording.";
 
+static const char *const examples[] = {
+	"record -- ./server --port 8080",
+	"record -p 1234 -d 30 -o flame.svg",
+	"record --mode wall --container web",
+	NULL,
+};
+
 static const struct tk_option options[] = {
 	{ 'F', "frequency", "HZ", "samples a second (default: 999; 199 with ptrace; 99 in wall mode)" },
 	{ 0 },
@@ -121,21 +128,6 @@ static bool settle(struct record *record, char **words, struct tk_error *err)
 	       settle_outputs(record, err);
 }
 
-/* Any of several processes could name a file that only another may read. */
-static void confine_sources(struct record *record)
-{
-	const struct tk_target *target = &record->target;
-	struct tk_source_places *places = &record->outputs.places;
-	const tk_pids *pids = &target->scope.pids;
-
-	tk_source_places_confine(
-		places, pids->len && (pids->len == 1 || target->scope.container) ? pids->at[0] : 0);
-	if (target->has_user && tk_target_is_launched(target)) {
-		places->root.uid = target->user.uid;
-		places->root.gid = target->user.gid;
-	}
-}
-
 static struct tk_recorder *begin(struct record *record, struct tk_error *err)
 {
 	struct tk_target *target = &record->target;
@@ -144,7 +136,8 @@ static struct tk_recorder *begin(struct record *record, struct tk_error *err)
 	if (!tk_outputs_check(&record->outputs, err) || !tk_target_prepare(target, err))
 		return NULL;
 	tk_target_fill_options(target, &record->options);
-	confine_sources(record);
+	if (target->scope.pids.len)
+		tk_source_places_enter(&record->outputs.places, target->scope.pids.at[0]);
 	tk_auto(tk_recorder_free_local) struct tk_recorder *recorder =
 		tk_recorder_new(&record->options, err);
 	if (!recorder || (file->fd < 0 && !tk_file_open(file, err)) ||
@@ -261,6 +254,7 @@ static int run(int argc, char **argv)
 	tk_auto(record_clear) struct record record = { .target = TK_TARGET_EMPTY };
 	struct tk_syntax syntax = {
 		usage,
+		examples,
 		.ends_with_command = true,
 		.groups = { tk_target_options(&record.target),
 		            tk_target_wide_options(&record.target),

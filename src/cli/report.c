@@ -33,16 +33,21 @@ enum {
 static const char usage[] =
 	"Usage: takibi report [FILE|DIR...] [OPTIONS]\n\n"
 	"Lists the hottest functions of a profile, or converts it. Several are merged. FILE is a\n"
-	"recording, perf.data, perf script text, folded stacks or pprof; by default it is the newer "
-	"of\n"
-	"takibi.tkb and perf.data, and - is standard input. '-o -' writes folded stacks to standard "
-	"output.";
+	"recording, perf.data, perf script text, folded stacks or pprof, or - for standard input.\n"
+	"The default is the newer of takibi.tkb and perf.data. '-o -' prints folded stacks.";
+
+static const char *const examples[] = {
+	"report --sort total",
+	"report perf.data -o flame.svg",
+	"report /var/lib/takibi --since 03:10 --until 03:15",
+	NULL,
+};
 
 static const struct tk_option options[] = {
 	{ 'i', "input", "FILE", "the same as FILE" },
 	{ JSON, "json", NULL, "print the summary and all functions as JSON" },
 	{ 'n', "limit", "N", "list N functions, or all for 0 (default: 20)" },
-	{ SORT, "sort", "WHAT", "rank by self (the default) or total" },
+	{ SORT, "sort", "self|total", "what to rank by (default: self)" },
 	{ TREE, "tree", NULL, "print the call tree" },
 	{ LEAST, "min-percent", "PERCENT", "leave smaller calls out of the tree (default: 0.5)" },
 	{ CALLERS, "callers", "FUNCTION", "print what calls it, and what it calls" },
@@ -151,6 +156,7 @@ static int run(int argc, char **argv)
 	tk_auto(report_clear) struct report report = { .least_percent = DEFAULT_LEAST_PERCENT };
 	struct tk_syntax syntax = {
 		usage,
+		examples,
 		.groups = { { options, take, &report },
 		            tk_reading_options(&report.inputs.reading),
 		            tk_inputs_options(&report.inputs),

@@ -11,13 +11,13 @@ enum {
 };
 
 static const struct tk_option options[] = {
-	{ MODE, "mode", "MODE", "cpu (the default), wall or offcpu" },
+	{ MODE, "mode", "cpu|wall|offcpu", "which threads to sample (default: those on the cpu)" },
 	{ 'd', "duration", "SECONDS", "stop sampling after this long; a command runs on" },
 	{ DELAY, "delay", "SECONDS", "wait this long before sampling" },
 	{ 'e', "event", "EVENT",
 	  "cpu-clock (the default), page-faults, cycles and so on; :u or :k after it" },
 	{ 'c', "count", "N", "sample one event in N, in place of -F" },
-	{ SAMPLER, "sampler", "NAME", "auto (the default), bpf, perf or ptrace" },
+	{ SAMPLER, "sampler", "auto|bpf|perf|ptrace", "by default, the best that works" },
 	{ 0 },
 };
 

@@ -31,6 +31,11 @@ static const char usage[] =
 	"Prints each sample of any profile, as 'perf script' does. Without a file it reads a pipe, or\n"
 	"else the newer of takibi.tkb and perf.data.";
 
+static const char *const examples[] = {
+	"script -i perf.data -F +pid",
+	NULL,
+};
+
 static const struct tk_option options[] = {
 	{ 'i', "input", "FILE", "the profile to print; may be repeated" },
 	{ 'F', "fields", "FIELD[,FIELD]",
@@ -143,6 +148,7 @@ static int run(int argc, char **argv)
 		                                            .fields = USUAL_FIELDS };
 	struct tk_syntax syntax = {
 		usage,
+		examples,
 		.groups = { { options, take, &s },
 		            tk_reading_options(&s.inputs.reading),
 		            tk_inputs_options(&s.inputs),

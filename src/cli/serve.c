@@ -35,6 +35,12 @@ static const char usage[] = "Usage: takibi serve [OPTIONS] [FILE... | DIR]\n"
 							"to takibi.tkb, and can be watched as it runs. An agent's folder is "
 							"shown as a chart over time.";
 
+static const char *const examples[] = {
+	"serve takibi.tkb",
+	"serve -- ruby app.rb",
+	NULL,
+};
+
 static const struct tk_option options[] = {
 	{ PORT, "port", "PORT", "the port to listen on (default: any that is free)" },
 	{ ADDRESS, "address", "IP", "the address to listen on (default: 127.0.0.1)" },
@@ -225,10 +231,11 @@ static int run(int argc, char **argv)
 {
 	tk_auto(serving_clear) struct serving s = { .server = { "127.0.0.1", 0, answer, &s },
 		                                        .inputs.reading.is_quiet = true };
-	struct tk_syntax syntax = { usage, .groups = { { options, take, &s.server },
-		                                           tk_reading_options(&s.inputs.reading),
-		                                           tk_inputs_options(&s.inputs),
-		                                           tk_outputs_view_options(&s.outputs) } };
+	struct tk_syntax syntax = { usage, examples,
+		                        .groups = { { options, take, &s.server },
+		                                    tk_reading_options(&s.inputs.reading),
+		                                    tk_inputs_options(&s.inputs),
+		                                    tk_outputs_view_options(&s.outputs) } };
 	struct tk_error err = { 0 };
 	int own = 1;
 

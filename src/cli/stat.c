@@ -30,6 +30,12 @@ static const char usage[] = "Usage: takibi stat [OPTIONS] -- COMMAND...\n"
 							"       takibi stat [OPTIONS] -p PID[,PID] [-- sleep SECONDS]\n\n"
 							"Counts what a program uses, with all its threads and children.";
 
+static const char *const examples[] = {
+	"stat -r 5 -- make",
+	"stat -p 1234 -d 10 --json",
+	NULL,
+};
+
 static const struct tk_option options[] = {
 	{ 'e', "event", "EVENT[,...]", "count these, in place of the usual hardware counters" },
 	{ 'r', "repeat", "N", "run the command N times, and show the spread" },
@@ -256,6 +262,7 @@ static int run(int argc, char **argv)
 	};
 	struct tk_syntax syntax = {
 		usage,
+		examples,
 		.ends_with_command = true,
 		.groups = { tk_target_options(&stat.target), { options, take, &stat } },
 	};

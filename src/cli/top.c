@@ -40,13 +40,18 @@ static const char usage[] =
 	"       takibi top [OPTIONS] -- COMMAND...\n\n"
 	"Shows the hottest functions of the last few seconds, as they change. It writes no file.";
 
+static const char *const examples[] = {
+	"top -p 1234",
+	NULL,
+};
+
 static const struct tk_option options[] = {
 	{ 'i', "interval", "SECONDS", "how often to show a table (default: 1)" },
 	{ 'd', "duration", "SECONDS", "stop after this long" },
 	{ 'n', "limit", "N", "list N functions (default: as many as fit)" },
-	{ SORT, "sort", "WHAT", "rank by self (the default) or total" },
+	{ SORT, "sort", "self|total", "what to rank by (default: self)" },
 	{ 'F', "frequency", "HZ", "samples a second" },
-	{ SAMPLER, "sampler", "NAME", "auto (the default), bpf, perf or ptrace" },
+	{ SAMPLER, "sampler", "auto|bpf|perf|ptrace", "by default, the best that works" },
 	{ 0 },
 };
 
@@ -222,6 +227,7 @@ static int run(int argc, char **argv)
 	tk_auto(top_clear) struct top top = { .target = TK_TARGET_EMPTY, .interval_ns = TK_SECOND };
 	struct tk_syntax syntax = {
 		usage,
+		examples,
 		.ends_with_command = true,
 		.groups = { tk_target_options(&top.target),
 		            tk_target_wide_options(&top.target),

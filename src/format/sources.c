@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #define LARGEST_SOURCE (16 * TK_MIB)
@@ -26,13 +27,15 @@ static bool is_named_as_source(const char *path)
 bool tk_source_read(struct tk_source *source, const struct tk_source_finder *finder,
                     const struct tk_profile *profile, const char *path)
 {
-	tk_auto_close int fd = finder->open && *path ? finder->open(finder->context, path) : -1;
+	tk_auto_close int fd =
+		finder->open && *path ? finder->open(finder->context, profile, path) : -1;
 	uint64_t start_ns = tk_profile_fact_number(profile, TK_FACT_START_UNIX);
 	char start[2];
+	struct tk_path real;
 	struct stat file;
 
 	if (fd < 0 || fstat(fd, &file) != 0 || (size_t)file.st_size > LARGEST_SOURCE ||
-	    !(is_named_as_source(path) ||
+	    !(is_named_as_source(tk_path_of(fd, &real)) ||
 	      (pread(fd, start, sizeof(start), 0) == 2 && !memcmp(start, "#!", 2))))
 		return false;
 	source->has_changed =

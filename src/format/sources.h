@@ -7,7 +7,7 @@
 
 struct tk_source_finder {
 	/* A descriptor for reading a regular file, or -1. NULL finds nothing. */
-	int (*open)(const void *context, const char *path);
+	int (*open)(const void *context, const struct tk_profile *profile, const char *path);
 	const void *context;
 };
 

@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "library/session.h"
-#include "process/root.h"
 #include "report/render.h"
+#include "report/sources.h"
 #include "sampler/self.h"
 
 struct tk_recording {
@@ -70,8 +70,7 @@ uint64_t tk_time_ns(void)
 
 bool tk_write(const struct tk_recording *recording, const char *path)
 {
-	struct tk_opener own = tk_host_opener();
-	struct tk_write_options options = { .sources = { own.open, own.context } };
+	struct tk_write_options options = { .sources = tk_source_places_finder(NULL) };
 	struct tk_error *err = &last_error;
 
 	if (!recording || !path)

@@ -6,8 +6,10 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "base/util.h"
+#include "base/path.h"
 #include "process/procfs.h"
+
+#define MOST_GROUPS 256
 
 bool tk_root_open(struct tk_root *root, pid_t pid)
 {
@@ -41,8 +43,23 @@ void tk_root_close(struct tk_root *root)
 
 bool tk_root_same(const struct tk_root *a, const struct tk_root *b)
 {
+	return tk_root_same_files(a, b) && a->uid == b->uid && a->gid == b->gid;
+}
+
+bool tk_root_same_files(const struct tk_root *a, const struct tk_root *b)
+{
 	return a->device == b->device && a->inode == b->inode &&
-	       a->mount_namespace == b->mount_namespace && a->uid == b->uid && a->gid == b->gid;
+	       a->mount_namespace == b->mount_namespace;
+}
+
+bool tk_root_is_ours(const struct tk_root *root)
+{
+	struct tk_root own;
+
+	if (!tk_root_open(&own, getpid()))
+		return false;
+	tk_root_close(&own);
+	return tk_root_same_files(root, &own);
 }
 
 int tk_reopen_regular(int path_fd)
@@ -92,18 +109,49 @@ int tk_root_open_file(const struct tk_root *root, const char *path)
 	return tk_reopen_regular(fd);
 }
 
-/* The file system ids belong to the calling thread alone. */
+/* Its path is as its own mount namespace has it, and each folder on that must let everyone in. */
+int tk_root_open_public(const struct tk_root *root, const char *path)
+{
+	tk_auto_close int fd = tk_root_open_file(root, path);
+	struct tk_path top;
+	struct tk_path real;
+	struct stat file;
+
+	if (fd < 0 || fstat(fd, &file) != 0 || !(file.st_mode & S_IROTH))
+		return -1;
+	size_t top_len = strlen(tk_path_of(root->fd, &top));
+	if (!top_len || strncmp(tk_path_of(fd, &real), top.text, top_len) != 0)
+		return -1;
+	char *inside = real.text + top_len + (top_len > 1);
+	for (char *slash; (slash = strrchr(inside, '/'));) {
+		*slash = '\0';
+		if (fstatat(root->fd, inside, &file, AT_SYMLINK_NOFOLLOW) != 0 || !(file.st_mode & S_IXOTH))
+			return -1;
+	}
+	return tk_move_fd(&fd);
+}
+
+/* The file system ids belong to the calling thread alone, and so do the groups of the bare call. */
 static int open_as_target(const void *context, const char *path)
 {
 	const struct tk_root *root = context;
+	gid_t groups[MOST_GROUPS];
 
 	if (geteuid() != 0 || root->uid == 0)
 		return tk_root_open_file(root, path);
+	int count = getgroups(MOST_GROUPS, groups);
+	if (count < 0 || (count && syscall(SYS_setgroups, 0, NULL) != 0))
+		return tk_root_open_public(root, path);
 	gid_t gid = (gid_t)setfsgid(root->gid);
 	uid_t uid = (uid_t)setfsuid(root->uid);
-	int fd = tk_root_open_file(root, path);
+	/* Neither call tells of its failure, as without CAP_SETUID. */
+	bool has_changed =
+		(uid_t)setfsuid(root->uid) == root->uid && (gid_t)setfsgid(root->gid) == root->gid;
+	int fd = (has_changed ? tk_root_open_file : tk_root_open_public)(root, path);
 	setfsuid(uid);
 	setfsgid(gid);
+	if (count)
+		syscall(SYS_setgroups, count, groups);
 	return fd;
 }
 

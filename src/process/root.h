@@ -21,7 +21,10 @@ struct tk_root {
 /* False if the process is gone or out of reach. */
 bool tk_root_open(struct tk_root *root, pid_t pid);
 void tk_root_close(struct tk_root *root);
+/* These serve a closed one too. The first also compares the users. */
 bool tk_root_same(const struct tk_root *a, const struct tk_root *b);
+bool tk_root_same_files(const struct tk_root *a, const struct tk_root *b);
+bool tk_root_is_ours(const struct tk_root *root);
 
 /* These return a descriptor for reading a regular file, or -1. Nothing else is ever opened, since
  * opening a device or a pipe has effects. */
@@ -31,6 +34,8 @@ int tk_reopen_regular(int path_fd);
 int tk_open_regular(const char *path);
 /* Symbolic links stay inside the root. */
 int tk_root_open_file(const struct tk_root *root, const char *path);
+/* The same, if every user may read it. */
+int tk_root_open_public(const struct tk_root *root, const char *path);
 
 /* Opens files in the root with no more rights than the target has. root must outlive it. */
 struct tk_opener tk_root_opener(const struct tk_root *root);

@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "profile/rights.h"
 #include "profile/schema.h"
 #include "profile/states.h"
 
@@ -139,12 +140,16 @@ static void join_facts(struct tk_profile *into, const struct tk_profile *from)
 	tk_auto(tk_buffer_clear) struct tk_buffer targets = { 0 };
 	const char *target = tk_profile_fact_text(into, TK_FACT_TARGET);
 	const char *other = tk_profile_fact_text(from, TK_FACT_TARGET);
+	struct tk_rights rights = tk_profile_rights(from);
 	bool knows_cpu_time = knows_its_cpu_time(into) && knows_its_cpu_time(from);
 
 	for (size_t i = 0; i < TK_COUNT(sums); i++)
 		replace_number(into, sums[i],
 		               tk_profile_fact_number(into, sums[i]) +
 		                   tk_profile_fact_number(from, sums[i]));
+	if (from->samples.len > 1)
+		tk_profile_set_rights(
+			into, into->samples.len > 1 ? tk_rights_meet(tk_profile_rights(into), rights) : rights);
 	if (!knows_cpu_time)
 		replace_number(into, TK_FACT_CPU_TIME, 0);
 	for (size_t i = 0; i < TK_COUNT(rates); i++) {

@@ -101,6 +101,11 @@ struct tk_fact {
 	"stacks_as_given"             /* by another tool, so a cut one need not say so */
 #define TK_FACT_PARTIAL "partial" /* only some of the CPU time was to be sampled */
 #define TK_FACT_EXACT "exact"     /* every event was counted */
+/* Those of rights.h. */
+#define TK_FACT_USERS "users"
+#define TK_FACT_UID "uid"
+#define TK_FACT_GID "gid"
+#define TK_FACT_ROOTS "roots"
 #define TK_FACT_WARNING "warning"
 
 /* The sampler of a perf.data file. */

@@ -255,6 +255,7 @@ static struct tk_losses report(struct tk_capture *capture, uint64_t now_ns)
 {
 	const struct tk_sampler *sampler = capture->drain.sampler;
 	const struct tk_losses *before = &capture->losses_before;
+	enum tk_scope_kind kind = capture->options->scope->kind;
 	struct tk_losses losses = { sampler->lost_samples + capture->drain.dropped_samples,
 		                        sampler->lost_side_events, sampler->throttled };
 	struct tk_profile *profile = tk_ledger_lock(capture->ledger);
@@ -263,6 +264,9 @@ static struct tk_losses report(struct tk_capture *capture, uint64_t now_ns)
 	                      now_ns - TK_MIN(now_ns, capture->ledger->start_ns));
 	tk_profile_set_number(profile, TK_FACT_LOST_SAMPLES, losses.samples - before->samples);
 	tk_profile_set_number(profile, TK_FACT_LOST_EVENTS, losses.side_events - before->side_events);
+	tk_profile_set_rights(profile,
+	                      tk_witness_rights(&capture->drain.witness,
+	                                        kind != TK_SCOPE_ALL && kind != TK_SCOPE_CGROUP));
 	tk_profile_set_number(profile, TK_FACT_UNSTEADY, sampler->is_unsteady);
 	tk_profile_set_number(profile, TK_FACT_THROTTLED, losses.throttled - before->throttled);
 	tk_ledger_unlock(capture->ledger);

@@ -3,6 +3,7 @@
 void tk_drain_clear(struct tk_drain *drain)
 {
 	tk_residents_clear(&drain->residents);
+	tk_witness_clear(&drain->witness);
 	tk_events_clear(&drain->pending);
 	tk_map_clear(&drain->threads);
 	tk_vec_clear(&drain->strays);
@@ -141,8 +142,10 @@ void tk_drain_pass_on(struct tk_drain *drain, uint64_t watermark_ns)
 			free(event);
 			continue;
 		}
-		if (i < ready)
+		if (i < ready) {
+			tk_witness_observe(&drain->witness, event);
 			tk_residents_observe(&drain->residents, event);
+		}
 		pending->list.at[kept++] = pending->list.at[i];
 	}
 	ready -= pending->list.len - kept;

@@ -6,6 +6,7 @@
 #include "process/scope.h"
 #include "record/queue.h"
 #include "record/services.h"
+#include "record/witness.h"
 #include "sampler/residents.h"
 #include "sampler/roster.h"
 #include "sampler/sampler.h"
@@ -23,6 +24,7 @@ struct tk_drain {
 	bool is_thrifty; /* so it takes no trouble over a process that came and went unsampled */
 
 	struct tk_residents residents;
+	struct tk_witness witness;
 	struct tk_events pending;
 	struct tk_map threads; /* those followed, from tid to pid */
 	pid_t awaiting_exec;   /* its samples are left out until then */

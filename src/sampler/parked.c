@@ -161,7 +161,10 @@ static void look_at(struct tk_parking *parking, struct lot *lot, const struct tk
 		return;
 	end_wait(parking, lot, stay, tick, events);
 	if (print && take_stack(parking, host, status, stay->tid, copy, events))
-		*stay = (struct stay){ stay->tid, print, tk_now_ns(), tick, tick, is_still ? (struct tk_doubt){ 0 } : tk_doubt_about(copy) };
+		*stay =
+			(struct stay){ stay->tid,   print,
+			               tk_now_ns(), tick,
+			               tick,        is_still ? (struct tk_doubt){ 0 } : tk_doubt_about(copy) };
 }
 
 static struct lot *lot_of(struct tk_parking *parking, const struct tk_host *host)

@@ -264,7 +264,8 @@ bool tk_host_settle_doubt(const struct tk_host *host, struct tk_doubt *doubt)
 	if (!doubt->copied_ns || tk_now_ns() - doubt->copied_ns < NAMING_NS)
 		return false;
 	doubt->copied_ns = 0;
-	return tk_remote_word(&host->remote, host->resident.recipe.gc_count_mem_addr) != doubt->gc_count;
+	return tk_remote_word(&host->remote, host->resident.recipe.gc_count_mem_addr) !=
+	       doubt->gc_count;
 }
 
 void tk_host_list_threads(struct tk_host *host)

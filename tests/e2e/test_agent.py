@@ -124,7 +124,7 @@ def test_a_whole_machine_with_the_units_privileges(root, shapes):
 
 
 def copy_unit():
-    Path(UNIT.name).write_text(UNIT.read_text().replace("/usr/local/bin/takibi", str(TAKIBI)))
+    Path(UNIT.name).write_text(UNIT.read_text().replace("=takibi agent", f"={TAKIBI} agent"))
     return f"./{UNIT.name}"
 
 

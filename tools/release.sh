@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# What is handed to users: the static file, a tarball of it, and a Debian package.
+
+static() {
+	need_build_packages
+	need_packages libbz2-dev
+	compile build/static -Dstatic=true
+	strip -o build/takibi-static build/static/takibi
+	write_notices >build/takibi-static.notices
+}
+
+# The static file holds other people's code, some of it under the LGPL, so this must go with it.
+write_notices() {
+	local package
+	cat LICENSE
+	for package in libc6-dev libdw-dev libelf-dev libbpf-dev libiberty-dev libzstd-dev libdeflate-dev \
+		liblzma-dev zlib1g-dev libbz2-dev; do
+		printf '\n==== %s ====\n\n' "${package%-dev}"
+		cat "/usr/share/doc/$package/copyright" 2>/dev/null || echo "See the licence of ${package%-dev}."
+	done
+	for package in LGPL-2.1 LGPL-3 GPL-3; do
+		printf '\n==== %s ====\n\n' "$package"
+		cat "/usr/share/common-licenses/$package" 2>/dev/null || echo "See gnu.org/licenses."
+	done
+}
+
+# It is laid out as a prefix, to be unpacked into /usr/local or ~/.local.
+tarball() {
+	local name stage=$PWD/build/static/stage
+	name=takibi-$(<VERSION)-linux-$(uname -m)
+	rm -rf "$stage"
+	quietly build/static/install.log meson install -C build/static --no-rebuild --destdir "$stage"
+	install build/takibi-static "$stage/usr/local/bin/takibi"
+	install -m 644 build/takibi-static.notices "$stage/usr/local/share/doc/takibi/NOTICES"
+	mv "$stage/usr/local" "$stage/$name"
+	tar -C "$stage" --owner 0 --group 0 --sort name -czf "build/$name.tar.gz" "$name"
+	echo "dev: wrote build/$name.tar.gz" >&2
+}
+
+deb() {
+	local stage=$PWD/build/deb/debian/takibi architecture depends file
+	need_packages dpkg-dev
+	architecture=$(dpkg --print-architecture)
+	file=build/takibi_$(<VERSION)_$architecture.deb
+	compile build/deb --prefix /usr --strip -Ddebug=false
+	rm -rf "$stage"
+	quietly build/deb/install.log meson install -C build/deb --no-rebuild --destdir "$stage"
+	gzip -9n "$stage"/usr/share/man/man1/*
+	mv "$stage/usr/share/doc/takibi/"{LICENSE,copyright}
+	mv "$stage/usr/share/zsh/"{site-functions,vendor-completions}
+	mkdir "$stage/DEBIAN"
+	echo "Source: takibi" >build/deb/debian/control
+	depends=$(cd build/deb && dpkg-shlibdeps -O "$stage/usr/bin/takibi" "$stage"/usr/lib/*/*.so.0 \
+		2>shlibdeps.log)
+	sed "s/@VERSION@/$(<VERSION)/; s/@ARCHITECTURE@/$architecture/; s/@DEPENDS@/${depends#*=}/
+		s/@SIZE@/$(du -sk "$stage" | cut -f 1)/" dist/control >"$stage/DEBIAN/control"
+	echo "activate-noawait ldconfig" >"$stage/DEBIAN/triggers"
+	quietly build/deb/dpkg.log dpkg-deb --root-owner-group --build "$stage" "$file"
+	echo "dev: wrote $file" >&2
+}
+
+package() {
+	umask 022
+	static
+	tarball
+	! command -v dpkg >/dev/null || deb
+}
