@@ -17,7 +17,7 @@ from pathlib import Path
 import jdks
 import rails
 from backends import Backend
-from measure import show
+from measure import Figure, show
 from support import TAKIBI, free_port, run, start, takibi, wait_until
 
 SHORT_COMMANDS = ["/bin/ls -l /usr", "/bin/date", "/bin/grep -c root /etc/passwd", "/bin/sh -c :"]
@@ -93,7 +93,7 @@ def first_process(is_busy, seconds, options, peer):
     times = start_services(is_busy)
     time.sleep(WARM_UP_SECONDS * is_busy)
     alone = statistics.median(times[len(times) // 2 :] or [0])
-    others = ",".join(name for name in os.listdir("/proc") if name.isdigit())
+    others = {name for name in os.listdir("/proc") if name.isdigit()}
     agent = spawn(TAKIBI, "agent", "--dir", "folder", "--push", backend.url, *options, stderr=None)
     profilers = {"takibi": agent}
     looks = {"takibi": []}
@@ -102,7 +102,8 @@ def first_process(is_busy, seconds, options, peer):
         time.sleep(1)
         if peer and second == seconds // 2:
             beside = statistics.median(times)
-            profilers["perf"], looks["perf"] = spawn("perf", "record", *peer, "-p", others), []
+            lasting = ",".join(others & set(os.listdir("/proc")))
+            profilers["perf"], looks["perf"] = spawn("perf", "record", *peer, "-p", lasting), []
         for name, profiler in profilers.items():
             looks[name].append(look_at(profiler.pid))
     for profiler in profilers.values():
@@ -174,7 +175,7 @@ def agent_hour(_build):
             before = time.perf_counter()
             takibi(*report, *options)
             times.append(time.perf_counter() - before)
-        show(f"{label}, {samples} samples", f"{statistics.median(times):.2f}", "at most 1")
+        show(f"{label}, {samples} samples", f"{Figure(times):.2f}", "at most 1")
 
 
 def agent_soak(_build):

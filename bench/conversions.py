@@ -3,12 +3,11 @@
 import functools
 import os
 import shutil
-import statistics
 import subprocess
 import time
 from pathlib import Path
 
-from measure import PERF, show
+from measure import PERF, Figure, show
 from support import ROOT, TAKIBI, run
 from workloads import compile_heavy
 
@@ -39,7 +38,7 @@ def race(commands):
             show(name, "not on the PATH")
             continue
         seconds, peaks = zip(*runs, strict=True)
-        medians[name] = statistics.median(seconds)
+        medians[name] = Figure(seconds)
         show(name, f"{medians[name]:.3f} s, {max(peaks):.0f} MB")
     return medians
 

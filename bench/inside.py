@@ -5,16 +5,16 @@ from pathlib import Path
 
 import gems
 import rubies
-from measure import beyond_alone, in_rounds, show
+from measure import Figure, beyond_alone, in_rounds, show
 
 from ruby import error_and_wholeness, starting
 
 ALLOCATIONS = """
-def strings = Array.new(6000) { +"text" }
+def hashes = Array.new(6000) { {} }
 def arrays = Array.new(3000) { [] }
 def objects = Array.new(1000) { Object.new }
-profile = Takibi.profile(mode: :allocations) { 50.times { strings && arrays && objects } }
-truth = { strings: 60, arrays: 30, objects: 10 }
+profile = Takibi.profile(mode: :allocations) { 50.times { hashes && arrays && objects } }
+truth = { hashes: 60, arrays: 30, objects: 10 }
 puts truth.map { |name, percent| (profile["Object##{name}"].total_percent - percent).abs }.max
 """
 RESTARTS = """
@@ -83,14 +83,14 @@ def gem_overhead(build):
         lost = beyond_alone(numbers)
         for name, value in lost.items():
             ratio = f"{value / lost['Stackprof, 250 Hz']:.2f} of Stackprof"
-            show(f"{label}: {name}", f"{value / 1e4:.2f}", ratio if "takibi" in name else "")
+            show(f"{label}: {name}", f"{value.per(1e4):.2f}", ratio if "takibi" in name else "")
     for ruby in (rubies.SYSTEM, *rubies.OTHERS):
         command = gems.built_for(ruby, build.folder).command("-e", ALLOCATING)
         times = in_rounds({"takibi": profilers["takibi, default"]}, *command, rounds=3)
         alone = statistics.quantiles(times["alone"])[0]
         show(
             f"a loop that only allocates, {ruby}",
-            f"{100 * beyond_alone(times)['takibi'] / alone:.1f}",
+            f"{beyond_alone(times)['takibi'].per(alone / 100):.1f}",
         )
 
 
@@ -102,7 +102,7 @@ def gem_restart(build):
         "with Rails loaded": ["-rrails", "-ractive_record", "-rmysql2", "-ropenssl"],
     }.items():
         first, *rest = map(float, gem.run(*options, "-rtakibi", "-e", RESTARTS).stdout.split())
-        show(label, f"{first:.1f}  {statistics.median(rest):.1f}", "at most 5 when warm")
+        show(label, f"{first:.1f}  {Figure(rest):.1f}", "at most 5 when warm")
 
 
 BENCHES = (gem_shares, gem_allocations, gem_overhead, gem_restart)

@@ -91,7 +91,7 @@ def java_overhead(_build):
     )
     for name, value in lost.items():
         limit = "; at most 1" if name.startswith("takibi") else ""
-        show(name, f"{value / 999:.1f}", f"ratio {value / lost['async-profiler']:.2f}{limit}")
+        show(name, f"{value.per(999):.1f}", f"ratio {value / lost['async-profiler']:.2f}{limit}")
 
 
 BENCHES = (java_shares, javac, java_overhead)

@@ -21,10 +21,36 @@ def in_rounds(profilers, *command, read=lambda done: done.stdout, rounds=ROUNDS)
     return numbers
 
 
+class Figure(float):
+    """A median, which is formatted with the least and the greatest of its runs."""
+
+    def __new__(cls, runs, middle=None):
+        figure = super().__new__(cls, statistics.median(runs) if middle is None else middle)
+        figure.runs = list(runs)
+        return figure
+
+    def per(self, unit):
+        return Figure([run / unit for run in self.runs], self / unit)
+
+    def __format__(self, how):
+        return f"{float(self):{how}} ({min(self.runs):{how}} to {max(self.runs):{how}})"
+
+
 def beyond_alone(lost):
     """For each profiler, what the target loses beyond what it does alone.
 
-    Noise from a VM's host only ever adds, so the lower quartiles are compared.
+    Noise from a VM's host only ever adds, so the lower quartiles are compared: of all the rounds,
+    and for the spread, of each third of them.
     """
-    alone = statistics.quantiles(lost.pop("alone"))[0]
-    return {name: statistics.quantiles(tenths)[0] - alone for name, tenths in lost.items()}
+
+    def beyond(ours, alone):
+        return statistics.quantiles(ours)[0] - statistics.quantiles(alone)[0]
+
+    def thirds(numbers):
+        return [numbers[n * len(numbers) // 3 : (n + 1) * len(numbers) // 3] for n in range(3)]
+
+    alone = lost.pop("alone")
+    return {
+        name: Figure(list(map(beyond, thirds(ours), thirds(alone))), beyond(ours, alone))
+        for name, ours in lost.items()
+    }

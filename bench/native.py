@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import workloads
-from measure import PERF, beyond_alone, in_rounds, show
+from measure import PERF, Figure, beyond_alone, in_rounds, show
 from support import (
     ENTRY_NAMES,
     TAKIBI,
@@ -100,7 +100,7 @@ def compiler(build):
         end, core, peak_mb = watch(build, TAKIBI, "record")
         size = os.path.getsize("takibi.tkb") / Recording().summary["samples"]
         rows.append((time_of("takibi.html") - end, size, 100 * core, peak_mb))
-    ours = [statistics.median(column) for column in zip(*rows, strict=True)]
+    ours = [Figure(column) for column in zip(*rows, strict=True)]
     end, core, peak_mb = watch(build, *PERF, "--call-graph", "dwarf,65528")
     samples = run("perf", "script", "-i", "perf.data", "--no-inline", "-F", "ip,sym").stdout.count(
         "\n\n"
@@ -138,7 +138,7 @@ def overhead(build):
         for name, value in lost.items():
             limit = "; at most 1.3" if (name, stack_bytes) == ("bpf", 2800) else ""
             ratio = f"ratio {value / lost['perf record -g']:.2f}{limit}"
-            show(f"{name}, {stack_bytes:,} bytes of stack", f"{value / 999:.1f}", ratio)
+            show(f"{name}, {stack_bytes:,} bytes of stack", f"{value.per(999):.1f}", ratio)
 
 
 def ptrace(build):
@@ -150,7 +150,11 @@ def ptrace(build):
     for stack_bytes in (2800, 40000):
         lost = lost_time(build, profilers, stack_bytes)
         peer = f"{lost['ptrace'] / lost['perf']:.2f} of `perf record -g` at 999 Hz"
-        show(f"{stack_bytes:,} bytes of stack", f"{lost['ptrace'] / 1e4:.2f}", f"{peer}; at most 2")
+        show(
+            f"{stack_bytes:,} bytes of stack",
+            f"{lost['ptrace'].per(1e4):.2f}",
+            f"{peer}; at most 2",
+        )
 
 
 def sleepers(build):
@@ -186,7 +190,7 @@ def startup(_build):
             began = time.monotonic()
             run(*command, "--", "true")
             times.append(time.monotonic() - began)
-        return statistics.median(times)
+        return Figure(times)
 
     ours, theirs = seconds(TAKIBI, "record"), seconds(*PERF, "-g")
     show("record -- true", f"{ours:.3f} / {theirs:.3f}", f"ratio {ours / theirs:.2f}; under 0.2")

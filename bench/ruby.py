@@ -69,7 +69,7 @@ def ruby_overhead(_build):
         ratios = (
             f"{value / lost['rbspy']:.2f} of rbspy, {value / lost['Stackprof']:.2f} of Stackprof"
         )
-        show(name, f"{value / 1e4:.2f}", ratios if name.startswith("takibi") else "")
+        show(name, f"{value.per(1e4):.2f}", ratios if name.startswith("takibi") else "")
 
 
 BENCHES = (ruby_shares, ruby_overhead)

@@ -9,6 +9,7 @@ import conversions
 import inside
 import java
 import native
+import tenfold
 from support import Builder
 
 import ruby
@@ -20,6 +21,7 @@ def main(names):
         bench.__name__: bench
         for bench in (
             *native.BENCHES,
+            *tenfold.BENCHES,
             *ruby.BENCHES,
             *inside.BENCHES,
             *java.BENCHES,

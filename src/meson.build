@@ -9,6 +9,7 @@ core_sources = files(
   'base/hash.c',
   'base/map.c',
   'base/reader.c',
+  'base/spill.c',
   'base/stream.c',
   'base/table.c',
   'base/text.c',

@@ -36,7 +36,7 @@ struct unit {
 };
 
 struct file {
-	struct tk_buffer image;
+	struct tk_spill image;
 	Elf *elf;
 	Dwarf *dwarf;
 };
@@ -55,10 +55,12 @@ struct tk_dwarf {
 
 static bool open_file(struct file *file, const struct tk_elf *elf, struct tk_error *err)
 {
-	if (!tk_dwarf_image(elf, &file->image, err))
+	uint8_t *bytes = tk_dwarf_image(elf, &file->image, err);
+
+	if (!bytes)
 		return false;
 	elf_version(EV_CURRENT);
-	file->elf = elf_memory((char *)file->image.data, file->image.len);
+	file->elf = elf_memory((char *)bytes, tk_spill_len(&file->image));
 	file->dwarf = file->elf ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
 	return file->dwarf || tk_fail(err, 0, "its debug information is damaged: %s", dwarf_errmsg(-1));
 }
@@ -67,7 +69,7 @@ static void close_file(struct file *file)
 {
 	dwarf_end(file->dwarf);
 	elf_end(file->elf);
-	tk_buffer_clear(&file->image);
+	tk_spill_clear(&file->image);
 }
 
 static void add_ranges(ranges *list, Dwarf_Die *die)

@@ -2,6 +2,7 @@
  * at a time. */
 #pragma once
 
+#include "base/spill.h"
 #include "object/elf.h"
 #include "object/opener.h"
 #include "object/source.h"
@@ -19,5 +20,6 @@ void tk_dwarf_free(struct tk_dwarf *dwarf);
  * tk_dwarf_free(). */
 void tk_dwarf_source(struct tk_dwarf *dwarf, uint64_t elf_addr, struct tk_source_frames *frames);
 
-/* An ELF image that holds only the sections that tk_dwarf_source() reads, uncompressed. */
-bool tk_dwarf_image(const struct tk_elf *elf, struct tk_buffer *image, struct tk_error *err);
+/* An ELF image that holds only the sections that tk_dwarf_source() reads, uncompressed. It fills
+ * an empty spill, and returns its bytes or NULL. */
+uint8_t *tk_dwarf_image(const struct tk_elf *elf, struct tk_spill *image, struct tk_error *err);

@@ -8,7 +8,6 @@
 #define MAX_SEGMENTS 1024
 #define MAX_SECTIONS (1U << 20)
 #define MAX_NOTE_SIZE (64 * TK_KIB)
-#define MAX_SECTION_SIZE (4096 * TK_MIB)
 #define COMPRESS_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
 
 struct table_place {
@@ -60,7 +59,7 @@ bool tk_elf_reopen(struct tk_elf *elf, int fd)
 static bool append(const struct tk_elf *elf, uint64_t file_off, uint64_t len, struct tk_buffer *out,
                    struct tk_error *err)
 {
-	if (file_off > elf->size || len > elf->size - file_off || len > MAX_SECTION_SIZE)
+	if (file_off > elf->size || len > elf->size - file_off || len > TK_LARGEST_SECTION)
 		return tk_fail(err, 0, "it is damaged: a header points beyond the end of the file");
 	if (elf->fd < 0 && !elf->image.len)
 		return tk_fail(err, EBADF, "it cannot be read");
@@ -162,10 +161,15 @@ static bool decompress_section(const struct tk_elf *elf, const struct tk_section
 		return tk_fail(err, 0, "%s is compressed with %s, which this build of takibi lacks",
 		               section->name, codec->name);
 	/* No real section shrinks a thousandfold. */
-	if (stored.bad || size > MAX_SECTION_SIZE || size / 1024 > stored.len ||
+	if (stored.bad || size > TK_LARGEST_SECTION || size / 1024 > stored.len ||
 	    !codec->decompress(stored.data + stored.pos, tk_reader_left(&stored), size, out))
 		return tk_fail(err, 0, "it is damaged: %s does not decompress", section->name);
 	return true;
+}
+
+bool tk_section_is_compressed(const struct tk_section *section)
+{
+	return section->flags & SHF_COMPRESSED || tk_starts_with(section->name, ".zdebug");
 }
 
 bool tk_elf_append_section(const struct tk_elf *elf, const struct tk_section *section,
@@ -173,7 +177,7 @@ bool tk_elf_append_section(const struct tk_elf *elf, const struct tk_section *se
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer stored = { 0 };
 
-	if (!(section->flags & SHF_COMPRESSED) && !tk_starts_with(section->name, ".zdebug"))
+	if (!tk_section_is_compressed(section))
 		return append(elf, section->file_off, section->size, out, err);
 	return tk_elf_read(elf, section->file_off, section->size, &stored, err) &&
 	       decompress_section(elf, section, tk_buffer_reader(&stored), out, err);

@@ -12,6 +12,7 @@
 #include "base/vec.h"
 
 #define TK_BUILD_ID_HEX_SIZE 129
+#define TK_LARGEST_SECTION (4096 * TK_MIB)
 
 struct tk_section {
 	const char *name;
@@ -76,6 +77,8 @@ bool tk_elf_read_section(const struct tk_elf *elf, const struct tk_section *sect
 /* The same, after what out holds. */
 bool tk_elf_append_section(const struct tk_elf *elf, const struct tk_section *section,
                            struct tk_buffer *out, struct tk_error *err);
+
+bool tk_section_is_compressed(const struct tk_section *section);
 
 /* A section that has content in this file, or NULL. ".debug_x" also finds ".zdebug_x". */
 const struct tk_section *tk_elf_section(const struct tk_elf *elf, const char *name);

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <semaphore.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "process/root.h"
@@ -66,10 +67,19 @@ static bool wait_for_end(const struct tk_recorder *recorder, enum stage stage, u
 	return ppoll(&end, 1, &timeout, NULL) > 0;
 }
 
+/* Among thousands of busy threads, one gets too little of a CPU to keep up. Naming can wait, and is
+ * left to. It needs CAP_SYS_NICE, and changes only the calling thread. */
+static void ask_to_keep_up(const struct tk_recorder *recorder)
+{
+	if (recorder->options->scope->kind != TK_SCOPE_SELF)
+		setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+}
+
 static void *run_capture(void *argument)
 {
 	struct tk_recorder *recorder = argument;
 
+	ask_to_keep_up(recorder);
 	recorder->is_open = tk_capture_open(&recorder->capture, &recorder->open_error);
 	sem_post(&recorder->answered);
 	TEMP_FAILURE_RETRY(sem_wait(&recorder->may_start));
@@ -88,6 +98,7 @@ static void *run_unwind(void *argument)
 	struct tk_recorder *recorder = argument;
 	tk_auto(tk_events_clear) struct tk_events events = { 0 };
 
+	ask_to_keep_up(recorder);
 	for (; tk_queue_receive(&recorder->queue, &events); events.list.len = 0) {
 		for (size_t i = 0; i < events.list.len; i++) {
 			struct tk_event *event = events.list.at[i].event;

@@ -20,6 +20,8 @@
 extern const char tk_embedded_capture_bpf[];
 extern const size_t tk_embedded_capture_bpf_size;
 
+#define MOST_SLOW_HZ 25
+
 struct bpf_sampler {
 	struct tk_sampler base;
 	struct tk_side_events side;
@@ -132,10 +134,18 @@ static bool attach_to_ticks(struct bpf_sampler *bpf, struct tk_error *err)
 	return true;
 }
 
+/* All of it comes to be resident, which an agent would pay for all day. */
+static size_t ring_size_for(const struct tk_sampling *sampling)
+{
+	bool is_slow = !sampling->period && sampling->frequency_hz <= MOST_SLOW_HZ;
+
+	return (tk_cpu_count() <= 4 ? 16 : 32) * TK_MIB / (is_slow && tk_cpu_count() <= 16 ? 4 : 1);
+}
+
 static struct tk_sampler *open_bpf(const struct tk_sampling *sampling, struct tk_error *err)
 {
 	struct bpf_sampler *bpf = calloc(1, sizeof(*bpf));
-	size_t ring_size = (tk_cpu_count() <= 4 ? 16 : 32) * TK_MIB;
+	size_t ring_size = ring_size_for(sampling);
 
 	if (!bpf) {
 		tk_fail_memory(err);

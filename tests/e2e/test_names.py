@@ -223,3 +223,21 @@ def test_a_server_that_never_answers_holds_nothing_up(build, spawn, folder):
         wait_until(lambda: samples_so_far() and Recording().count("innermost") > 100)
         recorder.terminate()
         wait_until(lambda: os.path.exists("takibi.html"))
+
+
+@pytest.mark.parametrize("temporary", ["here", "none"])
+def test_debug_information_too_large_for_memory(root, temporary):
+    """40 MB of strings that nothing refers to come before those that are needed."""
+    Path("here").mkdir()
+    Path("filler.s").write_text(
+        '.section .debug_str,"",@progbits\n.fill 40000000,1,65\n.byte 0\n'
+        '.section .note.GNU-stack,"",@progbits\n'
+    )
+    run("gcc", "-O2", "-g", "-D_GNU_SOURCE", "filler.s", PROGRAMS / "gaps.c", "-o", "gaps")
+    recording = record("./gaps", 0.3, 10, env={**os.environ, "TMPDIR": temporary})
+
+    assert any(
+        re.match(r"lost_in:\d", n) for s in recording.viewed("--lines").stacks for n in s.frames
+    )
+    assert recording.count("seconds_on") > 100
+    assert os.listdir("here") == []
