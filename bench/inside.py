@@ -1,13 +1,14 @@
 """The gem, beside Stackprof."""
 
+import json
 import statistics
-from pathlib import Path
 
 import gems
 import rubies
-from measure import Figure, beyond_alone, in_rounds, show
+from measure import Figure, beyond_alone, show
 
-from ruby import error_and_wholeness, starting
+from ruby import error_and_wholeness
+from support import run
 
 ALLOCATIONS = """
 def hashes = Array.new(6000) { {} }
@@ -29,14 +30,22 @@ now = -> { Process.clock_gettime(Process::CLOCK_MONOTONIC, :float_millisecond) }
   puts took + now.call
 end
 """
-ALLOCATING = """
-def round = Array.new(100_000) { [_1, +"text"] }
-20.times do
-  before = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
-  3.times { round }
-  puts Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) - before
-end
+# One process takes the profilers by turns, since a VM's speed drifts from second to second.
+TURNS = """
+takibi = ->(**options) { ->(&work) { Takibi.profile(**options, &work) } }
+profilers = {
+  "alone" => ->(&work) { work.call },
+  "takibi" => takibi.call,
+  "takibi, 250 Hz" => takibi.call(interval_ms: 4),
+  "takibi, wall" => takibi.call(time_mode: :wall),
+  "Stackprof, 250 Hz" => ->(&work) { StackProf.run(mode: :cpu, interval: 4000, raw: true, &work) }
+}.slice("alone", *ARGV.drop(1))
+numbers = profilers.transform_values { [] }
+45.times { profilers.each { |name, profiler| profiler.call { numbers[name] << eval(ARGV.first) } } }
+puts JSON.generate(numbers)
 """
+DEEP = "descend { lost_in(0.04) && lost_in(0.06) / 0.06 * 100 }"  # The first warms up.
+ALLOCATING = "before = Time.now; 200_000.times { |n| [n, Object.new] }; Time.now - before"
 
 
 def gem_shares(build):
@@ -69,29 +78,19 @@ def gem_allocations(build):
 def gem_overhead(build):
     """Percent of its time that a 165-frame stack loses, with a core to spare and with none."""
     gem = gems.built_for(rubies.SYSTEM, build.folder)
-    profilers = {
-        "takibi, default": starting("takibi", "Takibi.start"),
-        "takibi, 250 Hz": starting("takibi", "Takibi.start(interval_ms: 4)"),
-        "takibi, wall": starting("takibi", "Takibi.start(time_mode: :wall)"),
-        "Stackprof, 250 Hz": starting(
-            "stackprof", "StackProf.start(mode: :cpu, interval: 4000, raw: true)"
-        ),
-    }
-    for label, cores in {"spare core": [], "one core": ["taskset", "-c", 0]}.items():
-        command = [*cores, *gem.command(rubies.SCRIPTS / "gaps.rb")]
-        numbers = in_rounds(profilers, *command, read=lambda _: Path("gaps").read_text(), rounds=4)
-        lost = beyond_alone(numbers)
+    names = ["takibi", "takibi, 250 Hz", "takibi, wall", "Stackprof, 250 Hz"]
+    script = ["-rtakibi", "-rjson", f"-r{rubies.SCRIPTS}/gaps.rb", "-e", TURNS]
+    for label, cores in {"a spare core": [], "one core": ["taskset", "-c", 0]}.items():
+        done = run(*cores, *gem.command("-rstackprof", *script, DEEP, *names))
+        lost = beyond_alone(json.loads(done.stdout))
         for name, value in lost.items():
-            ratio = f"{value / lost['Stackprof, 250 Hz']:.2f} of Stackprof"
-            show(f"{label}: {name}", f"{value.per(1e4):.2f}", ratio if "takibi" in name else "")
+            ratio = f"{value / lost[names[-1]]:.2f} of Stackprof"
+            show(f"{label}: {name}", f"{value:.2f}", ratio if "takibi" in name else "")
     for ruby in (rubies.SYSTEM, *rubies.OTHERS):
-        command = gems.built_for(ruby, build.folder).command("-e", ALLOCATING)
-        times = in_rounds({"takibi": profilers["takibi, default"]}, *command, rounds=3)
-        alone = statistics.quantiles(times["alone"])[0]
-        show(
-            f"a loop that only allocates, {ruby}",
-            f"{beyond_alone(times)['takibi'].per(alone / 100):.1f}",
-        )
+        done = gems.built_for(ruby, build.folder).run(*script, ALLOCATING, "takibi")
+        times = json.loads(done.stdout)
+        percent = statistics.quantiles(times["alone"])[0] / 100
+        show(f"a loop that allocates, {ruby}", f"{beyond_alone(times)['takibi'].per(percent):.1f}")
 
 
 def gem_restart(build):

@@ -18,5 +18,5 @@ foreach kind, place : {
 endforeach
 
 install_data('takibi-agent.service', install_dir: 'lib/systemd/system')
-install_data('../README.md', '../LICENSE', install_dir: share / 'doc/takibi')
+install_data('../README.md', '../CONTRIBUTING.md', '../LICENSE', install_dir: share / 'doc/takibi')
 install_subdir('../docs', install_dir: share / 'doc/takibi')

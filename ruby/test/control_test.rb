@@ -10,7 +10,7 @@ class ControlTest < TakibiTest
       Work.first
     end
 
-    assert_operator total(profile, "Work.first"), :>, 20
+    assert_operator total(profile, "Work.first"), :>, 10
     assert_raises(Takibi::NotRunning) { Takibi.stop }
   end
 
@@ -35,7 +35,7 @@ class ControlTest < TakibiTest
     before = trap(:USR1) { Takibi.running? ? profile = Takibi.stop : Takibi.start }
     2.times { Process.kill(:USR1, Process.pid) && Work.first }
 
-    assert_operator total(profile, "Work.first"), :>, 20
+    assert_operator total(profile, "Work.first"), :>, 10
   ensure
     trap(:USR1, before)
   end
@@ -65,7 +65,7 @@ class ControlTest < TakibiTest
   end
 
   def test_markers
-    profile = Takibi.profile(time_mode: :wall) do
+    profile = Takibi.profile(time_mode: :wall, markers: true) do
       assert_equal(:result, Takibi.mark("span", "its detail") { sleep(0.05) && :result })
       Takibi.mark(:instant)
       GC.start
@@ -75,6 +75,12 @@ class ControlTest < TakibiTest
     assert_includes profile.render(:firefox), "its detail"
     refute_empty markers(profile, "garbage collection")
     assert_empty markers(Takibi.profile(markers: false) { GC.start }, "garbage collection")
+  end
+
+  def test_collections_are_marked_unasked_only_where_that_is_cheap
+    profile = Takibi.profile { GC.start }
+
+    assert_equal RUBY_VERSION >= "3.3", markers(profile, "garbage collection").any?
   end
 
   def test_markers_for_the_gvl

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/syscall.h>
 
+#include "base/map.h"
 #include "base/util.h"
 
 static int memory_fd = -1;
@@ -34,4 +35,14 @@ size_t tk_own_memory_read(uint64_t mem_addr, uint8_t *bytes, size_t len)
 	long got = syscall(SYS_pread64, memory_fd, bytes, len, mem_addr);
 
 	return (size_t)TK_MAX(got, 0);
+}
+
+/* A stack has the sanitizer's guards in it, which memcpy() would report. */
+__attribute__((no_sanitize("address", "undefined"))) void tk_own_stack_read(uint64_t mem_addr,
+                                                                            void *words, size_t len)
+{
+	const volatile uint64_t *from = tk_map_pointer(mem_addr);
+
+	for (size_t i = 0; i < len / sizeof(*from); i++)
+		((uint64_t *)words)[i] = from[i];
 }

@@ -12,7 +12,7 @@
 
 #define WALL_FREQUENCY_HZ 99
 #define SHORTEST_TICK_NS 100000
-#define LONGEST_BATCH_NS (20 * TK_MS)
+#define LONGEST_BATCH_NS (25 * TK_MS)
 #define DRAIN_INTERVAL_NS (50 * TK_MS)
 #define REPORT_INTERVAL_NS (400 * TK_MS)
 /* For a rolling recorder at a low rate. */

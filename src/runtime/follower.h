@@ -15,9 +15,11 @@ extern const size_t tk_follower_size;
 uint64_t tk_follower_context(const struct tk_remote *remote, const struct tk_recipe *recipe,
                              uint64_t dtv_mem_addr);
 
-/* A thread and its frames, valid until the next copy. The context may be 0. */
+/* A thread and its frames, valid until the next copy. The context may be 0. own_sp is that of
+ * the calling thread, if it is copying itself, and otherwise 0. */
 struct tk_vm_thread *tk_follower_copy(struct tk_follower *follower, const struct tk_remote *remote,
-                                      const struct tk_recipe *recipe, uint64_t context_mem_addr);
+                                      const struct tk_recipe *recipe, uint64_t context_mem_addr,
+                                      uint64_t own_sp);
 
 /* All the bytes of such a copy. It is empty for NULL. */
 static inline struct tk_span tk_follower_span(const struct tk_vm_thread *thread)

@@ -19,7 +19,7 @@
 
 /* Zeroed, it is ready. One read of many words costs little more than a read of one. */
 struct tk_recipe_walk {
-	const void *source; /* for the includer */
+	void *source; /* for the includer */
 	__u64 values_mem_addr;
 	__u64 values_size;
 	__u64 known_methods[TK_WALK_KNOWN_METHODS]; /* addresses that were found to hold one */

@@ -289,7 +289,7 @@ static struct tk_span copy(struct tk_residents *residents, const struct tk_host 
 	if (!residents->follower && !(residents->follower = calloc(1, tk_follower_size)))
 		return (struct tk_span){ 0 };
 	struct tk_vm_thread *thread = tk_follower_copy(residents->follower, &host->remote,
-	                                               &host->resident.recipe, context_mem_addr);
+	                                               &host->resident.recipe, context_mem_addr, 0);
 
 	thread->flags |= flags;
 	return tk_follower_span(thread);

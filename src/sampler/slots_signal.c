@@ -40,7 +40,8 @@ static const struct tk_vm_thread *follow_recipe(const struct tk_slots *slots, st
 		return NULL;
 	const uint64_t *dtv = tk_map_pointer(tk_dtv_slot((uintptr_t)__builtin_thread_pointer()));
 	return tk_follower_copy((struct tk_follower *)(slot + 1), &own, &slots->recipe,
-	                        tk_follower_context(&own, &slots->recipe, *dtv));
+	                        tk_follower_context(&own, &slots->recipe, *dtv),
+	                        slot->regs.at[tk_arch_host()->sp_reg]);
 }
 
 /* glibc and musl put a new thread's control block right above its stack. 0 if unknown. */
@@ -52,12 +53,16 @@ static uint64_t usual_top(const struct tk_slots *slots, uint64_t sp)
 	return block - sp <= LARGEST_STACK ? block : first_top - sp <= LARGEST_STACK ? first_top : 0;
 }
 
-static struct tk_span copy_span(struct tk_slot *slot, size_t used, uint64_t start, uint64_t top)
+static struct tk_span copy_span(struct tk_slot *slot, size_t used, uint64_t start, uint64_t top,
+                                bool is_sure)
 {
 	size_t limit = top ? sizeof(slot->stack) - used : MOST_BYTES_WITHOUT_TOP;
-	size_t len =
-		tk_own_memory_read(start, slot->stack + used, top ? TK_MIN(top - start, limit) : limit);
+	size_t len = top ? TK_MIN(top - start, limit) : limit;
 
+	if (is_sure)
+		tk_own_stack_read(start, slot->stack + used, len);
+	else
+		len = tk_own_memory_read(start, slot->stack + used, len);
 	slot->is_cut |= len == limit;
 	return (struct tk_span){ start, slot->stack + used, len };
 }
@@ -66,13 +71,17 @@ static void copy_stack(const struct tk_slots *slots, struct tk_slot *slot,
                        const struct tk_vm_thread *thread)
 {
 	uint64_t sp = slot->regs.at[tk_arch_host()->sp_reg];
-	struct tk_stack_plan plan = { usual_top(slots, sp) };
+	uint64_t top = usual_top(slots, sp);
+	struct tk_stack_plan plan =
+		thread ? tk_vm_plan_stack(thread, sp, top) : (struct tk_stack_plan){ top };
+	/* Only a runtime knows that sp is not on some other stack, with a gap before that top. */
+	bool is_sure = thread &&
+	               tk_vm_stack_has(thread->stack_start_mem_addr, thread->stack_size, sp) && top &&
+	               (plan.top == top || plan.top == thread->stack_start_mem_addr);
 
-	if (thread)
-		plan = tk_vm_plan_stack(thread, sp, plan.top);
 	slot->is_cut = false;
-	slot->spans[0] = copy_span(slot, 0, sp, plan.top);
-	slot->spans[1] = plan.again ? copy_span(slot, slot->spans[0].len, plan.again, plan.end)
+	slot->spans[0] = copy_span(slot, 0, sp, plan.top, is_sure);
+	slot->spans[1] = plan.again ? copy_span(slot, slot->spans[0].len, plan.again, plan.end, false)
 	                            : (struct tk_span){ 0 };
 }
 

@@ -50,7 +50,7 @@ def test_a_gemfile_that_points_at_git(folder):
     Path("Gemfile").write_text(f"gem 'takibi', git: 'file://{folder}/source'")
     env = {**os.environ, "BUNDLE_PATH": "bundle", "BUNDLE_USER_HOME": str(folder)}
     run("/usr/bin/bundle", "install", env=env)
-    script = "Bundler.require; Takibi.profile(out: 'takibi.tkb') { 9_000_000.times { nil } }"
+    script = "Bundler.require; Takibi.profile(out: 'takibi.tkb') { 20_000_000.times { nil } }"
     run("/usr/bin/bundle", "exec", SYSTEM.program, "-e", script, env=env)
 
     assert Recording().count("Integer#times") > 10

@@ -93,7 +93,7 @@ def test_tables_from_a_later_release_are_passed_over():
 @pytest.mark.parametrize(
     "path", sorted((ROOT / "tests" / "recordings").glob("*.tkb")), ids=lambda p: p.name
 )
-def test_recordings_of_each_format_version_open_whole(path):
+def test_recordings_of_each_release_open_whole(path):
     done = takibi("report", path, "--annotate", "--lines", "-o", "-")
 
     assert (done.stdout, done.stderr) == (path.with_suffix(".folded").read_text(), "")

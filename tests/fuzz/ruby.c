@@ -65,7 +65,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 		return 0;
 	image = (struct image){ tk_reader_of(data, len) };
 	tk_ruby_read_getter(&remote, START, &getter);
-	struct tk_vm_thread *thread = tk_follower_copy(follower, &remote, &resident.recipe, START);
+	struct tk_vm_thread *thread = tk_follower_copy(follower, &remote, &resident.recipe, START, 0);
 	image.reads = 0;
 	name_frames(&catalogue, thread);
 	tk_ruby_inspect_thread(&resident, &remote, START, &status);

@@ -79,7 +79,7 @@ module Takibi
         return if @last_word
 
         Process.singleton_class.prepend(Forks)
-        Ractor.singleton_class.prepend(Ractors) if Session::HOOKS_HARM_RACTORS
+        Ractor.singleton_class.prepend(Ractors) if Session::HOOKS_HARM
         ObjectSpace.define_finalizer(@last_word = Object.new, proc { stop_at_exit })
       end
 

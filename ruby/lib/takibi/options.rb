@@ -7,7 +7,7 @@ module Takibi
   class Options
     DEFAULTS = {
       mode: :time, time_mode: :cpu, interval_ms: nil, allocation_interval: 100, threads: :all,
-      markers: true, out: nil, format: nil
+      markers: :cheap, out: nil, format: nil
     }.freeze
 
     attr_reader :mode, :out, :format
@@ -18,13 +18,15 @@ module Takibi
 
       @given = DEFAULTS.merge(defaults, given)
       @mode = choose(:mode, :time, :allocations, :calls)
+      @markers = choose(:markers, :cheap, true, false)
       @out, @format = @given.values_at(:out, :format)
       @native = { wall: choose(:time_mode, :cpu, :wall) == :wall, frequency_hz:, threads:,
                   allocation_interval: number(:allocation_interval, 1..1e9).round }
       check_out
     end
 
-    def markers? = @given[:markers] && mode == :time
+    def markers? = @markers && mode == :time
+    def dear_markers? = markers? && @markers == true
     def continuous? = false
 
     # As the extension takes them.
@@ -36,7 +38,7 @@ module Takibi
 
     def defaults = DEFAULTS
     def choices = "they are #{defaults.keys.map { |key| "#{key}:" }.join(", ")}"
-    def usual_hz = @given[:time_mode] == :wall ? 99 : 199
+    def usual_hz = 99
 
     def choose(key, *values)
       return @given[key] if values.include?(@given[key])

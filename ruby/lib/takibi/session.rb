@@ -7,8 +7,9 @@ require_relative "options"
 module Takibi
   # One recording of this process: by the core's sampler where that can be, or else by a tally.
   class Session
-    # There, a hook on the collector crashes a Ractor that is starting (Ruby's bug 18464).
-    HOOKS_HARM_RACTORS = (RUBY_VERSION.split(".").map(&:to_i) <=> [3, 3]).negative?
+    # There, a hook on the collector slows every allocation, and crashes a Ractor that is starting
+    # (Ruby's bug 18464).
+    HOOKS_HARM = (RUBY_VERSION.split(".").map(&:to_i) <=> [3, 3]).negative?
 
     # The first of a family gathers the others' recordings, and writes `out:`.
     def initialize(options, family, is_first)
@@ -63,13 +64,13 @@ module Takibi
 
     private
 
-    def harms_ractors? = HOOKS_HARM_RACTORS && Ractor.count > 1
+    def harms_ractors? = HOOKS_HARM && Ractor.count > 1
     def ractor_trouble = "before Ruby 3.3, allocations cannot be traced beside Ractors"
 
     def start_sampler
       return false unless @options.mode == :time && Sampler.start(@native)
 
-      Sampler.watch(marks? && !harms_ractors?, marks?)
+      Sampler.watch(HOOKS_HARM ? @options.dear_markers? && !harms_ractors? : marks?, marks?)
       Notes.repeat_labels
       true
     end

@@ -23,5 +23,7 @@ def descend(&)
   descend(&)
 end
 
+return unless $PROGRAM_NAME == __FILE__
+
 sleep 0.2 # for a profiler to find us
 File.write("gaps", descend { Array.new(10) { lost_in(0.1) * 1e7 } }.join("\n"))
