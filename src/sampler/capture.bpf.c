@@ -143,9 +143,9 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 }
 
 enum copied {
-	COPIED,
-	ABSENT,
-	RING_FULL,
+	ABSENT = 0,
+	COPIED = 1,
+	RING_FULL = 2,
 };
 
 /* Copies from mem_addr to the end of its page, or to `top` if that comes first. */
@@ -187,9 +187,11 @@ __noinline int copy_stack(__u64 sp, __u64 top)
 	for (__u64 i = 0; i < limit; i++) {
 		int copied = copy_page(sp, end);
 
+		/* With a branch here, verifiers before Linux 6.5 would follow each count apart. */
+		count += copied & COPIED;
+		TK_WALK_OPAQUE(count);
 		if (copied == RING_FULL)
 			return count | WAS_LOST;
-		count += copied == COPIED;
 		sp = (sp | (TK_BPF_PAGE_SIZE - 1)) + 1;
 		if (sp >= end || (copied == ABSENT && !top && i > 0))
 			return count;

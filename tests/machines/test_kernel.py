@@ -17,7 +17,7 @@ INIT = r"""#!/bin/busybox sh
 mount -t proc none /proc; mount -t sysfs none /sys; mount -t devtmpfs none /dev
 mount -t cgroup2 none /sys/fs/cgroup
 mkdir -m 777 /out; cd /out
-try() { name=$1; shift; "$@" >$name.txt 2>&1; echo "status $?" >>$name.txt; }
+try() { echo "$@"; name=$1; shift; timeout -s KILL 60 "$@" >$name.txt 2>&1; echo "status $?" >>$name.txt; }
 user="/setpriv --reuid 1000 --regid 1000 --clear-groups"
 record="/takibi record -F 199 -o"
 sysctl -w kernel.perf_event_paranoid=3 kernel.yama.ptrace_scope=1
