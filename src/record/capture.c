@@ -372,6 +372,7 @@ static void end_sampling(struct tk_capture *capture, uint64_t now_ns)
 		tk_waits_finish(&capture->waits, tick_at(capture, now_ns) - 1, &capture->drain.pending);
 		tk_parking_finish(&capture->parking, tick_at(capture, now_ns) - 1, &capture->drain.pending);
 	}
+	tk_residents_finish(&capture->drain.residents);
 	warn_of_survivors(capture);
 	report_cpu_time(capture);
 }

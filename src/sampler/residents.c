@@ -13,7 +13,9 @@
 /* A program can have a runtime's library, and start it much later or never. */
 #define QUICK_START_NS (200 * TK_MS)
 #define LONGEST_PROBE_INTERVAL_NS TK_SECOND
-#define LONGEST_MISFIT_NS (500 * TK_MS)
+/* One that is half set up does not fit, and on a slow machine that can last for seconds. */
+#define LONGEST_MISFIT_NS (10 * TK_SECOND)
+#define SHORTEST_MISFIT_TO_TELL_NS (500 * TK_MS)
 
 static void set_recipe(struct tk_residents *residents, pid_t pid, const struct tk_recipe *recipe)
 {
@@ -27,6 +29,7 @@ static void free_host(struct tk_host *host)
 		return;
 	tk_module_release(host->resident.module);
 	tk_vec_clear(&host->threads);
+	free(host->misfit);
 	free(host);
 }
 
@@ -52,12 +55,41 @@ struct tk_host *tk_residents_find(const struct tk_residents *residents, pid_t pi
 	return host && host->resident.recipe.vm_mem_addr ? host : NULL;
 }
 
+static void refuse(struct tk_residents *residents, struct tk_host *host, struct tk_error *why)
+{
+	host->resident.presence = TK_RUNTIME_REFUSED;
+	tk_error_wrap(why, "no %s frames for %s", host->resident.runtime->name,
+	              host->resident.module->path);
+	tk_events_add(&residents->warnings, tk_event_new_warning(why->message));
+}
+
+/* For one that will be probed no more. */
+static void give_up_on(struct tk_residents *residents, struct tk_host *host)
+{
+	struct tk_error why;
+
+	if (host->resident.presence != TK_RUNTIME_STARTING || !host->misfit ||
+	    host->probed_ns - host->misfit_ns < SHORTEST_MISFIT_TO_TELL_NS)
+		return;
+	tk_error_set(&why, 0, "%s", host->misfit);
+	refuse(residents, host, &why);
+}
+
+void tk_residents_finish(struct tk_residents *residents)
+{
+	for (size_t i = 0; i < residents->hosts.cap; i++) {
+		if (residents->hosts.slots[i].value)
+			give_up_on(residents, tk_map_pointer(residents->hosts.slots[i].value));
+	}
+}
+
 static void forget(struct tk_residents *residents, pid_t pid)
 {
 	struct tk_host *host = host_of(residents, pid);
 
 	if (!host)
 		return;
+	give_up_on(residents, host);
 	set_recipe(residents, pid, NULL);
 	free_host(host);
 	tk_map_remove(&residents->hosts, (uint64_t)pid);
@@ -77,14 +109,6 @@ static struct tk_host *add_host(struct tk_residents *residents, pid_t pid,
 	tk_module_hold(resident->module);
 	residents->starting_count += resident->presence == TK_RUNTIME_STARTING;
 	return host;
-}
-
-static void refuse(struct tk_residents *residents, struct tk_host *host, struct tk_error *why)
-{
-	host->resident.presence = TK_RUNTIME_REFUSED;
-	tk_error_wrap(why, "no %s frames for %s", host->resident.runtime->name,
-	              host->resident.module->path);
-	tk_events_add(&residents->warnings, tk_event_new_warning(why->message));
 }
 
 static void read_epoch(struct tk_host *host)
@@ -144,8 +168,11 @@ static void probe(struct tk_residents *residents, struct tk_host *host)
 		set_recipe(residents, pid, &resident->recipe);
 	read_epoch(host);
 	host->probed_ns = tk_now_ns();
-	if (*why.message && !host->misfit_ns)
-		host->misfit_ns = host->probed_ns;
+	if (*why.message) {
+		host->misfit_ns = host->misfit_ns ?: host->probed_ns;
+		free(host->misfit);
+		host->misfit = strdup(why.message);
+	}
 	if (resident->presence == TK_RUNTIME_REFUSED ||
 	    (*why.message && host->probed_ns - host->misfit_ns > LONGEST_MISFIT_NS))
 		refuse(residents, host, &why);

@@ -14,6 +14,7 @@ struct tk_host {
 	uint64_t since_ns;
 	uint64_t probed_ns;
 	uint64_t misfit_ns; /* when a probe first found something wrong; or 0 */
+	char *misfit;       /* what was last found wrong; or NULL */
 	/* Its runtime's threads, as they were last listed. */
 	TK_VEC(struct tk_vm_status) threads;
 	uint64_t listed_ns;
@@ -43,6 +44,9 @@ bool tk_residents_need_recipes(const struct tk_residents *residents);
 
 /* Probes those that are still starting, less often as time goes by. */
 void tk_residents_probe(struct tk_residents *residents);
+
+/* Warns of those that never came to fit. */
+void tk_residents_finish(struct tk_residents *residents);
 
 /* How long events may wait, so that what they point at is still there. UINT64_MAX for no limit. */
 uint64_t tk_residents_patience_ns(const struct tk_residents *residents);

@@ -113,7 +113,7 @@ def test_the_verifier_takes_the_bpf_program(out):
 
 
 def test_wall_time(out):
-    assert recorded(out, "wall", "bpf").count("do_nanosleep") > 300
+    assert recorded(out, "wall", "bpf").count("hrtimer_nanosleep") > 300
 
 
 def test_ruby(out):
