@@ -6,9 +6,9 @@ import statistics
 import gems
 import rubies
 from measure import Figure, beyond_alone, show
+from support import run
 
 from ruby import error_and_wholeness
-from support import run
 
 ALLOCATIONS = """
 def hashes = Array.new(6000) { {} }

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The receivers that the tests push to, from tests/backends.
 
-# backends_go ARGUMENT...: runs Go there. The distribution's may be too old for the Collector.
+# backends_go COMMAND ARGUMENT...: runs Go there. The distribution's may be too old for the Collector.
 backends_go() {
 	local go=go wanted
 	wanted=$(sed -n 's/^go //p' tests/backends/go.mod)
@@ -9,7 +9,8 @@ backends_go() {
 		need_from_conda build/go "go-nocgo>=$wanted"
 		go=$PWD/build/go/bin/go
 	fi
-	CGO_ENABLED=0 "$go" -C tests/backends "$@"
+	# Unoptimised, they are built sooner.
+	CGO_ENABLED=0 "$go" -C tests/backends "$1" -buildvcs=false -gcflags='all=-N -l -dwarf=false' "${@:2}"
 }
 
 need_backends() {
@@ -19,8 +20,6 @@ need_backends() {
 	[[ $(cat build/backends/installed 2>/dev/null) != "$print" ]] || return 0
 	echo "dev: building the receivers of tests/backends into build/backends" >&2
 	mkdir -p build/backends
-	# Unoptimised, they are built sooner.
-	quietly build/backends/go.log backends_go build -buildvcs=false -gcflags='all=-N -l -dwarf=false' \
-		-ldflags='-s -w' -o "$PWD/build/backends/" ./...
+	quietly build/backends/go.log backends_go build -ldflags='-s -w' -o "$PWD/build/backends/" ./...
 	echo "$print" >build/backends/installed
 }

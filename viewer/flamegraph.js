@@ -339,7 +339,8 @@
 
   frames.addEventListener("click", (event) => {
     // A box that is a link is followed, and zoomed into with Ctrl.
-    if (drawn[indexAt(event)]?.localName === "a" && !event.ctrlKey) return;
+    if (drawn[indexAt(event)]?.localName === "a" && !(/** @type {MouseEvent} */ (event).ctrlKey))
+      return;
     event.preventDefault();
     zoomTo(indexAt(event) || 0);
   });
