@@ -1,12 +1,20 @@
 # shellcheck shell=bash
 # The receivers that the tests push to, from tests/backends.
 
-# backends_go COMMAND ARGUMENT...: runs Go there. The distribution's may be too old for the Collector.
+wanted_go() {
+	sed -n 's/^go //p' tests/backends/go.mod
+}
+
+# The distribution's may be too old for the Collector.
+has_wanted_go() {
+	printf 'go%s\n%s\n' "$(wanted_go)" "$(go env GOVERSION)" | sort --check=quiet --version-sort
+}
+
+# backends_go COMMAND ARGUMENT...: runs Go there.
 backends_go() {
-	local go=go wanted
-	wanted=$(sed -n 's/^go //p' tests/backends/go.mod)
-	if ! printf 'go%s\n%s\n' "$wanted" "$(go env GOVERSION)" | sort --check=quiet --version-sort; then
-		need_from_conda build/go "go-nocgo>=$wanted"
+	local go=go
+	if ! has_wanted_go; then
+		need_from_conda build/go "go-nocgo>=$(wanted_go)"
 		go=$PWD/build/go/bin/go
 	fi
 	# Unoptimised, they are built sooner.
@@ -16,6 +24,10 @@ backends_go() {
 need_backends() {
 	local print
 	need_command openssl openssl
+	if [[ -z ${CI:-} ]] && ! has_wanted_go && ! command -v micromamba >/dev/null; then
+		echo "dev: the tests of pushing need Go $(wanted_go), or micromamba to get it" >&2
+		return 0
+	fi
 	print=$(cat tests/backends/go.sum tests/backends/*/main.go | cksum)
 	[[ $(cat build/backends/installed 2>/dev/null) != "$print" ]] || return 0
 	echo "dev: building the receivers of tests/backends into build/backends" >&2

@@ -3,16 +3,10 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "format/pprof.h"
+#include "format/wire.h"
 #include "profile/states.h"
 
 #define MOST_TYPES 32
-
-struct field {
-	uint64_t id;
-	uint64_t number;
-	struct tk_reader bytes;
-	bool has_bytes;
-};
 
 struct reading {
 	struct tk_profile *profile;
@@ -38,27 +32,9 @@ static void reading_clear(struct reading *r)
 	tk_vec_clear(&r->numbers);
 }
 
-/* False at the end, and where the bytes are bad. */
-static bool next_field(struct tk_reader *r, struct field *field)
+static bool next_of(struct tk_reader *r, uint64_t id, struct tk_wire_field *field)
 {
-	if (!tk_reader_left(r))
-		return false;
-	uint64_t tag = tk_read_uleb(r);
-	*field = (struct field){ tag >> 3, .has_bytes = (tag & 7) == TK_WIRE_BYTES };
-	if (field->has_bytes)
-		field->bytes = tk_read_slice(r, tk_read_uleb(r));
-	else if ((tag & 7) == TK_WIRE_NUMBER)
-		field->number = tk_read_uleb(r);
-	else if ((tag & 7) == TK_WIRE_64_BITS || (tag & 7) == TK_WIRE_32_BITS)
-		field->number = tk_read_uint(r, (tag & 7) == TK_WIRE_64_BITS ? 8 : 4);
-	else
-		tk_reader_spoil(r);
-	return !r->bad;
-}
-
-static bool next_of(struct tk_reader *r, uint64_t id, struct field *field)
-{
-	while (next_field(r, field)) {
+	while (tk_wire_next(r, field)) {
 		if (field->id == id)
 			return true;
 	}
@@ -67,7 +43,7 @@ static bool next_of(struct tk_reader *r, uint64_t id, struct field *field)
 
 static uint64_t number_in(struct tk_reader message, uint64_t id)
 {
-	struct field field;
+	struct tk_wire_field field;
 
 	return next_of(&message, id, &field) ? field.number : 0;
 }
@@ -88,7 +64,7 @@ static const char *text_in(struct reading *r, struct tk_reader message, uint64_t
 /* They may be packed. */
 static void list_numbers(struct reading *r, struct tk_reader message, uint64_t id)
 {
-	struct field field;
+	struct tk_wire_field field;
 
 	for (r->numbers.len = 0; next_of(&message, id, &field);) {
 		r->profile->failed |= !field.has_bytes && !tk_vec_push(&r->numbers, field.number);
@@ -103,7 +79,7 @@ static void list_numbers(struct reading *r, struct tk_reader message, uint64_t i
 bool tk_pprof_recognises(struct tk_reader bytes)
 {
 	struct tk_reader types = bytes;
-	struct field field;
+	struct tk_wire_field field;
 
 	return next_of(&types, TK_PPROF_SAMPLE_TYPE, &field) && field.has_bytes &&
 	       next_of(&bytes, TK_PPROF_STRING, &field) && field.has_bytes && !field.bytes.len;
@@ -113,7 +89,7 @@ static void index_messages(struct reading *r)
 {
 	struct tk_reader rest = r->whole;
 
-	for (struct field field; !r->profile->failed && next_field(&rest, &field);) {
+	for (struct tk_wire_field field; !r->profile->failed && tk_wire_next(&rest, &field);) {
 		const char *text = (const char *)field.bytes.data;
 		size_t len = field.id == TK_PPROF_STRING && text ? strnlen(text, field.bytes.len) : 0;
 
@@ -144,7 +120,7 @@ static void read_facts(struct reading *r)
 	uint32_t wanted = string_in(r, r->whole, TK_PPROF_DEFAULT_TYPE);
 	struct tk_reader rest = r->whole;
 	struct tk_metric metric = { 0 };
-	struct field field;
+	struct tk_wire_field field;
 
 	for (size_t i = 0; i < MOST_TYPES && next_of(&rest, TK_PPROF_SAMPLE_TYPE, &field); i++) {
 		if (strcmp(text_in(r, field.bytes, TK_PPROF_TYPE_NAME), "samples") == 0)
@@ -206,7 +182,7 @@ static void read_location(struct reading *r, struct tk_reader message)
 	                                                                         : TK_KIND_NATIVE;
 	uint32_t binary =
 		row.path ? tk_profile_checked(profile, tk_table_intern(&profile->binaries, &row)) : 0;
-	for (struct field field; next_of(&rest, TK_PPROF_LOCATION_LINE, &field);)
+	for (struct tk_wire_field field; next_of(&rest, TK_PPROF_LOCATION_LINE, &field);)
 		profile->failed |= !tk_vec_push(&lines, field.bytes);
 	while (lines.len)
 		frame = add_frame(r, lines.at[--lines.len], binary, frame);
@@ -229,7 +205,7 @@ static void read_labels(struct reading *r, struct tk_reader message, struct tk_s
 	struct tk_thread thread = { .name = tk_profile_string(profile, "pprof") };
 	struct tk_program program = { .name = thread.name };
 
-	for (struct field field; next_of(&message, TK_PPROF_SAMPLE_LABEL, &field);) {
+	for (struct tk_wire_field field; next_of(&message, TK_PPROF_SAMPLE_LABEL, &field);) {
 		const char *key = text_in(r, field.bytes, TK_PPROF_LABEL_KEY);
 		uint32_t value = string_in(r, field.bytes, TK_PPROF_LABEL_TEXT);
 
@@ -279,7 +255,7 @@ enum tk_read_result tk_pprof_read(struct tk_profile *empty, struct tk_reader byt
 {
 	tk_auto(reading_clear) struct reading r = { empty, bytes, .ticks_index = SIZE_MAX };
 	struct tk_reader rest = bytes;
-	struct field field;
+	struct tk_wire_field field;
 
 	index_messages(&r);
 	read_facts(&r);

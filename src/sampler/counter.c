@@ -78,11 +78,6 @@ bool tk_counter_is_time(const struct tk_counter *counter)
 	                                               counter->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
-bool tk_counter_is_hardware(const struct tk_counter *counter)
-{
-	return counter->type != PERF_TYPE_SOFTWARE;
-}
-
 bool tk_counter_is_in_kernel(const struct tk_counter *counter)
 {
 	return counter->type == PERF_TYPE_SOFTWARE &&

@@ -18,6 +18,5 @@ bool tk_counter_find(struct tk_counter *counter, const char *name, struct tk_err
 const char *tk_counter_name(const struct tk_counter *counter);
 
 bool tk_counter_is_time(const struct tk_counter *counter);
-bool tk_counter_is_hardware(const struct tk_counter *counter);
 /* Whether it never counts for those who may not look into the kernel. */
 bool tk_counter_is_in_kernel(const struct tk_counter *counter);

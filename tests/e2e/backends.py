@@ -8,19 +8,21 @@ import ssl
 import threading
 from pathlib import Path
 
-from support import ROOT, free_port, run, wait_until
+from support import ROOT, free_port, need, run, wait_until
 
 PROGRAMS = {"otlp": "collector", "pyroscope": "pyroscope"}
 
 
 class Backend:
     def __init__(self, spawn, protocol):
+        program = ROOT / "build/backends" / PROGRAMS[protocol]
+        need(program.exists(), f"this needs {program}")
         self.protocol = protocol
         self.address = f"127.0.0.1:{free_port()}"
         self.url = f"http://{self.address}"
         self.log = Path(f"{protocol}.log").resolve()
         with self.log.open("w") as log:
-            spawn(ROOT / "build/backends" / PROGRAMS[protocol], self.address, stdout=log)
+            spawn(program, self.address, stdout=log)
         wait_until(self.log.read_text)
 
     @property

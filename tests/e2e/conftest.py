@@ -15,7 +15,7 @@ import breadth  # noqa: E402
 import gems  # noqa: E402
 import jdks  # noqa: E402
 import rubies  # noqa: E402
-from support import TAKIBI, Builder, launch_browser, record, start  # noqa: E402
+from support import TAKIBI, Builder, launch_browser, need, record, start  # noqa: E402
 
 
 def pytest_configure():
@@ -27,12 +27,6 @@ def pytest_configure():
 
 def pytest_collection_modifyitems(items):
     items[:] = breadth.select(items)
-
-
-def need(condition, reason):
-    """Skips a test that this machine cannot run, except in CI."""
-    if not condition:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 @contextlib.contextmanager

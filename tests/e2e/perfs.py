@@ -5,8 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from conftest import need
-from support import ROOT, run, takibi
+from support import ROOT, need, run, takibi
 
 
 def shared(name):

@@ -15,6 +15,8 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 BUILD = Path(os.environ.get("TAKIBI_BUILD", ROOT / "build")).resolve()
@@ -30,6 +32,12 @@ ENTRY_NAMES = {
     *("_start", "_dl_start_user", "clone", "__clone", "clone3", "__clone3"),
     *("runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.mcall", "runtime.morestack"),
 }
+
+
+def need(condition, reason):
+    """Skips a test that this machine cannot run, except in CI."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def run(*words, status=0, **options):
