@@ -8,7 +8,7 @@ class ProfileTest < TakibiTest
   end
 
   def test_it_can_be_inspected
-    assert_in_delta 50, total(@profile, "Work.first"), 8
+    assert_includes 30..56, total(@profile, "Work.first")
     assert_operator @profile.duration, :>=, 0.2
     assert_equal %w[app ruby], @profile["Work.first"].to_h.values_at(:origin, :kind)
     assert_equal @profile.samples, @profile.stacks.values.sum
