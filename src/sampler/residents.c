@@ -68,8 +68,7 @@ static void give_up_on(struct tk_residents *residents, struct tk_host *host)
 {
 	struct tk_error why;
 
-	if (host->resident.presence != TK_RUNTIME_STARTING || !host->misfit ||
-	    host->probed_ns - host->misfit_ns < SHORTEST_MISFIT_TO_TELL_NS)
+	if (host->resident.presence != TK_RUNTIME_STARTING || !host->misfit)
 		return;
 	tk_error_set(&why, 0, "%s", host->misfit);
 	refuse(residents, host, &why);
@@ -168,11 +167,12 @@ static void probe(struct tk_residents *residents, struct tk_host *host)
 		set_recipe(residents, pid, &resident->recipe);
 	read_epoch(host);
 	host->probed_ns = tk_now_ns();
-	if (*why.message) {
-		host->misfit_ns = host->misfit_ns ?: host->probed_ns;
-		free(host->misfit);
+	if (*why.message && !host->misfit_ns)
+		host->misfit_ns = host->probed_ns;
+	/* Earlier it may be half set up, and later half gone. */
+	if (*why.message && !host->misfit &&
+	    host->probed_ns - host->misfit_ns > SHORTEST_MISFIT_TO_TELL_NS)
 		host->misfit = strdup(why.message);
-	}
 	if (resident->presence == TK_RUNTIME_REFUSED ||
 	    (*why.message && host->probed_ns - host->misfit_ns > LONGEST_MISFIT_NS))
 		refuse(residents, host, &why);

@@ -14,7 +14,7 @@ struct tk_host {
 	uint64_t since_ns;
 	uint64_t probed_ns;
 	uint64_t misfit_ns; /* when a probe first found something wrong; or 0 */
-	char *misfit;       /* what was last found wrong; or NULL */
+	char *misfit;       /* what was still wrong a while later; or NULL */
 	/* Its runtime's threads, as they were last listed. */
 	TK_VEC(struct tk_vm_status) threads;
 	uint64_t listed_ns;

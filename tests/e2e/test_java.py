@@ -13,6 +13,7 @@ import pytest
 from jdks import SOURCES, SYSTEM
 from mixed import assert_shares_among, tails, truth_of, under
 from support import (
+    CPU_AND_FINE_WALL,
     NO_USER_STACK,
     PROGRAMS,
     TAKIBI,
@@ -63,7 +64,7 @@ def assert_phases(recording, truth, mode, share=0.995):
 
 
 @pytest.mark.everywhere
-@pytest.mark.parametrize("mode", ["cpu", "wall"])
+@pytest.mark.parametrize("mode", CPU_AND_FINE_WALL)
 def test_launched(profile, jdk, classes, mode):
     recording = profile("--mode", mode, *jdk.command(classes, HEAP, "Phases", 2))
     threads = {stack.thread for stack in recording.stacks}

@@ -10,6 +10,7 @@ import rubies
 from mixed import assert_shares_among, assert_whole, tails, truth_of, under
 from rubies import SCRIPTS, SYSTEM
 from support import (
+    CPU_AND_FINE_WALL,
     TAKIBI,
     Recording,
     assert_share,
@@ -29,7 +30,7 @@ pytestmark = pytest.mark.parametrize("sampler", ["bpf", "ptrace"], indirect=True
 
 
 @pytest.mark.everywhere
-@pytest.mark.parametrize("mode", ["cpu", "wall"])
+@pytest.mark.parametrize("mode", CPU_AND_FINE_WALL)
 def test_one_thread_with_gc(profile, ruby, mode):
     recording = profile("--mode", mode, *ruby.command("single.rb", 1.5))
     truth = truth_of(recording)
