@@ -50,11 +50,10 @@ def put_load(spawn, port):
 
 
 def common_names(recording, share):
-    """Page faults come and go with the allocator's mood, so time in the kernel makes none common."""
+    """A root has each library under its soname, so the rest of a version is dropped."""
     names = {name for stack in recording.stacks for name in stack.user}
-    own = [stack for stack in recording.stacks if not (share and stack.kernel)]
-    least = share * recording.count()
-    return {name for name in names if sum(s.count for s in own if name in s.user) > least}
+    common = {name for name in names if recording.count(name) > share * recording.count()}
+    return {re.sub(r"(\.so\.\d+)[.\d]*\+", r"\1+", name) for name in common}
 
 
 @pytest.mark.parametrize(
@@ -84,9 +83,9 @@ def test_nginx_by_name_until_the_container_is_removed(sampler, spawn, folder, pa
     assert recorder.wait() == 0
 
     inside = Recording()
-    seen = as_on_host(path, common_names(inside, 0))
-    assert {"main"} < common_names(on_host, 0.1) <= seen
-    assert as_on_host(path, common_names(inside, 0.1)) <= common_names(on_host, 0)
+    seen = as_on_host(path, common_names(inside, 0.01))
+    assert {"main"} < common_names(on_host, 0.15) <= seen
+    assert as_on_host(path, common_names(inside, 0.15)) <= common_names(on_host, 0.01)
     assert "ngx_process_events_and_timers" in seen
     whole = sum(stack.count for stack in inside.stacks if stack.frames[0] == "_start")
     assert_at_least(whole, inside.completeness()[1], 0.995)

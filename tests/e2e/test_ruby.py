@@ -39,7 +39,8 @@ def test_one_thread_with_gc(profile, ruby, mode):
     assert_whole(recording)
     samples = sum(map(recording.count, truth[mode]))
     collecting = sum(under(recording, name, GC) for name in truth[mode])
-    assert_share(collecting, samples, truth["other"]["collecting"] / sum(truth[mode].values()))
+    # Ruby counts the collector's time on the CPU, and waits for a CPU fall on all work alike.
+    assert_share(collecting, samples, truth["other"]["collecting"] / sum(truth["cpu"].values()))
     assert under(recording, "Single#allocates", GC) > collecting / 2
     assert under(recording, "Single#computes", GC) == 0
 
