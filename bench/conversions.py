@@ -13,7 +13,7 @@ from workloads import compile_heavy
 
 PEERS = ROOT / "build/converters"
 SAMPLY = PEERS / "samply/bin/samply"
-ROUNDS = 7
+ROUNDS = 5
 
 
 def timed(*command):
@@ -64,7 +64,7 @@ def record_text():
     lint = (
         f"cd {ROOT} && node --perf-basic-prof --no-logfile-per-isolate --logfile=/dev/null {eslint}"
     )
-    run(*PERF, "-F", 20000, "-g", "sh", "-c", f"for i in 1 2 3 4 5 6; do {lint}; done; true")
+    run(*PERF, "-F", 20000, "-g", "sh", "-c", f"{lint}; true")
     write("node.perf", "perf", "script", "-i", "perf.data")
     for pid in set(run("perf", "script", "-G", "-F", "pid", "-i", "perf.data").stdout.split()):
         Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
