@@ -15,6 +15,7 @@
 #define SETTLE_INTERVAL_NS TK_SECOND
 #define MOST_SPOTS 200000
 #define LARGEST_TRAMPOLINE 32
+#define EDGE_REACH 4
 
 struct source {
 	size_t (*parse)(struct tk_jit_register *names, struct tk_reader bytes, uint64_t since_ns);
@@ -267,6 +268,24 @@ void tk_jit_free(struct tk_jit *jit)
 	free(jit);
 }
 
+static bool leave_edge(struct tk_jit *jit, struct tk_walk *walk, const struct tk_cursor *frame,
+                       struct tk_cursor *caller)
+{
+	uint8_t bytes[2 * EDGE_REACH];
+	struct tk_code code = { .elf_addr = frame->regs.pc - EDGE_REACH,
+		                    .window = { bytes, sizeof(bytes) } };
+	struct tk_rule rule;
+
+	/* Code can begin where its mapping does. */
+	for (size_t skipped = 0; skipped <= EDGE_REACH; skipped++) {
+		if (tk_remote_read(&jit->remote, code.elf_addr + skipped, bytes + skipped,
+		                   sizeof(bytes) - skipped))
+			break;
+	}
+	return walk->arch->edge_rule(&code, frame->regs.pc, &rule) &&
+	       !tk_walk_try(walk, &rule, frame, caller);
+}
+
 bool tk_jit_leave(struct tk_jit *jit, struct tk_walk *walk, const struct tk_cursor *frame,
                   struct tk_cursor *caller, uint64_t time_ns)
 {
@@ -277,7 +296,7 @@ bool tk_jit_leave(struct tk_jit *jit, struct tk_walk *walk, const struct tk_curs
 	uint32_t id = tk_jit_register_find(&jit->names, frame->regs.pc - frame->is_return, time_ns);
 	const struct tk_jit_entry *entry = id ? &jit->names.entries.at[id - 1] : NULL;
 	if (!entry || entry->size > sizeof(bytes))
-		return false;
+		return !frame->is_return && leave_edge(jit, walk, frame, caller);
 	/* CPython's are all alike, which serves once the process has exited. */
 	if (tk_remote_read(&jit->remote, entry->mem_addr, bytes, entry->size))
 		memcpy(jit->trampoline, bytes, jit->trampoline_size = entry->size);

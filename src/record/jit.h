@@ -21,8 +21,8 @@ void tk_jit_turn(struct tk_jit *jit, struct tk_ledger *ledger);
 /* The path is the process's own. */
 void tk_jit_add_dump(struct tk_jit *jit, const char *path);
 
-/* Catches up with the files, and steps out of a trampoline that keeps no frame pointer. False for
- * any other code. */
+/* Catches up with the files, and steps out of code that has no frame pointer of its own just then:
+ * a trampoline, or the start or the end of a function. False for any other code. */
 bool tk_jit_leave(struct tk_jit *jit, struct tk_walk *walk, const struct tk_cursor *frame,
                   struct tk_cursor *caller, uint64_t time_ns);
 

@@ -9,7 +9,7 @@ import containers
 import pytest
 from breadth import BREADTH
 from mixed import assert_whole, under
-from support import ROOT, Recording, cpu_seconds, record, run, wait_until
+from support import C_START, ROOT, Recording, cpu_seconds, record, run, wait_until
 
 SCRIPT = """
 function fibonacci(n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
@@ -37,6 +37,13 @@ def test_a_map_is_reread_as_it_grows(profile, build):
     assert min(under(recording, "runs_first", "first"), recording.count("second")) > 100
     assert under(recording, "runs_first", "second") == 0
     assert recording.count("first") == under(recording, "runs_first", "first")
+
+
+def test_code_that_is_still_setting_up_its_frame_keeps_its_caller(profile, build):
+    recording = profile(build("generated.c"), "early", 2)
+    remove_map(recording)
+
+    recording.assert_path(*C_START, "runs_first", "run", "first", samples=30)
 
 
 def test_a_map_that_is_written_at_the_end(profile, build):

@@ -1,6 +1,7 @@
-/* generated early|late: a JIT compiler that writes its perf map before or after its code runs. The
- * second function takes the first one's place. */
+/* generated early|late [COUNT]: a JIT compiler that writes its perf map before or after its code
+ * runs. The second function takes the first one's place. Each call counts down from COUNT. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -9,6 +10,8 @@
 
 /* push %rbp; mov %rsp,%rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret */
 static const char count_down[] = "\x55\x48\x89\xe5\x48\xff\xcf\x75\xfb\x5d\xc3";
+
+static long count = 1000000;
 
 static void publish(const void *code, const char *name)
 {
@@ -26,7 +29,8 @@ static KEEP void run(void *code)
 {
 	for (double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + 0.3;
 	     seconds_on(CLOCK_THREAD_CPUTIME_ID) < end;)
-		((void (*)(long))code)(1000000);
+		for (long done = 0; done < 1000000; done += count)
+			((void (*)(long))code)(count);
 }
 
 static KEEP void runs_first(void *code)
@@ -43,6 +47,7 @@ int main(int argc, char **argv)
 
 	if (argc < 2 || code == MAP_FAILED)
 		return 2;
+	count = argc > 2 ? atol(argv[2]) : count;
 	memcpy(code, count_down, sizeof(count_down));
 	printf("%d\n", getpid());
 	if (strcmp(argv[1], "late") == 0) {

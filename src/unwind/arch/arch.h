@@ -35,6 +35,9 @@ struct tk_arch {
 	void (*frame_pointer_rule)(struct tk_rule *rule);
 	/* For a frame of `size` bytes below its return address. */
 	void (*frame_size_rule)(int32_t size, bool saves_fp, struct tk_rule *rule);
+	/* For code that keeps a frame pointer: false unless it has yet to set that, or has restored it.
+	 */
+	bool (*edge_rule)(struct tk_code *code, uint64_t elf_addr, struct tk_rule *rule);
 	/* False unless this is the code through which signal handlers return. */
 	bool (*signal_rule)(struct tk_code *code, uint64_t elf_addr, bool is_return,
 	                    struct tk_rule *rule);

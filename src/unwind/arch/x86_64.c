@@ -2,6 +2,8 @@
 
 #define SYSCALL "\x0f\x05"
 #define CLEAR_EBP "\x31\xed"
+#define PUSH_RBP "\x55"
+#define MOVE_15_TO_RAX "\x48\xc7\xc0\x0f\x00\x00\x00"
 
 static void frame_size_rule(int32_t size, bool saves_fp, struct tk_rule *rule)
 {
@@ -17,13 +19,30 @@ static void frame_pointer_rule(struct tk_rule *rule)
 	rule->cfa_reg = TK_X86_RBP;
 }
 
+static bool is_at(struct tk_code *code, uint64_t elf_addr, const char *pattern, size_t len)
+{
+	struct tk_reader bytes = tk_code_at(code, elf_addr, len);
+
+	return bytes.len == len && memcmp(bytes.data, pattern, len) == 0;
+}
+
+#define IS_AT(code, elf_addr, literal) is_at(code, elf_addr, literal, sizeof(literal) - 1)
+
+/* There are two encodings of the move from rsp to rbp, and two returns. */
+static bool edge_rule(struct tk_code *code, uint64_t elf_addr, struct tk_rule *rule)
+{
+	bool has_pushed = IS_AT(code, elf_addr - 1, PUSH_RBP "\x48\x89\xe5") ||
+	                  IS_AT(code, elf_addr - 1, PUSH_RBP "\x48\x8b\xec");
+
+	frame_size_rule(has_pushed ? 8 : 0, has_pushed, rule);
+	return has_pushed || IS_AT(code, elf_addr, PUSH_RBP "\x48\x89\xe5") ||
+	       IS_AT(code, elf_addr, PUSH_RBP "\x48\x8b\xec") || IS_AT(code, elf_addr, "\xc3") ||
+	       IS_AT(code, elf_addr, "\xc2");
+}
+
 static bool is_sigreturn(struct tk_code *code, uint64_t elf_addr)
 {
-	static const char mov_15_to_rax_syscall[] = "\x48\xc7\xc0\x0f\x00\x00\x00" SYSCALL;
-	struct tk_reader bytes = tk_code_at(code, elf_addr, sizeof(mov_15_to_rax_syscall) - 1);
-
-	return bytes.len == sizeof(mov_15_to_rax_syscall) - 1 &&
-	       memcmp(bytes.data, mov_15_to_rax_syscall, bytes.len) == 0;
+	return IS_AT(code, elf_addr, MOVE_15_TO_RAX SYSCALL);
 }
 
 /* Here the stack holds a ucontext, with a struct sigcontext 40 bytes in. */
@@ -130,6 +149,7 @@ const struct tk_arch tk_arch_x86_64 = {
 	.preserved_regs = TK_X86_PRESERVED,
 	.frame_pointer_rule = frame_pointer_rule,
 	.frame_size_rule = frame_size_rule,
+	.edge_rule = edge_rule,
 	.signal_rule = signal_rule,
 	.epilogue_rule = tk_x86_epilogue_rule,
 	.prologue_rule = tk_x86_prologue_rule,
