@@ -5,8 +5,8 @@
 #include "base/clock.h"
 
 #define DORMANT_AFTER_NS (200 * TK_MS)
-/* Each check takes some microseconds, so this is about 2% of a core. */
-#define DORMANT_CHECKS_A_SECOND 3000
+/* Each check takes some microseconds, so this is 1% to 2% of a core. */
+#define DORMANT_CHECKS_A_SECOND 2000
 /* A thread that was woken, and waits for a CPU, shows only in the costlier stat file. */
 #define MOST_THREADS_TO_CHECK_IN_FULL 64
 

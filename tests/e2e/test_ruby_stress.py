@@ -23,8 +23,11 @@ def numbers(pattern, stack):
 
 
 @FOLLOWING
-def test_compaction_and_discarded_classes(profile, ruby):
-    recording = stress(profile, ruby, "compaction", 2)
+@pytest.mark.parametrize(
+    ("case", "collector"), [("compaction", "GC.compact"), ("old_age", "GC.start")]
+)
+def test_discarded_classes(profile, ruby, case, collector):
+    recording = stress(profile, ruby, case, 2)
     doomed = [stack for stack in recording.stacks if numbers(r"Doomed(\d+)#", stack)]
 
     for stack in doomed:
@@ -33,7 +36,7 @@ def test_compaction_and_discarded_classes(profile, ruby):
     for path in recording.paths_to("Stress.spin"):
         assert re.fullmatch(rf"Doomed\d+#inner_\d+|{re.escape(UNKNOWN)}", path[-2]), path
     assert sum(stack.count for stack in doomed) > 0.25 * recording.count("Stress.spin") > 50
-    assert recording.count("GC.compact") > 50
+    assert recording.count(collector) > 50
 
 
 @FOLLOWING

@@ -316,15 +316,15 @@ void tk_hotspot_read_scopes(struct tk_hotspot_spot *spot, const struct tk_hotspo
                             uint64_t mem_addr)
 {
 	const struct tk_hotspot_blob *blob = spot->blob;
-	size_t rank = tk_vec_rank(&blob->records, mem_addr - blob->code_mem_addr) - spot->is_safepoint;
-	uint32_t offset = rank < blob->records.len ? blob->records.at[rank].scope : 0;
 	struct tk_hotspot_scope scope = { 0 };
+	bool skips_zero = vm->skips_zero;
 
 	if (spot->has_scopes)
 		return;
 	spot->has_scopes = true;
-	for (bool skips_zero = offset && tk_hotspot_skips_zero(vm);
-	     offset && spot->scopes.len < MOST_SCOPES;) {
+	size_t rank = tk_vec_rank(&blob->records, mem_addr - blob->code_mem_addr) - spot->is_safepoint;
+	uint32_t offset = rank < blob->records.len ? blob->records.at[rank].scope : 0;
+	while (offset && spot->scopes.len < MOST_SCOPES) {
 		uint8_t bytes[16];
 		struct tk_reader r = tk_jvm_copy(vm, blob->scopes_mem_addr + offset, bytes, sizeof(bytes));
 

@@ -42,6 +42,7 @@ void *tk_hotspot_open(const struct tk_resident *resident, const struct tk_remote
 		return NULL;
 	memcpy(jvm->labels, labels, sizeof(labels));
 	jvm->vm = (struct tk_hotspot_vm){ *resident, *remote, resident->layout };
+	jvm->vm.skips_zero = tk_hotspot_skips_zero(&jvm->vm);
 	jvm->stubs = (struct tk_hotspot_stubs){ lore, tk_hotspot_cache_open(&jvm->cache, &jvm->vm) };
 	jvm->guide =
 		(struct tk_guide){ 0, jvm->stubs.code.mem_addr, jvm->stubs.code.len, leave_generated_code };

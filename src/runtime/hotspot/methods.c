@@ -55,7 +55,7 @@ static void read_lines(const struct tk_hotspot_vm *vm, struct tk_hotspot_method 
 	size_t size = TK_MIN(end_mem_addr - start_mem_addr, LONGEST_LINE_TABLE);
 	tk_auto_free uint8_t *bytes = malloc(size + 1);
 	struct tk_reader r = tk_jvm_copy(vm, start_mem_addr, bytes, bytes ? size : 0);
-	bool skips_zero = tk_hotspot_skips_zero(vm);
+	bool skips_zero = vm->skips_zero;
 	struct tk_hotspot_line entry = { 0 };
 
 	for (uint8_t step; (step = tk_read_u8(&r));) {

@@ -11,6 +11,7 @@ struct tk_hotspot_vm {
 	struct tk_resident resident;
 	struct tk_remote remote;
 	const struct tk_hotspot_tables *tables;
+	bool skips_zero;  /* for tk_hotspot_read_number() */
 	uint64_t time_ns; /* of the sample in hand */
 	uint64_t epoch;   /* its count plus 1, or 0 if the count moved at about that time */
 };

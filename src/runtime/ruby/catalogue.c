@@ -15,6 +15,7 @@ struct tk_ruby_entry {
 	uint64_t key;
 	uint64_t read_ns;
 	uint64_t live_epoch; /* in which it was last on a stack, at those addresses */
+	uint64_t era;        /* through which it stays there, or 0 */
 };
 
 static void forget(struct tk_ruby_catalogue *catalogue)
@@ -42,6 +43,7 @@ void tk_ruby_catalogue_begin(struct tk_ruby_catalogue *catalogue, const struct t
 		forget(catalogue);
 	catalogue->time_ns = time_ns;
 	catalogue->epoch = 1 + (is_blind ? time_ns / BLIND_EPOCH_NS : thread->gc_count);
+	catalogue->era = UINT64_MAX;
 	catalogue->is_gone = false;
 }
 
@@ -54,6 +56,13 @@ static uint64_t epoch_now(struct tk_ruby_catalogue *catalogue)
 	if (!mem_addr)
 		return catalogue->epoch;
 	return tk_remote_read(&heap->remote, mem_addr, &count, sizeof(count)) ? 1 + count : UINT64_MAX;
+}
+
+static uint64_t era_now(struct tk_ruby_catalogue *catalogue)
+{
+	if (catalogue->era == UINT64_MAX)
+		catalogue->era = tk_ruby_era(&catalogue->heap);
+	return catalogue->era;
 }
 
 /* After an exit or an exec. */
@@ -88,17 +97,18 @@ static void file_under(struct tk_ruby_catalogue *catalogue, struct tk_ruby_entry
 {
 	entry->key = key;
 	entry->read_ns = read_ns;
-	entry->live_epoch = 0;
+	entry->live_epoch = entry->era = 0;
 	tk_map_put_pointer(&catalogue->by_addresses, key, entry);
 }
 
 /* What was read at these addresses lately enough to bear on this sample, or NULL. */
-static struct tk_ruby_entry *recall(const struct tk_ruby_catalogue *catalogue, uint64_t key)
+static struct tk_ruby_entry *recall(struct tk_ruby_catalogue *catalogue, uint64_t key)
 {
 	struct tk_ruby_entry *entry = tk_map_get_pointer(&catalogue->by_addresses, key);
 
 	return entry && entry->key == key &&
-	               (entry->live_epoch == catalogue->epoch || entry->read_ns >= catalogue->time_ns)
+	               (entry->live_epoch == catalogue->epoch || entry->read_ns >= catalogue->time_ns ||
+	                (entry->era && entry->era == era_now(catalogue)))
 	           ? entry
 	           : NULL;
 }
@@ -121,6 +131,7 @@ static struct tk_ruby_entry *read_frame(struct tk_ruby_catalogue *catalogue,
 {
 	tk_auto(tk_ruby_code_clear) struct tk_ruby_code code = { 0 };
 	uint64_t read_ns = tk_now_ns();
+	uint64_t era = era_now(catalogue);
 	struct tk_ruby_identity identity;
 	struct tk_ruby_identity again;
 
@@ -136,6 +147,7 @@ static struct tk_ruby_entry *read_frame(struct tk_ruby_catalogue *catalogue,
 	if (entry) {
 		entry->serial = identity.serial;
 		file_under(catalogue, entry, key, read_ns);
+		entry->era = identity.is_old ? era : 0;
 	}
 	return entry;
 }

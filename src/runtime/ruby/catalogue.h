@@ -3,8 +3,8 @@
  * A sample has addresses, and by the time that they are read the collector can have moved or freed
  * those objects and put others there. But what is on a stack outlives the collection that is under
  * way, and each sample has the count of collections. So a name counts if it was read before that
- * count moved on, or if the same code is known to have existed when the sample was taken.
- * One thread at a time. */
+ * count moved on, or if the same code is known to have existed when the sample was taken. Old
+ * objects need no second look until a major collection. One thread at a time. */
 #pragma once
 
 #include "runtime/ruby/code.h"
@@ -19,6 +19,7 @@ struct tk_ruby_catalogue {
 	/* Of the sample in hand. */
 	uint64_t time_ns;
 	uint64_t epoch;
+	uint64_t era; /* as read after it; UINT64_MAX until that is needed */
 	bool is_gone; /* the process could not be read for it */
 };
 

@@ -48,6 +48,7 @@ static bool identify_method(struct tk_ruby_heap *heap, const struct tk_vm_frame 
 {
 	struct tk_ruby_object entry = tk_ruby_object_at(heap, frame->method);
 
+	identity->is_old &= tk_ruby_is_old(heap, &entry, frame->method);
 	if ((entry.words[0] & TK_RUBY_IMEMO_MASK) == TK_RUBY_SVAR)
 		entry = tk_ruby_object_at(heap, entry.words[1]);
 	if ((entry.words[0] & TK_RUBY_IMEMO_MASK) != TK_RUBY_METHOD_ENTRY ||
@@ -64,11 +65,14 @@ static bool identify_method(struct tk_ruby_heap *heap, const struct tk_vm_frame 
 	return true;
 }
 
+static uint64_t body_in(struct tk_ruby_object iseq)
+{
+	return (iseq.words[0] & TK_RUBY_IMEMO_MASK) == TK_RUBY_ISEQ ? iseq.words[ISEQ_BODY] : 0;
+}
+
 static uint64_t body_of(const struct tk_ruby_heap *heap, uint64_t iseq)
 {
-	struct tk_ruby_object object = tk_ruby_object_at(heap, iseq);
-
-	return (object.words[0] & TK_RUBY_IMEMO_MASK) == TK_RUBY_ISEQ ? object.words[ISEQ_BODY] : 0;
+	return body_in(tk_ruby_object_at(heap, iseq));
 }
 
 /* It is a String, or an Array of that and the real path. */
@@ -84,8 +88,10 @@ static bool identify_iseq(struct tk_ruby_heap *heap, const struct tk_vm_frame *f
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer marks = { 0 };
 	const uint64_t *body = identity->body;
-	uint64_t body_mem_addr = body_of(heap, frame->iseq);
+	struct tk_ruby_object iseq = tk_ruby_object_at(heap, frame->iseq);
+	uint64_t body_mem_addr = body_in(iseq);
 
+	identity->is_old &= tk_ruby_is_old(heap, &iseq, frame->iseq);
 	if (!tk_remote_read(&heap->remote, body_mem_addr, identity->body, sizeof(identity->body)))
 		return false;
 	uint64_t words[] = { identity->print, body_mem_addr, body[BODY_TYPE_AND_SIZE],
@@ -105,7 +111,7 @@ static bool identify_iseq(struct tk_ruby_heap *heap, const struct tk_vm_frame *f
 bool tk_ruby_identify(struct tk_ruby_heap *heap, const struct tk_vm_frame *frame,
                       struct tk_ruby_identity *identity)
 {
-	*identity = (struct tk_ruby_identity){ 0 };
+	*identity = (struct tk_ruby_identity){ .is_old = true };
 	if (frame->method && !identify_method(heap, frame, identity))
 		return false;
 	if (is_c(frame))

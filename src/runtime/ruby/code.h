@@ -8,6 +8,7 @@
 struct tk_ruby_identity {
 	uint64_t print;
 	uint64_t serial; /* of its method's definition, if that dates the frame's objects; or 0 */
+	bool is_old;     /* the frame's objects are */
 	/* For reading the rest. */
 	uint64_t body[24];
 	uint64_t definition[6];

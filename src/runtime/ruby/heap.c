@@ -2,6 +2,7 @@
 
 #define WORD sizeof(uint64_t)
 #define LONGEST_STRING 1024
+#define COUNTS_REACH 16
 
 /* From include/ruby/internal/core/rarray.h and rstring.h. */
 #define ARRAY_IS_EMBEDDED 0x2000
@@ -20,6 +21,35 @@ struct tk_ruby_object tk_ruby_object_at(const struct tk_ruby_heap *heap, uint64_
 		tk_remote_read(&remote, object.mem_addr, object.words, sizeof(object.words));
 	}
 	return object;
+}
+
+/* In gc.c's objspace, the counts of minor and major collections lie side by side a little before
+ * their sum. */
+uint64_t tk_ruby_era(struct tk_ruby_heap *heap)
+{
+	uint64_t words[COUNTS_REACH + 1];
+	uint64_t count_mem_addr = heap->resident.recipe.gc_count_mem_addr;
+
+	if (!count_mem_addr ||
+	    !tk_remote_read(&heap->remote, count_mem_addr - COUNTS_REACH * WORD, words, sizeof(words)))
+		return 0;
+	uint64_t count = words[COUNTS_REACH];
+	for (unsigned place = heap->minor_count_place ?: COUNTS_REACH; place > 1; place--) {
+		uint64_t minor = words[COUNTS_REACH - place];
+		uint64_t major = words[COUNTS_REACH - place + 1];
+
+		if (minor && minor < count && major == count - minor) {
+			heap->minor_count_place = place;
+			if (major != heap->major_count)
+				heap->count_at_major = count;
+			heap->major_count = major;
+			/* A collection begins by finishing the one before it. */
+			return count > heap->count_at_major ? major : 0;
+		}
+		if (heap->minor_count_place)
+			break;
+	}
+	return 0;
 }
 
 uint64_t tk_ruby_element(const struct tk_ruby_heap *heap, uint64_t array, uint64_t index)

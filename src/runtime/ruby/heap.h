@@ -13,6 +13,9 @@ struct tk_ruby_heap {
 	uint64_t shapes_mem_addr;
 	uint64_t class_path_id;
 	uint64_t attached_id;
+	unsigned minor_count_place; /* for tk_ruby_era(), in words before the count of collections */
+	uint64_t major_count;
+	uint64_t count_at_major;
 };
 
 /* The first words of an object. */
@@ -28,6 +31,18 @@ static inline unsigned tk_ruby_type(const struct tk_ruby_object *object)
 {
 	return object->words[0] & TK_RUBY_TYPE_MASK;
 }
+
+/* An old object stays where it is until the next major collection. */
+static inline bool tk_ruby_is_old(const struct tk_ruby_heap *heap,
+                                  const struct tk_ruby_object *object, uint64_t value)
+{
+	return object->mem_addr == value &&
+	       (object->words[0] & heap->layout->old_flags) == heap->layout->old_flags;
+}
+
+/* A number that changes with each major collection. 0 if it is unknown, and for as long as the last
+ * one may still be freeing objects. */
+uint64_t tk_ruby_era(struct tk_ruby_heap *heap);
 
 /* 0 unless it is an Array with such an element. */
 uint64_t tk_ruby_element(const struct tk_ruby_heap *heap, uint64_t array, uint64_t index);

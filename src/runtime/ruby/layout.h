@@ -16,6 +16,7 @@ struct tk_ruby_layout {
 	const char *version;
 	uint16_t nil;
 	uint16_t undef;
+	uint16_t old_flags; /* RUBY_FL_PROMOTED */
 	uint16_t last_operator_id;
 	uint16_t frame_size;
 	uint16_t embedded_string; /* its bytes; at 16, its length is in the flags */

@@ -11,23 +11,43 @@ module Stress
   # Class number N is only ever called from via_(N % 7), so a stale name shows.
   7.times { |way| module_eval("def self.via_#{way} = yield", __FILE__, __LINE__) }
 
-  def self.doom(number)
+  def self.define(number)
     Object.class_eval(<<~RUBY, __FILE__, __LINE__ + 1)
       class Doomed#{number}
         def outer_#{number} = [1].each { inner_#{number} }
         def inner_#{number} = Stress.spin(30_000)
       end
     RUBY
+  end
+
+  def self.use(number)
     object = Object.const_get("Doomed#{number}").new
     public_send("via_#{number % 7}") { object.public_send("outer_#{number}") }
-    Object.send(:remove_const, "Doomed#{number}")
   end
+
+  def self.discard(number) = Object.send(:remove_const, "Doomed#{number}")
 
   def self.compaction
     number = 0
     Clock.repeat do
-      rand(60).times { doom(number += 1) }
+      rand(60).times do
+        define(number += 1)
+        use(number)
+        discard(number)
+      end
       GC.compact
+    end
+  end
+
+  # These live long enough to count as old.
+  def self.old_age
+    last = 0
+    Clock.repeat do
+      numbers = Array.new(10) { last += 1 }.each { define(_1) }
+      3.times { GC.start(full_mark: false) }
+      4.times { numbers.each { use(_1) } && GC.start(full_mark: false) }
+      numbers.each { discard(_1) }
+      GC.start
     end
   end
 
