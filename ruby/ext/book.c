@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/labels.h"
 #include "profile/rights.h"
 
 #define FEWEST_FRAMES 256
@@ -165,8 +166,10 @@ static uint32_t binary_of(struct tk_profile *profile, uint32_t path)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer package = { 0 };
 
+	/* A C method. The public API does not tell an extension's from Ruby's own. */
 	if (!path)
-		return 0;
+		return tk_profile_intern(profile, binaries, .kind = TK_KIND_RUBY, .origin = TK_ORIGIN_VM,
+		                         .package = tk_profile_string(profile, tk_runtime_ruby.name));
 	enum tk_origin origin = tk_runtime_ruby.place(tk_profile_text(profile, path), &package);
 	return tk_profile_intern(profile, binaries, .path = path, .kind = TK_KIND_RUBY,
 	                         .origin = origin,

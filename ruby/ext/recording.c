@@ -53,20 +53,19 @@ static struct tk_profile *read_profile(VALUE bytes, struct tk_error *err)
 static VALUE carry_out(struct job *job, VALUE bytes, VALUE frames)
 {
 	struct tk_error err = { .message = "out of memory" };
-	char *text = NULL;
-	size_t len = 0;
+	struct tk_buffer text = { 0 };
 
 	Check_Type(bytes, T_STRING);
 	job->options.view.frames = (enum tk_frames)NUM2UINT(frames);
 	job->options.sources = tk_source_places_finder(NULL);
 	VALUE raised_before = rb_errinfo();
 	struct tk_profile *profile = read_profile(bytes, &err);
-	FILE *out = open_memstream(&text, &len);
-	bool ok = profile && out && job->run(job, profile, out, &err) && !ferror(out);
-	ok = out && fclose(out) == 0 && ok;
+	FILE *out = tk_buffer_open(&text);
+	bool ok = profile && out && job->run(job, profile, out, &err);
+	ok = tk_buffer_close(out) && ok;
 	tk_profile_free(profile);
-	VALUE result = ok ? rb_utf8_str_new(text, (long)len) : Qnil;
-	free(text);
+	VALUE result = ok ? rb_utf8_str_new(tk_buffer_string(&text), (long)text.len) : Qnil;
+	tk_buffer_clear(&text);
 	if (!ok && rb_errinfo() != raised_before && RB_TYPE_P(rb_errinfo(), T_OBJECT))
 		rb_exc_raise(rb_errinfo());
 	if (!ok)

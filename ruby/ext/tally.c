@@ -6,7 +6,7 @@
 #include <ruby/debug.h>
 
 #include "base/clock.h"
-#include "profile/merge.h"
+#include "profile/labels.h"
 
 struct tally {
 	struct tk_book book;

@@ -29,6 +29,10 @@ class CountingTest < TakibiTest
     assert_equal 1, calls(profile, "Thread#join")
   end
 
+  def test_c_methods_are_not_the_programs_own
+    assert_equal "vm", Takibi.profile(mode: :calls) { [1].rotate }["Array#rotate"].origin.to_s
+  end
+
   def test_its_own_calls_are_left_out
     profile = Takibi.profile(mode: :calls) { [1].rotate }
 

@@ -112,3 +112,23 @@ const char *tk_buffer_string(struct tk_buffer *buffer)
 	buffer->data[buffer->len] = '\0';
 	return (const char *)buffer->data;
 }
+
+static ssize_t add_from_stream(void *cookie, const char *bytes, size_t len)
+{
+	struct tk_buffer *buffer = cookie;
+
+	tk_buffer_add(buffer, bytes, len);
+	return buffer->failed ? 0 : (ssize_t)len;
+}
+
+FILE *tk_buffer_open(struct tk_buffer *buffer)
+{
+	return fopencookie(buffer, "w", (cookie_io_functions_t){ .write = add_from_stream });
+}
+
+bool tk_buffer_close(FILE *stream)
+{
+	bool has_failed = !stream || ferror(stream);
+
+	return stream && fclose(stream) == 0 && !has_failed;
+}

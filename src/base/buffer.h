@@ -2,6 +2,8 @@
  * check once at the end. A zeroed buffer is empty. One thread at a time. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/error.h"
 #include "base/reader.h"
 
@@ -27,6 +29,11 @@ void tk_buffer_printf(struct tk_buffer *buffer, const char *format, ...) TK_PRIN
 /* Adds all that fd has left to give. False, with errno set, on failure. */
 bool tk_buffer_add_fd(struct tk_buffer *buffer, int fd);
 bool tk_buffer_add_file(struct tk_buffer *buffer, const char *path);
+
+/* A stream that adds to the buffer, or NULL. The second accepts that, and is false unless all was
+ * added. */
+FILE *tk_buffer_open(struct tk_buffer *buffer);
+bool tk_buffer_close(FILE *stream);
 
 /* The content as a C string, or "" after a failure. Valid until the next write. */
 const char *tk_buffer_string(struct tk_buffer *buffer);

@@ -7,12 +7,17 @@
 #define TK_MS UINT64_C(1000000)
 #define TK_SECOND UINT64_C(1000000000)
 
+static inline uint64_t tk_timespec_ns(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * TK_SECOND + (uint64_t)time.tv_nsec;
+}
+
 static inline uint64_t tk_clock_ns(clockid_t clock)
 {
 	struct timespec now = { 0 };
 
 	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * TK_SECOND + (uint64_t)now.tv_nsec;
+	return tk_timespec_ns(now);
 }
 
 static inline uint64_t tk_now_ns(void)

@@ -1,4 +1,4 @@
-/* The zlib format, through libdeflate, which inflates debug sections three times as fast. */
+/* The zlib format, through libdeflate, which inflates debug sections in half of zlib's time. */
 #include "base/codec.h"
 
 #if TK_HAVE_LIBDEFLATE

@@ -39,6 +39,12 @@ static inline uint64_t tk_map_get(const struct tk_map *map, uint64_t key)
 	return map->cap ? tk_map_slot_for(map, key)->value : 0;
 }
 
+/* Adds to a count. */
+static inline bool tk_map_add(struct tk_map *map, uint64_t key, uint64_t amount)
+{
+	return tk_map_put(map, key, tk_map_get(map, key) + amount);
+}
+
 static inline void *tk_map_pointer(uint64_t value)
 {
 	return (void *)(uintptr_t)value;

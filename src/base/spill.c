@@ -1,13 +1,11 @@
 #include "base/spill.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 
+#include "base/file.h"
 #include "base/util.h"
 
 #define MOST_IN_MEMORY (32 * TK_MIB)
-/* The kernel caches a file in pieces as large as its writes, and maps a whole piece at a touch. */
-#define LARGEST_WRITE (64 * TK_KIB)
 
 void tk_spill_clear(struct tk_spill *spill)
 {
@@ -19,24 +17,14 @@ void tk_spill_clear(struct tk_spill *spill)
 	*spill = (struct tk_spill){ 0 };
 }
 
-/* /tmp is often memory. */
-static const char *folder(void)
-{
-	return getenv("TMPDIR") ?: "/var/tmp";
-}
-
 static bool store(struct tk_spill *spill, struct tk_error *err)
 {
-	const uint8_t *bytes = spill->tail.data;
-	size_t left = spill->tail.len;
+	size_t len = spill->tail.len;
 
-	spill->stored += left;
+	spill->stored += len;
 	spill->tail.len = 0;
-	for (ssize_t done; left; bytes += done, left -= (size_t)done) {
-		if ((done = TEMP_FAILURE_RETRY(write(spill->fd, bytes, TK_MIN(left, LARGEST_WRITE)))) <= 0)
-			return tk_fail(err, errno, "cannot keep a copy in %s", folder());
-	}
-	return true;
+	return tk_write_all(spill->fd, spill->tail.data, len) ||
+	       tk_fail(err, errno, "cannot keep a copy in %s", tk_scratch_folder());
 }
 
 bool tk_spill_relieve(struct tk_spill *spill, struct tk_error *err)
@@ -44,8 +32,7 @@ bool tk_spill_relieve(struct tk_spill *spill, struct tk_error *err)
 	if (spill->tail.failed)
 		return tk_fail_memory(err);
 	if (!spill->stored &&
-	    (spill->tail.len <= MOST_IN_MEMORY ||
-	     (spill->fd = open(folder(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600)) < 0))
+	    (spill->tail.len <= MOST_IN_MEMORY || (spill->fd = tk_open_scratch()) < 0))
 		return true;
 	return store(spill, err);
 }
@@ -60,7 +47,7 @@ uint8_t *tk_spill_finish(struct tk_spill *spill, struct tk_error *err)
 	void *bytes = mmap(NULL, spill->stored, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
 	                   spill->fd, 0);
 	if (bytes == MAP_FAILED) {
-		tk_error_set(err, errno, "cannot map a copy in %s", folder());
+		tk_error_set(err, errno, "cannot map a copy in %s", tk_scratch_folder());
 		return NULL;
 	}
 	tk_close(&spill->fd);

@@ -85,7 +85,7 @@ struct tk_reader tk_stream_peek(struct tk_stream *stream, size_t len)
 	                    window->len - stream->pos);
 }
 
-size_t tk_stream_read(struct tk_stream *stream, void *to, size_t len)
+static size_t read_some(struct tk_stream *stream, void *to, size_t len)
 {
 	size_t done = TK_MIN(len, stream->window.len - stream->pos);
 
@@ -207,7 +207,7 @@ static size_t pull_utf16(struct tk_stream *stream, uint8_t *to, size_t room)
 
 static size_t pull_with_newlines(struct tk_stream *stream, uint8_t *to, size_t room)
 {
-	size_t len = tk_stream_read(stream->source, to, room);
+	size_t len = read_some(stream->source, to, room);
 
 	for (size_t i = 0; i < len; i++)
 		to[i] = to[i] == '\r' ? '\n' : to[i];
@@ -283,7 +283,7 @@ bool tk_stream_take_lines(struct tk_stream *stream, struct tk_buffer *block, tk_
 		uint8_t *to = tk_buffer_extend(block, more);
 		if (!to)
 			return run_out_of_memory(stream);
-		size_t got = tk_stream_read(stream, to, more);
+		size_t got = read_some(stream, to, more);
 		block->len -= more - got;
 		for (uint8_t *nul = to; (nul = memchr(nul, 0, (size_t)(to + got - nul)));)
 			*nul++ = '\x7f';

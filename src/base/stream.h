@@ -47,8 +47,7 @@ void tk_stream_decode(struct tk_stream *stream);
 
 /* The next bytes, not consumed: at least len, unless it ends first. Valid until the next peek. */
 struct tk_reader tk_stream_peek(struct tk_stream *stream, size_t len);
-/* These two return how many bytes there were. */
-size_t tk_stream_read(struct tk_stream *stream, void *to, size_t len);
+/* Returns how many bytes there were. */
 uint64_t tk_stream_skip(struct tk_stream *stream, uint64_t len);
 
 /* Given whole lines, says how many of their bytes can be handled without what follows. */

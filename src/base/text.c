@@ -79,6 +79,17 @@ void tk_text_write_json(FILE *out, const char *text)
 	fputc('"', out);
 }
 
+void tk_text_write_json_lines(FILE *out, const char *text)
+{
+	fputc('"', out);
+	for (const char *end; (end = strchr(text, '\n')); text = end + 1) {
+		tk_text_write_prefix(out, text, tk_text_length(text) - tk_text_length(end), TK_ESCAPE_JSON);
+		fputs("\\n", out);
+	}
+	tk_text_write(out, text, TK_ESCAPE_JSON);
+	fputc('"', out);
+}
+
 size_t tk_text_length(const char *text)
 {
 	size_t chars = 0;
@@ -104,6 +115,12 @@ struct tk_short_text tk_grouped(uint64_t number)
 		*out++ = digits[i];
 	}
 	return grouped;
+}
+
+void tk_format_hex(char *hex, struct tk_reader bytes)
+{
+	for (*hex = '\0'; tk_reader_left(&bytes); hex += 2)
+		snprintf(hex, 3, "%02x", tk_read_u8(&bytes));
 }
 
 bool tk_starts_with(const char *text, const char *prefix)

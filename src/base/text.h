@@ -22,6 +22,9 @@ void tk_text_add_plain(struct tk_buffer *buffer, const char *text);
 /* Writes text as a JSON string, quotes included. */
 void tk_text_write_json(FILE *out, const char *text);
 
+/* The same for a message of our own, which keeps its line breaks. */
+void tk_text_write_json_lines(FILE *out, const char *text);
+
 /* The number of characters that tk_text_write() would write. */
 size_t tk_text_length(const char *text);
 
@@ -30,6 +33,9 @@ struct tk_short_text {
 	char text[32];
 };
 struct tk_short_text tk_grouped(uint64_t number);
+
+/* Writes two digits for each byte, and a NUL. */
+void tk_format_hex(char *hex, struct tk_reader bytes);
 
 bool tk_starts_with(const char *text, const char *prefix);
 bool tk_ends_with(const char *text, const char *suffix);

@@ -1,9 +1,11 @@
+#include <ctype.h>
 #include <malloc.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/agent_metrics.h"
 #include "cli/cli.h"
+#include "cli/label_option.h"
 #include "cli/push_options.h"
 #include "cli/sampling.h"
 #include "net/spool.h"
@@ -80,7 +82,7 @@ static bool parse_size(const char *text, uint64_t *bytes, struct tk_error *err)
 	static const char units[] = "KMGT";
 	char *end;
 	double number = strtod(text, &end);
-	const char *unit = *end ? strchr(units, *end & ~0x20) : NULL;
+	const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
 	const char *rest = unit ? end + 1 : end;
 
 	number *= unit ? (double)(UINT64_C(1) << 10 * (unit - units + 1)) : 1;
@@ -253,6 +255,7 @@ static int carry_out(struct agent *agent)
 static int run(int argc, char **argv)
 {
 	tk_auto(agent_clear) struct agent agent = {
+		.options.is_rolling = true,
 		.target = TK_TARGET_EMPTY,
 		.folder = { -1, .max_age_ns = TK_FOLDER_DEFAULT_AGE_NS,
 		            .max_bytes = TK_FOLDER_DEFAULT_SIZE },

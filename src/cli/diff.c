@@ -1,13 +1,9 @@
-#include "cli/diff.h"
-
-#include <inttypes.h>
-
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/comparison.h"
 #include "cli/difffolded.h"
 #include "format/folds.h"
-#include "profile/events.h"
-#include "profile/merge.h"
+#include "report/changes.h"
 
 #define DEFAULT_LIMIT 20
 
@@ -22,7 +18,7 @@ struct comparison {
 	uint64_t limit;
 	bool has_gate;
 	double gate_percent;
-	char *text; /* the JSON */
+	struct tk_buffer text; /* the JSON */
 };
 
 enum {
@@ -58,17 +54,12 @@ static const struct tk_option options[] = {
 	{ 0 },
 };
 
-static void clear_results(struct comparison *c)
-{
-	tk_diff_clear(&c->diff);
-	free(c->text);
-}
-
 static void comparison_clear(struct comparison *c)
 {
 	tk_inputs_clear(&c->inputs);
 	tk_outputs_clear(&c->outputs);
-	clear_results(c);
+	tk_diff_clear(&c->diff);
+	tk_buffer_clear(&c->text);
 }
 
 static bool take(void *context, int id, const char *argument, struct tk_error *err)
@@ -120,74 +111,14 @@ static bool settle(struct comparison *c, char **words, struct tk_error *err)
 		if (format != &tk_format_html && format != &tk_format_svg && format != &tk_format_folded)
 			return tk_fail(err, 0, "a comparison can be written as html, svg or folded, not %s",
 			               format->name);
+		if (format == &tk_format_html &&
+		    (c->outputs.options.view.lines || c->outputs.options.view.annotate))
+			return tk_fail(err, 0,
+			               "a page compares whole functions: leave out --lines and --annotate");
 	}
 	if (!c->has_limit && !c->json)
 		c->limit = DEFAULT_LIMIT;
 	return true;
-}
-
-static void print_json(const struct tk_diff *diff, size_t limit, FILE *out)
-{
-	fprintf(out, "{\n  \"before\": %" PRIu64 ",\n  \"after\": %" PRIu64 ",\n  \"unit\": ",
-	        diff->wholes[0], diff->wholes[1]);
-	tk_text_write_json(out, diff->ranking.tree.unit);
-	fprintf(out,
-	        ",\n  \"absolute\": %s,\n  \"threshold\": %.4f,\n  \"ticks_per_value\": %g,\n  "
-	        "\"functions\": [",
-	        diff->is_absolute ? "true" : "false", diff->threshold, diff->ticks_per_value);
-	for (size_t i = 0; i < TK_MIN(limit, diff->changes.len); i++) {
-		const struct tk_change *change = &diff->changes.at[i];
-		const struct tk_shift *shifts[] = { &change->self, &change->total };
-
-		fputs(i ? ",\n    {\"name\": " : "\n    {\"name\": ", out);
-		tk_text_write_json(out, change->function->name);
-		fprintf(out, ", \"note\": \"%s\"", tk_change_note(change));
-		for (size_t n = 0; n < TK_COUNT(shifts); n++)
-			fprintf(
-				out,
-				", \"%s\": {\"before\": %.3f, \"after\": %.3f, \"change\": %.3f, \"is_noise\": %s}",
-				n ? "total" : "self", shifts[n]->before, shifts[n]->after,
-				shifts[n]->after - shifts[n]->before, shifts[n]->is_noise ? "true" : "false");
-		fputc('}', out);
-	}
-	fputs("\n  ]\n}\n", out);
-}
-
-static void print_side(const char *label, const char *name, const struct tk_diff *diff, int side)
-{
-	printf("%-8s", label);
-	tk_text_write(stdout, name, TK_ESCAPE_PLAIN);
-	printf(", %s ", tk_grouped(diff->wholes[side]).text);
-	tk_text_write(stdout, diff->ranking.tree.unit, TK_ESCAPE_PLAIN);
-	if (side)
-		printf(" (%+.1f%%)", tk_percent(diff->wholes[1], diff->wholes[0]) - 100);
-	putchar('\n');
-}
-
-static void print_table(const struct tk_diff *diff, char **names, size_t limit)
-{
-	size_t real = 0;
-
-	print_side("Before", names[0], diff, 0);
-	print_side("After", names[1], diff, 1);
-	puts("\n          Self                     Total\n before   after  change    before   after  "
-	     "change   Function");
-	for (size_t i = 0; i < diff->changes.len; i++) {
-		const struct tk_change *change = &diff->changes.at[i];
-		const struct tk_shift *shifts[] = { &change->self, &change->total };
-		const char *note = tk_change_note(change);
-
-		real += !change->self.is_noise || !change->total.is_noise;
-		if (i >= limit)
-			continue;
-		for (size_t n = 0; n < TK_COUNT(shifts); n++)
-			printf(" %5.1f%%  %5.1f%%  %+6.1f%c  ", shifts[n]->before, shifts[n]->after,
-			       shifts[n]->after - shifts[n]->before, shifts[n]->is_noise ? '~' : ' ');
-		tk_text_write(stdout, change->function->name, TK_ESCAPE_PLAIN);
-		printf(*note ? "  (%s)\n" : "%s\n", note);
-	}
-	printf("\n~ marks a change within sampling noise. Functions that changed beyond it: %zu.\n",
-	       real);
 }
 
 static bool passes_gate(const struct comparison *c)
@@ -208,11 +139,6 @@ static bool passes_gate(const struct comparison *c)
 	return passes;
 }
 
-static bool counts_samples(const struct tk_profile *profile)
-{
-	return strcmp(tk_profile_what(profile), TK_METRIC_SAMPLES) == 0;
-}
-
 static void strip_hex(struct tk_profile *profile)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer name = { 0 };
@@ -223,91 +149,24 @@ static void strip_hex(struct tk_profile *profile)
 	}
 }
 
-static struct tk_profile *read_side(struct tk_inputs *inputs, char **names, bool is_after,
-                                    struct tk_error *err)
-{
-	inputs->reading.wants_before = names[0] == names[1] && !is_after;
-	inputs->reading.wants_after = names[0] == names[1] && is_after;
-	return tk_inputs_read(inputs, (char *[]){ names[is_after], NULL }, err);
-}
-
-static struct tk_profile *read_both(struct tk_inputs *inputs, struct tk_diff *diff, char **names,
-                                    struct tk_error *err)
-{
-	tk_auto(tk_profile_free_local) struct tk_profile *before = read_side(inputs, names, false, err);
-	tk_auto(tk_profile_free_local) struct tk_profile *after =
-		before ? read_side(inputs, names, true, err) : NULL;
-	tk_auto(tk_buffer_clear) struct tk_buffer title = { 0 };
-
-	if (!after)
-		return NULL;
-	if (before->samples.len < 2 || after->samples.len < 2) {
-		tk_error_set(err, 0, "%s has no samples to compare", names[before->samples.len > 1]);
-		return NULL;
-	}
-	/* Folded stacks do not say what they count, nor whose functions they name. */
-	if (counts_samples(before) != counts_samples(after)) {
-		tk_profile_reduce_to_counts(before);
-		tk_profile_reduce_to_counts(after);
-	}
-	diff->first_after_sample = before->samples.len;
-	diff->first_after_thread = before->threads.len;
-	if (!tk_profile_merge(before, after, err)) {
-		tk_error_wrap(err, "cannot compare %s", names[1]);
-		return NULL;
-	}
-	tk_buffer_printf(&title, "%s → %s", names[0], names[1]);
-	tk_profile_set_text(before, TK_FACT_TARGET, tk_buffer_string(&title));
-	return tk_move(before);
-}
-
-static bool prepare_pictures(struct comparison *c, struct tk_error *err)
-{
-	struct tk_write_options *how = &c->outputs.options;
-	size_t len;
-	FILE *memory = open_memstream(&c->text, &len);
-
-	if (memory)
-		print_json(&c->diff, SIZE_MAX, memory);
-	if (!memory || fclose(memory) != 0)
-		return tk_fail_memory(err);
-	how->diff = &c->diff;
-	how->summary_json = c->text;
-	how->view.compares = true;
-	how->view.first_sample = c->diff.first_after_sample;
-	return true;
-}
-
-bool tk_diff_write_page(struct tk_inputs *inputs, const struct tk_outputs *outputs, char **names,
-                        FILE *out, struct tk_error *err)
-{
-	tk_auto(clear_results) struct comparison c = { .outputs = *outputs };
-	tk_auto(tk_profile_free_local) struct tk_profile *both = read_both(inputs, &c.diff, names, err);
-
-	return both && tk_outputs_suit(&c.outputs, both, err) &&
-	       tk_diff_build(&c.diff, both, &c.outputs.options.view, err) &&
-	       prepare_pictures(&c, err) &&
-	       tk_render(&tk_format_html, "", both, &c.outputs.options, out, err);
-}
-
 static int carry_out(struct comparison *c, char **names)
 {
 	struct tk_error err = { 0 };
 	tk_auto(tk_profile_free_local) struct tk_profile *both =
-		read_both(&c->inputs, &c->diff, names, &err);
+		tk_comparison_read(&c->inputs, &c->diff, names, &err);
 
 	if (both && c->strips_hex)
 		strip_hex(both);
 	if (!both || !tk_outputs_suit(&c->outputs, both, &err) ||
 	    !tk_diff_build(&c->diff, both, &c->outputs.options.view, &err) ||
-	    (c->outputs.list.len && !prepare_pictures(c, &err)))
+	    (c->outputs.list.len && !tk_comparison_show(&c->outputs, &c->diff, &c->text, &err)))
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
 	if (c->by_total)
 		tk_diff_sort_by_total(&c->diff);
 	if (c->json)
-		print_json(&c->diff, c->limit ?: SIZE_MAX, stdout);
+		tk_diff_print_json(&c->diff, c->limit ?: SIZE_MAX, stdout);
 	else if (!c->outputs.list.len)
-		print_table(&c->diff, names, c->limit ?: SIZE_MAX);
+		tk_diff_print_table(&c->diff, names, c->limit ?: SIZE_MAX, stdout);
 	if (!tk_flush_results(&err))
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
 	bool written = tk_outputs_write(&c->outputs, both, NULL);

@@ -10,18 +10,17 @@ static bool add_profile(struct tk_folds *folds, struct tk_input *input, struct t
 {
 	tk_auto(tk_profile_free_local) struct tk_profile *profile = tk_profile_new();
 	tk_auto(tk_stream_clear) struct tk_stream text = { 0 };
-	tk_auto_free char *bytes = NULL;
-	size_t len = 0;
+	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
 
 	if (!tk_input_read_open(reading, input, profile, err))
 		return false;
 	tk_profile_name_the_rest(profile);
-	FILE *memory = open_memstream(&bytes, &len);
+	FILE *memory = tk_buffer_open(&bytes);
 	bool ok =
 		memory && tk_format_folded.write(profile, &(struct tk_write_options){ 0 }, memory, err);
-	if (!memory || fclose(memory) != 0 || !ok)
+	if (!tk_buffer_close(memory) || !ok)
 		return tk_fail_memory(err);
-	tk_stream_of_bytes(&text, tk_reader_of(bytes, len));
+	tk_stream_of_bytes(&text, tk_buffer_reader(&bytes));
 	return tk_folds_add(folds, &text, &input->notes, err) && !tk_stream_failed(&text, err);
 }
 

@@ -3,8 +3,8 @@
 #include "cli/cli.h"
 #include "cli/target.h"
 #include "record/recorder.h"
+#include "sampler/meter.h"
 #include "sampler/refusal.h"
-#include "sampler/usage.h"
 
 static const char usage[] =
 	"Usage: takibi doctor [-p PID[,PID]]\n\n"
@@ -21,7 +21,7 @@ static const struct tk_option options[] = {
 	{ 0 },
 };
 
-static bool show(const char *what, bool works, const char *text)
+static void show(const char *what, bool works, const char *text)
 {
 	tk_auto_free char *copy = strdup(text);
 
@@ -33,20 +33,22 @@ static bool show(const char *what, bool works, const char *text)
 		before = "\n                   ";
 	}
 	putchar('\n');
-	return works;
 }
 
-static bool check_sampler(const struct tk_target *target, const struct tk_sampler_ops *ops)
+/* Attaches as `record` would with that sampler, or with none, and returns the name of the one that
+ * it got. */
+static const char *try_sampler(const struct tk_target *target, const struct tk_sampler_ops *ops)
 {
 	struct tk_record_options wanted = { .sampler = ops, .scope = &target->scope };
 	struct tk_error err = { 0 };
 
 	tk_counter_find(&wanted.sampling.counter, "cpu-clock", &err);
 	tk_auto(tk_recorder_free_local) struct tk_recorder *recorder = tk_recorder_new(&wanted, &err);
-	if (recorder)
-		return show(ops->name, true,
-		            tk_recorder_sees_kernel(recorder) ? "" : "without kernel frames");
-	return show(ops->name, false, err.message);
+	if (ops && recorder)
+		show(ops->name, true, tk_recorder_sees_kernel(recorder) ? "" : "without kernel frames");
+	else if (ops)
+		show(ops->name, false, err.message);
+	return recorder ? tk_recorder_sampler_name(recorder) : NULL;
 }
 
 static void check_wall_mode(const struct tk_target *target)
@@ -73,15 +75,13 @@ static void check_hardware_counters(void)
 
 static int examine(struct tk_target *target)
 {
-	const char *best = NULL;
 	struct tk_error err = { 0 };
 
 	if (!tk_target_prepare(target, &err))
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
-	for (size_t i = 0; tk_samplers[i]; i++) {
-		if (check_sampler(target, tk_samplers[i]) && !best)
-			best = tk_samplers[i]->name;
-	}
+	for (size_t i = 0; tk_samplers[i]; i++)
+		try_sampler(target, tk_samplers[i]);
+	const char *best = try_sampler(target, NULL);
 	putchar('\n');
 	check_wall_mode(target);
 	check_hardware_counters();

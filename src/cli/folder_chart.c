@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/numbering.h"
 #include "base/text.h"
 #include "format/json.h"
-#include "profile/flat.h"
-#include "profile/merge.h"
+#include "profile/labels.h"
 
 #define MOST_BARS 300
 #define MOST_SERIES 9
@@ -229,10 +229,20 @@ static bool gather(struct drawing *d)
 	return true;
 }
 
+/* That of the newest recording that has samples. */
+static const char *unit_of(const struct drawing *d)
+{
+	for (size_t i = d->digests.len; i--;) {
+		if (d->digests.at[i]->cells.len)
+			return d->digests.at[i]->unit;
+	}
+	return "cores";
+}
+
 /* Adds each cell to the bar, or with no bars yet to the share, of its value. */
 static void distribute(struct drawing *d, const uint32_t *series_by_value)
 {
-	const char *unit = d->digests.len ? d->digests.at[d->digests.len - 1]->unit : NULL;
+	const char *unit = unit_of(d);
 
 	for (size_t i = 0; i < d->digests.len; i++) {
 		const struct digest *digest = d->digests.at[i];
@@ -296,12 +306,10 @@ static void write_json(const struct drawing *d, FILE *out)
 {
 	const struct tk_profile *sets = d->chart->sets;
 
-	fprintf(out,
-	        "{\"first\":%" PRIu64 ",\"last\":%" PRIu64 ",\"start\":%" PRIu64 ",\"step\":%" PRIu64
-	        ",\"count\":%" PRIu64,
-	        d->first_second, d->last_second, d->start_second, d->step, d->bar_count);
+	fprintf(out, "{\"start\":%" PRIu64 ",\"step\":%" PRIu64 ",\"count\":%" PRIu64, d->start_second,
+	        d->step, d->bar_count);
 	tk_json_text(out, "folder", d->selection->path);
-	tk_json_text(out, "unit", d->digests.len ? d->digests.at[d->digests.len - 1]->unit : "cores");
+	tk_json_text(out, "unit", unit_of(d));
 	fputc(',', out);
 	TK_JSON_LIST(out, "series", 0, TK_MIN(d->shares.len, MOST_SERIES + 1), write_series(d, i, out));
 	fputc(',', out);

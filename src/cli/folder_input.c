@@ -83,7 +83,7 @@ struct tk_profile *tk_folder_input_one(struct tk_reading *reading, const struct 
 	tk_auto(tk_profile_free_local) struct tk_profile *profile = tk_profile_new();
 	tk_auto_close int fd = tk_folder_open_file(folder, name);
 	struct tk_error err = { 0 };
-	enum tk_read_result result = profile ? tk_archive_read_one(fd, profile, &err) : TK_READ_WHOLE;
+	enum tk_read_result result = profile ? tk_folder_read_one(fd, profile, &err) : TK_READ_WHOLE;
 
 	if (result == TK_READ_DAMAGED || result == TK_READ_FAILED) {
 		tk_say("%s/%s: %s", path, name, err.message);

@@ -4,7 +4,7 @@
 
 #include "cli/input.h"
 #include "profile/filter.h"
-#include "record/archive.h"
+#include "record/folder_read.h"
 
 /* What PATH@SINCE..UNTIL@KEY=VALUE says. Any number of those may follow a path, in any order. */
 struct tk_selection {

@@ -1,7 +1,7 @@
 #include "cli/folder_page.h"
 
-#include "cli/diff.h"
-#include "profile/merge.h"
+#include "cli/comparison.h"
+#include "profile/labels.h"
 
 extern const char tk_embedded_history[];
 
@@ -67,13 +67,8 @@ bool tk_folder_page_answer(struct tk_folder_page *page, const struct tk_request 
 	if (strcmp(request->path, "view") == 0)
 		return write_viewer(page, request, out, err);
 	if (!*request->path) {
-		fputs("<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-		      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'self'; "
-		      "script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:\">\n"
-		      "<meta name=\"viewport\" content=\"width=device-width\">\n"
-		      "<link rel=\"icon\" href=\"data:,\">\n<title>takibi</title>\n",
-		      out);
-		fputs(tk_embedded_history, out);
+		tk_html_write_head(out, "self");
+		fprintf(out, "<title>takibi</title>\n%s", tk_embedded_history);
 		return true;
 	}
 	*type = strcmp(request->path, "chart.json") == 0 ? TK_TYPE_JSON : NULL;

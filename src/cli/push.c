@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/input.h"
+#include "cli/label_option.h"
 #include "cli/push_options.h"
 #include "net/spool.h"
 
@@ -141,6 +142,7 @@ static int run(int argc, char **argv)
 	struct tk_syntax syntax = { usage, examples,
 		                        .groups = { tk_label_options(&push.labels),
 		                                    tk_push_choice_options(&push.choice),
+		                                    tk_reading_options(&push.reading),
 		                                    { options, take, &push.patience_ns } } };
 	struct tk_error err = { 0 };
 	size_t count = 0;

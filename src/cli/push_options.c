@@ -37,11 +37,6 @@ static const struct tk_option options[] = {
 	{ 0 },
 };
 
-static const struct tk_option label_options[] = {
-	{ TK_LONG_ONLY, "label", "KEY=VALUE", "give every sample this label; may be repeated" },
-	{ 0 },
-};
-
 void tk_push_choice_clear(struct tk_push_choice *choice)
 {
 	tk_buffer_clear(&choice->url);
@@ -105,6 +100,15 @@ static char *take_variable(const char *name)
 	return copy;
 }
 
+static bool is_loopback(const char *host)
+{
+	size_t len = strcspn(host, ":/?#");
+
+	return tk_starts_with(host, "[::1]") ||
+	       (len == strlen("localhost") && tk_starts_with(host, "localhost")) ||
+	       (tk_starts_with(host, "127.") && strspn(host, "0123456789.") == len);
+}
+
 /* A file overrules the environment. */
 static bool settle_credentials(struct tk_push_choice *choice, const char *url, struct tk_error *err)
 {
@@ -118,8 +122,7 @@ static bool settle_credentials(struct tk_push_choice *choice, const char *url, s
 	}
 	int count =
 		(wanted->basic.file || wanted->basic.text) + (wanted->bearer.file || wanted->bearer.text);
-	if (count && tk_starts_with(url, "http://") && !tk_starts_with(url, "http://127.") &&
-	    !tk_starts_with(url, "http://localhost") && !tk_starts_with(url, "http://[::1]"))
+	if (count && tk_starts_with(url, "http://") && !is_loopback(url + strlen("http://")))
 		tk_say("warning: without https, the credentials cross the network in the clear");
 	return count < 2 || tk_fail(err, 0, "give either basic or bearer credentials, not both");
 }
@@ -175,22 +178,4 @@ void tk_say_notices(struct tk_pusher *pusher)
 {
 	for (struct tk_error notice; tk_pusher_take_notice(pusher, &notice);)
 		tk_complain(&notice);
-}
-
-static bool take_label(void *context, __attribute__((unused)) int id, const char *argument,
-                       struct tk_error *err)
-{
-	tk_label_list *labels = context;
-
-	if (*argument == '=' || !strchr(argument, '='))
-		return tk_fail(err, 0, "'%s' is not KEY=VALUE", argument);
-	if (!tk_vec_resize(labels, (labels->len ?: 1) + 1))
-		return tk_fail_memory(err);
-	labels->at[labels->len - 2] = argument;
-	return true;
-}
-
-struct tk_option_group tk_label_options(tk_label_list *labels)
-{
-	return (struct tk_option_group){ label_options, take_label, labels };
 }

@@ -1,4 +1,4 @@
-/* The options that say where and how to push, and the labels to add. Main thread only. */
+/* The options that say where and how to push. Main thread only. */
 #pragma once
 
 #include "cli/options.h"
@@ -22,7 +22,3 @@ bool tk_push_choice_settle(struct tk_push_choice *choice, const char *url, struc
 
 /* Prints what the pusher has to tell. */
 void tk_say_notices(struct tk_pusher *pusher);
-
-/* "KEY=VALUE", which are borrowed. Once it has any, it ends with a NULL. */
-typedef TK_VEC(const char *) tk_label_list;
-struct tk_option_group tk_label_options(tk_label_list *labels);

@@ -3,8 +3,7 @@
 #include <string.h>
 
 enum {
-	DELAY = TK_LONG_ONLY,
-	SAMPLER,
+	DELAY = TK_OPTION_SAMPLER + 1,
 	MODE,
 	JAVA_INLINING,
 	NO_JAVA_INLINING,
@@ -17,7 +16,7 @@ static const struct tk_option options[] = {
 	{ 'e', "event", "EVENT",
 	  "cpu-clock (the default), page-faults, cycles and so on; :u or :k after it" },
 	{ 'c', "count", "N", "sample one event in N, in place of -F" },
-	{ SAMPLER, "sampler", "auto|bpf|perf|ptrace", "by default, the best that works" },
+	{ TK_OPTION_SAMPLER, "sampler", "auto|bpf|perf|ptrace", "by default, the best that works" },
 	{ 0 },
 };
 

@@ -3,6 +3,8 @@
 
 #include "cli/java.h"
 
+#define TK_OPTION_SAMPLER TK_LONG_ONLY
+
 /* All but -F, whose default each command states in a table of its own, for this to take. */
 struct tk_option_group tk_sampling_options(struct tk_record_options *wanted);
 bool tk_sampling_take(void *context, int id, const char *argument, struct tk_error *err);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "cli/cli.h"
 #include "cli/folder_page.h"
@@ -75,9 +76,11 @@ static uint64_t print_of(char **names)
 	uint64_t print = 1;
 
 	for (struct stat file; *names; names++) {
-		if (stat(*names, &file) == 0)
+		tk_auto(tk_selection_clear) struct tk_selection selection = { 0 };
+
+		if (tk_selection_parse(&selection, *names, NULL) && stat(selection.path, &file) == 0)
 			print = tk_hash_bytes((uint64_t[]){ print, file.st_ino, (uint64_t)file.st_size,
-			                                    (uint64_t)file.st_mtim.tv_nsec },
+			                                    tk_timespec_ns(file.st_mtim) },
 			                      4 * sizeof(uint64_t));
 	}
 	return print;
@@ -135,15 +138,10 @@ static bool write_answer(struct serving *s, const struct tk_request *request,
 static bool answer(void *context, const struct tk_request *request, struct tk_reply *reply,
                    struct tk_error *err)
 {
-	tk_auto_free char *bytes = NULL;
-	size_t len = 0;
-	FILE *memory = open_memstream(&bytes, &len);
+	FILE *memory = tk_buffer_open(&reply->body);
 	bool ok = memory && write_answer(context, request, reply, memory, err);
 
-	if (!memory || fclose(memory) != 0)
-		return tk_fail_memory(err);
-	tk_buffer_add(&reply->body, bytes, len);
-	return ok;
+	return tk_buffer_close(memory) ? ok : tk_fail_memory(err);
 }
 
 /* One folder gets a page of its own. Anything else is read now, so that a mistake shows at once. */

@@ -1,6 +1,7 @@
 /* The results of `takibi stat`, and how they are printed. Main thread only. */
 #pragma once
 
+#include "sampler/meter.h"
 #include "sampler/usage.h"
 
 #define TK_STAT_MAX_EVENTS 24

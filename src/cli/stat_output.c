@@ -126,7 +126,7 @@ static void print_json_event(FILE *out, const struct tk_stat_event *event)
 		fprintf(out, ", \"user_only\": %s}", event->meter.user_only ? "true" : "false");
 	} else {
 		fputs("{\"error\": ", out);
-		tk_text_write_json(out, event->refusal.message);
+		tk_text_write_json_lines(out, event->refusal.message);
 		fputc('}', out);
 	}
 }

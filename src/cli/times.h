@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "record/archive.h"
+#include "record/folder_read.h"
 
 /* Either text may be NULL or empty. They are like 15m (ago), 03:12, "yesterday 03:12:30",
  * 2026-03-01, 2026-03-01T03:12:00Z, or seconds since 1970. A time of day alone is the last such

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/sampling.h"
 #include "cli/target.h"
 #include "record/recorder.h"
 #include "report/summary.h"
@@ -27,12 +28,11 @@ struct top {
 	struct termios terminal;
 	size_t starts[WINDOW]; /* the first sample of each interval, oldest first */
 	uint64_t starts_ns[WINDOW];
-	char *table;
+	struct tk_buffer table;
 };
 
 enum {
-	SORT = TK_LONG_ONLY,
-	SAMPLER,
+	SORT = TK_OPTION_SAMPLER + 1,
 };
 
 static const char usage[] =
@@ -51,14 +51,14 @@ static const struct tk_option options[] = {
 	{ 'n', "limit", "N", "list N functions (default: as many as fit)" },
 	{ SORT, "sort", "self|total", "what to rank by (default: self)" },
 	{ 'F', "frequency", "HZ", "samples a second" },
-	{ SAMPLER, "sampler", "auto|bpf|perf|ptrace", "by default, the best that works" },
+	{ TK_OPTION_SAMPLER, "sampler", "auto|bpf|perf|ptrace", "by default, the best that works" },
 	{ 0 },
 };
 
 static void top_clear(struct top *top)
 {
 	tk_target_clear(&top->target);
-	free(top->table);
+	tk_buffer_clear(&top->table);
 }
 
 static bool take(void *context, int id, const char *argument, struct tk_error *err)
@@ -68,19 +68,12 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 	switch (id) {
 	case 'i':
 		return tk_parse_span(argument, &top->interval_ns, err);
-	case 'd':
-		return tk_parse_span(argument, &top->options.duration_ns, err);
 	case 'n':
 		return tk_parse_count(argument, 1, UINT32_MAX, &top->limit, err);
-	case 'F':
-		return tk_parse_count(argument, 1, TK_MOST_FREQUENCY_HZ,
-		                      &top->options.sampling.frequency_hz, err);
 	case SORT:
 		return tk_parse_rank(argument, &top->by_total, err);
 	default:
-		top->options.sampler = NULL;
-		return strcmp(argument, "auto") == 0 ||
-		       (top->options.sampler = tk_sampler_named(argument, err));
+		return tk_sampling_take(&top->options, id, argument, err);
 	}
 }
 
@@ -103,12 +96,12 @@ static void take_terminal(struct top *top)
 }
 
 /* The last table stays to be read. */
-static void give_terminal_back(const struct top *top)
+static void give_terminal_back(struct top *top)
 {
 	if (top->has_keys)
 		tcsetattr(STDIN_FILENO, TCSANOW, &top->terminal);
 	if (top->has_screen)
-		printf(LEAVE_SCREEN "%s", top->table ?: "");
+		printf(LEAVE_SCREEN "%s", tk_buffer_string(&top->table));
 	fflush(stdout);
 }
 
@@ -128,11 +121,10 @@ static void make_table(void *context, const struct tk_profile *profile, size_t n
 	tk_auto(tk_ranking_clear) struct tk_ranking ranking = { 0 };
 	struct tk_view view = { .first_sample = top->starts[0], .end_sample = named_samples };
 	uint64_t ticks = 0;
-	size_t len;
 
-	free(tk_move(top->table));
+	tk_buffer_clear(&top->table);
 	FILE *out =
-		tk_ranking_build(&ranking, profile, &view, NULL) ? open_memstream(&top->table, &len) : NULL;
+		tk_ranking_build(&ranking, profile, &view, NULL) ? tk_buffer_open(&top->table) : NULL;
 	if (!out)
 		return;
 	if (top->by_total)
@@ -145,7 +137,7 @@ static void make_table(void *context, const struct tk_profile *profile, size_t n
 	        tk_profile_fact_text(profile, TK_FACT_SAMPLER),
 	        top->has_keys ? ".  Keys: s self, t total, p pause, q quit" : "");
 	tk_summary_print_functions(&ranking, ticks, rows_that_fit(top), out);
-	fclose(out);
+	tk_buffer_close(out);
 }
 
 static void show(struct top *top, struct tk_recorder *recorder, bool is_due)
@@ -158,7 +150,7 @@ static void show(struct top *top, struct tk_recorder *recorder, bool is_due)
 		top->starts[WINDOW - 1] = count;
 		top->starts_ns[WINDOW - 1] = tk_now_ns();
 	}
-	printf(top->has_screen ? CLEAR_SCREEN "%s" : "%s\n", top->table ?: "");
+	printf(top->has_screen ? CLEAR_SCREEN "%s" : "%s\n", tk_buffer_string(&top->table));
 	fflush(stdout);
 }
 

@@ -33,29 +33,6 @@ struct drawing {
 	struct tk_buffer tooltip;
 };
 
-void tk_lookup_clear(struct tk_lookup *lookup)
-{
-	tk_blobs_clear(&lookup->names);
-	tk_blobs_clear(&lookup->texts);
-}
-
-void tk_lookup_set(struct tk_lookup *lookup, struct tk_slice name, struct tk_slice text)
-{
-	uint32_t text_id = tk_blobs_intern(&lookup->texts, text.at, text.len);
-	uint32_t id = text_id ? tk_blobs_intern(&lookup->names, name.at, name.len) : 0;
-
-	if (id)
-		tk_blob_at(&lookup->names, id)->link = text_id;
-	lookup->failed |= !id;
-}
-
-const char *tk_lookup_get(const struct tk_lookup *lookup, const char *name)
-{
-	uint32_t id = lookup->names.ids.len ? tk_blobs_find(&lookup->names, name, strlen(name)) : 0;
-
-	return id ? tk_blob_at(&lookup->texts, tk_blob_at(&lookup->names, id)->link)->bytes : NULL;
-}
-
 static void drawing_clear(struct drawing *d)
 {
 	tk_vec_clear(&d->boxes.list);
@@ -242,9 +219,8 @@ static struct tk_slice attribute(const char *list, const char *key)
 static char *apply_attributes(struct drawing *d, const char *list, struct tk_box *box)
 {
 	struct tk_slice target = attribute(list, "target");
-	char *text = NULL;
-	size_t len;
-	FILE *memory = open_memstream(&text, &len);
+	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
+	FILE *memory = tk_buffer_open(&text);
 
 	if (!memory)
 		return NULL;
@@ -260,8 +236,7 @@ static char *apply_attributes(struct drawing *d, const char *list, struct tk_box
 	fprintf(memory, " %.*s", TK_SLICE_ARGS(attribute(list, "g_extra")));
 	if (attribute(list, "title").len)
 		box->tooltip = unescaped(&d->tooltip, attribute(list, "title"));
-	fclose(memory);
-	return text;
+	return tk_buffer_close(memory) ? strdup(tk_buffer_string(&text)) : NULL;
 }
 
 static void write_box(struct drawing *d, const struct tk_flame_box *place, FILE *out)
@@ -377,15 +352,14 @@ static void write_as_ascii(const char *text, FILE *out)
 bool tk_flame_write(const struct tk_folds *folds, const struct tk_flame_options *options, FILE *out,
                     struct tk_error *err)
 {
-	tk_auto_free char *text = NULL;
-	size_t len;
+	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
 
 	if (!*options->encoding)
 		return draw(folds, options, out) || tk_fail_memory(err);
-	FILE *memory = open_memstream(&text, &len);
-	bool ok = memory && draw(folds, options, memory) && !ferror(memory);
-	if (!memory || fclose(memory) != 0 || !ok)
+	FILE *memory = tk_buffer_open(&text);
+	bool ok = memory && draw(folds, options, memory);
+	if (!tk_buffer_close(memory) || !ok)
 		return tk_fail_memory(err);
-	write_as_ascii(text, out);
+	write_as_ascii(tk_buffer_string(&text), out);
 	return true;
 }

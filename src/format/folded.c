@@ -7,34 +7,29 @@
 
 /* Every caption as it will be printed, back to back, since each is printed many times. */
 struct cleaned {
-	char *text;
-	size_t len;
+	struct tk_buffer text;
 	size_t *starts; /* by caption, and one for the end */
 };
 
 static void cleaned_clear(struct cleaned *names)
 {
-	free(names->text);
+	tk_buffer_clear(&names->text);
 	free(names->starts);
 }
 
 static bool clean_names(struct cleaned *names, const struct tk_tree *tree)
 {
 	names->starts = calloc(tree->captions.len + 1, sizeof(size_t));
-	FILE *memory = names->starts ? open_memstream(&names->text, &names->len) : NULL;
-
-	if (!memory)
+	if (!names->starts)
 		return false;
 	for (uint32_t id = 0; id < tree->captions.len; id++) {
-		tk_text_write(memory, tk_tree_name(tree, id), TK_ESCAPE_PLAIN);
-		names->starts[id + 1] = (size_t)ftell(memory);
+		tk_text_add_plain(&names->text, tk_tree_name(tree, id));
+		names->starts[id + 1] = names->text.len;
 	}
-	bool ok = !ferror(memory);
-	if (fclose(memory) != 0 || !ok)
-		return false;
-	for (char *separator = names->text; (separator = strchr(separator, ';'));)
+	for (char *separator = (char *)tk_buffer_string(&names->text);
+	     (separator = strchr(separator, ';'));)
 		*separator = ':';
-	return true;
+	return !names->text.failed;
 }
 
 static uint64_t before_of(const struct tk_tree *tree, const struct tk_node *node,
@@ -66,7 +61,7 @@ static bool write_folded(const struct tk_profile *profile, const struct tk_write
 		line.len = line_len_at_depth[node->depth - 1];
 		if (node->depth > 1)
 			tk_buffer_add(&line, ";", 1);
-		tk_buffer_add(&line, names.text + start[0], start[1] - start[0]);
+		tk_buffer_add(&line, names.text.data + start[0], start[1] - start[0]);
 		if (line.failed)
 			return tk_fail_memory(err);
 		line_len_at_depth[node->depth] = line.len;

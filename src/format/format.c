@@ -63,17 +63,14 @@ bool tk_format_write(const struct tk_format *format, const char *path,
                      FILE *out, struct tk_error *err)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer packed = { 0 };
-	tk_auto_free char *bytes = NULL;
-	size_t len = 0;
+	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
 
 	if (!format->is_gzipped && !tk_ends_with(path, ".gz"))
 		return format->write(profile, options, out, err);
-	FILE *memory = open_memstream(&bytes, &len);
-	if (!memory)
-		return tk_fail_memory(err);
-	bool written = format->write(profile, options, memory, err);
-	bool failed = ferror(memory);
-	if (fclose(memory) != 0 || failed || (written && !tk_codec_gzip.compress(bytes, len, &packed)))
+	FILE *memory = tk_buffer_open(&bytes);
+	bool written = memory && format->write(profile, options, memory, err);
+	if (!tk_buffer_close(memory) ||
+	    (written && !tk_codec_gzip.compress(bytes.data, bytes.len, &packed)))
 		return tk_fail_memory(err);
 	if (written)
 		fwrite(packed.data, 1, packed.len, out);

@@ -21,7 +21,7 @@ enum tk_script_field {
 struct tk_write_options {
 	struct tk_view view;
 	const char *title;          /* for pictures; NULL for the recording's target */
-	const struct tk_diff *diff; /* if the profile is two that are compared; for pictures */
+	const struct tk_diff *diff; /* if the profile is two that are compared */
 	bool scales_before;         /* of those two, to the same total; for folded stacks */
 	/* For the viewer. */
 	struct tk_source_finder sources;
@@ -101,3 +101,6 @@ enum tk_read_result tk_format_read_stream(struct tk_profile *empty, struct tk_st
 /* What a reader's result becomes once the stream's own failure, if any, is counted. */
 enum tk_read_result tk_read_result_after(const struct tk_stream *stream, enum tk_read_result result,
                                          struct tk_error *err);
+
+/* Begins a page that may load only from these sources: "none" or "self". */
+void tk_html_write_head(FILE *out, const char *sources);

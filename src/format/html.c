@@ -6,6 +6,7 @@
 #include "format/format.h"
 #include "format/json.h"
 #include "profile/flat.h"
+#include "profile/labels.h"
 #include "profile/states.h"
 
 #define CONTEXT_LINES 5
@@ -23,8 +24,7 @@ struct page {
 	struct tk_numbering functions;
 	struct tk_numbering files;
 	size_t source_bytes;
-	char *json;
-	size_t json_len;
+	struct tk_buffer json;
 };
 
 static void page_clear(struct page *page)
@@ -33,7 +33,7 @@ static void page_clear(struct page *page)
 	tk_numbering_clear(&page->frames);
 	tk_numbering_clear(&page->functions);
 	tk_numbering_clear(&page->files);
-	free(page->json);
+	tk_buffer_clear(&page->json);
 }
 
 static const struct tk_frame *frame_at(const struct page *page, size_t number)
@@ -239,6 +239,17 @@ static void write_base64(FILE *out, const struct tk_buffer *bytes)
 	}
 }
 
+void tk_html_write_head(FILE *out, const char *sources)
+{
+	fprintf(out,
+	        "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+	        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src '%s'; "
+	        "script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:\">\n"
+	        "<meta name=\"viewport\" content=\"width=device-width\">\n"
+	        "<link rel=\"icon\" href=\"data:,\">\n",
+	        sources);
+}
+
 static bool write_html(const struct tk_profile *profile, const struct tk_write_options *options,
                        FILE *out, struct tk_error *err)
 {
@@ -250,20 +261,14 @@ static bool write_html(const struct tk_profile *profile, const struct tk_write_o
 	view.frames = view.frames ?: TK_FRAMES_ALL;
 	if (!tk_flat_build(&page.flat, profile, &view, err))
 		return false;
-	FILE *memory = open_memstream(&page.json, &page.json_len);
-	if (!memory)
+	FILE *memory = tk_buffer_open(&page.json);
+	if (memory)
+		write_data(&page, memory);
+	if (!tk_buffer_close(memory) || page.frames.failed || page.functions.failed ||
+	    page.files.failed || !tk_codec_gzip.compress(page.json.data, page.json.len, &packed))
 		return tk_fail_memory(err);
-	write_data(&page, memory);
-	bool failed =
-		ferror(memory) || page.frames.failed || page.functions.failed || page.files.failed;
-	if (fclose(memory) != 0 || failed || !tk_codec_gzip.compress(page.json, page.json_len, &packed))
-		return tk_fail_memory(err);
-	fputs("<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-	      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-	      "script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:\">\n"
-	      "<meta name=\"viewport\" content=\"width=device-width\">\n<link rel=\"icon\" "
-	      "href=\"data:,\">\n<title>",
-	      out);
+	tk_html_write_head(out, "none");
+	fputs("<title>", out);
 	tk_text_write_prefix(out, tk_format_title(profile, options), LONGEST_LINE, TK_ESCAPE_XML);
 	fputs(" · takibi</title>\n<script id=\"data\" type=\"text/plain\">", out);
 	write_base64(out, &packed);

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "format/pprof.h"
+#include "format/text_read.h"
 #include "format/wire.h"
 #include "profile/states.h"
 
@@ -143,6 +144,7 @@ static void read_facts(struct reading *r)
 		tk_profile_set_number(profile, TK_FACT_FREQUENCY, (TK_SECOND + r->period / 2) / r->period);
 	else
 		tk_profile_set_number(profile, TK_FACT_MIXED_RATES, r->ticks_index == SIZE_MAX);
+	tk_profile_set_number(profile, TK_FACT_STACKS_AS_GIVEN, 1);
 	tk_profile_set_number(profile, TK_FACT_START_UNIX, number_in(r->whole, TK_PPROF_TIME));
 	tk_profile_set_number(profile, TK_FACT_DURATION, number_in(r->whole, TK_PPROF_DURATION));
 	tk_profile_set_text(profile, TK_FACT_TARGET, text_in(r, r->whole, TK_PPROF_COMMENT));
@@ -155,9 +157,8 @@ static uint32_t add_frame(struct reading *r, struct tk_reader line, uint32_t bin
 		message_for(r, &r->functions, number_in(line, TK_PPROF_LINE_FUNCTION));
 	uint32_t name =
 		string_in(r, function, TK_PPROF_FUNCTION_NAME) ?: tk_profile_string(profile, "[unknown]");
-	uint32_t kind = tk_starts_with(tk_profile_text(profile, name), "[incomplete: ")
-	                    ? TK_KIND_INCOMPLETE
-	                    : profile->binaries.at[binary].kind;
+	uint32_t kind = tk_kind_of_label(tk_slice_of(tk_profile_text(profile, name)),
+	                                 profile->binaries.at[binary].kind);
 	uint32_t id =
 		tk_profile_intern(profile, functions, .name = name, .binary = binary, .kind = kind);
 

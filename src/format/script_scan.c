@@ -1,9 +1,10 @@
 #include "format/script_scan.h"
 
+#include "format/sniff.h"
+
 /* Generated code can have any number of addresses, so the memory of lines starts afresh here. */
 #define MOST_KNOWN_BYTES (32 * TK_MIB)
 #define NAME_WIDTH 16
-#define MOST_SNIFFED_LINES 4000
 
 enum place {
 	OUTSIDE,
@@ -55,7 +56,7 @@ struct tk_script_layout tk_script_layout_of(struct tk_slice head)
 	size_t tids[2] = { 0 };
 	size_t flat = 0;
 
-	for (size_t count = 0; head.len && count < MOST_SNIFFED_LINES;) {
+	for (size_t count = 0; head.len && count < TK_SNIFFED_LINES;) {
 		struct tk_slice line = tk_line_clean(tk_slice_take(&head, '\n'));
 		struct tk_script_frame frame;
 		struct tk_heading heading;
@@ -222,7 +223,7 @@ static void take_addition(struct scan *scan, struct tk_slice line)
 
 	if (text.len < 3 || text.at[1] != ' ' || text.at[2] == ' ') {
 		end_sample(scan);
-	} else if (scanner->sink->source) {
+	} else {
 		uint32_t *last = &scanner->frames.at[scanner->frames.len - 1];
 
 		*last = scanner->sink->source(scanner->context, *last, tk_slice_trim(text));

@@ -25,7 +25,7 @@ size_t tk_script_cut(const void *context, const char *text, size_t len);
 struct tk_script_sink {
 	/* A number that will stand for the frame. */
 	uint32_t (*frame)(void *context, const struct tk_script_frame *frame);
-	/* The same, for a frame and the source line under it. May be NULL. */
+	/* The same, for a frame and the source line under it. */
 	uint32_t (*source)(void *context, uint32_t frame, struct tk_slice line);
 	/* The frames are innermost first, and may be changed. */
 	bool (*sample)(void *context, const struct tk_heading *heading, tk_ids *frames);

@@ -4,7 +4,6 @@
 #include "format/format.h"
 #include "format/script_scan.h"
 
-#define MOST_SNIFFED_LINES 4000
 #define SNIFFED_BINARY_SIZE (4 * TK_KIB)
 
 static bool is_binary(struct tk_slice head)
@@ -50,7 +49,7 @@ static enum tk_content sniff_text(struct tk_slice head)
 
 	if (kind_of_text(head))
 		return TK_CONTENT_OTHER;
-	for (size_t count = 0; head.len && count < MOST_SNIFFED_LINES;) {
+	for (size_t count = 0; head.len && count < TK_SNIFFED_LINES;) {
 		struct tk_slice line = tk_line_clean(tk_slice_take(&head, '\n'));
 		double number;
 

@@ -39,8 +39,8 @@ bool tk_source_read(struct tk_source *source, const struct tk_source_finder *fin
 	      (pread(fd, start, sizeof(start), 0) == 2 && !memcmp(start, "#!", 2))))
 		return false;
 	source->has_changed =
-		start_ns && (uint64_t)file.st_mtim.tv_sec * TK_SECOND + (uint64_t)file.st_mtim.tv_nsec >
-						start_ns + tk_profile_fact_number(profile, TK_FACT_DURATION);
+		start_ns &&
+		tk_timespec_ns(file.st_mtim) > start_ns + tk_profile_fact_number(profile, TK_FACT_DURATION);
 	return tk_buffer_add_fd(&source->text, fd);
 }
 

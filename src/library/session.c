@@ -120,6 +120,7 @@ static bool describe(struct session *session, struct tk_error *err)
 		.scope = &session->scope,
 		.target = wanted->target ?: program_invocation_short_name,
 		.version = TK_VERSION,
+		.is_rolling = wanted->folder,
 		/* A rolling recorder forgets what it no longer needs. */
 		.memo = wanted->folder ? NULL : shared.memo,
 	};

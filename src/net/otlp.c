@@ -5,7 +5,7 @@
 #include "base/codec.h"
 #include "format/pprof.h"
 #include "net/protocol.h"
-#include "profile/merge.h"
+#include "profile/labels.h"
 
 enum {
 	REQUEST_RESOURCE_PROFILES = 1,

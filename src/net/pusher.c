@@ -197,6 +197,11 @@ static void advise(const struct tk_http_answer *answer, struct tk_error *err)
 		tk_error_advise(err, "Check the URL, and --protocol.");
 }
 
+static bool is_overdue(const struct tk_pusher *pusher)
+{
+	return tk_now_ns() > pusher->deadline_ns;
+}
+
 static void note_failure(struct tk_pusher *pusher, enum tk_push_result result,
                          const struct tk_http_answer *answer)
 {
@@ -208,8 +213,8 @@ static void note_failure(struct tk_pusher *pusher, enum tk_push_result result,
 	if (result == TK_PUSH_BLOCKED)
 		advise(answer, &pusher->failure);
 	snprintf(key, sizeof(key), "%d %u", result, answer->status);
-	if ((result == TK_PUSH_BLOCKED || pusher->failures > QUIET_FAILURES) &&
-	    !tk_pusher_is_overdue(pusher) && is_new(&pusher->told_failures, key))
+	if ((result == TK_PUSH_BLOCKED || pusher->failures > QUIET_FAILURES) && !is_overdue(pusher) &&
+	    is_new(&pusher->told_failures, key))
 		add_notice(pusher, pusher->failure.message);
 	pthread_mutex_lock(&pusher->lock);
 	pusher->counts.failed_batches++;
@@ -252,7 +257,7 @@ static enum tk_push_result post(struct tk_pusher *pusher, const struct tk_buffer
 	tk_auto(credentials_clear) struct credentials credentials = { 0 };
 	struct tk_http_request request = { options->protocol->headers, options->tenant, .body = body };
 
-	if (body->failed || tk_pusher_is_overdue(pusher)) {
+	if (body->failed || is_overdue(pusher)) {
 		tk_error_set(&pusher->failure, 0, body->failed ? "out of memory" : "time ran out");
 		return TK_PUSH_LATER;
 	}
@@ -332,11 +337,6 @@ void tk_pusher_count(struct tk_pusher *pusher, uint64_t expired, uint64_t unread
 void tk_pusher_set_deadline(struct tk_pusher *pusher, uint64_t deadline_ns)
 {
 	pusher->deadline_ns = deadline_ns;
-}
-
-bool tk_pusher_is_overdue(const struct tk_pusher *pusher)
-{
-	return tk_now_ns() > pusher->deadline_ns;
 }
 
 struct tk_push_counts tk_pusher_counts(struct tk_pusher *pusher)

@@ -49,7 +49,6 @@ struct tk_pusher;
 /* The options must outlive it. */
 struct tk_pusher *tk_pusher_new(const struct tk_push_options *options, struct tk_error *err);
 void tk_pusher_free(struct tk_pusher *pusher);
-TK_DEFINE_AUTO(tk_pusher_free, struct tk_pusher)
 
 const struct tk_push_options *tk_pusher_options(const struct tk_pusher *pusher);
 
@@ -72,7 +71,6 @@ void tk_pusher_notify(struct tk_pusher *pusher, const char *key, const struct tk
 
 /* From that time on, every try fails. */
 void tk_pusher_set_deadline(struct tk_pusher *pusher, uint64_t deadline_ns);
-bool tk_pusher_is_overdue(const struct tk_pusher *pusher);
 struct tk_push_counts tk_pusher_counts(struct tk_pusher *pusher);
 /* Fills err with something to tell the user. Each kind of failure is told once, and again only if
  * it has ended in between. False if there is nothing. */

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "format/pprof.h"
 #include "net/protocol.h"
-#include "profile/merge.h"
+#include "profile/labels.h"
 
 #define MOST_LABELS 30
 #define LONGEST_NAME 128

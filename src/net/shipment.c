@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "format/pprof.h"
-#include "profile/merge.h"
+#include "profile/labels.h"
 #include "profile/states.h"
 #include "unwind/unwind.h"
 

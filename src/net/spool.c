@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "net/journal.h"
-#include "record/archive.h"
+#include "record/folder_read.h"
 
 /* Other processes' recordings come without a word. */
 #define LOOK_INTERVAL_NS (60 * TK_SECOND)
@@ -96,7 +96,7 @@ static enum tk_push_result send_recording(struct tk_spool *spool, const char *na
 		return TK_PUSH_LATER;
 	if (fd < 0 ? errno == ENOENT : tk_folder_is_growing(fd))
 		return TK_PUSH_DONE;
-	enum tk_read_result result = tk_archive_read_one(fd, profile, &err);
+	enum tk_read_result result = tk_folder_read_one(fd, profile, &err);
 	if (result == TK_READ_DAMAGED || result == TK_READ_FAILED) {
 		tk_error_wrap(&err, "%s", name);
 		tk_pusher_notify(spool->pusher, name, &err);

@@ -151,7 +151,7 @@ bool tk_cfi_find(const struct tk_cfi *cfi, uint64_t elf_addr, struct tk_fde *fde
 	return false;
 }
 
-bool tk_cfi_scan(struct tk_cfi *cfi, struct tk_error *err)
+static bool scan(struct tk_cfi *cfi, struct tk_error *err)
 {
 	struct tk_reader section = tk_buffer_reader(&cfi->bytes);
 	uint64_t offset = 0;
@@ -231,9 +231,8 @@ bool tk_cfi_load_eh_frame(struct tk_cfi *cfi, const struct tk_elf *elf, struct t
 		return read_entry(cfi, cfi->index.at[0].offset, &first) ||
 		       tk_fail(err, 0, "it is damaged: its unwind table does not match its index");
 	}
-	return tk_cfi_scan(cfi, err) &&
-	       (!segment || has_header ||
-	        tk_fail(err, 0, "it is damaged: its unwind index is malformed"));
+	return scan(cfi, err) && (!segment || has_header ||
+	                          tk_fail(err, 0, "it is damaged: its unwind index is malformed"));
 }
 
 bool tk_cfi_load_debug_frame(struct tk_cfi *cfi, const struct tk_elf *elf, struct tk_error *err)
@@ -242,8 +241,7 @@ bool tk_cfi_load_debug_frame(struct tk_cfi *cfi, const struct tk_elf *elf, struc
 
 	cfi->word_size = elf->word_size;
 	cfi->is_debug_frame = true;
-	return !section ||
-	       (tk_elf_read_section(elf, section, &cfi->bytes, err) && tk_cfi_scan(cfi, err));
+	return !section || (tk_elf_read_section(elf, section, &cfi->bytes, err) && scan(cfi, err));
 }
 
 void tk_cfi_clear(struct tk_cfi *cfi)

@@ -36,8 +36,6 @@ struct tk_fde {
 bool tk_cfi_load_eh_frame(struct tk_cfi *cfi, const struct tk_elf *elf, struct tk_error *err);
 bool tk_cfi_load_debug_frame(struct tk_cfi *cfi, const struct tk_elf *elf, struct tk_error *err);
 
-/* Builds the index by reading every entry, for a struct whose other members are set. */
-bool tk_cfi_scan(struct tk_cfi *cfi, struct tk_error *err);
 void tk_cfi_clear(struct tk_cfi *cfi);
 
 bool tk_cfi_find(const struct tk_cfi *cfi, uint64_t elf_addr, struct tk_fde *fde);

@@ -21,7 +21,7 @@ struct tk_elf *tk_debug_file_adopt(int fd, const char *build_id)
 	return elf && strcmp(elf->build_id, build_id) == 0 ? tk_move(elf) : NULL;
 }
 
-struct tk_elf *tk_debug_file_by_id(const struct tk_debug_search *search, const char *build_id)
+static struct tk_elf *find_by_id(const struct tk_debug_search *search, const char *build_id)
 {
 	char path[PATH_MAX];
 
@@ -94,11 +94,11 @@ static struct tk_elf *follow_debuglink(const struct tk_debug_search *search,
 struct tk_elf *tk_debug_file_find(const struct tk_debug_search *search, const struct tk_elf *binary,
                                   const char *path)
 {
-	return tk_debug_file_by_id(search, binary->build_id) ?: follow_debuglink(search, binary, path);
+	return find_by_id(search, binary->build_id) ?: follow_debuglink(search, binary, path);
 }
 
 struct tk_elf *tk_debug_file_shared(const struct tk_debug_search *search,
-                                    const struct tk_elf *debug, const char *path)
+                                    const struct tk_elf *debug, const char *path, bool may_download)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer link = { 0 };
 	char build_id[TK_BUILD_ID_HEX_SIZE] = "";
@@ -107,11 +107,10 @@ struct tk_elf *tk_debug_file_shared(const struct tk_debug_search *search,
 
 	if (!tk_reader_left(&r) || tk_reader_left(&r) * 2 >= sizeof(build_id))
 		return NULL;
-	for (char *hex = build_id; tk_reader_left(&r); hex += 2)
-		snprintf(hex, 3, "%02x", tk_read_u8(&r));
-	return tk_debug_file_by_id(search, build_id)
+	tk_format_hex(build_id, r);
+	return find_by_id(search, build_id)
 	           ?: open_near(search, "", path, "", name, build_id)
-	           ?: tk_debug_file_download(build_id, search->give_up);
+	           ?: may_download ? tk_debug_file_download(build_id, search->give_up) : NULL;
 }
 
 struct tk_elf *tk_debug_file_embedded(const struct tk_elf *binary, struct tk_error *err)

@@ -10,11 +10,11 @@
 /* On disk: by build-id, then by .gnu_debuglink. path is the binary's own, in the target's root. */
 struct tk_elf *tk_debug_file_find(const struct tk_debug_search *search, const struct tk_elf *binary,
                                   const char *path);
-struct tk_elf *tk_debug_file_by_id(const struct tk_debug_search *search, const char *build_id);
 
 /* The file into which dwz moved what several debug files share. */
 struct tk_elf *tk_debug_file_shared(const struct tk_debug_search *search,
-                                    const struct tk_elf *debug, const char *path);
+                                    const struct tk_elf *debug, const char *path,
+                                    bool may_download);
 
 /* The symbols that Fedora and its kin keep in .gnu_debugdata. err is set only for damage. */
 struct tk_elf *tk_debug_file_embedded(const struct tk_elf *binary, struct tk_error *err);

@@ -4,8 +4,9 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <limits.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
 
+#include "base/file.h"
 #include "base/map.h"
 #include "base/table.h"
 #include "object/demangle.h"
@@ -35,6 +36,12 @@ struct unit {
 	TK_VEC(struct scope) scopes;
 };
 
+enum split {
+	SPLIT_UNTRIED,
+	SPLIT_MISSING,
+	SPLIT_LINKED,
+};
+
 struct file {
 	struct tk_spill image;
 	Elf *elf;
@@ -47,15 +54,16 @@ struct tk_dwarf {
 	const struct tk_opener *files;
 	/* Our own index: dwarf_addrdie() needs .debug_aranges, which clang leaves out. */
 	ranges unit_ranges;
-	struct tk_map units; /* Dwarf_CU pointer -> struct unit */
-	struct tk_map names; /* an entry's address -> string */
+	struct tk_map units;  /* Dwarf_CU pointer -> struct unit */
+	struct tk_map splits; /* the Dwarf_CU pointers of skeletons -> enum split */
+	struct tk_map names;  /* an entry's address -> string */
 	struct tk_strings strings;
 	struct tk_buffer scratch;
 };
 
 static bool open_file(struct file *file, const struct tk_elf *elf, struct tk_error *err)
 {
-	uint8_t *bytes = tk_dwarf_image(elf, &file->image, err);
+	uint8_t *bytes = tk_dwarf_image(elf, "", &file->image, err);
 
 	if (!bytes)
 		return false;
@@ -135,6 +143,7 @@ void tk_dwarf_free(struct tk_dwarf *dwarf)
 		}
 	}
 	tk_map_clear(&dwarf->units);
+	tk_map_clear(&dwarf->splits);
 	tk_map_clear(&dwarf->names);
 	tk_vec_clear(&dwarf->unit_ranges);
 	tk_strings_clear(&dwarf->strings);
@@ -283,20 +292,52 @@ static const char *full_path(struct tk_dwarf *dwarf, Dwarf_Die *unit, const char
 	return keep_scratch(dwarf);
 }
 
-/* libdw opens a .dwo by its path, in our root. Let it only if that is the target's file. */
-static bool may_open_split_unit(struct tk_dwarf *dwarf, Dwarf_Die *skeleton)
+static const char *split_name(Dwarf_Die *skeleton)
 {
-	const char *name =
-		string_of(skeleton, DW_AT_dwo_name) ?: string_of(skeleton, DW_AT_GNU_dwo_name);
-	const char *path = full_path(dwarf, skeleton, name);
-	struct stat theirs;
-	struct stat ours;
+	return string_of(skeleton, DW_AT_dwo_name) ?: string_of(skeleton, DW_AT_GNU_dwo_name);
+}
 
-	if (!path || path[0] != '/' || !dwarf->files->open)
+/* A file in memory with the image of a .dwo, or -1. */
+static int copy_split_file(const struct tk_dwarf *dwarf, const char *path)
+{
+	tk_auto(tk_spill_clear) struct tk_spill image = { 0 };
+	int fd = path && dwarf->files->open ? dwarf->files->open(dwarf->files->context, path) : -1;
+	tk_auto(tk_elf_free_local) struct tk_elf *elf = fd < 0 ? NULL : tk_elf_open(fd, NULL);
+	const uint8_t *bytes = elf ? tk_dwarf_image(elf, ".dwo", &image, NULL) : NULL;
+	tk_auto_close int copy = bytes ? memfd_create("dwo", MFD_CLOEXEC) : -1;
+
+	return copy >= 0 && tk_write_all(copy, bytes, tk_spill_len(&image)) ? tk_move_fd(&copy) : -1;
+}
+
+/* libdw has no way to be handed a .dwo, and would open the target's path with our rights. So for
+ * one call, the name in our image is that of a copy. */
+static bool link_split_unit(struct tk_dwarf *dwarf, Dwarf_Die *skeleton)
+{
+	char *name = (char *)split_name(skeleton);
+	tk_auto_close int copy = copy_split_file(dwarf, full_path(dwarf, skeleton, name));
+	char original[TK_DWARF_PADDING];
+	Dwarf_Die split = { 0 };
+
+	if (copy < 0)
 		return false;
-	tk_auto_close int fd = dwarf->files->open(dwarf->files->context, path);
-	return fd >= 0 && fstat(fd, &theirs) == 0 && stat(path, &ours) == 0 &&
-	       theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+	memcpy(original, name, sizeof(original));
+	snprintf(name, sizeof(original), "/proc/self/fd/%d", copy);
+	/* A name that overlaps its own entry could have turned that into another. */
+	if (name == split_name(skeleton))
+		dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+	memcpy(name, original, sizeof(original));
+	return split.cu;
+}
+
+static bool has_split_unit(struct tk_dwarf *dwarf, Dwarf_Die *skeleton)
+{
+	uint64_t state = tk_map_get(&dwarf->splits, (uintptr_t)skeleton->cu);
+
+	if (state == SPLIT_UNTRIED) {
+		state = link_split_unit(dwarf, skeleton) ? SPLIT_LINKED : SPLIT_MISSING;
+		tk_map_put(&dwarf->splits, (uintptr_t)skeleton->cu, state);
+	}
+	return state == SPLIT_LINKED;
 }
 
 static Dwarf_Die *find_function(struct tk_dwarf *dwarf, Dwarf_Die *top, uint64_t elf_addr)
@@ -305,7 +346,7 @@ static Dwarf_Die *find_function(struct tk_dwarf *dwarf, Dwarf_Die *top, uint64_t
 	uint8_t type = 0;
 
 	dwarf_cu_info(top->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
-	if (type == DW_UT_skeleton && may_open_split_unit(dwarf, top))
+	if (type == DW_UT_skeleton && has_split_unit(dwarf, top))
 		dwarf_cu_info(top->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
 	const struct unit *unit = unit_of(dwarf, split.cu ? &split : top);
 	return unit ? find_range(&unit->functions, elf_addr) : NULL;

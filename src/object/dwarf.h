@@ -20,6 +20,10 @@ void tk_dwarf_free(struct tk_dwarf *dwarf);
  * tk_dwarf_free(). */
 void tk_dwarf_source(struct tk_dwarf *dwarf, uint64_t elf_addr, struct tk_source_frames *frames);
 
-/* An ELF image that holds only the sections that tk_dwarf_source() reads, uncompressed. It fills
- * an empty spill, and returns its bytes or NULL. */
-uint8_t *tk_dwarf_image(const struct tk_elf *elf, struct tk_spill *image, struct tk_error *err);
+/* So many zeros follow each section of an image. */
+#define TK_DWARF_PADDING 32
+
+/* An ELF image that holds only the sections that tk_dwarf_source() reads, uncompressed. Their names
+ * end with the suffix. It fills an empty spill, and returns its bytes or NULL. */
+uint8_t *tk_dwarf_image(const struct tk_elf *elf, const char *suffix, struct tk_spill *image,
+                        struct tk_error *err);

@@ -77,7 +77,8 @@ static bool add_section(const struct tk_elf *elf, const struct tk_section *secti
 	return true;
 }
 
-uint8_t *tk_dwarf_image(const struct tk_elf *elf, struct tk_spill *image, struct tk_error *err)
+uint8_t *tk_dwarf_image(const struct tk_elf *elf, const char *suffix, struct tk_spill *image,
+                        struct tk_error *err)
 {
 	struct directory directory = { .count = 1 };
 	bool ok = true;
@@ -85,17 +86,19 @@ uint8_t *tk_dwarf_image(const struct tk_elf *elf, struct tk_spill *image, struct
 	tk_buffer_add(&directory.names, "", 1);
 	tk_buffer_add(&image->tail, &(Elf64_Ehdr){ 0 }, sizeof(Elf64_Ehdr));
 	for (size_t i = 0; ok && i < TK_COUNT(wanted); i++) {
-		const struct tk_section *section = tk_elf_section(elf, wanted[i]);
 		size_t start = tk_spill_len(image);
+		char name[32];
 
+		snprintf(name, sizeof(name), "%s%s", wanted[i], suffix);
+		const struct tk_section *section = tk_elf_section(elf, name);
 		if (!section)
 			continue;
 		ok = section->size <= TK_LARGEST_SECTION
 		         ? add_section(elf, section, image, err)
-		         : tk_fail(err, 0, "its %s is over 4 GiB, which is takibi's limit", wanted[i]);
-		list_section(&directory, wanted[i], SHT_PROGBITS, start, image);
+		         : tk_fail(err, 0, "its %s is over 4 GiB, which is takibi's limit", name);
+		list_section(&directory, name, SHT_PROGBITS, start, image);
 		/* libdw 0.188 trusts the last string of a section to end. */
-		tk_buffer_add_uint(&image->tail, 0, 8);
+		tk_buffer_add(&image->tail, (uint8_t[TK_DWARF_PADDING]){ 0 }, TK_DWARF_PADDING);
 		align(image);
 	}
 	uint8_t *bytes = ok ? finish(&directory, elf->machine, image, err) : NULL;

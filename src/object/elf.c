@@ -16,19 +16,13 @@ struct table_place {
 	uint64_t count;
 };
 
-static void write_hex(char *hex, const uint8_t *bytes, size_t len)
-{
-	for (size_t i = 0; i < len; i++)
-		snprintf(hex + 2 * i, 3, "%02x", bytes[i]);
-}
-
 static bool has_same_build_id(const struct tk_elf *elf, int fd)
 {
 	uint8_t id[TK_BUILD_ID_HEX_SIZE / 2];
 	char hex[TK_BUILD_ID_HEX_SIZE] = "";
 	ssize_t len = pread(fd, id, strlen(elf->build_id) / 2, (off_t)elf->build_id_file_off);
 
-	write_hex(hex, id, (size_t)TK_MAX(len, 0));
+	tk_format_hex(hex, tk_reader_of(id, (size_t)TK_MAX(len, 0)));
 	return strcmp(hex, elf->build_id) == 0;
 }
 
@@ -307,7 +301,7 @@ static void find_build_id(struct tk_elf *elf, uint64_t file_off, uint64_t size)
 		if (!id || type != NT_GNU_BUILD_ID || strcmp(tk_read_string(&name), "GNU") != 0 ||
 		    id_size * 2 >= sizeof(elf->build_id))
 			continue;
-		write_hex(elf->build_id, id, id_size);
+		tk_format_hex(elf->build_id, tk_reader_of(id, id_size));
 		elf->build_id_file_off = file_off + (uint64_t)(id - bytes.data);
 		return;
 	}

@@ -1,12 +1,8 @@
 #include "object/module.h"
 
-#include "object/debug_file.h"
+#include <stdatomic.h>
 
-static void note_locked(struct tk_module *module, const struct tk_error *err)
-{
-	if (!module->problem && *err->message)
-		module->problem = strdup(err->message);
-}
+#include "object/debug_file.h"
 
 struct tk_module *tk_module_new(uint32_t id, const char *path, struct tk_elf *elf,
                                 const struct tk_debug_search *search)
@@ -101,7 +97,7 @@ static void load_once(struct tk_module *module, bool *loaded,
 		struct tk_error err = { 0 };
 
 		if (!load(module, &err))
-			note_locked(module, &err);
+			tk_module_note_problem(module, &err);
 	}
 	*loaded = true;
 	pthread_mutex_unlock(&module->lock);
@@ -125,15 +121,8 @@ const struct tk_go *tk_module_go(struct tk_module *module)
 
 void tk_module_note_problem(struct tk_module *module, const struct tk_error *err)
 {
-	pthread_mutex_lock(&module->lock);
-	note_locked(module, err);
-	pthread_mutex_unlock(&module->lock);
-}
+	char *copy = *err->message && !module->problem ? strdup(err->message) : NULL;
 
-const char *tk_module_problem(struct tk_module *module)
-{
-	pthread_mutex_lock(&module->lock);
-	const char *problem = module->problem;
-	pthread_mutex_unlock(&module->lock);
-	return problem;
+	if (copy && !atomic_compare_exchange_strong(&module->problem, &(char *){ NULL }, copy))
+		free(copy);
 }

@@ -23,8 +23,9 @@ struct tk_module {
 	size_t holds;
 	_Atomic bool has_debug_file; /* or needs none; set by its symbolizer */
 
+	char *_Atomic problem;
+
 	pthread_mutex_t lock; /* for the rest */
-	char *problem;
 	bool has_eh_frame, has_debug_frame, has_go;
 	struct tk_cfi eh_frame;
 	struct tk_cfi debug_frame;
@@ -53,8 +54,5 @@ const struct tk_cfi *tk_module_find_cfi(struct tk_module *module, uint64_t elf_a
 /* NULL unless it is a Go program. */
 const struct tk_go *tk_module_go(struct tk_module *module);
 
-/* Keeps the first thing found wrong with the file, if err holds a message. */
+/* Keeps the first thing found wrong with the file as its `problem`, if err holds a message. */
 void tk_module_note_problem(struct tk_module *module, const struct tk_error *err);
-
-/* That message, or NULL. Valid until tk_module_free(). */
-const char *tk_module_problem(struct tk_module *module);

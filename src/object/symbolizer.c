@@ -52,7 +52,8 @@ static void name_thunk_targets(struct tk_symbolizer *s)
 }
 
 /* debug may be NULL. */
-static void load(struct tk_symbolizer *s, const struct tk_elf *debug, struct tk_error *err)
+static void load(struct tk_symbolizer *s, const struct tk_elf *debug, bool may_download,
+                 struct tk_error *err)
 {
 	struct tk_module *module = s->module;
 	const struct tk_elf *elf = module->elf;
@@ -69,11 +70,12 @@ static void load(struct tk_symbolizer *s, const struct tk_elf *debug, struct tk_
 	tk_symbols_sort(&s->symbols, err);
 
 	tk_auto(tk_elf_free_local) struct tk_elf *shared =
-		tk_debug_file_shared(&module->search, debug ?: elf, module->path);
+		tk_debug_file_shared(&module->search, debug ?: elf, module->path, may_download);
 	s->dwarf = tk_dwarf_open(debug ?: elf, shared, &module->search.target, err);
 }
 
-static struct tk_symbolizer *create(struct tk_module *module, const struct tk_elf *debug)
+static struct tk_symbolizer *create(struct tk_module *module, const struct tk_elf *debug,
+                                    bool may_download)
 {
 	struct tk_symbolizer *s = calloc(1, sizeof(*s));
 	struct tk_error err = { 0 };
@@ -82,7 +84,7 @@ static struct tk_symbolizer *create(struct tk_module *module, const struct tk_el
 		return NULL;
 	s->module = module;
 	if (module->elf)
-		load(s, debug, &err);
+		load(s, debug, may_download, &err);
 	tk_module_note_problem(module, &err);
 	return s;
 }
@@ -94,7 +96,7 @@ struct tk_symbolizer *tk_symbolizer_new(struct tk_module *module)
 		needs_file ? tk_debug_file_find(&module->search, module->elf, module->path) : NULL;
 
 	module->has_debug_file = !needs_file || debug;
-	return create(module, debug);
+	return create(module, debug, false);
 }
 
 struct tk_symbolizer *tk_symbolizer_download(struct tk_module *module)
@@ -104,7 +106,7 @@ struct tk_symbolizer *tk_symbolizer_download(struct tk_module *module)
 			? NULL
 			: tk_debug_file_download(module->elf->build_id, module->search.give_up);
 
-	return debug ? create(module, debug) : NULL;
+	return debug ? create(module, debug, true) : NULL;
 }
 
 void tk_symbolizer_free(struct tk_symbolizer *symbolizer)

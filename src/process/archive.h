@@ -7,7 +7,6 @@
 #include "base/map.h"
 #include "base/table.h"
 #include "object/module.h"
-#include "object/symbols.h"
 #include "process/procfs.h"
 
 /* Each may be NULL. */
@@ -39,11 +38,7 @@ struct tk_module *tk_archive_module(struct tk_archive *archive, const struct tk_
 /* Opens the files in which JIT compilers name their code. */
 struct tk_opener tk_archive_jit_opener(const struct tk_archive *archive);
 
-/* Whether a kernel's code lay exactly where the running one's does. */
-bool tk_archive_is_running_kernel(const struct tk_region *code);
-
-/* Adds the recorded kernel's functions, at their distance from the symbol `anchor`, which was at
- * anchor_mem_addr. False if no list of them is known to be that kernel's. Any thread. */
-bool tk_archive_kernel_symbols(const struct tk_archive *archive, const char *build_id,
-                               const char *anchor, uint64_t anchor_mem_addr,
-                               struct tk_symbols *symbols);
+/* From perf's cache, or -1. An entry is a folder with "/elf", "/vdso", "/debug" or "/kallsyms" in
+ * it, or once was the file: "". */
+int tk_archive_open_cached(const struct tk_archive *archive, const char *build_id,
+                           const char *member);

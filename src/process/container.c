@@ -7,13 +7,39 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/util.h"
 
 #define HEX "0123456789abcdef"
 #define ID_LEN 64
-#define SHORT_ID_LEN 12
-#define PATIENCE_MS 15000
+#define PATIENCE_NS (15 * TK_SECOND)
+#define GLANCE_MS 5
+
+/* A helper that it leaves behind can keep the pipe open, and it can close that and still hang. */
+static bool hear_out(pid_t pid, int output, struct tk_buffer *out)
+{
+	struct pollfd pipe = { output, POLLIN, 0 };
+	uint64_t until_ns = tk_now_ns() + PATIENCE_NS;
+	int status = -1;
+
+	for (bool has_ended = false; tk_now_ns() < until_ns;) {
+		char bytes[4096];
+		ssize_t got =
+			poll(&pipe, 1, has_ended ? 0 : GLANCE_MS) > 0 ? read(output, bytes, sizeof(bytes)) : -1;
+
+		if (got > 0)
+			tk_buffer_add(out, bytes, (size_t)got);
+		else if (has_ended)
+			return status == 0;
+		else
+			has_ended = waitpid(pid, &status, WNOHANG) != 0;
+		pipe.fd = got ? pipe.fd : -1;
+	}
+	if (waitpid(pid, &status, WNOHANG) == 0 && kill(pid, SIGKILL) == 0)
+		TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+	return false;
+}
 
 /* Adds what the command prints. False if it is missing, fails or hangs. */
 static bool ask(const char *const argv[], struct tk_buffer *out)
@@ -21,7 +47,6 @@ static bool ask(const char *const argv[], struct tk_buffer *out)
 	posix_spawn_file_actions_t actions;
 	int ends[2];
 	pid_t pid;
-	int status = -1;
 
 	if (pipe2(ends, O_CLOEXEC) != 0)
 		return false;
@@ -35,12 +60,7 @@ static bool ask(const char *const argv[], struct tk_buffer *out)
 	close(ends[1]);
 	if (code)
 		return false;
-	if (poll(&(struct pollfd){ output, POLLIN, 0 }, 1, PATIENCE_MS) > 0)
-		tk_buffer_add_fd(out, output);
-	else
-		kill(pid, SIGKILL);
-	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-	return status == 0;
+	return hear_out(pid, output, out);
 }
 
 /* The answer is "PID ID". */
@@ -114,7 +134,7 @@ static bool search_cgroups(struct tk_container *container, const char *id_start)
 	tk_auto(tk_vec_clear) tk_pids pids = { 0 };
 	tk_auto(tk_buffer_clear) struct tk_buffer cgroups = { 0 };
 
-	if (strlen(id_start) < SHORT_ID_LEN || !tk_proc_all(&pids))
+	if (strlen(id_start) < TK_SHORT_ID_LEN || !tk_proc_all(&pids))
 		return false;
 	for (size_t i = 0; i < pids.len; i++) {
 		const char *id =
@@ -142,7 +162,7 @@ bool tk_container_find(struct tk_container *container, const char *name_or_id, s
 	tk_error_set(err, 0, "podman, docker, nerdctl, crictl and runc know no container '%s'", name);
 	tk_error_advise(err,
 	                "Run takibi as the user who can see it, or give the first %d digits of its id.",
-	                SHORT_ID_LEN);
+	                TK_SHORT_ID_LEN);
 	return false;
 }
 
@@ -193,21 +213,32 @@ static const char *plain_name(pid_t pid, const char *cgroups, size_t *len)
 	return end - *len;
 }
 
+const char *tk_container_name(struct tk_container_names *names, const char *id, size_t *len)
+{
+	*len = TK_SHORT_ID_LEN;
+	for (const char *line = tk_buffer_string(&names->listing); *line;
+	     line += strcspn(line, "\n"), line += *line == '\n') {
+		const char *space = line + strcspn(line, " \n");
+
+		if (strncmp(line, id, TK_SHORT_ID_LEN) == 0 && *space == ' ') {
+			*len = strcspn(space + 1, ",\n");
+			return space + 1;
+		}
+	}
+	return id;
+}
+
 const char *tk_container_label(struct tk_container_names *names, pid_t pid)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer cgroups = { 0 };
-	size_t len = SHORT_ID_LEN;
+	size_t len;
 
 	if (!tk_proc_read(pid, "cgroup", &cgroups))
 		return NULL;
 	const char *label = id_in(tk_buffer_string(&cgroups));
-	const char *listing = tk_buffer_string(&names->listing);
-	const char *line = label ? memmem(listing, strlen(listing), label, ID_LEN) : NULL;
-	if (line && line[ID_LEN] == ' ') {
-		label = line + ID_LEN + 1;
-		len = strcspn(label, ",\n");
-	} else if (!label) {
+	if (label)
+		label = tk_container_name(names, label, &len);
+	else
 		label = plain_name(pid, tk_buffer_string(&cgroups), &len);
-	}
 	return tk_strings_get(&names->labels, tk_strings_intern(&names->labels, label, len));
 }

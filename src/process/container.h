@@ -7,6 +7,7 @@
 #include "process/procfs.h"
 
 #define TK_CONTAINER_ID_SIZE 256
+#define TK_SHORT_ID_LEN 12
 
 struct tk_container {
 	pid_t init;
@@ -26,6 +27,9 @@ struct tk_container_names {
 /* Asks the engines for the names of all that run now. */
 void tk_container_names_load(struct tk_container_names *names);
 void tk_container_names_clear(struct tk_container_names *names);
+
+/* The *len bytes of the name for an id, or for its start; or else that start. */
+const char *tk_container_name(struct tk_container_names *names, const char *id, size_t *len);
 
 /* The name of the container that pid is in, or else the start of its id; "" for none, and NULL if
  * the process is gone. Valid until the names are cleared. */

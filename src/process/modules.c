@@ -3,11 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/fs.h>
 #include <linux/magic.h>
-#include <sys/auxv.h>
-#include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "base/clock.h"
@@ -16,13 +12,13 @@
 #include "base/text.h"
 #include "process/root.h"
 
-#define DELETED " (deleted)"
 /* News of a mapping can come after its process has exited. */
 #define KEEP_ROOT_NS TK_SECOND
 
 struct file_id {
 	uint64_t device;
 	uint64_t inode;
+	uint64_t path_print;
 };
 
 struct tk_modules {
@@ -31,12 +27,10 @@ struct tk_modules {
 	uint32_t next_id;
 	struct tk_map closed_since; /* by module id */
 	TK_VEC(struct tk_root *) roots;
-	/* An open file's inode number cannot be given to another, so it is identity enough. */
+	/* An open file's inode number cannot be given to another. A module without a file goes by its
+	 * path. */
 	TK_TABLE(struct file_id) file_ids;
 	struct tk_map by_file_id;
-	/* Modules without a file, which only have a name. */
-	struct tk_strings paths;
-	struct tk_map by_path;
 	struct tk_module *vdso;
 	/* One look at a root serves all the mappings that were read together. */
 	struct {
@@ -52,7 +46,7 @@ struct quest {
 	const struct tk_region *region;
 	uint64_t time_ns;
 	char path[PATH_MAX];
-	const struct tk_root *root; /* the target's, or where the file turned up; or NULL */
+	struct tk_opener files; /* in the target's root, or in the one where the file turned up */
 };
 
 static const struct tk_root *root_of(struct tk_modules *modules, pid_t pid)
@@ -101,19 +95,17 @@ void tk_modules_free(struct tk_modules *modules)
 	tk_vec_clear(&modules->roots);
 	tk_table_clear(&modules->file_ids);
 	tk_map_clear(&modules->by_file_id);
-	tk_strings_clear(&modules->paths);
-	tk_map_clear(&modules->by_path);
 	free(modules);
 }
 
 /* Takes elf. */
 static struct tk_module *add_module(struct tk_modules *modules, const char *path,
-                                    struct tk_elf *elf, const struct tk_root *root)
+                                    struct tk_elf *elf, const struct tk_opener *files)
 {
 	struct tk_debug_search search = modules->search;
 
-	if (root)
-		search.target = tk_root_opener(root);
+	if (files)
+		search.target = *files;
 	struct tk_module *module = tk_module_new(modules->next_id++, path, elf, &search);
 	if (!module || tk_vec_push(&modules->all, module))
 		return module;
@@ -121,39 +113,44 @@ static struct tk_module *add_module(struct tk_modules *modules, const char *path
 	return NULL;
 }
 
+/* btrfs gives the mappings of all its subvolumes one device, so the path must agree too. */
+static uint32_t file_id_of(struct tk_modules *modules, uint64_t device, uint64_t inode,
+                           struct tk_slice path)
+{
+	struct file_id id = { device, inode, tk_hash_bytes(path.at, path.len) };
+
+	return tk_table_intern(&modules->file_ids, &id);
+}
+
+static void revive(struct tk_modules *modules, struct tk_module *module)
+{
+	tk_module_hold(module);
+	tk_map_remove(&modules->closed_since, module->id);
+}
+
 static struct tk_module *without_file(struct tk_modules *modules, const char *path,
                                       const struct tk_error *why)
 {
-	uint32_t id = tk_strings_intern(&modules->paths, path, strlen(path));
-	struct tk_module *module = tk_map_get_pointer(&modules->by_path, id);
+	uint32_t id = file_id_of(modules, UINT64_MAX, 0, tk_slice_of(path));
+	struct tk_module *module = tk_map_get_pointer(&modules->by_file_id, id);
 
-	if (!module && (module = add_module(modules, path, NULL, NULL))) {
+	if (module) {
+		revive(modules, module);
+	} else if (id && (module = add_module(modules, path, NULL, NULL))) {
 		tk_module_note_problem(module, why);
-		tk_map_put_pointer(&modules->by_path, id, module);
+		tk_map_put_pointer(&modules->by_file_id, id, module);
 	}
-	tk_module_hold(module);
 	return module;
 }
 
-/* All 64-bit processes share one vDSO, so ours will do. */
 static struct tk_module *get_vdso(struct tk_modules *modules, const struct tk_region *region)
 {
-	const Elf64_Ehdr *own = tk_map_pointer(getauxval(AT_SYSINFO_EHDR));
-	tk_auto(tk_buffer_clear) struct tk_buffer image = { 0 };
-
-	if (!own || region->start_mem_addr <= UINT32_MAX)
+	if (region->start_mem_addr <= UINT32_MAX)
 		return without_file(modules, region->path, &(struct tk_error){ 0 });
-	if (!modules->vdso) {
-		tk_buffer_add(&image, own, own->e_shoff + (size_t)own->e_shnum * own->e_shentsize);
-		modules->vdso = add_module(modules, region->path, tk_elf_from_image(&image, NULL), NULL);
-	}
+	if (!modules->vdso)
+		modules->vdso = add_module(modules, region->path, tk_region_own_vdso(region), NULL);
 	tk_module_hold(modules->vdso);
 	return modules->vdso;
-}
-
-static uint64_t timespec_ns(struct timespec time)
-{
-	return (uint64_t)time.tv_sec * TK_SECOND + (uint64_t)time.tv_nsec;
 }
 
 /* Anyone can set mtime, and a rename moves ctime, but only a write moves both. */
@@ -161,10 +158,10 @@ static bool written_since(const struct stat *file, uint64_t time_ns)
 {
 	uint64_t now_unix_ns = tk_clock_ns(CLOCK_REALTIME);
 	uint64_t then_unix_ns = now_unix_ns - (tk_now_ns() - time_ns);
-	uint64_t modified_unix_ns = timespec_ns(file->st_mtim);
+	uint64_t modified_unix_ns = tk_timespec_ns(file->st_mtim);
 
 	return modified_unix_ns > then_unix_ns && modified_unix_ns <= now_unix_ns &&
-	       timespec_ns(file->st_ctim) > then_unix_ns;
+	       tk_timespec_ns(file->st_ctim) > then_unix_ns;
 }
 
 /* These tell stat() of another device than the one that they give for a mapping. */
@@ -178,17 +175,11 @@ static bool renumbers_devices(int fd)
 
 static bool is_the_file(const struct quest *quest, int fd)
 {
-	const struct tk_region *region = quest->region;
-	long generation = 0;
 	struct stat file;
 
-	if (fstat(fd, &file) != 0 || file.st_ino != region->inode ||
-	    (file.st_dev != region->device && !renumbers_devices(fd)))
-		return false;
-	if (region->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
-	    (uint32_t)generation != (uint32_t)region->generation)
-		return false;
-	return !written_since(&file, quest->time_ns);
+	return tk_region_has_inode_of(quest->region, fd, &file) &&
+	       (file.st_dev == quest->region->device || renumbers_devices(fd)) &&
+	       !written_since(&file, quest->time_ns);
 }
 
 /* Takes fd, and gives it back if it is the file that was mapped. */
@@ -209,15 +200,18 @@ static int open_mapped(struct tk_modules *modules, struct quest *quest)
 	if (modules->last.pid != quest->pid || modules->last.time_ns != quest->time_ns)
 		modules->last =
 			(__typeof__(modules->last)){ quest->pid, quest->time_ns, root_of(modules, quest->pid) };
-	quest->root = modules->last.root;
-	if (fd < 0 && quest->root)
-		fd = checked(quest, tk_root_open_file(quest->root, quest->path));
+	const struct tk_root *root = modules->last.root;
+	if (root)
+		quest->files = tk_root_opener(root);
+	if (fd < 0 && root)
+		fd = checked(quest, tk_root_open_file(root, quest->path));
 	if (fd < 0)
 		fd = checked(quest, tk_reopen_regular(tk_proc_open(quest->pid, "exe", O_PATH)));
-	/* A process that has exited already most likely shared its root with one that we know. */
+	/* A process that has exited already most likely shared its root with one that we know, but
+	 * perhaps not its user. */
 	for (size_t i = modules->roots.len; fd < 0 && i--;) {
-		quest->root = modules->roots.at[i];
-		fd = checked(quest, tk_root_open_file(quest->root, quest->path));
+		quest->files = tk_root_strangers_opener(modules->roots.at[i]);
+		fd = checked(quest, tk_root_open_file(modules->roots.at[i], quest->path));
 	}
 	return fd;
 }
@@ -228,46 +222,31 @@ static struct tk_module *open_module(struct tk_modules *modules, struct quest *q
 {
 	struct tk_error err = { 0 };
 
-	snprintf(quest->path, sizeof(quest->path), "%s", quest->region->path);
-	if (tk_ends_with(quest->path, DELETED))
-		quest->path[strlen(quest->path) - strlen(DELETED)] = '\0';
+	snprintf(quest->path, sizeof(quest->path), "%.*s",
+	         TK_SLICE_ARGS(tk_region_path(quest->region)));
 	int fd = open_mapped(modules, quest);
 	if (fd < 0) {
 		tk_error_set(&err, errno == EMFILE ? errno : 0,
 		             "it is unreadable, or was deleted or replaced before it could be opened");
 		return without_file(modules, quest->path, &err);
 	}
-	if (closed && strcmp(closed->path, quest->path) == 0 && tk_elf_reopen(closed->elf, fd)) {
-		closed->search.target = quest->root ? tk_root_opener(quest->root) : (struct tk_opener){ 0 };
-		tk_module_hold(closed);
-		tk_map_remove(&modules->closed_since, closed->id);
+	if (closed && tk_elf_reopen(closed->elf, fd)) {
+		closed->search.target = quest->files;
+		revive(modules, closed);
 		return closed;
 	}
 	struct tk_elf *elf = tk_elf_open(fd, &err);
-	return elf ? add_module(modules, quest->path, elf, quest->root)
+	return elf ? add_module(modules, quest->path, elf, &quest->files)
 	           : without_file(modules, quest->path, &err);
-}
-
-/* JIT compilers map memory twice through these, once to write and once to run. */
-static bool is_shared_memory(const char *path)
-{
-	return tk_starts_with(path, "/memfd:") || tk_starts_with(path, "/dev/zero") ||
-	       tk_starts_with(path, "/anon_hugepage") || tk_starts_with(path, "/SYSV");
-}
-
-bool tk_is_jitdump(const char *path)
-{
-	return tk_starts_with(tk_basename(path), "jit-") && tk_ends_with(path, ".dump");
 }
 
 struct tk_module *tk_modules_get(struct tk_modules *modules, pid_t pid,
                                  const struct tk_region *region, uint64_t time_ns)
 {
 	if (!region->inode || tk_is_jitdump(region->path))
-		return strcmp(region->path, "[vdso]") == 0 ? get_vdso(modules, region) : NULL;
+		return strcmp(region->path, TK_VDSO) == 0 ? get_vdso(modules, region) : NULL;
 
-	uint32_t id =
-		tk_table_intern(&modules->file_ids, (&(struct file_id){ region->device, region->inode }));
+	uint32_t id = file_id_of(modules, region->device, region->inode, tk_region_path(region));
 	struct tk_module *module = tk_map_get_pointer(&modules->by_file_id, id);
 	if (module && tk_module_try_to_hold(module)) {
 		if (!tk_elf_was_rewritten(module->elf))
@@ -277,9 +256,9 @@ struct tk_module *tk_modules_get(struct tk_modules *modules, pid_t pid,
 
 	struct quest quest = { .pid = pid, .region = region, .time_ns = time_ns };
 	module = open_module(modules, &quest, module);
-	if (!module || !module->elf)
-		return is_shared_memory(region->path) ? NULL : module;
-	if (id)
+	if (module && !module->elf && tk_is_shared_memory(region->path))
+		tk_module_release(tk_move(module));
+	if (module && module->elf && id)
 		tk_map_put_pointer(&modules->by_file_id, id, module);
 	return module;
 }
@@ -363,7 +342,6 @@ void tk_modules_age(struct tk_modules *modules, uint64_t now, uint64_t forgotten
 			continue;
 		}
 		modules->all.at[kept++] = module;
-		/* Those without a file are small, and never close. */
 		if (tk_module_try_to_hold(module))
 			tk_module_release(module);
 		else if (!tk_map_get(&modules->closed_since, module->id))

@@ -4,16 +4,13 @@
 #pragma once
 
 #include "object/module.h"
-#include "process/procfs.h"
+#include "process/mapped.h"
 
 struct tk_modules;
 
 /* `search` gives the modules all but their target's root. NULL when memory runs out. */
 struct tk_modules *tk_modules_new(const struct tk_debug_search *search);
 void tk_modules_free(struct tk_modules *modules);
-
-/* Whether it is a file that a JIT compiler maps only to tell profilers of it. */
-bool tk_is_jitdump(const char *path);
 
 /* The module for a region that pid mapped at time_ns, with a hold for the caller. It has no
  * `elf` if the file is out of reach. NULL for anonymous memory. */

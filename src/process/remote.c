@@ -1,9 +1,46 @@
 #include "process/remote.h"
 
+#include <fcntl.h>
+#include <sys/uio.h>
+
+#include "base/map.h"
 #include "base/util.h"
-#include "process/thread.h"
+#include "process/own_memory.h"
+#include "process/procfs.h"
 
 #define LOWEST_MEM_ADDR 4096
+#define PAGE_SIZE_AT_LEAST 4096
+
+static size_t read_protected_memory(pid_t tid, uint64_t mem_addr, uint8_t *bytes, size_t len)
+{
+	tk_auto_close int fd = tk_proc_open(tid, "mem", O_RDONLY);
+	ssize_t got = fd < 0 ? -1 : pread(fd, bytes, len, (off_t)mem_addr);
+
+	return (size_t)TK_MAX(got, 0);
+}
+
+/* The call promises partial results only for whole pieces, so each page is one. */
+size_t tk_read_memory(pid_t tid, uint64_t mem_addr, uint8_t *bytes, size_t len)
+{
+	struct iovec pages[256];
+	struct iovec local = { bytes, 0 };
+	size_t count = 0;
+
+	if (tk_own_memory_is_open())
+		return tk_own_memory_read(mem_addr, bytes, len);
+	for (; local.iov_len < len && count < TK_COUNT(pages); count++) {
+		uint64_t at = mem_addr + local.iov_len;
+		size_t piece = TK_MIN(PAGE_SIZE_AT_LEAST - at % PAGE_SIZE_AT_LEAST, len - local.iov_len);
+
+		pages[count] = (struct iovec){ tk_map_pointer(at), piece };
+		local.iov_len += piece;
+	}
+	ssize_t got = process_vm_readv(tid, &local, 1, pages, count, 0);
+	/* Older seccomp profiles allow ptrace but not process_vm_readv. */
+	if (got < 0 && (errno == EPERM || errno == ENOSYS))
+		return read_protected_memory(tid, mem_addr, bytes, len);
+	return (size_t)TK_MAX(got, 0);
+}
 
 static size_t read_process(const struct tk_remote *remote, uint64_t mem_addr, uint8_t *bytes,
                            size_t len)
@@ -13,7 +50,7 @@ static size_t read_process(const struct tk_remote *remote, uint64_t mem_addr, ui
 	for (size_t got = 1; got && done < len; done += got)
 		got = tk_read_memory(remote->pid, mem_addr + done, bytes + done, len - done);
 	if (done < len && remote->insists)
-		return tk_read_protected_memory(remote->pid, mem_addr, bytes, len);
+		return read_protected_memory(remote->pid, mem_addr, bytes, len);
 	return done;
 }
 

@@ -5,6 +5,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* Copies memory up to the first page that cannot be read, and returns how many bytes that was. */
+size_t tk_read_memory(pid_t tid, uint64_t mem_addr, uint8_t *bytes, size_t len);
+
 struct tk_remote {
 	/* Copies up to the first byte that cannot be read, and returns how many that was. */
 	size_t (*read)(const struct tk_remote *remote, uint64_t mem_addr, uint8_t *bytes, size_t len);

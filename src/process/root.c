@@ -160,6 +160,16 @@ struct tk_opener tk_root_opener(const struct tk_root *root)
 	return (struct tk_opener){ open_as_target, root };
 }
 
+static int open_as_stranger(const void *root, const char *path)
+{
+	return (geteuid() ? tk_root_open_file : tk_root_open_public)(root, path);
+}
+
+struct tk_opener tk_root_strangers_opener(const struct tk_root *root)
+{
+	return (struct tk_opener){ open_as_stranger, root };
+}
+
 static int open_on_host(const void *context, const char *path)
 {
 	(void)context;

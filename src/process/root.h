@@ -39,5 +39,7 @@ int tk_root_open_public(const struct tk_root *root, const char *path);
 
 /* Opens files in the root with no more rights than the target has. root must outlive it. */
 struct tk_opener tk_root_opener(const struct tk_root *root);
+/* The same for a process whose user is not known. */
+struct tk_opener tk_root_strangers_opener(const struct tk_root *root);
 /* Opens our own files. */
 struct tk_opener tk_host_opener(void);

@@ -1,14 +1,10 @@
 #include "process/thread.h"
 
 #include <fcntl.h>
-#include <sys/uio.h>
 
 #include "base/clock.h"
-#include "base/map.h"
+#include "base/hash.h"
 #include "base/util.h"
-#include "process/own_memory.h"
-
-#define PAGE_SIZE_AT_LEAST 4096
 
 /* As numbered in proc(5). */
 enum stat_field {
@@ -24,7 +20,6 @@ enum stat_field {
 	THREADS = 20,
 	START_TICKS = 22,
 	CODE_START = 26,
-	CODE_END = 27,
 	STACK_START = 28,
 	CAUGHT_SIGNALS = 34,
 	PROCESSOR = 39,
@@ -115,35 +110,4 @@ bool tk_read_process_stat(pid_t pid, struct tk_stat *stat)
 	tk_auto_close int fd = tk_proc_open(pid, "stat", O_RDONLY);
 
 	return tk_read_stat(fd, stat);
-}
-
-size_t tk_read_protected_memory(pid_t tid, uint64_t mem_addr, uint8_t *bytes, size_t len)
-{
-	tk_auto_close int fd = tk_proc_open(tid, "mem", O_RDONLY);
-	ssize_t got = fd < 0 ? -1 : pread(fd, bytes, len, (off_t)mem_addr);
-
-	return (size_t)TK_MAX(got, 0);
-}
-
-/* The call promises partial results only for whole pieces, so each page is one. */
-size_t tk_read_memory(pid_t tid, uint64_t mem_addr, uint8_t *bytes, size_t len)
-{
-	struct iovec pages[256];
-	struct iovec local = { bytes, 0 };
-	size_t count = 0;
-
-	if (tk_own_memory_is_open())
-		return tk_own_memory_read(mem_addr, bytes, len);
-	for (; local.iov_len < len && count < TK_COUNT(pages); count++) {
-		uint64_t at = mem_addr + local.iov_len;
-		size_t piece = TK_MIN(PAGE_SIZE_AT_LEAST - at % PAGE_SIZE_AT_LEAST, len - local.iov_len);
-
-		pages[count] = (struct iovec){ tk_map_pointer(at), piece };
-		local.iov_len += piece;
-	}
-	ssize_t got = process_vm_readv(tid, &local, 1, pages, count, 0);
-	/* Older seccomp profiles allow ptrace but not process_vm_readv. */
-	if (got < 0 && (errno == EPERM || errno == ENOSYS))
-		return tk_read_protected_memory(tid, mem_addr, bytes, len);
-	return (size_t)TK_MAX(got, 0);
 }

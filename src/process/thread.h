@@ -51,8 +51,3 @@ bool tk_read_bed(int fd, struct tk_bed *bed);
 
 /* With the times and faults of all its threads. */
 bool tk_read_process_stat(pid_t pid, struct tk_stat *stat);
-
-/* Copies memory up to the first page that cannot be read, and returns how many bytes that was. */
-size_t tk_read_memory(pid_t tid, uint64_t mem_addr, uint8_t *bytes, size_t len);
-/* The same, more slowly, even where the process itself may not read. */
-size_t tk_read_protected_memory(pid_t tid, uint64_t mem_addr, uint8_t *bytes, size_t len);

@@ -3,9 +3,6 @@
 #include <math.h>
 
 #define FALSE_ALARMS 0.01
-#define Z_95 1.96
-/* With fewer samples than this in both together, a function can hardly pass any threshold. */
-#define FEWEST_TESTED 5
 
 static double term(double count, double mean)
 {
@@ -30,7 +27,7 @@ struct tk_shift tk_diff_shift(const struct tk_diff *diff, uint64_t before, uint6
 	return (struct tk_shift){
 		tk_percent(before, wholes[0]),
 		tk_percent(after, wholes[!diff->is_absolute]),
-		(double)(before + after) * diff->ticks_per_value < FEWEST_TESTED ||
+		(double)(before + after) * diff->ticks_per_value < TK_FEWEST_TESTED ||
 			!(2 * sum * diff->ticks_per_value > diff->threshold * diff->threshold),
 	};
 }
@@ -92,8 +89,8 @@ bool tk_diff_build(struct tk_diff *diff, const struct tk_profile *both, const st
 		uint64_t self = function->self + function->self_before;
 		uint64_t total = function->total + function->total_before;
 
-		tests += (double)self * diff->ticks_per_value >= FEWEST_TESTED;
-		tests += total != self && (double)total * diff->ticks_per_value >= FEWEST_TESTED;
+		tests += (double)self * diff->ticks_per_value >= TK_FEWEST_TESTED;
+		tests += total != self && (double)total * diff->ticks_per_value >= TK_FEWEST_TESTED;
 	}
 	diff->threshold = threshold_for(tests);
 	for (size_t i = 0; i < ranking->functions.len; i++) {
@@ -123,14 +120,4 @@ void tk_diff_clear(struct tk_diff *diff)
 const char *tk_change_note(const struct tk_change *change)
 {
 	return !change->function->total_before ? "new" : !change->function->total ? "gone" : "";
-}
-
-double tk_margin_of_error(uint64_t part, uint64_t whole, uint64_t samples)
-{
-	double share = tk_percent(part, whole) / 100;
-	double n = (double)samples;
-
-	return samples
-	           ? 100 * Z_95 * sqrt(n * share * (1 - share) + Z_95 * Z_95 / 4) / (n + Z_95 * Z_95)
-	           : 0;
 }

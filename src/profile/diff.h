@@ -7,6 +7,9 @@
 
 #include "profile/ranking.h"
 
+/* With fewer samples than this in both together, a function can hardly pass any threshold. */
+#define TK_FEWEST_TESTED 5
+
 /* Shares are in percent. */
 struct tk_shift {
 	double before;
@@ -43,6 +46,3 @@ struct tk_shift tk_diff_shift(const struct tk_diff *diff, uint64_t before, uint6
 
 /* "new", "gone" or "". */
 const char *tk_change_note(const struct tk_change *change);
-
-/* Half of the 95% Wilson interval, in points, of a share of this many samples. */
-double tk_margin_of_error(uint64_t part, uint64_t whole, uint64_t samples);

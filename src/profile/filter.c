@@ -164,6 +164,14 @@ static bool clip_sample(struct tk_sample *sample, uint64_t from_ns, uint64_t to_
 	return sample->ticks;
 }
 
+static bool has_labels(const struct tk_profile *profile, const uint8_t *marks, uint32_t thread,
+                       uint32_t own)
+{
+	uint32_t program = profile->threads.at[thread].program;
+
+	return (marks[own] | marks[profile->programs.at[program].labels]) == UINT8_MAX;
+}
+
 bool tk_profile_filter(struct tk_profile *profile, const struct tk_filter *filter,
                        struct tk_error *err)
 {
@@ -178,10 +186,9 @@ bool tk_profile_filter(struct tk_profile *profile, const struct tk_filter *filte
 		return tk_fail_memory(err);
 	for (size_t i = 1; i < profile->samples.len; i++) {
 		struct tk_sample sample = profile->samples.at[i];
-		uint32_t program = profile->threads.at[sample.thread].program;
 
-		if ((labels[sample.labels] | labels[profile->programs.at[program].labels]) == UINT8_MAX &&
-		    threads[sample.thread] && stacks[sample.stack] == (filter->focus.text ? FOCUSED : 0) &&
+		if (has_labels(profile, labels, sample.thread, sample.labels) && threads[sample.thread] &&
+		    stacks[sample.stack] == (filter->focus.text ? FOCUSED : 0) &&
 		    clip_sample(&sample, filter->from_ns, to_ns))
 			profile->samples.at[kept++] = sample;
 	}
@@ -193,15 +200,12 @@ bool tk_profile_filter(struct tk_profile *profile, const struct tk_filter *filte
 	for (size_t i = 1; i < profile->markers.len; i++) {
 		struct tk_marker marker = profile->markers.at[i];
 
-		if (threads[marker.thread] &&
+		if (threads[marker.thread] && has_labels(profile, labels, marker.thread, marker.labels) &&
 		    clip(&marker.time_ns, &marker.duration_ns, filter->from_ns, to_ns))
 			profile->markers.at[kept++] = marker;
 	}
 	profile->markers.len = kept;
 	tk_profile_set_number(profile, TK_FACT_DURATION, end_ns - TK_MIN(end_ns, filter->from_ns));
-	if (filter->from_ns && tk_profile_fact_number(profile, TK_FACT_START_UNIX))
-		tk_profile_set_number(profile, TK_FACT_START_UNIX,
-		                      tk_profile_fact_number(profile, TK_FACT_START_UNIX) +
-		                          filter->from_ns);
+	tk_profile_move_start(profile, (int64_t)filter->from_ns);
 	return true;
 }

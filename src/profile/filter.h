@@ -26,7 +26,8 @@ struct tk_filter {
 	uint64_t to_ns;            /* 0 for the end */
 	struct tk_pattern thread;  /* of names; a number is a tid */
 	struct tk_pattern process; /* likewise */
-	/* Of "key=value". Each must match one of a sample's labels, or of its program's. */
+	/* Of "key=value". Each must match one of a sample's or a marker's labels, or of its program's.
+	 */
 	struct tk_pattern labels[TK_MOST_LABEL_PATTERNS];
 	struct tk_pattern focus;  /* of functions, one of which the stack must have */
 	struct tk_pattern ignore; /* and none of which it may have */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/map.h"
+#include "base/numbering.h"
 #include "profile/view.h"
 
 /* A frame of the profile's, and the step that called it. Step 0 is the empty stack. */
@@ -36,28 +36,6 @@ size_t tk_flat_thread_end(const struct tk_flat *flat, size_t first, uint32_t thr
 static inline const struct tk_frame *tk_flat_frame(const struct tk_flat *flat, uint32_t step)
 {
 	return &flat->lens.profile->frames.at[flat->steps.at[step].frame];
-}
-
-static inline const char *tk_flat_name(const struct tk_flat *flat, uint32_t step)
-{
-	return tk_profile_function_name(flat->lens.profile, tk_flat_frame(flat, step)->function);
-}
-
-/* Numbers things from 0 in the order that they are met, as a format's own tables want. Zeroed, it
- * is empty. */
-struct tk_numbering {
-	struct tk_map numbers;
-	tk_ids ids; /* by number */
-	bool failed;
-};
-
-/* Things with one key get one number, and the first one's id. */
-uint32_t tk_number_by(struct tk_numbering *numbering, uint64_t key, uint32_t id);
-void tk_numbering_clear(struct tk_numbering *numbering);
-
-static inline uint32_t tk_number(struct tk_numbering *numbering, uint32_t id)
-{
-	return tk_number_by(numbering, id, id);
 }
 
 /* Functions with one name in one binary are one, as in a ranking. */

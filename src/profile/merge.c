@@ -94,18 +94,6 @@ static void delay(struct tk_profile *profile, size_t first_sample, size_t first_
 		profile->markers.at[i].time_ns += delay_ns;
 }
 
-/* Or the facts of a week's recordings would be too many to search. */
-static void replace_number(struct tk_profile *profile, const char *key, uint64_t number)
-{
-	for (size_t id = profile->facts.len; --id;) {
-		if (strcmp(tk_profile_text(profile, profile->facts.at[id].key), key) == 0) {
-			profile->facts.at[id].number = number;
-			return;
-		}
-	}
-	tk_profile_set_number(profile, key, number);
-}
-
 /* Returns where in time `from` starts. */
 static uint64_t align(struct tk_profile *into, const struct tk_profile *from, bool keeps_gap)
 {
@@ -120,16 +108,34 @@ static uint64_t align(struct tk_profile *into, const struct tk_profile *from, bo
 	if (are_close && other_start_ns < start_ns) {
 		delay(into, 1, 1, start_ns - other_start_ns);
 		len_ns += start_ns - other_start_ns;
-		replace_number(into, TK_FACT_START_UNIX, start_ns = other_start_ns);
+		tk_profile_move_start(into, -(int64_t)(start_ns - other_start_ns));
+		start_ns = other_start_ns;
 	}
 	uint64_t offset_ns = are_close ? other_start_ns - start_ns : len_ns;
-	replace_number(into, TK_FACT_DURATION, TK_MAX(len_ns, offset_ns + other_len_ns));
+	tk_profile_replace_number(into, TK_FACT_DURATION, TK_MAX(len_ns, offset_ns + other_len_ns));
 	return offset_ns;
 }
 
 static bool knows_its_cpu_time(const struct tk_profile *profile)
 {
 	return profile->samples.len < 2 || tk_profile_fact_number(profile, TK_FACT_CPU_TIME);
+}
+
+/* What casts doubt on either casts it on both. */
+static void join_flags(struct tk_profile *into, const struct tk_profile *from)
+{
+	static const char *const doubts[] = { TK_FACT_STACKS_AS_GIVEN, TK_FACT_UNSTEADY,
+		                                  TK_FACT_USER_ONLY, TK_FACT_PARTIAL };
+
+	for (size_t i = 0; i < TK_COUNT(doubts); i++) {
+		if (tk_profile_fact_number(from, doubts[i]))
+			tk_profile_replace_number(into, doubts[i], 1);
+	}
+	if (from->samples.len > 1)
+		tk_profile_replace_number(
+			into, TK_FACT_EXACT,
+			tk_profile_fact_number(from, TK_FACT_EXACT) &&
+				(into->samples.len < 2 || tk_profile_fact_number(into, TK_FACT_EXACT)));
 }
 
 static void join_facts(struct tk_profile *into, const struct tk_profile *from)
@@ -144,17 +150,18 @@ static void join_facts(struct tk_profile *into, const struct tk_profile *from)
 	bool knows_cpu_time = knows_its_cpu_time(into) && knows_its_cpu_time(from);
 
 	for (size_t i = 0; i < TK_COUNT(sums); i++)
-		replace_number(into, sums[i],
-		               tk_profile_fact_number(into, sums[i]) +
-		                   tk_profile_fact_number(from, sums[i]));
+		tk_profile_replace_number(into, sums[i],
+		                          tk_profile_fact_number(into, sums[i]) +
+		                              tk_profile_fact_number(from, sums[i]));
 	if (from->samples.len > 1)
 		tk_profile_set_rights(
 			into, into->samples.len > 1 ? tk_rights_meet(tk_profile_rights(into), rights) : rights);
+	join_flags(into, from);
 	if (!knows_cpu_time)
-		replace_number(into, TK_FACT_CPU_TIME, 0);
+		tk_profile_replace_number(into, TK_FACT_CPU_TIME, 0);
 	for (size_t i = 0; i < TK_COUNT(rates); i++) {
 		if (tk_profile_fact_number(into, rates[i]) != tk_profile_fact_number(from, rates[i]))
-			replace_number(into, TK_FACT_MIXED_RATES, 1);
+			tk_profile_replace_number(into, TK_FACT_MIXED_RATES, 1);
 	}
 	for (size_t id = 1; id < from->facts.len; id++) {
 		if (strcmp(tk_profile_text(from, from->facts.at[id].key), TK_FACT_WARNING) == 0)
@@ -204,36 +211,4 @@ bool tk_profile_join(struct tk_profile *into, const struct tk_profile *from, str
 	for (size_t id = 1; !into->programs.table.index.indexed && id < into->programs.len; id++)
 		into->programs.at[id].start_ns = 0;
 	return merge(into, from, true, err);
-}
-
-uint32_t tk_profile_copy_labels(struct tk_profile *into, const struct tk_profile *from,
-                                uint32_t labels)
-{
-	uint32_t copy = 0;
-
-	for (; labels; labels = from->labels.at[labels].rest) {
-		struct tk_label label = from->labels.at[labels];
-		uint32_t key = tk_profile_string(into, tk_profile_text(from, label.key));
-		uint32_t value = tk_profile_string(into, tk_profile_text(from, label.value));
-
-		if (key)
-			copy = tk_profile_intern(into, labels, copy, key, value);
-	}
-	return copy;
-}
-
-bool tk_profile_add_labels(struct tk_profile *profile, uint32_t *labels, const char *const *texts,
-                           struct tk_error *err)
-{
-	for (; texts && *texts; texts++) {
-		size_t len = strcspn(*texts, "=");
-
-		if (!len || !(*texts)[len])
-			return tk_fail(err, 0, "the label '%s' is not KEY=VALUE", *texts);
-		uint32_t key =
-			tk_profile_checked(profile, tk_strings_intern(&profile->strings, *texts, len));
-		*labels =
-			tk_profile_relabel(profile, *labels, key, tk_profile_string(profile, *texts + len + 1));
-	}
-	return !profile->failed || tk_fail_memory(err);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "profile/labels.h"
 #include "profile/schema.h"
 
 struct tk_profile *tk_profile_new(void)
@@ -128,27 +129,6 @@ void tk_profile_name_the_rest(struct tk_profile *profile)
 	}
 }
 
-uint32_t tk_profile_relabel(struct tk_profile *profile, uint32_t labels, uint32_t key,
-                            uint32_t value)
-{
-	uint32_t rest = 0;
-
-	for (; labels; labels = profile->labels.at[labels].rest) {
-		struct tk_label label = profile->labels.at[labels];
-
-		if (label.key != key)
-			rest = tk_profile_intern(profile, labels, rest, label.key, label.value);
-	}
-	return value ? tk_profile_intern(profile, labels, rest, key, value) : rest;
-}
-
-uint32_t tk_profile_find_label(const struct tk_profile *profile, uint32_t labels, const char *key)
-{
-	while (labels && strcmp(tk_profile_text(profile, profile->labels.at[labels].key), key) != 0)
-		labels = profile->labels.at[labels].rest;
-	return profile->labels.at[labels].value;
-}
-
 void tk_profile_add_marker(struct tk_profile *profile, struct tk_marker marker, const char *name,
                            const char *detail)
 {
@@ -235,4 +215,29 @@ const char *tk_kind_name(uint32_t kind)
 	};
 
 	return names[kind < TK_KIND_COUNT ? kind : TK_KIND_NATIVE];
+}
+
+void tk_profile_replace_number(struct tk_profile *profile, const char *key, uint64_t number)
+{
+	for (size_t id = profile->facts.len; --id;) {
+		if (strcmp(tk_profile_text(profile, profile->facts.at[id].key), key) == 0) {
+			profile->facts.at[id].number = number;
+			return;
+		}
+	}
+	tk_profile_set_number(profile, key, number);
+}
+
+void tk_profile_move_start(struct tk_profile *profile, int64_t later_ns)
+{
+	static const char *const starts[] = { TK_FACT_START_UNIX, TK_FACT_START_MONOTONIC };
+
+	for (size_t i = 0; later_ns && i < TK_COUNT(starts); i++) {
+		int64_t start_ns = (int64_t)tk_profile_fact_number(profile, starts[i]);
+
+		if (start_ns > 0)
+			tk_profile_replace_number(profile, starts[i],
+			                          later_ns > -start_ns ? (uint64_t)start_ns + (uint64_t)later_ns
+			                                               : 0);
+	}
 }

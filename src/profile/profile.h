@@ -315,12 +315,11 @@ void tk_profile_name_the_rest(struct tk_profile *profile);
 /* The innermost frame of each location, by id, or NULL. The caller frees it. */
 uint32_t *tk_profile_location_frames(const struct tk_profile *profile);
 
-/* The value of a label in the set, as a string's id, or 0. */
-uint32_t tk_profile_find_label(const struct tk_profile *profile, uint32_t labels, const char *key);
-
-/* The set with that key's label replaced, or with a value of 0, taken out. */
-uint32_t tk_profile_relabel(struct tk_profile *profile, uint32_t labels, uint32_t key,
-                            uint32_t value);
+/* These change rows, so they are not for a profile that is being written out. The first keeps the
+ * facts of a week's recordings few enough to search. The second moves the start on each clock that
+ * is known. */
+void tk_profile_replace_number(struct tk_profile *profile, const char *key, uint64_t number);
+void tk_profile_move_start(struct tk_profile *profile, int64_t later_ns);
 
 /* Gives it that name and, unless the detail is empty, a label with that. */
 void tk_profile_add_marker(struct tk_profile *profile, struct tk_marker marker, const char *name,

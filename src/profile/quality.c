@@ -1,8 +1,13 @@
 #include "profile/quality.h"
 
+#include <math.h>
+
 #include <string.h>
 
 #include "base/map.h"
+#include "profile/labels.h"
+
+#define Z_95 1.96
 
 static int most_first(const void *left, const void *right)
 {
@@ -10,11 +15,6 @@ static int most_first(const void *left, const void *right)
 	const struct tk_tally *b = right;
 
 	return a->count != b->count ? TK_COMPARE(b->count, a->count) : strcmp(a->name, b->name);
-}
-
-static bool add_to(struct tk_map *counts, uint32_t string, uint64_t count)
-{
-	return tk_map_put(counts, string, tk_map_get(counts, string) + count);
 }
 
 static bool list_tallies(tk_tallies *tallies, const struct tk_map *counts,
@@ -42,7 +42,7 @@ static bool list_containers(tk_tallies *tallies, const struct tk_map *by_labels,
 			slot->value ? tk_profile_find_label(profile, (uint32_t)slot->key, TK_LABEL_CONTAINER)
 						: 0;
 
-		if (slot->value && !add_to(&by_name, label, slot->value))
+		if (slot->value && !tk_map_add(&by_name, label, slot->value))
 			return false;
 	}
 	return list_tallies(tallies, &by_name, profile);
@@ -66,8 +66,8 @@ static bool count_samples(struct tk_quality *quality, const struct tk_profile *p
 		quality->weight += sample->weight;
 		quality->state_weights[TK_MIN(sample->state, TK_STATE_BLOCKED)] += sample->weight;
 		through[sample->stack] += sample->ticks;
-		if ((sample->ticks &&
-		     !add_to(&by_labels, profile->programs.at[thread->program].labels, sample->ticks)) ||
+		if ((sample->ticks && !tk_map_add(&by_labels, profile->programs.at[thread->program].labels,
+		                                  sample->ticks)) ||
 		    !tk_map_put(&tids, thread->tid, 1) ||
 		    !tk_map_put(&pids, profile->programs.at[thread->program].pid, 1))
 			return false;
@@ -99,14 +99,14 @@ static bool count_frames(struct tk_quality *quality, const struct tk_profile *pr
 		through[stack->caller] += ticks;
 		if (function->kind == TK_KIND_INCOMPLETE) {
 			quality->incomplete += ticks;
-			ok = add_to(&cuts, function->name, ticks);
+			ok = tk_map_add(&cuts, function->name, ticks);
 		} else if (function->kind == TK_KIND_NO_USER_STACK) {
 			quality->no_user_stack += ticks;
 		} else if (hides_plumbing && tk_profile_is_plumbing(profile, frame->function)) {
 			continue;
 		} else if (function->flags & TK_FUNCTION_UNNAMED) {
 			quality->frames += ticks;
-			ok = add_to(&unnamed, path ? path : function->name, ticks);
+			ok = tk_map_add(&unnamed, path ? path : function->name, ticks);
 		} else {
 			quality->frames += ticks;
 			quality->named_frames += ticks;
@@ -135,4 +135,14 @@ void tk_quality_clear(struct tk_quality *quality)
 	tk_vec_clear(&quality->cuts);
 	tk_vec_clear(&quality->unnamed);
 	*quality = (struct tk_quality){ 0 };
+}
+
+double tk_margin_of_error(uint64_t part, uint64_t whole, uint64_t samples)
+{
+	double share = tk_percent(part, whole) / 100;
+	double n = (double)samples;
+
+	return samples
+	           ? 100 * Z_95 * sqrt(n * share * (1 - share) + Z_95 * Z_95 / 4) / (n + Z_95 * Z_95)
+	           : 0;
 }

@@ -34,3 +34,6 @@ struct tk_quality {
 bool tk_quality_measure(struct tk_quality *quality, const struct tk_profile *profile,
                         struct tk_error *err);
 void tk_quality_clear(struct tk_quality *quality);
+
+/* Half of the 95% Wilson interval, in points, of a share of this many samples. */
+double tk_margin_of_error(uint64_t part, uint64_t whole, uint64_t samples);

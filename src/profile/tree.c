@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "profile/labels.h"
 
 /* A node in order of creation, so after its parent. */
 struct draft {

@@ -25,7 +25,7 @@ struct tk_node {
 };
 
 /* Nodes are in preorder with siblings sorted by name. Node 0 is the whole profile, its children
- * are threads, and theirs are the roots of stacks. */
+ * are threads, or containers with threads in them, and below those are the roots of stacks. */
 struct tk_tree {
 	struct tk_strings names;
 	TK_VEC(struct tk_caption) captions;

@@ -77,7 +77,7 @@ static bool is_among_frames(const struct tk_lens *lens, uint32_t function)
 	}
 }
 
-bool tk_lens_shows(const struct tk_lens *lens, uint32_t function)
+static bool shows(const struct tk_lens *lens, uint32_t function)
 {
 	uint32_t wanted = lens->view.categories | ~0U << TK_CATEGORY_MARKER;
 
@@ -100,7 +100,7 @@ bool tk_lens_frames(const struct tk_lens *lens, uint32_t frame, tk_ids *frames)
 	const struct tk_frame *rows = lens->profile->frames.at;
 
 	for (frames->len = 0;; frame = rows[frame].inlined_into) {
-		if (tk_lens_shows(lens, rows[frame].function) && !tk_vec_push(frames, frame))
+		if (shows(lens, rows[frame].function) && !tk_vec_push(frames, frame))
 			return false;
 		if (!rows[frame].inlined_into)
 			break;

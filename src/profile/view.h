@@ -33,7 +33,7 @@ enum tk_category {
 	TK_CATEGORY_VM,
 	TK_CATEGORY_LIBRARY,
 	TK_CATEGORY_KERNEL,
-	TK_CATEGORY_MARKER, /* this and the next are never hidden */
+	TK_CATEGORY_MARKER, /* no choice of categories hides this or the next */
 	TK_CATEGORY_INCOMPLETE,
 	TK_CATEGORY_COUNT
 };
@@ -67,7 +67,6 @@ struct tk_lens {
 
 struct tk_lens tk_lens_of(const struct tk_profile *profile, const struct tk_view *view);
 enum tk_category tk_lens_category(const struct tk_lens *lens, uint32_t function);
-bool tk_lens_shows(const struct tk_lens *lens, uint32_t function);
 
 /* What one sample counts for. Samples of other metrics than the first count for 0. */
 static inline uint64_t tk_lens_value(const struct tk_lens *lens, const struct tk_sample *sample)

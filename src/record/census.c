@@ -78,20 +78,30 @@ static bool adopt(struct tk_drain *drain, pid_t pid, struct tk_error *err)
 	return true;
 }
 
+static uint64_t birth_of(pid_t pid)
+{
+	struct tk_stat stat = { 0 };
+
+	tk_read_process_stat(pid, &stat);
+	return stat.start_boot_ns + 1;
+}
+
 /* False, with err filled, only the first time that a process is refused. */
 static bool try_to_adopt(struct tk_census *census, pid_t pid, struct tk_error *err)
 {
-	if (tk_map_get(&census->refused, (uint64_t)pid) || adopt(census->drain, pid, err))
+	uint64_t refused = tk_map_get(&census->refused, (uint64_t)pid);
+
+	if ((refused && refused == birth_of(pid)) || adopt(census->drain, pid, err))
 		return true;
-	tk_map_put(&census->refused, (uint64_t)pid, 1);
-	if (census->refused.len <= MAX_WARNINGS) {
+	tk_map_put(&census->refused, (uint64_t)pid, birth_of(pid));
+	if (++census->refusals <= MAX_WARNINGS) {
 		struct tk_error warning = *err;
 		char name[TK_THREAD_NAME_SIZE];
 
 		tk_proc_thread_name(pid, name);
 		tk_error_wrap(&warning,
-		              census->refused.len < MAX_WARNINGS ? "left %s alone"
-		                                                 : "left %s alone, and perhaps others",
+		              census->refusals < MAX_WARNINGS ? "left %s alone"
+		                                              : "left %s alone, and perhaps others",
 		              name);
 		tk_events_add(&census->drain->pending, tk_event_new_warning(warning.message));
 	}

@@ -12,7 +12,8 @@ struct tk_census {
 	pid_t last_id;
 	pid_t id_before;
 	bool has_lost_count;
-	struct tk_map refused; /* pids */
+	struct tk_map refused; /* from a pid to when its process began, plus 1 */
+	size_t refusals;
 	uint64_t next_review_ns;
 };
 

@@ -98,8 +98,6 @@ static bool observe(struct tk_drain *drain, struct tk_event *event, bool is_pass
 		tk_drain_note_thread(drain, event->pid, event->tid);
 		break;
 	case TK_EVENT_FORK:
-		if (drain->is_thrifty)
-			drain->forked[(size_t)event->tid % TK_COUNT(drain->forked)] = event->tid;
 		tk_drain_note_thread(drain, event->pid, event->tid);
 		break;
 	case TK_EVENT_EXIT:

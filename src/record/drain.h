@@ -30,7 +30,6 @@ struct tk_drain {
 	pid_t awaiting_exec;   /* its samples are left out until then */
 	tk_pids strays;        /* processes that need a fresh look */
 	uint64_t dropped_samples;
-	pid_t forked[4096]; /* the latest ids, by their low bits; only if it is thrifty */
 };
 
 void tk_drain_clear(struct tk_drain *drain);
@@ -38,13 +37,6 @@ void tk_drain_clear(struct tk_drain *drain);
 static inline bool tk_drain_follows(const struct tk_drain *drain, pid_t tid)
 {
 	return tk_map_get(&drain->threads, (uint64_t)tid);
-}
-
-/* Whether it is followed, or is known to have been until it exited. */
-static inline bool tk_drain_knows(const struct tk_drain *drain, pid_t tid)
-{
-	return drain->forked[(size_t)tid % TK_COUNT(drain->forked)] == tid ||
-	       tk_drain_follows(drain, tid);
 }
 
 void tk_drain_note_thread(struct tk_drain *drain, pid_t pid, pid_t tid);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
 
@@ -231,15 +232,6 @@ int tk_folder_create(const struct tk_folder *folder, uint64_t start_unix_ns, uin
 	return fd;
 }
 
-static bool write_all(int fd, const char *bytes, size_t len)
-{
-	for (ssize_t written; len; bytes += written, len -= (size_t)written) {
-		if ((written = TEMP_FAILURE_RETRY(write(fd, bytes, len))) <= 0)
-			return false;
-	}
-	return true;
-}
-
 bool tk_folder_replace(const struct tk_folder *folder, const char *name, const void *bytes,
                        size_t len)
 {
@@ -251,7 +243,7 @@ bool tk_folder_replace(const struct tk_folder *folder, const char *name, const v
 	if (fd < 0)
 		return false;
 	/* Without the sync, a power cut could leave neither the old content nor the new. */
-	if (write_all(fd, bytes, len) && fdatasync(fd) == 0 &&
+	if (tk_write_all(fd, bytes, len) && fdatasync(fd) == 0 &&
 	    renameat(folder->fd, draft, folder->fd, name) == 0)
 		return true;
 	int code = errno;

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "format/perf_names.h"
+#include "process/archive_kernel.h"
 #include "profile/events.h"
 #include "record/namer.h"
 #include "record/stacker.h"

@@ -84,13 +84,11 @@ static void open_source(struct tk_jit *jit, struct source *source, const char *p
 	struct stat file;
 
 	if (fd < 0 || fstat(fd, &file) != 0 || (file.st_uid && file.st_uid != jit->root.uid) ||
-	    (uint64_t)file.st_mtim.tv_sec * TK_SECOND + (uint64_t)file.st_mtim.tv_nsec +
-	            LOOK_INTERVAL_NS <
-	        jit->born_unix_ns)
+	    tk_timespec_ns(file.st_mtim) + LOOK_INTERVAL_NS < jit->born_unix_ns)
 		return;
 	/* jcmd and perf-map-agent write the whole file afresh each time. */
 	if (source->fd >= 0 && file.st_ino == source->inode &&
-	    (uint64_t)file.st_size >= source->file_off)
+	    ((uint64_t)file.st_size >= source->file_off || source->file_off == UINT64_MAX))
 		return;
 	tk_close(&source->fd);
 	source->fd = tk_move_fd(&fd);
@@ -207,7 +205,8 @@ static void settle(struct tk_jit *jit)
 		uint32_t last = tk_jit_register_find(names, spot->mem_addr, spot->last_ns);
 
 		if (entry != last &&
-		    names->entries.at[entry - 1].name != names->entries.at[last - 1].name) {
+		    (!entry || !last ||
+		     names->entries.at[entry - 1].name != names->entries.at[last - 1].name)) {
 			entry = 0;
 			if (tk_map_get(&jit->newest_spots, spot->mem_addr) == i + 1)
 				tk_map_remove(&jit->newest_spots, spot->mem_addr);

@@ -1,7 +1,7 @@
 #include "record/ledger.h"
 
 #include "base/clock.h"
-#include "profile/merge.h"
+#include "profile/labels.h"
 
 struct tk_ledger *tk_ledger_new(void)
 {
@@ -27,8 +27,8 @@ static void copy_description(struct tk_profile *into, const struct tk_profile *f
 {
 	static const char *const texts[] = { TK_FACT_VERSION, TK_FACT_TARGET, TK_FACT_SAMPLER,
 		                                 TK_FACT_SAMPLER_REASON };
-	static const char *const numbers[] = { TK_FACT_MODE, TK_FACT_ALL_PROCESSES, TK_FACT_FREQUENCY,
-		                                   TK_FACT_PERIOD, TK_FACT_USER_ONLY };
+	static const char *const numbers[] = { TK_FACT_MODE,   TK_FACT_ALL_PROCESSES, TK_FACT_FREQUENCY,
+		                                   TK_FACT_PERIOD, TK_FACT_USER_ONLY,     TK_FACT_PARTIAL };
 	const struct tk_metric *metric = tk_profile_metric(from);
 	uint32_t name = tk_profile_string(into, tk_profile_text(from, metric->name));
 

@@ -93,12 +93,12 @@ static void name_location(struct tk_namer *namer, uint32_t id)
 		tk_add_naming(ledger->profile, id, &frames, start_elf_addr);
 }
 
-/* Called with the lock held. A module's own lock is only ever busy for a moment's reading. */
+/* Called with the lock held. */
 static void report_problems(struct tk_ledger *ledger)
 {
 	for (size_t i = 0; i < ledger->modules.len; i++) {
 		struct tk_module *module = ledger->modules.at[i];
-		const char *problem = module ? tk_module_problem(module) : NULL;
+		const char *problem = module ? module->problem : NULL;
 		char text[2048];
 
 		if (!problem)

@@ -183,8 +183,11 @@ static bool prepare(struct tk_recorder *recorder, struct tk_error *err)
 
 	recorder->capture.options = recorder->options;
 	trade_memo(recorder);
-	/* A program that samples itself has not asked to be on the network. */
-	recorder->downloader.is_offline = recorder->options->scope->kind == TK_SCOPE_SELF;
+	/* Neither an agent nor a program that samples itself has asked to be on the network. */
+	recorder->downloader.is_offline =
+		recorder->options->scope->kind == TK_SCOPE_SELF || recorder->options->is_rolling;
+	if (recorder->options->is_rolling)
+		recorder->capture.drain.services = &recorder->services;
 	if (!recorder->downloader.is_offline)
 		search.give_up = &recorder->give_up;
 	for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
@@ -322,8 +325,7 @@ bool tk_recorder_start_rolling(struct tk_recorder *recorder, const struct tk_rol
 	if (!recorder->roller)
 		return false;
 	recorder->capture.roll_interval_ns = rolling->interval_ns;
-	recorder->ledger->services = recorder->capture.drain.services = &recorder->services;
-	recorder->downloader.is_offline = true;
+	recorder->ledger->services = &recorder->services;
 	bool ok = start(recorder, err);
 	recorder->ledger = NULL;
 	return ok;

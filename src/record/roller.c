@@ -4,7 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
-#include "profile/merge.h"
+#include "profile/labels.h"
 #include "record/writer.h"
 
 #define MOST_WAITING 10

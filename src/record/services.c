@@ -5,7 +5,6 @@
 #include "base/util.h"
 
 #define UNIT_SUFFIX ".service"
-#define SHORT_ID_LEN 12
 /* An engine lists a container only a moment after its first process has begun. */
 #define ENGINE_DELAY_NS TK_SECOND
 
@@ -22,7 +21,7 @@ static bool part_ends_with(const char *part, size_t len, const char *suffix)
 }
 
 /* A login or a desktop's application is a scope, which may lie inside the user's own service. */
-const char *tk_unit_in(const char *cgroups, size_t *len)
+static const char *unit_in(const char *cgroups, size_t *len)
 {
 	const char *line = strstr(cgroups, ":name=systemd:") ?: strstr(cgroups, "0::/") ?: "";
 	const char *unit = "";
@@ -49,7 +48,7 @@ static bool read_unit(struct tk_services *services, pid_t pid, uint32_t *id)
 
 	if (!tk_proc_read(pid, "cgroup", &cgroups))
 		return false;
-	const char *unit = tk_unit_in(tk_buffer_string(&cgroups), &len);
+	const char *unit = unit_in(tk_buffer_string(&cgroups), &len);
 	*id = tk_strings_intern(&services->units, unit, len);
 	return true;
 }
@@ -67,8 +66,8 @@ const char *tk_services_unit(struct tk_services *services, pid_t pid)
 
 static bool is_id(const char *container)
 {
-	return container && strlen(container) == SHORT_ID_LEN &&
-	       strspn(container, "0123456789abcdef") == SHORT_ID_LEN;
+	return container && strlen(container) == TK_SHORT_ID_LEN &&
+	       strspn(container, "0123456789abcdef") == TK_SHORT_ID_LEN;
 }
 
 void tk_services_meet(struct tk_services *services, const char *container)
@@ -76,7 +75,7 @@ void tk_services_meet(struct tk_services *services, const char *container)
 	size_t count = tk_strings_count(&services->met_ids);
 
 	if (is_id(container) &&
-	    tk_strings_intern(&services->met_ids, container, SHORT_ID_LEN) == count &&
+	    tk_strings_intern(&services->met_ids, container, TK_SHORT_ID_LEN) == count &&
 	    !services->wanted_ns)
 		services->wanted_ns = tk_now_ns() + ENGINE_DELAY_NS;
 }
@@ -103,12 +102,8 @@ void tk_services_name(struct tk_services *services, const char *container, char 
 	if (!is_id(container))
 		return;
 	pthread_mutex_lock(&services->lock);
-	for (const char *line = tk_buffer_string(&services->names.listing); *line;
-	     line += strcspn(line, "\n"), line += *line == '\n') {
-		const char *space = line + strcspn(line, " \n");
-
-		if (tk_starts_with(line, container) && *space == ' ')
-			snprintf(name, size, "%.*s", (int)strcspn(space + 1, ",\n"), space + 1);
-	}
+	size_t len;
+	const char *known = tk_container_name(&services->names, container, &len);
+	snprintf(name, size, "%.*s", (int)len, known);
 	pthread_mutex_unlock(&services->lock);
 }

@@ -38,6 +38,3 @@ void tk_services_refresh(struct tk_services *services);
 
 /* Writes the container's name, if that is known, or else the label as it is. Any thread. */
 void tk_services_name(struct tk_services *services, const char *container, char *name, size_t size);
-
-/* The unit in the text of a /proc/PID/cgroup, with its length in *len, which is 0 for none. */
-const char *tk_unit_in(const char *cgroups, size_t *len);

@@ -1,6 +1,7 @@
 #include "record/stacker.h"
 
 #include "process/modules.h"
+#include "profile/labels.h"
 #include "profile/states.h"
 
 /* Builds a stack from its root. Most of it is usually the thread's previous stack. */

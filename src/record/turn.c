@@ -1,6 +1,6 @@
 #include "record/turn.h"
 
-#include "profile/merge.h"
+#include "profile/labels.h"
 
 /* What is known of addresses saves work in every recording, but some are never seen again. */
 #define MOST_SITES 100000

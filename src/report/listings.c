@@ -15,11 +15,6 @@ struct tally {
 
 typedef TK_VEC(struct tally) tallies;
 
-static bool add_value(struct tk_map *values, uint64_t id, uint64_t value)
-{
-	return tk_map_put(values, id, tk_map_get(values, id) + value);
-}
-
 static bool rank(const struct tk_map *values, tallies *ranked)
 {
 	for (size_t i = 0; i < values->cap; i++) {
@@ -126,8 +121,8 @@ static bool begin_study(struct study *study, const struct tk_view *view,
 		const struct tk_ranked *function = &ranking.functions.at[i];
 
 		if (function->function && tk_pattern_matches(functions, function->name))
-			ok = add_value(strcmp(function->name, functions->text) ? &loose : &exact,
-			               study->profile->functions.at[function->function].name, function->total);
+			ok = tk_map_add(strcmp(function->name, functions->text) ? &loose : &exact,
+			                study->profile->functions.at[function->function].name, function->total);
 	}
 	if (!ok || !rank(exact.len ? &exact : &loose, &study->names))
 		return tk_fail_memory(err);
@@ -176,11 +171,11 @@ static bool print_calls(const struct study *study, const struct tally *function,
 		     callee = step, step = steps[step].caller) {
 			if (name_at(study, step) != function->id)
 				continue;
-			ok &= outermost || add_value(&callees, name_at(study, callee), study->values[leaf]);
+			ok &= outermost || tk_map_add(&callees, name_at(study, callee), study->values[leaf]);
 			outermost = step;
 		}
 		ok &= !outermost ||
-		      add_value(&callers, name_at(study, steps[outermost].caller), study->values[leaf]);
+		      tk_map_add(&callers, name_at(study, steps[outermost].caller), study->values[leaf]);
 	}
 	return ok && print_neighbours(study, "called by", &callers, ~function->key, out) &&
 	       print_neighbours(study, "calls", &callees, ~function->key, out);

@@ -23,6 +23,8 @@ static void print_facts(const struct tk_summary *summary, FILE *out)
 		TK_FACT_FREQUENCY,    TK_FACT_PERIOD,      TK_FACT_START_UNIX, TK_FACT_CPU_TIME,
 		TK_FACT_LOST_SAMPLES, TK_FACT_LOST_EVENTS, TK_FACT_THROTTLED,
 	};
+	static const char *const flags[] = { TK_FACT_USER_ONLY, TK_FACT_STACKS_AS_GIVEN,
+		                                 TK_FACT_EXACT };
 	const struct tk_profile *profile = summary->profile;
 	const struct tk_metric *metric = tk_profile_metric(profile);
 
@@ -32,8 +34,9 @@ static void print_facts(const struct tk_summary *summary, FILE *out)
 	print_text(out, "event", tk_profile_text(profile, metric->name));
 	for (size_t i = 0; i < TK_COUNT(numbers); i++)
 		print_number(out, numbers[i], tk_summary_fact(summary, numbers[i]));
-	fprintf(out, "  \"user_only\": %s,\n",
-	        tk_summary_fact(summary, TK_FACT_USER_ONLY) ? "true" : "false");
+	for (size_t i = 0; i < TK_COUNT(flags); i++)
+		fprintf(out, "  \"%s\": %s,\n", flags[i],
+		        tk_summary_fact(summary, flags[i]) ? "true" : "false");
 	print_number(out, TK_FACT_DURATION, summary->duration_ns);
 	print_number(out, "samples", summary->quality.samples);
 	print_number(out, "weight", summary->quality.weight);
@@ -91,7 +94,7 @@ void tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE 
 	fputs("  \"warnings\": [", out);
 	for (uint32_t id = 1; id < tk_strings_count(&summary->warnings); id++) {
 		fputs(id > 1 ? ", " : "", out);
-		tk_text_write_json(out, tk_strings_get(&summary->warnings, id));
+		tk_text_write_json_lines(out, tk_strings_get(&summary->warnings, id));
 	}
 	fputs("],\n", out);
 	print_text(out, "unit", ranking->tree.unit);
@@ -108,17 +111,16 @@ char *tk_summary_brief_json(const struct tk_profile *profile, struct tk_error *e
 	tk_auto(tk_summary_clear) struct tk_summary summary = { profile, .ranking.tree.unit = "",
 		                                                    .duration_ns = tk_profile_fact_number(
 																profile, TK_FACT_DURATION) };
-	tk_auto_free char *text = NULL;
-	size_t len;
+	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
 
 	if (!tk_quality_measure(&summary.quality, profile, err))
 		return NULL;
 	tk_summary_advise(&summary);
-	FILE *memory = open_memstream(&text, &len);
+	FILE *memory = tk_buffer_open(&text);
 	if (memory)
 		tk_summary_print_json(&summary, 0, memory);
-	if (memory && fclose(memory) == 0)
-		return tk_move(text);
-	tk_fail_memory(err);
-	return NULL;
+	char *json = tk_buffer_close(memory) ? strdup(tk_buffer_string(&text)) : NULL;
+	if (!json)
+		tk_fail_memory(err);
+	return json;
 }

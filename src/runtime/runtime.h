@@ -94,7 +94,8 @@ struct tk_runtime {
 
 	/* TK_ORIGIN_VM if the binary holds the runtime, TK_ORIGIN_EXTENSION, or none. */
 	enum tk_origin (*recognise)(const struct tk_module *module);
-	/* Whether a word of a command suggests it. The file is the program of that name, or NULL. */
+	/* Whether a word of a command suggests it. The bytes begin the program of that name, if there
+	 * is one. */
 	bool (*is_suggested_by)(const char *word, struct tk_reader file_start);
 	/* Whether a function of its binary only passes calls on. */
 	bool (*is_plumbing)(const char *function);

@@ -194,7 +194,7 @@ static void collect(struct tk_sampler *sampler, struct tk_events *events)
 
 static uint64_t cpu_time_ns(struct tk_sampler *sampler)
 {
-	return tk_side_events_cpu_time_ns(&from_base(sampler)->side);
+	return tk_perf_group_running_ns(&from_base(sampler)->side.group);
 }
 
 static int kernel_name_program(struct tk_sampler *sampler)

@@ -8,14 +8,12 @@
 #include <bpf/bpf_helpers.h>
 
 #include "sampler/bpf_abi.h"
+#include "sampler/stack_top.h"
 
 #define KERNEL_STRUCT __attribute__((preserve_access_index))
 
 #define MAX_PAGES 256
-/* Without a known top, the copy runs on through whatever lies above the stack. */
-#define MAX_PAGES_WITHOUT_TOP 32
-#define LARGEST_STACK (8 << 20)
-#define LARGEST_GOROUTINE_STACK (1 << 30)
+#define MAX_PAGES_WITHOUT_TOP (TK_MOST_BYTES_WITHOUT_TOP / TK_BPF_PAGE_SIZE)
 #define MAX_PID_LEVELS 32
 
 #define PF_EXITING 0x4
@@ -199,11 +197,6 @@ __noinline int copy_stack(__u64 sp, __u64 top)
 	return count | WAS_CUT;
 }
 
-static __always_inline bool is_top_for(__u64 top, __u64 sp)
-{
-	return top > sp && top - sp <= LARGEST_STACK;
-}
-
 /* Where the stack that sp points into ends, or 0. */
 static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp, bool is_main_thread)
 {
@@ -215,13 +208,10 @@ static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp, bool 
 	/* A goroutine's struct begins with the bounds of its stack. */
 	if (goroutine >= TK_BPF_PAGE_SIZE && goroutine % 8 == 0 &&
 	    !bpf_probe_read_user(bounds, sizeof(bounds), (void *)goroutine) && bounds[0] <= sp &&
-	    sp < bounds[1] && bounds[1] - bounds[0] <= LARGEST_GOROUTINE_STACK &&
+	    sp < bounds[1] && bounds[1] - bounds[0] <= TK_LARGEST_GOROUTINE_STACK &&
 	    bounds[0] >= TK_BPF_PAGE_SIZE)
 		return bounds[1];
-	/* glibc and musl put a new thread's control block right above its stack. */
-	if (!is_main_thread && is_top_for(thread_pointer, sp))
-		return thread_pointer;
-	return is_top_for(first_stack + 8, sp) ? first_stack + 8 : 0;
+	return tk_usual_stack_top(sp, is_main_thread ? 0 : thread_pointer, first_stack);
 }
 
 static __always_inline int copy_user_stack(struct task_struct *task, __u64 sp, bool is_main_thread,

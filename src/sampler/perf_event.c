@@ -142,8 +142,48 @@ void tk_perf_group_close(struct tk_perf_group *group)
 	tk_buffer_clear(&group->wrapped);
 }
 
+/* An event runs while its thread is on its CPU, and a read includes the copies that were inherited.
+ */
+static uint64_t running_ns(int fd)
+{
+	uint64_t count_and_running_ns[2] = { 0 };
+
+	return read(fd, count_and_running_ns, sizeof(count_and_running_ns)) > 0
+	           ? count_and_running_ns[1]
+	           : 0;
+}
+
+uint64_t tk_perf_group_running_ns(const struct tk_perf_group *group)
+{
+	uint64_t total_ns = group->closed_running_ns;
+
+	for (size_t i = 0; i < group->fds.len; i++)
+		total_ns += running_ns(group->fds.at[i]);
+	return total_ns;
+}
+
+/* An event hangs up once its thread, and all that inherited it, have exited. */
+static void close_the_dead(struct tk_perf_group *group)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < group->fds.len; i++) {
+		struct pollfd event = { group->fds.at[i], POLLIN, 0 };
+
+		if (poll(&event, 1, 0) > 0 && event.revents & POLLHUP) {
+			group->closed_running_ns += running_ns(event.fd);
+			close(event.fd);
+		} else {
+			group->fds.at[kept++] = event.fd;
+		}
+	}
+	group->swept_count = group->fds.len = kept;
+}
+
 bool tk_perf_group_follow(struct tk_perf_group *group, pid_t tid, struct tk_error *err)
 {
+	if (group->fds.len > 2 * group->swept_count)
+		close_the_dead(group);
 	for (size_t cpu = 0; cpu < group->rings.len; cpu++) {
 		tk_auto_close int fd = tk_perf_open(&group->attr, tid, (int)cpu, err);
 

@@ -7,8 +7,6 @@
 
 #include "sampler/sampler.h"
 
-#define TK_PERF_MAX_FRAMES 127
-
 typedef TK_VEC(int) tk_fds;
 
 void tk_fds_close(tk_fds *fds);
@@ -36,6 +34,8 @@ struct tk_perf_group {
 	TK_VEC(struct tk_perf_ring) rings;
 	size_t ring_size;
 	tk_fds fds;
+	size_t swept_count; /* of those, when the dead were last closed */
+	uint64_t closed_running_ns;
 	struct tk_buffer wrapped;
 };
 
@@ -47,6 +47,9 @@ void tk_perf_group_close(struct tk_perf_group *group);
 
 /* Puts the event on a thread, and on those that it will create. */
 bool tk_perf_group_follow(struct tk_perf_group *group, pid_t tid, struct tk_error *err);
+
+/* The CPU time of all its threads, if its read_format is the running time. */
+uint64_t tk_perf_group_running_ns(const struct tk_perf_group *group);
 
 /* Adds the rings to an epoll set. */
 bool tk_perf_group_watch(const struct tk_perf_group *group, int epoll_fd, struct tk_error *err);

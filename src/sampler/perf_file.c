@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "format/lines.h"
 
@@ -113,23 +114,15 @@ static bool read_features(struct tk_perf_file *file, struct container *c, struct
 static bool spool(struct tk_perf_file *file, struct tk_stream *stream, struct container *c,
                   struct tk_error *err)
 {
-	const char *folder = getenv("TMPDIR") ?: "/tmp";
-	char path[4096];
-
-	snprintf(path, sizeof(path), "%s/takibi-XXXXXX", folder);
-	file->section.fd = c->fd = mkostemp(path, O_CLOEXEC);
+	file->section.fd = c->fd = tk_open_scratch();
 	bool ok = file->has_spool = c->fd >= 0;
-	if (ok)
-		unlink(path);
 	for (struct tk_reader block; ok && (block = tk_stream_peek(stream, 1)).len;) {
-		ssize_t done = write(c->fd, block.data, block.len);
-
-		ok = done > 0;
-		c->size += tk_stream_skip(stream, ok ? (size_t)done : 0);
+		ok = tk_write_all(c->fd, block.data, block.len);
+		c->size += tk_stream_skip(stream, block.len);
 	}
 	if (!ok) {
 		tk_error_set(err, errno, "cannot copy it to %s, which it needs to be read from its end",
-		             folder);
+		             tk_scratch_folder());
 		tk_error_advise(err, "Give it as a plain file, or set TMPDIR.");
 	}
 	return ok && !(tk_stream_was_refused(stream) && tk_stream_failed(stream, err));
@@ -205,8 +198,7 @@ bool tk_perf_file_open(struct tk_perf_file *file, struct tk_stream *stream, stru
 	while (raw->source)
 		raw = raw->source;
 	if (raw->fd >= 0 && fstat(raw->fd, &status) == 0 && S_ISREG(status.st_mode))
-		file->written_unix_ns =
-			(uint64_t)status.st_mtim.tv_sec * TK_SECOND + (uint64_t)status.st_mtim.tv_nsec;
+		file->written_unix_ns = tk_timespec_ns(status.st_mtim);
 	if (tk_peek_u32(&head, 8) != PIPE_HEADER_SIZE)
 		return open_file_form(file, stream, err);
 	file->records = stream;

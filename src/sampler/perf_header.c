@@ -84,13 +84,9 @@ void tk_perf_header_name_counter(struct tk_perf_header *header, uint64_t id, con
 
 void tk_perf_format_build_id(char hex[2 * TK_PERF_BUILD_ID_SIZE + 1], struct tk_reader bytes)
 {
-	bool is_zero = true;
-
-	for (size_t i = 0; i < TK_MIN(bytes.len, TK_PERF_BUILD_ID_SIZE); i++) {
-		snprintf(hex + 2 * i, 3, "%02x", bytes.data[i]);
-		is_zero &= !bytes.data[i];
-	}
-	if (is_zero)
+	bytes.len = TK_MIN(bytes.len, TK_PERF_BUILD_ID_SIZE);
+	tk_format_hex(hex, bytes);
+	if (!hex[strspn(hex, "0")])
 		*hex = '\0';
 }
 

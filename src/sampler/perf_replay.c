@@ -9,7 +9,6 @@
 #define MOST_WAITING_BYTES (64 * TK_MIB)
 
 /* Older headers lack these. */
-#define MISC_MMAP_BUILD_ID (1 << 14)
 #define FORMAT_LOST (1 << 4)
 #define BRANCH_HW_INDEX (1 << 17)
 #define BRANCH_COUNTERS (1 << 19)
@@ -136,36 +135,6 @@ static struct tk_event *read_sample(struct tk_perf_replay *replay, uint32_t inde
 	return event;
 }
 
-/* The older form has neither an inode nor a build-id. */
-static struct tk_event *read_map(struct tk_perf_record *record, uint64_t time_ns)
-{
-	struct tk_reader *r = &record->body;
-	pid_t pid = (pid_t)tk_read_u32(r);
-	pid_t tid = (pid_t)tk_read_u32(r);
-	struct tk_region region = { .start_mem_addr = tk_read_u64(r) };
-	struct tk_reader build_id = { 0 };
-	uint64_t len = tk_read_u64(r);
-
-	region.end_mem_addr = region.start_mem_addr + TK_MIN(len, ~region.start_mem_addr);
-	region.file_off = tk_read_u64(r);
-	if (record->type == PERF_RECORD_MMAP2 && record->misc & MISC_MMAP_BUILD_ID) {
-		uint8_t size = (uint8_t)tk_read_u32(r);
-
-		build_id = tk_read_slice(r, TK_PERF_BUILD_ID_SIZE);
-		build_id.len = TK_MIN(size, build_id.len);
-	} else if (record->type == PERF_RECORD_MMAP2) {
-		tk_reader_skip(r, sizeof(uint64_t));
-		region.inode = tk_read_u64(r);
-		region.generation = tk_read_u64(r);
-	}
-	tk_reader_skip(r, record->type == PERF_RECORD_MMAP2 ? sizeof(uint64_t) : 0);
-	region.path = tk_read_string(r);
-	struct tk_event *event = r->bad ? NULL : tk_event_new_map(pid, tid, time_ns, &region);
-	if (event)
-		tk_perf_format_build_id(event->map.build_id, build_id);
-	return event;
-}
-
 static uint64_t time_of(const struct tk_perf_counter *counter, const struct tk_perf_record *record)
 {
 	size_t back =
@@ -192,7 +161,7 @@ static bool read_event(struct tk_perf_replay *replay, struct tk_perf_record *rec
 	case PERF_RECORD_MMAP2:
 		if (record->misc & PERF_RECORD_MISC_MMAP_DATA)
 			return false;
-		*event = read_map(record, time_of(&header->counters.at[index], record));
+		*event = tk_side_event_of_map(record, time_of(&header->counters.at[index], record));
 		return true;
 	case PERF_RECORD_FORK:
 		/* perf makes these up for threads that were there already. */

@@ -1,7 +1,11 @@
 /* The records are those of perf_event_open(2), "MMAP layout". */
 #include "sampler/side_events.h"
 
+#include "sampler/perf_header.h"
+
 #include <sys/sysmacros.h>
+
+#define MISC_MMAP_BUILD_ID (1 << 14)
 
 struct collection {
 	struct tk_events *events;
@@ -21,24 +25,36 @@ bool tk_side_events_open(struct tk_side_events *side, int epoll_fd, struct tk_er
 	       tk_perf_group_watch(&side->group, epoll_fd, err);
 }
 
-static struct tk_event *read_map(struct tk_reader *r, uint64_t time_ns)
+/* The older form has neither an inode nor a build-id. */
+struct tk_event *tk_side_event_of_map(struct tk_perf_record *record, uint64_t time_ns)
 {
+	struct tk_reader *r = &record->body;
 	pid_t pid = (pid_t)tk_read_u32(r);
 	pid_t tid = (pid_t)tk_read_u32(r);
-	struct tk_region region = { 0 };
+	struct tk_region region = { .start_mem_addr = tk_read_u64(r) };
+	struct tk_reader build_id = { 0 };
+	uint64_t len = tk_read_u64(r);
 
-	region.start_mem_addr = tk_read_u64(r);
-	region.end_mem_addr = region.start_mem_addr + tk_read_u64(r);
+	region.end_mem_addr = region.start_mem_addr + TK_MIN(len, ~region.start_mem_addr);
 	region.file_off = tk_read_u64(r);
-	uint32_t major = tk_read_u32(r);
-	region.device = makedev(major, tk_read_u32(r));
-	region.inode = tk_read_u64(r);
-	region.generation = tk_read_u64(r);
-	tk_reader_skip(r, 8);
+	if (record->type == PERF_RECORD_MMAP2 && record->misc & MISC_MMAP_BUILD_ID) {
+		uint8_t size = (uint8_t)tk_read_u32(r);
+
+		build_id = tk_read_slice(r, TK_PERF_BUILD_ID_SIZE);
+		build_id.len = TK_MIN(size, build_id.len);
+	} else if (record->type == PERF_RECORD_MMAP2) {
+		uint32_t major = tk_read_u32(r);
+
+		region.device = makedev(major, tk_read_u32(r));
+		region.inode = tk_read_u64(r);
+		region.generation = tk_read_u64(r);
+	}
+	tk_reader_skip(r, record->type == PERF_RECORD_MMAP2 ? sizeof(uint64_t) : 0);
 	region.path = tk_read_string(r);
-	if (!region.inode)
-		region.file_off = 0;
-	return tk_event_new_map(pid, tid, time_ns, &region);
+	struct tk_event *event = r->bad ? NULL : tk_event_new_map(pid, tid, time_ns, &region);
+	if (event)
+		tk_perf_format_build_id(event->map.build_id, build_id);
+	return event;
 }
 
 static struct tk_event *read_name(struct tk_reader *r, enum tk_event_type type, uint64_t time_ns)
@@ -81,7 +97,9 @@ static void take(void *context, struct tk_perf_record *record)
 
 	switch (record->type) {
 	case PERF_RECORD_MMAP2:
-		event = read_map(r, time_ns);
+		event = tk_side_event_of_map(record, time_ns);
+		if (event && !event->map.region.inode)
+			event->map.region.file_off = 0;
 		break;
 	case PERF_RECORD_COMM:
 	case PERF_RECORD_FORK:
@@ -105,19 +123,4 @@ uint64_t tk_side_events_collect(struct tk_side_events *side, struct tk_events *e
 
 	tk_perf_group_read(&side->group, take, &collection);
 	return collection.lost;
-}
-
-/* An event runs while its thread is on its CPU, and a read includes the copies that were inherited.
- */
-uint64_t tk_side_events_cpu_time_ns(const struct tk_side_events *side)
-{
-	uint64_t total_ns = 0;
-
-	for (size_t i = 0; i < side->group.fds.len; i++) {
-		uint64_t count_and_running_ns[2];
-
-		if (read(side->group.fds.at[i], count_and_running_ns, sizeof(count_and_running_ns)) > 0)
-			total_ns += count_and_running_ns[1];
-	}
-	return total_ns;
 }

@@ -14,7 +14,7 @@ bool tk_side_events_open(struct tk_side_events *side, int epoll_fd, struct tk_er
 /* Adds the events, and returns how many the kernel lost. */
 uint64_t tk_side_events_collect(struct tk_side_events *side, struct tk_events *events);
 
-uint64_t tk_side_events_cpu_time_ns(const struct tk_side_events *side);
-
-/* The event for a COMM, FORK or EXIT record. NULL when memory runs out. */
+/* The events for an MMAP or MMAP2 record, and for a COMM, FORK or EXIT one. NULL if it is damaged,
+ * or memory runs out. */
+struct tk_event *tk_side_event_of_map(struct tk_perf_record *record, uint64_t time_ns);
 struct tk_event *tk_side_event_of_task(struct tk_perf_record *record, uint64_t time_ns);

@@ -8,10 +8,8 @@
 #include "base/map.h"
 #include "process/own_memory.h"
 #include "sampler/arch/registers.h"
+#include "sampler/stack_top.h"
 #include "unwind/arch/arch.h"
-
-#define LARGEST_STACK (8 * TK_MIB)
-#define MOST_BYTES_WITHOUT_TOP (128 * TK_KIB)
 
 static struct {
 	struct tk_slots *_Atomic slots;
@@ -44,19 +42,10 @@ static const struct tk_vm_thread *follow_recipe(const struct tk_slots *slots, st
 	                        slot->regs.at[tk_arch_host()->sp_reg]);
 }
 
-/* glibc and musl put a new thread's control block right above its stack. 0 if unknown. */
-static uint64_t usual_top(const struct tk_slots *slots, uint64_t sp)
-{
-	uint64_t first_top = slots->first_stack_top_mem_addr + sizeof(uint64_t);
-	uint64_t block = (uint64_t)pthread_self();
-
-	return block - sp <= LARGEST_STACK ? block : first_top - sp <= LARGEST_STACK ? first_top : 0;
-}
-
 static struct tk_span copy_span(struct tk_slot *slot, size_t used, uint64_t start, uint64_t top,
                                 bool is_sure)
 {
-	size_t limit = top ? sizeof(slot->stack) - used : MOST_BYTES_WITHOUT_TOP;
+	size_t limit = top ? sizeof(slot->stack) - used : TK_MOST_BYTES_WITHOUT_TOP;
 	size_t len = top ? TK_MIN(top - start, limit) : limit;
 
 	if (is_sure)
@@ -71,7 +60,8 @@ static void copy_stack(const struct tk_slots *slots, struct tk_slot *slot,
                        const struct tk_vm_thread *thread)
 {
 	uint64_t sp = slot->regs.at[tk_arch_host()->sp_reg];
-	uint64_t top = usual_top(slots, sp);
+	uint64_t top =
+		tk_usual_stack_top(sp, (uint64_t)pthread_self(), slots->first_stack_top_mem_addr);
 	struct tk_stack_plan plan =
 		thread ? tk_vm_plan_stack(thread, sp, top) : (struct tk_stack_plan){ top };
 	/* Only a runtime knows that sp is not on some other stack, with a gap before that top. */

@@ -1,15 +1,12 @@
 #include "sampler/stack_copy.h"
 
 #include "base/clock.h"
-#include "process/thread.h"
+#include "process/remote.h"
 #include "sampler/arch/registers.h"
+#include "sampler/stack_top.h"
 #include "unwind/arch/arch.h"
 
 #define MOST_BYTES (TK_MIB - 4 * TK_KIB)
-/* Without a known top, the copy runs on through whatever lies above the stack. */
-#define MOST_BYTES_WITHOUT_TOP (128 * TK_KIB)
-#define LARGEST_STACK (8 * TK_MIB)
-#define LARGEST_GOROUTINE_STACK (1024 * TK_MIB)
 #define MAX_LINKS 256
 
 struct copier {
@@ -35,29 +32,21 @@ static void find_goroutine(struct copier *copier)
 	    goroutine &&
 	    tk_read_memory(copier->tid, goroutine, (uint8_t *)bounds, sizeof(bounds)) ==
 	        sizeof(bounds) &&
-	    bounds[0] && bounds[1] - bounds[0] <= LARGEST_GOROUTINE_STACK)
+	    bounds[0] && bounds[1] - bounds[0] <= TK_LARGEST_GOROUTINE_STACK)
 		memcpy(copier->goroutine_stack, bounds, sizeof(bounds));
-}
-
-static bool is_top_for(uint64_t top, uint64_t sp)
-{
-	return top > sp && top - sp <= LARGEST_STACK;
 }
 
 static uint64_t usual_stack_top(const struct copier *copier, uint64_t sp)
 {
-	uint64_t first_top = copier->hints->first_stack_top_mem_addr + sizeof(uint64_t);
-
 	if (sp >= copier->goroutine_stack[0] && sp < copier->goroutine_stack[1])
 		return copier->goroutine_stack[1];
-	if (!copier->is_main_thread && is_top_for(copier->hints->thread_pointer, sp))
-		return copier->hints->thread_pointer;
-	return is_top_for(first_top, sp) ? first_top : 0;
+	return tk_usual_stack_top(sp, copier->is_main_thread ? 0 : copier->hints->thread_pointer,
+	                          copier->hints->first_stack_top_mem_addr);
 }
 
 static void copy_span(struct copier *copier, uint64_t start, uint64_t top)
 {
-	size_t limit = top ? MOST_BYTES : MOST_BYTES_WITHOUT_TOP;
+	size_t limit = top ? MOST_BYTES : TK_MOST_BYTES_WITHOUT_TOP;
 	uint8_t *bytes = copier->bytes + copier->len;
 	size_t len =
 		tk_read_memory(copier->tid, start, bytes, top ? TK_MIN(top - start, limit) : limit);

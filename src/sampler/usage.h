@@ -1,11 +1,11 @@
-/* Totals of what processes use, for `takibi stat`. The usual ones come from rusage and /proc, so
- * they need no rights; the rest are perf events, where those are to be had. One thread at a time.
- */
+/* Totals of what processes use, for `takibi stat`. They come from rusage and /proc, so they need no
+ * rights. One thread at a time. */
 #pragma once
 
 #include <sys/resource.h>
 
-#include "sampler/perf_event.h"
+#include "base/map.h"
+#include "process/thread.h"
 
 enum tk_measurement {
 	TK_USAGE_ELAPSED_NS,
@@ -45,16 +45,3 @@ struct tk_usage_watch {
  * first named_count of the pids are the same each time. */
 void tk_usage_look(struct tk_usage_watch *watch, const tk_pids *pids, size_t named_count);
 void tk_usage_watch_clear(struct tk_usage_watch *watch);
-
-/* One perf event over many threads, and all that they create. Zeroed, it is closed. */
-struct tk_meter {
-	struct tk_counter counter;
-	bool user_only;
-	tk_fds fds;
-};
-
-/* With at_exec, it starts to count when the thread execs. */
-bool tk_meter_add(struct tk_meter *meter, pid_t tid, bool at_exec, struct tk_error *err);
-
-/* Scaled up, if the CPU had to share its counters. */
-uint64_t tk_meter_read(const struct tk_meter *meter);

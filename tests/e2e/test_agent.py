@@ -129,7 +129,7 @@ def copy_unit():
 
 
 def test_units_and_late_containers_name_services(root, shapes):
-    """The cgroup files are made up, and so is the engine, which knows the name only later."""
+    """The cgroup files are made up, and so is the engine, which knows the name only later. The first is older than the agent."""
     container = "c0ffee" * 10 + "beef"
     cgroups = {
         "one": "0::/system.slice/system-web.slice/shop@1.service/worker",
@@ -139,14 +139,19 @@ def test_units_and_late_containers_name_services(root, shapes):
     Path("podman").write_text(f"#!/bin/sh\n[ ! -e began ] || echo {container} basket\n")
     Path("podman").chmod(0o755)
     script = f"""
+        . ./one.sh
+        until [ "$(cat /proc/$!/comm)" = one ]; do sleep 0.05; done
         PATH=$PWD {TAKIBI} agent --dir folder --interval 0.3 -F 99 2>log & agent=$!
         until grep -q recording log; do kill -0 $agent || exit; sleep 0.05; done
         touch began
+        . ./two.sh; . ./three.sh
     """
     for name, line in cgroups.items():
         Path(f"{name}.cgroup").write_text(line + "\n")
         shutil.copy(shapes, name)
-        script += f"sh -c 'mount --bind {name}.cgroup /proc/$$/cgroup; exec ./{name} plain 60' &\n"
+        Path(f"{name}.sh").write_text(
+            f"sh -c 'mount --bind {name}.cgroup /proc/$$/cgroup; exec ./{name} plain 60' &"
+        )
     script += f"""
         for i in $(seq 300); do
             {TAKIBI} report folder@container=basket >/dev/null 2>&1 && break; sleep 0.2
@@ -220,13 +225,30 @@ def test_a_full_disk(root, spawn, shapes):
 
 
 def test_nothing_is_downloaded_or_sent(build):
-    program = build("shapes.c", "-s", name="stripped")
+    """One program is stripped, and the other lacks the debug file that it shares."""
+    for name in ("program", "twin"):
+        shutil.copy(build("shapes.c", "-g"), name)
+    run("dwz", "-m", "common.debug", "program", "twin")
+    os.unlink("common.debug")
+    script = f"{build('shapes.c', '-s', name='stripped')} plain 0.3; ./program plain 0.3"
     with socket.create_server(("127.0.0.1", 0)) as server:
         url = f"http://127.0.0.1:{server.getsockname()[1]}"
-        agent(*QUICKLY, program, "plain", 0.4, env=os.environ | {"DEBUGINFOD_URLS": url})
+        agent(*QUICKLY, "sh", "-c", script, env=os.environ | {"DEBUGINFOD_URLS": url})
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+def test_processes_from_outside_leave_no_descriptors(root, spawn):
+    """As `docker exec` makes them, so that each must be given events of its own."""
+    namespace = spawn(*ALONE, TAKIBI, "agent", "--dir", "folder", "-F", 499)
+    assert "recording" in namespace.stderr.readline()
+    pid = Path(f"/proc/{namespace.pid}/task/{namespace.pid}/children").read_text().strip()
+    for _ in range(16):
+        run("nsenter", "--pid", "--target", pid, "sleep", 0.12)
+    events = run("find", f"/proc/{pid}/fd", "-lname", "*perf_event*", status=None).stdout.split()
+
+    assert 2 <= len(events) / os.cpu_count() <= 8
 
 
 def test_binaries_that_have_gone_are_forgotten(root, shapes):
@@ -246,6 +268,7 @@ def test_binaries_that_have_gone_are_forgotten(root, shapes):
         (["true"], "with --dir"),
         (["--dir", "/proc/none", "true"], "cannot make the folder"),
         (["--dir", "d", "--max-size", "5X", "true"], "not a size"),
+        (["--dir", "d", "--max-size", "5 B", "true"], "is not a size"),
         (["--dir", "d", "--label", "env", "true"], "not KEY=VALUE"),
         (["--dir", "d", "--tenant", "a", "true"], "need --push"),
         (["--dir", "d", "--push", "localhost:4040", "true"], "not a URL"),

@@ -113,6 +113,7 @@ def drag(page, first_minute, last_minute):
 
 
 def test_the_page(night, spawn, browser):
+    write_minute(START + 60 * 15 + 1, QUIET).write_bytes(b"")
     url = spawn(TAKIBI, "serve", "folder").stdout.readline().split()[-1]
     faults = []
 

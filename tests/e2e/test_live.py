@@ -9,6 +9,7 @@ import signal
 import urllib.parse
 from pathlib import Path
 
+from agents import write_minute
 from made import write_shop
 from playwright.sync_api import expect
 from support import TAKIBI, Recording, takibi, wait_until
@@ -54,6 +55,14 @@ def test_serving_a_file(spawn, browser):
     )
     server.send_signal(signal.SIGINT)
     assert server.wait() == 0
+
+
+def test_a_part_of_a_file_is_read_again_when_that_changes(spawn):
+    write_minute(1772334000, {("service=web", "before"): 1}).rename("a.tkb")
+    url = spawn(TAKIBI, "serve", "a.tkb@service=web").stdout.readline().split()[-1]
+    write_minute(1772334000, {("service=web", "afterwards"): 1}).rename("a.tkb")
+
+    assert "afterwards" in ask(f"{url}profile.json")[1]
 
 
 def test_serving_a_running_command(spawn, shapes):

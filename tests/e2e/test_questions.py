@@ -8,8 +8,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+from agents import LabelledTkb
 from made import write_shop
-from support import Recording, record, takibi
+from support import Recording, data_in_viewer, record, takibi
 from tkb import Tkb
 
 
@@ -147,3 +148,43 @@ def test_a_real_function_that_became_slower(build):
 
     assert changed("a.tkb", "b.tkb")["changes"]["total"]["change"] == pytest.approx(4, abs=2)
     takibi("diff", "a.tkb", "b.tkb", "--fail-above", 2, status=3)
+
+
+def test_a_merge_is_trusted_no_more_than_either_part():
+    for fact in ("exact", "user_only"):
+        tkb = Tkb()
+        tkb.add_samples("app", ["main"], 3)
+        tkb.add_fact(fact, 1)
+        tkb.write(fact)
+
+    assert Recording("exact", "exact").summary["exact"]
+    for names in (["exact", "user_only"], ["user_only", "exact"]):
+        summary = Recording(*names).summary
+        assert (summary["exact"], summary["user_only"]) == (False, True)
+
+
+def test_a_label_chooses_markers_too():
+    tkb = LabelledTkb()
+    for service in ("web", "db"):
+        tkb.labels = {"service": service}
+        tkb.add_samples("app", ["main"], 3)
+        tkb.add_marker(tkb.thread("app"), f"in {service}", 0, 1000)
+    tkb.write("takibi.tkb")
+    takibi("report", "--label", "service=db", "-o", "takibi.html")
+
+    assert [marker["name"] for marker in data_in_viewer()["markers"]] == ["in db"]
+
+
+def test_a_cut_keeps_the_times_of_its_samples():
+    tkb = Tkb()
+    tkb.add_samples("app", ["main"], 3, period_ns=10**9)
+    tkb.add_fact("start_monotonic_ns", 100 * 10**9)
+    tkb.write("takibi.tkb")
+
+    assert re.findall(r"(\d+)\.0+:", takibi("script", "--from", 1).stdout) == ["101", "102"]
+
+
+def test_advice_keeps_its_lines_in_json(shapes):
+    warnings = record(shapes, "plain", 0.02).summary["warnings"]
+
+    assert any("rough\nRecord for longer" in text for text in warnings)

@@ -7,7 +7,7 @@ from pathlib import Path
 import containers
 import pytest
 from rubies import SYSTEM
-from support import data_in_viewer, record, run, takibi
+from support import PROGRAMS, data_in_viewer, record, run, takibi
 
 pytestmark = pytest.mark.usefixtures("root")
 NOBODY = ["setpriv", "--reuid", "nobody", "--regid", "nogroup", "--clear-groups"]
@@ -145,3 +145,26 @@ def test_traps_in_its_root_neither_block_nor_mislead(sampler, build, trap):
 
     assert recording.count("[jit]") > 100
     assert recording.count("main") == recording.count("misleading") == 0
+
+
+@pytest.mark.parametrize("mode", [0o644, 0o600, None], ids=["open", "private", "fifo"])
+def test_split_debug_information_is_read_in_its_root_with_its_rights(mode):
+    run(
+        "gcc",
+        "-O2",
+        "-g",
+        "-gsplit-dwarf",
+        f"-fdebug-prefix-map={os.getcwd()}=/",
+        "-c",
+        PROGRAMS / "inlined.c",
+    )
+    run("gcc", "inlined.o", "-o", "program")
+    root = containers.make_root({"/program": Path("program").resolve()})
+    if mode:
+        Path("inlined.dwo").rename(root / "inlined.dwo").chmod(mode)
+    else:
+        os.mkfifo(root / "inlined.dwo")
+    recording = record("chroot", "--userspec=65534:65534", root, "/program")
+
+    assert recording.count("solid") > 100
+    assert bool(recording.count("innermost")) == (mode == 0o644)

@@ -123,3 +123,11 @@ def test_doctor_names_locked_memory(as_nobody, spawn):
         wait_until(lambda n=n: os.path.exists(f"{n}.tkb"))
 
     assert re.search(r"^perf +no: the limit on locked memory.*ulimit -l", verdict(), re.M | re.S)
+
+
+def test_doctor_knows_that_ruby_needs_another_sampler(as_nobody, spawn):
+    ruby = spawn("/usr/bin/ruby", "-e", "$stdout.puts; $stdout.flush; sleep", **as_nobody)
+    ruby.stdout.readline()
+    verdict = run("./takibi", "doctor", "-p", ruby.pid, **as_nobody).stdout
+
+    assert re.search("^perf +works.*will use ptrace", verdict, re.M | re.S)

@@ -221,3 +221,12 @@ def test_a_comparison(show):
     press(page, "Functions", "tab")
     assert ["1.10%", "+1.10", "+1.10", "new", "came"] in rows(page, "functions")
     assert re.search(r'\["grows","#fa\w+","\+10.00 from 30.00%"', Path("diff.svg").read_text())
+
+
+@pytest.mark.parametrize("name", ["shop.folded", "shop.pb.gz"])
+def test_stacks_from_another_tool_are_not_called_whole(show, name):
+    write_shop()
+    takibi("report", "-o", name)
+    takibi("report", name, "-o", "given.html")
+
+    expect(show("given.html").locator("body")).to_contain_text("stacks as given")

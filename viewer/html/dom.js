@@ -171,3 +171,9 @@ export function onDrag(element, move, end) {
 }
 
 /** @typedef {{offsetX: number, offsetY: number}} Point */
+
+/** @param {string} chosen "dark", "light", or "" for the system's */
+export function setTheme(chosen) {
+  document.documentElement.dataset.theme =
+    chosen || (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+}

@@ -1,6 +1,6 @@
 // The page for a rolling folder: its chart, and below it the viewer for the range that is chosen.
 
-import { button, byId, choices, make, onDrag, showTip, swatch } from "./dom.js";
+import { button, byId, choices, make, onDrag, setTheme, showTip, swatch } from "./dom.js";
 import {
   drawChart,
   localText,
@@ -9,6 +9,7 @@ import {
   seriesColour,
   seriesName,
 } from "./history_chart.js";
+import { readState, writeState } from "./url.js";
 
 const WINDOWS = { "15m": "15 min", "1h": "1 h", "6h": "6 h", "1d": "1 day", "0s": "All" };
 const REFRESH_MS = 10000;
@@ -128,16 +129,12 @@ class HistoryPage {
 
   /** @param {Partial<typeof USUAL>} changes */
   set(changes) {
-    const usual = /** @type {Record<string, string>} */ (USUAL);
-    const entries = Object.entries({ ...this.state, ...changes });
-    const changed = entries.filter(([key, value]) => value !== usual[key]);
-    history.pushState(null, "", `#${new URLSearchParams(changed)}`);
+    writeState({ ...this.state, ...changes }, USUAL, true);
     this.load();
   }
 
   async load() {
-    const given = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-    this.state = { ...USUAL, ...given };
+    this.state = readState(USUAL);
     if (await this.fetchChart()) this.showProfile();
     document.body.dataset.ready = "";
   }
@@ -167,9 +164,7 @@ class HistoryPage {
       { span: before, name: "Before" },
       { span: range, name: before ? "After" : "" },
     ].map(({ span, name }) => ({ from: endsOf(span)[0], to: endsOf(span)[1], name }));
-    document.documentElement.dataset.theme = matchMedia("(prefers-color-scheme: dark)").matches
-      ? "dark"
-      : "light";
+    setTheme("");
     if (this.chart)
       drawChart(
         this.canvas,

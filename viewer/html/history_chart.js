@@ -6,8 +6,6 @@ import { freshContext, themed } from "./dom.js";
  * @typedef {object} Chart as src/cli/folder_chart.c writes it. Times are seconds since 1970
  * @property {string} folder
  * @property {string} unit
- * @property {number} first of all that the folder has
- * @property {number} last
  * @property {number} start of the first bar
  * @property {number} step
  * @property {number} count

@@ -1,6 +1,6 @@
 // Puts the page together.
 
-import { button, byId, duration, grouped, make, percent, showTip } from "./dom.js";
+import { button, byId, duration, grouped, make, percent, setTheme, showTip } from "./dom.js";
 import { filters, toggleMine } from "./filters.js";
 import { flameView } from "./flame_view.js";
 import { functionsView } from "./functions_view.js";
@@ -10,7 +10,8 @@ import { overview } from "./overview.js";
 import { loadProfile } from "./profile.js";
 import { qualityInBrief, qualityView } from "./quality_view.js";
 import { sourceView } from "./source_view.js";
-import { readState, writeState } from "./state.js";
+import { DEFAULTS } from "./state.js";
+import { readState, writeState } from "./url.js";
 import { timelineView } from "./timeline_view.js";
 
 /** @param {import("./profile.js").Profile} profile */
@@ -43,13 +44,14 @@ function focusOn(selector) {
 class Page {
   /** @param {import("./profile.js").Profile} profile */
   constructor(profile) {
-    this.model = new Model(profile, readState());
+    this.model = new Model(profile, readState(DEFAULTS));
     this.tabs = tabsFor(profile);
     /** @type {Map<string, {hint: string, element: HTMLElement, update: () => void}>} */
     this.views = new Map();
     this.set = (/** @type {Partial<import("./state.js").State>} */ changes) => {
       writeState(
         Object.assign(this.model.state, changes),
+        DEFAULTS,
         !("search" in changes || "func" in changes) || "view" in changes,
       );
       this.update();
@@ -69,7 +71,7 @@ class Page {
     addEventListener("keydown", (event) => this.press(event));
     addEventListener("resize", () => this.update());
     addEventListener("popstate", () => {
-      Object.assign(this.model.state, readState());
+      Object.assign(this.model.state, readState(DEFAULTS));
       this.update();
     });
   }
@@ -114,8 +116,7 @@ class Page {
     const { state, profile } = model;
     const focused = document.activeElement?.getAttribute("data-key");
     const tab = this.tabs.find(({ id }) => id === state.view) ?? this.tabs[0];
-    document.documentElement.dataset.theme =
-      state.theme || (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+    setTheme(state.theme);
     byId("tabs").replaceChildren(
       ...this.tabs.map(({ id, label }, index) => {
         const element = button(label, () => this.set({ view: id }));

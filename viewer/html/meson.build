@@ -6,7 +6,7 @@ viewer_source = custom_target(
   command: [embed, 'tk_embedded_viewer', '@INPUT@', '@OUTPUT@'],
 )
 
-history = files('style.css', 'history.html', 'dom.js', 'history_chart.js', 'history.js')
+history = files('style.css', 'history.html', 'dom.js', 'url.js', 'history_chart.js', 'history.js')
 history_source = custom_target(
   input: custom_target(input: history, output: 'history.html', command: [bundle, '@OUTPUT@', '@INPUT@']),
   output: 'history.c',

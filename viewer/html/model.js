@@ -218,7 +218,12 @@ export class Model {
    * @param {Tree} tree
    */
   comparer(tree) {
-    const { absolute = false, threshold = 0, ticks_per_value = 1 } = this.profile.diff ?? {};
+    const {
+      absolute = false,
+      threshold = 0,
+      ticks_per_value = 1,
+      fewest_ticks = 0,
+    } = this.profile.diff ?? {};
     /** @type {(of: Tree, node: number) => number[]} */
     const sides = (of, node) =>
       this.state.side === "before"
@@ -236,7 +241,8 @@ export class Model {
       return {
         before: a / wholeA || 0,
         after: b / (absolute ? wholeA : wholeB) || 0,
-        isNoise: !(2 * sum * ticks_per_value > threshold ** 2),
+        isNoise:
+          (a + b) * ticks_per_value < fewest_ticks || !(2 * sum * ticks_per_value > threshold ** 2),
       };
     };
   }

@@ -10,6 +10,8 @@
  * @property {string} sampler
  * @property {string} sampler_reason
  * @property {number} frequency_hz
+ * @property {boolean} stacks_as_given
+ * @property {boolean} exact
  * @property {number} samples
  * @property {number} lost_samples
  * @property {number} threads
@@ -35,7 +37,7 @@
  *   each with the next `count` samples, in time order
  * @property {{time: number[], span: number[], stack: number[], value: number[], state: number[]}} samples
  * @property {{thread: number, time: number, span: number, name: string, text: string}[]} markers
- * @property {{absolute: boolean, threshold: number, ticks_per_value: number, functions: Change[]} | null} diff
+ * @property {{absolute: boolean, threshold: number, ticks_per_value: number, fewest_ticks: number, functions: Change[]} | null} diff
  */
 
 export const STATE_NAMES = ["running", "runnable", "blocked"];

@@ -10,8 +10,10 @@ const modestShare = (part, whole) =>
   `${(part < whole ? Math.min((100 * part) / whole, 99.9) : 100).toFixed(1)}%`;
 
 /** @param {import("./profile.js").Summary} summary */
-export function qualityInBrief({ stacks, warnings: { length } }) {
-  const whole = `${modestShare(stacks.complete, stacks.complete + stacks.incomplete)} whole stacks`;
+export function qualityInBrief({ stacks, stacks_as_given, warnings: { length } }) {
+  const count = stacks.complete + stacks.incomplete;
+  const checked = count ? `${modestShare(stacks.complete, count)} whole stacks` : "no stacks";
+  const whole = stacks_as_given ? "stacks as given" : checked;
   return length ? `${whole} · ${length} warning${length > 1 ? "s" : ""}` : whole;
 }
 
@@ -38,12 +40,14 @@ function qualityRows(summary) {
     ],
     [
       "Stacks",
-      `${grouped(stacks.complete)} complete, ${grouped(stacks.incomplete)} cut, ${grouped(stacks.no_user_stack)} with no user stack`,
+      summary.stacks_as_given
+        ? "as given, unchecked"
+        : `${grouped(stacks.complete)} complete, ${grouped(stacks.incomplete)} cut, ${grouped(stacks.no_user_stack)} with no user stack`,
     ],
     ["Names", `${modestShare(frames.named, frames.total)} of frames`],
     [
       "Margin of error",
-      samples
+      samples && !summary.exact
         ? `at most ${(98 / Math.sqrt(samples)).toFixed(1)} points on any share of the whole, 19 times in 20`
         : "",
     ],

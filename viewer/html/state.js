@@ -1,4 +1,4 @@
-// All that the reader has chosen. It lives in the URL, so a link shows the same thing.
+// All that the reader has chosen.
 
 export const DEFAULTS = {
   view: "flame",
@@ -21,25 +21,3 @@ export const DEFAULTS = {
 };
 
 /** @typedef {typeof DEFAULTS} State */
-
-export function readState() {
-  const given = new URLSearchParams(location.hash.slice(1));
-  const entries = Object.entries(DEFAULTS).map(([key, usual]) => [key, given.get(key) ?? usual]);
-  return /** @type {State} */ (Object.fromEntries(entries));
-}
-
-/**
- * @param {State} state
- * @param {boolean} isStep whether Back should undo it
- */
-export function writeState(state, isStep) {
-  const usual = /** @type {Record<string, string>} */ (DEFAULTS);
-  const changed = Object.entries(state).filter(([key, value]) => value !== usual[key]);
-  const url = `#${new URLSearchParams(changed)}`;
-  try {
-    if (isStep) history.pushState(null, "", url);
-    else history.replaceState(null, "", url);
-  } catch {
-    // A sandboxed preview, as in a mail program, has no history.
-  }
-}

@@ -129,7 +129,7 @@ bool tk_hotspot_unwind(void *state, const struct tk_sighting *sighting, struct t
 	const struct tk_unwinder *unwinder = sighting->unwinder;
 	bool ok = true;
 
-	if (jvm->cache.spots.len + jvm->methods.all.len > MOST_REMEMBERED) {
+	if (jvm->cache.spots.len + jvm->cache.blobs.len + jvm->methods.all.len > MOST_REMEMBERED) {
 		tk_hotspot_cache_clear(&jvm->cache);
 		tk_hotspot_methods_clear(&jvm->methods);
 	}

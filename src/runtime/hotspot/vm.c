@@ -1,5 +1,7 @@
 #include "runtime/hotspot/vm.h"
 
+#include "base/text.h"
+
 #define LONGEST_SYMBOL 1024
 #define USUAL_SYMBOL 128
 
@@ -89,14 +91,12 @@ void tk_hotspot_add_unit(struct tk_buffer *text, uint32_t unit, uint32_t *high)
 {
 	uint32_t point =
 		*high && unit >> 10 == 0x37 ? 0x10000 + ((*high & 0x3ff) << 10) + (unit & 0x3ff) : unit;
-	unsigned more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
 
 	*high = unit >> 10 == 0x36 ? unit : 0;
 	if (*high || !point)
 		return;
-	tk_buffer_add_uint(text, more ? 0xff80 >> more | point >> 6 * more : point, 1);
-	while (more--)
-		tk_buffer_add_uint(text, 0x80 | (point >> 6 * more & 0x3f), 1);
+	for (uint32_t bytes = tk_utf8_encode(point); bytes; bytes >>= 8)
+		tk_buffer_add_uint(text, bytes, 1);
 }
 
 /* A class file has UTF-8, but for each surrogate on its own. */

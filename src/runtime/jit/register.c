@@ -81,8 +81,10 @@ void tk_jit_register_add(struct tk_jit_register *names, struct tk_jit_entry entr
 	char text[LONGEST_NAME];
 
 	snprintf(text, sizeof(text), "%.*s", (int)TK_MIN(len, sizeof(text)), name);
+	if (names->links.len > MOST_LINKS && !names->full_ns)
+		names->full_ns = entry.time_ns + 1;
 	if (!entry.size || entry.size > LARGEST_CODE || entry.mem_addr + entry.size < entry.size ||
-	    names->links.len > MOST_LINKS)
+	    names->full_ns)
 		return;
 	if (!describe_v8(names, &entry, text) && !describe_python(names, &entry, text))
 		entry.name = intern(names, text);
@@ -103,6 +105,8 @@ uint32_t tk_jit_register_find(const struct tk_jit_register *names, uint64_t mem_
 {
 	uint32_t later = 0;
 
+	if (names->full_ns && time_ns >= names->full_ns)
+		return 0;
 	for (uint64_t id = tk_map_get(&names->pages, mem_addr >> PAGE_SHIFT); id;
 	     id = names->links.at[id - 1].older) {
 		uint32_t found = names->links.at[id - 1].entry;

@@ -30,6 +30,7 @@ struct tk_jit_register {
 	TK_VEC(struct tk_jit_line) lines;
 	struct tk_map pages; /* to the newest link for each */
 	TK_VEC(struct tk_jit_link) links;
+	uint64_t full_ns; /* from when names had to be left out, plus 1; or 0 */
 	/* Of a jitdump file. */
 	bool has_header;
 	bool has_own_clock;
@@ -43,7 +44,8 @@ void tk_jit_register_clear(struct tk_jit_register *names);
 void tk_jit_register_add(struct tk_jit_register *names, struct tk_jit_entry entry, const char *name,
                          size_t len);
 
-/* The newest that was there at that time, or else the oldest that came later; or 0. */
+/* The newest that was there at that time, or else the oldest that came later. 0 if there is none,
+ * or one that was left out may have replaced it. */
 uint32_t tk_jit_register_find(const struct tk_jit_register *names, uint64_t mem_addr,
                               uint64_t time_ns);
 uint32_t tk_jit_register_line(const struct tk_jit_register *names, uint32_t id, uint64_t mem_addr);

@@ -4,7 +4,8 @@
 #include <sys/syscall.h>
 
 #include "base/util.h"
-#include "process/thread.h"
+#include "process/procfs.h"
+#include "process/remote.h"
 #include "sampler/arch/registers.h"
 #include "sampler/arch/tracee.h"
 

@@ -19,4 +19,4 @@ bool tk_profile_clip(struct tk_profile *profile, struct tk_period period, struct
 
 /* Takes what tk_folder_open_file() gave, with errno as that left it. A recording that is gone, or
  * has only just been made, is unfinished and empty. */
-enum tk_read_result tk_archive_read_one(int fd, struct tk_profile *empty, struct tk_error *err);
+enum tk_read_result tk_folder_read_one(int fd, struct tk_profile *empty, struct tk_error *err);

@@ -1,4 +1,4 @@
-#include "record/archive.h"
+#include "record/folder_read.h"
 
 #include "format/tkb.h"
 #include "profile/filter.h"
@@ -30,7 +30,7 @@ bool tk_profile_clip(struct tk_profile *profile, struct tk_period period, struct
 	return tk_profile_filter(profile, &filter, err);
 }
 
-enum tk_read_result tk_archive_read_one(int fd, struct tk_profile *empty, struct tk_error *err)
+enum tk_read_result tk_folder_read_one(int fd, struct tk_profile *empty, struct tk_error *err)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
 
