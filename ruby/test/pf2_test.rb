@@ -11,7 +11,8 @@ class Pf2Test < TakibiTest
     profile = Pf2.profile(out: "dumped", format: :pf2prof) { Work.first }
 
     refute_empty JSON.parse(File.read("firefox"))["threads"]
-    assert_includes Zlib.gunzip(stream.string), "Work.first"
+    # Zlib skips the header by characters, and its time of day can be UTF-8.
+    assert_includes Zlib.gunzip(stream.string.b), "Work.first"
     assert_equal profile.stacks, Takibi::Profile.read("dumped").stacks
     assert_equal 111, profile.summary[:frequency_hz]
   end

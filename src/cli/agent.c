@@ -131,7 +131,7 @@ static bool settle(struct agent *agent, char **words, struct tk_error *err)
 		tk_target_take_all(&agent->target);
 	agent->rolling.folder = &agent->folder;
 	agent->rolling.labels = agent->labels.at;
-	return (!agent->url || tk_push_choice_settle(&agent->push, agent->url, err)) &&
+	return tk_push_choice_settle(&agent->push, agent->url, err) &&
 	       tk_target_settle(&agent->target, words, err) &&
 	       tk_java_launch_settle(&agent->java, &agent->target, err);
 }

@@ -116,8 +116,8 @@ static void add_times_to_target(struct tk_profile *profile)
 		tk_time_of_day(start_unix_ns + tk_profile_fact_number(profile, TK_FACT_DURATION));
 	size_t date_len = strcspn(start.text, " ") + 1;
 
-	tk_buffer_printf(&text, "%s, from %s to %s", tk_profile_fact_text(profile, TK_FACT_TARGET),
-	                 start.text,
+	const char *target = tk_profile_fact_text(profile, TK_FACT_TARGET);
+	tk_buffer_printf(&text, "%s%s %s to %s", target, *target ? ", from" : "From", start.text,
 	                 end.text + (strncmp(start.text, end.text, date_len) ? 0 : date_len));
 	if (start_unix_ns)
 		tk_profile_set_text(profile, TK_FACT_TARGET, tk_buffer_string(&text));

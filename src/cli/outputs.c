@@ -78,15 +78,14 @@ static bool take_split(struct tk_view *view, const char *argument, struct tk_err
 static bool take_kinds(struct tk_view *view, const char *argument, struct tk_error *err)
 {
 	tk_auto_free char *list = strdup(argument);
+	const char *names[TK_CATEGORY_COUNT + 2] = { "mine" };
 	unsigned choice;
 
+	memcpy(names + 1, tk_category_names, TK_CATEGORY_COUNT * sizeof(*names));
 	for (char *rest = list, *kind; (kind = strsep(&rest, ","));) {
-		if (strcmp(kind, "mine") == 0)
-			view->categories |= (2U << TK_CATEGORY_JIT) - 1;
-		else if (tk_parse_choice(kind, tk_category_names, &choice, err))
-			view->categories |= 1U << choice;
-		else
+		if (!tk_parse_choice(kind, names, &choice, err))
 			return false;
+		view->categories |= choice ? 1U << (choice - 1) : (2U << TK_CATEGORY_JIT) - 1;
 	}
 	return list || tk_fail_memory(err);
 }

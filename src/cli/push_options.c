@@ -114,8 +114,6 @@ static bool settle_credentials(struct tk_push_choice *choice, const char *url, s
 {
 	struct tk_push_options *wanted = &choice->options;
 
-	choice->secrets[0] = take_variable(BASIC_VARIABLE);
-	choice->secrets[1] = take_variable(BEARER_VARIABLE);
 	if (!wanted->basic.file && !wanted->bearer.file) {
 		wanted->basic.text = choice->secrets[0];
 		wanted->bearer.text = choice->secrets[1];
@@ -166,6 +164,10 @@ bool tk_push_choice_settle(struct tk_push_choice *choice, const char *url, struc
 {
 	struct tk_push_options *wanted = &choice->options;
 
+	choice->secrets[0] = take_variable(BASIC_VARIABLE);
+	choice->secrets[1] = take_variable(BEARER_VARIABLE);
+	if (!url)
+		return true;
 	if (!settle_url(choice, url, err) || !settle_credentials(choice, url, err))
 		return false;
 	wanted->http.timeout_ns = wanted->http.timeout_ns ?: DEFAULT_TIMEOUT_NS;

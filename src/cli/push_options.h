@@ -16,8 +16,8 @@ struct tk_push_choice {
 void tk_push_choice_clear(struct tk_push_choice *choice);
 struct tk_option_group tk_push_choice_options(struct tk_push_choice *choice);
 
-/* Completes the options for this URL. It takes the credentials out of our environment, so that no
- * command inherits them. */
+/* Completes the options for this URL, which may be NULL. It takes the credentials out of our
+ * environment, so that no command inherits them. */
 bool tk_push_choice_settle(struct tk_push_choice *choice, const char *url, struct tk_error *err);
 
 /* Prints what the pusher has to tell. */

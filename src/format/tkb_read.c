@@ -88,7 +88,9 @@ static enum tk_read_result read_payload(struct tk_profile *profile, struct tk_re
 			codec_id < TK_COUNT(tk_tkb_codecs) ? tk_tkb_codecs[codec_id] : NULL;
 
 		if (!codec || !codec->decompress) {
-			tk_error_set(err, 0, "it is compressed with %s, which this build of takibi lacks",
+			tk_error_set(err, 0,
+			             "it is compressed with %s, which this build of takibi lacks\nOpen it with "
+			             "the takibi program, in its newest release.",
 			             codec ? codec->name : "a newer method");
 			return TK_READ_FAILED;
 		}

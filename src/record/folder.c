@@ -140,7 +140,13 @@ bool tk_folder_list(const struct tk_folder *folder, tk_folder_entries *entries)
 bool tk_folder_open(struct tk_folder *folder, const char *path, struct tk_error *err)
 {
 	folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return folder->fd >= 0 || tk_fail(err, errno, "cannot open the folder %s", path);
+	if (folder->fd >= 0)
+		return true;
+	bool is_private = errno == EACCES;
+	tk_error_set(err, errno, "cannot open the folder %s", path);
+	if (is_private)
+		tk_error_advise(err, "Run takibi with sudo, or as the user who made it.");
+	return false;
 }
 
 void tk_folder_close(struct tk_folder *folder)

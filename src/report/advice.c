@@ -25,6 +25,15 @@ static bool sampler_is(const struct tk_summary *summary, const char *name)
 	return strcmp(tk_profile_fact_text(summary->profile, TK_FACT_SAMPLER), name) == 0;
 }
 
+/* The library and the gem have no -F. */
+static const char *record_more(const struct tk_summary *summary)
+{
+	return sampler_is(summary, "bpf") || sampler_is(summary, "perf") ||
+	               sampler_is(summary, "ptrace")
+	           ? "Record for longer, or raise -F."
+	           : "Record for longer, or sample more often.";
+}
+
 static const char *why_no_samples(const struct tk_summary *summary)
 {
 	if (!summary->duration_ns)
@@ -32,7 +41,7 @@ static const char *why_no_samples(const struct tk_summary *summary)
 	if (!tk_profile_measures_time(summary->profile))
 		return "The event did not occur often enough. Record for longer, or lower -c.";
 	if (tk_profile_mode(summary->profile) != TK_MODE_CPU)
-		return "Record for longer, or raise -F.";
+		return record_more(summary);
 	return "Record for longer, or while the target is busy. --mode wall shows where it waits.";
 }
 
@@ -41,7 +50,7 @@ static void check_count(struct tk_summary *summary)
 	if (!summary->quality.samples)
 		warn(summary, "no samples were taken\n%s", why_no_samples(summary));
 	else if (tk_summary_drawn(summary) && summary->quality.samples < FEW_SAMPLES)
-		warn(summary, "with so few samples, shares are rough\nRecord for longer, or raise -F.");
+		warn(summary, "with so few samples, shares are rough\n%s", record_more(summary));
 }
 
 static void check_losses(struct tk_summary *summary)

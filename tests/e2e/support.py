@@ -26,7 +26,10 @@ STATIC = ROOT / "build" / "takibi-static"
 READERS = ROOT / "build/readers/node_modules"
 KERNEL_SAMPLERS = ["bpf", "perf"]
 # A sanitized recorder is so slow that it misses short sleeps, and takes the CPU from its target.
-CPU_AND_FINE_WALL = ["cpu", pytest.param("wall", marks=pytest.mark.unsanitized)]
+CPU_AND_FINE_WALL = [
+    "cpu",
+    pytest.param("wall", marks=[pytest.mark.unsanitized, pytest.mark.alone]),
+]
 NO_USER_STACK = "[no user stack]"
 C_START = ["_start", "__libc_start_main", "__libc_start_call_main", "main"]
 # Where the kernel starts a thread, or Go a goroutine or its scheduler's stack.

@@ -74,6 +74,7 @@ def test_musl_frames_are_in_true_order(profile, build):
 
 
 @pytest.mark.parametrize("pause_us", [2000, 0], ids=["bursts", "more threads than cores"])
+@pytest.mark.alone
 def test_shares_of_unsteady_work(sampler, profile, build, pause_us):
     recording = profile(build("bursts.c"), 3 * os.cpu_count(), 1.3 / os.cpu_count(), pause_us)
     truth = summed_truth(recording.done.stdout)

@@ -251,6 +251,10 @@ def test_processes_from_outside_leave_no_descriptors(root, spawn):
     assert 2 <= len(events) / os.cpu_count() <= 8
 
 
+def test_a_command_gets_no_credentials_even_with_no_url():
+    assert "hush" not in agent("env", env=os.environ | {"TAKIBI_BEARER_TOKEN": "hush"}).stdout
+
+
 def test_binaries_that_have_gone_are_forgotten(root, shapes):
     """Each runs again after that, and must then be named afresh."""
     script = "for i in $(seq 6); do cp $0 p$i; ./p$i plain 0.1; done"

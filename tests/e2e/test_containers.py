@@ -182,6 +182,7 @@ class TestInside:
         assert samples > 100
         assert_at_least(whole, samples, workload.share)
 
+    @pytest.mark.alone
     def test_wall_mode(self, build, user):
         root = make_root({"/waits": build("waits.c", "-static", compiler="musl-gcc")})
         command = ["/takibi", "record", "--mode", "wall", "-F", 499, "/waits", 2]

@@ -29,6 +29,7 @@ def run_minitest(gem, pattern, *options, settings=()):
 
 
 @pytest.mark.everywhere
+@pytest.mark.alone
 def test_minitest(gem):
     run_minitest(gem, "*_test.rb")
 
@@ -51,6 +52,7 @@ def test_one_thread_with_gc(gem):
     assert under(recording, "Single#allocates", GC) > 0 == under(recording, "Single#computes", GC)
 
 
+@pytest.mark.alone
 def test_threads_in_wall_time(gem):
     recording = gem.profile("wall", "threads.rb", 2)
 

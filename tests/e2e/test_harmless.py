@@ -17,6 +17,7 @@ def states(pid):
 
 
 @pytest.mark.parametrize("mode", ["cpu", "wall", "offcpu"])
+@pytest.mark.alone
 def test_no_eintr_no_lost_signal_and_the_right_status(sampler, build, mode):
     words = ["--sampler", sampler, "--mode", mode, "-F", 1999]
     recording = record(*words, "--", build("touchy.c"), 1.5, status=7)

@@ -38,6 +38,7 @@ def inside(folder):
 
 
 @pytest.mark.parametrize("time", ["cpu", "wall"])
+@pytest.mark.alone
 def test_shares_labels_and_markers(inside, as_nobody, time):
     truth = summed_truth(inside(time, **as_nobody).stdout)
     recording = Recording()

@@ -55,6 +55,7 @@ def test_threads_on_the_cpu(profile, ruby):
 
 
 @pytest.mark.everywhere
+@pytest.mark.alone
 def test_waiting_for_the_gvl_is_told_from_sleep_and_io(profile, ruby):
     recording = profile("--mode", "wall", *ruby.command("threads.rb", 2))
     truth = truth_of(recording)
@@ -73,6 +74,7 @@ def test_waiting_for_the_gvl_is_told_from_sleep_and_io(profile, ruby):
 
 
 @pytest.mark.parametrize("mode", ["cpu", "wall"])
+@pytest.mark.alone
 def test_time_in_c(profile, ruby, build, mode):
     command = ruby.command("extension.rb", 1.5, options=ruby.extension(build))
     recording = profile("--mode", mode, *command)
@@ -153,6 +155,7 @@ def test_forked_workers(profile, ruby):
 
 
 @pytest.mark.everywhere
+@pytest.mark.alone
 def test_m_n_threads_even_while_parked(profile, ruby):
     """Before 3.3 the setting does nothing, and the figures are the same."""
     command = ruby.command("concurrency.rb", 2, "threads")
@@ -233,6 +236,7 @@ class TestOnOneRuby:
         assert_whole(recording)
 
     @pytest.mark.usefixtures("root", "ruby")
+    @pytest.mark.alone
     def test_rails_under_load(self, sampler, spawn):
         puma, url = rails.start_app(spawn)
         load = spawn("wrk", "-t1", "-c4", "-d600s", f"{url}/index")

@@ -110,6 +110,7 @@ def test_record_fails_in_doctors_words(as_nobody, spawn, shapes):
         assert re.sub(r"^ *(\w+: )?", "", line) in verdict
 
 
+@pytest.mark.alone
 def test_doctor_names_locked_memory(as_nobody, spawn):
     def lock_nothing():
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))

@@ -18,6 +18,7 @@ from support import (
     wait_until,
 )
 
+pytestmark = pytest.mark.alone
 WAITS = ["sleeps", "reads_socket", "waits_for_lock"]
 
 

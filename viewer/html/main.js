@@ -52,7 +52,7 @@ class Page {
       writeState(
         Object.assign(this.model.state, changes),
         DEFAULTS,
-        !("search" in changes || "func" in changes) || "view" in changes,
+        !(changes.search || "func" in changes) || "view" in changes,
       );
       this.update();
     };
