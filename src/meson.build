@@ -146,6 +146,7 @@ core_sources = files(
   'sampler/perf_replay.c',
   'sampler/perf_sample.c',
   'sampler/ptrace.c',
+  'sampler/reaper.c',
   'sampler/refusal.c',
   'sampler/residents.c',
   'sampler/roster.c',

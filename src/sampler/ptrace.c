@@ -7,11 +7,13 @@
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
 
 #include "base/clock.h"
 #include "sampler/arch/tracee.h"
+#include "sampler/reaper.h"
 #include "sampler/refusal.h"
 #include "sampler/residents.h"
 #include "sampler/sampler.h"
@@ -41,6 +43,8 @@ struct ptrace_sampler {
 	struct tk_roster *roster;
 	struct tk_tracker tracker;
 	TK_VEC(struct request) requests;
+	struct tk_reaper reaper; /* for those */
+	bool is_unguarded;       /* it has missed one, so no more are made until all are served */
 	struct tk_buffer scratch;
 	int child_signal_fd;
 	struct tk_sched seen; /* all that the roster saw threads gain */
@@ -79,15 +83,23 @@ static struct tk_sampler *open_ptrace(const struct tk_sampling *sampling, struct
 	sigemptyset(&child_signal);
 	sigaddset(&child_signal, SIGCHLD);
 	tracer->base.ops = &tk_sampler_ptrace;
+	tracer->reaper = (struct tk_reaper)TK_REAPER_EMPTY;
 	tracer->child_signal_fd = signalfd(-1, &child_signal, SFD_CLOEXEC | SFD_NONBLOCK);
 	return &tracer->base;
+}
+
+static bool is_traced_by_us(pid_t tid)
+{
+	struct tk_proc_status status;
+
+	return tk_proc_status(tid, &status) && status.tracer == syscall(SYS_gettid);
 }
 
 static bool follow(struct tk_sampler *sampler, pid_t pid, pid_t tid, struct tk_error *err)
 {
 	struct ptrace_sampler *tracer = from_base(sampler);
 
-	if (!tk_may_trace(tid, true, err))
+	if (!tk_may_trace(tid, !is_traced_by_us(tid), err))
 		return false;
 	tracer->first_pid = tracer->first_pid ?: pid;
 	return tk_tracker_get(&tracer->tracker, pid) || tk_fail_memory(err);
@@ -162,19 +174,24 @@ static bool runs_privileged_program(pid_t pid)
 	       getxattr(path, "security.capability", NULL, 0) > 0;
 }
 
-/* `status` is the signal, with the ptrace event above it. */
-static void serve_stop(struct ptrace_sampler *tracer, const struct request *request, pid_t tid,
-                       int status, struct tk_events *events)
+/* `status` is the signal, with the ptrace event above it. False if the thread has been killed
+ * meanwhile, and so stays ours until we reap it. */
+static bool serve_stop(struct ptrace_sampler *tracer, const struct request *request, int status,
+                       struct tk_events *events)
 {
+	pid_t tid = request->tid;
 	int event = status >> 8;
 
+	/* A thread whose id an exec has changed obeys only once its stop has been taken for good. */
+	if (event == PTRACE_EVENT_EXEC)
+		waitid(P_PID, (id_t)tid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
 	/* An exec that began as we attached was denied the program's privileges. */
 	if (event == PTRACE_EVENT_EXEC && runs_privileged_program(tid))
 		tk_tracee_repeat_exec(tid);
 	if (event != PTRACE_EVENT_EXEC)
 		take_sample(tracer, request, events);
 	/* Without an event it stopped for a signal of its own, which is handed on. */
-	ptrace(PTRACE_DETACH, tid, NULL, tk_map_pointer(event ? 0 : (uint64_t)status));
+	return ptrace(PTRACE_DETACH, tid, NULL, tk_map_pointer(event ? 0 : (uint64_t)status)) == 0;
 }
 
 static bool peek(pid_t tid, siginfo_t *info)
@@ -184,21 +201,22 @@ static bool peek(pid_t tid, siginfo_t *info)
 }
 
 /* True once the thread is no longer ours. events may be NULL. */
-static bool serve(struct ptrace_sampler *tracer, const struct request *request,
-                  struct tk_events *events)
+static bool serve(struct ptrace_sampler *tracer, struct request *request, struct tk_events *events)
 {
 	struct tk_proc_status status;
 	siginfo_t info;
 
 	/* A thread that execs takes on the id of its process. */
-	if (!peek(request->tid, &info) && !(peek(request->pid, &info) && info.si_code == CLD_TRAPPED))
-		return true;
+	if (!peek(request->tid, &info)) {
+		if (request->tid == request->pid || !is_traced_by_us(request->pid))
+			return true;
+		request->tid = request->pid;
+		return false;
+	}
 	if (!info.si_pid)
 		return false;
-	if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED) {
-		serve_stop(tracer, request, info.si_pid, info.si_status, events);
-		return true;
-	}
+	if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED)
+		return serve_stop(tracer, request, info.si_status, events);
 	/* Its parent hears of the exit only after we have. Our own child's status is not ours to take.
 	 */
 	if (info.si_pid != request->pid || !tk_proc_status(info.si_pid, &status) ||
@@ -213,10 +231,18 @@ static void collect(struct tk_sampler *sampler, struct tk_events *events)
 	size_t kept = 0;
 
 	for (size_t i = 0; i < tracer->requests.len; i++) {
-		if (!serve(tracer, &tracer->requests.at[i], events))
-			tracer->requests.at[kept++] = tracer->requests.at[i];
+		struct request request = tracer->requests.at[i];
+		/* Our own child can be waited for even if an exec has put another thread in its place. */
+		bool is_over = serve(tracer, &request, events) ||
+		               (request.tid == request.pid && !is_traced_by_us(request.pid));
+
+		if (is_over || request.tid == request.pid)
+			tk_reaper_forget(&tracer->reaper, tracer->requests.at[i].tid);
+		if (!is_over)
+			tracer->requests.at[kept++] = request;
 	}
 	tracer->requests.len = kept;
+	tracer->is_unguarded &= kept > 0;
 }
 
 static bool is_requested(const struct ptrace_sampler *tracer, pid_t tid)
@@ -265,7 +291,8 @@ static void request_stop(struct ptrace_sampler *tracer, struct tk_watched *threa
 		                       thread->sched.delay_ns };
 	struct tk_error why;
 
-	if (!process || !tk_vec_reserve(&tracer->requests, tracer->requests.len + 1))
+	if (!process || tracer->is_unguarded ||
+	    !tk_vec_reserve(&tracer->requests, tracer->requests.len + 1))
 		return;
 	if (process->checks_for_leaks) {
 		tk_error_set(&why, 0, "its LeakSanitizer would fail under a tracer");
@@ -292,6 +319,8 @@ static void request_stop(struct ptrace_sampler *tracer, struct tk_watched *threa
 	while (!serve(tracer, &request, events)) {
 		if (tk_now_ns() >= until_ns) {
 			tracer->requests.at[tracer->requests.len++] = request;
+			tracer->is_unguarded =
+				request.tid != request.pid && !tk_reaper_watch(&tracer->reaper, request.tid);
 			return;
 		}
 	}
@@ -371,6 +400,7 @@ static void close_ptrace(struct tk_sampler *sampler)
 	for (uint64_t until_ns = tk_now_ns() + LAST_WAIT_NS;
 	     tracer->requests.len && tk_now_ns() < until_ns; collect(sampler, NULL))
 		wait_for_stops(sampler, -1, TK_MS);
+	tk_reaper_clear(&tracer->reaper);
 	tk_tracker_clear(&tracer->tracker);
 	tk_vec_clear(&tracer->requests);
 	tk_buffer_clear(&tracer->scratch);

@@ -40,7 +40,7 @@ def test_times(night, monkeypatch):
     assert (whole["samples"], whole["duration_ns"]) == (11 * 60 * 35 + 3000, 16 * 60e9)
     assert whole["threads"] == 1
     assert count(*incident) == 60 * 85
-    assert "from 2026-03-01 03:12:00 to 03:13:00" in takibi("report", "folder", *incident).stdout
+    assert "From 2026-03-01 03:12:00 to 03:13:00" in takibi("report", "folder", *incident).stdout
     assert count("--since", START + 4 * 60 + 30, "--until", "2026-03-01T03:10:10.0Z") == 40 * 35
     assert count("--until", "2026-03-01T12:00:01+09:00") == 35
     assert count("--since", "2026-03-01", "--from", "12m", "--to", "13m", name="backtrack") == 3000

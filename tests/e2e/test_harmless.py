@@ -61,6 +61,15 @@ def test_no_thread_stays_stopped_after_kill_9(spawn, build):
     assert target.poll() is None
 
 
+@pytest.mark.parametrize(("runs", "execs"), [(1, 40), (20, 0)], ids=["exec", "exit"])
+def test_an_end_that_kills_traced_threads_is_not_held_up(shapes, runs, execs):
+    script = f"for i in $(seq {runs}); do {shapes} execs_among_threads 0.003 {execs}; done"
+    done = run(TAKIBI, *PTRACE, "-F", 4999, "sh", "-c", script, timeout=120)
+
+    assert len(done.stdout.split()) == runs * (execs + 1)
+    assert "alone" not in done.stderr
+
+
 def test_setuid_programs_keep_their_privileges(build, as_nobody):
     program = build("privileged.c")
     shutil.copy(program, "setuid")

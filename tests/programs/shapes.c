@@ -95,6 +95,39 @@ static KEEP void thread_execs(void)
 	pthread_join(thread, NULL);
 }
 
+static KEEP void *spin_for_ever(void *unused)
+{
+	for (;;)
+		COUNT_TO(1000000);
+	return unused;
+}
+
+static KEEP void *exec_once_less(void *unused)
+{
+	char left[24];
+
+	leaf();
+	snprintf(left, sizeof(left), "%ld", argument - 1);
+	if (argument)
+		execl("/proc/self/exe", arguments[0], arguments[1], arguments[2], left, NULL);
+	exit(0);
+	return unused;
+}
+
+/* So many times, from its first thread and another by turns. Each kills threads that wait for a
+ * CPU. */
+static KEEP void execs_among_threads(void)
+{
+	pthread_t thread;
+
+	for (int i = 0; i < 6; i++)
+		pthread_create(&thread, NULL, spin_for_ever, NULL);
+	if (argument % 2)
+		exec_once_less(NULL);
+	pthread_create(&thread, NULL, exec_once_less, NULL);
+	spin_for_ever(NULL);
+}
+
 static KEEP void main_exits_first(void)
 {
 	pthread_t thread;
@@ -250,6 +283,7 @@ int main(int argc, char **argv)
 		SHAPE(realigned),
 		SHAPE(threads),
 		SHAPE(thread_execs),
+		SHAPE(execs_among_threads),
 		SHAPE(main_exits_first),
 		SHAPE(forks),
 		SHAPE(in_handler),
