@@ -1,8 +1,14 @@
 """What the benchmarks share."""
 
+import dataclasses
+import os
+import re
 import statistics
+import subprocess
+import time
+from pathlib import Path
 
-from support import run
+from support import cpu_seconds, run, start
 
 ROUNDS = 15
 PERF = ["perf", "record", "-F", 999, "-e", "cpu-clock", "-N", "-o", "perf.data"]
@@ -19,6 +25,29 @@ def in_rounds(profilers, *command, read=lambda done: done.stdout, rounds=ROUNDS)
         for name, printed in numbers.items():
             printed += map(float, read(run(*profilers.get(name, []), *command)).split())
     return numbers
+
+
+@dataclasses.dataclass
+class Watched:
+    """A command's first process, without its children."""
+
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+    printed: str
+
+
+def watch(*command):
+    began, peak_kb = time.monotonic(), 0
+    with open("printed", "w") as printed:
+        process = start(*command, stdout=printed, stderr=subprocess.DEVNULL)
+    while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+        found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+        peak_kb = int(found[1]) if found else peak_kb
+        time.sleep(0.01)
+    seconds, used = time.monotonic() - began, cpu_seconds(process.pid)
+    assert process.wait() == 0
+    return Watched(seconds, used, peak_kb * 1024 / 1e6, Path("printed").read_text())
 
 
 class Figure(float):

@@ -3,17 +3,15 @@
 import json
 import os
 import statistics
-import subprocess
 import time
 from pathlib import Path
 
 import workloads
-from measure import PERF, Figure, beyond_alone, in_rounds, show
+from measure import PERF, Figure, beyond_alone, in_rounds, show, watch
 from support import (
     ENTRY_NAMES,
     TAKIBI,
     Recording,
-    cpu_seconds,
     record,
     run,
     start,
@@ -77,31 +75,22 @@ def stacks(build):
         show(make.__name__, text, f"bpf at least {100 * workload.share:g}")
 
 
-def watch(build, *profiler):
-    """Runs the long compile. Gives when it ended, and the profiler's own CPU time and peak size."""
-    timed = [build("timed.c"), "usage.json", *workloads.compile_heavy("g++", 6)]
-    process = start(*profiler, "--", *timed, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    peak_kb = 0
-    while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-        for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
-            if line.startswith("VmHWM"):
-                peak_kb = int(line.split()[1])
-        time.sleep(0.005)
-    own_seconds = cpu_seconds(process.pid)
-    assert process.wait() == 0
+def watch_compile(build, *profiler):
+    """Runs the long compile. Gives when it ended, and the profiler's share of a core and peak size."""
+    own = watch(*profiler, "--", build("timed.c"), "usage.json", *workloads.compile_heavy("g++", 6))
     usage = json.loads(Path("usage.json").read_text())
-    return usage["end"], own_seconds / (usage["end"] - usage["start"]), peak_kb / 1000
+    return usage["end"], own.cpu_seconds / (usage["end"] - usage["start"]), own.peak_mb
 
 
 def compiler(build):
     """A long g++ compile at 999 Hz: takibi (median of 3), and perf with DWARF stacks."""
     rows = []
     for _ in range(3):
-        end, core, peak_mb = watch(build, TAKIBI, "record")
+        end, core, peak_mb = watch_compile(build, TAKIBI, "record")
         size = os.path.getsize("takibi.tkb") / Recording().summary["samples"]
         rows.append((time_of("takibi.html") - end, size, 100 * core, peak_mb))
     ours = [Figure(column) for column in zip(*rows, strict=True)]
-    end, core, peak_mb = watch(build, *PERF, "--call-graph", "dwarf,65528")
+    end, core, peak_mb = watch_compile(build, *PERF, "--call-graph", "dwarf,65528")
     samples = run("perf", "script", "-i", "perf.data", "--no-inline", "-F", "ip,sym").stdout.count(
         "\n\n"
     )
@@ -162,10 +151,23 @@ def sleepers(build):
     with start(build("shapes.c"), "sleepers", 600, 1000) as target:
         try:
             wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) > 1000)
-            for sampler in SAMPLERS:
-                words = ["--sampler", sampler, "--mode", "wall", "-d", 10, "-p", target.pid]
-                used = json.loads(run(TAKIBI, "stat", "--json", TAKIBI, "record", *words).stdout)
-                show(sampler, f"{100 * used['utilisation']['mean']:.2f}", "at most 5")
+            used = {sampler: [] for sampler in SAMPLERS}
+            for sampler in SAMPLERS * 3:
+                own = watch(
+                    TAKIBI,
+                    "record",
+                    "--sampler",
+                    sampler,
+                    "--mode",
+                    "wall",
+                    "-d",
+                    10,
+                    "-p",
+                    target.pid,
+                )
+                used[sampler].append(100 * own.cpu_seconds / own.seconds)
+            for sampler, percents in used.items():
+                show(sampler, f"{Figure(percents):.1f}", "at most 5")
         finally:
             target.kill()
 
@@ -175,10 +177,10 @@ def ping_pong(build):
     profilers = {name: [TAKIBI, "record", "--sampler", name, "--mode", "wall"] for name in SAMPLERS}
     profilers["perf record -g, on the CPU only"] = [*PERF, "-g", "--"]
     tenths = in_rounds(profilers, build("ping_pong.c"), 1)
-    alone = statistics.quantiles(tenths.pop("alone"))[2]
-    for name, trips in tenths.items():
-        loss = 100 * (1 - statistics.quantiles(trips)[2] / alone)
-        show(name, f"{loss:.1f}", "at most 10" if name in SAMPLERS else "")
+    percent = statistics.quantiles(tenths["alone"])[2] / 100
+    fewer = beyond_alone({name: [-count for count in trips] for name, trips in tenths.items()})
+    for name, trips in fewer.items():
+        show(name, f"{trips.per(percent):.1f}", "at most 10" if name in SAMPLERS else "")
 
 
 def startup(_build):

@@ -9,6 +9,7 @@ import conversions
 import inside
 import java
 import native
+import peers
 import tenfold
 from support import Builder
 
@@ -20,6 +21,7 @@ def main(names):
     known = {
         bench.__name__: bench
         for bench in (
+            *peers.BENCHES,
             *native.BENCHES,
             *tenfold.BENCHES,
             *ruby.BENCHES,

@@ -2,28 +2,11 @@
 
 import os
 import re
-import subprocess
-import time
-from pathlib import Path
 
-from measure import PERF, beyond_alone, in_rounds, show
-from support import PROGRAMS, TAKIBI, Recording, run, start
+from measure import PERF, beyond_alone, in_rounds, show, watch
+from support import PROGRAMS, TAKIBI, Recording, run
 
 DEBUG_BYTES = 500e6
-
-
-def watched(*words):
-    """Records, and gives the recording, takibi's peak in MB, and the seconds that it all took."""
-    began = time.monotonic()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = start(TAKIBI, "record", *words, **quiet)
-    peak_kb = 0
-    while process.poll() is None:
-        found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-        peak_kb = int(found[1]) if found else peak_kb
-        time.sleep(0.02)
-    assert process.returncode == 0
-    return Recording(), peak_kb * 1024 / 1e6, time.monotonic() - began
 
 
 def crowds(build):
@@ -38,8 +21,8 @@ def crowds(build):
     }
     for label, words in cases.items():
         for sampler in ("bpf", "perf"):
-            recording, peak, _ = watched("--sampler", sampler, *words)
-            facts = recording.summary
+            peak = watch(TAKIBI, "record", "--sampler", sampler, *words).peak_mb
+            facts = Recording().summary
             due = facts["cpu_time_ns"] * facts["frequency_hz"] / 1e9
             told = 100 * (facts["samples"] + facts["lost_samples"]) / due
             figures = f"{facts['samples']}  {facts['lost_samples']}  {told:.0f}%  {peak:.0f} MB"
@@ -57,13 +40,15 @@ def large_binary(_build):
     run(*link, *["heavy.o"] * copies, "-o", "large")
     os.sync()
     show("its size, MB", f"{os.path.getsize('large') / 1e6:.0f}")
-    recording, peak, seconds = watched("./large", 1, 2800)
+    own = watch(TAKIBI, "record", "./large", 1, 2800)
     assert any(
         re.match(r"lost_in:\d", name)
-        for s in recording.viewed("--lines").stacks
+        for s in Recording().viewed("--lines").stacks
         for name in s.frames
     )
-    show("a run of 1 s, to its graph: seconds, and peak MB", f"{seconds:.2f}  {peak:.0f}")
+    show(
+        "a run of 1 s, to its graph: seconds, and peak MB", f"{own.seconds:.2f}  {own.peak_mb:.0f}"
+    )
     profilers = {"takibi": [TAKIBI, "record", "--"], "perf record -g": [*PERF, "-g", "--"]}
     for name, value in beyond_alone(in_rounds(profilers, "./large", 1, 2800, rounds=6)).items():
         show(f"microseconds that it loses a sample to {name}", f"{value.per(999):.1f}")

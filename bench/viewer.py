@@ -5,7 +5,7 @@ import statistics
 import time
 from pathlib import Path
 
-from measure import show
+from measure import Figure, show
 from playwright.sync_api import sync_playwright
 from support import READERS, launch_browser, takibi
 from tkb import METRICS, SAMPLES, Tkb
@@ -82,10 +82,13 @@ def viewer(_build):
     """Seconds to open 1,000,000 samples of 100,000 stacks, and to zoom: takibi, and speedscope."""
     write_large_profile()
     takibi("report", "-o", "large.html", "-o", "large.folded")
+    runs = {time_ours: [], time_speedscope: []}
     with sync_playwright() as playwright:
-        with launch_browser(playwright, webgl=False).new_page() as page:
-            ours = time_ours(page)
-        theirs = time_speedscope(launch_browser(playwright).new_page())
+        for timer in [*runs] * 3:
+            browser = launch_browser(playwright, webgl=timer is time_speedscope)
+            runs[timer].append(timer(browser.new_page()))
+            browser.close()
+    ours, theirs = (map(Figure, zip(*times, strict=True)) for times in runs.values())
     for label, own, peer, limit in zip(("open", "zoom"), ours, theirs, (2, 0.1), strict=True):
         show(label, f"{own:.3f} / {peer:.3f}", f"ratio {own / peer:.2f}; at most {limit}")
     sizes = [Path(name).stat().st_size / 1e6 for name in ("large.html", "large.folded")]

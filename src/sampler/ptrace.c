@@ -99,7 +99,7 @@ static bool follow(struct tk_sampler *sampler, pid_t pid, pid_t tid, struct tk_e
 {
 	struct ptrace_sampler *tracer = from_base(sampler);
 
-	if (!tk_may_trace(tid, !is_traced_by_us(tid), err))
+	if (!tk_may_trace(tid, true, err))
 		return false;
 	tracer->first_pid = tracer->first_pid ?: pid;
 	return tk_tracker_get(&tracer->tracker, pid) || tk_fail_memory(err);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/util.h"
 
@@ -165,7 +166,7 @@ bool tk_may_trace(pid_t tid, bool stop, struct tk_error *err)
 
 	if (!tk_proc_status(tid, &status) || strchr("ZX", status.state))
 		return tk_fail(err, ESRCH, "cannot trace thread %d", tid);
-	if (is_allowed && !(stop && status.tracer))
+	if (is_allowed && !(stop && status.tracer && status.tracer != syscall(SYS_gettid)))
 		return true;
 	tk_explain_trace_refusal(err, tk_circumstances_of(tid));
 	return false;

@@ -129,7 +129,8 @@ def copy_unit():
 
 
 def test_units_and_late_containers_name_services(root, shapes):
-    """The cgroup files are made up, and so is the engine, which knows the name only later. The first is older than the agent."""
+    """The cgroup files are made up, and so is the engine, which knows the name only later.
+    The first program is older than the agent."""
     container = "c0ffee" * 10 + "beef"
     cgroups = {
         "one": "0::/system.slice/system-web.slice/shop@1.service/worker",
