@@ -1,6 +1,7 @@
 """The README, followed in a minimal Debian that has nothing but a clone of the last commit."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -11,6 +12,7 @@ SETTINGS = [
     "/etc/hosts",
     "/etc/apt/apt.conf.d",
     "/etc/pip.conf",
+    "/etc/npmrc",
     "/etc/ssl/certs",
 ]
 PATH = "PATH=/usr/local/bin:/usr/bin:/usr/sbin"
@@ -25,35 +27,54 @@ def debian(tmp_path_factory):
     run("debootstrap", "--variant=minbase", suite, root, address, timeout=900)
     for path in filter(os.path.exists, SETTINGS):
         run("cp", "-rL", "--parents", "--remove-destination", path, root)
+    # The servers that the tests need are not to be started.
+    (root / "usr/sbin/policy-rc.d").write_text("#!/bin/sh\nexit 101\n")
+    (root / "usr/sbin/policy-rc.d").chmod(0o755)
     run("git", "clone", f"file://{ROOT}", root / "srv/takibi")
     yield root
     shutil.rmtree(root)
 
 
 def inside(root, script, user="root"):
-    """With mounts and processes of its own, which end with it."""
-    proxies = [
-        f"{key}={value}" for key, value in os.environ.items() if key.lower().endswith("_proxy")
+    """With mounts and processes of its own, which end with it. Containers need a real root."""
+    network = [
+        f"{key}={value}"
+        for key, value in os.environ.items()
+        if re.search("_proxy$|_cert", key.lower())
     ]
-    mounts = (
-        f"mount --bind {root} {root}; mount --rbind /dev {root}/dev; mount --rbind /sys {root}/sys"
-    )
-    enter = f'{mounts}; mount -t proc none {root}/proc; exec chroot --userspec={user} {root} "$@"'
-    return run(
+    enter = f"""
+        mount --bind {root} {root}; cd {root}
+        mount --rbind /dev dev; mount --rbind /sys sys; mount -t proc none proc
+        pivot_root . mnt; umount -l mnt; exec chroot --userspec={user} / "$@"
+    """
+    done = run(
         *("unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-ec", enter, "sh"),
-        *("env", "-i", PATH, "HOME=/tmp", *proxies, "sh", "-ec", script),
+        *("env", "-i", PATH, *network, "sh", "-ec", script),
         timeout=3000,
+        status=None,
     )
+    print(done.stdout, done.stderr)
+    assert done.returncode == 0
+    return done
 
 
-def test_the_demo_as_root_and_then_as_a_user(debian):
-    assert "./dev demo" in (ROOT / "README.md").read_text()
+def test_as_root(debian):
+    assert {"./dev demo", "./dev test"} <= set(
+        re.findall(r"^\./dev \w+", (ROOT / "README.md").read_text(), re.M)
+    )
     assert not (debian / "usr/bin/cc").exists()
     inside(debian, "cd /srv/takibi; ./dev demo; meson install -C build; takibi record sleep 0.1")
 
     assert Recording(debian / "srv/takibi/build/demo.tkb").count("main") > 100
-    run("git", "clone", f"file://{ROOT}", debian / "srv/mine")
-    run("chown", "-R", "1000:1000", debian / "srv/mine")
-    done = inside(debian, "cd /srv/mine; ./dev demo", "1000:1000")
-    assert "installing" not in done.stderr
-    assert Recording(debian / "srv/mine/build/demo.tkb").count("main") > 100
+    assert "needs root" not in inside(debian, "cd /srv/takibi; HOME=/root ./dev test").stdout
+
+
+def test_as_a_user_once_the_packages_are_there(debian):
+    inside(debian, "useradd --create-home --uid 1000 tester")
+    run("git", "clone", f"file://{ROOT}", debian / "home/tester/takibi")
+    run("chown", "-R", "1000:1000", debian / "home/tester")
+    done = inside(debian, "export HOME=/home/tester; cd ~/takibi; ./dev demo; ./dev test", "tester")
+
+    assert "missing packages" not in done.stderr
+    assert Recording(debian / "home/tester/takibi/build/demo.tkb").count("main") > 100
+    assert re.search(r"^SKIPPED .*::test_\w+.*this needs root", done.stdout, re.M)
