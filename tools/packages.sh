@@ -145,7 +145,7 @@ need_readers() {
 	echo "dev: installing the packages of tests/peers/package.json into build/readers" >&2
 	mkdir -p build/readers
 	cp tests/peers/package.json build/readers
-	npm install --silent --no-package-lock --ignore-scripts --prefix build/readers
+	quietly build/npm.log npm install --no-package-lock --ignore-scripts --prefix build/readers
 	cp tests/peers/package.json build/readers/installed
 }
 
@@ -153,6 +153,6 @@ need_node_packages() {
 	cmp -s package-lock.json node_modules/package-lock.json && return
 	need_command npm npm
 	echo "dev: installing the packages of package.json into node_modules" >&2
-	npm ci --silent
+	quietly build/npm.log npm ci
 	cp package-lock.json node_modules/
 }

@@ -14,6 +14,7 @@ SETTINGS = [
     "/etc/pip.conf",
     "/etc/npmrc",
     "/etc/ssl/certs",
+    "/usr/local/share/ca-certificates",
 ]
 PATH = "PATH=/usr/local/bin:/usr/bin:/usr/sbin"
 
