@@ -55,7 +55,7 @@ need_test_packages() {
 		xz-utils redis-server redis-tools python3 python3-venv util-linux mount podman runc \
 		nginx-light wrk libcap2-bin strace ruby ruby-dev bundler ruby-railties ruby-activerecord ruby-activejob \
 		default-jdk-headless puma ruby-mysql2 mariadb-server ruby-stackprof \
-		systemd man-db zsh fish
+		systemd man-db zsh fish git
 	need_command go golang-go
 	need_command rustc rustc
 	need_command node nodejs

@@ -46,15 +46,25 @@ static bool describe_go(struct tk_sites *sites, struct tk_site *site)
 	struct tk_go_function function;
 	struct tk_rule rule;
 
+	/* Before Go 1.21, the way back from C is marked by this function's very first address. */
+	if (tk_go_find(go, site->next_elf_addr, &function) &&
+	    is_named(&function, "runtime.systemstack_switch"))
+		site->elf_addr = site->next_elf_addr;
 	if (!tk_go_find(go, site->elf_addr, &function))
 		return false;
 	int32_t size = tk_go_frame_size(go, &function, site->elf_addr);
 	site->can_be_returned_to = true;
+	site->is_frameless = !size;
+	/* Until then these two changed stacks without a frame. */
+	bool has_switched = size
+	                        ? function.switches_stack && !is_named(&function, "runtime.cgocallback")
+	                        : is_named(&function, "runtime.systemstack") ||
+	                              is_named(&function, "runtime.asmcgocall");
 	/* mcall and morestack leave their goroutine behind, and start the scheduler's stack afresh. */
 	if ((function.outermost && !is_named(&function, "runtime.sigtramp")) ||
 	    is_named(&function, "runtime.mcall") || is_named(&function, "runtime.morestack")) {
 		site->method = TK_METHOD_ENTRY;
-	} else if (function.switches_stack && size > 0 && !is_named(&function, "runtime.cgocallback")) {
+	} else if (has_switched) {
 		sites->arch->frame_pointer_rule(&rule);
 		set_rule(sites, site, TK_METHOD_GO, &rule);
 	} else if (size >= 0 && size < INT32_MAX / 2) {

@@ -138,6 +138,18 @@ static bool add_frame(struct tk_walk *walk, uint32_t site, uint64_t mem_addr, ui
 	       tk_vec_push(&walk->unwinder->frames, (struct tk_unwound){ site, mem_addr, sp });
 }
 
+/* The frame pointer leads from a frameless function to its caller's caller, whose call tells what
+ * lies between, unless it is indirect. */
+static bool add_skipped_frame(struct tk_walk *walk, uint32_t site, uint64_t mem_addr)
+{
+	const struct tk_site *from = tk_sites_checked(walk->sites, site);
+	uint64_t start_mem_addr = mem_addr - from->next_elf_addr + from->call.target_elf_addr;
+	uint32_t skipped =
+		from->call.target_elf_addr ? tk_walk_find_site(walk, start_mem_addr, false) : 0;
+
+	return add_frame(walk, skipped, skipped ? start_mem_addr : 0, 0);
+}
+
 /* The index in fp_chain of the return address beside this frame pointer, or 0. */
 static size_t place_in_chain(const struct tk_walk *walk, uint64_t wanted_fp)
 {
@@ -163,9 +175,14 @@ static bool follow_chain(struct tk_walk *walk, const struct tk_cursor *frame)
 	/* A guide's code need not keep one. */
 	if (walk->guide && walk->guide->code_size)
 		return false;
-	for (; i && i < chain->len && tk_walk_site(walk, site)->has_frame_pointer; i++) {
+	for (; i && i < chain->len; i++) {
+		bool skips = tk_walk_site(walk, site)->is_frameless;
+
+		if (!skips && !tk_walk_site(walk, site)->has_frame_pointer)
+			return false;
 		site = tk_walk_find_site(walk, chain->at[i], true);
 		if (!tk_sites_checked(walk->sites, site)->can_be_returned_to ||
+		    (skips && !add_skipped_frame(walk, site, chain->at[i])) ||
 		    !add_frame(walk, site, chain->at[i], 0))
 			return false;
 		if (tk_walk_site(walk, site)->method == TK_METHOD_ENTRY)
@@ -186,6 +203,10 @@ static enum tk_stop walk_up(struct tk_walk *walk, struct tk_cursor *frame, struc
 			return TK_STOP_TOO_DEEP;
 		if (stop)
 			return stop;
+		const struct tk_site *left = tk_walk_site(walk, frame->site);
+		if (left->is_frameless && left->has_frame_pointer &&
+		    !add_skipped_frame(walk, caller->site, caller->regs.pc))
+			return TK_STOP_TOO_DEEP;
 		struct tk_cursor *spare = frame;
 		frame = caller;
 		caller = spare;

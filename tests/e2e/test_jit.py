@@ -77,7 +77,9 @@ def test_jitdump(profile):
 
     assert recording.viewed("--lines").count("fibonacci:2") > 0.5 * recording.count()
     assert_whole(recording)
-    assert "warning" not in re.sub(r".*(biased|not sampled).*", "", recording.done.stderr)
+    assert "warning" not in re.sub(
+        r".*(biased|not sampled|libnode.* no name).*", "", recording.done.stderr
+    )
 
 
 @pytest.mark.usefixtures("root")

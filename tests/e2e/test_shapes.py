@@ -210,6 +210,9 @@ def test_go_that_calls_c_that_calls_go(profile, build):
     recording = profile(build("callback.go", compiler="go"))
 
     assert {path[-2:] for path in recording.paths_to("cLeaf")} == {("cMiddle", "cLeaf")}
+    assert {path[-4] for path in recording.paths_to("cLeaf") if path[0] == GO_START[0]} == {
+        "runtime.cgocall"
+    }
     for leaf in ("cLeaf", "main.goLeaf"):
         whole = [s for s in recording.stacks if leaf in s.frames and s.frames[:3] == GO_START]
         assert_at_least(sum(stack.count for stack in whole), recording.count(leaf), 0.99)
