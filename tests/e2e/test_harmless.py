@@ -67,7 +67,7 @@ def test_an_end_that_kills_traced_threads_is_not_held_up(shapes, runs, execs):
     done = run(TAKIBI, *PTRACE, "-F", 4999, "sh", "-c", script, timeout=120)
 
     assert len(done.stdout.split()) == runs * (execs + 1)
-    assert "alone" not in done.stderr
+    assert "another tracer" not in done.stderr
 
 
 def test_setuid_programs_keep_their_privileges(build, as_nobody):
