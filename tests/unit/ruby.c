@@ -39,6 +39,18 @@ TEST(a_getter_leads_to_its_member)
 	assert_int_equal(getter.mem_addr, 0);
 }
 
+TEST(a_getter_may_have_a_frame_and_call_another)
+{
+	/* endbr64; push %rbp; mov %rsp,%rbp; call 1f; mov 8(%rax),%rax; pop %rbp; ret;
+	 * 1: lea DATA(%rip),%r8; mov (%r8),%rax; ret */
+	static const char code[] = "\xf3\x0f\x1e\xfa\x55\x48\x89\xe5\xe8\x06\0\0\0\x48\x8b\x40\x08"
+							   "\x5d\xc3\x4c\x8d\x05\xe6\0\0\0\x49\x8b\0\xc3";
+	struct tk_getter getter;
+
+	assert_int_equal(run_getter(BYTES(code), DATA + 0x100, &getter), TK_GETTER_FOUND);
+	assert_int_equal(getter.mem_addr, DATA + 0x108);
+}
+
 TEST(a_getter_that_computes_is_not_believed)
 {
 	/* mov DATA(%rip),%rax; add %rax,%rax; ret */
@@ -92,5 +104,6 @@ TEST(a_layout_serves_one_minor_version)
 	assert_null(tk_ruby_layout_for("2.7.8"));
 }
 
-RUN(T(a_getter_leads_to_its_member), T(a_getter_that_computes_is_not_believed), T(origins),
-    T(commands_that_suggest_ruby), T(a_layout_serves_one_minor_version))
+RUN(T(a_getter_leads_to_its_member), T(a_getter_may_have_a_frame_and_call_another),
+    T(a_getter_that_computes_is_not_believed), T(origins), T(commands_that_suggest_ruby),
+    T(a_layout_serves_one_minor_version))

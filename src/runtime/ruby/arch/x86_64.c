@@ -4,12 +4,19 @@
 #define MAX_INSTRUCTIONS 48
 #define WORD 8
 
-/* Enough of a CPU for a getter. Registers go by their numbers in instructions. */
+/* The operations that an instruction's `extension` chooses. */
+enum {
+	CALL = 2,
+	AND = 4,
+	JMP = 4,
+	SHR = 5,
+};
+
+/* Enough of a CPU for a getter. */
 struct machine {
 	const struct tk_remote *remote;
-	uint64_t pc;
 	uint64_t return_mem_addr; /* of the one call that may be open */
-	uint64_t regs[16];
+	uint64_t regs[TK_X86_NO_REG];
 	struct tk_getter *getter;
 	enum tk_getter_result result;
 	bool has_stopped;
@@ -21,107 +28,119 @@ static void stop(struct machine *m, enum tk_getter_result result)
 	m->has_stopped = true;
 }
 
-static bool skips(struct tk_reader *r, const char *bytes, size_t operand_len)
+static bool works_on(const struct tk_x86_insn *insn, enum tk_x86_reg reg)
 {
-	size_t len = strlen(bytes);
-
-	if (tk_reader_left(r) < len + operand_len || memcmp(r->data + r->pos, bytes, len) != 0)
-		return false;
-	tk_reader_skip(r, len + operand_len);
-	return true;
+	return !insn->in_memory && insn->base == reg;
 }
 
 /* The making and unmaking of a frame, a test for null that is not taken, and a mask. */
-static bool skips_the_irrelevant(struct tk_reader *r)
+static bool is_irrelevant(const struct tk_x86_insn *insn)
 {
-	return skips(r, "\xf3\x0f\x1e\xfa", 0) || skips(r, "\x55", 0) || skips(r, "\x5d", 0) ||
-	       skips(r, "\x48\x89\xe5", 0) || skips(r, "\x48\x83\xec", 1) ||
-	       skips(r, "\x48\x83\xc4", 1) || skips(r, "\x48\x85", 1) || skips(r, "\x74", 1) ||
-	       skips(r, "\x0f\x84", 4) || skips(r, "\x83\xe0\x01", 0) || skips(r, "\x24\x01", 0) ||
-	       skips(r, "\x31\xc0", 0) || skips(r, "\x0f\xb6\xc0", 0) || skips(r, "\x0f\xb7\xc0", 0);
-}
-
-/* For the forms without an index: disp(%reg) and disp(%rip). */
-static bool read_address(struct machine *m, struct tk_reader *r, uint8_t rex, unsigned *reg,
-                         uint64_t *mem_addr)
-{
-	uint8_t modrm = tk_read_u8(r);
-	unsigned mode = modrm >> 6;
-	unsigned base = modrm & 7;
-	bool is_relative = mode == 0 && base == 5;
-
-	if (mode == 3 || base == 4)
+	switch (insn->opcode) {
+	case TK_X86_0F(0x1e): /* endbr64 */
+	case TK_X86_0F(0x84): /* je */
+	case 0x74:
+		return true;
+	case 0x55: /* push */
+	case 0x5d: /* pop */
+		return insn->reg == TK_X86_RBP;
+	case 0x89: /* mov */
+		return insn->reg == TK_X86_RSP && works_on(insn, TK_X86_RBP);
+	case 0x85: /* test */
+		return !insn->in_memory;
+	case 0x83: /* and, or an add or sub for the frame */
+		return works_on(insn, TK_X86_RSP) ||
+		       (works_on(insn, TK_X86_RAX) && insn->extension == AND && insn->immediate == 1);
+	case 0x24: /* and */
+		return insn->immediate == 1;
+	case 0x31:            /* xor */
+	case TK_X86_0F(0xb6): /* movzx */
+	case TK_X86_0F(0xb7):
+		return insn->reg == TK_X86_RAX && works_on(insn, TK_X86_RAX);
+	default:
 		return false;
-	*reg = (modrm >> 3 & 7) | (rex & 4) << 1;
-	*mem_addr = (uint64_t)(mode == 2 || is_relative ? tk_read_int(r, 4)
-	                       : mode == 1              ? tk_read_int(r, 1)
-	                                                : 0);
-	*mem_addr += is_relative ? m->pc + r->pos : m->regs[base | (rex & 1) << 3];
-	return !r->bad;
+	}
 }
 
-static void run_load(struct machine *m, struct tk_reader *r)
+static uint64_t address_in(const struct machine *m, const struct tk_x86_insn *insn)
 {
-	uint8_t rex = (r->data[0] & 0xf0) == 0x40 ? tk_read_u8(r) : 0;
-	bool is_lea = skips(r, "\x8d", 0);
-	uint64_t mem_addr;
-	unsigned reg;
+	return m->regs[insn->base] + (uint64_t)insn->displacement;
+}
 
-	if (!(is_lea || skips(r, "\x8b", 0) || skips(r, "\x0f\xb6", 0) || skips(r, "\x0f\xb7", 0)) ||
-	    !read_address(m, r, rex, &reg, &mem_addr))
+static void run_load(struct machine *m, const struct tk_x86_insn *insn)
+{
+	bool is_lea = insn->opcode == 0x8d;
+	bool is_load =
+		insn->opcode == 0x8b || insn->opcode == TK_X86_0F(0xb6) || insn->opcode == TK_X86_0F(0xb7);
+
+	if (!(is_lea || is_load) || !insn->in_memory || insn->indexed || insn->base == TK_X86_RSP ||
+	    insn->base == TK_X86_NO_REG) {
 		stop(m, TK_GETTER_OBSCURE);
-	else if (is_lea)
-		m->regs[reg] = mem_addr;
-	else if (tk_remote_read(m->remote, mem_addr, &m->regs[reg], WORD))
+		return;
+	}
+	uint64_t mem_addr = address_in(m, insn);
+	if (is_lea)
+		m->regs[insn->reg] = mem_addr;
+	else if (tk_remote_read(m->remote, mem_addr, &m->regs[insn->reg], WORD))
 		*m->getter = (struct tk_getter){ mem_addr };
 	else
 		stop(m, TK_GETTER_TOO_EARLY);
 }
 
 /* A call or a jump, straight or through the GOT. */
-static bool run_branch(struct machine *m, struct tk_reader *r)
+static bool run_branch(struct machine *m, const struct tk_x86_insn *insn)
 {
-	bool is_call = skips(r, "\xe8", 0) || skips(r, "\x67\xe8", 0) || skips(r, "\xff\x15", 0);
+	bool is_indirect = insn->opcode == 0xff && insn->base == TK_X86_RIP;
+	bool is_call = is_indirect ? insn->extension == CALL : insn->opcode == 0xe8;
+	bool is_jump = is_indirect ? insn->extension == JMP : insn->opcode == 0xe9;
+	uint64_t *pc = &m->regs[TK_X86_RIP];
 
-	if (!is_call && !skips(r, "\xe9", 0) && !skips(r, "\xff\x25", 0))
+	if (!is_call && !is_jump)
 		return false;
-	bool is_indirect = r->data[0] == 0xff;
-	uint64_t target = (uint64_t)tk_read_int(r, 4);
-	uint64_t next = m->pc + r->pos;
-
 	if (is_call && m->return_mem_addr)
 		stop(m, TK_GETTER_OBSCURE);
 	if (is_call)
-		m->return_mem_addr = next;
-	m->pc = is_indirect ? tk_remote_word(m->remote, next + target) : next + target;
+		m->return_mem_addr = *pc;
+	*pc = is_indirect ? tk_remote_word(m->remote, address_in(m, insn))
+	                  : *pc + (uint64_t)insn->immediate;
 	return true;
+}
+
+static void run(struct machine *m, const struct tk_x86_insn *insn)
+{
+	bool is_shift = (insn->opcode == 0xc0 || insn->opcode == 0xc1) && insn->extension == SHR;
+
+	m->regs[TK_X86_RIP] += insn->len;
+	if (insn->opcode == 0xc3) {
+		m->regs[TK_X86_RIP] = m->return_mem_addr;
+		if (!m->return_mem_addr)
+			stop(m, m->getter->mem_addr ? TK_GETTER_FOUND : TK_GETTER_OBSCURE);
+		m->return_mem_addr = 0;
+	} else if (is_shift && works_on(insn, TK_X86_RAX)) {
+		m->getter->shift = (uint8_t)insn->immediate % 32;
+	} else if (!run_branch(m, insn) && !is_irrelevant(insn)) {
+		run_load(m, insn);
+	}
 }
 
 static void run_instruction(struct machine *m)
 {
-	uint8_t bytes[16];
-	struct tk_reader r = tk_reader_of(bytes, sizeof(bytes));
+	uint8_t bytes[TK_X86_LONGEST];
+	struct tk_x86_insn insn;
 
-	if (!tk_remote_read(m->remote, m->pc, bytes, sizeof(bytes))) {
+	if (!tk_remote_read(m->remote, m->regs[TK_X86_RIP], bytes, sizeof(bytes)))
 		stop(m, TK_GETTER_TOO_EARLY);
-	} else if (skips(&r, "\xc3", 0)) {
-		m->pc = m->return_mem_addr;
-		m->return_mem_addr = 0;
-		if (!m->pc)
-			stop(m, m->getter->mem_addr ? TK_GETTER_FOUND : TK_GETTER_OBSCURE);
-	} else if (!run_branch(m, &r)) {
-		if (skips(&r, "\xc0\xe8", 0) || skips(&r, "\xc1\xe8", 0) || skips(&r, "\x66\xc1\xe8", 0))
-			m->getter->shift = tk_read_u8(&r) % 32;
-		else if (!skips_the_irrelevant(&r))
-			run_load(m, &r);
-		m->pc += r.pos;
-	}
+	else if (!tk_x86_decode(tk_reader_of(bytes, sizeof(bytes)), &insn))
+		stop(m, TK_GETTER_OBSCURE);
+	else
+		run(m, &insn);
 }
 
 enum tk_getter_result tk_ruby_read_getter(const struct tk_remote *remote, uint64_t mem_addr,
                                           struct tk_getter *getter)
 {
-	struct machine m = { remote, mem_addr, .getter = getter, .result = TK_GETTER_OBSCURE };
+	struct machine m = { remote, .regs[TK_X86_RIP] = mem_addr, .getter = getter,
+		                 .result = TK_GETTER_OBSCURE };
 
 	*getter = (struct tk_getter){ 0 };
 	for (int i = 0; i < MAX_INSTRUCTIONS && !m.has_stopped; i++)
