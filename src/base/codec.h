@@ -40,3 +40,6 @@ extern const struct tk_codec tk_codec_zstd;
 extern const struct tk_codec tk_codec_zlib;
 extern const struct tk_codec tk_codec_gzip;
 extern const struct tk_codec tk_codec_xz;
+
+/* How the zlib and gzip codecs compress. Only a build with libdeflate has it. */
+bool tk_deflate(const void *data, size_t len, bool as_gzip, struct tk_buffer *out);

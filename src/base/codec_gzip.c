@@ -5,20 +5,9 @@
 #include "base/util.h"
 
 #if TK_HAVE_LIBDEFLATE
-#include <libdeflate.h>
-
-#define QUICK_LEVEL 3
-
 static bool compress_gzip(const void *data, size_t len, struct tk_buffer *out)
 {
-	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(QUICK_LEVEL);
-	size_t room = libdeflate_gzip_compress_bound(compressor, len);
-	uint8_t *to = compressor ? tk_buffer_extend(out, room) : NULL;
-	size_t used = to ? libdeflate_gzip_compress(compressor, data, len, to, room) : 0;
-
-	libdeflate_free_compressor(compressor);
-	out->len -= to ? room - used : 0;
-	return used;
+	return tk_deflate(data, len, true, out);
 }
 #else
 static bool compress_gzip(const void *data, size_t len, struct tk_buffer *out)
