@@ -1,7 +1,10 @@
 """The gem: its minitest suite, and its figures against programs that time themselves."""
 
 import json
+import os
 import re
+import shutil
+import subprocess
 import urllib.error
 from pathlib import Path
 
@@ -110,6 +113,30 @@ def test_forked_children_are_in_the_parents_profile(gem, folder):
     assert min(map(recording.count, names)) > 50
     assert len({s.thread for s in recording.stacks if set(names) & set(s.frames)}) == 3
     assert list(folder.iterdir()) == [folder / "takibi.tkb"]
+
+
+@pytest.mark.unsanitized
+@on_one_ruby
+def test_only_a_killed_parents_folder_is_cleared_away(gem, folder, spawn):
+    def start():
+        before = set(folder.glob("takibi-*"))
+        command = gem.command(INSIDE, "forks_and_waits")
+        process = spawn("env", f"TMPDIR={folder}", *command, stdin=subprocess.PIPE)
+        assert process.stderr.readline() == "forked\n"
+        (made,) = set(folder.glob("takibi-*")) - before
+        return process, made
+
+    (killed, abandoned), (living, in_use) = start(), start()
+    killed.kill()
+    killed.wait()
+    for path in (abandoned, in_use):
+        os.utime(path, (0, 0))
+    _, latest = start()
+
+    assert set(folder.glob("takibi-*")) == {in_use, latest}
+    shutil.rmtree(in_use)
+    assert "forked children are left out" in living.communicate("")[1]
+    assert Recording().count("Inside.first") > 50
 
 
 @pytest.mark.unsanitized

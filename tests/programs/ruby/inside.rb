@@ -87,6 +87,16 @@ module Inside
       end
     end
 
+    # Goes on when its input ends.
+    def forks_and_waits
+      Takibi.profile(interval_ms: 4, out: "takibi.tkb") do
+        Process.wait(fork { spin(0.05) })
+        warn "forked"
+        $stdin.read
+        first
+      end
+    end
+
     def ractors
       Warning[:experimental] = false
       Takibi.profile(interval_ms: 4, out: "takibi.tkb") do
