@@ -99,6 +99,20 @@ static void read_mappings(struct tk_tracker *tracker, struct tk_tracked *process
 		tk_events_add(events, tk_event_new_map(pid, tid, process->read_ns, &regions.at[i]));
 }
 
+/* The first thread may go to sleep for good before we see it run, so any thread can tell. Another's
+ * word counts only if it still stands: it may be from the old program, or on its way out. */
+static bool has_execed(const struct tk_tracked *process, const struct tk_watched *thread)
+{
+	struct tk_stat now;
+
+	if (!process->program || process->program == thread->stat.program)
+		return false;
+	if (thread->tid == thread->pid)
+		return true;
+	tk_auto_close int fd = tk_thread_open(thread->pid, thread->tid, "stat");
+	return tk_read_stat(fd, &now) && now.stack_top_mem_addr && now.program == thread->stat.program;
+}
+
 struct tk_tracked *tk_tracker_refresh(struct tk_tracker *tracker, struct tk_watched *thread,
                                       struct tk_events *events)
 {
@@ -109,13 +123,17 @@ struct tk_tracked *tk_tracker_refresh(struct tk_tracker *tracker, struct tk_watc
 
 	if (!process)
 		return NULL;
-	bool has_execed =
-		process->program && process->program != stat->program && thread->tid == thread->pid;
-	if (has_execed)
+	if (has_execed(process, thread)) {
+		char name[TK_THREAD_NAME_SIZE];
+
 		*process = (struct tk_tracked){ .program = stat->program };
-	if (has_execed || strcmp(seen->name, stat->name) != 0)
-		tk_events_add(events, tk_event_new_named(has_execed ? TK_EVENT_EXEC : TK_EVENT_NAME,
-		                                         thread->pid, thread->tid, now_ns, stat->name));
+		tk_proc_thread_name(thread->pid, name);
+		tk_events_add(events,
+		              tk_event_new_named(TK_EVENT_EXEC, thread->pid, thread->pid, now_ns, name));
+	}
+	if (strcmp(seen->name, stat->name) != 0)
+		tk_events_add(events, tk_event_new_named(TK_EVENT_NAME, thread->pid, thread->tid, now_ns,
+		                                         stat->name));
 	memcpy(seen->name, stat->name, sizeof(seen->name));
 
 	/* A reading since the thread was checked serves it too: there may be thousands like it. */

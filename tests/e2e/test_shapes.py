@@ -88,6 +88,16 @@ def test_a_thousand_short_threads(sampler, profile, shapes):
         assert recording.count("leaf", thread="worker") == recording.count("leaf") >= 400
 
 
+@pytest.mark.parametrize("start", [[], ["sh", "-c", '"$@"; true', "sh"]], ids=["launched", "child"])
+def test_a_first_thread_that_sleeps_before_it_is_seen(shapes, start):
+    """At this rate it has nearly always done so by the first tick."""
+    recording = record("--sampler", "ptrace", "-F", 49, *start, shapes, "threads", 0.4, 2)
+
+    assert {path[1:] for path in recording.paths_to("leaf")} == {tuple(THREAD_START)}
+    assert recording.count("leaf") > 25
+    assert recording.viewed("--process", "^shapes$").count("leaf") == recording.count("leaf")
+
+
 def test_plugins_that_take_turns_at_one_address(profile, build):
     plugins = [
         build("plugin.c", "-shared", "-fPIC", f"-DNAME={name}", name=f"{name}.so")
