@@ -49,7 +49,7 @@ def test_takibi_counts_as_complete_only_what_is(root, build):
 
 @pytest.mark.parametrize("sampler", KERNEL_SAMPLERS)
 def test_exec_and_exit_are_labelled(root, profile, build):
-    recording = profile(*workloads.short_processes(build).command)
+    recording = profile("-F", 4999, *workloads.short_processes(build).command)
     labelled = [stack for stack in recording.stacks if stack.frames[0] == NO_USER_STACK]
 
     assert labelled

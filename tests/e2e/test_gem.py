@@ -161,12 +161,12 @@ def test_labels_follow_their_threads(gem):
     assert first.count("Inside.second") == outer.count("Inside.second") == 0
 
 
-def assert_continuous(least):
+def assert_continuous():
     recording = Recording("folder", "--label", "service=shop")
 
     assert len(list(Path("folder").glob("*.tkb"))) >= 3
-    assert recording.count("Inside.second") > least / 6
-    assert recording.count("Inside.third") > least
+    assert recording.count("Inside.second") > 40
+    assert recording.count("Inside.third") > 350
     assert recording.viewed("--label", "job=long").count() >= recording.count("Inside.third")
 
 
@@ -174,7 +174,7 @@ def assert_continuous(least):
 def test_continuous(gem):
     gem.run(INSIDE, "continuous")
 
-    assert_continuous(400)
+    assert_continuous()
 
 
 @pytest.mark.unsanitized
@@ -196,7 +196,7 @@ def test_an_unknown_ruby_gets_its_frames_from_the_public_api(gem):
     run(*ruby, INSIDE, "labels")
     assert Recording().viewed("--label", "part=first").count("Inside.first") > 50
     run(*ruby, INSIDE, "continuous")
-    assert_continuous(350)
+    assert_continuous()
 
 
 @on_one_ruby

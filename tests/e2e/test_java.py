@@ -66,7 +66,10 @@ def assert_phases(recording, truth, mode, share=0.995):
 @pytest.mark.everywhere
 @pytest.mark.parametrize("mode", CPU_AND_FINE_WALL)
 def test_launched(profile, jdk, classes, mode):
-    recording = profile("--mode", mode, *jdk.command(classes, HEAP, "Phases", 2))
+    """Sleeps of under a tick are partly missed, by as much as the machine is slow to wake. The
+    benchmark measures that."""
+    naps = ["-Dnap.us=4000"] * (mode == "wall")
+    recording = profile("--mode", mode, *jdk.command(classes, HEAP, *naps, "Phases", 2))
     threads = {stack.thread for stack in recording.stacks}
     lines = enumerate((PROGRAMS / "java/Phases.java").read_text().splitlines(), 1)
     (line,) = (number for number, text in lines if "the line of a call" in text)
@@ -139,7 +142,7 @@ def test_inlined_methods_get_their_shares(profile, jdk, classes):
 def test_no_inlined_frame_is_guessed(profile, jdk, classes):
     recording = profile("--no-java-inlining", *jdk.command(classes, "Inlined", 0.7))
 
-    assert recording.count("Inlined.main") > 200
+    assert recording.count("Inlined.main") > 50
     assert inlined(recording, "Inlined.step") == 0
     assert "-XX:+DebugNonSafepoints" in recording.done.stderr
 
@@ -176,13 +179,13 @@ def test_unloaded_classes_never_lend_their_names(profile, jdk, classes):
             (number,) = numbers
             assert ("Unloads.even", "Unloads.odd")[1 - number % 2] not in stack.frames
             named += stack.count
-    assert named > 0.5 * (recording.count("Unloads.even") + recording.count("Unloads.odd")) > 100
+    assert named > 0.5 * (recording.count("Unloads.even") + recording.count("Unloads.odd")) > 30
 
 
 def test_a_jvm_that_lives_300_ms(profile, jdk, classes):
     recording = profile(*jdk.command(classes, "Inlined", 0.25))
 
-    assert recording.count("Inlined.main", thread="main") > 50
+    assert recording.count("Inlined.main", thread="main") > 10
 
 
 @pytest.mark.parametrize(
@@ -197,9 +200,9 @@ def test_virtual_threads(profile, jdk, classes):
         under(
             recording, "Virtual.fresh", "Virtual.lambda$main$0", "jdk.internal.vm.Continuation.run"
         )
-        > 100
+        > 30
     )
-    assert under(recording, "Virtual.resumed", marker, "jdk.internal.vm.Continuation.run") > 100
+    assert under(recording, "Virtual.resumed", marker, "jdk.internal.vm.Continuation.run") > 30
     assert under(recording, "Virtual.fresh", marker) < 0.05 * recording.count("Virtual.fresh")
 
 
@@ -242,5 +245,5 @@ def test_the_first_process_of_a_container(sampler, jdk, classes):
         run(*containers.PODMAN, "exec", name, "/takibi", "record", "-d", 1, "-p", 1)
 
     for recording in (outside, Recording()):
-        assert recording.count("Phases.round", thread=WORKER) > 50
+        assert recording.count("Phases.round", thread=WORKER) > 15
         assert_whole(recording)

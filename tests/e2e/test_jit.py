@@ -13,7 +13,9 @@ from support import C_START, ROOT, Recording, cpu_seconds, record, run, wait_unt
 
 SCRIPT = """
 function fibonacci(n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
-function outermost(seconds) { for (const end = Date.now() + seconds * 1000; Date.now() < end; ) fibonacci(25); }
+function outermost(seconds) {
+  for (const start = process.cpuUsage(); process.cpuUsage(start).user < seconds * 1e6; ) fibonacci(27);
+}
 console.log(process.pid);
 outermost(process.argv[2]);
 """

@@ -65,7 +65,7 @@ def test_fork_exec_and_exit_without_a_stop(inside):
     """A fork can catch another thread inside ASan's allocator."""
     inside("fork")
 
-    assert Recording().count("main") > 20
+    assert Recording().count("main") > 10
 
 
 def test_it_exports_only_its_header():

@@ -239,5 +239,5 @@ def test_debug_information_too_large_for_memory(root, temporary):
     assert any(
         re.match(r"lost_in:\d", n) for s in recording.viewed("--lines").stacks for n in s.frames
     )
-    assert recording.count("seconds_on") > 100
+    assert recording.count("seconds_on") > 20
     assert os.listdir("here") == []

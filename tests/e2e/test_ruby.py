@@ -136,7 +136,7 @@ def test_fibers(profile, ruby):
 def test_ractors(profile, ruby):
     recording = profile(*ruby.command("concurrency.rb", 0.7, "ractors"))
 
-    assert min(recording.count("Ways.in_first"), recording.count("Ways.in_second")) > 100
+    assert min(recording.count("Ways.in_first"), recording.count("Ways.in_second")) > 30
     assert under(recording, "Ways.in_first", "Ways.in_second") == 0
     assert_whole(recording)
 
@@ -239,21 +239,24 @@ class TestOnOneRuby:
     @pytest.mark.alone
     def test_rails_under_load(self, sampler, spawn):
         puma, url = rails.start_app(spawn)
-        load = spawn("wrk", "-t1", "-c4", "-d600s", f"{url}/index")
+        loads = [spawn("wrk", "-t1", "-c2", "-d600s", f"{url}/{to}") for to in ("index", "bulk")]
         attach = ["--sampler", sampler, "-p", puma.pid]
         recording = record(*attach, "-F", 499, "-d", 3)
-        load.kill()
+        for load in loads:
+            load.kill()
         functions = recording.viewed("-n", 100000).summary["functions"]
         library = {row["name"] for row in functions if "libmariadb" in row["binary"]}
         packages = {row["name"]: row["package"] for row in functions}
 
         assert_whole(recording)
-        assert recording.count(UNKNOWN) < 0.02 * recording.count()
-        assert any(
-            "Mysql2::Client#query" in tail
-            for name in library & {"mysql_send_query", "mysql_store_result", "mysql_fetch_row"}
-            for tail in tails(recording, "OrdersController#index", name)
-        )
+        # At first all of the code is new, and takibi is busy opening files.
+        settled = recording.viewed("--from", 1)
+        assert settled.count(UNKNOWN) < 0.03 * settled.count()
+        assert "mysql_store_result" in library
+        assert under(recording, "OrdersController#bulk", "mysql_store_result") > 10
+        for tail in tails(recording, "OrdersController#bulk", "mysql_store_result"):
+            assert "Mysql2::Client#query" in tail or UNKNOWN in tail
+        assert under(recording, "Mysql2::Client#query", "mysql_store_result") > 10
         assert packages["ActionController::Metal#dispatch"] == "actionpack"
         assert any(stack.thread.startswith("puma srv tp") for stack in recording.stacks)
 

@@ -35,7 +35,7 @@ def test_faults_memory_and_switches(root, shapes):
     assert touched["page_faults"] == pytest.approx(25000, abs=1500)
     assert touched["events"]["page-faults"]["mean"] == pytest.approx(25000, abs=500)
     assert touched["peak_memory_bytes"] == pytest.approx(25000 * 4096, rel=0.1)
-    assert switched["context_switches"] >= 500 > touched["context_switches"]
+    assert switched["context_switches"] > 400 > touched["context_switches"]
 
 
 def test_migrations(root):

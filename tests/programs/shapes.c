@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -156,7 +157,8 @@ static KEEP void handler(int number)
 
 static KEEP void interrupted(void)
 {
-	ualarm(1000, 0);
+	/* In CPU time, so that it cannot come before the call has returned. */
+	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_usec = 20000 }, NULL);
 	while (!handled)
 		continue;
 }
@@ -168,7 +170,7 @@ static KEEP void in_handler(void)
 	struct sigaction action = { .sa_handler = handler, .sa_flags = argument ? SA_ONSTACK : 0 };
 
 	sigaltstack(&alternate, NULL);
-	sigaction(SIGALRM, &action, NULL);
+	sigaction(SIGVTALRM, &action, NULL);
 	interrupted();
 	STAY();
 }

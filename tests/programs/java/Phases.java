@@ -11,6 +11,7 @@ public final class Phases {
   private static final byte[] TARGET = new byte[1 << 16];
   private static final Deflater DEFLATER = new Deflater();
   private static final Object[] KEPT = new Object[1024];
+  private static final int LONGEST_NAP_US = Integer.getInteger("nap.us", 600);
   private static long sink;
 
   private Phases() {}
@@ -69,7 +70,7 @@ public final class Phases {
   }
 
   static void sleeps() {
-    LockSupport.parkNanos(RANDOM.nextInt(600000));
+    LockSupport.parkNanos(RANDOM.nextInt(LONGEST_NAP_US * 1000));
   }
 
   static void round() {

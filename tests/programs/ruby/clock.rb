@@ -16,7 +16,14 @@ module Clock
     add(:wall, name, wall - wall_before)
   end
 
+  # For this much of the thread's CPU time, so that a busy machine gives as many samples.
   def self.repeat(seconds = Float(ARGV.first))
+    deadline = cpu + seconds
+    yield while cpu < deadline
+  end
+
+  # For threads that wait, or that may move between the kernel's.
+  def self.repeat_in_wall_time(seconds = Float(ARGV.first))
     deadline = wall + seconds
     yield while wall < deadline
   end

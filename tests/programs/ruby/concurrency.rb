@@ -18,17 +18,12 @@ module Ways
     Clock.repeat { first.resume || second.next }
   end
 
-  def self.until_deadline(seconds)
-    deadline = Clock.wall + seconds
-    yield while Clock.wall < deadline
-  end
-
   def self.ractors
     Warning[:experimental] = false
     seconds = Float(ARGV.first)
     [
-      Ractor.new(seconds) { |limit| Ways.until_deadline(limit) { Ways.in_first } },
-      Ractor.new(seconds) { |limit| Ways.until_deadline(limit) { Ways.in_second } }
+      Ractor.new(seconds) { |limit| Clock.repeat_in_wall_time(limit) { Ways.in_first } },
+      Ractor.new(seconds) { |limit| Clock.repeat_in_wall_time(limit) { Ways.in_second } }
     ].each { |ractor| ractor.respond_to?(:value) ? ractor.value : ractor.take }
   end
 
@@ -38,18 +33,15 @@ module Ways
     Process.waitall
   end
 
-  def self.threads
-    named = lambda do |name, &work|
-      Thread.new do
-        Thread.current.name = name
-        Clock.repeat(&work)
-      end
+  def self.start(name, &)
+    Thread.new do
+      Thread.current.name = name
+      Clock.repeat_in_wall_time(&)
     end
-    [named.call("worker") { in_first }, *Array.new(3) do
-                                          named.call("napper") do
-                                            naps
-                                          end
-                                        end].each(&:join)
+  end
+
+  def self.threads
+    [start("worker") { in_first }, *Array.new(3) { start("napper") { naps } }].each(&:join)
   end
 end
 

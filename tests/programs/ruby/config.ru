@@ -30,6 +30,12 @@ class OrdersController < ActionController::Base
     render json: database.select_all("select seq, md5(seq) from seq_1_to_300").to_a
   end
 
+  # Its rows never become Ruby objects, so its time is the client library's.
+  def bulk
+    database.execute("select repeat('x', 100) from seq_1_to_20000").free
+    head :ok
+  end
+
   def slow
     before = Process.clock_gettime(Process::CLOCK_MONOTONIC)
     database.execute("select sleep(0.25)")

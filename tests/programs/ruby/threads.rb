@@ -18,7 +18,7 @@ end
 def start(name, &)
   Thread.new do
     Thread.current.name = name
-    Clock.repeat(&)
+    Clock.repeat_in_wall_time(&)
   end
 end
 
