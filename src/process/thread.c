@@ -97,10 +97,14 @@ bool tk_read_bed(int fd, struct tk_bed *bed)
 	if (!tk_reread(fd, text, sizeof(text)))
 		return false;
 	*bed = (struct tk_bed){ 0 };
-	for (char *rest = text; (rest = strstr(rest, " 0x"));) {
+	size_t count = 0;
+	for (char *rest = text; (rest = strstr(rest, " 0x")); count++) {
 		bed->sp = bed->pc;
 		bed->pc = strtoull(rest, &rest, 16);
+		if (count < TK_COUNT(bed->arguments))
+			bed->arguments[count] = bed->pc;
 	}
+	bed->is_in_call = count == TK_COUNT(bed->arguments) + 2;
 	errno = EAGAIN;
 	return text[0] != 'r';
 }

@@ -35,6 +35,8 @@ struct tk_stat {
 struct tk_bed {
 	uint64_t sp;
 	uint64_t pc;
+	uint64_t arguments[6]; /* of its system call */
+	bool is_in_call;
 };
 
 /* Opens /proc/PID/task/TID/NAME, or returns -1. */

@@ -1,9 +1,9 @@
 #include "sampler/waits.h"
 
 #include "base/clock.h"
+#include "sampler/arch/registers.h"
 #include "sampler/refusal.h"
 #include "sampler/stack_copy.h"
-#include "unwind/arch/arch.h"
 
 /* A sleep is written when it ends. After this long its start is too, in case we are killed. */
 #define ANNOUNCE_AFTER_NS (400 * TK_MS)
@@ -101,7 +101,7 @@ static struct tk_event *copy_sleeper(struct tk_waits *waits, struct tk_watched *
                                      const struct tk_bed *bed)
 {
 	struct tk_stack_hints hints = { .first_stack_top_mem_addr = thread->stat.stack_top_mem_addr };
-	struct tk_regs regs = { .pc = bed->pc };
+	struct tk_regs regs = { 0 };
 	struct tk_host *host = tk_residents_find(waits->sampler->residents, thread->pid);
 	char text[4096];
 
@@ -113,7 +113,7 @@ static struct tk_event *copy_sleeper(struct tk_waits *waits, struct tk_watched *
 	}
 	thread->wait.doubt = tk_doubt_about(hints.managed);
 	if (bed->pc)
-		tk_regs_set(&regs, tk_arch_host()->sp_reg, bed->sp);
+		tk_read_bed_regs(bed, &regs);
 	return tk_copy_stack(&waits->scratch, thread->pid, thread->tid, &regs, &hints,
 	                     read_kernel_stack(waits, thread, text, sizeof(text)));
 }

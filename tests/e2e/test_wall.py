@@ -72,6 +72,12 @@ def test_a_thread_that_was_asleep_before_and_never_wakes(sampler, spawn, shapes)
     assert os.geteuid() or any("sys_pause" in "".join(s.kernel) for s in recording.stacks)
 
 
+def test_a_parent_that_waits_in_vfork(sampler, shapes):
+    recording = in_mode("wall", sampler, shapes, "vforks", 0.5)
+
+    recording.assert_path(*C_START, "vforks", "vfork", samples=30)
+
+
 def test_waiting_for_a_cpu_is_told_apart(sampler, build):
     cpu = min(os.sched_getaffinity(0))
     command = ["taskset", "-c", cpu, build("bursts.c"), 3, 0.6, 0]

@@ -147,6 +147,17 @@ static KEEP void forks(void)
 	STAY();
 }
 
+/* Its return address waits in a register, since the child uses the stack. */
+static KEEP void vforks(void)
+{
+	if (vfork() == 0) {
+		usleep((useconds_t)(seconds * 1e6));
+		_exit(0);
+	}
+	wait(NULL);
+	STAY();
+}
+
 static volatile sig_atomic_t handled;
 
 static KEEP void handler(int number)
@@ -288,6 +299,7 @@ int main(int argc, char **argv)
 		SHAPE(execs_among_threads),
 		SHAPE(main_exits_first),
 		SHAPE(forks),
+		SHAPE(vforks),
 		SHAPE(in_handler),
 		SHAPE(reads_the_clock),
 		SHAPE(makes_system_calls),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/reader.h"
+#include "process/thread.h"
 #include "unwind/snapshot.h"
 
 /* For sample_regs_user. */
@@ -14,6 +15,10 @@ bool tk_read_pt_regs(struct tk_reader r, struct tk_regs *regs);
 
 /* Reads the ucontext_t that a signal handler is given. It is safe to call there. */
 void tk_read_signal_regs(const void *context, struct tk_regs *regs);
+
+/* What a sleeper shows of its registers. The arguments matter where a return address waits in one,
+ * as it does in vfork. */
+void tk_read_bed_regs(const struct tk_bed *bed, struct tk_regs *regs);
 
 /* Where Go keeps the running goroutine, or 0 without a thread pointer. */
 uint64_t tk_goroutine_slot(uint64_t thread_pointer);

@@ -72,6 +72,17 @@ void tk_read_signal_regs(const void *context, struct tk_regs *regs)
 	read_regs(&r, order, TK_COUNT(order), regs);
 }
 
+void tk_read_bed_regs(const struct tk_bed *bed, struct tk_regs *regs)
+{
+	static const uint8_t order[] = { TK_X86_RDI, TK_X86_RSI, TK_X86_RDX,
+		                             TK_X86_R10, TK_X86_R8,  TK_X86_R9 };
+
+	regs->pc = bed->pc;
+	tk_regs_set(regs, TK_X86_RSP, bed->sp);
+	for (size_t i = 0; bed->is_in_call && i < TK_COUNT(order); i++)
+		tk_regs_set(regs, order[i], bed->arguments[i]);
+}
+
 uint64_t tk_goroutine_slot(uint64_t thread_pointer)
 {
 	return thread_pointer ? thread_pointer + (uint64_t)TK_GOROUTINE_TLS_OFFSET : 0;
