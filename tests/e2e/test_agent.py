@@ -75,7 +75,7 @@ def test_a_sleep_is_in_each_recording_that_it_spans(sampler):
 def test_runtimes_keep_their_names(root, classes):
     ruby = "def spin = 9999.times { _1 * 2 }; Thread.current.name = 'mine'; loop { spin }"
     script = f'ruby -e "{ruby}" & java -cp {classes} Phases 1.5; kill $!'
-    agent("--interval", 0.4, "-F", 99, "sh", "-c", script)
+    agent("--interval", 0.4, "-F", 299, "sh", "-c", script)
 
     for recording in late_recordings():
         assert recording.count("Object#spin", thread="mine") > recording.count(thread="mine") / 2

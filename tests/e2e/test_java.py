@@ -68,8 +68,8 @@ def assert_phases(recording, truth, mode, share=0.995):
 def test_launched(profile, jdk, classes, mode):
     """Sleeps of under a tick are partly missed, by as much as the machine is slow to wake. The
     benchmark measures that."""
-    naps = ["-Dnap.us=4000"] * (mode == "wall")
-    recording = profile("--mode", mode, *jdk.command(classes, HEAP, *naps, "Phases", 2))
+    words = ["-Dnap.us=4000", "Phases", 1] if mode == "wall" else ["Phases", 1.5]
+    recording = profile("--mode", mode, *jdk.command(classes, HEAP, *words))
     threads = {stack.thread for stack in recording.stacks}
     lines = enumerate((PROGRAMS / "java/Phases.java").read_text().splitlines(), 1)
     (line,) = (number for number, text in lines if "the line of a call" in text)
@@ -99,7 +99,7 @@ def test_launched(profile, jdk, classes, mode):
 @pytest.mark.everywhere
 def test_attached(sampler, spawn, jdk, classes):
     flags = [HEAP, "-XX:+DisableAttachMechanism"]
-    target = spawn(*jdk.command(classes, *flags, "Phases", 2, "attached"), stdin=subprocess.PIPE)
+    target = spawn(*jdk.command(classes, *flags, "Phases", 1.5, "attached"), stdin=subprocess.PIPE)
     target.stdout.readline()
     recorder = spawn(TAKIBI, "record", "--sampler", sampler, "-F", 999, "-p", target.pid)
     wait_until(Path("takibi.tkb").exists)
@@ -115,7 +115,7 @@ def test_other_ways_to_run(profile, jdk, classes, flag):
     """JDK 8 has no ZGC, and so is tried with G1."""
     flags = ["-XX:+UnlockExperimentalVMOptions", "-XX:+IgnoreUnrecognizedVMOptions", flag]
     flags += ["-XX:+UseG1GC"] if jdk.version == 8 else []
-    recording = profile(*jdk.command(classes, HEAP, *flags, "Phases", 1))
+    recording = profile(*jdk.command(classes, HEAP, *flags, "Phases", 0.7))
 
     assert_whole(recording)
     assert recording.count("Phases.calls", thread=WORKER) > 20
@@ -161,7 +161,7 @@ def test_inlining_through_a_wrapper(jdk, classes):
 
 
 def test_javac(profile, jdk, classes):
-    recording = profile(*jdk.command(classes, "Compiles", 2.5, "-d", ".", *SOURCES))
+    recording = profile(*jdk.command(classes, "Compiles", 1.2, "-d", ".", *SOURCES))
 
     assert_whole(recording)
     assert recording.count("com.sun.tools.javac.main.JavaCompiler.compile", thread="main") > 100
@@ -169,7 +169,7 @@ def test_javac(profile, jdk, classes):
 
 
 def test_unloaded_classes_never_lend_their_names(profile, jdk, classes):
-    recording = profile(*jdk.command(classes, HEAP, "Unloads", 2, classes / "Doomed000000.class"))
+    recording = profile(*jdk.command(classes, HEAP, "Unloads", 1, classes / "Doomed000000.class"))
     named = 0
 
     for stack in recording.stacks:

@@ -19,9 +19,10 @@ final class Clock {
     WALL.merge(name, System.nanoTime() - wall, Long::sum);
   }
 
+  /** For this much of the thread's CPU time, so that a busy machine gives as many samples. */
   static void repeat(String seconds, Runnable work) {
-    long deadline = System.nanoTime() + (long) (Double.parseDouble(seconds) * 1e9);
-    while (System.nanoTime() < deadline) {
+    long deadline = THREADS.getCurrentThreadCpuTime() + (long) (Double.parseDouble(seconds) * 1e9);
+    while (THREADS.getCurrentThreadCpuTime() < deadline) {
       work.run();
     }
   }
