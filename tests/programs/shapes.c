@@ -151,6 +151,7 @@ static KEEP void forks(void)
 static KEEP void vforks(void)
 {
 	if (vfork() == 0) {
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Vfork): only a slow child keeps it waiting. */
 		usleep((useconds_t)(seconds * 1e6));
 		_exit(0);
 	}
