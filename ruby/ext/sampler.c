@@ -1,11 +1,23 @@
 /* Takibi::Sampler: the core's recording of this process. */
 #include "extension.h"
 
+#include <signal.h>
+
 #include "sampler/self.h"
 
 static uint64_t number(VALUE options, const char *key)
 {
 	return NUM2ULL(tk_rb_option(options, key));
+}
+
+/* Ruby frees a thread's alternate signal stack before the thread ends, so a handler that runs there
+ * can damage the heap. An extension in Go needs that stack, and flags Ruby's own handlers for it.
+ */
+static bool needs_signal_stack(void)
+{
+	struct sigaction rubys;
+
+	return sigaction(SIGVTALRM, NULL, &rubys) == 0 && rubys.sa_flags & SA_ONSTACK;
 }
 
 /* False if this Ruby's frames cannot be read. */
@@ -26,6 +38,7 @@ static VALUE start(__attribute__((unused)) VALUE self, VALUE options)
 		.target = StringValueCStr(target),
 		.owners = { .at = owners, .len = (size_t)RARRAY_LEN(threads) },
 		.needs_recipe = true,
+		.avoids_signal_stack = !needs_signal_stack(),
 		.labels = texts,
 	};
 

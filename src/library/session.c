@@ -116,6 +116,7 @@ static bool describe(struct session *session, struct tk_error *err)
 	session->options = (struct tk_record_options){
 		.sampler = &tk_sampler_signal,
 		.sampling.frequency_hz = wanted->frequency_hz,
+		.sampling.avoids_signal_stack = wanted->avoids_signal_stack,
 		.mode = wanted->mode,
 		.scope = &session->scope,
 		.target = wanted->target ?: program_invocation_short_name,

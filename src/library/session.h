@@ -14,8 +14,9 @@ struct tk_session_options {
 	enum tk_mode mode;
 	uint64_t frequency_hz;
 	const char *target;
-	tk_mem_addrs owners; /* as for the recorder */
-	bool needs_recipe;   /* without a runtime that has one, it fails with ENOTSUP */
+	tk_mem_addrs owners;      /* as for the recorder */
+	bool needs_recipe;        /* without a runtime that has one, it fails with ENOTSUP */
+	bool avoids_signal_stack; /* as for the sampler */
 
 	/* If there is a folder, the recordings roll into it, and none is kept. */
 	const char *folder;

@@ -64,7 +64,8 @@ static void close_self(struct tk_sampler *sampler)
 	free(self);
 }
 
-static bool open_slots(struct tk_slots *slots, struct tk_error *err)
+static bool open_slots(struct tk_slots *slots, const struct tk_sampling *sampling,
+                       struct tk_error *err)
 {
 	struct tk_stat stat;
 
@@ -80,7 +81,7 @@ static bool open_slots(struct tk_slots *slots, struct tk_error *err)
 	madvise(slots->bytes, slots->count * tk_slot_size(), MADV_NOHUGEPAGE);
 	madvise(slots->bytes, slots->count * tk_slot_size(), MADV_DONTFORK);
 	slots->first_stack_top_mem_addr = stat.stack_top_mem_addr;
-	return tk_slots_publish(slots, err);
+	return tk_slots_publish(slots, sampling->avoids_signal_stack, err);
 }
 
 static struct tk_sampler *open_self(const struct tk_sampling *sampling, struct tk_error *err)
@@ -95,7 +96,7 @@ static struct tk_sampler *open_self(const struct tk_sampling *sampling, struct t
 	self->pid = getpid();
 	self->tracker.is_frugal = true;
 	self->period_ns = TK_SECOND / sampling->frequency_hz;
-	if (!open_slots(&self->slots, err)) {
+	if (!open_slots(&self->slots, sampling, err)) {
 		close_self(&self->base);
 		return NULL;
 	}

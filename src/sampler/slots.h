@@ -50,7 +50,7 @@ static inline struct tk_slot *tk_slot_at(const struct tk_slots *slots, size_t in
 }
 
 /* Installs the handler, which then stays: a signal can be on its way after its timer has gone. */
-bool tk_slots_publish(struct tk_slots *slots, struct tk_error *err);
+bool tk_slots_publish(struct tk_slots *slots, bool avoids_signal_stack, struct tk_error *err);
 /* Returns once no handler uses them. */
 void tk_slots_withdraw(void);
 /* The same in a forked child, where none does. */

@@ -108,12 +108,14 @@ static void on_signal(__attribute__((unused)) int number, siginfo_t *info, void 
 	errno = saved;
 }
 
-bool tk_slots_publish(struct tk_slots *slots, struct tk_error *err)
+bool tk_slots_publish(struct tk_slots *slots, bool avoids_signal_stack, struct tk_error *err)
 {
-	struct sigaction action = { .sa_sigaction = on_signal,
-		                        .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK };
+	struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART };
 	struct sigaction before;
 
+	/* A goroutine's own stack is too small for a handler. */
+	if (!avoids_signal_stack)
+		action.sa_flags |= SA_ONSTACK;
 	/* Another handler could jump out of ours, and leave it counted as running. */
 	sigfillset(&action.sa_mask);
 	if (sigaction(TK_SAMPLING_SIGNAL, NULL, &before) == 0 && before.sa_handler != SIG_DFL &&

@@ -39,6 +39,19 @@ def test_no_wait_is_interrupted(gem, build):
     assert gem.run(*gem.ruby.extension(build), "-rburner", INSIDE, "interruptions").stdout == "0\n"
 
 
+def test_a_signal_stack_that_ruby_has_freed_is_not_used(gem, build):
+    gem.run(*gem.ruby.extension(build), "-rburner", INSIDE, "freed_signal_stack")
+    assert Recording().count("Burner.without_signal_stack") > 100
+
+
+@pytest.mark.unsanitized
+def test_goroutines_stacks_are_not_used(gem, build):
+    extension = build("gopher.go", "-buildmode=c-shared", compiler="go", name="gopher.so")
+
+    assert gem.run("-I", extension.parent, INSIDE, "goroutines").stderr == ""
+    assert Recording().count("main.work") > 100
+
+
 def test_a_thousand_starts_and_stops(gem):
     kib_before, files_before, kib, files = map(int, gem.run(INSIDE, "restarts").stdout.split())
 

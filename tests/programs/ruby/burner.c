@@ -2,6 +2,8 @@
 #include <poll.h>
 #include <ruby.h>
 #include <ruby/thread.h>
+#include <signal.h>
+#include <sys/mman.h>
 
 #define KEEP_FRAME __asm__ volatile("")
 
@@ -57,12 +59,28 @@ static VALUE count_interruptions(__attribute__((unused)) VALUE self)
 	return INT2NUM(count);
 }
 
+/* The state in which Ruby ends a thread, but for longer, and with no chance to get away with it. */
+static VALUE burn_without_signal_stack(VALUE self, VALUE count)
+{
+	size_t size = (size_t)64 * 1024;
+	stack_t gone = { .ss_sp = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+		             .ss_size = size };
+	stack_t before;
+
+	if (sigaltstack(&gone, &before) != 0)
+		rb_sys_fail("sigaltstack");
+	burn(NUM2LONG(count));
+	sigaltstack(&before, NULL);
+	return self;
+}
+
 void Init_burner(void)
 {
 	VALUE burner = rb_define_module("Burner");
 
 	rb_define_singleton_method(burner, "with_gvl", burn_with_gvl, 1);
 	rb_define_singleton_method(burner, "without_gvl", burn_without_gvl, 1);
+	rb_define_singleton_method(burner, "without_signal_stack", burn_without_signal_stack, 1);
 	rb_define_singleton_method(burner, "call_back", call_back, 0);
 	rb_define_singleton_method(burner, "interruptions", count_interruptions, 0);
 }

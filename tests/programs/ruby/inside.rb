@@ -69,6 +69,15 @@ module Inside
       Takibi.profile(**HIGHEST) { puts Burner.interruptions }
     end
 
+    def freed_signal_stack
+      Takibi.profile(**HIGHEST) { Burner.without_signal_stack(500_000_000) }
+    end
+
+    def goroutines
+      require "gopher"
+      Takibi.profile(**HIGHEST) { first }
+    end
+
     def restarts
       sizes = Array.new(5) do
         200.times { Takibi.profile(time_mode: :wall, interval_ms: 0.1) { spin(0.001) } }
