@@ -170,6 +170,7 @@ static bool parse_region(char *line, struct tk_region *region)
 	region->end_mem_addr = parse_field(&line, 16);
 	if (strnlen(line, 5) < 5 || line[2] != 'x')
 		return false;
+	region->is_writable = line[1] == 'w';
 	line += 5;
 	region->file_off = parse_field(&line, 16);
 	unsigned major = (unsigned)parse_field(&line, 16);

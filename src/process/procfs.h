@@ -19,6 +19,7 @@ struct tk_region {
 	uint64_t inode;      /* 0 if no file backs it */
 	uint64_t generation; /* of the inode; 0 if unknown */
 	const char *path;
+	bool is_writable; /* known only from /proc */
 };
 
 struct tk_proc_status {

@@ -45,12 +45,22 @@ static uint64_t read_mapped_pages(pid_t pid, pid_t tid)
 	return tk_reread(fd, text, sizeof(text)) ? strtoull(text, NULL, 10) : 0;
 }
 
-/* In KiB. It counts all that can be run and not written, but for the program's own code. */
-static uint64_t read_code_size(struct tk_tracker *tracker, pid_t pid)
+static bool has_sealed_bytes(struct tk_tracker *tracker, pid_t tid, uint64_t bytes)
 {
-	return tk_proc_read(pid, "status", &tracker->maps)
-	           ? strtoull(tk_proc_field(tk_buffer_string(&tracker->maps), "VmLib"), NULL, 10)
-	           : 0;
+	if (!tk_proc_read(tid, "status", &tracker->maps))
+		return true;
+	const char *status = tk_buffer_string(&tracker->maps);
+	return bytes == TK_KIB * (strtoull(tk_proc_field(status, "VmExe"), NULL, 10) +
+	                          strtoull(tk_proc_field(status, "VmLib"), NULL, 10));
+}
+
+/* The vsyscall page is listed, but lies in the kernel's half and is not counted. */
+static void count_if_sealed(struct tk_tracked *process, const struct tk_region *region)
+{
+	if (region->is_writable || region->start_mem_addr > INT64_MAX)
+		return;
+	process->sealed_bytes += region->end_mem_addr - region->start_mem_addr;
+	process->seals_its_own_code |= !region->inode && strcmp(region->path, "[vdso]") != 0;
 }
 
 /* Linked statically, it shows only by AddressSanitizer's shadow, or by its own allocator's range.
@@ -87,9 +97,12 @@ static void read_mappings(struct tk_tracker *tracker, struct tk_tracked *process
 		return;
 	process->read_ns = tk_now_ns();
 	process->checks_for_leaks = has_leak_checker(tk_buffer_string(&tracker->maps));
+	process->sealed_bytes = 0;
 	for (char *text = (char *)tracker->maps.data;
-	     tk_proc_next_region(&text, &region) && tk_vec_push(&regions, region);)
+	     tk_proc_next_region(&text, &region) && tk_vec_push(&regions, region);) {
 		hash = hash_region(hash, &region);
+		count_if_sealed(process, &region);
+	}
 	if (hash == process->code_hash)
 		return;
 	process->code_hash = hash;
@@ -111,6 +124,28 @@ static bool has_execed(const struct tk_tracked *process, const struct tk_watched
 		return true;
 	tk_auto_close int fd = tk_thread_open(thread->pid, thread->tid, "stat");
 	return tk_read_stat(fd, &now) && now.stack_top_mem_addr && now.program == thread->stat.program;
+}
+
+/* Code from a file cannot run without a page fault. */
+static bool may_have_new_code(struct tk_tracker *tracker, struct tk_tracked *process,
+                              const struct tk_watched *thread, bool has_faulted)
+{
+	uint64_t now_ns = tk_now_ns();
+
+	if (!tracker->is_frugal) {
+		uint64_t before = process->mapped_pages;
+
+		process->mapped_pages = read_mapped_pages(thread->pid, thread->tid);
+		if (has_faulted || process->mapped_pages != before)
+			return true;
+	}
+	if (now_ns - process->read_ns >
+	    (tracker->is_frugal ? LONGEST_FRUGAL_TRUST_NS : LONGEST_TRUST_NS))
+		return true;
+	if (!(has_faulted || process->seals_its_own_code) || process->measured_ns >= thread->checked_ns)
+		return false;
+	process->measured_ns = now_ns;
+	return !has_sealed_bytes(tracker, thread->tid, process->sealed_bytes);
 }
 
 struct tk_tracked *tk_tracker_refresh(struct tk_tracker *tracker, struct tk_watched *thread,
@@ -136,23 +171,12 @@ struct tk_tracked *tk_tracker_refresh(struct tk_tracker *tracker, struct tk_watc
 		                                         stat->name));
 	memcpy(seen->name, stat->name, sizeof(seen->name));
 
-	/* A reading since the thread was checked serves it too: there may be thousands like it. */
-	if (process->read_ns >= thread->checked_ns) {
-		seen->faults = stat->minor_faults + stat->major_faults;
-		return process;
-	}
-	/* New code cannot run without a page fault. */
 	uint64_t faults = stat->minor_faults + stat->major_faults;
-	bool has_faulted = faults != seen->faults;
-	uint64_t size = !tracker->is_frugal ? read_mapped_pages(thread->pid, thread->tid)
-	                : has_faulted       ? read_code_size(tracker, thread->tid)
-	                                    : process->size;
-	if ((has_faulted && !tracker->is_frugal) || size != process->size ||
-	    now_ns - process->read_ns >
-	        (tracker->is_frugal ? LONGEST_FRUGAL_TRUST_NS : LONGEST_TRUST_NS))
+	/* A reading since the thread was checked serves it too: there may be thousands like it. */
+	if (process->read_ns < thread->checked_ns &&
+	    may_have_new_code(tracker, process, thread, faults != seen->faults))
 		read_mappings(tracker, process, thread->pid, thread->tid, events);
 	seen->faults = faults;
-	process->size = size;
 	return process;
 }
 
@@ -162,9 +186,9 @@ void tk_tracker_confirm(struct tk_tracker *tracker, pid_t pid, pid_t tid, struct
 	uint64_t mapped_pages = read_mapped_pages(pid, tid);
 
 	/* One that has just loaded code may be swapping it for more of the same size. */
-	if (!process ||
-	    (mapped_pages == process->size && tk_now_ns() - process->changed_ns > LONGEST_TRUST_NS))
+	if (!process || (mapped_pages == process->mapped_pages &&
+	                 tk_now_ns() - process->changed_ns > LONGEST_TRUST_NS))
 		return;
-	process->size = mapped_pages;
+	process->mapped_pages = mapped_pages;
 	read_mappings(tracker, process, pid, tid, events);
 }

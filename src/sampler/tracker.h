@@ -6,11 +6,14 @@
 
 struct tk_tracked {
 	uint64_t program;
-	uint64_t size; /* of what it has mapped */
+	uint64_t mapped_pages;
+	uint64_t sealed_bytes; /* that can be run and not written, as its mappings were last read */
+	uint64_t measured_ns;  /* when those were last compared with the kernel's count */
 	uint64_t code_hash;
 	uint64_t changed_ns; /* when its code last did */
 	uint64_t read_ns;
-	bool checks_for_leaks; /* it has LeakSanitizer, which must be able to trace it */
+	bool seals_its_own_code; /* as YJIT does, which takes no page fault and changes no other size */
+	bool checks_for_leaks;   /* it has LeakSanitizer, which must be able to trace it */
 	bool has_warned;
 };
 

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from mixed import under
 from support import (
     C_START,
     KERNEL_SAMPLERS,
@@ -188,6 +189,14 @@ def test_generated_code_is_crossed_by_its_frame_pointer(profile, shapes):
     recording = profile(shapes, "generated_code", 0.2)
 
     recording.assert_path(*C_START, "generated_code", "[jit]", "leaf")
+
+
+@pytest.mark.everywhere
+def test_code_that_is_made_executable_without_a_page_fault(profile, shapes):
+    recording = profile(shapes, "sealed_code", 0.6)
+
+    assert recording.count("leaf") > 300
+    assert_at_least(under(recording, "[jit]", "leaf"), recording.count("leaf"), 0.99)
 
 
 def test_coroutine(profile, build):

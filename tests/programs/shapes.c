@@ -228,14 +228,29 @@ static KEEP void touches_pages(void)
 		memory[i * 4096] = 1;
 }
 
+/* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
+static const char calls_argument[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
+
 static KEEP void generated_code(void)
 {
-	/* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
-	static const char code[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
 	void *page = mmap(NULL, 4096, PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	((void (*)(void (*)(void)))memcpy(page, code, sizeof(code)))(leaf);
+	((void (*)(void (*)(void)))memcpy(page, calls_argument, sizeof(calls_argument)))(leaf);
 	STAY();
+}
+
+/* Each page becomes code a while after its last fault. */
+static KEEP void sealed_code(void)
+{
+	for (int i = 0; i < 2; i++) {
+		void *page = mmap(NULL, 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		memcpy(page, calls_argument, sizeof(calls_argument));
+		SPIN(0.02);
+		mprotect(page, 4096, PROT_READ | PROT_EXEC);
+		((void (*)(void (*)(void)))page)(leaf);
+		STAY();
+	}
 }
 
 static KEEP void warm_up(void)
@@ -306,6 +321,7 @@ int main(int argc, char **argv)
 		SHAPE(makes_system_calls),
 		SHAPE(touches_pages),
 		SHAPE(generated_code),
+		SHAPE(sealed_code),
 		SHAPE(phases),
 		SHAPE(calls_libc),
 		SHAPE(crashes),
