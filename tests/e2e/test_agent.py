@@ -10,6 +10,7 @@ from pathlib import Path
 
 import containers
 import pytest
+import rubies
 from agents import QUICKLY, Agent, read_counters, recordings, write_minute
 from support import (
     C_START,
@@ -265,6 +266,17 @@ def test_binaries_that_have_gone_are_forgotten(root, shapes):
 
     whole.assert_path(*C_START, "plain")
     assert all(whole.count("recursion", f"p{number}") for number in range(1, 7))
+
+
+def test_a_c_method_outlives_the_path_of_its_extension(build):
+    """Loading a library has the mappings read again."""
+    shutil.copy(rubies.SYSTEM.extension(build)[1] / "burner.so", ".")
+    burn = "->(seconds) { (stop = Time.now + seconds) && (Burner.with_gvl(10**7) while Time.now < stop) }"
+    move = "File.rename('burner.so', 'moved.so'); require 'zlib'"
+    script = f"burn = {burn}; burn[0.6]; {move}; burn[2]"
+    agent("--sampler", "ptrace", "--interval", 0.1, "-F", 199, "ruby", "-r./burner", "-e", script)
+
+    assert Recording("folder").count("Burner.with_gvl") > 50
 
 
 @pytest.mark.parametrize(

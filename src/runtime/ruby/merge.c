@@ -100,13 +100,15 @@ static bool is_sound(const struct tk_vm_frame *frame)
 	}
 }
 
+/* The module is looked up each time: one that has left the space may have been freed. */
 static void meet(struct ruby *ruby, struct tk_ruby_code *code, const struct tk_space *space)
 {
 	const struct tk_resident *resident = &ruby->catalogue.heap.resident;
-	const struct tk_mapping *mapping = tk_space_find(space, code->function_mem_addr);
+	const struct tk_mapping *mapping =
+		code->function_mem_addr ? tk_space_find(space, code->function_mem_addr) : NULL;
 
 	code->routine.module = mapping ? mapping->module : NULL;
-	if (code->handler_mem_addr)
+	if (code->handler_mem_addr && !code->routine.function)
 		tk_ruby_learn_handler(&ruby->loom, resident->module,
 		                      code->handler_mem_addr - resident->bias);
 }
@@ -129,8 +131,7 @@ static bool list_steps(struct ruby *ruby, const struct tk_sighting *sighting)
 
 		step.is_entry = frame->flags & TK_RUBY_IS_FINISH && !step.is_c;
 		if (code) {
-			if (!code->routine.function)
-				meet(ruby, code, sighting->space);
+			meet(ruby, code, sighting->space);
 			step.routine = &code->routine;
 			step.line = has_pc ? tk_ruby_line_at(code, frame->pc) : 0;
 			step.function_mem_addr = code->function_mem_addr;
