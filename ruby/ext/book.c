@@ -149,10 +149,9 @@ void tk_book_mark(struct tk_book *book, const char *name, const char *detail, ui
 
 static uint32_t string_of(struct tk_profile *profile, VALUE text)
 {
-	if (!RB_TYPE_P(text, T_STRING) || !RSTRING_LEN(text))
+	if (!RB_TYPE_P(text, T_STRING))
 		return 0;
-	const char *bytes = RSTRING_PTR(text);
-	return tk_strings_intern(&profile->strings, bytes, strnlen(bytes, (size_t)RSTRING_LEN(text)));
+	return tk_strings_intern(&profile->strings, RSTRING_PTR(text), (size_t)RSTRING_LEN(text));
 }
 
 /* As Ruby labels a frame. A program's own to_s is not asked. */

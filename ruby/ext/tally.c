@@ -10,6 +10,7 @@
 
 struct tally {
 	struct tk_book book;
+	VALUE self;
 	VALUE threads;   /* those that are wanted, or nil for all */
 	VALUE trace;     /* or nil */
 	uint64_t period; /* in objects or nanoseconds */
@@ -26,6 +27,7 @@ static void keep_alive(void *pointer)
 	const struct tally *tally = pointer;
 
 	tk_book_keep_alive(&tally->book);
+	rb_gc_mark(tally->self); /* so that it is not moved */
 	rb_gc_mark(tally->threads);
 	rb_gc_mark(tally->trace);
 }
@@ -46,6 +48,7 @@ static VALUE allocate(VALUE class)
 	struct tally *tally;
 	VALUE self = TypedData_Make_Struct(class, struct tally, &tally_type, tally);
 
+	tally->self = self;
 	tally->threads = tally->trace = Qnil;
 	return self;
 }
@@ -144,10 +147,12 @@ static void on_tick(void *context)
 		return;
 	}
 	tally->wall_ns = before_ns + ticks * tally->period;
+	VALUE self = tally->self;
 	VALUE threads = rb_funcall(rb_cThread, rb_intern("list"), 0);
-	/* Another thread may have stopped it during that call. */
+	/* Another thread may have stopped it during that call, and let go of it. */
 	for (long i = 0; tally->book.profile && i < RARRAY_LEN(threads); i++)
 		add_ticks(tally, RARRAY_AREF(threads, i), ticks);
+	RB_GC_GUARD(self);
 }
 
 static void describe(struct tally *tally, VALUE options, const char *metric, const char *unit)

@@ -99,6 +99,7 @@ uint32_t tk_strings_intern(struct tk_strings *strings, const char *text, size_t 
 {
 	struct tk_index *index = &strings->texts.table.index;
 
+	len = len ? strnlen(text, len) : 0;
 	if (!len || !make_room(&strings->texts.table, sizeof(char *)))
 		return 0;
 	uint32_t hash = (uint32_t)tk_hash_bytes(text, len);

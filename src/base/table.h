@@ -38,7 +38,7 @@ struct tk_strings {
 
 void tk_strings_clear(struct tk_strings *strings);
 
-/* The id of the first len bytes of text, which hold no NUL. 0 if len is 0 or memory runs out. */
+/* The id of the first len bytes of text, up to a NUL. 0 if that is none, or memory runs out. */
 uint32_t tk_strings_intern(struct tk_strings *strings, const char *text, size_t len);
 
 /* The number of ids in use, 0 included. */

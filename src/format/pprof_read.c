@@ -92,11 +92,11 @@ static void index_messages(struct reading *r)
 
 	for (struct tk_wire_field field; !r->profile->failed && tk_wire_next(&rest, &field);) {
 		const char *text = (const char *)field.bytes.data;
-		size_t len = field.id == TK_PPROF_STRING && text ? strnlen(text, field.bytes.len) : 0;
 
 		if (field.id == TK_PPROF_STRING)
-			r->profile->failed = !tk_vec_push(
-				&r->strings, len ? tk_strings_intern(&r->profile->strings, text, len) : 0);
+			r->profile->failed =
+				!tk_vec_push(&r->strings, tk_strings_intern(&r->profile->strings, text,
+			                                                text ? field.bytes.len : 0));
 		else if (field.id == TK_PPROF_MAPPING || field.id == TK_PPROF_FUNCTION)
 			r->profile->failed =
 				!tk_vec_push(&r->messages, field.bytes) ||

@@ -60,7 +60,7 @@ static bool append(const struct tk_elf *elf, uint64_t file_off, uint64_t len, st
 	uint8_t *to = tk_buffer_extend(out, len);
 	if (!to)
 		return tk_fail_memory(err);
-	if (elf->fd < 0) {
+	if (elf->image.len) {
 		if (len)
 			memcpy(to, elf->image.data + file_off, len);
 		return true;

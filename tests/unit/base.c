@@ -75,6 +75,8 @@ TEST(equal_strings_share_an_id)
 		}
 	}
 	assert_string_equal(tk_strings_get(&strings, 1234), "1,234");
+	assert_int_equal(tk_strings_intern(&strings, "1,234\0more", 10), 1234);
+	assert_int_equal(tk_strings_intern(&strings, "\0more", 5), 0);
 }
 
 TEST(the_checksum_is_zlibs)
