@@ -8,12 +8,14 @@ module Clock
   def self.cpu = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
   def self.add(kind, name, seconds) = @totals[kind][name] += seconds
 
+  # Wall time is read closest to the work: a thread can lose the GVL for 200 ms at any call.
   def self.time(name)
-    wall_before = wall
     cpu_before = cpu
+    wall_before = wall
     yield
+    wall_after = wall
     add(:cpu, name, cpu - cpu_before)
-    add(:wall, name, wall - wall_before)
+    add(:wall, name, wall_after - wall_before)
   end
 
   # For this much of the thread's CPU time, so that a busy machine gives as many samples.
