@@ -11,6 +11,7 @@
 struct tk_wait {
 	bool is_asleep;
 	bool is_announced;
+	bool was_restless; /* its stack could not be copied, but may be at the next tick */
 	uint64_t since_ns;
 	uint64_t ticks;
 	uint64_t delay_ns; /* not yet accounted for */

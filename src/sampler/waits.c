@@ -91,10 +91,9 @@ static bool has_changed_for_runtime(const struct tk_host *host, const struct tk_
 {
 	struct tk_vm_status now;
 
-	if (!host || !wait->bed.sp)
-		return false;
-	return !wait->had_recipe || (inspect(host, wait->status.thread_mem_addr, wait->bed.sp, &now) &&
-	                             now.waits_for_lock != wait->status.waits_for_lock);
+	return host && wait->bed.sp &&
+	       inspect(host, wait->status.thread_mem_addr, wait->bed.sp, &now) &&
+	       now.waits_for_lock != wait->status.waits_for_lock;
 }
 
 static struct tk_event *copy_sleeper(struct tk_waits *waits, struct tk_watched *thread,
@@ -157,6 +156,7 @@ static void take_stack(struct tk_waits *waits, struct tk_watched *thread, struct
 	struct tk_bed seen = thread->wait.bed;
 	struct tk_bed after;
 
+	thread->wait.was_restless = false;
 	if (waits->sampler->ops->refresh)
 		waits->sampler->ops->refresh(waits->sampler, thread, events);
 	for (int tries = 0; tries < MAX_TRIES && code == EAGAIN; tries++) {
@@ -175,6 +175,7 @@ static void take_stack(struct tk_waits *waits, struct tk_watched *thread, struct
 		}
 		free(event);
 	}
+	thread->wait.was_restless = code == EAGAIN;
 	if (code != EAGAIN || !seen.pc || !same_bed(&seen, &thread->wait.bed))
 		add_unreadable(waits, thread, code, events);
 }
@@ -202,8 +203,9 @@ static void account(struct tk_waits *waits, struct tk_watched *thread, struct tk
 	struct tk_wait *wait = &thread->wait;
 	const struct tk_host *host = tk_residents_find(waits->sampler->residents, thread->pid);
 	bool is_blocked = !thread->is_gone && thread->stat.state != 'R';
-	bool is_still = wait->is_asleep && is_blocked && !thread->gained.slices &&
-	                !has_changed_for_runtime(host, wait);
+	bool has_slept_on = wait->is_asleep && is_blocked && !thread->gained.slices;
+	bool was_copied_poorly = wait->was_restless || (host && wait->bed.sp && !wait->had_recipe);
+	bool is_still = has_slept_on && !was_copied_poorly && !has_changed_for_runtime(host, wait);
 
 	if (is_still && !(host && tk_host_settle_doubt(host, &wait->doubt))) {
 		wait->ticks += thread->ticks;
@@ -218,6 +220,8 @@ static void account(struct tk_waits *waits, struct tk_watched *thread, struct tk
 	uint64_t unseen = thread->ticks - 1 - TK_MIN(busy, thread->ticks - 1);
 	uint64_t for_old = !wait->is_asleep ? 0 : is_blocked || thread->is_gone ? unseen / 2 : unseen;
 
+	if (has_slept_on && was_copied_poorly)
+		for_old = 0;
 	end_sleep(waits, thread, for_old, events);
 	account_for_delay(waits, thread, events);
 	if (!is_blocked)
