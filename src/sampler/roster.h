@@ -19,6 +19,7 @@ struct tk_wait {
 	/* What its runtime knew of it then. */
 	bool had_recipe;
 	bool was_sought;
+	uint64_t missed_ns; /* when it was missing from a list that may be older than its sleep, or 0 */
 	struct tk_vm_status status;
 	struct tk_doubt doubt;
 };

@@ -67,23 +67,50 @@ static bool look_in_list(const struct tk_host *host, uint64_t sp, struct tk_vm_s
 	return false;
 }
 
-/* A sleeper's thread pointer is out of reach, so it is known by the stack that it lies on. */
-static void find_in_runtime(const struct tk_waits *waits, struct tk_host *host,
-                            struct tk_wait *wait, uint64_t sp)
+/* A list may be from before the thread first ran, so one that is missing from it is sought again.
+ */
+static bool look_in_newer_list(const struct tk_waits *waits, struct tk_host *host,
+                               struct tk_wait *wait, uint64_t sp)
 {
 	/* Threads that are not the runtime's must not have a long list read again and again. */
 	uint64_t rest_ns = wait->was_sought ? host->threads.len * LISTING_REST_NS : 0;
 
+	wait->was_sought = true;
+	if (host->listed_ns < wait->missed_ns && host->listed_ns + rest_ns < waits->roster->polled_ns)
+		tk_host_list_threads(host);
+	if (host->listed_ns < wait->missed_ns)
+		return false;
+	struct tk_vm_status status;
+	wait->missed_ns = 0;
+	if (!look_in_list(host, sp, &status))
+		return false;
+	wait->status = status;
+	return true;
+}
+
+/* A sleeper's thread pointer is out of reach, so it is known by the stack that it lies on. */
+static void find_in_runtime(const struct tk_waits *waits, struct tk_host *host,
+                            struct tk_wait *wait, uint64_t sp)
+{
+	wait->missed_ns = 0;
 	if (inspect(host, wait->status.thread_mem_addr, sp, &wait->status) ||
 	    look_in_list(host, sp, &wait->status))
 		return;
-	wait->was_sought = true;
-	if (host->listed_ns + rest_ns < waits->roster->polled_ns) {
-		tk_host_list_threads(host);
-		if (look_in_list(host, sp, &wait->status))
-			return;
-	}
 	wait->status = (struct tk_vm_status){ 0 };
+	wait->missed_ns = tk_now_ns();
+	look_in_newer_list(waits, host, wait, sp);
+}
+
+/* Whether a thread that has slept on can now be copied better than it was. */
+static bool has_better_copy(const struct tk_waits *waits, struct tk_host *host,
+                            struct tk_wait *wait)
+{
+	if (wait->was_restless)
+		return true;
+	if (!host || !wait->bed.sp)
+		return false;
+	return !wait->had_recipe ||
+	       (wait->missed_ns && look_in_newer_list(waits, host, wait, wait->bed.sp));
 }
 
 /* One sleep in the kernel can go from waiting for work to waiting for the runtime's lock. */
@@ -201,10 +228,10 @@ static void account(struct tk_waits *waits, struct tk_watched *thread, struct tk
 	uint64_t period_ns = waits->roster->period_ns;
 	uint64_t now_ns = waits->roster->polled_ns;
 	struct tk_wait *wait = &thread->wait;
-	const struct tk_host *host = tk_residents_find(waits->sampler->residents, thread->pid);
+	struct tk_host *host = tk_residents_find(waits->sampler->residents, thread->pid);
 	bool is_blocked = !thread->is_gone && thread->stat.state != 'R';
 	bool has_slept_on = wait->is_asleep && is_blocked && !thread->gained.slices;
-	bool was_copied_poorly = wait->was_restless || (host && wait->bed.sp && !wait->had_recipe);
+	bool was_copied_poorly = has_slept_on && has_better_copy(waits, host, wait);
 	bool is_still = has_slept_on && !was_copied_poorly && !has_changed_for_runtime(host, wait);
 
 	if (is_still && !(host && tk_host_settle_doubt(host, &wait->doubt))) {
@@ -220,7 +247,7 @@ static void account(struct tk_waits *waits, struct tk_watched *thread, struct tk
 	uint64_t unseen = thread->ticks - 1 - TK_MIN(busy, thread->ticks - 1);
 	uint64_t for_old = !wait->is_asleep ? 0 : is_blocked || thread->is_gone ? unseen / 2 : unseen;
 
-	if (has_slept_on && was_copied_poorly)
+	if (was_copied_poorly)
 		for_old = 0;
 	end_sleep(waits, thread, for_old, events);
 	account_for_delay(waits, thread, events);

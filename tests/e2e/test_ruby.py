@@ -74,6 +74,15 @@ def test_waiting_for_the_gvl_is_told_from_sleep_and_io(profile, ruby):
     )
 
 
+@pytest.mark.alone
+def test_new_threads_have_their_frames_in_their_first_sleep(profile, ruby):
+    recording = profile(
+        "--mode", "wall", "-F", 199, *ruby.command("concurrency.rb", 1, "newcomers")
+    )
+
+    assert recording.count("Kernel#sleep") > 0.9 * 40 * 199
+
+
 @pytest.mark.parametrize("mode", ["cpu", "wall"])
 @pytest.mark.alone
 def test_time_in_c(profile, ruby, build, mode):

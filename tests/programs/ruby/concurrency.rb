@@ -40,6 +40,13 @@ module Ways
     end
   end
 
+  # Each is first seen waiting for the GVL, before Ruby knows where its stack is.
+  def self.newcomers
+    threads = Array.new(40) { Thread.new { spin || sleep(Float(ARGV.first)) } }
+    Clock.repeat(0.02) { spin }
+    threads.each(&:join)
+  end
+
   def self.threads
     [start("worker") { in_first }, *Array.new(3) { start("napper") { naps } }].each(&:join)
   end
