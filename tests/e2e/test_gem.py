@@ -47,6 +47,7 @@ def test_minitest_with_rack_and_checked_by_the_signatures(gem):
 
 
 @pytest.mark.everywhere
+@pytest.mark.alone
 def test_one_thread_with_gc(gem):
     recording = gem.profile("cpu", "single.rb", 2.5)
 
@@ -65,6 +66,7 @@ def test_threads_in_wall_time(gem):
     assert under(recording, "Work.count", "[waiting for GVL]") > 100
 
 
+@pytest.mark.alone
 def test_c_and_ruby_interleave(gem, build):
     recording = gem.profile("cpu", "extension.rb", 2.5, options=gem.ruby.extension(build))
 
@@ -178,6 +180,7 @@ def test_continuous(gem):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.alone
 def test_an_unknown_ruby_gets_its_frames_from_the_public_api(gem):
     def age(library):
         version = gem.ruby.config("RUBY_PROGRAM_VERSION").encode()
