@@ -88,6 +88,7 @@ def test_one_long_c_call_counts_in_full(gem, build):
     assert Recording().count("burn") * 0.004 == pytest.approx(float(done.stdout), rel=0.03)
 
 
+@pytest.mark.alone
 def test_fibers(gem):
     recording = gem.profile("cpu", "concurrency.rb", 2.5, "fibers")
 
