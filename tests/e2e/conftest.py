@@ -9,17 +9,19 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-pytest.register_assert_rewrite("support", "mixed")
+pytest.register_assert_rewrite("support", "mixed", "remeasure")
 
 import breadth  # noqa: E402
 import gems  # noqa: E402
 import jdks  # noqa: E402
+import remeasure  # noqa: E402
 import rubies  # noqa: E402
 from support import TAKIBI, Builder, launch_browser, need, record, start  # noqa: E402
 
 
-def pytest_configure():
-    """A background job ignores these, and so would all that a test starts. A handler is not inherited."""
+def pytest_configure(config):
+    config.pluginmanager.register(remeasure)
+    # A background job ignores these, and so would all that a test starts. A handler is not inherited.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for number in (signal.SIGHUP, signal.SIGQUIT):
         signal.signal(number, signal.SIG_DFL)

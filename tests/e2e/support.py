@@ -5,7 +5,6 @@ import collections
 import functools
 import gzip
 import json
-import math
 import os
 import re
 import shutil
@@ -16,6 +15,7 @@ import time
 from pathlib import Path
 
 import pytest
+from chance import assert_at_least, assert_at_most, assert_share, tolerance  # noqa: F401
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
@@ -31,6 +31,7 @@ CPU_AND_FINE_WALL = [
     pytest.param("wall", marks=[pytest.mark.unsanitized, pytest.mark.alone]),
 ]
 NO_USER_STACK = "[no user stack]"
+SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|:\d+: runtime error: ")
 C_START = ["_start", "__libc_start_main", "__libc_start_call_main", "main"]
 # Where the kernel starts a thread, or Go a goroutine or its scheduler's stack.
 ENTRY_NAMES = {
@@ -50,6 +51,8 @@ def run(*words, status=0, **options):
     options = {"capture_output": True, "text": True, "errors": "replace", "timeout": 300} | options
     done = subprocess.run([str(word) for word in words], check=False, **options)
     assert status in (None, done.returncode), f"exit {done.returncode}: {done.stderr}"
+    # A sanitizer exits with 1, which is also the status of many a refusal.
+    assert not SANITIZER_REPORT.search(str(done.stderr)), done.stderr
     return done
 
 
@@ -103,21 +106,6 @@ def entry_frame(program):
     return f"{path.name}+{entry:#x}"
 
 
-def tolerance(share, samples):
-    """One point and 4.5 standard errors."""
-    return 0.01 + 4.5 * math.sqrt(share * (1 - share) / samples)
-
-
-def assert_share(count, samples, truth):
-    assert abs(count / samples - truth) <= tolerance(truth, samples), (count, samples, truth)
-
-
-def assert_at_least(count, samples, share):
-    assert count / samples >= share - 4.5 * math.sqrt(share * (1 - share) / samples), (
-        f"{count} of {samples}"
-    )
-
-
 def summed_truth(text):
     """The shares of the times that a program printed, as a JSON object on each line."""
     times = collections.Counter()
@@ -166,9 +154,9 @@ class Recording:
         stacks = [stack for stack in self.stacks if thread in (None, stack.thread)]
         return sum(stack.count for stack in stacks if name is None or name in stack.frames)
 
-    def assert_shares(self, truth, thread=None):
+    def assert_shares(self, truth, thread=None, points=1):
         for name, share in truth.items():
-            assert_share(self.count(name, thread), self.count(thread=thread), share)
+            assert_share(self.count(name, thread), self.count(thread=thread), share, points)
 
     def paths_to(self, name):
         """Each different way from a root to the function."""
