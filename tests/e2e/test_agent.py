@@ -79,8 +79,12 @@ def test_runtimes_keep_their_names(root, classes):
     agent("--interval", 0.4, "-F", 299, "sh", "-c", script)
 
     for recording in late_recordings():
-        assert recording.count("Object#spin", thread="mine") > recording.count(thread="mine") / 2
-        assert recording.count("Phases.round")
+        assert_at_least(recording.count("Object#spin", "mine"), recording.count(thread="mine"), 0.9)
+    # On a busy machine the JVM takes several intervals to start and to end.
+    in_java = "".join(
+        "J" if Recording(path).count("Phases.round") else " " for path in recordings()
+    )
+    assert re.fullmatch(" *J{3,} *", in_java)
 
 
 def test_generated_code_keeps_its_names(root):
@@ -254,7 +258,10 @@ def test_processes_from_outside_leave_no_descriptors(root, spawn):
 
 
 def test_a_command_gets_no_credentials_even_with_no_url():
-    assert "hush" not in agent("env", env=os.environ | {"TAKIBI_BEARER_TOKEN": "hush"}).stdout
+    seen = agent("env", env=os.environ | {"TAKIBI_BEARER_TOKEN": "hush", "OTHER": "kept"}).stdout
+
+    assert "OTHER=kept" in seen
+    assert "hush" not in seen
 
 
 def test_binaries_that_have_gone_are_forgotten(root, shapes):

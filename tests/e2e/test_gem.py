@@ -13,7 +13,7 @@ import pytest
 import rails
 from mixed import assert_shares_among, assert_whole, tails, truth_of, under
 from rubies import SCRIPTS, SYSTEM
-from support import Recording, data_in_viewer, run
+from support import Recording, assert_share, data_in_viewer, run
 
 INSIDE = SCRIPTS / "inside.rb"
 GC = "[garbage collection]"
@@ -29,6 +29,10 @@ def run_minitest(gem, pattern, *options, settings=()):
         done.stdout + done.stderr
     )
     assert str(gems.SOURCE / "lib") not in done.stderr
+    for count, samples, truth in re.findall(
+        r"^share: (\S+) of (\S+) for (\S+)$", done.stdout, re.M
+    ):
+        assert_share(float(count), int(samples), float(truth))
 
 
 @pytest.mark.everywhere
@@ -212,7 +216,9 @@ class TestTheCommand:
         run(*gem.tool("report", "--mode", "calls", "-o", "takibi.html", "--", *script))
 
         assert "Object#two_lines" in report.stdout
-        assert re.search(r"^ +[5-9]\d\.\d% .*75%$", annotated.stdout, re.M), annotated.stdout
+        # Half a second at the default rate.
+        percent = re.search(r"^ +([\d.]+)% .*75%$", annotated.stdout, re.M)[1]
+        assert_share(float(percent) / 100 * 55, 55, 0.75)
         assert "Object#two_lines" in {row["name"] for row in data_in_viewer()["functions"]}
 
     def test_statuses(self, gem):

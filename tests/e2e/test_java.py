@@ -19,6 +19,7 @@ from support import (
     TAKIBI,
     Recording,
     assert_at_least,
+    assert_at_most,
     cpu_seconds,
     record,
     run,
@@ -63,7 +64,6 @@ def assert_phases(recording, truth, mode, share=0.995):
         assert tails(recording, "Clock.repeat", name) == {(*start, name)}
 
 
-@pytest.mark.everywhere
 @pytest.mark.parametrize("mode", CPU_AND_FINE_WALL)
 @pytest.mark.short_phases
 def test_launched(profile, jdk, classes, mode):
@@ -76,7 +76,7 @@ def test_launched(profile, jdk, classes, mode):
     (line,) = (number for number, text in lines if "the line of a call" in text)
 
     assert_phases(recording, truth_of(recording), mode)
-    assert recording.count("Phases.calls", thread=WORKER) > 0.9 * recording.count("Phases.calls")
+    assert_at_least(recording.count("Phases.calls", WORKER), recording.count("Phases.calls"), 0.95)
     assert any(name.endswith("CompilerThread0") for name in threads)
     assert any(re.search("GC Thread|VM Thread", name) for name in threads)
     assert any(
@@ -133,10 +133,11 @@ def inlined(recording, name):
 
 @pytest.mark.everywhere
 def test_inlined_methods_get_their_shares(profile, jdk, classes):
-    recording = profile(*jdk.command(classes, "Inlined", 1.5))
+    """With -Xbatch the program waits for its compiler, which a busy machine may hold up."""
+    recording = profile(*jdk.command(classes, "-Xbatch", "Inlined", 1.5))
 
     assert_shares_among(recording, {"Inlined.heavy": 3, "Inlined.light": 1})
-    assert inlined(recording, "Inlined.step") > 0.7 * recording.count("Inlined.both")
+    assert_at_least(inlined(recording, "Inlined.step"), recording.count("Inlined.both"), 0.8)
     assert "Unlock" not in recording.summary["target"]
 
 
@@ -151,7 +152,7 @@ def test_no_inlined_frame_is_guessed(profile, jdk, classes):
 
 @ONE_JDK
 def test_inlining_through_a_wrapper(jdk, classes):
-    command = ["timeout", 60, *jdk.command(classes, "Inlined", 0.7)]
+    command = ["timeout", 60, *jdk.command(classes, "-Xbatch", "Inlined", 0.7)]
     recording = record("--java-inlining", *command, env=os.environ | {"JAVA_TOOL_OPTIONS": HEAP})
 
     assert inlined(recording, "Inlined.step") > 50
@@ -167,7 +168,7 @@ def test_javac(profile, jdk, classes):
 
     assert_whole(recording)
     assert recording.count("com.sun.tools.javac.main.JavaCompiler.compile", thread="main") > 100
-    assert recording.count(UNKNOWN) < 0.02 * recording.count()
+    assert_at_most(recording.count(UNKNOWN), recording.count(), 0.01)
 
 
 def test_unloaded_classes_never_lend_their_names(profile, jdk, classes):
@@ -181,7 +182,9 @@ def test_unloaded_classes_never_lend_their_names(profile, jdk, classes):
             (number,) = numbers
             assert ("Unloads.even", "Unloads.odd")[1 - number % 2] not in stack.frames
             named += stack.count
-    assert named > 0.5 * (recording.count("Unloads.even") + recording.count("Unloads.odd")) > 30
+    callers = recording.count("Unloads.even") + recording.count("Unloads.odd")
+    assert callers > 60
+    assert_at_least(named, callers, 0.6)
 
 
 def test_a_jvm_that_lives_300_ms(profile, jdk, classes):
@@ -205,7 +208,9 @@ def test_virtual_threads(profile, jdk, classes):
         > 30
     )
     assert under(recording, "Virtual.resumed", marker, "jdk.internal.vm.Continuation.run") > 30
-    assert under(recording, "Virtual.fresh", marker) < 0.05 * recording.count("Virtual.fresh")
+    assert_at_most(
+        under(recording, "Virtual.fresh", marker), recording.count("Virtual.fresh"), 0.005
+    )
 
 
 @ONE_JDK

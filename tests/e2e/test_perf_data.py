@@ -12,7 +12,18 @@ from pathlib import Path
 import pytest
 from made import write_shop
 from perfs import at_home, collapse, counts, perf, perf_record, samples_in, shared
-from support import C_START, PROGRAMS, TAKIBI, Recording, record, run, takibi, wait_until
+from support import (
+    C_START,
+    PROGRAMS,
+    TAKIBI,
+    Recording,
+    assert_share,
+    record,
+    run,
+    summed_truth,
+    takibi,
+    wait_until,
+)
 
 # As `perf report --stats` counts them. The last four need a newer perf than most have.
 PUBLIC = {
@@ -201,7 +212,11 @@ def test_the_pipeline_as_typed(root, build):
     run("bash", "-o", "pipefail", "-c", pipeline)
 
     assert "perf.data is a takibi recording" in done.stderr
-    assert re.search(r"<title>heavy \([\d,]+ samples, [4-7]\d\.", Path("flame.svg").read_text())
+    samples = Recording("perf.data").count()
+    percent = re.search(r"<title>heavy \([\d,]+ samples, ([\d.]+)%", Path("flame.svg").read_text())[
+        1
+    ]
+    assert_share(float(percent) / 100 * samples, samples, summed_truth(done.stdout)["heavy"])
     assert "heavy" in takibi("report").stdout
 
 

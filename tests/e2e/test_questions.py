@@ -143,10 +143,14 @@ def test_the_gate_and_what_came_and_went():
 
 @pytest.mark.usefixtures("root")
 def test_a_real_function_that_became_slower(build):
-    for path, factor in {"a.tkb": 1, "b.tkb": 1.2}.items():
-        record("-F", 4999, "-o", path, build("slower.c"), factor)
+    percents = []
+    for path, factor in {"a.tkb": 1, "b.tkb": 1.4}.items():
+        recording = record("-F", 4999, "-o", path, build("slower.c"), factor, path=path)
+        recording.assert_shares({"changes": 0.3 * factor / (0.3 * factor + 0.7)})
+        percents.append(100 * recording.count("changes") / recording.count())
 
-    assert changed("a.tkb", "b.tkb")["changes"]["total"]["change"] == pytest.approx(4, abs=2)
+    change = changed("a.tkb", "b.tkb")["changes"]["total"]["change"]
+    assert change == pytest.approx(percents[1] - percents[0], abs=0.1)
     takibi("diff", "a.tkb", "b.tkb", "--fail-above", 2, status=3)
 
 

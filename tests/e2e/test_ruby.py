@@ -13,6 +13,8 @@ from support import (
     CPU_AND_FINE_WALL,
     TAKIBI,
     Recording,
+    assert_at_least,
+    assert_at_most,
     assert_share,
     cpu_seconds,
     record,
@@ -29,7 +31,6 @@ LONG_NAME = "a name too long for the kernel"
 pytestmark = pytest.mark.parametrize("sampler", ["bpf", "ptrace"], indirect=True)
 
 
-@pytest.mark.everywhere
 @pytest.mark.parametrize("mode", CPU_AND_FINE_WALL)
 @pytest.mark.short_phases
 def test_one_thread_with_gc(profile, ruby, mode):
@@ -42,7 +43,7 @@ def test_one_thread_with_gc(profile, ruby, mode):
     collecting = sum(under(recording, name, GC) for name in truth[mode])
     # Ruby counts the collector's time on the CPU, and waits for a CPU fall on all work alike.
     assert_share(collecting, samples, truth["other"]["collecting"] / sum(truth["cpu"].values()))
-    assert under(recording, "Single#allocates", GC) > collecting / 2
+    assert_at_least(under(recording, "Single#allocates", GC), collecting, 0.9)
     assert under(recording, "Single#computes", GC) == 0
 
 
@@ -69,9 +70,7 @@ def test_waiting_for_the_gvl_is_told_from_sleep_and_io(profile, ruby):
     assert_share(asleep, samples, truth["other"]["asleep"] / sum(wall.values()))
     assert recording.count("Work.reads") > under(recording, "Work.reads", GVL) > 0
     # One of the two rivals holds the lock, whether or not it also has a CPU.
-    assert under(recording, "Work.count", GVL) == pytest.approx(
-        recording.count("Work.count") / 2, rel=0.2
-    )
+    assert_share(under(recording, "Work.count", GVL), recording.count("Work.count"), 0.5, points=5)
 
 
 @pytest.mark.alone
@@ -98,8 +97,9 @@ def test_time_in_c(profile, ruby, build, mode):
             *("Burner.with_gvl", "burn_with_gvl", "burn"),
         )
     }
-    for tail in tails(recording, "Caller#releases", "burn"):
-        assert tail[1:3] == ("Burner.without_gvl", "burn_without_gvl")
+    assert {tail[1:3] for tail in tails(recording, "Caller#releases", "burn")} == {
+        ("Burner.without_gvl", "burn_without_gvl")
+    }
 
 
 @pytest.mark.parametrize("ruby", rubies.INTERPRETING, ids=str, indirect=True)
@@ -261,7 +261,7 @@ class TestOnOneRuby:
         assert_whole(recording)
         # At first all of the code is new, and takibi is busy opening files.
         settled = recording.viewed("--from", 1)
-        assert settled.count(UNKNOWN) < 0.03 * settled.count()
+        assert_at_most(settled.count(UNKNOWN), settled.count(), 0.015)
         assert "mysql_store_result" in library
         assert under(recording, "OrdersController#bulk", "mysql_store_result") > 10
         for tail in tails(recording, "OrdersController#bulk", "mysql_store_result"):

@@ -35,7 +35,8 @@ def test_discarded_classes(profile, ruby, case, collector):
         assert numbers(r"via_(\d)", stack) <= {number % 7}, stack.frames
     for path in recording.paths_to("Stress.spin"):
         assert re.fullmatch(rf"Doomed\d+#inner_\d+|{re.escape(UNKNOWN)}", path[-2]), path
-    assert sum(stack.count for stack in doomed) > 0.25 * recording.count("Stress.spin") > 50
+    assert recording.count("Stress.spin") > 200
+    assert_at_least(sum(stack.count for stack in doomed), recording.count("Stress.spin"), 0.35)
     assert recording.count(collector) > 50
 
 
@@ -46,8 +47,8 @@ def test_ten_thousand_short_threads(profile, ruby):
 
     for stack in named:
         assert numbers(r"via_(\d)", stack) <= {int(stack.thread[-1])}
-    assert named or recording.summary["sampler"] == "ptrace"
     assert recording.count("Stress.short_threads") > 10
+    assert sum(stack.count for stack in named if numbers(r"via_(\d)", stack)) > 10
 
 
 @FOLLOWING

@@ -7,7 +7,7 @@ import resource
 from pathlib import Path
 
 import pytest
-from support import run, takibi, wait_until
+from support import need, run, takibi, wait_until
 
 
 def means(*words, **options):
@@ -40,9 +40,10 @@ def test_faults_memory_and_switches(root, shapes):
 
 def test_migrations(root):
     cpus = sorted(os.sched_getaffinity(0))
+    need(len(cpus) > 1, "this needs two CPUs")
     script = f"import os\nfor n in range(100): os.sched_setaffinity(0, [{cpus}[n % {len(cpus)}]])"
 
-    assert means("/usr/bin/python3", "-c", script)["migrations"] >= (99 if len(cpus) > 1 else 0)
+    assert means("/usr/bin/python3", "-c", script)["migrations"] >= 99
 
 
 def test_repeats_and_their_spread(shapes):

@@ -10,6 +10,7 @@ from support import (
     TAKIBI,
     Recording,
     assert_at_least,
+    assert_share,
     record,
     run,
     samples_so_far,
@@ -41,10 +42,10 @@ def test_wall_shares_match_the_programs_own_clock(sampler, build, flags):
     by_state = recording.viewed("--by", "state")
     for name in WAITS:
         blocked = sum(s.count for s in by_state.stacks if {name, "[blocked]"} <= set(s.frames))
-        assert blocked > by_state.count(name) / 2
+        assert_at_least(blocked, by_state.count(name), 0.85)
     cpu, off = recording.viewed("--mode", "cpu"), recording.viewed("--mode", "offcpu")
     assert cpu.count() + off.count() == recording.count()
-    assert cpu.count("computes") > 0.8 * cpu.count()
+    assert_at_least(cpu.count("computes"), cpu.count(), 0.95)
 
 
 def test_off_cpu_mode_leaves_out_the_work(sampler, build):
@@ -69,7 +70,8 @@ def test_a_thread_that_was_asleep_before_and_never_wakes(sampler, spawn, shapes)
     assert recording.count("sleeper") == pytest.approx(300 * 2 * 99, rel=0.15)
     recording.assert_path(*C_START, "sleepers")
     assert os.path.getsize("takibi.tkb") < 10_000
-    assert os.geteuid() or any("sys_pause" in "".join(s.kernel) for s in recording.stacks)
+    paused = sum(s.count for s in recording.stacks if "sys_pause" in "".join(s.kernel))
+    assert paused == (recording.count("sleeper") if os.geteuid() == 0 else 0)
 
 
 def test_a_parent_that_waits_in_vfork(sampler, shapes):
@@ -83,10 +85,15 @@ def test_waiting_for_a_cpu_is_told_apart(sampler, build):
     command = ["taskset", "-c", cpu, build("bursts.c"), 3, 0.6, 0]
     recording = in_mode("wall", sampler, "-F", 299, "--", *command)
     states = recording.summary["states"]
-
-    assert states["runnable"] > 1.4 * states["running"] > 0
     waiting = recording.viewed("--mode", "offcpu")
-    assert waiting.count("first") > waiting.count("second") > 0
+
+    # Three processes take turns, but the last to finish have fewer rivals.
+    runnable = states["runnable"] / (states["runnable"] + states["running"])
+    assert_share(runnable * recording.count(), recording.count(), 2 / 3, points=3)
+    # A process waits where it was preempted. A wait spans several ticks, which are not independent.
+    first = waiting.count("first") / (waiting.count("first") + waiting.count("second"))
+    waits = waiting.count() // 3
+    assert_share(first * waits, waits, summed_truth(recording.done.stdout)["first"])
 
 
 def test_a_sleep_in_progress_survives_kill_9(sampler, spawn):
