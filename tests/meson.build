@@ -13,4 +13,4 @@ endforeach
 executable('oracle', 'oracle/oracle.c', dependencies: [core, dependency('libelf')])
 
 # With no library, as the gem builds it. Each Ruby's extension is linked to this one.
-static_library('plain-core', core_sources, include_directories: '../src', gnu_symbol_visibility: 'hidden')
+static_library('plain-core', core_sources, include_directories: '../src', dependencies: dependency('threads'), gnu_symbol_visibility: 'hidden')

@@ -23,6 +23,7 @@ backends_go() {
 
 need_backends() {
 	local print
+	need_go
 	need_command openssl openssl
 	if [[ -z ${CI:-} ]] && ! has_wanted_go && ! command -v micromamba >/dev/null; then
 		echo "dev: the tests of pushing need Go $(wanted_go), or micromamba to get it" >&2

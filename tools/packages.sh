@@ -50,15 +50,71 @@ need_build_packages() {
 		libmicrohttpd-dev libjson-c-dev libcurl4-openssl-dev
 }
 
+# What any test may use. A test asks for the rest, which follows, through tests/e2e/needs.py.
 need_test_packages() {
-	need_packages libcmocka-dev libc6-dbg g++ gcc-multilib lld mold llvm dwz musl-tools sqlite3 \
-		xz-utils redis-server redis-tools python3 python3-venv util-linux mount podman runc \
-		nginx-light wrk libcap2-bin strace ruby ruby-dev bundler ruby-railties ruby-activerecord ruby-activejob \
-		default-jdk-headless puma ruby-mysql2 mariadb-server ruby-stackprof \
-		systemd man-db zsh fish git
+	need_packages libcmocka-dev libc6-dbg dwz xz-utils python3 python3-venv util-linux mount \
+		libcap2-bin strace git
+}
+
+need_compilers() {
+	need_packages g++ gcc-multilib lld mold llvm musl-tools
+}
+
+need_containers() {
+	need_packages podman runc
+}
+
+need_servers() {
+	need_packages sqlite3 redis-server redis-tools nginx-light wrk
+}
+
+need_shells() {
+	need_packages systemd man-db zsh fish
+}
+
+need_rails() {
+	need_packages ruby-railties ruby-activerecord ruby-activejob puma ruby-mysql2 mariadb-server
+}
+
+need_go() {
 	need_command go golang-go
+}
+
+need_rust() {
 	need_command rustc rustc
+}
+
+need_node() {
 	need_command node nodejs
+}
+
+# need_ruby [VERSION]
+need_ruby() {
+	need_packages ruby ruby-dev bundler ruby-rack ruby-stackprof
+	[[ ${1:-system} == system ]] || need_from_conda "build/rubies/$1" "ruby=$1"
+}
+
+# need_java [VERSION]
+need_java() {
+	need_packages default-jdk-headless
+	[[ ${1:-system} == system ]] || need_from_conda "build/jdks/$1" "openjdk=$1"
+}
+
+need_new_python() {
+	need_from_conda build/python python=3.12
+}
+
+need_new_node() {
+	need_from_conda build/node nodejs=24
+}
+
+need_all_test_packages() {
+	local group
+	for group in test_packages compilers containers servers shells rails go rust node ruby java perf; do
+		"need_$group"
+	done
+	need_command npm npm
+	need_command openssl openssl
 }
 
 # need_from_conda FOLDER PACKAGE...
@@ -77,13 +133,13 @@ need_from_conda() {
 need_runtimes() {
 	local version
 	for version in 3.2 3.3 3.4 4.0; do
-		need_from_conda "build/rubies/$version" "ruby=$version"
+		need_ruby "$version"
 	done
 	for version in 8 11 21 25; do
-		need_from_conda "build/jdks/$version" "openjdk=$version"
+		need_java "$version"
 	done
-	need_from_conda build/python python=3.12
-	need_from_conda build/node nodejs=24
+	need_new_python
+	need_new_node
 }
 
 # The kernel is only unpacked, never installed.
@@ -131,6 +187,9 @@ need_python_packages() {
 		build/venv/bin/pip install --quiet -r tests/requirements.txt
 		cp tests/requirements.txt build/venv/
 	}
+}
+
+need_browser() {
 	# Ubuntu has Chromium only as a snap, which cannot read the tests' files.
 	if grep -qs '^ID=ubuntu' /etc/os-release; then
 		build/venv/bin/playwright install --with-deps --only-shell chromium

@@ -1,10 +1,13 @@
 # shellcheck shell=bash
 # What is handed to users: the static file, a tarball of it, and a Debian package.
 
+# The builds share their flags where they can, so that ccache compiles most files once for them all.
+werror=-Dwerror=$([[ -n ${CI:-} ]] && echo true || echo false)
+
 static() {
 	need_build_packages
 	need_packages libbz2-dev
-	compile build/static -Dstatic=true
+	compile build/static -Dstatic=true -Ddebug=false "$werror"
 	strip -o build/takibi-static build/static/takibi
 	write_notices >build/takibi-static.notices
 }
@@ -42,7 +45,7 @@ deb() {
 	need_packages dpkg-dev
 	architecture=$(dpkg --print-architecture)
 	file=build/takibi_$(<VERSION)_$architecture.deb
-	compile build/deb --prefix /usr --strip -Ddebug=false
+	compile build/deb --prefix /usr --strip -Ddebug=false "$werror"
 	rm -rf "$stage"
 	quietly build/deb/install.log meson install -C build/deb --no-rebuild --destdir "$stage"
 	gzip -9n "$stage"/usr/share/man/man1/*

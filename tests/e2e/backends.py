@@ -8,6 +8,7 @@ import ssl
 import threading
 from pathlib import Path
 
+from needs import prepare
 from support import ROOT, free_port, need, run, wait_until
 
 PROGRAMS = {"otlp": "collector", "pyroscope": "pyroscope"}
@@ -15,6 +16,7 @@ PROGRAMS = {"otlp": "collector", "pyroscope": "pyroscope"}
 
 class Backend:
     def __init__(self, spawn, protocol):
+        prepare("backends")
         program = ROOT / "build/backends" / PROGRAMS[protocol]
         need(program.exists(), f"this needs {program}")
         self.protocol = protocol

@@ -2,32 +2,66 @@
 
 import collections
 import os
-import zlib
+
+import samplers
 
 AXES = ("sampler", "ruby", "jdk")
-# "once" tries one combination, and "cross" all. "each" tries a few or, for a test that is marked
-# `everywhere`, enough of them to try each value.
+# "once" tries the sampler that `record` would prefer, and "cross" every combination. "each" tries
+# each sampler and a few versions, or every version for a test that is marked `everywhere`.
 BREADTH = os.environ.get("TAKIBI_BREADTH", "once")
 # So that CI runs no combination twice, the sanitizers take each test's "first", and leave the "rest".
 PART = os.environ.get("TAKIBI_PART", "")
-FEW = 3
+FEW = 2
 
 
-def place(item):
-    """A name for the test apart from the axes, and where it stands on those."""
-    params = item.callspec.params if hasattr(item, "callspec") else {}
-    others = [str(value) for name, value in params.items() if name not in AXES]
-    point = tuple(params[axis] for axis in AXES if axis in params)
-    return " ".join([item.nodeid.partition("[")[0], *others]), point
+def parameters(item):
+    return item.callspec.params if hasattr(item, "callspec") else {}
 
 
-def diagonal(name, points, is_everywhere):
-    """Each test starts at a place of its own, so that together they cover more."""
-    axes = [list(dict.fromkeys(values)) for values in zip(*points, strict=True)]
-    steps = 1 if BREADTH == "once" else max(map(len, axes), default=1)
-    steps = steps if is_everywhere else min(steps, FEW)
-    start = zlib.crc32(name.partition(" at 0x")[0].encode())
-    return [tuple(axis[(start + step) % len(axis)] for axis in axes) for step in range(steps)]
+def function_of(item):
+    return item.nodeid.partition("[")[0]
+
+
+def case_of(item):
+    """A test apart from the axes: its function, and the values of its other parameters."""
+    others = (repr(value) for name, value in parameters(item).items() if name not in AXES)
+    return function_of(item), *others
+
+
+def point_of(item):
+    return {axis: value for axis, value in parameters(item).items() if axis in AXES}
+
+
+def axes_of(items):
+    """The values of each axis, less the samplers that this user cannot use. If that leaves none,
+    one stays, so that the test is reported as skipped."""
+    points = [point_of(item) for item in items]
+    axes = {axis: list(dict.fromkeys(point[axis] for point in points)) for axis in points[0]}
+    if "sampler" in axes:
+        usable = [name for name in axes["sampler"] if name in samplers.usable()]
+        axes["sampler"] = usable or axes["sampler"][:1]
+    return axes
+
+
+def diagonal(item, axes, turn):
+    """The combinations to try. Neighbouring tests take turns, so that together they cover more."""
+    if BREADTH == "once":
+        return [{axis: values[0] for axis, values in axes.items()}]
+    steps = max(map(len, axes.values()), default=1)
+    if item.get_closest_marker("one_sampler"):
+        steps = 1
+    elif not item.get_closest_marker("everywhere"):
+        steps = min(steps, max(FEW, len(axes.get("sampler", ()))))
+    return [
+        {axis: values[(turn + step) % len(values)] for axis, values in axes.items()}
+        for step in range(steps)
+    ]
+
+
+def position_in_file(item):
+    """It does not depend on which tests were asked for, so a failure can be run again by itself."""
+    lines = item.path.read_text().splitlines()[: item.location[1]]
+    return sum(line.lstrip().startswith("def test_") for line in lines)
 
 
 def is_in_part(item, is_first):
@@ -37,14 +71,18 @@ def is_in_part(item, is_first):
 
 
 def select(items):
-    points = collections.defaultdict(list)
-    for name, point in map(place, items):
-        points[name].append(point)
-    everywhere = {place(item)[0] for item in items if item.get_closest_marker("everywhere")}
-    chosen = {name: diagonal(name, found, name in everywhere) for name, found in points.items()}
-    return [
-        item
-        for item, (name, point) in zip(items, map(place, items), strict=True)
-        if (BREADTH == "cross" or point in chosen[name])
-        and is_in_part(item, point == chosen[name][0])
-    ]
+    cases = collections.defaultdict(list)
+    for item in items:
+        cases[case_of(item)].append(item)
+    earlier_cases = collections.Counter()
+    chosen = set()
+    for combinations in cases.values():
+        first = combinations[0]
+        turn = position_in_file(first) + earlier_cases[function_of(first)]
+        earlier_cases[function_of(first)] += 1
+        points = diagonal(first, axes_of(combinations), turn)
+        for item in combinations:
+            is_wanted = BREADTH == "cross" or point_of(item) in points
+            if is_wanted and is_in_part(item, point_of(item) == points[0]):
+                chosen.add(item)
+    return [item for item in items if item in chosen]

@@ -16,6 +16,9 @@ import gems  # noqa: E402
 import jdks  # noqa: E402
 import remeasure  # noqa: E402
 import rubies  # noqa: E402
+import samplers  # noqa: E402
+from artifacts import compiled_once  # noqa: E402
+from needs import prepare  # noqa: E402
 from support import TAKIBI, Builder, launch_browser, need, record, start  # noqa: E402
 
 
@@ -73,14 +76,15 @@ def root():
     need(os.geteuid() == 0, "this needs root")
 
 
-@pytest.fixture(params=["bpf", "perf", "ptrace"])
+@pytest.fixture(params=samplers.ALL)
 def sampler(request):
-    need(os.geteuid() == 0 or request.param == "ptrace", "this needs root")
+    need(request.param in samplers.usable(), "this needs root")
     return request.param
 
 
 @pytest.fixture(params=rubies.ALL, ids=str)
 def ruby(request):
+    prepare("ruby", request.param.name)
     need(request.param.program.exists(), f"this needs {request.param.program}")
     return request.param
 
@@ -92,14 +96,17 @@ def gem(ruby, build):
 
 @pytest.fixture(params=jdks.ALL, ids=str)
 def jdk(request):
+    prepare("java", request.param.name)
     need(request.param.java.exists(), f"this needs {request.param.java}")
     return request.param
 
 
 @pytest.fixture(scope="session")
 def classes():
+    prepare("java")
     with open_folder() as path:
-        yield jdks.compile_programs(path / "classes")
+        built = compiled_once("classes", jdks.SOURCES, jdks.compile_programs)
+        yield shutil.copytree(built, path / "classes")
 
 
 @pytest.fixture

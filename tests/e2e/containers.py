@@ -8,6 +8,7 @@ import shutil
 import uuid
 from pathlib import Path
 
+from needs import prepare
 from support import STATIC, run
 
 PODMAN = ["podman", "--runtime", "runc"]
@@ -58,6 +59,7 @@ def running(*words):
 
 def run_inside(root, *command, options=(), **run_options):
     """With the default seccomp profile and capabilities, and takibi-static at /takibi."""
+    prepare("static")
     shutil.copy(STATIC, root / "takibi")
     words = ["run", "--rm", "--network", "none", *LIMITS, "-w", "/tmp", *options, "--rootfs", root]
     return run(*PODMAN, *words, *command, **run_options)
@@ -66,6 +68,7 @@ def run_inside(root, *command, options=(), **run_options):
 def view_of_host(*paths):
     """A root and options for a container that sees this machine's programs, the folders that these
     paths are in, and the working folder."""
+    prepare("node")
     root = make_root({"/takibi": STATIC})
     here = os.getcwd()
     os.chmod(here, 0o777)

@@ -7,9 +7,11 @@ import shutil
 from pathlib import Path
 
 import rubies
+from artifacts import compiled_once
 from support import BUILD, IS_SANITIZED, ROOT, Recording, run
 
 SOURCE = ROOT / "ruby"
+CORE = BUILD / "tests/libplain-core.a"
 SANITIZE = "-fsanitize=address,undefined -fno-sanitize-recover=all"
 
 
@@ -21,18 +23,23 @@ def compiler_settings(ruby, folder):
     return {**os.environ, "PATH": f"{folder}:{os.environ['PATH']}"}
 
 
-@functools.cache
-def extension_for(name, parent):
-    ruby = rubies.Ruby(name)
-    folder = parent / f"gem-{name}"
-    (folder / "takibi").mkdir(parents=True)
-    options = [f"--with-core={BUILD}/tests/libplain-core.a"]
+def compile_extension(ruby, folder):
+    options = [f"--with-core={CORE}"]
     if IS_SANITIZED:
         options += [f"--with-cflags={SANITIZE} -fPIC", f"--with-dldflags={SANITIZE}"]
     how = {"cwd": folder, "env": compiler_settings(ruby, folder)}
     run(ruby.program, SOURCE / "ext/extconf.rb", *options, **how)
     assert "warning" not in run("make", **how).stderr
-    shutil.copy(folder / "takibi.so", folder / "takibi")
+
+
+@functools.cache
+def extension_for(name, parent):
+    ruby = rubies.Ruby(name)
+    inputs = [CORE, ruby.program, Path(__file__), *SOURCE.glob("ext/*"), *ROOT.glob("src/**/*.h")]
+    built = compiled_once(f"gem-{name}", inputs, functools.partial(compile_extension, ruby))
+    folder = parent / f"gem-{name}"
+    (folder / "takibi").mkdir(parents=True)
+    shutil.copy(built / "takibi.so", folder / "takibi")
     return folder
 
 

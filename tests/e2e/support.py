@@ -16,8 +16,8 @@ from pathlib import Path
 
 import pytest
 from chance import assert_at_least, assert_at_most, assert_share, tolerance  # noqa: F401
+from needs import ROOT, prepare, prepare_for
 
-ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 BUILD = Path(os.environ.get("TAKIBI_BUILD", ROOT / "build")).resolve()
 TAKIBI = BUILD / "takibi"
@@ -27,7 +27,7 @@ READERS = ROOT / "build/readers/node_modules"
 KERNEL_SAMPLERS = ["bpf", "perf"]
 # A sanitized recorder is so slow that it misses short sleeps, and takes the CPU from its target.
 CPU_AND_FINE_WALL = [
-    "cpu",
+    pytest.param("cpu", marks=pytest.mark.everywhere),
     pytest.param("wall", marks=[pytest.mark.unsanitized, pytest.mark.alone]),
 ]
 NO_USER_STACK = "[no user stack]"
@@ -46,10 +46,16 @@ def need(condition, reason):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def command_of(words):
+    command = [str(word) for word in words]
+    prepare_for(command)
+    return command
+
+
 def run(*words, status=0, **options):
     """Runs a command, and checks its exit status unless that is None."""
     options = {"capture_output": True, "text": True, "errors": "replace", "timeout": 300} | options
-    done = subprocess.run([str(word) for word in words], check=False, **options)
+    done = subprocess.run(command_of(words), check=False, **options)
     assert status in (None, done.returncode), f"exit {done.returncode}: {done.stderr}"
     # A sanitizer exits with 1, which is also the status of many a refusal.
     assert not SANITIZER_REPORT.search(str(done.stderr)), done.stderr
@@ -62,19 +68,23 @@ def takibi(*words, **options):
 
 def start(*words, **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
-    return subprocess.Popen([str(word) for word in words], **options)
+    return subprocess.Popen(command_of(words), **options)
 
 
 def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+    """It rests for longer after a slow condition, such as a report, so as not to fill a core."""
+    asked = time.monotonic()
+    deadline = asked + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(min(max(0.02, 4 * (time.monotonic() - asked)), 0.2))
+        asked = time.monotonic()
     return result
 
 
 def launch_browser(playwright, webgl=True):
     """speedscope needs WebGL. Without a GPU that is emulated, which slows all drawing."""
+    prepare("browser")
     flags = (
         ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"] if webgl else ["--disable-gpu"]
     )

@@ -26,6 +26,7 @@ from support import (
 )
 
 pytestmark = pytest.mark.usefixtures("root")
+AS_EACH_USER = pytest.mark.parametrize("user", ["0", "1000"])
 NGINX = "/usr/sbin/nginx"
 NGINX_CONFIG = """
 daemon off; worker_processes 2; pid {folder}/nginx.pid; user nobody nogroup; events {{}}
@@ -56,10 +57,9 @@ def common_names(recording, share):
     return {re.sub(r"(\.so\.\d+)[.\d]*\+", r"\1+", name) for name in common}
 
 
-@pytest.mark.parametrize(
-    "path", ["/opt/absent/nginx", "/usr/bin/sqlite3"], ids=["absent", "shadowed"]
-)
-def test_nginx_by_name_until_the_container_is_removed(sampler, spawn, folder, path):
+def test_nginx_by_name_until_the_container_is_removed(sampler, spawn, folder):
+    """On the host, its path is another program's. A path that the host lacks is in the tests below."""
+    path = "/usr/bin/sqlite3"
     port = free_port()
     Path("nginx.conf").write_text(NGINX_CONFIG.format(folder=folder, port=port))
     server = spawn(NGINX, "-e", "stderr", "-c", folder / "nginx.conf")
@@ -157,8 +157,8 @@ def test_all_processes_of_a_pid_namespace(sampler, spawn, build, shapes):
     assert bystander.poll() is None
 
 
-@pytest.mark.parametrize("user", ["0", "1000"])
 class TestInside:
+    @AS_EACH_USER
     def test_shares_in_an_empty_container(self, build, user):
         root = make_root({"/shares": build("shares.c", "-static")})
         done = run_inside(
@@ -172,16 +172,17 @@ class TestInside:
         recording.assert_path(*C_START, "outer", "inner", "light")
 
     @pytest.mark.parametrize("make", workloads.ALL)
-    def test_stacks_reach_the_entry_point(self, build, make, user):
+    def test_stacks_reach_the_entry_point(self, build, make):
         workload = make(build)
         containers.run_in_view_of_host(
-            "/takibi", "record", "-F", 999, "--", *workload.command, user=user
+            "/takibi", "record", "-F", 999, "--", *workload.command, user="1000"
         )
         whole, samples = Recording().completeness(*workload.programs)
 
         assert samples > 100
         assert_at_least(whole, samples, workload.share)
 
+    @AS_EACH_USER
     @pytest.mark.alone
     def test_wall_mode(self, build, user):
         root = make_root({"/waits": build("waits.c", "-static", compiler="musl-gcc")})

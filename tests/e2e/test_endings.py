@@ -31,6 +31,7 @@ def assert_full_result():
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.one_sampler
 def test_a_signal_reaches_the_command_and_ends_the_recording(sampler, spawn, shapes, number):
     def accept():
         signal.signal(number, signal.SIG_DFL)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from breadth import BREADTH
 from made import HOSTILE_AS_TEXT, write_shop
+from needs import prepare
 from playwright.sync_api import expect
 from support import READERS, ROOT, Recording, record, run, takibi
 
@@ -63,6 +64,8 @@ def test_reading_what_go_writes():
 
 @pytest.mark.skipif(BREADTH == "once", reason="it needs Node 24, which only --ci installs")
 def test_firefox(costs):
+    prepare("readers")
+    prepare("new_node")
     takibi("report", "-o", "a.json.gz")
     settings = {
         "PATH": f"{ROOT}/build/node/bin:{os.environ['PATH']}",
@@ -103,6 +106,7 @@ def test_firefox_takes_managed_frames_for_javascript():
 
 
 def test_speedscope(costs, browser):
+    prepare("readers")
     takibi("report", "-o", "a.speedscope.json")
     with browser.new_page(viewport={"width": 1200, "height": 900}) as page:
         page.goto((READERS / "speedscope/dist/release/index.html").as_uri())

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import containers
+import gems
 import pytest
 from rubies import SCRIPTS, SYSTEM
 from support import ROOT, Recording, run
@@ -40,6 +41,7 @@ def test_the_built_gem_works_without_privileges(folder):
 
 
 def test_a_gemfile_that_points_at_git(folder):
+    """It takes the core ready built, since the test above compiles that."""
     for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).stdout.splitlines():
         if (ROOT / name).is_file():
             (folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -49,6 +51,7 @@ def test_a_gemfile_that_points_at_git(folder):
         run(*git, *words)
     Path("Gemfile").write_text(f"gem 'takibi', git: 'file://{folder}/source'")
     env = {**os.environ, "BUNDLE_PATH": "bundle", "BUNDLE_USER_HOME": str(folder)}
+    env["BUNDLE_BUILD__TAKIBI"] = f"--with-core={gems.CORE}"
     run("/usr/bin/bundle", "install", env=env)
     script = "Bundler.require; Takibi.profile(out: 'takibi.tkb') { 20_000_000.times { nil } }"
     run("/usr/bin/bundle", "exec", SYSTEM.program, "-e", script, env=env)

@@ -9,7 +9,8 @@ import containers
 import pytest
 from breadth import BREADTH
 from mixed import assert_whole, under
-from support import C_START, ROOT, Recording, cpu_seconds, record, run, wait_until
+from needs import prepare
+from support import C_START, ROOT, Recording, assert_at_least, cpu_seconds, record, run, wait_until
 
 SCRIPT = """
 function fibonacci(n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
@@ -77,7 +78,7 @@ def test_jitdump(profile):
     Path("app.js").write_text(SCRIPT)
     recording = profile("node", "--perf-prof", "app.js", 1)
 
-    assert recording.viewed("--lines").count("fibonacci:2") > 0.5 * recording.count()
+    assert_at_least(recording.viewed("--lines").count("fibonacci:2"), recording.count(), 0.6)
     assert_whole(recording)
     assert "warning" not in re.sub(
         r".*(biased|not sampled|libnode.* no name).*", "", recording.done.stderr
@@ -106,15 +107,16 @@ def test_node_in_a_container(sampler):
 
     for each in (recording, Recording("inside.tkb")):
         (row,) = (row for row in each.summary["functions"] if row["name"] == "fibonacci")
-        assert row["total_percent"] > 70
+        assert_at_least(row["total"], each.count(), 0.85)
         assert row["binary"].endswith("app.js")
 
 
 @pytest.mark.parametrize("python", [] if BREADTH == "once" else [ROOT / "build/python/bin/python"])
 def test_python(profile, python):
+    prepare("new_python")
     Path("app.py").write_text(PYTHON)
     recording = profile(python, "-X", "perf", "app.py")
     remove_map(recording)
 
-    assert under(recording, "<module>", "outermost", "fibonacci") > 0.5 * recording.count()
+    assert_at_least(under(recording, "<module>", "outermost", "fibonacci"), recording.count(), 0.7)
     assert_whole(recording, 0.95)

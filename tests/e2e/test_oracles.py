@@ -1,7 +1,6 @@
 """Our own readers of binaries against other people's, on real libraries."""
 
 import re
-import shutil
 
 import pytest
 from support import BUILD, run
@@ -59,8 +58,7 @@ def test_inlines_and_lines_agree_with_llvm(build, compiler):
     )
     text = "".join(f"0x{address}\n" for address in addresses)
     ours = run(ORACLE, "names", program, input=text).stdout.split("\n\n")
-    symbolizer = shutil.which("llvm-symbolizer")
-    theirs = run(symbolizer, "-e", program, input=text).stdout.split("\n\n")
+    theirs = run("llvm-symbolizer", "-e", program, input=text).stdout.split("\n\n")
     theirs = [re.sub(r"^/.*/|:\d+$", "", answer, flags=re.M) for answer in theirs]
     pairs = [(a, b) for a, b in zip(ours, theirs, strict=True) if re.search(r"\.[ch]:[1-9]", b)]
     # Padding between functions has a line but no function.

@@ -8,6 +8,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from needs import prepare
 from support import BUILD, ROOT, Recording, run, takibi
 
 pytestmark = pytest.mark.unsanitized
@@ -15,6 +16,7 @@ VERSION = (ROOT / "VERSION").read_text().strip()
 
 
 def package(pattern):
+    prepare("packages")
     (path,) = (ROOT / "build").glob(pattern.format(VERSION))
     return path
 
@@ -80,7 +82,9 @@ def test_the_manual_page_has_every_option_and_example():
 
 def test_examples_have_only_real_options():
     for text in help_of_each().values():
-        for example in text.partition("\nExamples:\n")[2].splitlines():
+        examples = text.partition("\nExamples:\n")[2].splitlines()
+        assert examples
+        for example in examples:
             own = shlex.split(example.partition(" -- ")[0])
             assert all(
                 f" {word}" in text.partition("\nExamples:")[0] for word in own if word[0] == "-"
@@ -101,6 +105,7 @@ def complete_in_fish(line):
 
 def complete_in_zsh(line):
     """It completes only at a terminal, where this notes each word that is offered."""
+    prepare("shells")
     Path(".zshrc").write_text(f"""
         fpath=({BUILD}/dist $fpath); autoload compinit; compinit -u
         compadd() {{

@@ -25,6 +25,7 @@ THREAD_START = ["start_thread", "worker", "leaf"]
 @pytest.mark.parametrize(
     "flags", [("-fPIE", "-pie"), ("-fno-PIE", "-no-pie")], ids=["pie", "fixed"]
 )
+@pytest.mark.one_sampler
 def test_linkers(profile, build, linker, flags):
     program = build("shapes.c", f"-fuse-ld={linker}", *flags)
 
@@ -112,6 +113,7 @@ def test_plugins_that_take_turns_at_one_address(profile, build):
 
 @pytest.mark.parametrize("fate", ["deleted", "replaced"])
 @pytest.mark.parametrize("when", ["before attaching", "while recording"])
+@pytest.mark.one_sampler
 def test_a_binary_that_goes_away(sampler, spawn, build, shapes, fate, when):
     def remove():
         os.unlink("program")
