@@ -4,8 +4,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "process/command_line.h"
 #include "profile/labels.h"
 #include "profile/rights.h"
+#include "record/digester.h"
 
 #define FEWEST_FRAMES 256
 
@@ -204,7 +206,7 @@ static bool is_under(const struct tk_profile *profile, uint32_t stack, const cha
 void tk_book_finish(struct tk_book *book, uint32_t program_labels, const char *own_folder)
 {
 	struct tk_profile *profile = book->profile;
-	uint32_t program_name = tk_profile_string(profile, program_invocation_short_name);
+	uint32_t program_name = tk_profile_string(profile, tk_own_program_name());
 	size_t kept = 1;
 
 	tk_profile_set_number(profile, TK_FACT_DURATION, tk_now_ns() - book->start_ns);
@@ -217,6 +219,7 @@ void tk_book_finish(struct tk_book *book, uint32_t program_labels, const char *o
 	}
 	for (size_t id = 1; id < book->spots.len; id++)
 		add_location(profile, &book->spots.at[id]);
+	tk_digest_own_sources(profile);
 	for (size_t i = 1; i < profile->samples.len && !profile->failed; i++) {
 		if (!is_under(profile, profile->samples.at[i].stack, own_folder))
 			profile->samples.at[kept++] = profile->samples.at[i];

@@ -1,6 +1,7 @@
 /* Takibi::Recording: the core's readers and writers, on recordings that are held as strings. */
 #include "extension.h"
 
+#include "base/readers.h"
 #include "format/tkb.h"
 #include "profile/merge.h"
 #include "report/listings.h"
@@ -79,11 +80,43 @@ static bool run_render(const struct job *job, const struct tk_profile *profile, 
 	return tk_render(job->format, job->text, profile, &job->options, out, err);
 }
 
-/* Without a format, the path tells it. */
+static VALUE readers_to_ruby(struct tk_readers readers)
+{
+	return rb_assoc_new(UINT2NUM(readers.kind), GIDT2NUM(readers.group));
+}
+
+/* Who may read the file behind a descriptor, in a form that only `overwrite` needs to know. */
+static VALUE readers(__attribute__((unused)) VALUE self, VALUE fd)
+{
+	return readers_to_ruby(tk_readers_of(NUM2INT(fd)));
+}
+
+/* Returns a descriptor of an empty file, whose readers are in each of the list's. */
+static VALUE overwrite(__attribute__((unused)) VALUE self, VALUE path, VALUE list)
+{
+	struct tk_readers all = { TK_READERS_ALL };
+
+	Check_Type(list, T_ARRAY);
+	for (long i = 0; i < RARRAY_LEN(list); i++) {
+		VALUE pair = rb_Array(RARRAY_AREF(list, i));
+
+		all = tk_readers_meet(
+			all, (struct tk_readers){ (enum tk_readers_kind)NUM2UINT(rb_ary_entry(pair, 0)),
+		                              NUM2GIDT(rb_ary_entry(pair, 1)) });
+	}
+	int fd = tk_overwrite_for(StringValueCStr(path), all);
+	if (fd < 0)
+		rb_sys_fail_str(path);
+	return INT2NUM(fd);
+}
+
+/* Without a format, the path tells it. Returns the bytes, the count of source files in them, and
+ * who may read those. */
 static VALUE render(__attribute__((unused)) VALUE self, VALUE bytes, VALUE format, VALUE path,
                     VALUE frames)
 {
-	struct job job = { run_render, .text = StringValueCStr(path) };
+	struct tk_embedded embedded = { 0 };
+	struct job job = { run_render, .options.embedded = &embedded, .text = StringValueCStr(path) };
 	struct tk_error err = { 0 };
 
 	job.format = NIL_P(format) ? tk_format_for_path(job.text, &err)
@@ -92,7 +125,8 @@ static VALUE render(__attribute__((unused)) VALUE self, VALUE bytes, VALUE forma
 		rb_raise(rb_eArgError, "%s", err.message);
 	VALUE result = NIL_P(bytes) ? Qnil : carry_out(&job, bytes, frames);
 	RB_GC_GUARD(path);
-	return result;
+	return rb_ary_new_from_args(3, result, SIZET2NUM(embedded.files),
+	                            readers_to_ruby(embedded.readers));
 }
 
 static bool run_summary(const struct job *job, const struct tk_profile *profile, FILE *out,
@@ -199,6 +233,8 @@ void tk_rb_define_recording(VALUE takibi)
 	VALUE recording = rb_define_module_under(takibi, "Recording");
 
 	rb_define_singleton_method(recording, "render", render, 4);
+	rb_define_singleton_method(recording, "readers", readers, 1);
+	rb_define_singleton_method(recording, "overwrite", overwrite, 2);
 	rb_define_singleton_method(recording, "summary", summary, 3);
 	rb_define_singleton_method(recording, "tree", tree, 2);
 	rb_define_singleton_method(recording, "source", source, 3);

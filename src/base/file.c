@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "base/util.h"
 
@@ -17,6 +18,15 @@ bool tk_write_all(int fd, const void *bytes, size_t len)
 			return false;
 	}
 	return true;
+}
+
+bool tk_is_file_at(int fd, int folder_fd, const char *path)
+{
+	struct stat opened;
+	struct stat named;
+
+	return fstat(fd, &opened) == 0 && fstatat(folder_fd, path, &named, 0) == 0 &&
+	       opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
 const char *tk_scratch_folder(void)

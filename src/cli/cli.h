@@ -37,6 +37,10 @@ extern const struct tk_command tk_command_script;
 extern const struct tk_command tk_command_collapse;
 extern const struct tk_command tk_command_flamegraph;
 
+/* Runs `record`. Whenever the recording gets a name, it writes that and a NUL to name_fd, unless
+ * that is -1. */
+int tk_record_and_tell(int argc, char **argv, int name_fd);
+
 const char *tk_command_name(const char *name_or_script);
 
 /* These write to standard error, and are safe for names that came from a target. */

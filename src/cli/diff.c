@@ -169,8 +169,9 @@ static int carry_out(struct comparison *c, char **names)
 		tk_diff_print_table(&c->diff, names, c->limit ?: SIZE_MAX, stdout);
 	if (!tk_flush_results(&err))
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
+	c->outputs.readers = c->inputs.reading.readers;
 	bool written = tk_outputs_write(&c->outputs, both, NULL);
-	tk_outputs_announce(&c->outputs);
+	written &= tk_outputs_announce(&c->outputs);
 	if (!written || c->inputs.reading.was_damaged)
 		return TK_EXIT_FAILURE;
 	return passes_gate(c) ? TK_EXIT_OK : TK_EXIT_REGRESSION;

@@ -223,9 +223,10 @@ static int by_text(const void *left, const void *right)
 	return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-static bool write_palette(const struct tk_lookup *colours, struct tk_error *err)
+static bool write_palette(const struct tk_lookup *colours, struct tk_readers readers,
+                          struct tk_error *err)
 {
-	tk_auto(tk_file_close) struct tk_file file = { PALETTE_FILE, -1 };
+	tk_auto(tk_file_close) struct tk_file file = { PALETTE_FILE, -1, .readers = readers };
 	tk_auto(tk_vec_clear) TK_VEC(const char *) names = { 0 };
 
 	for (uint32_t id = 0; (id = tk_blobs_next(&colours->names, id));) {
@@ -296,7 +297,7 @@ static int carry_out(struct drawing *d, char **names)
 	if (ok)
 		warn_of_counts(d);
 	if (!ok || !tk_flame_write(&d->folds, &d->how, stdout, &err) || !tk_flush_results(&err) ||
-	    (d->keeps_palette && !write_palette(&d->colours, &err)))
+	    (d->keeps_palette && !write_palette(&d->colours, d->reading.readers, &err)))
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
 	return d->reading.was_damaged ? TK_EXIT_FAILURE : TK_EXIT_OK;
 }

@@ -85,6 +85,8 @@ struct tk_profile *tk_folder_input_one(struct tk_reading *reading, const struct 
 	struct tk_error err = { 0 };
 	enum tk_read_result result = profile ? tk_folder_read_one(fd, profile, &err) : TK_READ_WHOLE;
 
+	if (fd >= 0)
+		reading->readers = tk_readers_meet(reading->readers, tk_readers_of(fd));
 	if (result == TK_READ_DAMAGED || result == TK_READ_FAILED) {
 		tk_say("%s/%s: %s", path, name, err.message);
 		reading->was_damaged = true;

@@ -21,6 +21,7 @@ enum {
 	BUILD_ID_DIR,
 	KALLSYMS,
 	EVENT,
+	ARGUMENTS,
 };
 
 static const struct tk_option options[] = {
@@ -28,6 +29,7 @@ static const struct tk_option options[] = {
 	{ SYMFS, "symfs", "DIR", "look for the binaries of a perf.data file in DIR first" },
 	{ BUILD_ID_DIR, "buildid-dir", "DIR", "perf's cache of binaries (default: ~/.debug)" },
 	{ KALLSYMS, "kallsyms", "FILE", "the kernel symbols for a perf.data file" },
+	{ ARGUMENTS, "arguments", NULL, "keep all of the command's arguments, not only files' names" },
 	{ 0 },
 };
 
@@ -37,6 +39,8 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 	const char **values[] = { &reading->places.symfs, &reading->places.cache,
 		                      &reading->places.kallsyms, &reading->event };
 
+	if (id == ARGUMENTS)
+		return reading->keeps_arguments = true;
 	*values[id - SYMFS] = argument;
 	return id == EVENT || access(argument, R_OK) == 0 ||
 	       tk_fail(err, errno, "cannot read %s", argument);
@@ -94,6 +98,7 @@ bool tk_input_open(struct tk_input *input, const char *name, struct tk_error *er
 	/* So that its writer runs on while a block is worked on. */
 	if (S_ISFIFO(file.st_mode))
 		fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE);
+	input->readers = tk_readers_of(fd);
 	input->size = S_ISREG(file.st_mode) ? (uint64_t)file.st_size : 0;
 	tk_stream_of_fd(&input->stream, fd);
 	input->stream.on_progress = isatty(fd) ? NULL : show_progress;
@@ -126,6 +131,7 @@ static bool conclude(struct tk_input *input, enum tk_read_result result, struct 
                      struct tk_error *err)
 {
 	tk_progress_erase(&input->line);
+	reading->readers = tk_readers_meet(reading->readers, input->readers);
 	if (result == TK_READ_WHOLE || (result == TK_READ_UNFINISHED && reading->is_quiet))
 		return true;
 	tk_error_wrap(err, "%s", input->name);
@@ -157,7 +163,8 @@ static enum tk_read_result import(const struct tk_reading *reading, struct tk_in
 	/* Each binary of a whole machine stays open. */
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-	return tk_import_perf_data(profile, &input->stream, &places, &input->notes, err);
+	return tk_import_perf_data(profile, &input->stream, &places, reading->keeps_arguments,
+	                           &input->notes, err);
 }
 
 static enum tk_read_result read_format(struct tk_reading *reading, struct tk_input *input,

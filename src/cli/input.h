@@ -1,6 +1,7 @@
 /* Reading one file, of whatever kind. Main thread only. */
 #pragma once
 
+#include "base/readers.h"
 #include "cli/options.h"
 #include "cli/progress.h"
 #include "format/sniff.h"
@@ -14,8 +15,10 @@ struct tk_reading {
 	bool wants_all_events; /* so nothing needs to be said about the others */
 	bool wants_before;     /* these two are for folded stacks that are known to have two counts */
 	bool wants_after;
-	bool is_quiet;    /* about a recording that is unfinished */
-	bool was_damaged; /* so only a part was read, and the command should fail in the end */
+	bool keeps_arguments;      /* of the command in a perf.data file */
+	bool is_quiet;             /* about a recording that is unfinished */
+	bool was_damaged;          /* so only a part was read, and the command should fail in the end */
+	struct tk_readers readers; /* who may read all that has been read */
 };
 
 /* --symfs, --event and the like. */
@@ -30,6 +33,7 @@ struct tk_input {
 	struct tk_buffer notes; /* a line for each thing to tell the user when it is closed */
 
 	int own_fd; /* 0 for none */
+	struct tk_readers readers;
 	uint64_t size;
 	uint64_t show_ns;
 	struct tk_progress_line line;

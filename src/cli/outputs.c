@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/cli.h"
 
@@ -42,7 +43,8 @@ static const struct tk_option view_options[] = {
 	{ ANNOTATE, "annotate", NULL, "mark kernel, JIT and inlined frames with _[k], _[j] and _[i]" },
 	{ LINES, "lines", NULL, "tell the lines of a function apart" },
 	{ TITLE, "title", "TEXT", "the heading of a picture" },
-	{ SOURCE_DIR, "source-dir", "DIR", "look for source files in DIR first; may be repeated" },
+	{ SOURCE_DIR, "source-dir", "DIR",
+	  "take source files from DIR, even unchecked; may be repeated" },
 	{ NO_SOURCE, "no-source", NULL, "leave source code out" },
 	{ 0 },
 };
@@ -50,7 +52,7 @@ static const struct tk_option view_options[] = {
 void tk_outputs_clear(struct tk_outputs *outputs)
 {
 	for (size_t i = 0; i < outputs->list.len; i++)
-		tk_file_close(&outputs->list.at[i].file);
+		tk_file_clear(&outputs->list.at[i].file);
 	tk_vec_clear(&outputs->list);
 	tk_source_places_clear(&outputs->places);
 }
@@ -189,7 +191,8 @@ static bool is_same_place(const char *a, const char *b)
 
 bool tk_outputs_add(struct tk_outputs *outputs, const char *name, struct tk_error *err)
 {
-	struct tk_output output = { .file = { .name = name, .fd = -1 } };
+	struct tk_output output = { .file = {
+									.name = name, .fd = -1, .replacing = TK_REPLACE_EARLIER } };
 
 	for (size_t i = 0; i < outputs->list.len; i++) {
 		if (is_same_place(outputs->list.at[i].file.name, name))
@@ -249,23 +252,33 @@ bool tk_outputs_check(struct tk_outputs *outputs, struct tk_error *err)
 	return true;
 }
 
-static bool write_output(struct tk_output *output, const struct tk_profile *profile,
-                         const struct tk_outputs *outputs, struct tk_error *err)
+bool tk_outputs_write_one(const struct tk_outputs *outputs, struct tk_output *output,
+                          const struct tk_profile *profile, struct tk_error *err)
 {
-	tk_auto(tk_file_close) struct tk_file file = output->file;
+	tk_auto(tk_buffer_clear) struct tk_buffer page = { 0 };
+	struct tk_write_options how = outputs->options;
+	struct tk_file *file = &output->file;
+	bool is_page = output->format == &tk_format_html;
 
-	output->file.fd = -1;
-	if (file.fd < 0 && !tk_file_open(&file, err))
+	/* A page is made first, since the source files in it have a say in who may read it. */
+	how.embedded = &output->embedded;
+	if (is_page && !tk_render_to_buffer(output->format, file->name, profile, &how, &page, err))
 		return false;
-	tk_auto_fclose FILE *out = fdopen(file.fd, "w");
+	file->readers = tk_readers_meet(outputs->readers, output->embedded.readers);
+	if (file->fd < 0 && !tk_file_open(file, err))
+		return false;
+	tk_auto_close int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+	tk_auto_fclose FILE *out = fdopen(fd, "w");
 	if (!out)
-		return tk_fail(err, errno, "cannot write %s", file.name);
-	file.fd = -1;
-	if (!tk_render(output->format, file.name, profile, &outputs->options, out, err))
+		return tk_fail(err, errno, "cannot write %s", file->name);
+	tk_move_fd(&fd);
+	if (is_page)
+		fwrite(page.data, 1, page.len, out);
+	else if (!tk_render(output->format, file->name, profile, &how, out, err))
 		return false;
 	if (fflush(out) != 0 || ferror(out) || fclose(tk_move(out)) != 0)
-		return tk_fail(err, errno, "cannot write %s", file.name);
-	return tk_file_place(&file, output->format == &tk_format_tkb, err);
+		return tk_fail(err, errno, "cannot write %s", file->name);
+	return tk_file_place(file, output->format == &tk_format_tkb, err);
 }
 
 bool tk_outputs_write(struct tk_outputs *outputs, const struct tk_profile *profile,
@@ -279,9 +292,12 @@ bool tk_outputs_write(struct tk_outputs *outputs, const struct tk_profile *profi
 
 		if (output == except)
 			continue;
-		output->is_written = write_output(output, profile, outputs, &err);
+		output->is_written = tk_outputs_write_one(outputs, output, profile, &err);
 		if (!output->is_written)
 			tk_complain(&err);
+		/* A pipe's reader waits for its end. */
+		if (!output->is_written || !output->file.path)
+			tk_file_close(&output->file);
 		ok &= output->is_written;
 	}
 	return ok;
@@ -295,21 +311,49 @@ static void print_size(uint64_t bytes)
 		fprintf(stderr, " (%.1f MB)", (double)bytes / 1e6);
 }
 
-void tk_outputs_announce(const struct tk_outputs *outputs)
+static void announce(const struct tk_output *output)
 {
+	size_t count = output->embedded.files;
+	struct stat file;
+
+	if (output->file.number && output->file.replacing == TK_REPLACE_EARLIER)
+		tk_say("note: another run has taken the name of this file, so it has a number");
+	fputs("Wrote ", stderr);
+	tk_text_write(stderr, output->file.name, TK_ESCAPE_PLAIN);
+	if (stat(output->file.name, &file) == 0 && S_ISREG(file.st_mode))
+		print_size((uint64_t)file.st_size);
+	if (output->format == &tk_format_html)
+		fprintf(stderr, ", which embeds %zu source file%s", count, count == 1 ? "" : "s");
+	fputs(output->format == &tk_format_svg || output->format == &tk_format_html
+	          ? ": open it in a browser\n"
+	          : "\n",
+	      stderr);
+}
+
+bool tk_outputs_announce(const struct tk_outputs *outputs)
+{
+	size_t withheld = 0;
+	bool ok = true;
+
 	for (size_t i = 0; i < outputs->list.len; i++) {
 		const struct tk_output *output = &outputs->list.at[i];
-		struct stat file;
+		const struct tk_file *file = &output->file;
 
-		if (!output->is_written || strcmp(output->file.name, "-") == 0)
+		if (!output->is_written)
 			continue;
-		fputs("Wrote ", stderr);
-		tk_text_write(stderr, output->file.name, TK_ESCAPE_PLAIN);
-		if (stat(output->file.name, &file) == 0 && S_ISREG(file.st_mode))
-			print_size((uint64_t)file.st_size);
-		fputs(output->format == &tk_format_svg || output->format == &tk_format_html
-		          ? ": open it in a browser\n"
-		          : "\n",
-		      stderr);
+		withheld = TK_MAX(withheld, output->embedded.withheld_files);
+		if (file->path && !tk_is_file_at(file->fd, AT_FDCWD, file->name)) {
+			tk_say("%s was removed or replaced as soon as it was written", file->name);
+			ok = false;
+		} else if (strcmp(file->name, "-") != 0) {
+			announce(output);
+		} else if (output->embedded.files) {
+			tk_say("note: source files that the page embeds: %zu", output->embedded.files);
+		}
 	}
+	if (withheld)
+		tk_say("note: left out %zu source file%s for which the profile has no matching digest\n"
+		       "To embed files unchecked, name their folder with --source-dir.",
+		       withheld, withheld == 1 ? "" : "s");
+	return ok;
 }

@@ -10,6 +10,7 @@ struct tk_output {
 	struct tk_file file;
 	const struct tk_format *format;
 	bool is_written;
+	struct tk_embedded embedded;
 };
 
 /* Zeroed, it is empty. */
@@ -18,7 +19,8 @@ struct tk_outputs {
 	const struct tk_format *format; /* from --format */
 	struct tk_write_options options;
 	struct tk_source_places places;
-	bool wants_time; /* by --weight */
+	struct tk_readers readers; /* of what the profile was read from */
+	bool wants_time;           /* by --weight */
 };
 
 void tk_outputs_clear(struct tk_outputs *outputs);
@@ -47,9 +49,14 @@ struct tk_output *tk_outputs_in_format(const struct tk_outputs *outputs,
 /* Makes sure that each can be written, and leaves nothing behind. */
 bool tk_outputs_check(struct tk_outputs *outputs, struct tk_error *err);
 
+/* Writes one, and leaves its file open. */
+bool tk_outputs_write_one(const struct tk_outputs *outputs, struct tk_output *output,
+                          const struct tk_profile *profile, struct tk_error *err);
+
 /* Writes all but `except`, which may be NULL. Reports each failure itself, and goes on. */
 bool tk_outputs_write(struct tk_outputs *outputs, const struct tk_profile *profile,
                       const struct tk_output *except);
 
-/* Lists the files that were written, on standard error. */
-void tk_outputs_announce(const struct tk_outputs *outputs);
+/* Lists the files that were written, on standard error. False, with a complaint, if one of them is
+ * no longer there. */
+bool tk_outputs_announce(const struct tk_outputs *outputs);

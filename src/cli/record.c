@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "cli/outputs.h"
 #include "cli/progress.h"
+#include "cli/recording_file.h"
 #include "cli/sampling.h"
 #include "cli/target.h"
 #include "record/recorder.h"
@@ -19,6 +20,9 @@ struct record {
 	struct tk_java_launch java;
 	struct tk_outputs outputs;
 	struct tk_output *recording;
+	struct tk_output *usual_page; /* NULL if the user named the outputs */
+	bool has_usual_recording;
+	int name_fd; /* is told the recording's name; or -1 */
 	struct tk_progress_line line;
 	bool was_signalled;
 };
@@ -110,13 +114,16 @@ static bool settle_outputs(struct record *record, struct tk_error *err)
 		if (is_named_for_perf(outputs->list.at[i].file.name))
 			outputs->list.at[i].format = &tk_format_tkb;
 	}
-	if ((!outputs->list.len && !tk_outputs_add(outputs, "takibi.html", err)) ||
+	bool has_usual_page = !outputs->list.len;
+	if ((has_usual_page && !tk_outputs_add(outputs, "takibi.html", err)) ||
 	    !tk_outputs_choose_formats(outputs, err))
 		return false;
-	if (!tk_outputs_in_format(outputs, &tk_format_tkb) &&
+	record->has_usual_recording = !tk_outputs_in_format(outputs, &tk_format_tkb);
+	if (record->has_usual_recording &&
 	    !(tk_outputs_add(outputs, "takibi.tkb", err) && tk_outputs_choose_formats(outputs, err)))
 		return false;
 	record->recording = tk_outputs_in_format(outputs, &tk_format_tkb);
+	record->usual_page = has_usual_page ? outputs->list.at : NULL;
 	return true;
 }
 
@@ -133,7 +140,9 @@ static struct tk_recorder *begin(struct record *record, struct tk_error *err)
 	struct tk_target *target = &record->target;
 	struct tk_file *file = &record->recording->file;
 
-	if (!tk_outputs_check(&record->outputs, err) || !tk_target_prepare(target, err))
+	if ((record->has_usual_recording &&
+	     !tk_recording_choose_folder(&record->outputs, record->recording, err)) ||
+	    !tk_outputs_check(&record->outputs, err) || !tk_target_prepare(target, err))
 		return NULL;
 	tk_target_fill_options(target, &record->options);
 	if (target->scope.pids.len)
@@ -196,6 +205,35 @@ static void wait_for_names(struct record *record, struct tk_recorder *recorder)
 	tk_progress_erase(&record->line);
 }
 
+static void tell_name(const struct record *record)
+{
+	const char *name = record->recording->file.name;
+
+	if (record->name_fd >= 0)
+		(void)!write(record->name_fd, name, strlen(name) + 1);
+}
+
+/* Only once the command runs, so that a mistyped one does not push the last recording aside. */
+static bool place_recording(struct record *record)
+{
+	struct tk_file *file = &record->recording->file;
+	struct tk_error err = { 0 };
+	bool ok = tk_file_place(file, true, &err);
+
+	if (!ok) {
+		tk_say("%s\nThe recording is %s.", err.message, file->temporary);
+		tk_file_set_name(file, &err, "%s", file->temporary);
+		free(tk_move(file->temporary));
+	}
+	tell_name(record);
+	/* The page's name goes with the recording's. */
+	if (record->usual_page)
+		record->usual_page->file.replacing = file->number ? TK_REPLACE_NONE : TK_REPLACE_ANY;
+	if (record->usual_page && file->number)
+		ok &= tk_file_set_name(&record->usual_page->file, &err, "takibi-%u.html", file->number);
+	return ok;
+}
+
 static bool conclude(struct record *record, struct tk_recorder *recorder)
 {
 	tk_auto(tk_summary_clear) struct tk_summary summary = { 0 };
@@ -207,15 +245,18 @@ static bool conclude(struct record *record, struct tk_recorder *recorder)
 		tk_say("cannot finish %s: %s\nIt holds what was sampled until then.", recording->file.name,
 		       err.message);
 	struct tk_profile *profile = tk_recorder_profile(recorder);
+	record->outputs.readers = tk_readers_of(recording->file.fd);
+	bool ok = tk_recording_secure(&record->outputs, recording, profile);
+	tell_name(record);
 	record->outputs.options.sources = tk_source_places_finder(&record->outputs.places);
-	bool ok = tk_outputs_write(&record->outputs, profile, recording) && recording->is_written;
+	ok &= tk_outputs_write(&record->outputs, profile, recording);
 	if (!tk_summary_build(&summary, profile, &record->outputs.options.view, &err))
 		return tk_exit_with(&err, false);
 	fputc('\n', stderr);
 	tk_summary_print(&summary, HOTTEST_FUNCTIONS, stderr);
 	fputc('\n', stderr);
 	tk_say_warnings(&summary.warnings);
-	tk_outputs_announce(&record->outputs);
+	ok &= tk_outputs_announce(&record->outputs);
 	if (recording->is_written && is_named_for_perf(recording->file.name))
 		tk_say("note: %s is a takibi recording, which perf cannot read\n"
 		       "'takibi script -i FILE' and 'takibi report -i FILE' can.",
@@ -233,25 +274,21 @@ static int carry_out(struct record *record)
 	int status = tk_target_run(&record->target);
 	if (status)
 		return status;
-	/* Only now, so that a mistyped command does not push the last recording aside. */
-	bool ok = tk_file_place(&record->recording->file, true, &err);
-	if (!ok) {
-		tk_say("%s\nThe recording is %s.", err.message, record->recording->file.temporary);
-		free(tk_move(record->recording->file.temporary));
-	}
+	bool ok = place_recording(record);
 	record->line.shares_terminal = record->target.command;
 	watch(record, recorder);
 	wait_for_names(record, recorder);
 	ok &= conclude(record, recorder);
 	tk_recorder_free(tk_move(recorder));
-	tk_file_close(&record->recording->file);
+	for (size_t i = 0; i < record->outputs.list.len; i++)
+		tk_file_close(&record->outputs.list.at[i].file);
 	status = tk_target_finish(&record->target, NULL);
 	return ok ? status : TK_EXIT_OWN_FAILURE;
 }
 
-static int run(int argc, char **argv)
+int tk_record_and_tell(int argc, char **argv, int name_fd)
 {
-	tk_auto(record_clear) struct record record = { .target = TK_TARGET_EMPTY };
+	tk_auto(record_clear) struct record record = { .target = TK_TARGET_EMPTY, .name_fd = name_fd };
 	struct tk_syntax syntax = {
 		usage,
 		examples,
@@ -276,6 +313,11 @@ static int run(int argc, char **argv)
 		return TK_EXIT_OWN_FAILURE;
 	}
 	return carry_out(&record);
+}
+
+static int run(int argc, char **argv)
+{
+	return tk_record_and_tell(argc, argv, -1);
 }
 
 const struct tk_command tk_command_record = {

@@ -146,8 +146,9 @@ static int carry_out(struct report *report, char **names)
 	if (!profile || !tk_outputs_suit(&report->outputs, profile, &err) ||
 	    !print(report, profile, &err))
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
+	report->outputs.readers = report->inputs.reading.readers;
 	bool written = tk_outputs_write(&report->outputs, profile, NULL);
-	tk_outputs_announce(&report->outputs);
+	written &= tk_outputs_announce(&report->outputs);
 	return written && !report->inputs.reading.was_damaged ? TK_EXIT_OK : TK_EXIT_FAILURE;
 }
 

@@ -1,5 +1,7 @@
 /* It reads its files again whenever they change, so a recording can be watched as it grows. */
 #include <ctype.h>
+#include <fcntl.h>
+#include <getopt.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -19,7 +21,9 @@ struct serving {
 	char **names;
 	char **command; /* from its "--" on, or NULL */
 	pid_t recorder;
-	uint64_t old_print; /* of a recording that was there before the command */
+	int name_fd;           /* on which the recorder tells where its recording is */
+	struct tk_buffer told; /* those names, each with its NUL */
+	char *recording[2];    /* the last of them, as a list */
 	struct tk_profile *profile;
 	uint64_t print; /* of the files that it was read from */
 };
@@ -56,6 +60,8 @@ static void serving_clear(struct serving *s)
 	tk_outputs_clear(&s->outputs);
 	tk_folder_page_clear(&s->page);
 	tk_profile_free(s->profile);
+	tk_buffer_clear(&s->told);
+	tk_close(&s->name_fd);
 }
 
 static bool take(void *context, int id, const char *argument, struct tk_error *err)
@@ -86,12 +92,23 @@ static uint64_t print_of(char **names)
 	return print;
 }
 
+/* It is not takibi.tkb if another recorder is at work in this folder. False until there is one. */
+static bool find_recording(struct serving *s)
+{
+	tk_buffer_add_fd(&s->told, s->name_fd);
+	if (!s->told.len)
+		return false;
+	char *end_of_earlier = memrchr(s->told.data, '\0', s->told.len - 1);
+	*s->recording = end_of_earlier ? end_of_earlier + 1 : (char *)s->told.data;
+	s->names = s->recording;
+	return true;
+}
+
 static bool catch_up(struct serving *s, struct tk_error *err)
 {
-	uint64_t print = print_of(s->names);
-
-	if (s->command && print == s->old_print)
+	if (s->command && !find_recording(s))
 		return tk_fail(err, 0, "the recording has not begun yet");
+	uint64_t print = print_of(s->names);
 	if (s->profile && print == s->print)
 		return true;
 	struct tk_profile *profile = tk_inputs_read(&s->inputs, s->names, err);
@@ -110,7 +127,8 @@ static void add_source(const struct serving *s, const char *file, struct tk_repl
 
 	for (size_t id = 1; !is_named && id < s->profile->frames.len; id++)
 		is_named = strcmp(tk_profile_text(s->profile, s->profile->frames.at[id].file), file) == 0;
-	if (!is_named || !tk_source_read(&source, &s->outputs.options.sources, s->profile, file))
+	if (!is_named || !tk_source_read(&source, &s->outputs.options.sources, s->profile, file) ||
+	    !source.may_be_shared)
 		return;
 	reply->type = "text/plain; charset=utf-8";
 	tk_buffer_add(&reply->body, source.text.data, source.text.len);
@@ -181,18 +199,23 @@ static void announce(const struct serving *s, const char *url)
 static bool start_recorder(struct serving *s, struct tk_error *err)
 {
 	tk_auto(tk_vec_clear) TK_VEC(char *) words = { 0 };
-	bool ok = tk_vec_push(&words, "takibi") && tk_vec_push(&words, "record") &&
-	          tk_vec_push(&words, "-o") && tk_vec_push(&words, *usual_names);
+	bool ok = tk_vec_push(&words, "record") && tk_vec_push(&words, "-o") &&
+	          tk_vec_push(&words, *usual_names) &&
+	          (!s->inputs.reading.keeps_arguments || tk_vec_push(&words, "--arguments"));
+	int ends[2];
 
 	for (char **word = s->command; ok && *word; word++)
 		ok = tk_vec_push(&words, *word);
-	s->old_print = print_of(s->names);
-	if (!ok || !tk_vec_push(&words, NULL) || (s->recorder = fork()) < 0)
+	if (!ok || !tk_vec_push(&words, NULL) || pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
+		return tk_fail(err, errno, "cannot start the recorder");
+	tk_auto_close int write_end = ends[1];
+	s->name_fd = ends[0];
+	if ((s->recorder = fork()) < 0)
 		return tk_fail(err, errno, "cannot start the recorder");
 	if (s->recorder)
 		return true;
-	execv("/proc/self/exe", words.at);
-	_exit(TK_EXIT_OWN_FAILURE);
+	optind = 0; /* starts getopt afresh */
+	_exit(tk_record_and_tell((int)words.len - 1, words.at, write_end));
 }
 
 /* Ctrl-C reaches a running command by itself, and then there is still its profile to look at. */
@@ -217,7 +240,7 @@ static int serve(struct serving *s, struct tk_server *server)
 		if (!s->recorder || waitpid(s->recorder, &status, WNOHANG) <= 0)
 			continue;
 		s->recorder = 0;
-		if (print_of(s->names) == s->old_print)
+		if (!find_recording(s))
 			return WIFEXITED(status) ? WEXITSTATUS(status) : TK_EXIT_FAILURE;
 		if (!is_last)
 			announce(s, tk_server_url(server));
@@ -228,6 +251,7 @@ static int serve(struct serving *s, struct tk_server *server)
 static int run(int argc, char **argv)
 {
 	tk_auto(serving_clear) struct serving s = { .server = { "127.0.0.1", 0, answer, &s },
+		                                        .name_fd = -1,
 		                                        .inputs.reading.is_quiet = true };
 	struct tk_syntax syntax = { usage, examples,
 		                        .groups = { { options, take, &s.server },

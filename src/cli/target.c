@@ -9,12 +9,14 @@
 
 #include "base/util.h"
 #include "cli/cli.h"
+#include "process/command_line.h"
 
 #define TICK_MS 100
 #define TICK_WITHOUT_PIDFD_MS 10
 
 enum {
 	USER = TK_LONG_ONLY,
+	ARGUMENTS,
 	CONTAINER,
 	CGROUP,
 };
@@ -22,6 +24,7 @@ enum {
 static const struct tk_option options[] = {
 	{ 'p', "pid", "PID[,PID]", "attach to running processes, and to their children" },
 	{ USER, "user", "NAME", "run the command as this user" },
+	{ ARGUMENTS, "arguments", NULL, "keep all of the command's arguments, not only files' names" },
 	{ 0 },
 };
 
@@ -81,6 +84,8 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 {
 	struct tk_target *target = context;
 
+	if (id == ARGUMENTS)
+		return target->keeps_arguments = true;
 	if (id != USER)
 		return take_scope(target, id, argument, err);
 	tk_user_clear(&target->user);
@@ -108,17 +113,12 @@ static void describe(struct tk_target *target)
 		tk_proc_thread_name(target->scope.pids.at[i], name);
 		tk_buffer_printf(text, "%s%s (pid %d)", i ? ", " : "", name, target->scope.pids.at[i]);
 	}
-	for (size_t i = 0; target->command && tk_target_is_launched(target) && target->command[i];
-	     i++) {
-		const char *word = target->command[i];
-		const char *quote = !*word || strpbrk(word, " \t\n") ? "'" : "";
-
-		tk_buffer_printf(text, "%s%s%s%s", i ? " " : "", quote, word, quote);
-	}
 	for (size_t i = 0; i < text->len; i++) {
 		if (text->data[i] == '\n' || text->data[i] == '\t')
 			text->data[i] = ' ';
 	}
+	if (target->command && tk_target_is_launched(target))
+		tk_describe_command(text, target->command, target->keeps_arguments);
 }
 
 bool tk_target_settle(struct tk_target *target, char **words, struct tk_error *err)

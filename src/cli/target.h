@@ -11,7 +11,8 @@
 /* Starts as TK_TARGET_EMPTY. */
 struct tk_target {
 	struct tk_scope scope;
-	char **command; /* NULL if there is none */
+	char **command;       /* NULL if there is none */
+	bool keeps_arguments; /* in the description */
 	bool has_user;
 	struct tk_user user;
 
@@ -32,7 +33,7 @@ struct tk_target {
 
 void tk_target_clear(struct tk_target *target);
 
-/* -p and --user; and --container, --cgroup and -a. */
+/* -p, --user and --arguments; and --container, --cgroup and -a. */
 struct tk_option_group tk_target_options(struct tk_target *target);
 struct tk_option_group tk_target_wide_options(struct tk_target *target);
 /* As -a does. */

@@ -25,7 +25,8 @@ struct tk_write_options {
 	bool scales_before;         /* of those two, to the same total; for folded stacks */
 	/* For the viewer. */
 	struct tk_source_finder sources;
-	const char *summary_json; /* as `report` or `diff` prints it; may be NULL */
+	struct tk_embedded *embedded; /* is told what the page took in; may be NULL */
+	const char *summary_json;     /* as `report` or `diff` prints it; may be NULL */
 	/* For `perf script` text. */
 	unsigned script_omits; /* a set of enum tk_script_field */
 	bool script_has_pid;

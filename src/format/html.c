@@ -24,6 +24,7 @@ struct page {
 	struct tk_numbering functions;
 	struct tk_numbering files;
 	size_t source_bytes;
+	struct tk_embedded embedded;
 	struct tk_buffer json;
 };
 
@@ -121,6 +122,16 @@ static void write_lines(struct page *page, uint32_t file, const struct tk_source
 	fputc('}', out);
 }
 
+static void embed(struct page *page, uint32_t file, struct tk_source *source, FILE *out)
+{
+	page->embedded.withheld_files += !source->may_be_shared;
+	if (!source->may_be_shared || !tk_source_split(source))
+		return;
+	write_lines(page, file, source, out);
+	page->embedded.files++;
+	page->embedded.readers = tk_readers_meet(page->embedded.readers, source->readers);
+}
+
 static void write_file(struct page *page, uint32_t file, FILE *out)
 {
 	tk_auto(tk_source_clear) struct tk_source source = { 0 };
@@ -129,9 +140,8 @@ static void write_file(struct page *page, uint32_t file, FILE *out)
 	fputs("{\"path\":", out);
 	tk_text_write_json(out, path);
 	if (!page->options->diff && page->source_bytes < MOST_SOURCE_BYTES &&
-	    tk_source_read(&source, &page->options->sources, page->profile, path) &&
-	    tk_source_split(&source))
-		write_lines(page, file, &source, out);
+	    tk_source_read(&source, &page->options->sources, page->profile, path))
+		embed(page, file, &source, out);
 	fputc('}', out);
 }
 
@@ -267,6 +277,8 @@ static bool write_html(const struct tk_profile *profile, const struct tk_write_o
 	if (!tk_buffer_close(memory) || page.frames.failed || page.functions.failed ||
 	    page.files.failed || !tk_codec_gzip.compress(page.json.data, page.json.len, &packed))
 		return tk_fail_memory(err);
+	if (options->embedded)
+		*options->embedded = page.embedded;
 	tk_html_write_head(out, "none");
 	fputs("<title>", out);
 	tk_text_write_prefix(out, tk_format_title(profile, options), LONGEST_LINE, TK_ESCAPE_XML);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/path.h"
+#include "base/sha256.h"
 #include "base/text.h"
 
 #define LARGEST_SOURCE (16 * TK_MIB)
@@ -24,24 +25,62 @@ static bool is_named_as_source(const char *path)
 	       strstr(extensions, wanted);
 }
 
-bool tk_source_read(struct tk_source *source, const struct tk_source_finder *finder,
-                    const struct tk_profile *profile, const char *path)
+bool tk_is_source_file(int fd)
 {
-	tk_auto_close int fd =
-		finder->open && *path ? finder->open(finder->context, profile, path) : -1;
-	uint64_t start_ns = tk_profile_fact_number(profile, TK_FACT_START_UNIX);
 	char start[2];
 	struct tk_path real;
 	struct stat file;
 
-	if (fd < 0 || fstat(fd, &file) != 0 || (size_t)file.st_size > LARGEST_SOURCE ||
-	    !(is_named_as_source(tk_path_of(fd, &real)) ||
-	      (pread(fd, start, sizeof(start), 0) == 2 && !memcmp(start, "#!", 2))))
+	return fstat(fd, &file) == 0 && (size_t)file.st_size <= LARGEST_SOURCE &&
+	       (is_named_as_source(tk_path_of(fd, &real)) ||
+	        (pread(fd, start, sizeof(start), 0) == 2 && !memcmp(start, "#!", 2)));
+}
+
+struct tk_source_digest tk_source_digest(const struct tk_buffer *content)
+{
+	struct tk_source_digest digest;
+	uint8_t bytes[TK_SHA256_SIZE];
+
+	tk_sha256(content->data, content->len, bytes);
+	for (size_t i = 0; i < sizeof(digest.hex) / 2; i++)
+		snprintf(digest.hex + 2 * i, 3, "%02x", bytes[i]);
+	return digest;
+}
+
+static bool was_written_later(const struct tk_profile *profile, int fd)
+{
+	uint64_t start_ns = tk_profile_fact_number(profile, TK_FACT_START_UNIX);
+	struct stat file;
+
+	return start_ns && fstat(fd, &file) == 0 &&
+	       tk_timespec_ns(file.st_mtim) >
+	           start_ns + tk_profile_fact_number(profile, TK_FACT_DURATION);
+}
+
+bool tk_source_read(struct tk_source *source, const struct tk_source_finder *finder,
+                    const struct tk_profile *profile, const char *path)
+{
+	bool is_vouched_for = false;
+	tk_auto_close int fd =
+		finder->open && *path ? finder->open(finder->context, profile, path, &is_vouched_for) : -1;
+	bool has_digest = false;
+	bool matches = false;
+
+	if (fd < 0 || !tk_is_source_file(fd) || !tk_buffer_add_fd(&source->text, fd))
 		return false;
-	source->has_changed =
-		start_ns &&
-		tk_timespec_ns(file.st_mtim) > start_ns + tk_profile_fact_number(profile, TK_FACT_DURATION);
-	return tk_buffer_add_fd(&source->text, fd);
+	struct tk_source_digest digest = tk_source_digest(&source->text);
+	for (size_t id = 1; !matches && id < profile->digests.len; id++) {
+		const struct tk_digest *recorded = &profile->digests.at[id];
+
+		if (strcmp(tk_profile_text(profile, recorded->path), path) != 0)
+			continue;
+		has_digest = true;
+		matches = strcmp(tk_profile_text(profile, recorded->hex), digest.hex) == 0;
+	}
+	source->has_changed = has_digest ? !matches : was_written_later(profile, fd);
+	source->may_be_shared = is_vouched_for || matches;
+	source->readers = tk_readers_of(fd);
+	return true;
 }
 
 bool tk_source_split(struct tk_source *source)

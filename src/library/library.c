@@ -2,6 +2,7 @@
 #include <takibi.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "library/session.h"
 #include "report/render.h"
 #include "report/sources.h"
@@ -70,18 +71,19 @@ uint64_t tk_time_ns(void)
 
 bool tk_write(const struct tk_recording *recording, const char *path)
 {
-	struct tk_write_options options = { .sources = tk_source_places_finder(NULL) };
+	struct tk_embedded embedded = { 0 };
+	struct tk_write_options options = { .sources = tk_source_places_finder(NULL),
+		                                .embedded = &embedded };
+	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
 	struct tk_error *err = &last_error;
 
 	if (!recording || !path)
 		return tk_fail(err, 0, "tk_write() needs a recording and a path");
 	const struct tk_format *format = tk_format_for_path(path, err);
-	tk_auto_fclose FILE *out = format ? fopen(path, "we") : NULL;
-	if (!out)
-		return format && tk_fail(err, errno, "cannot write %s", path);
-	if (!tk_render(format, path, recording->profile, &options, out, err))
+	if (!format || !tk_render_to_buffer(format, path, recording->profile, &options, &bytes, err))
 		return false;
-	return (fflush(out) == 0 && !ferror(out) && fclose(tk_move(out)) == 0) ||
+	tk_auto_close int fd = tk_overwrite_for(path, embedded.readers);
+	return (fd >= 0 && tk_write_all(fd, bytes.data, bytes.len) && close(tk_move_fd(&fd)) == 0) ||
 	       tk_fail(err, errno, "cannot write %s", path);
 }
 

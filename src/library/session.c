@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "process/command_line.h"
 #include "process/own_memory.h"
 #include "record/recorder.h"
 #include "sampler/self.h"
@@ -119,7 +120,7 @@ static bool describe(struct session *session, struct tk_error *err)
 		.sampling.avoids_signal_stack = wanted->avoids_signal_stack,
 		.mode = wanted->mode,
 		.scope = &session->scope,
-		.target = wanted->target ?: program_invocation_short_name,
+		.target = wanted->target ?: tk_own_program_name(),
 		.version = TK_VERSION,
 		.is_rolling = wanted->folder,
 		/* A rolling recorder forgets what it no longer needs. */

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 
 #include "base/buffer.h"
+#include "base/file.h"
 
 #define SLOT_SIZE 16
 /* Free slots are written this far ahead, for the day when the disk is full. */
@@ -50,10 +51,9 @@ static bool load(struct tk_journal *journal)
 bool tk_journal_open(struct tk_journal *journal, const struct tk_folder *folder,
                      const char *destination, struct tk_error *err)
 {
-	char name[64];
-
-	snprintf(name, sizeof(name), ".takibi-sent-%016" PRIx64, key_of(destination));
-	journal->fd = openat(folder->fd, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0640);
+	snprintf(journal->name, sizeof(journal->name), ".takibi-sent-%016" PRIx64, key_of(destination));
+	journal->fd =
+		openat(folder->fd, journal->name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0640);
 	if (journal->fd >= 0 && flock(journal->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
 		tk_error_set(err, 0, "another takibi is pushing this folder to that backend");
 		err->code = EWOULDBLOCK;
@@ -88,6 +88,20 @@ static bool write_slot(struct tk_journal *journal, size_t index, struct tk_journ
 	tk_buffer_add_uint(&bytes, slot.done, sizeof(slot.done));
 	tk_buffer_add_uint(&bytes, slot.is_expired, sizeof(slot.is_expired));
 	return pwrite(journal->fd, bytes.data, bytes.len, (off_t)(index * SLOT_SIZE)) == SLOT_SIZE;
+}
+
+void tk_journal_restore(struct tk_journal *journal, const struct tk_folder *folder)
+{
+	if (tk_is_file_at(journal->fd, folder->fd, journal->name))
+		return;
+	tk_auto_close int fd =
+		openat(folder->fd, journal->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) != 0)
+		return;
+	tk_swap(fd, journal->fd);
+	make_room(journal);
+	for (size_t i = 0; i < journal->slots.len; i++)
+		write_slot(journal, i, journal->slots.at[i]);
 }
 
 bool tk_journal_put(struct tk_journal *journal, struct tk_journal_slot slot)

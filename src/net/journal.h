@@ -18,6 +18,7 @@ struct tk_journal_slot {
 /* Starts as { .fd = -1 }. */
 struct tk_journal {
 	int fd;
+	char name[32];
 	TK_VEC(struct tk_journal_slot) slots;
 	struct tk_map by_key; /* to an index plus 1 */
 };
@@ -26,6 +27,8 @@ struct tk_journal {
 bool tk_journal_open(struct tk_journal *journal, const struct tk_folder *folder,
                      const char *destination, struct tk_error *err);
 void tk_journal_close(struct tk_journal *journal);
+/* Writes its file anew if that is gone from the folder. */
+void tk_journal_restore(struct tk_journal *journal, const struct tk_folder *folder);
 
 /* A zeroed one but for its key, if the recording is not known. */
 struct tk_journal_slot tk_journal_get(const struct tk_journal *journal, const char *name);

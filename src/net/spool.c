@@ -150,6 +150,7 @@ enum tk_push_result tk_spool_send(struct tk_spool *spool)
 		tk_pusher_notify(spool->pusher, "folder", &err);
 		return TK_PUSH_BLOCKED;
 	}
+	tk_journal_restore(&spool->journal, spool->folder);
 	tk_journal_keep(&spool->journal, &entries);
 	choose(spool, &entries);
 	size_t waiting = entries.len;

@@ -149,16 +149,56 @@ static bool search_cgroups(struct tk_container *container, const char *id_start)
 	return false;
 }
 
+/* An engine can run on another machine or in a VM, or see another PID namespace, and then its pid
+ * means nothing here. A container's id is in its cgroup's name or, if it has no cgroup, in the
+ * paths of the files that the engine mounts into it. */
+static bool is_here(const struct tk_container *container)
+{
+	static const char *const files[] = { "cgroup", "mountinfo" };
+	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
+
+	for (size_t i = 0; container->init > 0 && i < TK_COUNT(files); i++) {
+		if (tk_proc_read(container->init, files[i], &text) &&
+		    strstr(tk_buffer_string(&text), container->id))
+			return true;
+	}
+	return false;
+}
+
+static bool find_here(struct tk_container *container, const char *name, struct tk_error *err)
+{
+	struct tk_container told = *container;
+
+	if (told.init <= 0 || is_here(&told) || search_cgroups(container, told.id))
+		return true;
+	tk_error_set(err, 0,
+	             "the container '%s' is not running on this machine: its engine gives pid %d, "
+	             "which is not in it here",
+	             name, told.init);
+	tk_error_advise(err, "With Docker Desktop or DOCKER_HOST, run takibi where the engine runs, or "
+	                     "inside the container.");
+	return false;
+}
+
+static bool check_running(const struct tk_container *container, const char *name,
+                          struct tk_error *err)
+{
+	return (container->init > 0 && !tk_proc_has_exited(container->init)) ||
+	       tk_fail(err, 0, "the container '%s' is not running on this machine", name);
+}
+
 bool tk_container_find(struct tk_container *container, const char *name_or_id, struct tk_error *err)
 {
 	const char *name = name_or_id;
+	bool is_name = *name && *name != '-';
 
-	if (*name && *name != '-' &&
+	if (is_name &&
 	    (ask_engine(container, "podman", name) || ask_engine(container, "docker", name) ||
-	     ask_engine(container, "nerdctl", name) || ask_cri(container, name) ||
-	     ask_runc(container, name) || search_cgroups(container, name)))
-		return (container->init > 0 && !tk_proc_has_exited(container->init)) ||
-		       tk_fail(err, 0, "the container '%s' is not running on this machine", name);
+	     ask_engine(container, "nerdctl", name) || ask_cri(container, name)))
+		return find_here(container, name, err) && check_running(container, name, err);
+	/* runc has no daemon, and checks its pid against this machine's /proc itself. */
+	if (is_name && (ask_runc(container, name) || search_cgroups(container, name)))
+		return check_running(container, name, err);
 	tk_error_set(err, 0, "podman, docker, nerdctl, crictl and runc know no container '%s'", name);
 	tk_error_advise(err,
 	                "Run takibi as the user who can see it, or give the first %d digits of its id.",

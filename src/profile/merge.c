@@ -82,6 +82,8 @@ static bool add_tables(struct merger *m)
 		if (table == TK_METRICS && count > 1)
 			m->ids[table][1] = 1;
 	}
+	for (size_t id = 1; id < m->from->digests.len && !m->into->failed; id++)
+		add_row(m, TK_DIGESTS, id, true);
 	return !m->into->failed;
 }
 

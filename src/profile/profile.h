@@ -221,6 +221,12 @@ struct tk_sleep {
 	uint32_t stack;
 };
 
+/* What a source file held while it was recorded. A path can have several rows. */
+struct tk_digest {
+	uint32_t path;
+	uint32_t hex; /* the start of its SHA-256 */
+};
+
 struct tk_profile {
 	struct tk_strings strings;
 	TK_TABLE(struct tk_fact) facts;
@@ -237,6 +243,7 @@ struct tk_profile {
 	TK_TABLE(struct tk_sample) samples;
 	TK_TABLE(struct tk_marker) markers;
 	TK_TABLE(struct tk_sleep) sleeps;
+	TK_TABLE(struct tk_digest) digests;
 	bool failed;
 };
 

@@ -95,6 +95,10 @@ const struct tk_schema tk_schemas[TK_TABLE_COUNT] = {
 		ID(tk_sleep, thread, TK_THREADS),
 		ID(tk_sleep, stack, TK_STACKS),
 	} },
+	[TK_DIGESTS] = { TABLE(digests, tk_digest), {
+		COLUMN(tk_digest, path, TK_STRINGS, true),
+		COLUMN(tk_digest, hex, TK_STRINGS, true),
+	} },
 };
 /* clang-format on */
 

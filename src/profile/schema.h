@@ -21,6 +21,7 @@ enum tk_table_id {
 	TK_SAMPLES = 13,
 	TK_MARKERS = 14,
 	TK_SLEEPS = 15,
+	TK_DIGESTS = 16,
 	TK_TABLE_COUNT
 };
 

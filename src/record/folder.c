@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/readers.h"
 #include "base/text.h"
 
 #define MARK_PREFIX ".takibi-"
@@ -18,6 +19,9 @@
 #define DRAFT_LIFE_NS (600 * TK_SECOND)
 #define LOCKING_SECONDS 10
 #define MOST_TRIES 1000
+/* Recordings tell what other users' programs do, so they are not for all to read. */
+#define FOLDER_MODE 0750
+#define FILE_MODE 0640
 
 typedef TK_VEC(uint32_t) ids;
 
@@ -152,10 +156,10 @@ bool tk_folder_open(struct tk_folder *folder, const char *path, struct tk_error 
 void tk_folder_close(struct tk_folder *folder)
 {
 	tk_close(&folder->fd);
+	free(tk_move(folder->path));
 }
 
-/* Recordings tell what other users' programs do, so they are not for all to read. */
-static bool make_folders(const char *path)
+static bool make_folders(const char *path, mode_t mode)
 {
 	tk_auto_free char *copy = strdup(path);
 
@@ -166,33 +170,69 @@ static bool make_folders(const char *path)
 		mkdir(copy, 0755);
 		*slash = '/';
 	}
-	return mkdir(path, 0750) == 0 || errno == EEXIST;
+	return mkdir(path, mode) == 0 || errno == EEXIST;
 }
 
-static bool leave_mark(struct tk_folder *folder)
+static bool leave_mark(const struct tk_folder *folder)
 {
-	uint64_t seed = tk_clock_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40;
 	char name[32];
 
-	folder->id = (uint32_t)tk_hash_u64(seed) ?: 1;
 	snprintf(name, sizeof(name), MARK_PREFIX "%08" PRIx32, folder->id);
-	tk_auto_close int fd = openat(folder->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+	tk_auto_close int fd =
+		openat(folder->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
 	return fd >= 0;
+}
+
+static bool choose_id(struct tk_folder *folder)
+{
+	uint64_t seed = tk_clock_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40;
+
+	folder->id = (uint32_t)tk_hash_u64(seed) ?: 1;
+	return leave_mark(folder);
 }
 
 bool tk_folder_open_to_write(struct tk_folder *folder, const char *path, struct tk_error *err)
 {
 	tk_auto(tk_vec_clear) ids marks = { 0 };
 
-	if (!make_folders(path))
+	if (!make_folders(path, FOLDER_MODE))
 		return tk_fail(err, errno, "cannot make the folder %s", path);
 	if (!tk_folder_open(folder, path, err))
 		return false;
 	if (faccessat(folder->fd, ".", W_OK, AT_EACCESS) != 0 || !survey(folder, &marks, NULL, false) ||
-	    (!marks.len && !leave_mark(folder)))
+	    (!marks.len && !choose_id(folder)))
 		return tk_fail(err, errno, "cannot write in the folder %s", path);
 	folder->id = marks.len ? marks.at[0] : folder->id;
-	return true;
+	return (folder->path = realpath(path, NULL)) ||
+	       tk_fail(err, errno, "cannot find the folder %s", path);
+}
+
+/* Whoever may write in the parent could have put a folder of their own in its place. */
+static void open_again(const struct tk_folder *folder)
+{
+	struct stat old;
+	struct stat new;
+
+	if (fstat(folder->fd, &old) != 0)
+		return;
+	bool is_missing = access(folder->path, F_OK) != 0;
+	tk_auto_close int fd = make_folders(folder->path, S_IRWXU)
+	                           ? open(folder->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+	                           : -1;
+	if (fd < 0 || fstat(fd, &new) != 0 ||
+	    (new.st_uid != old.st_uid &&new.st_uid != geteuid() && new.st_uid != 0))
+		return;
+	if (is_missing &&
+	    (fchown(fd, old.st_uid, old.st_gid) == 0 || fchown(fd, (uid_t)-1, old.st_gid) == 0))
+		fchmod(fd, old.st_mode & ALLPERMS);
+	dup3(fd, folder->fd, O_CLOEXEC);
+}
+
+void tk_folder_restore(const struct tk_folder *folder)
+{
+	if (!tk_is_file_at(folder->fd, AT_FDCWD, folder->path))
+		open_again(folder);
+	leave_mark(folder);
 }
 
 int tk_folder_open_file(const struct tk_folder *folder, const char *name)
@@ -230,7 +270,7 @@ int tk_folder_create(const struct tk_folder *folder, uint64_t start_unix_ns, uin
 	for (uint64_t i = 0; i < MOST_TRIES && fd < 0 && errno == EEXIST; i++) {
 		write_name(entry, start_unix_ns, (len_ns + TK_SECOND - 1) / TK_SECOND,
 		           (uint64_t)getpid() + i, folder->id);
-		fd = openat(folder->fd, entry->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+		fd = openat(folder->fd, entry->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
 	}
 	entry->is_own = true;
 	if (fd >= 0)
@@ -245,7 +285,8 @@ bool tk_folder_replace(const struct tk_folder *folder, const char *name, const v
 
 	snprintf(draft, sizeof(draft), "%s" DRAFT_SUFFIX, name);
 	unlinkat(folder->fd, draft, 0);
-	tk_auto_close int fd = openat(folder->fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+	tk_auto_close int fd =
+		tk_create_for(folder->fd, draft, FILE_MODE, tk_readers_at(folder->fd, name));
 	if (fd < 0)
 		return false;
 	/* Without the sync, a power cut could leave neither the old content nor the new. */

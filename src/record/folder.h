@@ -20,6 +20,7 @@
 struct tk_folder {
 	int fd;
 	uint32_t id; /* 0 unless it was opened for writing */
+	char *path;  /* likewise NULL; absolute, with no links */
 	/* For the owner to set; 0 for no limit. */
 	uint64_t max_age_ns;
 	uint64_t max_bytes;
@@ -45,6 +46,11 @@ typedef TK_VEC(struct tk_folder_entry) tk_folder_entries;
 bool tk_folder_open(struct tk_folder *folder, const char *path, struct tk_error *err);
 bool tk_folder_open_to_write(struct tk_folder *folder, const char *path, struct tk_error *err);
 void tk_folder_close(struct tk_folder *folder);
+
+/* If a folder that is open for writing has been removed or moved away, makes it again, with the
+ * same id and mode. Its descriptor keeps its number, so other threads can go on using it. On
+ * failure it stays as it was. */
+void tk_folder_restore(const struct tk_folder *folder);
 
 /* Adds the files whose names end in .tkb, oldest first. False, with errno set, on failure. */
 bool tk_folder_list(const struct tk_folder *folder, tk_folder_entries *entries);

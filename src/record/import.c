@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "format/perf_names.h"
 #include "process/archive_kernel.h"
+#include "process/command_line.h"
 #include "profile/events.h"
 #include "record/namer.h"
 #include "record/stacker.h"
@@ -15,6 +16,7 @@
 #include "sampler/perf_replay.h"
 
 #define SAMPLES_BETWEEN_NAMINGS 64
+#define MOST_PROGRAMS_COMPARED 8
 
 struct import {
 	struct tk_perf_replay replay;
@@ -24,6 +26,7 @@ struct import {
 	struct tk_map metrics; /* by counter */
 	uint64_t samples;
 	bool knows_machine;
+	bool keeps_arguments;
 
 	/* Fixed before the first kernel address can be named. */
 	char kernel_build_id[2 * TK_PERF_BUILD_ID_SIZE + 1];
@@ -193,13 +196,45 @@ static void tell_of_missing_files(const struct import *import, struct tk_buffer 
 				   "that machine's /proc/kallsyms\n");
 }
 
+/* A launched command is among the first programs. */
+static bool names_program(const struct tk_profile *profile, const char *word)
+{
+	for (size_t id = 1; id < TK_MIN(profile->programs.len, MOST_PROGRAMS_COMPARED); id++) {
+		const char *name = tk_profile_text(profile, profile->programs.at[id].name);
+
+		if (*name && strcmp(tk_basename(word), name) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* The header has perf's own command line, which ends with its target's. That begins after "--", or
+ * else with the name of a recorded program. */
+static void describe_command(const struct import *import, struct tk_profile *profile)
+{
+	const struct tk_perf_header *header = &import->replay.file.header;
+	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
+	char *const *words = header->command.at;
+
+	if (!header->command.len)
+		return;
+	for (char *const *word = words; !import->keeps_arguments && *word; word++) {
+		if (word[1] && (strcmp(*word, "--") == 0 || names_program(profile, word[1]))) {
+			words = word + 1;
+			break;
+		}
+	}
+	tk_describe_command(&text, words, import->keeps_arguments);
+	tk_profile_set_text(profile, TK_FACT_TARGET, tk_buffer_string(&text));
+}
+
 static void describe(struct import *import, struct tk_profile *profile, struct tk_buffer *notes)
 {
 	const struct tk_perf_replay *replay = &import->replay;
 	const struct tk_perf_header *header = &replay->file.header;
 
 	tk_profile_count_from_first_sample(profile);
-	tk_profile_set_text(profile, TK_FACT_TARGET, tk_perf_header_text(header, header->command));
+	describe_command(import, profile);
 	tk_profile_set_text(profile, TK_FACT_SAMPLER, TK_SAMPLER_IMPORTED);
 	tk_profile_set_number(profile, TK_FACT_LOST_SAMPLES, replay->lost_samples);
 	tk_profile_set_number(profile, TK_FACT_THROTTLED, replay->throttled);
@@ -252,10 +287,12 @@ static void import_clear(struct import *import)
 
 enum tk_read_result tk_import_perf_data(struct tk_profile *empty, struct tk_stream *stream,
                                         const struct tk_archive_places *places,
-                                        struct tk_buffer *notes, struct tk_error *err)
+                                        bool keeps_arguments, struct tk_buffer *notes,
+                                        struct tk_error *err)
 {
 	tk_auto(import_clear) struct import import = {
 		.archive = { *places },
+		.keeps_arguments = keeps_arguments,
 		.ledger = { PTHREAD_MUTEX_INITIALIZER, empty },
 		.stacker = { &import.ledger, .jit_files = tk_archive_jit_opener(&import.archive) },
 		.namer = { &import.ledger, .kernel = { .program_fd = -1,

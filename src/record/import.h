@@ -6,7 +6,8 @@
 #include "process/archive.h"
 
 /* Fills an empty profile from a stream that holds a perf.data file, and adds a line to the notes
- * for each thing that the user should know. */
+ * for each thing that the user should know. keeps_arguments is as for tk_describe_command(). */
 enum tk_read_result tk_import_perf_data(struct tk_profile *empty, struct tk_stream *stream,
                                         const struct tk_archive_places *places,
-                                        struct tk_buffer *notes, struct tk_error *err);
+                                        bool keeps_arguments, struct tk_buffer *notes,
+                                        struct tk_error *err);

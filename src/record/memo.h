@@ -3,6 +3,7 @@
 #pragma once
 
 #include "process/modules.h"
+#include "record/digester.h"
 #include "unwind/unwind.h"
 
 /* Zeroed, it is empty. It lasts as long as the process. */
@@ -12,4 +13,5 @@ struct tk_memo {
 	struct tk_map unwind_lore;
 	struct tk_unwinder unwinder;
 	struct tk_map named_binaries;
+	struct tk_digest_cache digests;
 };

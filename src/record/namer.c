@@ -135,6 +135,8 @@ void tk_namer_catch_up(struct tk_namer *namer)
 		bool is_whole = ledger->phase == awaited;
 
 		name_the_new(namer);
+		if (namer->digester)
+			tk_digester_catch_up(namer->digester, ledger, is_whole);
 		if (!is_whole)
 			return;
 		namer->ledger = ledger->next;

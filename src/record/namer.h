@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "object/symbolizer.h"
+#include "record/digester.h"
 #include "record/ledger.h"
 #include "sampler/kernel_names.h"
 
@@ -20,10 +21,11 @@ struct tk_namer {
 	struct tk_ledger *ledger;
 	/* Set for a second namer, which follows this one and improves on it with downloaded files. */
 	const struct tk_namer *leader;
-	bool is_offline;        /* so a second namer downloads nothing */
-	size_t named_samples;   /* the index of the first that may lack a name */
-	size_t named;           /* the id of the last location that was looked at */
-	struct tk_map binaries; /* by their modules' ids */
+	struct tk_digester *digester; /* for a second namer to run after each round; or NULL */
+	bool is_offline;              /* so a second namer downloads nothing */
+	size_t named_samples;         /* the index of the first that may lack a name */
+	size_t named;                 /* the id of the last location that was looked at */
+	struct tk_map binaries;       /* by their modules' ids */
 	struct tk_kernel_names kernel;
 };
 

@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
-#include "process/root.h"
+#include "process/source_file.h"
 #include "record/capture.h"
 #include "record/namer.h"
 #include "record/stacker.h"
@@ -36,6 +36,7 @@ struct tk_recorder {
 	struct tk_stacker stacker;
 	struct tk_namer namer;
 	struct tk_namer downloader;
+	struct tk_digester digester;
 	struct tk_writer writer;
 	struct tk_roller *roller; /* in place of the writer, or NULL */
 
@@ -122,6 +123,8 @@ static void *keep_naming(struct tk_recorder *recorder, struct tk_namer *namer, e
 		last = wait_for_end(recorder, stage,
 		                    recorder->roller ? ROLLING_NAME_INTERVAL_NS : NAME_INTERVAL_NS);
 		tk_namer_catch_up(namer);
+		if (namer->digester && last)
+			tk_digester_catch_up(namer->digester, namer->ledger, true);
 		if (namer->is_offline && !last)
 			tk_services_refresh(&recorder->services);
 	}
@@ -174,10 +177,12 @@ static void trade_memo(struct tk_recorder *recorder)
 	tk_swap(memo->unwind_lore, recorder->stacker.lore);
 	tk_swap(memo->unwinder, recorder->stacker.unwinder);
 	tk_swap(memo->named_binaries, recorder->namer.binaries);
+	tk_swap(memo->digests, recorder->digester.cache);
 }
 
 static bool prepare(struct tk_recorder *recorder, struct tk_error *err)
 {
+	const struct tk_scope *scope = recorder->options->scope;
 	struct tk_debug_search search = { .host = tk_host_opener() };
 	bool ok = true;
 
@@ -202,6 +207,9 @@ static bool prepare(struct tk_recorder *recorder, struct tk_error *err)
 	recorder->namer.ledger = recorder->downloader.ledger = recorder->writer.ledger =
 		recorder->ledger;
 	recorder->downloader.leader = &recorder->namer;
+	recorder->downloader.digester = &recorder->digester;
+	recorder->digester.has_root =
+		scope->pids.len && tk_root_open_other(&recorder->digester.root, scope->pids.at[0]);
 	if (!recorder->ledger || !recorder->capture.drain.modules)
 		return tk_fail_memory(err);
 	if (!start_stage(recorder, CAPTURE, err))
@@ -429,6 +437,7 @@ void tk_recorder_free(struct tk_recorder *recorder)
 	tk_writer_clear(&recorder->writer);
 	tk_namer_clear(&recorder->namer);
 	tk_namer_clear(&recorder->downloader);
+	tk_digester_clear(&recorder->digester);
 	tk_stacker_clear(&recorder->stacker);
 	tk_capture_clear(&recorder->capture);
 	tk_services_clear(&recorder->services);

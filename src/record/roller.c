@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "profile/labels.h"
 #include "record/writer.h"
 
@@ -70,12 +71,18 @@ struct tk_roller *tk_roller_new(const struct tk_rolling *rolling, struct tk_ledg
 }
 
 /* A child that was forked meanwhile has the descriptor too, and would keep the lock. */
-static void volume_clear(struct volume *volume)
+static void close_file(struct volume *volume)
 {
 	if (volume->writer.fd >= 0)
 		flock(volume->writer.fd, LOCK_UN);
 	tk_close(&volume->writer.fd);
 	tk_writer_clear(&volume->writer);
+	volume->writer = (struct tk_writer){ volume->writer.ledger, -1 };
+}
+
+static void volume_clear(struct volume *volume)
+{
+	close_file(volume);
 	tk_ledger_free(volume->writer.ledger);
 }
 
@@ -159,11 +166,22 @@ static bool rewrite(const struct tk_roller *roller, const struct volume *volume)
 	       tk_folder_replace(roller->rolling.folder, volume->entry.name, bytes.data, bytes.len);
 }
 
+static bool is_in_folder(const struct tk_roller *roller, const struct volume *volume)
+{
+	return tk_is_file_at(volume->writer.fd, roller->rolling.folder->fd, volume->entry.name);
+}
+
 /* False, with errno set, if some of it is not on the disk. */
 static bool store(const struct tk_roller *roller, struct volume *volume, bool is_complete)
 {
 	struct tk_writer *writer = &volume->writer;
 
+	tk_folder_restore(roller->rolling.folder);
+	/* The ledger still has all of a recording whose file is gone. */
+	if (writer->fd >= 0 && !is_in_folder(roller, volume)) {
+		close_file(volume);
+		volume->stored_ticks = 0;
+	}
 	if (writer->fd < 0) {
 		uint64_t start_unix_ns =
 			tk_profile_fact_number(tk_ledger_lock(writer->ledger), TK_FACT_START_UNIX);
@@ -173,7 +191,8 @@ static bool store(const struct tk_roller *roller, struct volume *volume, bool is
 		                              roller->rolling.interval_ns, &volume->entry);
 	}
 	return writer->fd >= 0 &&
-	       ((is_complete && rewrite(roller, volume)) || tk_writer_flush(writer, is_complete));
+	       ((is_complete && rewrite(roller, volume)) ||
+	        (tk_writer_flush(writer, is_complete) && is_in_folder(roller, volume)));
 }
 
 /* True if there is no more to do for it. *trouble is set on failure. */
@@ -181,7 +200,9 @@ static bool advance(struct tk_roller *roller, struct volume *volume, bool is_com
                     bool may_wait, int *trouble)
 {
 	uint64_t ticks = count_the_new(roller, volume);
-	bool is_stored = store(roller, volume, is_complete);
+	/* The folder can be removed in the middle of a try. */
+	bool is_stored = store(roller, volume, is_complete) ||
+	                 (errno == ENOENT && store(roller, volume, is_complete));
 	bool is_done = is_complete && (is_stored || !may_wait);
 
 	if (is_stored)

@@ -1,6 +1,7 @@
 /* The last stage of a rolling recorder. It appends each ledger to a recording of its own in a
  * folder, so that a crash loses little, and writes it once more when it is complete, in far fewer
- * bytes. While the disk is full, the newest ten recordings wait in memory. */
+ * bytes. While the disk is full, the newest ten recordings wait in memory. A folder that is removed
+ * is made again. */
 #pragma once
 
 #include "record/folder.h"

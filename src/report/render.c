@@ -13,3 +13,13 @@ bool tk_render(const struct tk_format *format, const char *path, const struct tk
 		return false;
 	return tk_format_write(format, path, profile, &how, out, err);
 }
+
+bool tk_render_to_buffer(const struct tk_format *format, const char *path,
+                         const struct tk_profile *profile, const struct tk_write_options *options,
+                         struct tk_buffer *bytes, struct tk_error *err)
+{
+	FILE *memory = tk_buffer_open(bytes);
+	bool ok = memory && tk_render(format, path, profile, options, memory, err);
+
+	return tk_buffer_close(memory) ? ok : tk_fail_memory(err);
+}

@@ -18,7 +18,7 @@ static void print_number(FILE *out, const char *key, uint64_t number)
 
 static void print_facts(const struct tk_summary *summary, FILE *out)
 {
-	static const char *const texts[] = { TK_FACT_TARGET, TK_FACT_SAMPLER, TK_FACT_SAMPLER_REASON };
+	static const char *const texts[] = { TK_FACT_SAMPLER, TK_FACT_SAMPLER_REASON };
 	static const char *const numbers[] = {
 		TK_FACT_FREQUENCY,    TK_FACT_PERIOD,      TK_FACT_START_UNIX, TK_FACT_CPU_TIME,
 		TK_FACT_LOST_SAMPLES, TK_FACT_LOST_EVENTS, TK_FACT_THROTTLED,
@@ -84,11 +84,13 @@ static void print_function(const struct tk_ranked *function, uint64_t whole, uin
 	        tk_margin_of_error(function->total, whole, samples));
 }
 
-void tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE *out)
+static void print_object(const struct tk_summary *summary, bool has_target, size_t limit, FILE *out)
 {
 	const struct tk_ranking *ranking = &summary->ranking;
 
 	fputs("{\n", out);
+	if (has_target)
+		print_text(out, TK_FACT_TARGET, tk_profile_fact_text(summary->profile, TK_FACT_TARGET));
 	print_facts(summary, out);
 	print_quality(&summary->quality, out);
 	fputs("  \"warnings\": [", out);
@@ -106,6 +108,12 @@ void tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE 
 	fputs("\n  ]\n}\n", out);
 }
 
+void tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE *out)
+{
+	print_object(summary, true, limit, out);
+}
+
+/* It has no target, so that a page with a title of its own holds nothing of the command. */
 char *tk_summary_brief_json(const struct tk_profile *profile, struct tk_error *err)
 {
 	tk_auto(tk_summary_clear) struct tk_summary summary = { profile, .ranking.tree.unit = "",
@@ -118,7 +126,7 @@ char *tk_summary_brief_json(const struct tk_profile *profile, struct tk_error *e
 	tk_summary_advise(&summary);
 	FILE *memory = tk_buffer_open(&text);
 	if (memory)
-		tk_summary_print_json(&summary, 0, memory);
+		print_object(&summary, false, 0, memory);
 	char *json = tk_buffer_close(memory) ? strdup(tk_buffer_string(&text)) : NULL;
 	if (!json)
 		tk_fail_memory(err);

@@ -9,6 +9,7 @@
 #define MISC_BUILD_ID_SIZE (1 << 15)
 #define USUAL_MAX_FRAMES 127
 #define MOST_COUNTERS 65536
+#define MOST_WORDS 65536U
 /* Two files had this path, and nothing says which is which. */
 #define AMBIGUOUS UINT64_MAX
 
@@ -32,6 +33,7 @@ enum attr_bit {
 void tk_perf_header_clear(struct tk_perf_header *header)
 {
 	tk_vec_clear(&header->counters);
+	tk_vec_clear(&header->command);
 	tk_map_clear(&header->counters_by_id);
 	tk_strings_clear(&header->strings);
 	tk_map_clear(&header->build_ids);
@@ -163,14 +165,17 @@ static void add_descriptions(struct tk_perf_header *header, struct tk_reader *r)
 
 static void add_command(struct tk_perf_header *header, struct tk_reader *r)
 {
-	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
-
-	for (uint32_t i = 0, count = tk_read_u32(r); i < count && !r->bad; i++) {
+	header->command.len = 0;
+	for (uint32_t i = 0, count = tk_read_u32(r); i < TK_MIN(count, MOST_WORDS) && !r->bad; i++) {
 		const char *word = read_text(r);
 
-		tk_buffer_printf(&text, "%s%s", i ? " " : "", i ? word : tk_basename(word));
+		word = tk_perf_header_text(header, intern(header, i ? word : tk_basename(word)));
+		header->failed |= !tk_vec_push(&header->command, (char *)word);
 	}
-	header->command = intern(header, tk_buffer_string(&text));
+	if (!tk_vec_push(&header->command, NULL)) {
+		header->failed = true;
+		header->command.len = 0;
+	}
 }
 
 bool tk_perf_feature_matters(uint64_t feature)

@@ -35,7 +35,7 @@ struct tk_perf_header {
 	uint32_t host;
 	uint32_t release;
 	uint32_t arch;
-	uint32_t command;
+	TK_VEC(char *) command;       /* perf's own words, in the strings, up to a NULL; or empty */
 	uint64_t unix_minus_clock_ns; /* 0 if unknown */
 	bool is_one_of_many;          /* it was written with --threads */
 	bool failed;

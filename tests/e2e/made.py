@@ -14,6 +14,7 @@ def write_shop(path="takibi.tkb"):
     source = Path("shop.c").resolve()
     source.write_text("".join(f"line {number};\n" for number in range(1, 101)))
     tkb = Tkb()
+    tkb.add_digest(source)
     main = ("main", source, 90)
     tkb.add_samples(
         "app", [main, ("parse", source, 10), ("parse", source, 10), "read_[k]"], 600, period_ns=MS

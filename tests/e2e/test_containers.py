@@ -129,6 +129,29 @@ def test_by_pid_by_id_and_by_cgroup(shapes):
         assert "not running" in takibi("record", "--container", name, status=125).stderr
 
 
+def test_a_container_of_another_machine_is_refused(spawn):
+    """Its engine gives a pid that a local process has too."""
+    Path("podman").write_text(f"#!/bin/sh\necho {spawn('sleep', 600).pid} {os.urandom(32).hex()}\n")
+    Path("podman").chmod(0o755)
+    done = record(
+        "--container", "web", "-d", 0.1, status=125, env=os.environ | {"PATH": os.getcwd()}
+    ).done
+
+    assert "not running on this machine" in done.stderr
+
+
+def test_a_container_without_a_cgroup_is_known_by_its_mounts(spawn, shapes):
+    full_id = os.urandom(32).hex()
+    os.mkdir(full_id)
+    script = f"mount --bind {full_id} {full_id}; exec {shapes} plain 600"
+    pid = spawn("unshare", "--mount", "sh", "-c", script).stdout.readline().strip()
+    Path("podman").write_text(f"#!/bin/sh\necho {pid} {full_id}\n")
+    Path("podman").chmod(0o755)
+    recording = record("--container", "web", "-d", 0.5, env=os.environ | {"PATH": os.getcwd()})
+
+    assert recording.count("plain") > 10
+
+
 def test_a_container_of_bare_runc(shapes):
     with containers.under_runc(make_root({"/shapes": shapes}), "/shapes", "forks", 600) as name:
         record("-d", 0.5, "--container", name).assert_path(*C_START, "forks", "leaf", samples=30)

@@ -109,9 +109,14 @@ def on_small_disk(script):
 
 
 def test_a_disk_that_fills_up(shapes):
+    os.mkdir("spare")
     command = f"{shapes} plain 1.5; cat /dev/zero >filler; {shapes} recursion 2 50; touch ../ran"
-    done = on_small_disk(f"{TAKIBI} record -F 3999 sh -c '{command}'; echo status $?")
+    done = on_small_disk(
+        f"TMPDIR=../spare {TAKIBI} record -F 3999 sh -c '{command}'; echo status $?"
+    )
 
+    assert "Wrote ../spare/takibi.tkb" in done.stderr
+    assert Recording("spare/takibi.tkb").count("recursion") > 1000
     assert "status 125" in done.stdout
     assert os.path.exists("ran")
     assert "cannot finish takibi.tkb: No space left" in done.stderr

@@ -32,6 +32,13 @@ def test_a_requests_profile_holds_only_its_own_work(gem, spawn):
         assert {"SQL", "render"} <= {marker["name"] for marker in data["markers"]}
         assert "seq_1_to_300" not in str(data["markers"])
 
+    Path("takibi.html").write_text(rails.get(f"{url}/literals?token=hunter2&takibi=html"))
+    markers = str(data_in_viewer()["markers"])
+    assert "WHERE (name = ? and help_keyword_id = ?)" in markers
+    assert "VALUES (?, ?)" in markers
+    assert "hunter2" not in markers
+    assert "987655" not in " ".join(marker["text"] for marker in data_in_viewer()["markers"])
+
     proxied = urllib.request.Request(f"{url}/mixed?takibi=html", headers={"X-Forwarded-For": "::2"})
     with pytest.raises(urllib.error.HTTPError, match="403"):
         rails.get(proxied)

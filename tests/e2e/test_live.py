@@ -49,6 +49,8 @@ def test_serving_a_file(spawn, browser):
     ):
         assert ask(wrong)[0] == 404
     assert ask(f"{url}source/v1", "{")[0] == 404
+    Path("shop.c").write_text("not what was recorded")
+    assert ask(f"{url}source?file={source}")[0] == 404
     assert (
         "cannot listen"
         in takibi("serve", "--port", urllib.parse.urlsplit(url).port, status=1).stderr

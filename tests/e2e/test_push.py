@@ -180,6 +180,20 @@ def test_kill_and_restart(gateway, spawn, shapes):
     assert bodies.total() == len(bodies) + 1
 
 
+def test_what_was_sent_is_noted_in_a_folder_that_was_made_again(gateway, spawn, shapes):
+    agent = Agent(spawn, "-p", spawn(shapes, "plain", 600).pid, *QUICKLY, "--push", gateway.url)
+    wait_until(lambda: agent.counters[SENT])
+    os.rename("folder", "moved")
+    wait_until(lambda: len(recordings()) > 2)
+    agent.stop()
+    assert list(Path("folder").glob(".takibi-sent-*"))
+    before = {request.body for request in gateway.requests}
+    count = len(gateway.requests)
+    takibi("push", "folder", gateway.url)
+
+    assert not before & {request.body for request in gateway.requests[count:]}
+
+
 def test_retry_after_timeouts_and_giving_up(gateway):
     path = write_minute(int(time.time()) - 600, WORK)
     times = []

@@ -177,6 +177,7 @@ def test_threads_and_kinds(page):
 def test_source(page):
     press(page, "Source", "tab")
 
+    expect(page.locator("header")).to_contain_text("embeds 1 source file")
     assert ["15.00%", "10", "line", "10;"] in rows(page, "source")
     assert ["10.00%", "10.00%", "12", "line", "12;"] in rows(page, "source")
     assert {int(line) for line in data_in_viewer("shop.html")["files"][1]["lines"]} == {
@@ -192,6 +193,7 @@ def test_only_source_is_embedded():
     Path("id_rsa").write_text("secret\n")
     tkb = Tkb()
     tkb.add_samples("app", [("main", Path("id_rsa").resolve(), 1)], 1)
+    tkb.add_digest(Path("id_rsa").resolve())
     tkb.write("takibi.tkb")
     takibi("report", "-o", "takibi.html")
 

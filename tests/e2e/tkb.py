@@ -1,6 +1,7 @@
 """Writes recordings by docs/format.md alone, which makes it a check on that page too."""
 
 import collections
+import hashlib
 import struct
 import zlib
 from pathlib import Path
@@ -16,9 +17,10 @@ STRINGS, METRICS, PROGRAMS, THREADS, FUNCTIONS, FRAMES, LOCATIONS, STACKS, SAMPL
     12,
     13,
 )
-FACTS, LABELS, BINARIES, MARKERS = 2, 4, 7, 14
+FACTS, LABELS, BINARIES, MARKERS, DIGESTS = 2, 4, 7, 14, 16
 DELTA_COLUMNS = {
     MARKERS: {0},
+    DIGESTS: {0, 1},
     PROGRAMS: {0, 1},
     THREADS: {0, 1},
     FUNCTIONS: {0},
@@ -85,6 +87,10 @@ class Tkb:
 
     def add_fact(self, key, number):
         self.row(FACTS, self.string(key), 0, number)
+
+    def add_digest(self, path):
+        digest = hashlib.sha256(Path(path).read_bytes()).hexdigest()[:32]
+        self.row(DIGESTS, self.string(str(path)), self.string(digest))
 
     def add_marker(self, thread, name, time_ns, duration_ns):
         self.row(MARKERS, time_ns, duration_ns, thread, self.string(name), 0, 0)

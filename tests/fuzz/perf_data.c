@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 
 	tk_stream_of_fd(&stream, fd);
 	if (pwrite(fd, data, len, 0) == (ssize_t)len &&
-	    tk_import_perf_data(profile, &stream, &places, &notes, &err) != TK_READ_FAILED)
+	    tk_import_perf_data(profile, &stream, &places, false, &notes, &err) != TK_READ_FAILED)
 		tk_format_script.write(profile, &(struct tk_write_options){ 0 }, out, &err);
 	return 0;
 }

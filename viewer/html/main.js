@@ -61,6 +61,8 @@ class Page {
     this.search = /** @type {HTMLInputElement} */ (byId("search"));
     this.search.oninput = () => this.set({ search: this.search.value });
     byId("title").textContent = byId("title").title = profile.title;
+    const embedded = profile.files.filter((file) => file.lines).length;
+    byId("embedded").textContent = `embeds ${embedded} source file${embedded === 1 ? "" : "s"}`;
     byId("time").hidden = !profile.duration;
     byId("theme").onclick = () => this.toggleTheme();
     const chip = byId("quality-chip");

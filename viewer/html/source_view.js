@@ -90,7 +90,7 @@ function listing(model, func) {
     ? " has changed since the recording"
     : lines
       ? ""
-      : " is not in this page. --source-dir says where to find it";
+      : " is not in this page: it was not found, or is not known to be as recorded. --source-dir says where to find it";
   const head = make(
     "tr",
     {},

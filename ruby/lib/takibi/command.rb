@@ -81,13 +81,16 @@ module Takibi
     end
 
     def report(profile)
-      @outputs.each do |path|
-        next profile.write($stdout, format: @options[:format] || :folded, frames:) if path == "-"
-
-        profile.write(path, format: @options[:format], frames:)
-      end
+      @outputs.each { |path| write(profile, path) }
       puts profile.to_s(limit: @options[:limit], frames:) if @outputs.empty?
       profile.warnings.each { |text| warn "takibi-rb: #{text}" }
+    end
+
+    def write(profile, path)
+      out, format = path == "-" ? [$stdout, :folded] : [path, nil]
+      profile.write(out, format: @options[:format] || format, frames:) do |count|
+        warn "takibi-rb: source files that #{path} embeds: #{count}" if count.positive?
+      end
     end
 
     # Time in C goes to the line that called it.

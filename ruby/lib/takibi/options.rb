@@ -31,10 +31,15 @@ module Takibi
 
     # As the extension takes them.
     def native(descriptor)
-      @native.merge(fd: descriptor, target: $PROGRAM_NAME.delete("\0"))
+      @native.merge(fd: descriptor, target: program_name)
     end
 
     private
+
+    # A program can put anything in its title, such as its arguments or the job that it is doing.
+    def program_name
+      !$PROGRAM_NAME.include?("\0") && File.file?($PROGRAM_NAME) ? $PROGRAM_NAME : Process.argv0
+    end
 
     def defaults = DEFAULTS
     def choices = "they are #{defaults.keys.map { |key| "#{key}:" }.join(", ")}"

@@ -16,7 +16,11 @@ module Takibi
 
     class << self
       # A recording, or a file that Marshal made of a profile. No object is loaded from it.
-      def read(path) = new(Recording.merge([File.binread(path)]))
+      def read(path)
+        File.open(path, "rb") do |file|
+          new(Recording.merge([file.read]), [Recording.readers(file.fileno)])
+        end
+      end
 
       # Checks a place to write to, and returns it with a path made absolute.
       def destination(out, format)
@@ -36,8 +40,10 @@ module Takibi
       def stream?(out) = out.respond_to?(:write) && !(defined?(Pathname) && out.is_a?(Pathname))
     end
 
-    def initialize(bytes)
+    # `readers` has an entry for each file that it was read from: who may read that.
+    def initialize(bytes, readers = [])
       @bytes = bytes.b.freeze
+      @readers = readers
     end
 
     def _dump(_depth) = @bytes
@@ -77,23 +83,36 @@ module Takibi
     def annotate(name, frames: :default) = Recording.source(@bytes, name, view(frames))
 
     def inspect = "#<Takibi::Profile #{samples} samples in #{duration.round(2)} s>"
-    def +(other) = Profile.new(Recording.merge([@bytes, other._dump(0)]))
+    def +(other) = Profile.new(Recording.merge([@bytes, other._dump(0)]), @readers | other.readers)
 
     # The bytes of a file in that format.
-    def render(format, frames: :default) = Recording.render(@bytes, format.to_s, "", view(frames)).b
+    def render(format, frames: :default)
+      Recording.render(@bytes, format.to_s, "", view(frames)).first.b
+    end
 
-    # To a path, whose extension tells the format, or to anything with `write`.
+    # To a path, whose extension tells the format, or to anything with `write`. A block is given the
+    # number of source files that were embedded.
     def write(out, format: nil, frames: :default)
       out = Profile.destination(out, format)
-      if out.is_a?(String)
-        File.binwrite(out, Recording.render(@bytes, format&.to_s, out, view(frames)))
-      else
-        out.write(render(format || :tkb, frames:))
-      end
+      path, format = out.is_a?(String) ? [out, format] : ["", format || :tkb]
+      bytes, sources, sources_readers = Recording.render(@bytes, format&.to_s, path, view(frames))
+      path.empty? ? out.write(bytes.b) : write_file(path, bytes, [*@readers, sources_readers])
+      yield sources if block_given?
       self
     end
 
+    protected
+
+    attr_reader :readers
+
     private
+
+    # Opening a pipe can block, which Ruby's own open does without holding up other threads.
+    def write_file(path, bytes, readers)
+      return File.binwrite(path, bytes) if File.exist?(path) && !File.file?(path)
+
+      IO.open(Recording.overwrite(path, readers), "wb") { |file| file.write(bytes) }
+    end
 
     def view(frames)
       FRAMES.index(frames) or

@@ -1,13 +1,13 @@
 # frozen_string_literal: true
 
 require_relative "../takibi"
+require_relative "sql"
 
 module Takibi
   # Sets the middleware up, labels samples by action and job, and marks SQL and rendering.
   class Railtie < Rails::Railtie
     LOOPBACK = ["127.0.0.1", "::1", "::ffff:127.0.0.1"].freeze
-    LONGEST_SQL = 500
-    private_constant :LOOPBACK, :LONGEST_SQL
+    private_constant :LOOPBACK
 
     # Around all of an action's callbacks.
     module Actions
@@ -46,7 +46,9 @@ module Takibi
     end
 
     initializer "takibi.markers" do
-      Railtie.mark("sql.active_record", "SQL") { |payload| payload[:sql][0, LONGEST_SQL] }
+      Railtie.mark("sql.active_record", "SQL") do |payload|
+        Sql.mask(payload[:sql], payload[:connection]&.adapter_name)
+      end
       %w[template partial collection layout].each do |part|
         Railtie.mark("render_#{part}.action_view", "render") { |payload| payload[:identifier] }
       end

@@ -3,6 +3,7 @@
 require_relative "family"
 require_relative "notes"
 require_relative "options"
+require_relative "saving"
 
 module Takibi
   # One recording of this process: by the core's sampler where that can be, or else by a tally.
@@ -36,7 +37,7 @@ module Takibi
       return bytes unless bytes && @is_first
 
       bytes = Recording.merge([bytes, *@family.gather]) if @family
-      Profile.new(bytes).write(@options.out, format: @options.format) if @options.out
+      Saving.write(bytes, @options.out, @options.format) if @options.out
       bytes
     end
 

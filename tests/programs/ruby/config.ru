@@ -24,6 +24,12 @@ class CountingJob < ActiveJob::Base
   def perform = 3_000_000.times.sum { 1 }
 end
 
+# A table that is there in each new database.
+class Topic < ActiveRecord::Base
+  self.table_name = "help_keyword"
+  self.primary_key = "help_keyword_id"
+end
+
 # Actions that work, wait, and run a job.
 class OrdersController < ActionController::Base
   def index
@@ -45,6 +51,14 @@ class OrdersController < ActionController::Base
   def mixed
     database.execute("select sleep(0.1)")
     render inline: "<%= 2_000_000.times.sum { 1 } %>"
+  end
+
+  def literals
+    token = params[:token]
+    Topic.insert_all([{ help_keyword_id: 987_654, name: "#{token}'s" }])
+    Topic.insert_all([{ help_keyword_id: 987_655, name: token }])
+    Topic.where("name = ? and help_keyword_id = ?", token, 987_655).annotate(token).load
+    head :ok
   end
 
   def job = render(plain: CountingJob.perform_now)
