@@ -184,7 +184,7 @@ def test_unloaded_classes_never_lend_their_names(profile, jdk, classes):
             named += stack.count
     callers = recording.count("Unloads.even") + recording.count("Unloads.odd")
     assert callers > 60
-    assert_at_least(named, callers, 0.6)
+    assert_at_least(named, callers, 0.85)
 
 
 def test_a_jvm_that_lives_300_ms(profile, jdk, classes):

@@ -36,7 +36,7 @@ def test_discarded_classes(profile, ruby, case, collector):
     for path in recording.paths_to("Stress.spin"):
         assert re.fullmatch(rf"Doomed\d+#inner_\d+|{re.escape(UNKNOWN)}", path[-2]), path
     assert recording.count("Stress.spin") > 200
-    assert_at_least(sum(stack.count for stack in doomed), recording.count("Stress.spin"), 0.35)
+    assert_at_least(sum(stack.count for stack in doomed), recording.count("Stress.spin"), 0.7)
     assert recording.count(collector) > 50
 
 

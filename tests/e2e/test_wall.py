@@ -86,14 +86,15 @@ def test_waiting_for_a_cpu_is_told_apart(sampler, build):
     recording = in_mode("wall", sampler, "-F", 299, "--", *command)
     states = recording.summary["states"]
     waiting = recording.viewed("--mode", "offcpu")
+    ticks = recording.count()
 
-    # Three processes take turns, but the last to finish have fewer rivals.
-    runnable = states["runnable"] / (states["runnable"] + states["running"])
-    assert_share(runnable * recording.count(), recording.count(), 2 / 3, points=3)
-    # A process waits where it was preempted. A wait spans several ticks, which are not independent.
+    # Three processes take turns, and each runs for 0.6 s.
+    assert_at_least(ticks * states["runnable"] / sum(states.values()), ticks, 0.62)
+    assert_share(ticks - waiting.count(), ticks, 3 * 0.6 * 299 / ticks, points=2)
+    # A process waits where it was preempted. The ticks of one wait are one trial, and there is a
+    # wait for every few milliseconds of work.
     first = waiting.count("first") / (waiting.count("first") + waiting.count("second"))
-    waits = waiting.count() // 3
-    assert_share(first * waits, waits, summed_truth(recording.done.stdout)["first"])
+    assert_share(first * 300, 300, summed_truth(recording.done.stdout)["first"])
 
 
 def test_a_sleep_in_progress_survives_kill_9(sampler, spawn):
