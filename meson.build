@@ -37,7 +37,8 @@ if not get_option('static') and not get_option('fuzz')
   shared_library(
     'takibi',
     'src/library/library.c',
-    dependencies: core,
+    'src/library/library_threads.c',
+    dependencies: [core, cc.find_library('dl')],
     include_directories: 'include',
     gnu_symbol_visibility: 'hidden',
     link_args: ['-Wl,-z,nodelete', '-Wl,--exclude-libs,ALL'],

@@ -26,6 +26,9 @@ static inline uint64_t tk_rb_owner(VALUE thread)
 	return (uintptr_t)RTYPEDDATA(thread)->data;
 }
 
+/* From now on, new threads tell the sampler of themselves. */
+void tk_rb_watch_threads(void);
+
 /* Turn the markers for the collector and for the GVL on and off. */
 void tk_rb_watch_gc(bool watches);
 void tk_rb_watch_gvl(bool watches);

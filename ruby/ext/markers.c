@@ -3,8 +3,10 @@
 
 #include <ruby/debug.h>
 #include <ruby/thread.h>
+#include <stdatomic.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "sampler/self.h"
 
 /* Lazy sweeping and I/O make thousands a second that are shorter. */
@@ -39,16 +41,41 @@ void tk_rb_watch_gc(bool watches)
 static _Atomic uint64_t gvl_watched_ns;
 
 #ifdef HAVE_RB_INTERNAL_THREAD_SPECIFIC_KEY_CREATE
-/* From 3.3, one thread can be made ready by another, and resume on a third of the kernel's. */
-static rb_internal_thread_specific_key_t ready_key;
+#define WAITERS 4096
+#define WAITERS_TO_TRY 8
+
+/* From 3.3, one thread can be made ready by another, and resume on a third of the kernel's. Ruby
+ * has keys for such data, but refuses to make the first of them beside a second Ractor. */
+static struct waiter {
+	_Atomic VALUE thread; /* 0 if it is free */
+	_Atomic uint64_t ready_ns;
+} waiters[WAITERS];
+
+static struct waiter *find_waiter(VALUE thread, VALUE from, VALUE to)
+{
+	for (size_t i = 0; i < WAITERS_TO_TRY; i++) {
+		struct waiter *waiter = &waiters[(tk_hash_u64(thread) + i) % WAITERS];
+		VALUE found = waiter->thread;
+
+		if (found == from && atomic_compare_exchange_strong(&waiter->thread, &found, to))
+			return waiter;
+	}
+	return NULL;
+}
 
 static VALUE trade_ready_time(const rb_internal_thread_event_data_t *data, uint64_t *time_ns)
 {
-	void *before = rb_internal_thread_specific_get(data->thread, ready_key);
+	VALUE thread = data->thread;
+	struct waiter *waiter = find_waiter(thread, thread, thread);
+	bool is_ready = *time_ns;
 
-	rb_internal_thread_specific_set(data->thread, ready_key, tk_map_pointer(*time_ns));
-	*time_ns = (uintptr_t)before;
-	return data->thread;
+	if (!waiter && is_ready)
+		waiter = find_waiter(thread, 0, thread);
+	if (waiter)
+		*time_ns = atomic_exchange(&waiter->ready_ns, *time_ns);
+	if (waiter && !is_ready)
+		waiter->thread = 0;
+	return thread;
 }
 #else
 /* A thread that is starting or ending has no Thread to be asked for. */
@@ -67,11 +94,13 @@ static void on_gvl(rb_event_flag_t event, const rb_internal_thread_event_data_t 
 {
 	uint64_t watched_ns = gvl_watched_ns;
 
-	if (!watched_ns)
+	/* A wait that outlasts the watch still gives its place back. */
+	if (!watched_ns && event == RUBY_INTERNAL_THREAD_EVENT_READY)
 		return;
 	uint64_t time_ns = event == RUBY_INTERNAL_THREAD_EVENT_READY ? tk_now_ns() : 0;
 	VALUE thread = trade_ready_time(data, &time_ns);
-	if (event == RUBY_INTERNAL_THREAD_EVENT_RESUMED && time_ns >= watched_ns && RTEST(thread))
+	if (event == RUBY_INTERNAL_THREAD_EVENT_RESUMED && watched_ns && time_ns >= watched_ns &&
+	    RTEST(thread))
 		mark_since("waiting for GVL", time_ns, thread);
 }
 
@@ -83,9 +112,6 @@ void tk_rb_watch_gvl(bool watches)
 	gvl_watched_ns = watches && is_hooked ? tk_now_ns() : 0;
 	if (!watches || is_hooked)
 		return;
-#ifdef HAVE_RB_INTERNAL_THREAD_SPECIFIC_KEY_CREATE
-	ready_key = rb_internal_thread_specific_key_create();
-#endif
 	rb_internal_thread_add_event_hook(
 		on_gvl, RUBY_INTERNAL_THREAD_EVENT_READY | RUBY_INTERNAL_THREAD_EVENT_RESUMED, NULL);
 	is_hooked = true;

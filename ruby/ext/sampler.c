@@ -53,6 +53,7 @@ static VALUE start(__attribute__((unused)) VALUE self, VALUE options)
 	for (long i = 0; i < RARRAY_LEN(labels); i++)
 		texts[i] = rb_string_value_cstr(&(VALUE){ RARRAY_AREF(labels, i) });
 	texts[RARRAY_LEN(labels)] = NULL;
+	tk_rb_watch_threads();
 	bool ok = tk_session_start(&wanted, &err);
 	ALLOCV_END(keeps[0]);
 	ALLOCV_END(keeps[1]);

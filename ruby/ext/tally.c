@@ -121,37 +121,55 @@ static void on_call(VALUE trace, void *context)
 	tk_book_count(&tally->book, sample);
 }
 
-static void add_ticks(struct tally *tally, VALUE thread, uint64_t ticks)
+static void add_ticks(struct tally *tally, VALUE thread, enum tk_state state, uint64_t ticks)
 {
 	if (!ticks || !is_wanted(tally, thread))
 		return;
 	struct tk_sample sample = tk_book_look(&tally->book, thread);
 	sample.ticks = (uint32_t)TK_MIN(ticks, UINT32_MAX);
 	sample.weight = ticks * tally->period;
+	sample.state = state;
 	tk_book_add(&tally->book, sample);
 }
 
-/* A job waits for the end of a call into C, so it counts for all the periods that have passed. */
+/* The periods of CPU time that the calling thread has used since it was last asked, up to a limit.
+ */
+static uint64_t take_cpu_ticks(struct tally *tally, uint64_t most)
+{
+	uint64_t tid = (uint64_t)gettid();
+	uint64_t now_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t before_ns = tk_map_get(&tally->cpu_ns, tid);
+
+	before_ns = before_ns && before_ns <= now_ns ? before_ns : now_ns;
+	uint64_t ticks = TK_MIN((now_ns - before_ns) / tally->period, most);
+	tk_map_put(&tally->cpu_ns, tid, before_ns + ticks * tally->period);
+	return ticks;
+}
+
+/* A job waits for the end of a call into C or of a sleep, so it counts for all the periods that
+ * have passed. Only the thread that has the GVL can have been running, and its CPU time says how
+ * long. */
 static void on_tick(void *context)
 {
 	struct tally *tally = context;
-	uint64_t tid = (uint64_t)gettid();
-	uint64_t now_ns = tally->is_wall ? tk_now_ns() : tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	uint64_t before_ns = tally->is_wall ? tally->wall_ns : tk_map_get(&tally->cpu_ns, tid);
 
-	before_ns = before_ns && before_ns <= now_ns ? before_ns : now_ns;
-	uint64_t ticks = (now_ns - before_ns) / tally->period;
 	if (!tally->is_wall) {
-		tk_map_put(&tally->cpu_ns, tid, before_ns + ticks * tally->period);
-		add_ticks(tally, rb_thread_current(), ticks);
+		add_ticks(tally, rb_thread_current(), TK_STATE_RUNNING, take_cpu_ticks(tally, UINT64_MAX));
 		return;
 	}
-	tally->wall_ns = before_ns + ticks * tally->period;
+	uint64_t ticks = (tk_now_ns() - tally->wall_ns) / tally->period;
+	uint64_t running = take_cpu_ticks(tally, ticks);
+	tally->wall_ns += ticks * tally->period;
+	add_ticks(tally, rb_thread_current(), TK_STATE_RUNNING, running);
 	VALUE self = tally->self;
 	VALUE threads = rb_funcall(rb_cThread, rb_intern("list"), 0);
 	/* Another thread may have stopped it during that call, and let go of it. */
-	for (long i = 0; tally->book.profile && i < RARRAY_LEN(threads); i++)
-		add_ticks(tally, RARRAY_AREF(threads, i), ticks);
+	for (long i = 0; tally->book.profile && i < RARRAY_LEN(threads); i++) {
+		VALUE thread = RARRAY_AREF(threads, i);
+
+		add_ticks(tally, thread, TK_STATE_BLOCKED,
+		          thread == rb_thread_current() ? ticks - running : ticks);
+	}
 	RB_GC_GUARD(self);
 }
 

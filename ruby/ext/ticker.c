@@ -4,6 +4,7 @@
 #include <semaphore.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 
 static struct {
 	pid_t pid; /* a forked child does not have the thread */
@@ -32,10 +33,13 @@ static void ask_for_job(void)
 }
 #endif
 
+/* The gaps vary, so that none keeps step with the program. */
 static void *keep_time(__attribute__((unused)) void *argument)
 {
 	for (;;) {
-		struct timespec until = tk_timespec(tk_clock_ns(CLOCK_REALTIME) + ticker.period_ns);
+		uint64_t now_ns = tk_clock_ns(CLOCK_REALTIME);
+		struct timespec until =
+			tk_timespec(now_ns + ticker.period_ns / 2 + tk_hash_u64(now_ns) % ticker.period_ns);
 
 		if (sem_timedwait(&ticker.stop, &until) == 0)
 			return NULL;

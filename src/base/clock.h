@@ -20,6 +20,12 @@ static inline uint64_t tk_clock_ns(clockid_t clock)
 	return tk_timespec_ns(now);
 }
 
+/* Of a thread of this process, as the kernel's MAKE_THREAD_CPUCLOCK(tid, CPUCLOCK_SCHED) has it. */
+static inline clockid_t tk_thread_cpu_clock(pid_t tid)
+{
+	return (clockid_t)(~(unsigned)tid << 3 | 6);
+}
+
 static inline uint64_t tk_now_ns(void)
 {
 	return tk_clock_ns(CLOCK_MONOTONIC);

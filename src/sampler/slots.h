@@ -7,9 +7,10 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "process/procfs.h"
 #include "runtime/follower.h"
+#include "sampler/timers.h"
 
-#define TK_SAMPLING_SIGNAL SIGPROF
 #define TK_SLOT_STACK_BYTES (TK_MIB - 4 * TK_KIB)
 
 enum tk_slot_state {
@@ -22,6 +23,7 @@ struct tk_slot {
 	pid_t tid;
 	uint32_t ticks;
 	bool is_cut;
+	char name[TK_THREAD_NAME_SIZE];
 	uint64_t time_ns;
 	struct tk_regs regs;
 	struct tk_span managed;
@@ -30,6 +32,7 @@ struct tk_slot {
 };
 
 struct tk_slots {
+	struct tk_timers *timers;
 	atomic_int *states;
 	uint8_t *bytes; /* of each slot, and after it of its follower */
 	size_t count;

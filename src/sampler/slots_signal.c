@@ -2,18 +2,21 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/map.h"
 #include "process/own_memory.h"
 #include "sampler/arch/registers.h"
+#include "sampler/overflow.h"
 #include "sampler/stack_top.h"
 #include "unwind/arch/arch.h"
 
 static struct {
 	struct tk_slots *_Atomic slots;
 	atomic_int users;
+	void (*installed)(int number, siginfo_t *info, void *context);
 } shared;
 
 /* Returns the count of slots if none is free. */
@@ -75,16 +78,21 @@ static void copy_stack(const struct tk_slots *slots, struct tk_slot *slot,
 	                            : (struct tk_span){ 0 };
 }
 
-static void take_sample(struct tk_slots *slots, uint32_t ticks, const void *context)
+static void take_sample(struct tk_slots *slots, const siginfo_t *info, const void *context)
 {
-	size_t index = claim(slots);
+	pid_t tid = (pid_t)syscall(SYS_gettid);
+	uint32_t ticks = tk_timers_count(slots->timers, tid, info, context);
 
+	if (!ticks)
+		return;
+	size_t index = claim(slots);
 	if (index == slots->count) {
 		slots->lost += ticks;
 		return;
 	}
 	struct tk_slot *slot = tk_slot_at(slots, index);
-	slot->tid = (pid_t)syscall(SYS_gettid);
+	slot->tid = tid;
+	syscall(SYS_prctl, PR_GET_NAME, slot->name);
 	slot->ticks = ticks;
 	slot->regs.known = 0;
 	tk_read_signal_regs(context, &slot->regs);
@@ -95,15 +103,14 @@ static void take_sample(struct tk_slots *slots, uint32_t ticks, const void *cont
 	slots->states[index] = TK_SLOT_FULL;
 }
 
-/* The kernel looks at CPU timers only at its own ticks, and counts the periods that have passed. */
 static void on_signal(__attribute__((unused)) int number, siginfo_t *info, void *context)
 {
 	int saved = errno;
 
 	shared.users++;
 	struct tk_slots *slots = shared.slots;
-	if (slots && info->si_code == SI_TIMER && info->si_value.sival_ptr == slots)
-		take_sample(slots, 1 + (uint32_t)info->si_overrun, context);
+	if (slots)
+		take_sample(slots, info, context);
 	shared.users--;
 	errno = saved;
 }
@@ -113,16 +120,19 @@ bool tk_slots_publish(struct tk_slots *slots, bool avoids_signal_stack, struct t
 	struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART };
 	struct sigaction before;
 
-	/* A goroutine's own stack is too small for a handler. */
-	if (!avoids_signal_stack)
-		action.sa_flags |= SA_ONSTACK;
 	/* Another handler could jump out of ours, and leave it counted as running. */
 	sigfillset(&action.sa_mask);
 	if (sigaction(TK_SAMPLING_SIGNAL, NULL, &before) == 0 && before.sa_handler != SIG_DFL &&
-	    before.sa_handler != SIG_IGN && before.sa_sigaction != on_signal)
+	    before.sa_handler != SIG_IGN && before.sa_sigaction != shared.installed)
 		return tk_fail(err, 0,
 		               "the program handles SIGPROF itself, as another profiler would\nProfile it "
 		               "from outside, with 'takibi record'.");
+	/* The alternate stack is the usual choice, since a goroutine's own is too small. */
+	if (avoids_signal_stack)
+		tk_overflow_protect(&action);
+	else
+		action.sa_flags |= SA_ONSTACK;
+	shared.installed = action.sa_sigaction;
 	if (sigaction(TK_SAMPLING_SIGNAL, &action, NULL) != 0)
 		return tk_fail(err, errno, "cannot handle SIGPROF");
 	shared.slots = slots;

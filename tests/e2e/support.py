@@ -52,6 +52,13 @@ def command_of(words):
     return command
 
 
+def need_perf_events():
+    """For a process's events on itself, which libtakibi and the gem do not try under seccomp."""
+    is_filtered = not re.search(r"^Seccomp:\s0$", Path("/proc/self/status").read_text(), re.M)
+    paranoia = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+    need(paranoia <= 2 and not is_filtered, "this needs perf events, and no seccomp filter")
+
+
 def run(*words, status=0, **options):
     """Runs a command, and checks its exit status unless that is None."""
     options = {"capture_output": True, "text": True, "errors": "replace", "timeout": 300} | options

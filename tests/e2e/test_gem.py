@@ -13,7 +13,7 @@ import pytest
 import rails
 from mixed import assert_shares_among, assert_whole, tails, truth_of, under
 from rubies import SCRIPTS, SYSTEM
-from support import Recording, assert_share, data_in_viewer, run
+from support import Recording, assert_share, data_in_viewer, need_perf_events, run
 
 INSIDE = SCRIPTS / "inside.rb"
 GC = "[garbage collection]"
@@ -110,6 +110,37 @@ def test_ractors(gem):
     assert labelled.count("Inside.second") == 0
 
 
+@pytest.mark.everywhere
+def test_the_first_start_can_be_beside_a_ractor(gem):
+    assert gem.run(INSIDE, "beside_a_ractor").stderr == ""
+    viewer = data_in_viewer()
+
+    assert {"Inside.first", "Inside.second"} <= {row["name"] for row in viewer["functions"]}
+    if gem.ruby.version >= (3, 2):
+        assert "waiting for GVL" in {marker["name"] for marker in viewer["markers"]}
+
+
+def test_a_start_that_fails_leaves_nothing_running(gem):
+    assert gem.run(INSIDE, "failed_start").stderr == ""
+    assert Recording().count("Inside.first") > 50
+
+
+@pytest.mark.alone
+def test_threads_of_a_millisecond(gem):
+    seconds = json.loads(gem.run(INSIDE, "short_threads", 1).stdout)
+
+    assert_shares_among(Recording(), seconds)
+
+
+@on_one_ruby
+@pytest.mark.alone
+def test_work_in_step_with_the_kernels_tick(gem):
+    need_perf_events()
+    seconds = json.loads(gem.run(INSIDE, "in_step", "CLOCK_MONOTONIC", 1000).stdout)
+
+    assert_shares_among(Recording(), seconds)
+
+
 @pytest.mark.unsanitized
 def test_forked_children_are_in_the_parents_profile(gem, folder):
     """A fork can catch another thread inside ASan's allocator."""
@@ -203,6 +234,15 @@ def test_an_unknown_ruby_gets_its_frames_from_the_public_api(gem):
     assert any("no C frames" in text for text in recording.summary["warnings"])
     run(*ruby, INSIDE, "labels")
     assert Recording().viewed("--label", "part=first").count("Inside.first") > 50
+    run(*ruby, INSIDE, "sleeps")
+    by_state = Recording().viewed("--by", "state")
+    blocked = [stack for stack in by_state.stacks if "[blocked]" in stack.frames]
+    asleep, working = (
+        sum(stack.count for stack in blocked if name in stack.frames)
+        for name in ("Kernel#sleep", "Inside.first")
+    )
+    assert asleep > 0.9 * by_state.count("Kernel#sleep") > 50
+    assert by_state.count("Inside.first") - working > 50
     run(*ruby, INSIDE, "continuous")
     assert_continuous()
 

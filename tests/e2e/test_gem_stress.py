@@ -35,6 +35,12 @@ def test_an_exit_without_a_stop_still_writes(gem):
     assert Recording().count("Inside.first") > 1000
 
 
+@pytest.mark.unsanitized
+def test_an_exit_that_skips_finalizers_loses_nothing(gem):
+    assert gem.run(INSIDE, "exits_at_once", status=6).stderr == ""
+    assert min(map(Recording().count, ("Inside.first", "Inside.second"))) > 55
+
+
 def test_no_wait_is_interrupted(gem, build):
     assert gem.run(*gem.ruby.extension(build), "-rburner", INSIDE, "interruptions").stdout == "0\n"
 
@@ -42,6 +48,26 @@ def test_no_wait_is_interrupted(gem, build):
 def test_a_signal_stack_that_ruby_has_freed_is_not_used(gem, build):
     gem.run(*gem.ruby.extension(build), "-rburner", INSIDE, "freed_signal_stack")
     assert Recording().count("Burner.without_signal_stack") > 100
+
+
+@pytest.mark.everywhere
+@pytest.mark.unsanitized
+def test_a_machine_stacks_overflow_can_be_rescued(gem, build):
+    """On the main thread, another thread and a fiber, three times each."""
+    done = gem.run(*gem.ruby.extension(build), "-rburner", INSIDE, "overflows")
+
+    assert done.stdout == "survived\n" * 9
+    assert Recording().count("descend") > 10
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("address", ["8", "0x8000000000000000"], ids=["unmapped", "malformed"])
+def test_a_real_crash_is_still_reported_by_ruby(gem, build, address):
+    options = gem.ruby.extension(build)
+    done = gem.run(*options, "-rburner", INSIDE, "crashes", address, status=None)
+
+    assert done.returncode < 0
+    assert "[BUG] Segmentation fault" in done.stderr
 
 
 @pytest.mark.unsanitized

@@ -18,6 +18,20 @@ module Takibi
       end
     end
 
+    # exit! runs no finalizer, and so would skip the stop at the exit. Forked workers often use it.
+    module Exits
+      def exit!(...)
+        Control.stop_at_exit if Ractor.current == Ractor.main
+        super
+      end
+    end
+
+    # The same, for the private method that every object has.
+    module OwnExits
+      define_method(:exit!, Exits.instance_method(:exit!))
+      private :exit!
+    end
+
     # For the Rubies that need to know. With only one Ractor, this is the main one.
     module Ractors
       def new(...)
@@ -58,6 +72,12 @@ module Takibi
         warn "takibi: process #{Process.pid} is not profiled: #{e.message}"
       end
 
+      def stop_at_exit
+        stop if session
+      rescue StandardError => e
+        warn "takibi: #{e.message}"
+      end
+
       private
 
       def begin_session(session)
@@ -78,15 +98,11 @@ module Takibi
       def install_hooks
         return if @last_word
 
-        Process.singleton_class.prepend(Forks)
+        Process.singleton_class.prepend(Forks, Exits)
+        Kernel.singleton_class.prepend(Exits)
+        Kernel.prepend(OwnExits)
         Ractor.singleton_class.prepend(Ractors) if Session::HOOKS_HARM
         ObjectSpace.define_finalizer(@last_word = Object.new, proc { stop_at_exit })
-      end
-
-      def stop_at_exit
-        stop if session
-      rescue StandardError => e
-        warn "takibi: #{e.message}"
       end
     end
   end

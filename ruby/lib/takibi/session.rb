@@ -22,12 +22,13 @@ module Takibi
     def marks? = @options.markers?
 
     def start
-      raise Error, ractor_trouble if @options.mode == :allocations && harms_ractors?
-
+      check_ractors
       @file = @family&.join unless @is_first
       @native = @options.native(@file ? @file.fileno : -1)
       start_sampler or start_tally
-      self
+      started = self
+    ensure
+      abandon unless started
     end
 
     # Returns the recording, or nil if it went into a folder.
@@ -68,8 +69,23 @@ module Takibi
     def harms_ractors? = HOOKS_HARM && Ractor.count > 1
     def ractor_trouble = "before Ruby 3.3, allocations cannot be traced beside Ractors"
 
+    def check_ractors
+      raise Error, ractor_trouble if @options.mode == :allocations && harms_ractors?
+    end
+
+    # Undoes as much as a start that failed had done.
+    def abandon
+      @roller&.kill&.join
+      @tally&.halt
+      Notes.tally = nil
+      Sampler.watch(false, false).stop if @is_sampling
+    ensure
+      @file&.close
+    end
+
     def start_sampler
-      return false unless @options.mode == :time && Sampler.start(@native)
+      @is_sampling = @options.mode == :time && Sampler.start(@native)
+      return false unless @is_sampling
 
       Sampler.watch(HOOKS_HARM ? @options.dear_markers? && !harms_ractors? : marks?, marks?)
       Notes.repeat_labels

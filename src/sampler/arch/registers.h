@@ -15,6 +15,9 @@ bool tk_read_pt_regs(struct tk_reader r, struct tk_regs *regs);
 
 /* Reads the ucontext_t that a signal handler is given. It is safe to call there. */
 void tk_read_signal_regs(const void *context, struct tk_regs *regs);
+/* Whether the signal may have come as the thread returned from a system call or a page fault. It is
+ * true for all of those, and for a few others. */
+bool tk_signal_may_follow_kernel(const void *context);
 
 /* What a sleeper shows of its registers. The arguments matter where a return address waits in one,
  * as it does in vfork. */

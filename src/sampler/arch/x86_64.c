@@ -3,6 +3,7 @@
 #include "sampler/arch/x86_64_abi.h"
 
 #define USER_32_BIT_CS 0x23
+#define MACHINE_CONTEXT_OFFSET 40
 
 static void read_regs(struct tk_reader *r, const uint8_t *order, size_t count, struct tk_regs *regs)
 {
@@ -58,9 +59,6 @@ bool tk_read_pt_regs(struct tk_reader r, struct tk_regs *regs)
 
 void tk_read_signal_regs(const void *context, struct tk_regs *regs)
 {
-	enum {
-		MACHINE_CONTEXT_OFFSET = 40
-	};
 	static const uint8_t order[] = {
 		TK_X86_R8,  TK_X86_R9,  TK_X86_R10, TK_X86_R11, TK_X86_R12, TK_X86_R13,
 		TK_X86_R14, TK_X86_R15, TK_X86_RDI, TK_X86_RSI, TK_X86_RBP, TK_X86_RBX,
@@ -70,6 +68,22 @@ void tk_read_signal_regs(const void *context, struct tk_regs *regs)
 	                                  sizeof(order) * sizeof(uint64_t));
 
 	read_regs(&r, order, TK_COUNT(order), regs);
+}
+
+/* `syscall` leaves its return address in rcx. A fault saves the flags with RF set, and so does an
+ * interrupt in the middle of a string instruction. */
+bool tk_signal_may_follow_kernel(const void *context)
+{
+	enum {
+		RCX = 14,
+		RIP = 16,
+		FLAGS = 17,
+		RESUME_FLAG = 1 << 16
+	};
+	uint64_t saved[FLAGS + 1];
+
+	memcpy(saved, (const uint8_t *)context + MACHINE_CONTEXT_OFFSET, sizeof(saved));
+	return saved[RCX] == saved[RIP] || saved[FLAGS] & RESUME_FLAG;
 }
 
 void tk_read_bed_regs(const struct tk_bed *bed, struct tk_regs *regs)

@@ -74,6 +74,35 @@ static VALUE burn_without_signal_stack(VALUE self, VALUE count)
 	return self;
 }
 
+static volatile long deepest;
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static __attribute__((noinline)) void descend(long depth, long slow_from)
+{
+	volatile char frame[200];
+
+	frame[0] = 0;
+	deepest = depth;
+	if (depth > slow_from)
+		burn(2000000);
+	if (!frame[0])
+		descend(depth + 1, slow_from);
+	KEEP_FRAME;
+}
+
+/* A slow one lingers in the last 24 KiB that the one before it reached. */
+static VALUE overflow(VALUE self, VALUE is_slow)
+{
+	descend(0, RTEST(is_slow) ? deepest - 110 : LONG_MAX);
+	return self;
+}
+
+static VALUE read_at(__attribute__((unused)) VALUE self, VALUE address)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	return INT2NUM(*(volatile const char *)NUM2ULL(address));
+}
+
 void Init_burner(void)
 {
 	VALUE burner = rb_define_module("Burner");
@@ -81,6 +110,8 @@ void Init_burner(void)
 	rb_define_singleton_method(burner, "with_gvl", burn_with_gvl, 1);
 	rb_define_singleton_method(burner, "without_gvl", burn_without_gvl, 1);
 	rb_define_singleton_method(burner, "without_signal_stack", burn_without_signal_stack, 1);
+	rb_define_singleton_method(burner, "overflow", overflow, 1);
+	rb_define_singleton_method(burner, "read_at", read_at, 1);
 	rb_define_singleton_method(burner, "call_back", call_back, 0);
 	rb_define_singleton_method(burner, "interruptions", count_interruptions, 0);
 }

@@ -73,6 +73,27 @@ module Inside
       Takibi.profile(**HIGHEST) { Burner.without_signal_stack(500_000_000) }
     end
 
+    def overflow
+      [false, true, true].each do |is_slow|
+        Burner.overflow(is_slow)
+      rescue SystemStackError
+        puts "survived"
+      end
+    end
+
+    def overflows
+      Takibi.profile(interval_ms: 1, out: "takibi.tkb") do
+        overflow
+        Thread.new { overflow }.join
+        Fiber.new { overflow }.resume
+      end
+    end
+
+    def crashes
+      Process.setrlimit(:CORE, 0)
+      Takibi.profile(**HIGHEST) { Burner.read_at(Integer(ARGV.last)) }
+    end
+
     def goroutines
       require "gopher"
       Takibi.profile(**HIGHEST) { first }
@@ -96,6 +117,13 @@ module Inside
       end
     end
 
+    def exits_at_once
+      Takibi.start(interval_ms: 4, out: "takibi.tkb")
+      Process.wait(fork { first || Process.exit!(0) })
+      Process.wait(fork { second || Kernel.exit!(0) })
+      exit!(6)
+    end
+
     # Goes on when its input ends.
     def forks_and_waits
       Takibi.profile(interval_ms: 4, out: "takibi.tkb") do
@@ -114,6 +142,72 @@ module Inside
       end
     end
 
+    def beside_a_ractor
+      Warning[:experimental] = false
+      Ractor.new { sleep }
+      Takibi.profile(time_mode: :wall, interval_ms: 4, out: "takibi.html") do
+        [Thread.new { first }, Thread.new { second }].each(&:join)
+      end
+      exit!(0)
+    end
+
+    def hooks = TracePoint.stat.values.sum(&:first)
+
+    # The start fails at its last step, when the sampler or the tally is going.
+    def failed_start
+      Takibi.profile { nil }
+      before = hooks
+      %i[time calls].each do |mode|
+        Thread.current.thread_variable_set(:takibi_labels, { "key" => 1 })
+        Takibi.start(mode:)
+        abort "it started"
+      rescue TypeError
+        Thread.current.thread_variable_set(:takibi_labels, nil)
+        abort "it runs on" if Takibi.running? || hooks > before
+        Takibi.profile(interval_ms: 4, out: "takibi.tkb") { first }
+      end
+    end
+
+    def timed(times, name)
+      before = cpu
+      yield
+      times[name] += cpu - before
+    end
+
+    def count_until(deadline) = (2000.times { nil } while cpu < deadline)
+    def in_short_thread(seconds) = count_until(cpu + seconds)
+    def in_long_thread(seconds) = count_until(cpu + seconds)
+
+    def short_threads
+      seconds = Float(ARGV.last) / 1000
+      shares do |times|
+        Thread.new { timed(times, "Inside.in_short_thread") { in_short_thread(seconds) } }.join
+        timed(times, "Inside.in_long_thread") { in_long_thread(seconds) }
+      end
+    end
+
+    def first_half(clock, deadline) = (nil while Process.clock_gettime(clock) < deadline)
+    def second_half(clock, deadline) = (nil while Process.clock_gettime(clock) < deadline)
+
+    def in_step
+      clock = Process.const_get(ARGV[1])
+      half = 0.5 / Float(ARGV[2])
+      deadline = Process.clock_gettime(clock)
+      shares do |times|
+        timed(times, "Inside.first_half") { first_half(clock, deadline += half) }
+        timed(times, "Inside.second_half") { second_half(clock, deadline += half) }
+      end
+    end
+
+    # Repeats the block, and prints the CPU times that it has noted.
+    def shares
+      times = Hash.new(0)
+      Takibi.profile(interval_ms: 4, out: "takibi.tkb") do
+        yield times while times.values.sum < 2
+      end
+      puts "{#{times.map { |name, seconds| "#{name.inspect}: #{seconds}" }.join(", ")}}"
+    end
+
     def labels
       Takibi.label(outer: "before") do
         Takibi.profile(time_mode: :wall, interval_ms: 4, out: "takibi.tkb") do
@@ -129,6 +223,15 @@ module Inside
         before = cpu
         Burner.with_gvl(4_000_000_000)
         puts cpu - before
+      end
+    end
+
+    def sleeps
+      Takibi.profile(time_mode: :wall, interval_ms: 4, out: "takibi.tkb") do
+        sleeper = Thread.new { sleep 0.3 }
+        first
+        sleep 0.3
+        sleeper.join
       end
     end
 
