@@ -113,6 +113,7 @@ core_sources = files(
   'runtime/hotspot/merge.c',
   'runtime/hotspot/methods.c',
   'runtime/hotspot/objects.c',
+  'runtime/hotspot/scopes.c',
   'runtime/hotspot/stubs.c',
   'runtime/hotspot/tables.c',
   'runtime/hotspot/threads.c',

@@ -1,5 +1,6 @@
 """HotSpot: shares against the program's own clock, and the shape of its stacks."""
 
+import collections
 import json
 import os
 import re
@@ -139,6 +140,30 @@ def test_inlined_methods_get_their_shares(profile, jdk, classes):
     assert_shares_among(recording, {"Inlined.heavy": 3, "Inlined.light": 1})
     assert_at_least(inlined(recording, "Inlined.step"), recording.count("Inlined.both"), 0.8)
     assert "Unlock" not in recording.summary["target"]
+
+
+@pytest.mark.everywhere
+def test_a_leaf_call_borrows_no_frame_or_line_from_its_neighbours(profile, jdk, classes):
+    """With -Xbatch the program waits for the compilers, however busy the machine is."""
+    recording = profile(*jdk.command(classes, HEAP, "-Xbatch", "LeafCalls", 1.2)).viewed("--lines")
+    source = (PROGRAMS / "java/LeafCalls.java").read_text().splitlines()
+    seen = collections.Counter()
+
+    for stack in recording.stacks:
+        frames = [name.rpartition(".")[2].partition(":") for name in stack.user]
+        for (caller, _, line), callee in zip(frames, stack.user[1:], strict=False):
+            if callee.startswith("SharedRuntime::montgomery"):
+                assert re.fullmatch("oddModPow|(implM|m)ontgomery(Square|Multiply)", caller), (
+                    stack.user
+                )
+                # No line of oddModPow itself calls those routines.
+                assert caller != "oddModPow" or not line, stack.user
+                seen["montgomery"] += stack.count
+            elif "_arraycopy" in callee and caller in ("main", "both", "copies", "duplicates"):
+                assert not line or "the line of the copy" in source[int(line) - 1], stack.user
+                seen["arraycopy"] += stack.count
+    assert seen["montgomery"] > 30
+    assert seen["arraycopy"] > 3
 
 
 @ONE_JDK

@@ -9,7 +9,6 @@
 #define MOST_MAP_READS 4096
 #define MOST_RECORD_BYTES (4 * TK_MIB)
 #define STRETCH 1024
-#define MOST_SCOPES 256
 #define FIRST_OPTIMISING_LEVEL 4
 /* Code can also be freed because it is outdated, but only after it has been off all stacks for a
  * whole collection or sweep. */
@@ -278,6 +277,8 @@ static struct tk_hotspot_spot *add_spot(struct tk_hotspot_cache *cache,
 		return NULL;
 	}
 	spot->blob = blob;
+	spot->code_offset = code_offset;
+	spot->is_return = is_return;
 	spot->is_safepoint = is_return && rank && blob->records.at[rank - 1].code_offset == code_offset;
 	if (!spot->is_safepoint)
 		spot->shape = tk_hotspot_study_code(vm, blob, mem_addr, is_return);
@@ -308,35 +309,4 @@ struct tk_hotspot_spot *tk_hotspot_spot_at(struct tk_hotspot_cache *cache,
 	if ((!spot || spot->blob != blob) && (spot = add_spot(cache, vm, blob, mem_addr, is_return)))
 		tk_map_put_pointer(&cache->spots_by_address, key, spot);
 	return spot;
-}
-
-/* A scope begins with its caller's offset, its method's index, and its bytecode's index plus 1. A
- * record comes at the end of the instructions that it is about. */
-void tk_hotspot_read_scopes(struct tk_hotspot_spot *spot, const struct tk_hotspot_vm *vm,
-                            uint64_t mem_addr)
-{
-	const struct tk_hotspot_blob *blob = spot->blob;
-	struct tk_hotspot_scope scope = { 0 };
-	bool skips_zero = vm->skips_zero;
-
-	if (spot->has_scopes)
-		return;
-	spot->has_scopes = true;
-	size_t rank = tk_vec_rank(&blob->records, mem_addr - blob->code_mem_addr) - spot->is_safepoint;
-	uint32_t offset = rank < blob->records.len ? blob->records.at[rank].scope : 0;
-	while (offset && spot->scopes.len < MOST_SCOPES) {
-		uint8_t bytes[16];
-		struct tk_reader r = tk_jvm_copy(vm, blob->scopes_mem_addr + offset, bytes, sizeof(bytes));
-
-		offset = tk_hotspot_read_number(&r, skips_zero);
-		uint64_t method = tk_hotspot_read_number(&r, skips_zero) - UINT64_C(1);
-		scope.method_mem_addr =
-			tk_remote_word(&vm->remote, blob->metadata_mem_addr + method * sizeof(uint64_t));
-		scope.index = tk_hotspot_read_number(&r, skips_zero);
-		scope.index -= scope.index > 0;
-		if (r.bad || !tk_vec_push(&spot->scopes, scope))
-			break;
-	}
-	if (offset || scope.method_mem_addr != blob->method_mem_addr)
-		spot->scopes.len = 0;
 }

@@ -1,5 +1,5 @@
-/* One JVM's code cache: which blob of generated code an address is in, and which methods the code
- * there is from. What is read is remembered. One thread at a time. */
+/* One JVM's code cache: which blob of generated code an address is in. What is read is remembered.
+ * One thread at a time. */
 #pragma once
 
 #include "runtime/hotspot/vm.h"
@@ -40,6 +40,10 @@ struct tk_hotspot_scope {
 	uint64_t index;
 };
 
+#define TK_HOTSPOT_NO_INDEX UINT64_MAX
+
+typedef TK_VEC(struct tk_hotspot_scope) tk_hotspot_scopes;
+
 enum tk_hotspot_form {
 	TK_FRAME_WHOLE, /* the blob's own frame, perhaps under `offset` more bytes */
 	TK_FRAME_BY_SP, /* the return address is at `offset` */
@@ -59,9 +63,11 @@ struct tk_hotspot_shape {
 struct tk_hotspot_spot {
 	struct tk_hotspot_blob *blob;
 	struct tk_hotspot_shape shape;
-	bool is_safepoint; /* so its scopes are exact */
+	uint64_t code_offset;
+	bool is_return;
+	bool is_safepoint; /* or another return address that has a record, and so a whole frame */
 	bool has_scopes;
-	TK_VEC(struct tk_hotspot_scope) scopes; /* innermost first */
+	tk_hotspot_scopes scopes; /* innermost first */
 };
 
 struct tk_hotspot_heap {
@@ -92,8 +98,3 @@ void tk_hotspot_cache_clear(struct tk_hotspot_cache *cache);
 struct tk_hotspot_spot *tk_hotspot_spot_at(struct tk_hotspot_cache *cache,
                                            const struct tk_hotspot_vm *vm, uint64_t mem_addr,
                                            bool is_return);
-
-/* Fills the scopes: of a safepoint, or else by the next record, which is right only with
- * DebugNonSafepoints. They stay empty unless they end in the blob's own method. */
-void tk_hotspot_read_scopes(struct tk_hotspot_spot *spot, const struct tk_hotspot_vm *vm,
-                            uint64_t mem_addr);

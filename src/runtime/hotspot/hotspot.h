@@ -4,6 +4,7 @@
 #include "runtime/hotspot/blobs.h"
 #include "runtime/hotspot/interpreter.h"
 #include "runtime/hotspot/methods.h"
+#include "runtime/hotspot/scopes.h"
 #include "runtime/hotspot/stubs.h"
 #include "runtime/hotspot/threads.h"
 

@@ -81,6 +81,18 @@ static bool add_method(struct tk_hotspot *jvm, struct tk_merged *merged,
 	return tk_vec_push(&merged->frames, frame);
 }
 
+static bool is_stub_routine(const struct tk_hotspot_frame *frame)
+{
+	return frame->role == TK_HOTSPOT_BLOB &&
+	       tk_starts_with(frame->spot->blob->routine.name, "StubRoutines");
+}
+
+/* A native frame has no role. */
+static bool is_leaf(const struct tk_hotspot_frame *frame)
+{
+	return !frame->role || is_stub_routine(frame);
+}
+
 static bool add_compiled(struct tk_hotspot *jvm, struct tk_merged *merged,
                          const struct tk_hotspot_frame *frame)
 {
@@ -88,11 +100,13 @@ static bool add_compiled(struct tk_hotspot *jvm, struct tk_merged *merged,
 	const struct tk_hotspot_blob *blob = spot->blob;
 	bool is_in_body =
 		frame->mem_addr >= blob->framed_mem_addr && frame->mem_addr < blob->stubs_mem_addr;
-	struct tk_hotspot_scope own = { blob->method_mem_addr, UINT64_MAX };
+	struct tk_hotspot_scope own = { blob->method_mem_addr, TK_HOTSPOT_NO_INDEX };
 	bool ok = true;
 
-	if (spot->is_safepoint || (jvm->tells_inlining && is_in_body))
-		tk_hotspot_read_scopes(spot, &jvm->vm, frame->mem_addr);
+	/* A safepoint right after a leaf call is the next instruction's, such as a loop's poll. */
+	bool is_exact = spot->is_safepoint && !(frame != jvm->frames.at && is_leaf(frame - 1));
+	if (is_exact || (jvm->tells_inlining && is_in_body))
+		tk_hotspot_read_scopes(spot, is_exact, &jvm->methods, &jvm->vm);
 	if (!spot->is_safepoint && !jvm->tells_inlining && !jvm->has_warned) {
 		merged->warning = inlining_warning;
 		jvm->has_warned = true;
@@ -118,7 +132,7 @@ static bool add_generated(struct tk_hotspot *jvm, struct tk_merged *merged,
 	struct tk_routine *routine = &frame->spot->blob->routine;
 	if (frame->spot->blob->method_mem_addr)
 		return add_compiled(jvm, merged, frame);
-	if (tk_starts_with(routine->name, "StubRoutines"))
+	if (is_stub_routine(frame))
 		routine = tk_hotspot_stub_at(&jvm->stubs, &jvm->vm, frame->mem_addr) ?: routine;
 	return add_label(merged, routine);
 }

@@ -257,7 +257,7 @@ static bool is_in_run(struct stepper *s, struct link link)
 	if (tk_hotspot_interpreter_has(&s->jvm->interpreter, link.pc)) {
 		method = method_of_frame(s, link.fp);
 	} else if ((spot = spot_at(s, link.pc, true)) && spot->is_safepoint) {
-		tk_hotspot_read_scopes(spot, &s->jvm->vm, link.pc);
+		tk_hotspot_read_scopes(spot, true, &s->jvm->methods, &s->jvm->vm);
 		if (spot->scopes.len)
 			method = tk_hotspot_method_at(&s->jvm->methods, &s->jvm->vm,
 			                              spot->scopes.at[0].method_mem_addr);
