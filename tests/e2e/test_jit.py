@@ -20,6 +20,17 @@ function outermost(seconds) {
 console.log(process.pid);
 outermost(process.argv[2]);
 """
+ONE_BUSY_LINE = """function work(x, n) {
+  x = Math.imul(x, 3) ^ 5;
+  x = Math.imul(x, 7) ^ 11;
+  x = Math.imul(x, 13) ^ 17;
+  for (let i = 0; i < n; i++) x = Math.imul(x, x) ^ i;
+  x = Math.imul(x, 19) ^ 23;
+  return x;
+}
+for (let x = 1; process.cpuUsage().user < 1e6; ) for (let i = 0; i < 1000; i++) x = work(x, 2000);
+"""
+NODES = ["node", *[ROOT / "build/node/bin/node"] * (BREADTH != "once")]
 PYTHON = """
 import os
 def fibonacci(n): return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
@@ -83,6 +94,17 @@ def test_jitdump(profile):
     assert "warning" not in re.sub(
         r".*(biased|not sampled|libnode.* no name).*", "", recording.done.stderr
     )
+
+
+@pytest.mark.parametrize("node", NODES, ids=lambda node: "system" if node == "node" else "24")
+def test_jitdump_gives_the_line_that_does_the_work(profile, node):
+    prepare("node" if node == "node" else "new_node")
+    Path("app.js").write_text(ONE_BUSY_LINE)
+    recording = profile(node, "--perf-prof", "--no-turbo-inlining", "app.js")
+    lines = recording.viewed("--lines")
+
+    assert recording.count("work") > 100
+    assert_at_least(lines.count("work:5"), recording.count("work"), 0.9)
 
 
 @pytest.mark.usefixtures("root")

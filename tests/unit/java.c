@@ -120,5 +120,49 @@ TEST(a_perf_map_grows)
 	assert_string_equal(name_at(&names, 0x5000, 0), "late");
 }
 
-RUN(T(a_frame_is_made_and_taken_down), T(a_barrier_spills_below_the_frame), T(numbers),
-    T(generated_classes_lose_their_numbers), T(a_perf_map_grows))
+static void add_record(struct tk_buffer *dump, uint32_t type, struct tk_buffer *body)
+{
+	uint32_t header[] = { type, (uint32_t)(16 + body->len), 0, 0 };
+
+	tk_buffer_add(dump, header, sizeof(header));
+	tk_buffer_add(dump, body->data, body->len);
+	body->len = 0;
+}
+
+/* A function at 0x1000 whose lines 7, 8 and 9 have 16 bytes each, and that moves to 0x2000. */
+static void check_lines(uint32_t mark, uint64_t shift, const char *path, size_t path_size)
+{
+	tk_auto(tk_jit_register_clear) struct tk_jit_register names = { 0 };
+	tk_auto(tk_buffer_clear) struct tk_buffer dump = { 0 };
+	tk_auto(tk_buffer_clear) struct tk_buffer body = { 0 };
+
+	tk_buffer_add(&dump, (uint32_t[10]){ 0x4a695444, 1, 40, 62, mark }, 40);
+	tk_buffer_add(&body, (uint64_t[]){ 0x1000, 3 }, 16);
+	for (uint64_t i = 0; i < 3; i++) {
+		tk_buffer_add(&body, (uint64_t[]){ 0x1000 + 16 * i + shift, 7 + i }, 16);
+		tk_buffer_add(&body, path, path_size);
+	}
+	tk_buffer_add(&body, (char[8]){ 0 }, -body.len % 8);
+	add_record(&dump, 2, &body);
+	tk_buffer_add(&body, (uint64_t[]){ 0, 0x1000, 0x1000, 48, 0, 'f' }, 48);
+	add_record(&dump, 0, &body);
+	tk_buffer_add(&body, (uint64_t[]){ 0, 0x2000, 0x1000, 0x2000, 48, 0 }, 48);
+	add_record(&dump, 1, &body);
+
+	assert_int_equal(tk_jit_read_jitdump(&names, tk_buffer_reader(&dump), 0), dump.len);
+	for (uint64_t start = 0x1000; start <= 0x2000; start += 0x1000) {
+		for (uint64_t at = start; at < start + 48; at++)
+			assert_int_equal(tk_jit_register_line(&names, tk_jit_register_find(&names, at, 0), at),
+			                 7 + (at - start) / 16);
+	}
+}
+
+TEST(jitdump_lines)
+{
+	check_lines(0, 0, "a.js", 5);
+	check_lines(0xdeadbeef, 64, "a.js", 5);
+	check_lines(0xdeadbeef, 64, "\x8d\0\0freed", 9);
+}
+
+RUN(T(jitdump_lines), T(a_frame_is_made_and_taken_down), T(a_barrier_spills_below_the_frame),
+    T(numbers), T(generated_classes_lose_their_numbers), T(a_perf_map_grows))

@@ -4,7 +4,6 @@
 #include "base/util.h"
 
 #define PAGE_SHIFT 12
-#define LARGEST_CODE (16 * TK_MIB)
 #define MOST_LINKS (4 << 20)
 #define LONGEST_NAME 1024
 
@@ -83,8 +82,8 @@ void tk_jit_register_add(struct tk_jit_register *names, struct tk_jit_entry entr
 	snprintf(text, sizeof(text), "%.*s", (int)TK_MIN(len, sizeof(text)), name);
 	if (names->links.len > MOST_LINKS && !names->full_ns)
 		names->full_ns = entry.time_ns + 1;
-	if (!entry.size || entry.size > LARGEST_CODE || entry.mem_addr + entry.size < entry.size ||
-	    names->full_ns)
+	if (!entry.size || entry.size > TK_JIT_LARGEST_CODE ||
+	    entry.mem_addr + entry.size < entry.size || names->full_ns)
 		return;
 	if (!describe_v8(names, &entry, text) && !describe_python(names, &entry, text))
 		entry.name = intern(names, text);
@@ -124,10 +123,14 @@ uint32_t tk_jit_register_find(const struct tk_jit_register *names, uint64_t mem_
 uint32_t tk_jit_register_line(const struct tk_jit_register *names, uint32_t id, uint64_t mem_addr)
 {
 	const struct tk_jit_entry *entry = &names->entries.at[id - 1];
-	uint32_t line = entry->line;
+	/* A perf map tells only where each function begins. Among real lines, that would pass for one.
+	 */
+	uint32_t line = names->has_header && !entry->line_count ? 0 : entry->line;
 
 	for (uint32_t i = 0;
-	     i < entry->line_count && names->lines.at[entry->first_line + i].mem_addr <= mem_addr; i++)
+	     i < entry->line_count &&
+	     names->lines.at[entry->first_line + i].code_offset <= mem_addr - entry->mem_addr;
+	     i++)
 		line = names->lines.at[entry->first_line + i].line;
 	return line;
 }

@@ -6,9 +6,12 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "base/table.h"
+#include "base/util.h"
+
+#define TK_JIT_LARGEST_CODE (16 * TK_MIB)
 
 struct tk_jit_line {
-	uint64_t mem_addr;
+	uint64_t code_offset; /* from the start of its entry, which can move */
 	uint32_t line;
 };
 
@@ -34,6 +37,7 @@ struct tk_jit_register {
 	/* Of a jitdump file. */
 	bool has_header;
 	bool has_own_clock;
+	uint32_t line_shift;           /* what its writer adds to the address of each line */
 	struct tk_jit_entry announced; /* the lines for the next code */
 };
 
