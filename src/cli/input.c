@@ -25,7 +25,7 @@ enum {
 };
 
 static const struct tk_option options[] = {
-	{ EVENT, "event", "EVENT", "of several events, take this one (default: the first sampled)" },
+	{ EVENT, "event", "EVENT", "of several events, take this one (default: the first listed)" },
 	{ SYMFS, "symfs", "DIR", "look for the binaries of a perf.data file in DIR first" },
 	{ BUILD_ID_DIR, "buildid-dir", "DIR", "perf's cache of binaries (default: ~/.debug)" },
 	{ KALLSYMS, "kallsyms", "FILE", "the kernel symbols for a perf.data file" },
@@ -222,6 +222,8 @@ bool tk_input_read_open(struct tk_reading *reading, struct tk_input *input,
 	                                 ? import(reading, input, profile, err)
 	                                 : read_format(reading, input, profile, err);
 	if (result == TK_READ_DAMAGED && profile->samples.len <= 1)
+		result = TK_READ_FAILED;
+	if (result != TK_READ_FAILED && !tk_profile_check_totals(profile, err))
 		result = TK_READ_FAILED;
 	/* These formats have no place for what a profile is of. */
 	if (input->content != TK_CONTENT_BINARY && !*tk_profile_fact_text(profile, TK_FACT_TARGET))

@@ -9,7 +9,6 @@
 #define FRACTION_SCALE 1000
 /* Counts that all are multiples of this much or more are sums of a period, and not samples. */
 #define LEAST_PERIOD 1000
-#define LARGEST_COUNT 1e18
 
 struct place {
 	uint32_t thread;
@@ -56,8 +55,7 @@ static void count_ticks(struct tk_profile *profile)
 	if (period < LEAST_PERIOD || profile->samples.len <= 10)
 		period = 1;
 	for (size_t i = 1; i < profile->samples.len; i++)
-		profile->samples.at[i].ticks =
-			(uint32_t)TK_MIN(profile->samples.at[i].weight / period, UINT32_MAX);
+		profile->samples.at[i].ticks = profile->samples.at[i].weight / period;
 }
 
 static double count_of(const struct tk_fold *node, const struct tk_read_options *options)
@@ -95,9 +93,9 @@ static bool convert(struct tk_profile *profile, const struct tk_fold_tree *tree,
 				profile, threads, .name = tk_profile_string(profile, *text ? text : "[unknown]"));
 		}
 		if (count > 0)
-			tk_profile_append(profile, samples, .weight = (uint64_t)TK_MIN(count, LARGEST_COUNT),
-			                  .thread = places[id].thread, .stack = places[id].stack,
-			                  .metric = metric);
+			tk_profile_append(
+				profile, samples, .weight = count < 0x1p64 ? (uint64_t)count : UINT64_MAX,
+				.thread = places[id].thread, .stack = places[id].stack, .metric = metric);
 	}
 	count_ticks(profile);
 	tk_profile_set_number(profile, TK_FACT_STACKS_AS_GIVEN, 1);

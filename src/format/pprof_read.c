@@ -239,7 +239,7 @@ static void read_sample(struct reading *r, struct tk_reader message)
 	uint64_t ticks = r->ticks_index < r->numbers.len ? r->numbers.at[r->ticks_index]
 	                 : r->period > 1                 ? (sample.weight + r->period / 2) / r->period
 	                                                 : 1;
-	sample.ticks = (uint32_t)TK_MIN(ticks ?: 1, UINT32_MAX);
+	sample.ticks = ticks ?: 1;
 	for (list_numbers(r, message, TK_PPROF_SAMPLE_LOCATION); r->numbers.len && !r->is_bad;) {
 		uint32_t location = (uint32_t)tk_map_get(&r->locations, r->numbers.at[--r->numbers.len]);
 

@@ -166,15 +166,58 @@ static bool take_sample(void *context, const struct tk_heading *heading, tk_ids 
 	return !r->profile->failed && tk_vec_push(&r->profile->samples, sample);
 }
 
+/* `perf script --header` lists the events in lines of "# event : name = NAME, ...". This adds a
+ * line with each name. A name can hold commas, but no space. */
+static void list_events(struct tk_slice head, struct tk_buffer *names)
+{
+	while (head.len) {
+		struct tk_slice line = tk_line_clean(tk_slice_take(&head, '\n'));
+
+		if (line.len && *line.at != '#')
+			return;
+		if (!tk_slice_drop_prefix(&line, "# event : name = "))
+			continue;
+		struct tk_slice name = tk_slice_take(&line, ' ');
+		tk_slice_drop_suffix(&name, ",");
+		tk_perf_add_event(names, name);
+		tk_buffer_add_string(names, "\n");
+	}
+}
+
+/* As in `perf report`, that is the first listed that has samples. Without a list it stays the first
+ * that was sampled. */
+static void choose_default_event(struct tk_profile *profile, struct tk_buffer *names,
+                                 struct tk_buffer *notes)
+{
+	const char *passed_over = NULL;
+
+	if (!*tk_buffer_string(names))
+		return;
+	for (char *rest = (char *)names->data, *name; (name = strsep(&rest, "\n"));) {
+		uint32_t metric = tk_profile_find_metric(profile, name);
+
+		if (metric) {
+			tk_profile_prefer_metric(profile, metric);
+			if (passed_over)
+				tk_buffer_printf(notes, TK_EVENT_WITHOUT_SAMPLES "\n", passed_over);
+			return;
+		}
+		if (!passed_over && !tk_perf_event_is(name, "dummy"))
+			passed_over = name;
+	}
+}
+
 bool tk_script_read(struct tk_profile *empty, struct tk_stream *text,
                     struct tk_read_options *options, struct tk_error *err)
 {
 	static const struct tk_script_sink sink = { take_frame, take_source, take_sample };
-	struct tk_script_layout layout =
-		tk_script_layout_of(tk_text_of(tk_stream_peek(text, TK_SNIFFED_SIZE)));
+	struct tk_slice head = tk_text_of(tk_stream_peek(text, TK_SNIFFED_SIZE));
+	struct tk_script_layout layout = tk_script_layout_of(head);
 	tk_auto(reader_clear) struct reader r = { empty, { &layout, &sink, &r } };
 	tk_auto(tk_buffer_clear) struct tk_buffer block = { 0 };
+	tk_auto(tk_buffer_clear) struct tk_buffer events = { 0 };
 
+	list_events(head, &events);
 	while (tk_stream_take_lines(text, &block, tk_script_cut, &layout)) {
 		if (!tk_script_scan(&r.scanner, tk_text_of(tk_buffer_reader(&block)), err))
 			return false;
@@ -184,6 +227,7 @@ bool tk_script_read(struct tk_profile *empty, struct tk_stream *text,
 		return tk_fail(err, 0, "it looks like perf script text, but has no samples");
 	if (!r.scanner.has_call_graphs)
 		tk_buffer_add_string(&options->notes, TK_NO_CALL_GRAPHS "\n");
+	choose_default_event(empty, &events, &options->notes);
 	tk_profile_count_from_first_sample(empty);
 	tk_profile_set_number(empty, TK_FACT_STACKS_AS_GIVEN, 1);
 	return !empty->failed || tk_fail_memory(err);

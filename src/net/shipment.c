@@ -48,7 +48,7 @@ static void cut_waits(struct tk_profile *profile)
 		    sample->weight / SLICE_NS > MOST_SLICES_OF_A_WAIT)
 			continue;
 		uint64_t period_ns = rest.weight / rest.ticks ?: 1;
-		sample->ticks = (uint32_t)TK_MIN((room_ns + period_ns - 1) / period_ns, rest.ticks);
+		sample->ticks = TK_MIN((room_ns + period_ns - 1) / period_ns, rest.ticks);
 		if (!(rest.ticks -= sample->ticks))
 			continue;
 		sample->weight = sample->ticks * period_ns;

@@ -1,5 +1,7 @@
 #include "profile/events.h"
 
+#include <string.h>
+
 void tk_profile_count_from_first_sample(struct tk_profile *profile)
 {
 	uint64_t first_ns = UINT64_MAX;
@@ -19,11 +21,41 @@ void tk_profile_count_from_first_sample(struct tk_profile *profile)
 	tk_profile_set_number(profile, TK_FACT_DURATION, last_ns ? last_ns - first_ns + 1 : 0);
 }
 
+bool tk_profile_check_totals(const struct tk_profile *profile, struct tk_error *err)
+{
+	tk_auto_free struct {
+		int64_t weight, ticks;
+	} *totals = calloc(profile->metrics.len + 1, sizeof(*totals));
+
+	if (!totals)
+		return tk_fail_memory(err);
+	for (size_t i = 1; i < profile->samples.len; i++) {
+		const struct tk_sample *sample = &profile->samples.at[i];
+		__auto_type total = &totals[sample->metric ?: 1];
+
+		if (__builtin_add_overflow(total->weight, sample->weight, &total->weight) ||
+		    __builtin_add_overflow(total->ticks, sample->ticks, &total->ticks))
+			return tk_fail(err, 0,
+			               "its counts add up to 2^63 or more, which is takibi's limit\nGive them "
+			               "in a larger unit.");
+	}
+	return true;
+}
+
 /* Rows have changed under the index, which is built again when it is next needed. */
 static void forget_index(struct tk_raw_table *table)
 {
 	free(table->index.slots);
 	table->index = (struct tk_index){ 0 };
+}
+
+uint32_t tk_profile_find_metric(const struct tk_profile *profile, const char *name)
+{
+	for (uint32_t id = 1; id < profile->metrics.len; id++) {
+		if (strcmp(tk_profile_text(profile, profile->metrics.at[id].name), name) == 0)
+			return id;
+	}
+	return 0;
 }
 
 void tk_profile_prefer_metric(struct tk_profile *profile, uint32_t metric)

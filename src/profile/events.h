@@ -2,10 +2,18 @@
  * thread at a time. */
 #pragma once
 
+#include "base/error.h"
 #include "profile/profile.h"
 
 /* Makes times count from the earliest sample, and sets the facts of start and duration. */
 void tk_profile_count_from_first_sample(struct tk_profile *profile);
+
+/* False if one metric's weights, or its ticks, add up to 2^63 or more. Below that, the sums of two
+ * profiles that are compared still fit in 64 bits. */
+bool tk_profile_check_totals(const struct tk_profile *profile, struct tk_error *err);
+
+/* The metric of that name, or 0. */
+uint32_t tk_profile_find_metric(const struct tk_profile *profile, const char *name);
 
 /* Makes this metric the first, which reports are about. */
 void tk_profile_prefer_metric(struct tk_profile *profile, uint32_t metric);

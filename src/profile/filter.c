@@ -157,7 +157,7 @@ static bool clip_sample(struct tk_sample *sample, uint64_t from_ns, uint64_t to_
 	if (!clip(&sample->time_ns, &span_ns, from_ns, to_ns))
 		return false;
 	if (tk_sample_span_ns(sample) && span_ns != sample->weight) {
-		sample->ticks = (uint32_t)(((__uint128_t)sample->ticks * span_ns + sample->weight / 2) /
+		sample->ticks = (uint64_t)(((__uint128_t)sample->ticks * span_ns + sample->weight / 2) /
 		                           sample->weight);
 		sample->weight = span_ns;
 	}

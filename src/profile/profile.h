@@ -196,12 +196,12 @@ struct tk_stack {
 struct tk_sample {
 	uint64_t time_ns; /* since the start of the recording */
 	uint64_t weight;  /* in the metric's unit */
-	uint32_t ticks;   /* the number of sampling ticks that it stands for */
+	uint64_t ticks;   /* the number of sampling ticks that it stands for */
 	uint32_t thread;
 	uint32_t stack;
 	uint32_t labels;
 	uint32_t metric;
-	uint32_t state;
+	uint64_t state; /* an enum tk_state, as wide as leaves the row no padding */
 };
 
 struct tk_marker {

@@ -63,10 +63,9 @@ void tk_profile_end_sleeps(struct tk_profile *profile)
 		if (ticks &&
 		    sleep->time_ns >= tk_map_get(&ended_after_ns, profile->threads.at[sleep->thread].tid))
 			tk_profile_append(profile, samples, .time_ns = sleep->time_ns,
-			                  .weight = ticks * sleep->period_ns,
-			                  .ticks = (uint32_t)TK_MIN(ticks, UINT32_MAX), .thread = sleep->thread,
-			                  .stack = sleep->stack, .metric = profile->metrics.len > 1,
-			                  .state = TK_STATE_BLOCKED);
+			                  .weight = ticks * sleep->period_ns, .ticks = ticks,
+			                  .thread = sleep->thread, .stack = sleep->stack,
+			                  .metric = profile->metrics.len > 1, .state = TK_STATE_BLOCKED);
 	}
 }
 

@@ -95,29 +95,32 @@ static void map_kernel(struct import *import, const struct tk_event *event)
 		import->archive.is_this_machine = import->archive.is_this_kernel = true;
 }
 
-static uint32_t add_metric(struct import *import, const struct tk_perf_counter *recorded)
+static struct tk_counter name_counter(const struct import *import,
+                                      const struct tk_perf_counter *recorded,
+                                      struct tk_buffer *text)
 {
 	const char *told = tk_perf_header_text(&import->replay.file.header, recorded->name);
 	struct tk_counter counter = { NULL, recorded->type, recorded->config };
-	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
 
 	/* A hybrid CPU puts the kind of core in the upper half. */
 	if (counter.type == PERF_TYPE_HARDWARE)
 		counter.config &= UINT32_MAX;
 	if (*told || (told = tk_counter_name(&counter)))
-		tk_perf_add_event(&text, tk_slice_of(told));
+		tk_perf_add_event(text, tk_slice_of(told));
 	else
-		tk_buffer_printf(&text, "event-%u-%" PRIx64, counter.type, counter.config);
+		tk_buffer_printf(text, "event-%u-%" PRIx64, counter.type, counter.config);
+	return counter;
+}
+
+static uint32_t add_metric(struct import *import, const struct tk_perf_counter *recorded)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
+	struct tk_counter counter = name_counter(import, recorded, &text);
 	struct tk_profile *profile = tk_ledger_lock(&import->ledger);
 	uint32_t name = tk_profile_string(profile, tk_buffer_string(&text));
 	uint32_t unit =
 		tk_profile_string(profile, tk_counter_is_time(&counter) ? TK_UNIT_TIME : TK_UNIT_EVENTS);
 	uint32_t metric = tk_profile_intern(profile, metrics, name, unit);
-	if (!import->samples) {
-		tk_profile_set_number(profile, recorded->is_frequency ? TK_FACT_FREQUENCY : TK_FACT_PERIOD,
-		                      recorded->rate);
-		tk_profile_set_number(profile, TK_FACT_USER_ONLY, recorded->is_user_only);
-	}
 	tk_ledger_unlock(&import->ledger);
 	return metric;
 }
@@ -228,11 +231,44 @@ static void describe_command(const struct import *import, struct tk_profile *pro
 	tk_profile_set_text(profile, TK_FACT_TARGET, tk_buffer_string(&text));
 }
 
+/* As in `perf report`, that is the first listed that has samples. perf's own "dummy" event only
+ * carries side events. */
+static void choose_default_event(const struct import *import, struct tk_profile *profile,
+                                 struct tk_buffer *notes)
+{
+	const struct tk_perf_header *header = &import->replay.file.header;
+	tk_auto(tk_buffer_clear) struct tk_buffer name = { 0 };
+	bool is_first = true;
+
+	for (size_t i = 0; import->samples && i < header->counters.len; i++) {
+		const struct tk_perf_counter *recorded = &header->counters.at[i];
+
+		name.len = 0;
+		name_counter(import, recorded, &name);
+		uint32_t metric = (uint32_t)tk_map_get(&import->metrics, i)
+		                      ?: tk_profile_find_metric(profile, tk_buffer_string(&name));
+		if (metric) {
+			tk_profile_prefer_metric(profile, metric);
+			tk_profile_set_number(profile,
+			                      recorded->is_frequency ? TK_FACT_FREQUENCY : TK_FACT_PERIOD,
+			                      recorded->rate);
+			tk_profile_set_number(profile, TK_FACT_USER_ONLY, recorded->is_user_only);
+			return;
+		}
+		if (is_first &&
+		    !(recorded->type == PERF_TYPE_SOFTWARE && recorded->config == PERF_COUNT_SW_DUMMY)) {
+			tk_buffer_printf(notes, TK_EVENT_WITHOUT_SAMPLES "\n", tk_buffer_string(&name));
+			is_first = false;
+		}
+	}
+}
+
 static void describe(struct import *import, struct tk_profile *profile, struct tk_buffer *notes)
 {
 	const struct tk_perf_replay *replay = &import->replay;
 	const struct tk_perf_header *header = &replay->file.header;
 
+	choose_default_event(import, profile, notes);
 	tk_profile_count_from_first_sample(profile);
 	describe_command(import, profile);
 	tk_profile_set_text(profile, TK_FACT_SAMPLER, TK_SAMPLER_IMPORTED);

@@ -113,6 +113,26 @@ def test_the_same_samples_as_perf_script(root, build, method):
         Recording("perf.data").assert_path(*C_START, *HEAVY[1:], samples=50)
 
 
+@pytest.mark.usefixtures("root")
+@pytest.mark.parametrize("form", ["perf.data", "text"])
+@pytest.mark.parametrize(
+    ("events", "chosen", "empty"),
+    [
+        ("cpu-clock,page-faults/period=1/", "cpu-clock", None),
+        ("page-faults/period=1/,cpu-clock", "page-faults/period=1/", None),
+        ("dummy,alignment-faults,cpu-clock,page-faults/period=1/", "cpu-clock", "alignment-faults"),
+    ],
+)
+def test_of_several_events_the_first_listed_is_taken(build, form, events, chosen, empty):
+    """A program's first page fault comes long before its first tick."""
+    perf_record("-g", build("shares.c"), 0.1, event=events)
+    Path("text").write_text(perf("script", "--header").stdout)
+    done = takibi("report", form, "-o", "-")
+
+    assert done.stdout == takibi("report", form, "--event", chosen, "-o", "-").stdout != ""
+    assert re.findall(r"(\S+), the event that it lists first", done.stderr) == [empty] * bool(empty)
+
+
 def test_pipe_form_and_zstd(shares):
     perf_record("--call-graph", "dwarf", "-z", shares, 0.2)
     Recording("perf.data").assert_path(*C_START, *HEAVY[1:], samples=50)

@@ -71,6 +71,27 @@ class TestOnAMadeUpRecording:
         assert "cannot write" in takibi("report", "-o", "missing/a.svg", status=1).stderr
 
 
+@pytest.mark.parametrize("weight", [[], ["--weight", "samples"]], ids=["default", "samples"])
+@pytest.mark.parametrize("via", ["folded", "tkb", "pprof"])
+def test_counts_beyond_32_bits(via, weight):
+    text = f"app;large {8 * 10**9}\napp;small {2 * 10**9 + 2**32}\n"
+    Path("in.folded").write_text(text)
+    takibi("report", "in.folded", "-o", f"via.{via}")
+
+    assert takibi("report", f"via.{via}", *weight, "-o", "-").stdout == text
+    assert Recording(f"via.{via}", *weight).summary["samples"] == 10**10 + 2**32
+
+
+def test_counts_beyond_63_bits_are_refused():
+    def report(count, status):
+        text = f"app;large {4 * count}\napp;small {count}\n"
+        return text, takibi("report", "-", "-o", "-", input=text, status=status)
+
+    text, done = report(10**18, 0)
+    assert done.stdout == text
+    assert "add up to 2^63" in report(2 * 10**18, 1)[1].stderr
+
+
 def test_hostile_names_stay_inside_their_fields():
     tkb = Tkb()
     tkb.add_samples("a;b\nc", [b'\x1b[2J\xff]]></script>"<&'], 1)
