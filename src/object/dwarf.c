@@ -321,7 +321,7 @@ static bool link_split_unit(struct tk_dwarf *dwarf, Dwarf_Die *skeleton)
 	if (copy < 0)
 		return false;
 	memcpy(original, name, sizeof(original));
-	snprintf(name, sizeof(original), "/proc/self/fd/%d", copy);
+	snprintf(name, sizeof(original), "/proc/thread-self/fd/%d", copy);
 	/* A name that overlaps its own entry could have turned that into another. */
 	if (name == split_name(skeleton))
 		dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/codec.h"
 #include "base/text.h"
 
@@ -32,9 +33,11 @@ static bool has_changed(const struct tk_elf *elf, int fd)
 
 	if (fstat(fd, &now) != 0 || (uint64_t)now.st_size != elf->size)
 		return true;
-	if (now.st_mtim.tv_sec == elf->modified.tv_sec && now.st_mtim.tv_nsec == elf->modified.tv_nsec)
-		return false;
-	return !*elf->build_id || !has_same_build_id(elf, fd);
+	/* `cp -p` can put the old mtime back. A write always moves ctime, but so does a rename. */
+	if (*elf->build_id)
+		return tk_timespec_ns(now.st_ctim) != tk_timespec_ns(elf->changed) &&
+		       !has_same_build_id(elf, fd);
+	return tk_timespec_ns(now.st_mtim) != tk_timespec_ns(elf->modified);
 }
 
 bool tk_elf_was_rewritten(const struct tk_elf *elf)
@@ -370,6 +373,7 @@ struct tk_elf *tk_elf_open(int fd, struct tk_error *err)
 	}
 	elf->size = (uint64_t)status.st_size;
 	elf->modified = status.st_mtim;
+	elf->changed = status.st_ctim;
 	return read_headers(elf, err) ? tk_move(elf) : NULL;
 }
 

@@ -47,6 +47,7 @@ struct tk_elf {
 	int fd;                 /* or -1, and then */
 	struct tk_buffer image; /* holds the file */
 	struct timespec modified;
+	struct timespec changed; /* its ctime */
 	uint64_t build_id_file_off;
 	struct tk_buffer section_names;
 };

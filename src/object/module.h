@@ -18,6 +18,8 @@ struct tk_module {
 	uint32_t origin;
 	bool is_recognised;
 	void *runtime_data; /* for that runtime to set before its first sample; freed with free() */
+	/* When it was mapped in place of earlier contents of its inode; or 0. For its owner alone. */
+	uint64_t replaced_ns;
 
 	pthread_mutex_t holds_lock;
 	size_t holds;

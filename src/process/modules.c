@@ -75,7 +75,7 @@ struct tk_modules *tk_modules_new(const struct tk_debug_search *search)
 
 	if (modules) {
 		modules->search = *search;
-		root_of(modules, getpid());
+		root_of(modules, tk_proc_live_thread(getpid()));
 	}
 	return modules;
 }
@@ -192,21 +192,22 @@ static int checked(const struct quest *quest, int fd)
 
 static int open_mapped(struct tk_modules *modules, struct quest *quest)
 {
+	pid_t tid = tk_proc_live_thread(quest->pid);
 	char mapping[64];
 
 	snprintf(mapping, sizeof(mapping), "map_files/%" PRIx64 "-%" PRIx64,
 	         quest->region->start_mem_addr, quest->region->end_mem_addr);
-	int fd = checked(quest, tk_reopen_regular(tk_proc_open(quest->pid, mapping, O_PATH)));
+	int fd = checked(quest, tk_reopen_regular(tk_proc_open(tid, mapping, O_PATH)));
 	if (modules->last.pid != quest->pid || modules->last.time_ns != quest->time_ns)
 		modules->last =
-			(__typeof__(modules->last)){ quest->pid, quest->time_ns, root_of(modules, quest->pid) };
+			(__typeof__(modules->last)){ quest->pid, quest->time_ns, root_of(modules, tid) };
 	const struct tk_root *root = modules->last.root;
 	if (root)
 		quest->files = tk_root_opener(root);
 	if (fd < 0 && root)
 		fd = checked(quest, tk_root_open_file(root, quest->path));
 	if (fd < 0)
-		fd = checked(quest, tk_reopen_regular(tk_proc_open(quest->pid, "exe", O_PATH)));
+		fd = checked(quest, tk_reopen_regular(tk_proc_open(tid, "exe", O_PATH)));
 	/* A process that has exited already most likely shared its root with one that we know, but
 	 * perhaps not its user. */
 	for (size_t i = modules->roots.len; fd < 0 && i--;) {
@@ -247,20 +248,42 @@ struct tk_module *tk_modules_get(struct tk_modules *modules, pid_t pid,
 		return strcmp(region->path, TK_VDSO) == 0 ? get_vdso(modules, region) : NULL;
 
 	uint32_t id = file_id_of(modules, region->device, region->inode, tk_region_path(region));
-	struct tk_module *module = tk_map_get_pointer(&modules->by_file_id, id);
-	if (module && tk_module_try_to_hold(module)) {
-		if (!tk_elf_was_rewritten(module->elf))
-			return module;
-		tk_module_release(tk_move(module));
-	}
+	struct tk_module *known = tk_map_get_pointer(&modules->by_file_id, id);
+	bool is_open = known && tk_module_try_to_hold(known);
+	if (is_open && !tk_elf_was_rewritten(known->elf))
+		return known;
+	if (is_open)
+		tk_module_release(known);
 
 	struct quest quest = { .pid = pid, .region = region, .time_ns = time_ns };
-	module = open_module(modules, &quest, module);
+	struct tk_module *module = open_module(modules, &quest, is_open ? NULL : known);
 	if (module && !module->elf && tk_is_shared_memory(region->path))
 		tk_module_release(tk_move(module));
-	if (module && module->elf && id)
-		tk_map_put_pointer(&modules->by_file_id, id, module);
+	if (!module || !module->elf || !id)
+		return module;
+	if (known && known != module)
+		module->replaced_ns = time_ns;
+	tk_map_put_pointer(&modules->by_file_id, id, module);
 	return module;
+}
+
+bool tk_modules_rewritten_since(struct tk_modules *modules, const struct tk_region *region,
+                                uint64_t time_ns)
+{
+	uint32_t id = region->inode
+	                  ? file_id_of(modules, region->device, region->inode, tk_region_path(region))
+	                  : 0;
+	struct tk_module *module = tk_map_get_pointer(&modules->by_file_id, id);
+
+	if (!module)
+		return false;
+	/* A mapping holds its module. So one that is closed was dropped while its file was being
+	 * written. */
+	if (!tk_module_try_to_hold(module))
+		return true;
+	bool was_rewritten = module->replaced_ns > time_ns || tk_elf_was_rewritten(module->elf);
+	tk_module_release(module);
+	return was_rewritten;
 }
 
 static bool is_needed(const struct tk_modules *modules, const struct tk_root *root)

@@ -17,6 +17,11 @@ void tk_modules_free(struct tk_modules *modules);
 struct tk_module *tk_modules_get(struct tk_modules *modules, pid_t pid,
                                  const struct tk_region *region, uint64_t time_ns);
 
+/* Whether what tk_modules_get() gave for this region at time_ns is out of date, because the file
+ * has been overwritten in place. */
+bool tk_modules_rewritten_since(struct tk_modules *modules, const struct tk_region *region,
+                                uint64_t time_ns);
+
 /* Lets go of the roots that nothing needs any more. */
 void tk_modules_sweep(struct tk_modules *modules);
 

@@ -10,7 +10,7 @@ static int memory_fd = -1;
 
 bool tk_own_memory_open(struct tk_error *err)
 {
-	memory_fd = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+	memory_fd = open("/proc/thread-self/mem", O_RDONLY | O_CLOEXEC);
 	if (memory_fd >= 0)
 		return true;
 	tk_error_set(err, errno, "cannot read this process's own memory through /proc");

@@ -103,6 +103,28 @@ bool tk_proc_threads(pid_t pid, tk_pids *tids)
 	return list_numbers(path, tids);
 }
 
+/* A thread gives up its memory early on its way out, and its size is 0 from then on. */
+static bool has_memory(pid_t tid)
+{
+	tk_auto_close int fd = tk_proc_open(tid, "statm", O_RDONLY);
+	char digit;
+
+	return fd >= 0 && read(fd, &digit, 1) == 1 && digit != '0';
+}
+
+pid_t tk_proc_live_thread(pid_t pid)
+{
+	tk_auto(tk_vec_clear) tk_pids tids = { 0 };
+
+	if (!has_memory(pid))
+		tk_proc_threads(pid, &tids);
+	for (size_t i = 0; i < tids.len; i++) {
+		if (has_memory(tids.at[i]))
+			return tids.at[i];
+	}
+	return pid;
+}
+
 bool tk_proc_all(tk_pids *pids)
 {
 	return list_numbers("/proc", pids);
@@ -143,15 +165,7 @@ bool tk_proc_add_descendants(tk_pids *pids)
 
 bool tk_proc_read_maps(pid_t pid, struct tk_buffer *out)
 {
-	tk_auto(tk_vec_clear) tk_pids tids = { 0 };
-
-	if (!tk_proc_read(pid, "maps", out))
-		return false;
-	if (!out->len)
-		tk_proc_threads(pid, &tids);
-	for (size_t i = 0; i < tids.len && !out->len; i++)
-		tk_proc_read(tids.at[i], "maps", out);
-	return true;
+	return tk_proc_read(tk_proc_live_thread(pid), "maps", out);
 }
 
 /* A number and the one character that ends it. */

@@ -45,6 +45,10 @@ const char *tk_proc_field(const char *text, const char *key);
 bool tk_proc_status(pid_t pid, struct tk_proc_status *status);
 bool tk_proc_has_exited(pid_t pid);
 
+/* A thread through which the process's memory and root can be reached: the first, or another once
+ * that has exited. The pid itself if there is none. */
+pid_t tk_proc_live_thread(pid_t pid);
+
 /* The id that the thread has in its own PID namespace, or 0 if it is gone. */
 pid_t tk_proc_inner_id(pid_t tid);
 

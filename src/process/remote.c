@@ -1,6 +1,7 @@
 #include "process/remote.h"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "base/map.h"
@@ -42,16 +43,38 @@ size_t tk_read_memory(pid_t tid, uint64_t mem_addr, uint8_t *bytes, size_t len)
 	return (size_t)TK_MAX(got, 0);
 }
 
-static size_t read_process(const struct tk_remote *remote, uint64_t mem_addr, uint8_t *bytes,
-                           size_t len)
+static size_t read_through(const struct tk_remote *remote, pid_t tid, uint64_t mem_addr,
+                           uint8_t *bytes, size_t len)
 {
 	size_t done = 0;
 
 	for (size_t got = 1; got && done < len; done += got)
-		got = tk_read_memory(remote->pid, mem_addr + done, bytes + done, len - done);
+		got = tk_read_memory(tid, mem_addr + done, bytes + done, len - done);
 	if (done < len && remote->insists)
-		return read_protected_memory(remote->pid, mem_addr, bytes, len);
+		return read_protected_memory(tid, mem_addr, bytes, len);
 	return done;
+}
+
+/* Its id may have gone to another process's thread. Signal 0 only asks. */
+static bool is_thread_of(pid_t pid, pid_t tid)
+{
+	return tid && (syscall(SYS_tgkill, pid, tid, 0) == 0 || errno == EPERM);
+}
+
+static size_t read_process(const struct tk_remote *remote, uint64_t mem_addr, uint8_t *bytes,
+                           size_t len)
+{
+	pid_t tid = is_thread_of(remote->pid, remote->other_tid) ? remote->other_tid : remote->pid;
+	size_t done = read_through(remote, tid, mem_addr, bytes, len);
+
+	/* These two errors say that the thread is there, and the address is not. */
+	if (done || !len || !tid || tk_own_memory_is_open() || errno == EFAULT || errno == EIO)
+		return done;
+	pid_t live = tk_proc_live_thread(remote->pid);
+	if (live == tid)
+		return 0;
+	((struct tk_remote *)remote)->other_tid = live == remote->pid ? 0 : live;
+	return read_through(remote, live, mem_addr, bytes, len);
 }
 
 struct tk_remote tk_remote_of(pid_t pid)

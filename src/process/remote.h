@@ -1,4 +1,5 @@
-/* Another process's memory, which can change or vanish between any two reads. Any thread. */
+/* Another process's memory, which can change or vanish between any two reads. Any thread, but one
+ * at a time for each struct tk_remote. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +13,8 @@ struct tk_remote {
 	/* Copies up to the first byte that cannot be read, and returns how many that was. */
 	size_t (*read)(const struct tk_remote *remote, uint64_t mem_addr, uint8_t *bytes, size_t len);
 	pid_t pid;
-	bool insists; /* it also reads pages that their owner has protected, which is slower */
+	bool insists;    /* it also reads pages that their owner has protected, which is slower */
+	pid_t other_tid; /* that reads go through once the first thread has exited; a read sets it */
 };
 
 /* While own_memory.h is open, a signal handler may use these. */

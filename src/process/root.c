@@ -56,7 +56,7 @@ bool tk_root_is_ours(const struct tk_root *root)
 {
 	struct tk_root own;
 
-	if (!tk_root_open(&own, getpid()))
+	if (!tk_root_open(&own, tk_proc_live_thread(getpid())))
 		return false;
 	tk_root_close(&own);
 	return tk_root_same_files(root, &own);
@@ -70,7 +70,7 @@ int tk_reopen_regular(int path_fd)
 
 	if (owned < 0 || fstat(owned, &file) != 0 || !S_ISREG(file.st_mode))
 		return -1;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", owned);
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", owned);
 	/* Without O_NONBLOCK, a lease on the file would hold us up. */
 	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }

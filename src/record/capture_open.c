@@ -51,17 +51,16 @@ static bool suits_runtimes(struct tk_capture *capture, struct tk_error *err)
 {
 	const struct tk_record_options *options = capture->options;
 	struct tk_drain *drain = &capture->drain;
-	bool has_choice = !options->sampler && tk_counter_is_time(&options->sampling.counter);
+	bool has_choice = true;
 	bool has_runtime = options->command && tk_runtime_is_expected(options->command);
 
-	drain->residents.is_on_trial = has_choice && !drain->sampler->ops->follows_recipes;
 	/* Those that are there already get their recipes before the first sample. */
 	tk_drain_pass_on(drain, tk_now_ns());
 	if (!drain->residents.is_on_trial)
 		return true;
 	drain->residents.is_on_trial = false;
 	for (size_t i = 0; i < options->scope->pids.len; i++)
-		has_choice &= tk_may_trace(options->scope->pids.at[i], true, NULL);
+		has_choice &= tk_may_trace(tk_proc_live_thread(options->scope->pids.at[i]), true, NULL);
 	if (has_choice && (has_runtime || tk_residents_need_recipes(&drain->residents)))
 		return tk_fail(err, 0, "it cannot see Ruby's frames");
 	return true;
@@ -75,6 +74,7 @@ static bool try_sampler(struct tk_capture *capture, const struct tk_sampler_ops 
 	struct tk_drain *drain = &capture->drain;
 
 	*sampling = options->sampling;
+	sampling->modules = drain->modules;
 	if (!sampling->frequency_hz && !sampling->period)
 		sampling->frequency_hz =
 			options->mode == TK_MODE_CPU ? ops->default_frequency_hz : WALL_FREQUENCY_HZ;
@@ -88,7 +88,10 @@ static bool try_sampler(struct tk_capture *capture, const struct tk_sampler_ops 
 	capture->roster = (struct tk_roster){ .period_ns = period_ns * (periods ?: 1) };
 	capture->waits = (struct tk_waits){ &capture->roster, drain->sampler };
 	capture->parking = (struct tk_parking){ &drain->residents, period_ns };
-	drain->residents = (struct tk_residents){ drain->sampler };
+	drain->residents =
+		(struct tk_residents){ drain->sampler,
+		                       .is_on_trial = !options->sampler && !ops->follows_recipes &&
+		                                      tk_counter_is_time(&sampling->counter) };
 	if (options->memo)
 		tk_swap(options->memo->capture_lore, drain->residents.lore);
 	drain->sampler->residents = &drain->residents;

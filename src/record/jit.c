@@ -69,7 +69,7 @@ struct tk_jit *tk_jit_new(struct tk_ledger *ledger, pid_t pid)
 		                    .map = { tk_jit_read_perf_map, -1 },
 		                    .dump = { tk_jit_read_jitdump, -1 } };
 	if (tk_read_stat(fd, &stat))
-		tk_root_open(&jit->root, pid);
+		tk_root_open(&jit->root, tk_proc_live_thread(pid));
 	jit->born_unix_ns =
 		tk_clock_ns(CLOCK_REALTIME) - tk_clock_ns(CLOCK_BOOTTIME) + stat.start_boot_ns;
 	snprintf(jit->map_path, sizeof(jit->map_path), "/tmp/perf-%d.map", tk_proc_inner_id(pid));

@@ -4,6 +4,7 @@
 
 #if TK_HAVE_BPF
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
@@ -15,12 +16,15 @@
 #include "sampler/bpf_abi.h"
 #include "sampler/bpf_ring.h"
 #include "sampler/refusal.h"
+#include "sampler/residents.h"
 #include "sampler/side_events.h"
 
 extern const char tk_embedded_capture_bpf[];
 extern const size_t tk_embedded_capture_bpf_size;
 
 #define MOST_SLOW_HZ 25
+/* Less than the page tables, kernel stack and own pages of a Ruby that has forked. */
+#define SMALLEST_PROCESS (128 * TK_KIB)
 
 struct bpf_sampler {
 	struct tk_sampler base;
@@ -31,6 +35,7 @@ struct bpf_sampler {
 	struct tk_bpf_ring ring;
 	tk_fds ticks;
 	int epoll_fd;
+	int more_recipes_fd; /* -1 until the usual map is full */
 };
 
 static struct bpf_sampler *from_base(struct tk_sampler *sampler)
@@ -50,6 +55,7 @@ static void close_bpf(struct tk_sampler *sampler)
 	bpf_link__destroy(bpf->fork_hook);
 	bpf_object__close(bpf->object);
 	tk_close(&bpf->epoll_fd);
+	tk_close(&bpf->more_recipes_fd);
 	free(bpf);
 }
 
@@ -152,6 +158,7 @@ static struct tk_sampler *open_bpf(const struct tk_sampling *sampling, struct tk
 		return NULL;
 	}
 	bpf->base.ops = &tk_sampler_bpf;
+	bpf->more_recipes_fd = -1;
 	bpf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (check_rights(err) && open_ticks(bpf, sampling, err) && load(bpf, ring_size, err) &&
 	    share_memory(bpf, ring_size, err) && attach_to_ticks(bpf, err) &&
@@ -205,14 +212,40 @@ static int kernel_name_program(struct tk_sampler *sampler)
 	return fcntl(bpf_program__fd(program), F_DUPFD_CLOEXEC, 0);
 }
 
+/* It has room for as many processes as the machine has, and takes up to 0.1% of its memory. */
+static bool make_room_for_recipes(struct bpf_sampler *bpf)
+{
+	long most = TK_MIN(tk_read_setting("/proc/sys/kernel/pid_max", TK_BPF_PID_LIMIT),
+	                   sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / (long)SMALLEST_PROCESS);
+	uint32_t key = 0;
+
+	if (bpf->more_recipes_fd >= 0)
+		return true;
+	tk_auto_close int fd = bpf_map_create(BPF_MAP_TYPE_HASH, "more_recipes", sizeof(pid_t),
+	                                      sizeof(struct tk_recipe), (uint32_t)most, NULL);
+	if (fd < 0 || bpf_map_update_elem(bpf_object__find_map_fd_by_name(bpf->object, "more_recipes"),
+	                                  &key, &fd, BPF_ANY) != 0)
+		return false;
+	bpf->more_recipes_fd = tk_move_fd(&fd);
+	return true;
+}
+
 static void set_recipe(struct tk_sampler *sampler, pid_t pid, const struct tk_recipe *recipe)
 {
-	struct bpf_map *map = bpf_object__find_map_by_name(from_base(sampler)->object, "recipes");
+	struct bpf_sampler *bpf = from_base(sampler);
+	int fd = bpf_object__find_map_fd_by_name(bpf->object, "recipes");
 
-	if (recipe)
-		bpf_map__update_elem(map, &pid, sizeof(pid), recipe, sizeof(*recipe), BPF_ANY);
-	else
-		bpf_map__delete_elem(map, &pid, sizeof(pid), 0);
+	if (!recipe) {
+		bpf_map_delete_elem(fd, &pid);
+		if (bpf->more_recipes_fd >= 0)
+			bpf_map_delete_elem(bpf->more_recipes_fd, &pid);
+	} else if (bpf_map_update_elem(fd, &pid, recipe, BPF_ANY) != 0 &&
+	           (!make_room_for_recipes(bpf) ||
+	            bpf_map_update_elem(bpf->more_recipes_fd, &pid, recipe, BPF_ANY) != 0)) {
+		tk_events_add(&sampler->residents->warnings,
+		              tk_event_new_warning("no Ruby frames for some processes: the kernel had no "
+		                                   "memory left for following them"));
+	}
 }
 
 const struct tk_sampler_ops tk_sampler_bpf = {

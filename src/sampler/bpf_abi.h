@@ -10,7 +10,7 @@
 #define TK_BPF_MAX_FRAMES 127
 #define TK_BPF_PID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
 #define TK_BPF_REGS_SIZE 168
-#define TK_BPF_MAX_RECIPES 4096
+#define TK_BPF_USUAL_RECIPES 4096
 
 enum tk_bpf_record_type {
 	TK_BPF_SAMPLE = 1,

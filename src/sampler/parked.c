@@ -125,7 +125,8 @@ static bool take_stack(struct tk_parking *parking, const struct tk_host *host,
 
 	runtime->parked_regs(&host->resident, &host->remote, status, &regs);
 	struct tk_event *event =
-		tk_copy_stack(&parking->scratch, host->remote.pid, host->remote.pid, &regs, &hints, NULL);
+		tk_copy_stack(&parking->scratch, host->remote.pid,
+	                  host->remote.other_tid ?: host->remote.pid, &regs, &hints, NULL);
 	runtime->parked_regs(&host->resident, &host->remote, status, &after);
 	if (!event || !regs.known || memcmp(&regs, &after, sizeof(regs)) != 0 ||
 	    !runtime->inspect_thread(&host->resident, &host->remote, status->thread_mem_addr, &now) ||

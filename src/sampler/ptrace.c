@@ -83,6 +83,7 @@ static struct tk_sampler *open_ptrace(const struct tk_sampling *sampling, struct
 	sigemptyset(&child_signal);
 	sigaddset(&child_signal, SIGCHLD);
 	tracer->base.ops = &tk_sampler_ptrace;
+	tracer->tracker.modules = sampling->modules;
 	tracer->reaper = (struct tk_reaper)TK_REAPER_EMPTY;
 	tracer->child_signal_fd = signalfd(-1, &child_signal, SFD_CLOEXEC | SFD_NONBLOCK);
 	return &tracer->base;

@@ -16,11 +16,16 @@
 /* One that is half set up does not fit, and on a slow machine that can last for seconds. */
 #define LONGEST_MISFIT_NS (10 * TK_SECOND)
 #define SHORTEST_MISFIT_TO_TELL_NS (500 * TK_MS)
+#define SWEEP_INTERVAL_NS (500 * TK_MS)
 
 static void set_recipe(struct tk_residents *residents, pid_t pid, const struct tk_recipe *recipe)
 {
-	if (residents->sampler->ops->set_recipe && (!recipe || recipe->vm_mem_addr))
-		residents->sampler->ops->set_recipe(residents->sampler, pid, recipe);
+	const struct tk_sampler_ops *ops = residents->sampler->ops;
+
+	if (!ops->set_recipe || !(recipe ? recipe->vm_mem_addr : residents->has_set_recipes))
+		return;
+	residents->has_set_recipes = true;
+	ops->set_recipe(residents->sampler, pid, recipe);
 }
 
 static void free_host(struct tk_host *host)
@@ -157,7 +162,8 @@ static void probe(struct tk_residents *residents, struct tk_host *host)
 		refuse(residents, host, &why);
 		return;
 	}
-	if (!host->probed_ns && !tk_may_trace(pid, false, &why) && why.code != ESRCH) {
+	if (!host->probed_ns && !tk_may_trace(tk_proc_live_thread(pid), false, &why) &&
+	    why.code != ESRCH) {
 		refuse(residents, host, &why);
 		return;
 	}
@@ -186,10 +192,40 @@ static bool is_due(const struct tk_host *host, uint64_t now_ns)
 	       now_ns - host->probed_ns > TK_MIN(age_ns / 16, LONGEST_PROBE_INTERVAL_NS);
 }
 
+/* Whether other threads carry a process on, whose first has had time to finish exiting. */
+static bool outlives_first_thread(pid_t pid)
+{
+	struct tk_proc_status status;
+
+	return tk_proc_status(pid, &status) && status.state == 'Z' && status.threads > 1;
+}
+
+/* No event says which thread is a process's last. */
+static void forget_the_ended(struct tk_residents *residents)
+{
+	tk_auto(tk_vec_clear) tk_pids ended = { 0 };
+	uint64_t now_ns = tk_now_ns();
+
+	if (now_ns < residents->next_sweep_ns)
+		return;
+	residents->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
+	for (size_t i = 0; i < residents->hosts.cap; i++) {
+		const struct tk_host *host = tk_map_pointer(residents->hosts.slots[i].value);
+
+		if (host && (host->first_exit_ns || host->remote.other_tid) &&
+		    now_ns - host->first_exit_ns > SWEEP_INTERVAL_NS &&
+		    !outlives_first_thread(host->remote.pid))
+			(void)tk_vec_push(&ended, host->remote.pid);
+	}
+	for (size_t i = 0; i < ended.len; i++)
+		forget(residents, ended.at[i]);
+}
+
 void tk_residents_probe(struct tk_residents *residents)
 {
 	size_t count = 0;
 
+	forget_the_ended(residents);
 	for (size_t i = 0; residents->starting_count && i < residents->hosts.cap; i++) {
 		struct tk_host *host = tk_map_pointer(residents->hosts.slots[i].value);
 
@@ -246,8 +282,22 @@ static void observe_fork(struct tk_residents *residents, const struct tk_event *
 
 	if (!parent)
 		forget(residents, event->pid);
-	else if (child && child->resident.presence == TK_RUNTIME_READY)
-		set_recipe(residents, event->pid, &child->resident.recipe);
+	/* The kernel may have passed on a recipe that was withdrawn from the parent a moment later. */
+	set_recipe(residents, event->pid,
+	           child && child->resident.presence == TK_RUNTIME_READY ? &child->resident.recipe
+	                                                                 : NULL);
+}
+
+/* A program that embeds a runtime can run it on other threads, and let its first one exit. */
+static void observe_first_exit(struct tk_residents *residents, pid_t pid)
+{
+	struct tk_host *host = host_of(residents, pid);
+	struct tk_proc_status status;
+
+	if (host && tk_proc_status(pid, &status) && status.threads > 1)
+		host->first_exit_ns = tk_now_ns();
+	else
+		forget(residents, pid);
 }
 
 static void observe_sample(struct tk_residents *residents, struct tk_event *event)
@@ -273,8 +323,9 @@ void tk_residents_observe(struct tk_residents *residents, struct tk_event *event
 		observe_map(residents, event);
 	else if (event->type == TK_EVENT_FORK && event->pid != event->parent.pid)
 		observe_fork(residents, event);
-	else if (event->type == TK_EVENT_EXEC ||
-	         (event->type == TK_EVENT_EXIT && event->tid == event->pid))
+	else if (event->type == TK_EVENT_EXIT && event->tid == event->pid)
+		observe_first_exit(residents, event->pid);
+	else if (event->type == TK_EVENT_EXEC)
 		forget(residents, event->pid);
 }
 

@@ -13,6 +13,8 @@ struct tk_host {
 	struct tk_remote remote;
 	uint64_t since_ns;
 	uint64_t probed_ns;
+	uint64_t
+		first_exit_ns;  /* when its first thread was known to have exited before the others; or 0 */
 	uint64_t misfit_ns; /* when a probe first found something wrong; or 0 */
 	char *misfit;       /* what was still wrong a while later; or NULL */
 	/* Its runtime's threads, as they were last listed. */
@@ -27,6 +29,8 @@ struct tk_residents {
 	struct tk_map lore;
 	struct tk_follower *follower;
 	size_t starting_count;
+	uint64_t next_sweep_ns;
+	bool has_set_recipes;
 	bool is_on_trial;          /* the sampler may yet be passed over, so no recipe is made */
 	struct tk_events warnings; /* for the owner to take */
 };
@@ -42,7 +46,8 @@ void tk_residents_read_epochs(struct tk_residents *residents);
 /* Whether any has frames that only a recipe can get. */
 bool tk_residents_need_recipes(const struct tk_residents *residents);
 
-/* Probes those that are still starting, less often as time goes by. */
+/* Probes those that are still starting, less often as time goes by, and forgets those that have
+ * ended. */
 void tk_residents_probe(struct tk_residents *residents);
 
 /* Warns of those that never came to fit. */

@@ -11,7 +11,8 @@ struct tk_sampling {
 	uint64_t period; /* in events; if not 0, it replaces the frequency */
 	bool skips_kernel;
 	bool skips_user;
-	bool avoids_signal_stack; /* a handler must not run on a thread's alternate stack */
+	bool avoids_signal_stack;   /* a handler must not run on a thread's alternate stack */
+	struct tk_modules *modules; /* borrowed; set by the sampler's owner */
 };
 
 /* The first member of each sampler's own struct. */

@@ -116,6 +116,7 @@ static struct tk_sampler *open_self(const struct tk_sampling *sampling, struct t
 	self->base.ops = &tk_sampler_signal;
 	self->pid = getpid();
 	self->tracker.is_frugal = true;
+	self->tracker.modules = sampling->modules;
 	self->slots = (struct tk_slots){ .timers = &self->timers, .bytes = MAP_FAILED };
 	if (!tk_timers_open(&self->timers, TK_SECOND / sampling->frequency_hz, err) ||
 	    !open_slots(&self->slots, sampling, err)) {

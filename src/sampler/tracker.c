@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 
-/* For code that another thread swapped for some of the same size. */
+/* For code that was swapped for some of the same size, with no page fault that we have seen. */
 #define LONGEST_TRUST_NS (250 * TK_MS)
 #define LONGEST_FRUGAL_TRUST_NS TK_SECOND
+/* After a fault, a frugal tracker spends up to one part in this many of a CPU on reading. */
+#define FRUGAL_PARTS 200
 
 void tk_tracker_clear(struct tk_tracker *tracker)
 {
@@ -91,7 +93,9 @@ static void read_mappings(struct tk_tracker *tracker, struct tk_tracked *process
 {
 	tk_auto(tk_vec_clear) TK_VEC(struct tk_region) regions = { 0 };
 	struct tk_region region;
+	uint64_t began_cpu_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	uint64_t hash = 0;
+	bool was_rewritten = false;
 
 	if (!tk_proc_read(tid, "maps", &tracker->maps) || !*tk_buffer_string(&tracker->maps))
 		return;
@@ -102,8 +106,14 @@ static void read_mappings(struct tk_tracker *tracker, struct tk_tracked *process
 	     tk_proc_next_region(&text, &region) && tk_vec_push(&regions, region);) {
 		hash = hash_region(hash, &region);
 		count_if_sealed(process, &region);
+		/* A file that is overwritten in place, and loaded again, has the same line as before. */
+		was_rewritten = was_rewritten ||
+		                tk_modules_rewritten_since(tracker->modules, &region, process->changed_ns);
 	}
-	if (hash == process->code_hash)
+	/* The file may be half written, so it is looked at again. */
+	process->has_faulted = was_rewritten;
+	process->read_cost_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_cpu_ns;
+	if (hash == process->code_hash && !was_rewritten)
 		return;
 	process->code_hash = hash;
 	process->changed_ns = process->read_ns;
@@ -139,6 +149,9 @@ static bool may_have_new_code(struct tk_tracker *tracker, struct tk_tracked *pro
 		if (has_faulted || process->mapped_pages != before)
 			return true;
 	}
+	process->has_faulted |= has_faulted;
+	if (process->has_faulted && now_ns - process->read_ns > FRUGAL_PARTS * process->read_cost_ns)
+		return true;
 	if (now_ns - process->read_ns >
 	    (tracker->is_frugal ? LONGEST_FRUGAL_TRUST_NS : LONGEST_TRUST_NS))
 		return true;

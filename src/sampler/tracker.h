@@ -2,6 +2,7 @@
  * they are needed for a sample. One thread at a time. */
 #pragma once
 
+#include "process/modules.h"
 #include "sampler/roster.h"
 
 struct tk_tracked {
@@ -12,16 +13,19 @@ struct tk_tracked {
 	uint64_t code_hash;
 	uint64_t changed_ns; /* when its code last did */
 	uint64_t read_ns;
+	uint64_t read_cost_ns;   /* the CPU time that the last reading took */
+	bool has_faulted;        /* since then, so that another reading is due soon */
 	bool seals_its_own_code; /* as YJIT does, which takes no page fault and changes no other size */
 	bool checks_for_leaks;   /* it has LeakSanitizer, which must be able to trace it */
 	bool has_warned;
 };
 
-/* Zeroed, it is empty. */
+/* Zeroed but for the modules, it is empty. */
 struct tk_tracker {
+	struct tk_modules *modules; /* borrowed: those that its events are given */
 	struct tk_map processes;
 	struct tk_buffer maps;
-	bool is_frugal; /* it reads mappings only when the amount of code has changed */
+	bool is_frugal; /* a page fault makes it read mappings soon, and not at once */
 };
 
 void tk_tracker_clear(struct tk_tracker *tracker);

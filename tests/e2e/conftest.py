@@ -19,7 +19,7 @@ import rubies  # noqa: E402
 import samplers  # noqa: E402
 from artifacts import compiled_once  # noqa: E402
 from needs import prepare  # noqa: E402
-from support import TAKIBI, Builder, launch_browser, need, record, start  # noqa: E402
+from support import BUILD, IS_SANITIZED, ROOT, TAKIBI, Builder, launch_browser, need, record, start  # noqa: E402
 
 
 def pytest_configure(config):
@@ -63,6 +63,20 @@ def build():
 @pytest.fixture(scope="session")
 def shapes(build):
     return build("shapes.c")
+
+
+@pytest.fixture
+def with_libtakibi(build, monkeypatch):
+    """Builds a program against the library in the build folder."""
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0", prepend=":")
+    flags = [
+        f"-I{ROOT}/include",
+        f"-Wl,-rpath,{BUILD}",
+        "-Wl,--no-as-needed",
+        BUILD / "libtakibi.so",
+    ]
+    flags += ["-fsanitize=address,undefined"] * IS_SANITIZED
+    return lambda source, *more: build(source, *more, *flags)
 
 
 @pytest.fixture(scope="module")
