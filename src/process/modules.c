@@ -156,8 +156,10 @@ static struct tk_module *get_vdso(struct tk_modules *modules, const struct tk_re
 /* Anyone can set mtime, and a rename moves ctime, but only a write moves both. */
 static bool written_since(const struct stat *file, uint64_t time_ns)
 {
+	/* In this order, a pause between the clocks cannot put a write just before time_ns after it. */
+	uint64_t age_ns = tk_now_ns() - time_ns;
 	uint64_t now_unix_ns = tk_clock_ns(CLOCK_REALTIME);
-	uint64_t then_unix_ns = now_unix_ns - (tk_now_ns() - time_ns);
+	uint64_t then_unix_ns = now_unix_ns - age_ns;
 	uint64_t modified_unix_ns = tk_timespec_ns(file->st_mtim);
 
 	return modified_unix_ns > then_unix_ns && modified_unix_ns <= now_unix_ns &&

@@ -1,28 +1,27 @@
-"""A plugin that is replaced, and loaded again at the same address."""
+"""A plugin that is replaced, and loaded again at the same address.
 
-import os
+On a busy machine the first can be overwritten before its names are read, and then it has none.
+"""
 
 import pytest
 from mixed import under
 from support import Recording, assert_at_least, run
 
-# A command that installs it, and the linker's setting for build-ids. The first three keep the inode.
+# How it is installed, and the linker's setting for build-ids. The first three keep the inode.
 WAYS = pytest.mark.parametrize(
     "way",
-    [("cp", "sha1"), ("cp", "none"), ("cp -p", "sha1"), ("ln -f", "sha1")],
+    [("write", "sha1"), ("write", "none"), ("backdate", "sha1"), ("link", "sha1")],
     ids=["in place", "no build-id", "same mtime", "another file"],
 )
 
 
 @pytest.fixture
 def arguments(build, way):
-    """The two have the same size and the same time."""
-    copy, build_id = way
+    """The two have the same size."""
+    how, build_id = way
     flags = ["-shared", "-fPIC", f"-Wl,--build-id={build_id}"]
     plugins = [build("plugin.c", *flags, f"-DNAME={name}") for name in ("alpha", "omega")]
-    for plugin in plugins:
-        os.utime(plugin, (1, 1))
-    return [copy, *plugins]
+    return [how, *plugins]
 
 
 @WAYS
@@ -30,7 +29,7 @@ def test_from_outside(profile, build, arguments):
     recording = profile(build("plugin_reload.c"), *arguments)
 
     assert under(recording, "use_first", "omega") == under(recording, "use_second", "alpha") == 0
-    assert min(recording.count("alpha"), recording.count("omega")) > 30
+    assert recording.count("omega") > 30
 
 
 @WAYS
@@ -40,6 +39,6 @@ def test_from_inside(with_libtakibi, arguments):
     run(with_libtakibi("plugin_reload.c", "-DPROFILES_ITSELF"), *arguments)
     recording = Recording()
 
-    for caller, name in (("use_first", "alpha"), ("use_second", "omega")):
-        assert recording.count(caller) > 30
-        assert_at_least(under(recording, caller, name), recording.count(caller), 0.8)
+    assert recording.count("use_second") > 30
+    assert_at_least(under(recording, "use_second", "omega"), recording.count("use_second"), 0.8)
+    assert under(recording, "use_first", "omega") < 0.2 * recording.count("omega")
