@@ -6,6 +6,7 @@ import tempfile
 
 import agent
 import conversions
+import defaults
 import inside
 import java
 import native
@@ -23,6 +24,7 @@ def main(names):
         for bench in (
             *peers.BENCHES,
             *native.BENCHES,
+            *defaults.BENCHES,
             *tenfold.BENCHES,
             *ruby.BENCHES,
             *inside.BENCHES,

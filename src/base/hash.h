@@ -11,6 +11,12 @@ static inline uint64_t tk_hash_u64(uint64_t value)
 	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+/* A number that looks random, even for seeds that count up, as a single hash does not. */
+static inline uint64_t tk_random_from(uint64_t seed)
+{
+	return tk_hash_u64(tk_hash_u64(tk_hash_u64(seed)));
+}
+
 uint64_t tk_hash_bytes(const void *bytes, size_t len);
 
 /* The CRC-32 of zlib and .gnu_debuglink. Start with 0, and pass the result on to continue. */

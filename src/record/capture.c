@@ -17,21 +17,16 @@
 
 static uint64_t tick_at(const struct tk_capture *capture, uint64_t time_ns)
 {
-	return (time_ns - capture->start_ns) / capture->roster.period_ns + 1;
+	return tk_schedule_tick_at(&capture->roster.schedule, time_ns);
 }
 
-/* Each tick falls at a random moment of its period, so that none keeps step with the target. After
- * a long one there is a rest, and the ticks that pass are accounted for by the next. */
-static void plan_tick(struct tk_capture *capture, uint64_t began_ns)
+/* After a costly tick there is a rest, and the ticks that pass are accounted for by the next. */
+static void plan_tick(struct tk_capture *capture, uint64_t cost_ns)
 {
-	uint64_t period_ns = capture->roster.period_ns;
-	uint64_t now_ns = tk_now_ns();
-	uint64_t planned_ns =
-		capture->start_ns + capture->tick * period_ns + tk_hash_u64(now_ns) % period_ns;
-	uint64_t took_ns = now_ns - began_ns;
+	const struct tk_schedule *schedule = &capture->roster.schedule;
+	uint64_t rest_ns = cost_ns > schedule->period_ns / 2 ? cost_ns : 0;
 
-	capture->next_tick_ns =
-		took_ns > period_ns / 2 ? TK_MAX(planned_ns, now_ns + took_ns) : planned_ns;
+	capture->roster.next_tick_ns = tk_schedule_after(schedule, tk_now_ns() + rest_ns);
 }
 
 static void begin_sampling(struct tk_capture *capture)
@@ -42,20 +37,23 @@ static void begin_sampling(struct tk_capture *capture)
 	sampler->ops->set_running(sampler, true);
 	capture->is_sampling = true;
 	if (capture->drain.roster)
-		plan_tick(capture, tk_now_ns());
+		plan_tick(capture, 0);
 }
 
 void tk_capture_start(struct tk_capture *capture)
 {
 	capture->start_ns = tk_now_ns() + capture->options->delay_ns;
 	capture->ledger->start_ns = capture->start_ns;
+	capture->roster.schedule =
+		(struct tk_schedule){ capture->start_ns, capture->roster.period_ns,
+		                      capture->drain.sampler->ops->begin_tick && !capture->drain.waits };
 	capture->next_roll_ns =
 		capture->roll_interval_ns ? capture->start_ns + capture->roll_interval_ns : UINT64_MAX;
 	capture->drain.is_thrifty = capture->roll_interval_ns && !capture->sampling.period &&
 	                            capture->sampling.frequency_hz <= MOST_THRIFTY_HZ &&
 	                            capture->options->scope->kind != TK_SCOPE_SELF &&
 	                            tk_sampler_hears_events(capture->drain.sampler);
-	capture->next_tick_ns = UINT64_MAX;
+	capture->roster.next_tick_ns = UINT64_MAX;
 	if (!capture->options->delay_ns)
 		begin_sampling(capture);
 }
@@ -64,16 +62,20 @@ static void run_tick(struct tk_capture *capture, uint64_t now_ns)
 {
 	struct tk_sampler *sampler = capture->drain.sampler;
 	struct tk_events *events = &capture->drain.pending;
+	uint64_t cpu_time_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	capture->tick = tick_at(capture, now_ns);
 	tk_roster_poll(&capture->roster, capture->tick, events);
-	if (sampler->ops->tick)
-		sampler->ops->tick(sampler, &capture->roster, events);
 	if (capture->options->mode != TK_MODE_CPU) {
 		tk_waits_tick(&capture->waits, events);
+		if (capture->roster.is_after_gap)
+			tk_parking_skip(&capture->parking, capture->tick - capture->roster.step_ticks,
+			                capture->tick, events);
 		tk_parking_tick(&capture->parking, capture->tick, events);
 	}
-	plan_tick(capture, now_ns);
+	if (sampler->ops->tick)
+		sampler->ops->tick(sampler, &capture->roster, events);
+	plan_tick(capture, tk_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_time_ns);
 }
 
 /* Returns the losses since the start. */
@@ -82,7 +84,8 @@ static struct tk_losses report(struct tk_capture *capture, uint64_t now_ns)
 	const struct tk_sampler *sampler = capture->drain.sampler;
 	const struct tk_losses *before = &capture->losses_before;
 	enum tk_scope_kind kind = capture->options->scope->kind;
-	struct tk_losses losses = { sampler->lost_samples + capture->drain.dropped_samples,
+	struct tk_losses losses = { sampler->lost_samples + capture->drain.dropped_samples +
+		                            capture->waits.lost_ticks + capture->parking.lost_ticks,
 		                        sampler->lost_side_events, sampler->throttled };
 	struct tk_profile *profile = tk_ledger_lock(capture->ledger);
 
@@ -193,6 +196,9 @@ static void end_sampling(struct tk_capture *capture, uint64_t now_ns)
 {
 	struct tk_sampler *sampler = capture->drain.sampler;
 
+	/* takibi may have been stopped until now. */
+	if (capture->drain.roster && now_ns > capture->roster.next_tick_ns + capture->roster.horizon_ns)
+		run_tick(capture, now_ns);
 	sampler->ops->set_running(sampler, false);
 	if (capture->options->mode != TK_MODE_CPU) {
 		tk_waits_finish(&capture->waits, tick_at(capture, now_ns) - 1, &capture->drain.pending);
@@ -216,14 +222,16 @@ static void take_turn(struct tk_capture *capture, int stop_fd, uint64_t until_ns
 	if (tk_drain_holds_mapping(&capture->drain))
 		patience_ns = STAMP_TO_RING_NS;
 	until_ns = TK_MIN(until_ns, now_ns + TK_MIN(patience_ns, DRAIN_INTERVAL_NS));
-	until_ns = TK_MIN(until_ns, capture->next_tick_ns);
+	until_ns = TK_MIN(until_ns, capture->roster.next_tick_ns);
 	sampler->ops->wait(sampler, stop_fd, until_ns - TK_MIN(until_ns, now_ns));
 	now_ns = tk_now_ns();
 	/* Threads are looked at first, before our own work can change what they are doing. */
-	if (now_ns >= capture->next_tick_ns) {
+	if (now_ns >= capture->roster.next_tick_ns) {
+		if (sampler->ops->begin_tick)
+			sampler->ops->begin_tick(sampler);
 		tk_census_review(&capture->census);
 		run_tick(capture, now_ns);
-	} else if (capture->next_tick_ns == UINT64_MAX) {
+	} else if (capture->roster.next_tick_ns == UINT64_MAX) {
 		tk_census_review(&capture->census);
 	}
 	/* What is polled is in order already, and a file is best opened while it is still mapped. */
@@ -238,11 +246,13 @@ static void take_thrifty_turn(struct tk_capture *capture, int stop_fd, uint64_t 
 	uint64_t now_ns = tk_now_ns();
 	uint64_t nap_ns = TK_MIN(NAP_TICKS * capture->roster.period_ns, LONGEST_NAP_NS);
 
-	until_ns = TK_MIN(until_ns, capture->next_tick_ns);
+	/* The sampler changes its rate as we wake, which must be at no regular time. */
+	nap_ns += tk_random_from(now_ns) % (nap_ns / 2) - nap_ns / 4;
+	until_ns = TK_MIN(until_ns, capture->roster.next_tick_ns);
 	struct timespec nap = tk_timespec(TK_MIN(nap_ns, until_ns - TK_MIN(until_ns, now_ns)));
 	ppoll(&(struct pollfd){ stop_fd, POLLIN, 0 }, 1, &nap, NULL);
 	now_ns = tk_now_ns();
-	if (now_ns >= capture->next_tick_ns)
+	if (now_ns >= capture->roster.next_tick_ns)
 		run_tick(capture, now_ns);
 	tk_drain_pass_on(&capture->drain, now_ns - STAMP_TO_RING_NS);
 	if (now_ns >= capture->next_review_ns) {

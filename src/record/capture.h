@@ -36,7 +36,6 @@ struct tk_capture {
 	uint64_t cpu_time_before_ns;
 	struct tk_losses losses_before;
 	uint64_t tick;
-	uint64_t next_tick_ns;
 	uint64_t next_review_ns;
 };
 

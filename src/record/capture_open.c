@@ -97,6 +97,7 @@ static bool try_sampler(struct tk_capture *capture, const struct tk_sampler_ops 
 	drain->sampler->residents = &drain->residents;
 	capture->census = (struct tk_census){ drain, -1 };
 	drain->roster = ops->tick || options->mode != TK_MODE_CPU ? &capture->roster : NULL;
+	drain->waits = options->mode != TK_MODE_CPU ? &capture->waits : NULL;
 	if (drain->roster && period_ns < SHORTEST_TICK_NS)
 		tk_error_set(err, 0, "threads cannot be polled more than 10,000 times a second\nLower -F.");
 	else if (tk_census_begin(&capture->census, err) && suits_runtimes(capture, err))

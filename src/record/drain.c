@@ -80,6 +80,8 @@ static bool observe(struct tk_drain *drain, struct tk_event *event, bool is_pass
 		if (event->sample.snapshot.stack.count && event->sample.state == TK_STATE_RUNNING &&
 		    !tk_drain_follows(drain, event->tid))
 			note_stray(drain, event->pid);
+		if (drain->waits && event->sample.state == TK_STATE_RUNNING)
+			tk_waits_weigh_running(drain->waits, event);
 		return event->pid != drain->awaiting_exec;
 	case TK_EVENT_MAP:
 		if (is_passing)

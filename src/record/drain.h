@@ -10,6 +10,7 @@
 #include "sampler/residents.h"
 #include "sampler/roster.h"
 #include "sampler/sampler.h"
+#include "sampler/waits.h"
 
 /* Zeroed but for the first members, it is ready. */
 struct tk_drain {
@@ -21,6 +22,7 @@ struct tk_drain {
 	struct tk_container_names *containers; /* NULL unless processes are labelled one by one */
 	struct tk_services *services;          /* NULL unless they get services too */
 	struct tk_roster *roster;              /* NULL unless threads are polled */
+	struct tk_waits *waits;                /* NULL unless time off the CPU is sampled */
 	bool is_thrifty; /* so it takes no trouble over a process that came and went unsampled */
 
 	struct tk_residents residents;

@@ -264,12 +264,14 @@ static void apply_sample(struct tk_stacker *stacker, struct tk_task *task,
 	           (struct tk_sample){ event->time_ns, task->early_weight, task->early_ticks,
 	                               .state = TK_STATE_RUNNABLE });
 	task->early_weight = task->early_ticks = 0;
-	if (event->sample.state == TK_STATE_BLOCKED)
+	if (event->sample.state == TK_STATE_BLOCKED) {
+		task->sleeps_as_before = task->sleep.stack == task->latest.stack;
 		task->sleep = task->latest;
-	else
+	} else {
 		add_sample(stacker, task, task->latest,
 		           (struct tk_sample){ event->time_ns, event->sample.weight, event->sample.ticks,
 		                               .state = event->sample.state });
+	}
 	tk_ledger_unlock(stacker->ledger);
 }
 
@@ -277,16 +279,20 @@ static void apply_wait(struct tk_stacker *stacker, struct tk_task *task,
                        const struct tk_event *event)
 {
 	struct tk_scene scene = event->wait.state == TK_STATE_BLOCKED ? task->sleep : task->latest;
+	enum tk_wait_stack stack = event->wait.stack;
+	enum tk_stop stop = stack == TK_WAIT_IN_KERNEL ? TK_STOP_IN_KERNEL : TK_STOP_LOST;
 
-	if (!scene.stack && event->wait.state == TK_STATE_RUNNABLE) {
+	if (stack != TK_WAIT_LAST && !(stack == TK_WAIT_IF_SAME && task->sleeps_as_before)) {
+		scene = (struct tk_scene){ 0 };
+	} else if (!scene.stack && event->wait.state == TK_STATE_RUNNABLE) {
 		task->early_ticks += event->wait.ticks;
 		task->early_weight += event->wait.weight;
 		return;
 	}
 	struct tk_profile *profile = tk_ledger_lock(stacker->ledger);
 	if (!scene.stack)
-		scene.stack = tk_profile_intern(
-			profile, stacks, .location = tk_locate_stop(&stacker->locator, TK_STOP_NOT_COPIED));
+		scene.stack =
+			tk_profile_intern(profile, stacks, .location = tk_locate_stop(&stacker->locator, stop));
 	if (!event->wait.ticks) {
 		uint32_t thread = thread_row(stacker, task);
 

@@ -49,6 +49,7 @@ struct tk_task {
 	/* A wait is told when it has ended, and the labels may have changed by then. */
 	struct tk_scene sleep;
 	struct tk_scene latest;
+	bool sleeps_as_before; /* its last two sleeps had the same stack */
 	/* Time that it waited for a CPU before it was first seen. */
 	uint32_t early_ticks;
 	uint64_t early_weight;

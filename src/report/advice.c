@@ -53,14 +53,26 @@ static void check_count(struct tk_summary *summary)
 		warn(summary, "with so few samples, shares are rough\n%s", record_more(summary));
 }
 
+/* Lost time off the CPU is among the samples too, so that each thread adds up to its life. */
+static uint64_t samples_taken(const struct tk_quality *quality)
+{
+	for (size_t i = 0; i < quality->cuts.len; i++) {
+		if (strcmp(quality->cuts.at[i].name, tk_stop_label(TK_STOP_LOST)) == 0)
+			return quality->samples - quality->cuts.at[i].count;
+	}
+	return quality->samples;
+}
+
 static void check_losses(struct tk_summary *summary)
 {
 	uint64_t lost = tk_summary_fact(summary, TK_FACT_LOST_SAMPLES);
+	double percent = tk_percent(lost, lost + samples_taken(&summary->quality));
 
-	if (tk_percent(lost, lost + summary->quality.samples) >= 1)
-		warn(summary, "%.0f%% of the samples were lost, because %s could not keep up\nLower -F.",
-		     tk_percent(lost, lost + summary->quality.samples),
-		     sampler_is(summary, TK_SAMPLER_IMPORTED) ? "perf" : "takibi");
+	if (percent >= 1)
+		warn(summary,
+		     "%.0f%% of the samples were lost, because %s was stopped or could not keep up\nLower "
+		     "-F.",
+		     percent, sampler_is(summary, TK_SAMPLER_IMPORTED) ? "perf" : "takibi");
 	if (tk_summary_fact(summary, TK_FACT_LOST_EVENTS))
 		warn(summary,
 		     "news of some forks and mappings was lost, so some stacks may be cut or misnamed");
@@ -97,9 +109,9 @@ static void check_bias(struct tk_summary *summary)
 {
 	if (sampler_is(summary, "ptrace") && tk_summary_fact(summary, TK_FACT_UNSTEADY))
 		warn(summary,
-		     "the target worked in short bursts or had to wait for CPUs, and there ptrace is "
-		     "biased\n"
-		     "Shares can be some points off. 'takibi doctor' says how to get a better sampler.");
+		     "ptrace could not preempt the target, so system calls may have too large a share\n"
+		     "Give takibi the target's CPUs and priority, or see 'takibi doctor' for another "
+		     "sampler.");
 }
 
 static const char *cure_for_cut(const struct tk_summary *summary, const char *label)
@@ -112,6 +124,8 @@ static const char *cure_for_cut(const struct tk_summary *summary, const char *la
 		return sampler_is(summary, "perf") ? "\nThe perf sampler copies at most 64 KiB of stack, "
 		                                     "and the bpf sampler 1 MiB. Run takibi with sudo."
 		                                   : "";
+	if (strcmp(label, tk_stop_label(TK_STOP_IN_KERNEL)) == 0)
+		return "\nWithout root, the perf sampler cannot look there. Use --sampler ptrace, or sudo.";
 	if (strcmp(label, tk_stop_label(TK_STOP_NO_RULE)) == 0)
 		return "\nBuild the code at their root with -fasynchronous-unwind-tables or "
 			   "-fno-omit-frame-pointer.";

@@ -15,6 +15,7 @@
 
 #include "sampler/bpf_abi.h"
 #include "sampler/bpf_ring.h"
+#include "sampler/rates.h"
 #include "sampler/refusal.h"
 #include "sampler/residents.h"
 #include "sampler/side_events.h"
@@ -33,7 +34,8 @@ struct bpf_sampler {
 	struct bpf_link *fork_hook;
 	struct tk_bpf_shared *shared;
 	struct tk_bpf_ring ring;
-	tk_fds ticks;
+	struct tk_rates rates;
+	tk_fds ticks[TK_MOST_RATES];
 	int epoll_fd;
 	int more_recipes_fd; /* -1 until the usual map is full */
 };
@@ -47,7 +49,8 @@ static void close_bpf(struct tk_sampler *sampler)
 {
 	struct bpf_sampler *bpf = from_base(sampler);
 
-	tk_fds_close(&bpf->ticks);
+	for (size_t i = 0; i < TK_MOST_RATES; i++)
+		tk_fds_close(&bpf->ticks[i]);
 	tk_perf_group_close(&bpf->side.group);
 	tk_bpf_ring_close(&bpf->ring);
 	if (bpf->shared)
@@ -72,6 +75,23 @@ static bool check_rights(struct tk_error *err)
 	return true;
 }
 
+static bool open_on_each_cpu(tk_fds *ticks, const struct perf_event_attr *attr,
+                             struct tk_error *err)
+{
+	for (int cpu = 0; cpu < tk_cpu_count(); cpu++) {
+		tk_auto_close int fd = tk_perf_open(attr, -1, cpu, err);
+
+		if (fd < 0 && err->code == ENODEV)
+			continue; /* the CPU is offline */
+		if (fd < 0)
+			return false;
+		if (!tk_vec_push(ticks, fd))
+			return tk_fail_memory(err);
+		tk_move_fd(&fd);
+	}
+	return ticks->len;
+}
+
 static bool open_ticks(struct bpf_sampler *bpf, const struct tk_sampling *sampling,
                        struct tk_error *err)
 {
@@ -80,18 +100,14 @@ static bool open_ticks(struct bpf_sampler *bpf, const struct tk_sampling *sampli
 	if (!tk_perf_sampling_attr(&attr, sampling, err))
 		return false;
 	bpf->base.user_only = attr.exclude_kernel;
-	for (int cpu = 0; cpu < tk_cpu_count(); cpu++) {
-		tk_auto_close int fd = tk_perf_open(&attr, -1, cpu, err);
-
-		if (fd < 0 && err->code == ENODEV)
-			continue; /* the CPU is offline */
-		if (fd < 0)
+	bpf->rates = tk_rates_for(sampling, &attr);
+	for (size_t i = 0; i < bpf->rates.count; i++) {
+		attr.sample_period = bpf->rates.periods[i];
+		bpf->rates.events[i] = &bpf->ticks[i];
+		if (!open_on_each_cpu(&bpf->ticks[i], &attr, err))
 			return false;
-		if (!tk_vec_push(&bpf->ticks, fd))
-			return tk_fail_memory(err);
-		tk_move_fd(&fd);
 	}
-	return bpf->ticks.len;
+	return true;
 }
 
 static bool load(struct bpf_sampler *bpf, size_t ring_size, struct tk_error *err)
@@ -133,9 +149,11 @@ static bool attach_to_ticks(struct bpf_sampler *bpf, struct tk_error *err)
 {
 	int program_fd = bpf_program__fd(bpf_object__find_program_by_name(bpf->object, "on_tick"));
 
-	for (size_t i = 0; i < bpf->ticks.len; i++) {
-		if (ioctl(bpf->ticks.at[i], PERF_EVENT_IOC_SET_BPF, program_fd) != 0)
-			return tk_fail(err, errno, "cannot attach the BPF program");
+	for (size_t rate = 0; rate < bpf->rates.count; rate++) {
+		for (size_t i = 0; i < bpf->ticks[rate].len; i++) {
+			if (ioctl(bpf->ticks[rate].at[i], PERF_EVENT_IOC_SET_BPF, program_fd) != 0)
+				return tk_fail(err, errno, "cannot attach the BPF program");
+		}
 	}
 	return true;
 }
@@ -182,18 +200,21 @@ static bool follow(struct tk_sampler *sampler, pid_t pid, pid_t tid, struct tk_e
 
 static void set_running(struct tk_sampler *sampler, bool running)
 {
-	tk_perf_set_running(&from_base(sampler)->ticks, running);
+	tk_rates_set_running(&from_base(sampler)->rates, running);
 }
 
 static void wait_for_events(struct tk_sampler *sampler, int wake_fd, uint64_t timeout_ns)
 {
-	tk_epoll_wait(from_base(sampler)->epoll_fd, wake_fd, timeout_ns);
+	struct bpf_sampler *bpf = from_base(sampler);
+
+	tk_epoll_wait(bpf->epoll_fd, wake_fd, tk_rates_limit_wait(&bpf->rates, timeout_ns));
 }
 
 static void collect(struct tk_sampler *sampler, struct tk_events *events)
 {
 	struct bpf_sampler *bpf = from_base(sampler);
 
+	tk_rates_alternate(&bpf->rates);
 	sampler->lost_side_events += tk_side_events_collect(&bpf->side, events);
 	tk_bpf_ring_collect(&bpf->ring, events);
 	sampler->lost_samples = __atomic_load_n(&bpf->shared->lost_samples, __ATOMIC_RELAXED);

@@ -8,8 +8,7 @@
 
 enum tk_event_type {
 	TK_EVENT_SAMPLE,
-	/* Time off the CPU, for the stack of the thread's last blocked sample or, if it was runnable,
-	 * of its last sample. With no ticks, it says that a sleep is still going on. */
+	/* Time that has no copy of its own. With no ticks, it says that a sleep is still going on. */
 	TK_EVENT_WAIT,
 	TK_EVENT_MAP,
 	TK_EVENT_FORK, /* of a thread, or of a process if pid differs from the parent's */
@@ -21,6 +20,14 @@ enum tk_event_type {
 	TK_EVENT_LABEL,   /* for the thread's samples from now on; an empty value takes it away */
 	TK_EVENT_MARK,
 	TK_EVENT_GAP, /* side events were lost */
+};
+
+/* Which stack the time of a WAIT event goes to. */
+enum tk_wait_stack {
+	TK_WAIT_LAST,    /* of the thread's last blocked sample or, if runnable, of its last sample */
+	TK_WAIT_IF_SAME, /* of its last two blocked samples, if they agree; or else it is lost */
+	TK_WAIT_LOST,
+	TK_WAIT_IN_KERNEL, /* it was running where the sampler may not look */
 };
 
 /* What a program says of itself. */
@@ -51,6 +58,7 @@ struct tk_event {
 		} sample;
 		struct {
 			enum tk_state state;
+			enum tk_wait_stack stack;
 			uint32_t ticks;
 			uint64_t weight;
 			uint64_t since_ns;

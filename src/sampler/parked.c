@@ -102,6 +102,31 @@ void tk_parking_finish(struct tk_parking *parking, uint64_t tick, struct tk_even
 	close_lots(parking, true, tick + 1, events);
 }
 
+void tk_parking_skip(struct tk_parking *parking, uint64_t last_tick, uint64_t tick,
+                     struct tk_events *events)
+{
+	uint64_t ticks = tick - last_tick - 1;
+
+	for (size_t i = 0; i < parking->lots.cap; i++) {
+		const struct lot *lot = tk_map_pointer(parking->lots.slots[i].value);
+
+		for (size_t n = 0; lot && n < lot->stays.cap; n++) {
+			struct stay *stay = tk_map_pointer(lot->stays.slots[n].value);
+
+			if (!stay || !stay->print)
+				continue;
+			end_wait(parking, lot, stay, last_tick + 1, events);
+			struct tk_event *lost = tk_event_new_wait(lot->pid, stay->tid, TK_STATE_BLOCKED,
+			                                          tk_now_ns() - ticks * parking->period_ns,
+			                                          ticks, parking->period_ns);
+			if (lost)
+				lost->wait.stack = TK_WAIT_LOST;
+			tk_events_add(events, lost);
+			parking->lost_ticks += ticks;
+		}
+	}
+}
+
 static uint64_t print_of(struct tk_span copy)
 {
 	struct tk_vm_thread thread;

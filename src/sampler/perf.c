@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "sampler/arch/registers.h"
 #include "sampler/perf_sample.h"
+#include "sampler/rates.h"
 #include "sampler/side_events.h"
 
 /* A record's size has 16 bits, and the kernel shortens the copy until the rest fits too. */
@@ -13,10 +14,11 @@
 struct perf_sampler {
 	struct tk_sampler base;
 	struct tk_side_events side;
-	struct tk_perf_group samples;
+	struct tk_rates rates;
+	struct tk_perf_group samples[TK_MOST_RATES]; /* all write to the rings of the first */
 	int epoll_fd;
 	/* A thread that is born while we attach can inherit an event and be given one too. This holds,
-	 * by thread and CPU, the one that is listened to. */
+	 * by thread, CPU and rate, the one that is listened to. */
 	struct tk_map event_ids;
 	struct tk_events *events;
 };
@@ -30,7 +32,8 @@ static void close_perf(struct tk_sampler *sampler)
 {
 	struct perf_sampler *perf = from_base(sampler);
 
-	tk_perf_group_close(&perf->samples);
+	for (size_t i = 0; i < TK_MOST_RATES; i++)
+		tk_perf_group_close(&perf->samples[i]);
 	tk_perf_group_close(&perf->side.group);
 	tk_close(&perf->epoll_fd);
 	tk_map_clear(&perf->event_ids);
@@ -46,7 +49,7 @@ static bool choose_attr(struct perf_event_attr *attr, const struct tk_sampling *
 	/* With a fixed period, asking for it makes software events fire on every occurrence. */
 	attr->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
 	                    PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
-	                    (attr->freq ? PERF_SAMPLE_PERIOD : 0);
+	                    (sampling->period ? 0 : PERF_SAMPLE_PERIOD);
 	attr->sample_regs_user = tk_perf_regs_mask();
 	attr->sample_stack_user = STACK_COPY_SIZE;
 
@@ -91,12 +94,19 @@ static struct tk_sampler *open_perf(const struct tk_sampling *sampling, struct t
 	perf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (!choose_attr(&attr, sampling, err) ||
 	    !tk_side_events_open(&perf->side, perf->epoll_fd, err) ||
-	    !tk_perf_group_open(&perf->samples, &attr, ring_size(), 4, err) ||
-	    !tk_perf_group_watch(&perf->samples, perf->epoll_fd, err)) {
+	    !tk_perf_group_open(&perf->samples[0], &attr, ring_size(), 4, err) ||
+	    !tk_perf_group_watch(&perf->samples[0], perf->epoll_fd, err)) {
 		close_perf(&perf->base);
 		return NULL;
 	}
 	perf->base.user_only = attr.exclude_kernel;
+	perf->rates = tk_rates_for(sampling, &attr);
+	for (size_t i = 0; i < perf->rates.count; i++) {
+		perf->samples[i].attr = perf->samples[0].attr;
+		perf->samples[i].attr.sample_period = perf->rates.periods[i];
+		perf->samples[i].ring_owner = &perf->samples[0];
+		perf->rates.events[i] = &perf->samples[i].fds;
+	}
 	return &perf->base;
 }
 
@@ -106,26 +116,30 @@ static bool follow(struct tk_sampler *sampler, pid_t pid, pid_t tid, struct tk_e
 	struct perf_sampler *perf = from_base(sampler);
 
 	(void)pid;
-	return tk_perf_group_follow(&perf->samples, tid, err) &&
-	       tk_perf_group_follow(&perf->side.group, tid, err);
+	for (size_t i = 0; i < perf->rates.count; i++) {
+		perf->samples[i].attr.disabled = !perf->rates.is_running || i != perf->rates.current;
+		if (!tk_perf_group_follow(&perf->samples[i], tid, err))
+			return false;
+	}
+	return tk_perf_group_follow(&perf->side.group, tid, err);
 }
 
 static void set_running(struct tk_sampler *sampler, bool running)
 {
-	struct tk_perf_group *samples = &from_base(sampler)->samples;
-
-	samples->attr.disabled = !running;
-	tk_perf_set_running(&samples->fds, running);
+	tk_rates_set_running(&from_base(sampler)->rates, running);
 }
 
 static void wait_for_events(struct tk_sampler *sampler, int wake_fd, uint64_t timeout_ns)
 {
-	tk_epoll_wait(from_base(sampler)->epoll_fd, wake_fd, timeout_ns);
+	struct perf_sampler *perf = from_base(sampler);
+
+	tk_epoll_wait(perf->epoll_fd, wake_fd, tk_rates_limit_wait(&perf->rates, timeout_ns));
 }
 
-static bool is_duplicate(struct perf_sampler *perf, pid_t tid, uint32_t cpu, uint64_t event_id)
+/* Each thread has an event for each CPU and rate, and `slot` numbers those. */
+static bool is_duplicate(struct perf_sampler *perf, pid_t tid, uint32_t slot, uint64_t event_id)
 {
-	uint64_t key = tk_map_pair((uint32_t)tid, cpu);
+	uint64_t key = tk_map_pair((uint32_t)tid, slot);
 	uint64_t chosen = tk_map_get(&perf->event_ids, key);
 
 	if (!chosen)
@@ -135,15 +149,17 @@ static bool is_duplicate(struct perf_sampler *perf, pid_t tid, uint32_t cpu, uin
 
 static void read_sample(struct perf_sampler *perf, struct tk_perf_record *record)
 {
-	const struct perf_event_attr *attr = &perf->samples.attr;
+	const struct perf_event_attr *attr = &perf->samples[0].attr;
 	struct tk_reader *r = &record->body;
 	pid_t pid = (pid_t)tk_read_u32(r);
 	pid_t tid = (pid_t)tk_read_u32(r);
 	uint64_t time_ns = tk_read_u64(r);
+	uint64_t event_id = tk_read_u64(r);
+	uint64_t weight = attr->sample_type & PERF_SAMPLE_PERIOD ? tk_read_u64(r) : attr->sample_period;
+	uint32_t rate = weight == perf->rates.periods[1];
 
-	if (is_duplicate(perf, tid, record->cpu, tk_read_u64(r)))
+	if (is_duplicate(perf, tid, record->cpu * TK_MOST_RATES + rate, event_id))
 		return;
-	uint64_t weight = attr->freq ? tk_read_u64(r) : attr->sample_period;
 	struct tk_perf_chain chain = tk_perf_read_chain(r);
 	struct tk_event *event = tk_perf_read_snapshot(r, &chain, tk_perf_regs_mask());
 	if (event) {
@@ -174,15 +190,18 @@ static void collect(struct tk_sampler *sampler, struct tk_events *events)
 	struct perf_sampler *perf = from_base(sampler);
 	size_t first = events->list.len;
 
+	tk_rates_alternate(&perf->rates);
 	sampler->lost_side_events += tk_side_events_collect(&perf->side, events);
 	size_t end = events->list.len;
 	perf->events = events;
-	tk_perf_group_read(&perf->samples, take, perf);
+	tk_perf_group_read(&perf->samples[0], take, perf);
 	for (size_t i = first; i < end; i++) {
 		const struct tk_event *event = events->list.at[i].event;
+		size_t slots =
+			event->type == TK_EVENT_EXIT ? perf->samples[0].rings.len * TK_MOST_RATES : 0;
 
-		for (uint32_t cpu = 0; event->type == TK_EVENT_EXIT && cpu < perf->samples.rings.len; cpu++)
-			tk_map_remove(&perf->event_ids, tk_map_pair((uint32_t)event->tid, cpu));
+		for (uint32_t slot = 0; slot < slots; slot++)
+			tk_map_remove(&perf->event_ids, tk_map_pair((uint32_t)event->tid, slot));
 	}
 }
 

@@ -124,6 +124,7 @@ bool tk_perf_group_open(struct tk_perf_group *group, const struct perf_event_att
 {
 	group->attr = *attr;
 	group->attr.inherit = 1;
+	group->ring_owner = group;
 	for (group->ring_size = ring_size;; group->ring_size /= 2) {
 		bool too_large = false;
 
@@ -182,14 +183,16 @@ static void close_the_dead(struct tk_perf_group *group)
 
 bool tk_perf_group_follow(struct tk_perf_group *group, pid_t tid, struct tk_error *err)
 {
+	const struct tk_perf_group *owner = group->ring_owner;
+
 	if (group->fds.len > 2 * group->swept_count)
 		close_the_dead(group);
-	for (size_t cpu = 0; cpu < group->rings.len; cpu++) {
+	for (size_t cpu = 0; cpu < owner->rings.len; cpu++) {
 		tk_auto_close int fd = tk_perf_open(&group->attr, tid, (int)cpu, err);
 
 		if (fd < 0)
 			return false;
-		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, group->rings.at[cpu].fd) != 0)
+		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, owner->rings.at[cpu].fd) != 0)
 			return tk_fail(err, errno, "cannot connect a perf event to its ring");
 		if (!tk_vec_push(&group->fds, fd))
 			return tk_fail_memory(err);

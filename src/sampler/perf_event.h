@@ -32,6 +32,7 @@ struct tk_perf_ring {
 struct tk_perf_group {
 	struct perf_event_attr attr;
 	TK_VEC(struct tk_perf_ring) rings;
+	const struct tk_perf_group *ring_owner; /* whose rings it writes to; itself once opened */
 	size_t ring_size;
 	tk_fds fds;
 	size_t swept_count; /* of those, when the dead were last closed */

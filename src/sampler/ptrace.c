@@ -1,54 +1,36 @@
-/* The `ptrace` sampler, for where perf events are refused. It attaches to a running thread for one
- * sample and lets go at once. A tracer that stayed would see every signal, turn ignored ones into
- * EINTR, take part in job control, and keep setuid programs and debuggers from working. */
-#include <poll.h>
-#include <sched.h>
+/* The `ptrace` sampler, for where perf events are refused or cannot copy a runtime's frames. At
+ * each tick it stops the threads that are on a CPU, and copies their stacks. */
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/signalfd.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <sys/xattr.h>
 
 #include "base/clock.h"
-#include "sampler/arch/tracee.h"
-#include "sampler/reaper.h"
+#include "sampler/preemptors.h"
 #include "sampler/refusal.h"
 #include "sampler/residents.h"
 #include "sampler/sampler.h"
-#include "sampler/stack_copy.h"
+#include "sampler/stops.h"
 #include "sampler/tracker.h"
 
-/* Waking us up would add as much again to the time that a thread is stopped. */
-#define SPIN_NS 150000
-#define LAST_WAIT_NS (500 * TK_MS)
-/* How stale the scheduler's count of a running thread's time can be. */
-#define KERNEL_TICK_NS (4 * TK_MS)
+#define WAIT_BEFORE_OPENING_NS (50 * TK_MS)
 #define SKIPS_WORTH_A_WARNING 20
-#define MOST_TICKS_A_SAMPLE 4
 #define FORKING_NS (50 * TK_MS)
-#define SHORT_BURST_NS (3 * TK_MS)
-
-/* A thread that has been asked to stop. */
-struct request {
-	pid_t pid;
-	pid_t tid;
-	uint64_t polled_ns;
-	uint64_t delay_ns;
-};
+#define MOST_FAILED_HORIZONS 8
+#define TICKS_A_RETRY 4
 
 struct ptrace_sampler {
 	struct tk_sampler base;
 	struct tk_roster *roster;
 	struct tk_tracker tracker;
-	TK_VEC(struct request) requests;
-	struct tk_reaper reaper; /* for those */
-	bool is_unguarded;       /* it has missed one, so no more are made until all are served */
+	struct tk_stops stops;
+	struct tk_preemptors preemptors;
+	/* As of the last tick: the threads that the next may find running, and their CPUs. */
+	TK_VEC(struct tk_watched *) candidates;
+	cpu_set_t cpus;
+	struct tk_events early; /* from before this tick's look at the mappings */
+	struct tk_buffer text;
 	struct tk_buffer scratch;
-	int child_signal_fd;
-	struct tk_sched seen; /* all that the roster saw threads gain */
-	uint64_t stops;
+	uint64_t run_ns;    /* all that the roster saw threads gain */
+	uint64_t unfair_ns; /* of that, what was sampled in threads that cannot be preempted */
 	pid_t first_pid;
 	uint64_t first_tree_ns; /* its CPU time and that of the children it has waited for */
 };
@@ -56,44 +38,6 @@ struct ptrace_sampler {
 static struct ptrace_sampler *from_base(struct tk_sampler *sampler)
 {
 	return (struct ptrace_sampler *)sampler;
-}
-
-static struct tk_sampler *open_ptrace(const struct tk_sampling *sampling, struct tk_error *err)
-{
-	sigset_t child_signal;
-
-	if (!tk_counter_is_time(&sampling->counter)) {
-		tk_error_set(err, 0, "it samples only time, not %s", sampling->counter.name);
-		return NULL;
-	}
-	if (sampling->skips_user) {
-		tk_error_set(err, 0, "it cannot see the kernel");
-		return NULL;
-	}
-	/* No process has this id, so any other answer comes from a filter. */
-	if (ptrace(PTRACE_SEIZE, INT32_MAX, NULL, NULL) != 0 && errno != ESRCH) {
-		tk_explain_filter(err, "ptrace", "SYS_PTRACE");
-		return NULL;
-	}
-	struct ptrace_sampler *tracer = calloc(1, sizeof(*tracer));
-	if (!tracer) {
-		tk_fail_memory(err);
-		return NULL;
-	}
-	sigemptyset(&child_signal);
-	sigaddset(&child_signal, SIGCHLD);
-	tracer->base.ops = &tk_sampler_ptrace;
-	tracer->tracker.modules = sampling->modules;
-	tracer->reaper = (struct tk_reaper)TK_REAPER_EMPTY;
-	tracer->child_signal_fd = signalfd(-1, &child_signal, SFD_CLOEXEC | SFD_NONBLOCK);
-	return &tracer->base;
-}
-
-static bool is_traced_by_us(pid_t tid)
-{
-	struct tk_proc_status status;
-
-	return tk_proc_status(tid, &status) && status.tracer == syscall(SYS_gettid);
 }
 
 static bool follow(struct tk_sampler *sampler, pid_t pid, pid_t tid, struct tk_error *err)
@@ -122,137 +66,46 @@ static void warn_once(struct tk_tracked *process, const struct tk_watched *threa
 	tk_events_add(events, tk_event_new_warning(why->message));
 }
 
-/* Whether the stop shows where the thread was using the CPU. One that had been woken, and was still
- * waiting its turn, shows the call that it slept in. */
-static bool was_working(const struct request *request, const struct tk_tracee *tracee)
+/* Every look counts alike. By the time since the last, those just after a tick would count less. */
+static void take_sample(void *context, const struct tk_stop_request *request,
+                        const struct tk_tracee *tracee, struct tk_events *events)
 {
-	struct tk_sched sched;
+	struct ptrace_sampler *tracer = context;
+	const struct tk_roster *roster = tracer->roster;
+	struct tk_stack_hints hints = { request->first_stack_top_mem_addr, tracee->thread_pointer };
+	struct tk_watched *thread = tk_roster_find(roster, request->tid);
+	uint32_t ticks =
+		thread ? tk_roster_weigh(roster, &thread->tracing.running, roster->usual_step_ns) : 0;
 
-	if (tracee->was_asleep || !tracee->may_have_slept)
-		return !tracee->was_asleep;
-	tk_auto_close int fd = tk_thread_open(request->pid, request->tid, "schedstat");
-	return !tk_read_sched(fd, &sched) ||
-	       sched.delay_ns - request->delay_ns <= tk_now_ns() - request->polled_ns;
-}
-
-static void take_sample(struct ptrace_sampler *tracer, const struct request *request,
-                        struct tk_events *events)
-{
-	struct tk_watched *thread = tk_roster_find(tracer->roster, request->tid);
-	int64_t period_ns = (int64_t)tracer->roster->period_ns;
-	struct tk_tracee tracee;
-
-	if (!tk_tracee_inspect(request->tid, &tracee) || !events || !thread ||
-	    !was_working(request, &tracee))
+	if (!ticks)
 		return;
 	tk_tracker_confirm(&tracer->tracker, request->pid, request->tid, events);
-	struct tk_stack_hints hints = { thread->stat.stack_top_mem_addr, tracee.thread_pointer };
 	const struct tk_host *host = tk_residents_find(tracer->base.residents, request->pid);
 	if (host)
 		hints.managed =
-			tk_residents_copy_stopped(tracer->base.residents, host, tracee.thread_pointer);
+			tk_residents_copy_stopped(tracer->base.residents, host, tracee->thread_pointer);
 	struct tk_event *event =
-		tk_copy_stack(&tracer->scratch, request->pid, request->tid, &tracee.regs, &hints, NULL);
-	/* A thread that ticks have kept missing catches up, a little with each sample. */
-	int64_t behind = TK_MAX(thread->tracing.unsampled_ns, 0) / (8 * period_ns);
-	int64_t ticks = TK_MIN(1 + behind, MOST_TICKS_A_SAMPLE);
-	thread->tracing.unsampled_ns -= ticks * period_ns;
+		tk_copy_stack(&tracer->scratch, request->pid, request->tid, &tracee->regs, &hints, NULL);
 	if (event) {
-		event->sample.snapshot.is_32_bit = tracee.is_32_bit;
-		event->sample.ticks = (uint32_t)ticks;
-		event->sample.weight = (uint64_t)(ticks * period_ns);
+		event->sample.snapshot.is_32_bit = tracee->is_32_bit;
+		event->sample.ticks = ticks;
+		event->sample.weight = ticks * roster->period_ns;
 	}
 	tk_events_add(events, event);
 }
 
-static bool runs_privileged_program(pid_t pid)
-{
-	char path[64];
-	struct stat file;
-
-	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
-	return (stat(path, &file) == 0 && file.st_mode & (S_ISUID | S_ISGID)) ||
-	       getxattr(path, "security.capability", NULL, 0) > 0;
-}
-
-/* `status` is the signal, with the ptrace event above it. False if the thread has been killed
- * meanwhile, and so stays ours until we reap it. */
-static bool serve_stop(struct ptrace_sampler *tracer, const struct request *request, int status,
-                       struct tk_events *events)
-{
-	pid_t tid = request->tid;
-	int event = status >> 8;
-
-	/* A thread whose id an exec has changed obeys only once its stop has been taken for good. */
-	if (event == PTRACE_EVENT_EXEC)
-		waitid(P_PID, (id_t)tid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
-	/* An exec that began as we attached was denied the program's privileges. */
-	if (event == PTRACE_EVENT_EXEC && runs_privileged_program(tid))
-		tk_tracee_repeat_exec(tid);
-	if (event != PTRACE_EVENT_EXEC)
-		take_sample(tracer, request, events);
-	/* Without an event it stopped for a signal of its own, which is handed on. */
-	return ptrace(PTRACE_DETACH, tid, NULL, tk_map_pointer(event ? 0 : (uint64_t)status)) == 0;
-}
-
-static bool peek(pid_t tid, siginfo_t *info)
-{
-	info->si_pid = 0;
-	return waitid(P_PID, (id_t)tid, info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) == 0;
-}
-
-/* True once the thread is no longer ours. events may be NULL. */
-static bool serve(struct ptrace_sampler *tracer, struct request *request, struct tk_events *events)
-{
-	struct tk_proc_status status;
-	siginfo_t info;
-
-	/* A thread that execs takes on the id of its process. */
-	if (!peek(request->tid, &info)) {
-		if (request->tid == request->pid || !is_traced_by_us(request->pid))
-			return true;
-		request->tid = request->pid;
-		return false;
-	}
-	if (!info.si_pid)
-		return false;
-	if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED)
-		return serve_stop(tracer, request, info.si_status, events);
-	/* Its parent hears of the exit only after we have. Our own child's status is not ours to take.
-	 */
-	if (info.si_pid != request->pid || !tk_proc_status(info.si_pid, &status) ||
-	    status.parent != getpid())
-		waitid(P_PID, (id_t)info.si_pid, &info, WEXITED | WNOHANG | __WALL);
-	return true;
-}
-
+/* The files of new mappings are opened next. That can hang, and no thread must wait for it. */
 static void collect(struct tk_sampler *sampler, struct tk_events *events)
 {
 	struct ptrace_sampler *tracer = from_base(sampler);
-	size_t kept = 0;
 
-	for (size_t i = 0; i < tracer->requests.len; i++) {
-		struct request request = tracer->requests.at[i];
-		/* Our own child can be waited for even if an exec has put another thread in its place. */
-		bool is_over = serve(tracer, &request, events) ||
-		               (request.tid == request.pid && !is_traced_by_us(request.pid));
-
-		if (is_over || request.tid == request.pid)
-			tk_reaper_forget(&tracer->reaper, tracer->requests.at[i].tid);
-		if (!is_over)
-			tracer->requests.at[kept++] = request;
+	tk_stops_serve(&tracer->stops, events);
+	for (size_t i = 0; tracer->stops.requests.len && i < events->list.len; i++) {
+		if (events->list.at[i].event->type == TK_EVENT_MAP) {
+			tk_stops_serve_all(&tracer->stops, WAIT_BEFORE_OPENING_NS, events);
+			return;
+		}
 	}
-	tracer->requests.len = kept;
-	tracer->is_unguarded &= kept > 0;
-}
-
-static bool is_requested(const struct ptrace_sampler *tracer, pid_t tid)
-{
-	for (size_t i = 0; i < tracer->requests.len; i++) {
-		if (tracer->requests.at[i].tid == tid)
-			return true;
-	}
-	return false;
 }
 
 /* The kernel does not discard an ignored signal that is meant for a traced thread. It hands it to
@@ -284,80 +137,184 @@ static bool might_get_ignored_signal(struct tk_watched *thread)
 	return tk_now_ns() - thread->tracing.forking_ns < FORKING_NS;
 }
 
-static void request_stop(struct ptrace_sampler *tracer, struct tk_watched *thread,
-                         struct tk_events *events)
+static bool may_stop(struct tk_tracked *process, struct tk_watched *thread,
+                     struct tk_events *events)
 {
-	struct tk_tracked *process = tk_tracker_refresh(&tracer->tracker, thread, events);
-	struct request request = { thread->pid, thread->tid, tracer->roster->polled_ns,
-		                       thread->sched.delay_ns };
 	struct tk_error why;
 
-	if (!process || tracer->is_unguarded ||
-	    !tk_vec_reserve(&tracer->requests, tracer->requests.len + 1))
-		return;
 	if (process->checks_for_leaks) {
 		tk_error_set(&why, 0, "its LeakSanitizer would fail under a tracer");
 		tk_error_advise(&why, "Use another sampler, or build it without the sanitizer.");
 		warn_once(process, thread, &why, events);
-		return;
+		return false;
 	}
 	if (might_get_ignored_signal(thread)) {
 		tk_error_set(&why, 0,
 		             "while its child runs, stopping it could interrupt its other threads");
 		if (++thread->tracing.skipped == SKIPS_WORTH_A_WARNING)
 			warn_once(process, thread, &why, events);
-		return;
+		return false;
 	}
-	if (ptrace(PTRACE_SEIZE, thread->tid, NULL, tk_map_pointer(PTRACE_O_TRACEEXEC)) != 0) {
-		if (errno == EPERM && !process->has_warned && !tk_may_trace(thread->tid, true, &why) &&
-		    why.code != ESRCH)
-			warn_once(process, thread, &why, events);
-		return;
-	}
-	tracer->stops++;
-	ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
-	uint64_t until_ns = thread->stat.cpu == sched_getcpu() ? 0 : tk_now_ns() + SPIN_NS;
-	while (!serve(tracer, &request, events)) {
-		if (tk_now_ns() >= until_ns) {
-			tracer->requests.at[tracer->requests.len++] = request;
-			tracer->is_unguarded =
-				request.tid != request.pid && !tk_reaper_watch(&tracer->reaper, request.tid);
-			return;
+	return true;
+}
+
+static bool request_stop(struct ptrace_sampler *tracer, struct tk_watched *thread,
+                         struct tk_events *events)
+{
+	struct tk_tracked *process = tk_tracker_get(&tracer->tracker, thread->pid);
+	struct tk_stop_request request = { thread->pid, thread->tid, thread->stat.stack_top_mem_addr };
+	struct tk_error why;
+
+	if (!process || !may_stop(process, thread, events))
+		return false;
+	if (tk_stops_request(&tracer->stops, request))
+		return thread->is_being_stopped = true;
+	if (errno == EPERM && !process->has_warned && !tk_may_trace(thread->tid, true, &why) &&
+	    why.code != ESRCH)
+		warn_once(process, thread, &why, events);
+	return false;
+}
+
+/* Time that was not watched, or that samples are too far behind with, is not made up for. */
+static void count_run_time(struct ptrace_sampler *tracer, struct tk_watched *thread)
+{
+	const struct tk_roster *roster = tracer->roster;
+	struct tk_balance *balance = &thread->tracing.running;
+
+	tracer->run_ns += thread->gained.run_ns;
+	if (roster->is_after_gap)
+		tracer->base.lost_samples += thread->gained.run_ns / roster->period_ns;
+	else
+		balance->ns += (int64_t)thread->gained.run_ns;
+	tk_roster_take_excess(roster, balance, TK_MOST_HORIZONS_BEHIND * roster->horizon_ns);
+	thread->tracing.unpreempted_ns += TK_MIN(thread->gained.run_ns, roster->horizon_ns);
+}
+
+/* One of a higher priority cannot. That shows when we have long failed, and is tested now and then.
+ */
+static bool can_be_preempted(const struct ptrace_sampler *tracer, const struct tk_watched *thread)
+{
+	const struct tk_roster *roster = tracer->roster;
+
+	return CPU_ISSET(thread->stat.cpu, &tracer->preemptors.allowed) &&
+	       (thread->tracing.unpreempted_ns < MOST_FAILED_HORIZONS * roster->horizon_ns ||
+	        tk_random_from(roster->tick) % TICKS_A_RETRY == 0);
+}
+
+/* Returns whether it asked a thread to stop that will do so only once we sleep. */
+static bool stop_if_preempted(struct ptrace_sampler *tracer, struct tk_watched *thread)
+{
+	struct tk_preemptors *preemptors = &tracer->preemptors;
+	uint64_t switched_out_ns = tk_switched_out_ns(tracer->roster, thread);
+	struct tk_stat now;
+	bool is_alive = tk_read_stat(tk_roster_open(thread, &thread->stat_fd, "stat"), &now);
+
+	tk_roster_close_if_high(tracer->roster, &thread->stat_fd);
+	if (!is_alive || now.state != 'R' || now.program != thread->stat.program ||
+	    !tk_is_preemption(switched_out_ns, tk_preemptors_woken_ns(preemptors, now.cpu)))
+		return false;
+	bool is_asked = request_stop(tracer, thread, &tracer->early);
+
+	thread->tracing.unpreempted_ns = 0;
+	tk_preemptors_release(preemptors, now.cpu);
+	return is_asked && now.cpu == preemptors->cpu;
+}
+
+/* All CPUs are sampled at one moment, and before our other work, which moves threads about. It must
+ * be quick, our own CPU first: once our time slice is over, the thread that we preempted runs on.
+ */
+static void begin_tick(struct tk_sampler *sampler)
+{
+	struct ptrace_sampler *tracer = from_base(sampler);
+	size_t slow_stops = tracer->stops.requests.len;
+
+	for (int is_elsewhere = 0; is_elsewhere < 2; is_elsewhere++) {
+		for (size_t i = 0; i < tracer->candidates.len; i++) {
+			struct tk_watched *thread = tracer->candidates.at[i];
+
+			if ((thread->stat.cpu != tracer->preemptors.cpu) == is_elsewhere &&
+			    tk_roster_has_run(thread))
+				slow_stops += stop_if_preempted(tracer, thread);
 		}
 	}
+	tk_preemptors_release_all(&tracer->preemptors);
+	tk_stops_serve_at_once(&tracer->stops, slow_stops, &tracer->early);
 }
 
-/* Each of our stops costs a thread up to two slices. */
-static bool is_unsteady(const struct ptrace_sampler *tracer)
+/* A sample is dropped if its process's code has been found changed since: that may have been before
+ * it, or after. */
+static void pass_on_early_events(struct ptrace_sampler *tracer, struct tk_events *events)
 {
-	const struct tk_sched *seen = &tracer->seen;
-	uint64_t own_slices = seen->slices - TK_MIN(seen->slices, 2 * tracer->stops);
+	for (size_t i = 0; i < tracer->early.list.len; i++) {
+		struct tk_event *event = tracer->early.list.at[i].event;
+		const struct tk_tracked *process =
+			tk_map_get_pointer(&tracer->tracker.processes, (uint64_t)event->pid);
 
-	return seen->run_ns > 100 * TK_MS &&
-	       (seen->delay_ns > seen->run_ns / 2 || own_slices * SHORT_BURST_NS > seen->run_ns);
+		if (event->type == TK_EVENT_SAMPLE && process && process->changed_ns > event->time_ns)
+			free(event);
+		else
+			tk_events_add(events, event);
+	}
+	tracer->early.list.len = 0;
 }
 
-/* Each thread that wants a CPU is sampled, but never for more time than it has really had. */
+/* For a thread that no preemptor was waiting for. */
+static void stop_if_running(struct ptrace_sampler *tracer, struct tk_watched *thread,
+                            bool is_unfair, struct tk_events *events)
+{
+	const struct tk_preemptors *preemptors = &tracer->preemptors;
+	size_t slow_stops = tracer->stops.requests.len;
+	bool is_here = thread->stat.cpu == sched_getcpu();
+	bool is_running = !is_here    ? tk_is_on_cpu(thread, &tracer->text)
+	                  : is_unfair ? thread->gained.run_ns
+	                              : tk_is_preemption(tk_switched_out_ns(tracer->roster, thread),
+	                                                 preemptors->woken_ns);
+
+	if (!is_running || !request_stop(tracer, thread, events))
+		return;
+	tracer->unfair_ns += is_unfair ? tracer->roster->usual_step_ns : 0;
+	tk_stops_serve_at_once(&tracer->stops, slow_stops + is_here, events);
+}
+
+/* For one that has run lately. */
+static void prepare_for_next_tick(struct ptrace_sampler *tracer, struct tk_watched *thread,
+                                  struct tk_events *events)
+{
+	bool is_runnable = thread->stat.state == 'R';
+	bool was_candidate = thread->tracing.is_candidate;
+	bool can_preempt = can_be_preempted(tracer, thread);
+
+	thread->tracing.is_candidate = can_preempt && tk_vec_push(&tracer->candidates, thread);
+	if (thread->tracing.is_candidate)
+		CPU_SET(thread->stat.cpu, &tracer->cpus);
+	if (is_runnable || thread->gained.slices || !was_candidate)
+		tk_tracker_refresh(&tracer->tracker, thread, events);
+	if (is_runnable && !was_candidate)
+		stop_if_running(tracer, thread, !can_preempt, events);
+}
+
 static void tick(struct tk_sampler *sampler, struct tk_roster *roster, struct tk_events *events)
 {
 	struct ptrace_sampler *tracer = from_base(sampler);
-	int64_t advance_ns = (int64_t)TK_MAX(roster->period_ns, KERNEL_TICK_NS);
 
 	tracer->roster = roster;
+	tracer->candidates.len = 0;
+	CPU_ZERO(&tracer->cpus);
 	for (size_t i = 0; i < roster->checked.len; i++) {
 		struct tk_watched *thread = roster->checked.at[i];
 
-		tracer->seen.run_ns += thread->gained.run_ns;
-		tracer->seen.delay_ns += thread->gained.delay_ns;
-		tracer->seen.slices += thread->gained.slices;
-		thread->tracing.unsampled_ns += (int64_t)thread->gained.run_ns;
+		count_run_time(tracer, thread);
+		thread->is_being_stopped =
+			thread->is_being_stopped && tk_stops_has(&tracer->stops, thread->tid);
 		if (thread->is_gone && !tk_roster_find(roster, thread->pid))
 			tk_tracker_forget(&tracer->tracker, thread->pid);
-		if (!thread->is_gone && thread->stat.state == 'R' &&
-		    thread->tracing.unsampled_ns > -advance_ns && !is_requested(tracer, thread->tid))
-			request_stop(tracer, thread, events);
+		if (!thread->is_gone && !tk_roster_is_dormant(roster, thread))
+			prepare_for_next_tick(tracer, thread, events);
+		else
+			thread->tracing.is_candidate = false;
 	}
-	sampler->is_unsteady = is_unsteady(tracer);
+	pass_on_early_events(tracer, events);
+	sampler->is_unsteady = tracer->unfair_ns > tracer->run_ns / 4 + roster->horizon_ns;
 }
 
 static void refresh(struct tk_sampler *sampler, struct tk_watched *thread, struct tk_events *events)
@@ -368,14 +325,12 @@ static void refresh(struct tk_sampler *sampler, struct tk_watched *thread, struc
 static void wait_for_stops(struct tk_sampler *sampler, int wake_fd, uint64_t timeout_ns)
 {
 	struct ptrace_sampler *tracer = from_base(sampler);
-	struct pollfd fds[] = { { tracer->child_signal_fd, POLLIN, 0 }, { wake_fd, POLLIN, 0 } };
-	struct timespec timeout = tk_timespec(timeout_ns);
-	struct signalfd_siginfo info;
 
-	if (!tracer->requests.len)
-		fds[0].fd = -1;
-	if (ppoll(fds, TK_COUNT(fds), &timeout, NULL) > 0 && fds[0].revents)
-		(void)!read(tracer->child_signal_fd, &info, sizeof(info));
+	if (tracer->roster)
+		tk_preemptors_before_sleep(&tracer->preemptors, tracer->roster, &tracer->cpus);
+	bool has_timed_out = tk_stops_sleep(&tracer->stops, wake_fd, timeout_ns) && timeout_ns;
+	if (tracer->roster)
+		tk_preemptors_after_sleep(&tracer->preemptors, has_timed_out);
 }
 
 /* Processes that come and go between two ticks are known only to their parents. */
@@ -385,28 +340,56 @@ static uint64_t cpu_time_ns(struct tk_sampler *sampler)
 	struct tk_stat stat;
 
 	if (!tk_read_process_stat(tracer->first_pid, &stat))
-		return tracer->seen.run_ns;
+		return tracer->run_ns;
 	uint64_t tree_ns =
 		stat.user_ns + stat.system_ns + stat.children_user_ns + stat.children_system_ns;
 	if (!tracer->roster)
 		tracer->first_tree_ns = tree_ns;
-	return TK_MAX(tracer->seen.run_ns, tree_ns - tracer->first_tree_ns);
+	return TK_MAX(tracer->run_ns, tree_ns - tracer->first_tree_ns);
 }
 
-/* A thread that has still not stopped is let go by the kernel, when the tracing thread ends. */
 static void close_ptrace(struct tk_sampler *sampler)
 {
 	struct ptrace_sampler *tracer = from_base(sampler);
 
-	for (uint64_t until_ns = tk_now_ns() + LAST_WAIT_NS;
-	     tracer->requests.len && tk_now_ns() < until_ns; collect(sampler, NULL))
-		wait_for_stops(sampler, -1, TK_MS);
-	tk_reaper_clear(&tracer->reaper);
+	tk_stops_close(&tracer->stops);
+	tk_preemptors_clear(&tracer->preemptors);
+	tk_events_clear(&tracer->early);
+	tk_buffer_clear(&tracer->text);
 	tk_tracker_clear(&tracer->tracker);
-	tk_vec_clear(&tracer->requests);
+	tk_vec_clear(&tracer->candidates);
 	tk_buffer_clear(&tracer->scratch);
-	tk_close(&tracer->child_signal_fd);
 	free(tracer);
+}
+
+static struct tk_sampler *open_ptrace(const struct tk_sampling *sampling, struct tk_error *err)
+{
+	if (!tk_counter_is_time(&sampling->counter)) {
+		tk_error_set(err, 0, "it samples only time, not %s", sampling->counter.name);
+		return NULL;
+	}
+	if (sampling->skips_user) {
+		tk_error_set(err, 0, "it cannot see the kernel");
+		return NULL;
+	}
+	/* No process has this id, so any other answer comes from a filter. */
+	if (ptrace(PTRACE_SEIZE, INT32_MAX, NULL, NULL) != 0 && errno != ESRCH) {
+		tk_explain_filter(err, "ptrace", "SYS_PTRACE");
+		return NULL;
+	}
+	struct ptrace_sampler *tracer = calloc(1, sizeof(*tracer));
+	if (!tracer) {
+		tk_fail_memory(err);
+		return NULL;
+	}
+	tracer->base.ops = &tk_sampler_ptrace;
+	tracer->tracker.modules = sampling->modules;
+	tracer->stops = (struct tk_stops){ take_sample, tracer };
+	tk_preemptors_init(&tracer->preemptors);
+	if (tk_stops_open(&tracer->stops, err))
+		return &tracer->base;
+	close_ptrace(&tracer->base);
+	return NULL;
 }
 
 const struct tk_sampler_ops tk_sampler_ptrace = {
@@ -420,6 +403,7 @@ const struct tk_sampler_ops tk_sampler_ptrace = {
 	.wait = wait_for_stops,
 	.collect = collect,
 	.cpu_time_ns = cpu_time_ns,
+	.begin_tick = begin_tick,
 	.tick = tick,
 	.refresh = refresh,
 };

@@ -20,7 +20,7 @@ struct tk_sampler {
 	const struct tk_sampler_ops *ops;
 	struct tk_residents *residents; /* borrowed; set by its owner */
 	bool user_only;                 /* time in the kernel is not sampled */
-	bool is_unsteady;               /* the work is of a kind that this sampler is biased on */
+	bool is_unsteady;               /* much of the work could not be stopped at a fair moment */
 	uint64_t lost_samples;
 	uint64_t lost_side_events;
 	uint64_t throttled; /* how often the kernel paused sampling */
@@ -47,6 +47,9 @@ struct tk_sampler_ops {
 	/* For one that cannot look recipes up in `residents`. NULL withdraws it. May be NULL. */
 	void (*set_recipe)(struct tk_sampler *sampler, pid_t pid, const struct tk_recipe *recipe);
 
+	/* For one that must act at the very moment of a tick, before the threads are checked. May be
+	 * NULL. */
+	void (*begin_tick)(struct tk_sampler *sampler);
 	/* These two are NULL unless it polls. It samples the threads that the roster has just checked,
 	 */
 	void (*tick)(struct tk_sampler *sampler, struct tk_roster *roster, struct tk_events *events);

@@ -3,11 +3,14 @@
 #include "base/clock.h"
 #include "process/remote.h"
 #include "sampler/arch/registers.h"
+#include "sampler/arch/tracee.h"
 #include "sampler/stack_top.h"
 #include "unwind/arch/arch.h"
 
 #define MOST_BYTES (TK_MIB - 4 * TK_KIB)
 #define MAX_LINKS 256
+/* Less than a signal would take. */
+#define ROOM_ON_ANY_STACK TK_KIB
 
 struct copier {
 	pid_t tid;
@@ -102,13 +105,16 @@ struct tk_event *tk_copy_stack(struct tk_buffer *scratch, pid_t pid, pid_t tid,
 {
 	struct copier copier = { .tid = tid, .is_main_thread = pid == tid, .hints = hints };
 	size_t text_size = kernel_text ? strlen(kernel_text) + 1 : 0;
+	struct tk_regs own = *regs;
 	struct tk_sample_builder builder;
 
 	if (!scratch->len && !tk_buffer_extend(scratch, TK_COUNT(copier.spans) * MOST_BYTES))
 		return NULL;
 	copier.bytes = scratch->data;
-	if (regs->known)
-		copy_stacks(&copier, regs);
+	if (own.known) {
+		tk_tracee_see_through_call(tid, &own);
+		copy_stacks(&copier, &own);
+	}
 	struct tk_sample_room room = {
 		.spans = copier.count,
 		.managed_bytes = hints->managed.len,
@@ -124,9 +130,22 @@ struct tk_event *tk_copy_stack(struct tk_buffer *scratch, pid_t pid, pid_t tid,
 	event->pid = pid;
 	event->tid = tid;
 	event->time_ns = tk_now_ns();
-	event->sample.snapshot.regs = *regs;
+	event->sample.snapshot.regs = own;
 	event->sample.snapshot.stack_is_cut = copier.is_cut;
 	if (kernel_text)
 		event->sample.kernel_text = memcpy(builder.bytes, kernel_text, text_size);
 	return event;
+}
+
+/* A thread's usual stack ends at a guard page. A coroutine's may end at other data. */
+uint64_t tk_stack_floor(pid_t pid, pid_t tid, const struct tk_regs *regs,
+                        const struct tk_stack_hints *hints)
+{
+	struct copier copier = { .tid = tid, .is_main_thread = pid == tid, .hints = hints };
+	uint64_t sp = regs->at[tk_arch_host()->sp_reg];
+
+	find_goroutine(&copier);
+	if (sp >= copier.goroutine_stack[0] && sp < copier.goroutine_stack[1])
+		return copier.goroutine_stack[0];
+	return usual_stack_top(&copier, sp) ? 0 : sp - ROOM_ON_ANY_STACK;
 }

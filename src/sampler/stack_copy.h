@@ -16,3 +16,7 @@ struct tk_stack_hints {
 struct tk_event *tk_copy_stack(struct tk_buffer *scratch, pid_t pid, pid_t tid,
                                const struct tk_regs *regs, const struct tk_stack_hints *hints,
                                const char *kernel_text);
+
+/* The lowest address that is known to be free stack, under the sp of a stopped thread. */
+uint64_t tk_stack_floor(pid_t pid, pid_t tid, const struct tk_regs *regs,
+                        const struct tk_stack_hints *hints);

@@ -29,6 +29,8 @@ const char *tk_stop_label(enum tk_stop stop)
 		[TK_STOP_NO_RECIPE] = "[incomplete: runtime not yet found]",
 		[TK_STOP_EXITED] = "[incomplete: process exited]",
 		[TK_STOP_IN_TRANSIT] = "[incomplete: Java frame in transit]",
+		[TK_STOP_LOST] = "[incomplete: sample lost]",
+		[TK_STOP_IN_KERNEL] = "[incomplete: in the kernel]",
 	};
 
 	return labels[stop];
@@ -240,6 +242,8 @@ enum tk_stop tk_unwind(struct tk_unwinder *unwinder, const struct tk_space *spac
 	unwinder->frames.len = 0;
 	if (snapshot->is_chain_only)
 		return list_chain(&walk);
+	if (snapshot->is_lost)
+		return TK_STOP_LOST;
 	if (snapshot->is_unreadable)
 		return TK_STOP_NOT_COPIED;
 	if (!tk_regs_has(&frame.regs, arch->sp_reg))

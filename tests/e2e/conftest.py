@@ -32,9 +32,6 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(items):
     items[:] = breadth.select(items)
-    for item in items:
-        if item.get_closest_marker("short_phases") and item.callspec.params["sampler"] == "ptrace":
-            item.add_marker("alone")
 
 
 @contextlib.contextmanager

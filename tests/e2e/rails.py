@@ -31,11 +31,11 @@ def get(url):
         return response.read().decode()
 
 
-def start_app(spawn, *settings):
+def start_app(spawn, *settings, workers=2):
     """Returns Puma's master process and the application's URL, once that answers."""
     port = free_port()
     settings = [f"DATABASE_URL={start_database(spawn)}", "RAILS_ENV=production", *settings]
-    options = ["-w", 2, "-t", "4:4", "--preload", "-b", f"tcp://127.0.0.1:{port}"]
+    options = ["-w", workers, "-t", "4:4", "--preload", "-b", f"tcp://127.0.0.1:{port}"]
     puma = spawn("env", *settings, "/usr/bin/puma", *options, SCRIPTS / "config.ru")
     url = f"http://127.0.0.1:{port}"
 

@@ -5,7 +5,18 @@ import os
 
 import pytest
 import workloads
-from support import C_START, KERNEL_SAMPLERS, NO_USER_STACK, assert_at_least, record, summed_truth
+from support import (
+    C_START,
+    KERNEL_SAMPLERS,
+    NO_USER_STACK,
+    TAKIBI,
+    Recording,
+    assert_at_least,
+    need,
+    record,
+    run,
+    summed_truth,
+)
 
 
 def test_shares_match_the_programs_own_clock(profile, build):
@@ -79,9 +90,44 @@ def test_shares_of_unsteady_work(sampler, profile, build, pause_us):
     recording = profile(build("bursts.c"), 3 * os.cpu_count(), 1.3 / os.cpu_count(), pause_us)
     truth = summed_truth(recording.done.stdout)
 
-    if sampler == "ptrace":
-        assert "ptrace is biased" in recording.done.stderr
-        assert recording.count("pauses") / recording.count() < 0.12
-        assert recording.count("first") > recording.count("second")
-    else:
-        recording.assert_shares(truth)
+    recording.assert_shares(truth, points=2.5 if sampler == "ptrace" else 1)
+    assert "could not preempt" not in recording.done.stderr
+
+
+@pytest.mark.parametrize(("rate", "work"), [(99, 99), (999, 999), (999, 1000), (1000, 1000)])
+@pytest.mark.one_sampler
+def test_work_in_step_with_the_sampler(sampler, build, rate, work):
+    recording = record("--sampler", sampler, "-F", rate, build("periodic.c"), work, 1.5)
+
+    recording.assert_shares(summed_truth(recording.done.stdout), points=3)
+
+
+@pytest.mark.parametrize("sampler", KERNEL_SAMPLERS)
+def test_the_weights_of_a_changing_period_are_true(root, profile, build):
+    recording = profile(build("periodic.c"), 999, 1.5)
+    used_ns = recording.summary["cpu_time_ns"]
+
+    recording.assert_shares(summed_truth(recording.done.stdout), points=3)
+    assert recording.summary["weight"] == pytest.approx(used_ns, rel=0.1)
+    assert recording.count() == pytest.approx(used_ns / 1e9 * 999, rel=0.1)
+
+
+@pytest.mark.parametrize("processes", [1, 2 * os.cpu_count()], ids=["idle cores", "too few cores"])
+@pytest.mark.alone
+def test_ptrace_does_not_favour_system_calls(build, as_nobody, processes):
+    command = [build("clock_reader.c"), processes, 2 / processes]
+    truth = record("--sampler", "bpf", "-o", "root.tkb", *command, path="root.tkb")
+    run("./takibi", "record", "--sampler", "ptrace", "-F", 499, *command, **as_nobody)
+    recording = Recording()
+
+    recording.assert_shares({"reads_clock": truth.count("reads_clock") / truth.count()}, points=3)
+
+
+def test_ptrace_samples_a_thread_that_it_cannot_preempt(build):
+    first, *_, last = sorted(os.sched_getaffinity(0)) * 2
+    need(first != last, "this needs two CPUs")
+    command = ["taskset", "-c", last, build("bursts.c"), 1, 1, 0]
+    done = run("taskset", "-c", first, TAKIBI, "record", "--sampler", "ptrace", *command)
+
+    Recording().assert_shares(summed_truth(done.stdout), points=3)
+    assert "ptrace could not preempt the target" in done.stderr

@@ -1,12 +1,24 @@
 """The target must not be able to tell that it is being profiled."""
 
 import os
+import random
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
-from support import C_START, TAKIBI, Recording, cpu_seconds, record, run, samples_so_far, wait_until
+from support import (
+    C_START,
+    TAKIBI,
+    Recording,
+    cpu_seconds,
+    record,
+    run,
+    samples_so_far,
+    start,
+    wait_until,
+)
 
 PTRACE = ["record", "--sampler", "ptrace"]
 
@@ -24,6 +36,62 @@ def test_no_eintr_no_lost_signal_and_the_right_status(sampler, build, mode):
 
     assert recording.done.stdout == "0 interrupted, 0 signals missed, 0 wrong statuses\n"
     assert recording.count() > 300
+
+
+def test_large_blocking_writes_are_whole(profile, build):
+    recording = profile(build("whole_calls.c"), "write", 2000)
+
+    assert recording.done.stdout == "0 short, intact\n"
+    assert recording.count("transfer") > 10
+
+
+@pytest.mark.parametrize("kind", ["writev", "send", "sendmsg", "sendfile", "getrandom", "zero"])
+@pytest.mark.parametrize("mode", ["cpu", "wall"])
+def test_a_call_that_ptrace_cuts_short_is_finished(build, kind, mode):
+    calls = {"getrandom": 150, "zero": 10000}.get(kind, 2000)
+    words = ["--sampler", "ptrace", "--mode", mode, "-F", 1999]
+    recording = record(*words, build("whole_calls.c"), kind, calls)
+
+    assert recording.done.stdout == "0 short, intact\n"
+    assert recording.paths_to("transfer") == {(*C_START, "transfer")}
+    assert not [stack.frames for stack in recording.stacks if "[vdso]" in stack.frames[-1]]
+
+
+def test_a_finished_call_needs_no_tracer(spawn, build):
+    target = spawn(build("whole_calls.c"), "writev", 10**9)
+    for _ in range(5):
+        recorder = spawn(TAKIBI, *PTRACE, "-F", 4999, "-o", "takibi.tkb", "-p", target.pid)
+        wait_until(lambda: os.path.exists("takibi.tkb"))
+        used = cpu_seconds(target.pid)
+        wait_until(lambda used=used: cpu_seconds(target.pid) > used + 0.02)
+        recorder.kill()
+        recorder.wait()
+        os.unlink("takibi.tkb")
+    target.send_signal(signal.SIGUSR1)
+
+    assert target.stdout.read().endswith(" short, intact\n")
+
+
+@pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGTSTP], ids=["SIGSTOP", "Ctrl-Z"])
+def test_stopping_takibi_never_holds_the_target(spawn, build, number):
+    target = spawn(build("bursts.c"), 1, 600, 0)
+    # The kernel discards Ctrl-Z for a group whose parent is in another session.
+    with start(TAKIBI, *PTRACE, "-F", 4999, "-p", target.pid, process_group=0) as recorder:
+        try:
+            wait_until(samples_so_far)
+            for _ in range(60):
+                time.sleep(random.uniform(0.001, 0.005))
+                os.killpg(recorder.pid, number)
+                assert os.WIFSTOPPED(os.waitpid(recorder.pid, os.WUNTRACED)[1])
+                wait_until(lambda: states(recorder.pid) <= {"T", "t"}, 10)
+                wait_until(lambda: states(target.pid) == {"R"}, 10)
+                os.killpg(recorder.pid, signal.SIGCONT)
+        finally:
+            target.kill()
+            os.killpg(recorder.pid, signal.SIGCONT)
+
+        assert recorder.wait() == 0
+    assert Recording().count("first")
 
 
 @pytest.mark.parametrize("mode", ["cpu", "wall"])

@@ -66,7 +66,6 @@ def assert_phases(recording, truth, mode, share=0.995):
 
 
 @pytest.mark.parametrize("mode", CPU_AND_FINE_WALL)
-@pytest.mark.short_phases
 def test_launched(profile, jdk, classes, mode):
     """Sleeps of under a tick are partly missed, by as much as the machine is slow to wake. The
     benchmark measures that."""
@@ -99,7 +98,6 @@ def test_launched(profile, jdk, classes, mode):
 
 
 @pytest.mark.everywhere
-@pytest.mark.short_phases
 def test_attached(sampler, spawn, jdk, classes):
     flags = [HEAP, "-XX:+DisableAttachMechanism"]
     target = spawn(*jdk.command(classes, *flags, "Phases", 1.5, "attached"), stdin=subprocess.PIPE)

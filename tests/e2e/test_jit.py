@@ -92,7 +92,7 @@ def test_jitdump(profile):
     assert_at_least(recording.viewed("--lines").count("fibonacci:2"), recording.count(), 0.6)
     assert_whole(recording)
     assert "warning" not in re.sub(
-        r".*(biased|not sampled|libnode.* no name).*", "", recording.done.stderr
+        r".*(could not preempt|not sampled|libnode.* no name).*", "", recording.done.stderr
     )
 
 

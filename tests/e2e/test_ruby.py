@@ -32,7 +32,6 @@ pytestmark = pytest.mark.parametrize("sampler", ["bpf", "ptrace"], indirect=True
 
 
 @pytest.mark.parametrize("mode", CPU_AND_FINE_WALL)
-@pytest.mark.short_phases
 def test_one_thread_with_gc(profile, ruby, mode):
     recording = profile("--mode", mode, *ruby.command("single.rb", 1.5))
     truth = truth_of(recording)

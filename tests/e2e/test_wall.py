@@ -1,7 +1,11 @@
 """Time off the CPU."""
 
+import json
 import os
 import re
+import signal
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -10,6 +14,7 @@ from support import (
     TAKIBI,
     Recording,
     assert_at_least,
+    assert_at_most,
     assert_share,
     record,
     run,
@@ -46,6 +51,50 @@ def test_wall_shares_match_the_programs_own_clock(sampler, build, flags):
     cpu, off = recording.viewed("--mode", "cpu"), recording.viewed("--mode", "offcpu")
     assert cpu.count() + off.count() == recording.count()
     assert_at_least(cpu.count("computes"), cpu.count(), 0.95)
+
+
+def test_each_threads_ticks_add_up_to_its_life(sampler, build):
+    recording = in_mode("wall", sampler, "-F", 199, "--", build("lives.c"), 2, os.cpu_count())
+    by_tid = recording.viewed("--by", "tid")
+    lives = [json.loads(line).popitem() for line in recording.done.stdout.splitlines()]
+
+    assert len(lives) == 4 + os.cpu_count()
+    for tid, seconds in lives:
+        ticks = sum(stack.count for stack in by_tid.stacks if stack.thread.endswith(f"/{tid}"))
+        # Samples make up for chance over 50 ms, so the last of it stays open.
+        assert ticks / 199 == pytest.approx(seconds, abs=0.1)
+    cuts = {stack.frames[0] for stack in recording.stacks if stack.frames[-1] == "clock_nanosleep"}
+    assert not [root for root in cuts if "incomplete" in root]
+    by_state = recording.viewed("--by", "state")
+    assert_at_most(by_state.count("[blocked]", "spins"), by_state.count(thread="spins"), 0.005)
+
+
+def test_time_that_takibi_did_not_see_is_lost(sampler, spawn, build):
+    words = ["record", "--sampler", sampler, "--mode", "wall", build("phases.c")]
+    recorder = spawn(TAKIBI, *words, stdin=subprocess.PIPE)
+
+    def go_on():
+        print(file=recorder.stdin, flush=True)
+        return recorder.stdout.readline().strip()
+
+    assert recorder.stdout.readline() == "before\n"
+    wait_until(samples_so_far)
+    recorder.send_signal(signal.SIGSTOP)
+    os.waitpid(recorder.pid, os.WUNTRACED)
+    stopped = time.monotonic()
+    assert go_on() == "during"
+    time.sleep(1)
+    assert go_on() == "after"
+    gap_ticks = (time.monotonic() - stopped) * 99
+    recorder.send_signal(signal.SIGCONT)
+    wait_until(lambda: Recording().count("after"))
+    go_on()
+
+    assert "were lost, because takibi was stopped" in recorder.communicate()[1]
+    recording = Recording()
+    assert recording.count("[incomplete: sample lost]") == pytest.approx(gap_ticks, abs=10)
+    assert recording.summary["lost_samples"] == pytest.approx(gap_ticks, abs=10)
+    assert recording.count() == pytest.approx(recording.summary["duration_ns"] / 1e9 * 99, abs=10)
 
 
 def test_off_cpu_mode_leaves_out_the_work(sampler, build):
