@@ -1,5 +1,5 @@
 // The script inside takibi's SVG: hover, zoom and search. It draws the graph again from the data
-// that src/format/picture.c embeds. A fixed picture has a box for each node, and those are moved.
+// that src/draw/picture.c embeds. A fixed picture has a box for each node, and those are moved.
 "use strict";
 
 /**

@@ -7,7 +7,7 @@
 #include "process/command_line.h"
 #include "profile/labels.h"
 #include "profile/rights.h"
-#include "record/digester.h"
+#include "record/names/digester.h"
 
 #define FEWEST_FRAMES 256
 

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "sampler/self.h"
+#include "source/signal/self.h"
 
 /* Lazy sweeping and I/O make thousands a second that are shorter. */
 #define SHORTEST_NS 100000

@@ -2,10 +2,10 @@
 #include "extension.h"
 
 #include "base/readers.h"
+#include "draw/render.h"
 #include "format/tkb.h"
 #include "profile/merge.h"
 #include "report/listings.h"
-#include "report/render.h"
 #include "report/sources.h"
 #include "report/summary.h"
 

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "sampler/self.h"
+#include "source/signal/self.h"
 
 static uint64_t number(VALUE options, const char *key)
 {

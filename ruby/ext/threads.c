@@ -4,7 +4,7 @@
 
 #include <ruby/thread.h>
 
-#include "sampler/self.h"
+#include "source/signal/self.h"
 
 #ifdef HAVE_RB_INTERNAL_THREAD_ADD_EVENT_HOOK
 /* Unlike the event for a start, this one always runs on the thread that it is about. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/format.h"
-#include "format/wire.h"
+#include "format/protobuf.h"
 #include "profile/flat.h"
 
 /* The fields of each message. */

@@ -3,8 +3,8 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "format/pprof.h"
+#include "format/protobuf.h"
 #include "format/text_read.h"
-#include "format/wire.h"
 #include "profile/states.h"
 
 #define MOST_TYPES 32

@@ -3,10 +3,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "draw/render.h"
 #include "library/session.h"
-#include "report/render.h"
 #include "report/sources.h"
-#include "sampler/self.h"
+#include "source/signal/self.h"
 
 struct tk_recording {
 	struct tk_profile *profile;

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <threads.h>
 
-#include "sampler/self.h"
+#include "source/signal/self.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 

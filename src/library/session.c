@@ -6,7 +6,7 @@
 #include "process/command_line.h"
 #include "process/own_memory.h"
 #include "record/recorder.h"
-#include "sampler/self.h"
+#include "source/signal/self.h"
 
 struct session {
 	const struct tk_session_options *wanted; /* until it has begun */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/options.h"
-#include "record/roller.h"
+#include "store/roller.h"
 
 #define TK_SESSION_MOST_HZ 10000
 

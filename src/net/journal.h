@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "record/folder.h"
+#include "store/store.h"
 
 /* In place of a count of samples. */
 #define TK_JOURNAL_ALL UINT32_MAX

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "net/shipment.h"
+#include "net/batches.h"
 
 struct tk_protocol {
 	const char *name;

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "net/journal.h"
-#include "record/folder_read.h"
+#include "store/read.h"
 
 /* Other processes' recordings come without a word. */
 #define LOOK_INTERVAL_NS (60 * TK_SECOND)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "net/pusher.h"
-#include "record/folder.h"
+#include "store/store.h"
 
 struct tk_spool;
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "process/scope.h"
-#include "record/memo.h"
-#include "sampler/sampler.h"
+#include "record/cache.h"
+#include "source/sampler.h"
 
 struct tk_record_options {
 	const struct tk_sampler_ops *sampler; /* NULL for the best that works */

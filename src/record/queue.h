@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "sampler/event.h"
+#include "event/event.h"
 
 struct tk_queue {
 	pthread_mutex_t lock;

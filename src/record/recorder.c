@@ -7,10 +7,10 @@
 
 #include "base/clock.h"
 #include "process/source_file.h"
-#include "record/capture.h"
-#include "record/namer.h"
-#include "record/stacker.h"
-#include "record/turn.h"
+#include "record/capture/capture.h"
+#include "record/names/namer.h"
+#include "record/stacks/next_profile.h"
+#include "record/stacks/stacker.h"
 #include "record/writer.h"
 
 #define QUEUE_SIZE (32 * TK_MIB)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "record/options.h"
-#include "record/roller.h"
+#include "store/roller.h"
 
 struct tk_progress {
 	bool sampling; /* the delay is over */

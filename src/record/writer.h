@@ -3,7 +3,7 @@
 #pragma once
 
 #include "format/tkb.h"
-#include "record/ledger.h"
+#include "record/live_profile.h"
 
 /* Zeroed but for the first two members, it is ready. */
 struct tk_writer {

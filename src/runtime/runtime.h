@@ -6,7 +6,7 @@
 #include "base/map.h"
 #include "process/remote.h"
 #include "profile/profile.h"
-#include "runtime/recipe.h"
+#include "runtime/ruby/recipe.h"
 #include "unwind/unwind.h"
 
 enum tk_presence {

@@ -1,8 +1,8 @@
 /* Folded stacks, packed and encoded in any way, as a picture, a comparison and a profile. */
 #include "fuzz.h"
 
-#include "format/flame.h"
 #include "format/text_read.h"
+#include "standins/flame.h"
 
 static void draw(struct tk_reader bytes, FILE *out)
 {

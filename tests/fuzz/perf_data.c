@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-#include "record/import.h"
+#include "perfdata/import.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {

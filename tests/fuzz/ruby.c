@@ -1,9 +1,9 @@
 /* Ruby's readers, on a process whose memory is the input, over and over. */
 #include "fuzz.h"
 
-#include "runtime/follower.h"
 #include "runtime/ruby/arch/arch.h"
-#include "runtime/ruby/catalogue.h"
+#include "runtime/ruby/follower.h"
+#include "runtime/ruby/name_cache.h"
 
 #define START 0x10000
 #define MOST_READS 2000

@@ -1,8 +1,8 @@
 /* perf script text, folded and as a profile, and that profile as text again. */
 #include "fuzz.h"
 
-#include "format/collapse.h"
 #include "format/text_read.h"
+#include "standins/collapse.h"
 
 static void collapse(struct tk_reader bytes, FILE *out)
 {

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "record/queue.h"
-#include "record/tasks.h"
+#include "record/stacks/tasks.h"
 
 static void map(struct tk_space *space, uint64_t start, uint64_t end, uint64_t file_off)
 {

@@ -3,7 +3,7 @@
 import { freshContext, themed } from "./dom.js";
 
 /**
- * @typedef {object} Chart as src/cli/folder_chart.c writes it. Times are seconds since 1970
+ * @typedef {object} Chart as src/cli/commands/store_chart.c writes it. Times are seconds since 1970
  * @property {string} folder
  * @property {string} unit
  * @property {number} start of the first bar

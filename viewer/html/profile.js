@@ -1,4 +1,4 @@
-// The profile, as src/format/html.c writes it. Row 0 of the functions, files, frames and stacks means none.
+// The profile, as src/draw/html.c writes it. Row 0 of the functions, files, frames and stacks means none.
 
 /**
  * @typedef {{name: string, kind: string, place?: string, plumbing?: boolean}} Func

@@ -1,7 +1,7 @@
 /* From a sample of a Ruby process to its whole stack. */
 #include "runtime/ruby/arch/arch.h"
-#include "runtime/ruby/catalogue.h"
-#include "runtime/ruby/weave.h"
+#include "runtime/ruby/interleave.h"
+#include "runtime/ruby/name_cache.h"
 
 enum label {
 	UNKNOWN,

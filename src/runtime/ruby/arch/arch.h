@@ -2,7 +2,7 @@
 #pragma once
 
 #include "process/remote.h"
-#include "runtime/recipe.h"
+#include "runtime/ruby/recipe.h"
 #include "unwind/walk.h"
 
 enum tk_getter_result {

@@ -1,0 +1,31 @@
+/* Reading the profiles that a command was given, and the options that narrow them. Main thread
+ * only. */
+#pragma once
+
+#include "cli/io/store_input.h"
+
+/* Zeroed, it keeps everything. */
+struct tk_inputs {
+	struct tk_filter filter;
+	const char *since;
+	const char *until;
+	bool has_mode;
+	enum tk_mode mode;
+	TK_VEC(const char *) debug_folders;
+	struct tk_reading reading;
+};
+
+void tk_inputs_clear(struct tk_inputs *inputs);
+struct tk_option_group tk_inputs_options(struct tk_inputs *inputs);
+
+/* From --since and --until, which may count back from now. */
+bool tk_inputs_period(const struct tk_inputs *inputs, struct tk_period *period,
+                      struct tk_error *err);
+/* Applies the mode and the filters, but for those on time. */
+bool tk_inputs_narrow(const struct tk_inputs *inputs, struct tk_profile *profile,
+                      struct tk_error *err);
+
+/* Merges the files and folders, up to a NULL, and narrows the result. "-" is standard input. A name
+ * may be that of a tk_selection. */
+struct tk_profile *tk_inputs_read(struct tk_inputs *inputs, char *const *names,
+                                  struct tk_error *err);

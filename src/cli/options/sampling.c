@@ -1,0 +1,101 @@
+#include "cli/options/sampling.h"
+
+#include <string.h>
+
+enum {
+	DELAY = TK_OPTION_SAMPLER + 1,
+	MODE,
+	JAVA_INLINING,
+	NO_JAVA_INLINING,
+};
+
+static const struct tk_option options[] = {
+	{ MODE, "mode", "cpu|wall|offcpu", "which threads to sample (default: those on the cpu)" },
+	{ 'd', "duration", "SECONDS", "stop sampling after this long; a command runs on" },
+	{ DELAY, "delay", "SECONDS", "wait this long before sampling" },
+	{ 'e', "event", "EVENT",
+	  "cpu-clock (the default), page-faults, cycles and so on; :u or :k after it" },
+	{ 'c', "count", "N", "sample one event in N, in place of -F" },
+	{ TK_OPTION_SAMPLER, "sampler", "auto|bpf|perf|ptrace", "by default, the best that works" },
+	{ 0 },
+};
+
+static const struct tk_option java_options[] = {
+	{ JAVA_INLINING, "java-inlining", NULL,
+	  "have each JVM that the command starts tell what it inlines" },
+	{ NO_JAVA_INLINING, "no-java-inlining", NULL, "add no flag to a java command" },
+	{ 0 },
+};
+
+/* Of perf's modifiers, those for precision ask for nothing that a stack could show. */
+static bool take_event(struct tk_sampling *sampling, const char *argument, struct tk_error *err)
+{
+	/* It is one of the program's arguments, and the name of a raw event is kept. */
+	char *modifiers = strchr(argument, ':');
+
+	if (strchr(argument, ','))
+		return tk_fail(err, 0, "takibi samples one event at a time");
+	if (modifiers && !modifiers[1 + strspn(modifiers + 1, "ukpP")])
+		*modifiers++ = '\0';
+	else
+		modifiers = "";
+	sampling->skips_kernel = strchr(modifiers, 'u') && !strchr(modifiers, 'k');
+	sampling->skips_user = strchr(modifiers, 'k') && !strchr(modifiers, 'u');
+	return tk_counter_find(&sampling->counter, argument, err);
+}
+
+bool tk_sampling_take(void *context, int id, const char *argument, struct tk_error *err)
+{
+	struct tk_record_options *wanted = context;
+
+	switch (id) {
+	case MODE:
+		return tk_parse_mode(argument, &wanted->mode, err);
+	case 'F':
+		return tk_parse_count(argument, 1, TK_MOST_FREQUENCY_HZ, &wanted->sampling.frequency_hz,
+		                      err);
+	case 'c':
+		return tk_parse_count(argument, 1, INT64_MAX, &wanted->sampling.period, err);
+	case 'd':
+		return tk_parse_span(argument, &wanted->duration_ns, err);
+	case DELAY:
+		return tk_parse_duration(argument, &wanted->delay_ns, err);
+	case 'e':
+		return take_event(&wanted->sampling, argument, err);
+	default:
+		wanted->sampler = NULL;
+		return strcmp(argument, "auto") == 0 || (wanted->sampler = tk_sampler_named(argument, err));
+	}
+}
+
+static bool take_java(void *context, int id, __attribute__((unused)) const char *argument,
+                      __attribute__((unused)) struct tk_error *err)
+{
+	struct tk_java_launch *java = context;
+
+	java->inlining = id == JAVA_INLINING ? TK_INLINING_EVERYWHERE : TK_INLINING_NEVER;
+	return true;
+}
+
+struct tk_option_group tk_sampling_options(struct tk_record_options *wanted)
+{
+	return (struct tk_option_group){ options, tk_sampling_take, wanted };
+}
+
+struct tk_option_group tk_sampling_java_options(struct tk_java_launch *java)
+{
+	return (struct tk_option_group){ java_options, take_java, java };
+}
+
+bool tk_sampling_settle(struct tk_record_options *wanted, bool wants_time, struct tk_error *err)
+{
+	struct tk_sampling *sampling = &wanted->sampling;
+
+	if (sampling->frequency_hz && sampling->period)
+		return tk_fail(err, 0, "give either -F or -c");
+	if ((wanted->mode != TK_MODE_CPU || wants_time) && sampling->counter.name &&
+	    !tk_counter_is_time(&sampling->counter))
+		return tk_fail(err, 0, "--mode and --weight time are about time, not %s",
+		               sampling->counter.name);
+	return sampling->counter.name || tk_counter_find(&sampling->counter, "cpu-clock", err);
+}

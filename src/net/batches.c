@@ -1,0 +1,203 @@
+#include "net/batches.h"
+
+#include "base/clock.h"
+#include "format/pprof.h"
+#include "profile/labels.h"
+#include "profile/states.h"
+#include "unwind/unwind.h"
+
+#define SLICE_NS (10 * TK_SECOND)
+/* A wait from elsewhere could claim to last for centuries. */
+#define MOST_SLICES_OF_A_WAIT 10000
+#define STAGGER_NS 10000
+
+void tk_shipment_clear(struct tk_shipment *shipment)
+{
+	tk_flat_clear(&shipment->flat);
+	tk_table_clear(&shipment->series);
+}
+
+static bool label_programs(struct tk_profile *profile, const char *const *labels,
+                           struct tk_error *err)
+{
+	uint32_t key = tk_profile_string(profile, TK_LABEL_SERVICE);
+	uint32_t unknown = tk_profile_string(profile, "unknown_service");
+
+	for (size_t id = 0; id < profile->programs.len; id++) {
+		struct tk_program *program = &profile->programs.at[id];
+
+		if (!tk_profile_add_labels(profile, &program->labels, labels, err))
+			return false;
+		uint32_t container = tk_profile_find_label(profile, program->labels, TK_LABEL_CONTAINER);
+		if (!tk_profile_find_label(profile, program->labels, TK_LABEL_SERVICE))
+			program->labels = tk_profile_intern(profile, labels, program->labels, key,
+			                                    container ?: program->name ?: unknown);
+	}
+	return true;
+}
+
+/* Or a minute's sleep would be drawn as a spike in its first slice. */
+static void cut_waits(struct tk_profile *profile)
+{
+	for (size_t i = 1; i < profile->samples.len && !profile->failed; i++) {
+		struct tk_sample *sample = &profile->samples.at[i];
+		uint64_t room_ns = SLICE_NS - sample->time_ns % SLICE_NS;
+		struct tk_sample rest = *sample;
+
+		if (tk_sample_span_ns(sample) <= room_ns || sample->ticks < 2 ||
+		    sample->weight / SLICE_NS > MOST_SLICES_OF_A_WAIT)
+			continue;
+		uint64_t period_ns = rest.weight / rest.ticks ?: 1;
+		sample->ticks = TK_MIN((room_ns + period_ns - 1) / period_ns, rest.ticks);
+		if (!(rest.ticks -= sample->ticks))
+			continue;
+		sample->weight = sample->ticks * period_ns;
+		rest.time_ns += sample->weight;
+		rest.weight -= sample->weight;
+		profile->failed |= !tk_vec_push(&profile->samples, rest);
+	}
+}
+
+static void label_states(struct tk_profile *profile)
+{
+	uint32_t key = tk_profile_string(profile, TK_PPROF_STATE);
+
+	for (size_t i = 1; i < profile->samples.len; i++) {
+		struct tk_sample *sample = &profile->samples.at[i];
+		const char *state = tk_state_names[TK_MIN(sample->state, TK_STATE_BLOCKED)];
+
+		sample->labels =
+			tk_profile_relabel(profile, sample->labels, key, tk_profile_string(profile, state));
+	}
+}
+
+static bool cut_stacks(struct tk_flat *flat, size_t most_depth, uint32_t root_frame)
+{
+	tk_auto_free uint32_t *depths = calloc(flat->steps.len, sizeof(*depths));
+	tk_auto_free uint32_t *cuts = calloc(flat->steps.len, sizeof(*cuts));
+	tk_auto_free uint32_t *frames = calloc(most_depth, sizeof(*frames));
+
+	if (!depths || !cuts || !frames)
+		return false;
+	for (size_t id = 1; id < flat->steps.len; id++)
+		depths[id] = depths[flat->steps.at[id].caller] + 1;
+	frames[0] = root_frame;
+	for (size_t i = 0; i < flat->samples.len; i++) {
+		uint32_t step = flat->samples.at[i].step;
+
+		if (depths[step] > most_depth && !cuts[step]) {
+			for (uint32_t n = (uint32_t)most_depth, at = step; --n; at = flat->steps.at[at].caller)
+				frames[n] = flat->steps.at[at].frame;
+			for (size_t n = 0; n < most_depth; n++) {
+				cuts[step] =
+					tk_table_intern(&flat->steps, (&(struct tk_step){ cuts[step], frames[n] }));
+				if (!cuts[step])
+					return false;
+			}
+		}
+		flat->samples.at[i].step = cuts[step] ?: step;
+	}
+	return true;
+}
+
+static bool put_in_order(struct tk_shipment *shipment)
+{
+	struct tk_flat *flat = &shipment->flat;
+	const struct tk_profile *profile = flat->lens.profile;
+
+	for (size_t i = 0; i < flat->samples.len; i++)
+		flat->samples.at[i].key = flat->samples.at[i].sample->time_ns;
+	if (!tk_vec_sort_by_key(&flat->samples))
+		return false;
+	for (size_t i = 0; i < flat->samples.len; i++) {
+		const struct tk_sample *sample = flat->samples.at[i].sample;
+		uint32_t program = profile->threads.at[sample->thread].program;
+		struct tk_series_key key = { (uint32_t)(sample->time_ns / SLICE_NS) + 1,
+			                         profile->programs.at[program].labels, sample->labels };
+
+		if (!(flat->samples.at[i].key = tk_table_intern(&shipment->series, &key)))
+			return false;
+	}
+	return tk_vec_sort_by_key(&flat->samples);
+}
+
+bool tk_shipment_build(struct tk_shipment *shipment, struct tk_profile *profile,
+                       const char *const *labels, size_t most_depth, struct tk_error *err)
+{
+	uint32_t cut =
+		tk_profile_label_location(profile, tk_stop_label(TK_STOP_TOO_DEEP), TK_KIND_INCOMPLETE, 0);
+
+	shipment->duration_ns = tk_profile_fact_number(profile, TK_FACT_DURATION);
+	shipment->start_unix_ns = tk_profile_fact_number(profile, TK_FACT_START_UNIX)
+	                              ?: tk_clock_ns(CLOCK_REALTIME) - shipment->duration_ns;
+	tk_profile_name_the_rest(profile);
+	if (!label_programs(profile, labels, err))
+		return false;
+	if (tk_profile_mode(profile) != TK_MODE_CPU) {
+		cut_waits(profile);
+		label_states(profile);
+	}
+	if (profile->failed)
+		return tk_fail_memory(err);
+	if (!tk_flat_build(&shipment->flat, profile, &(struct tk_view){ 0 }, err))
+		return false;
+	return ((!most_depth ||
+	         cut_stacks(&shipment->flat, most_depth, profile->locations.at[cut].frame)) &&
+	        put_in_order(shipment)) ||
+	       tk_fail_memory(err);
+}
+
+static const struct tk_series_key *key_at(const struct tk_shipment *shipment, size_t index)
+{
+	return &shipment->series.at[shipment->flat.samples.at[index].key];
+}
+
+size_t tk_shipment_batch_end(const struct tk_shipment *shipment, size_t first, size_t most)
+{
+	size_t end = first;
+
+	while (end < shipment->flat.samples.len && end - first < most &&
+	       key_at(shipment, end)->slice == key_at(shipment, first)->slice)
+		end++;
+	return end;
+}
+
+/* Pyroscope takes profiles with the same labels and millisecond for copies of one. So the later
+ * parts of a series that was split start later, also where samples have no times. */
+struct tk_series tk_shipment_series(const struct tk_shipment *shipment, size_t first, size_t end)
+{
+	const struct tk_flat_sample *samples = shipment->flat.samples.at;
+	const struct tk_series_key *key = key_at(shipment, first);
+	struct tk_series series = { first, first, key->program_labels, key->sample_labels };
+	size_t earlier = first - tk_vec_rank(&shipment->flat.samples, samples[first].key - 1);
+	uint64_t start_ns = samples[first].sample->time_ns / SLICE_NS * SLICE_NS;
+	uint64_t end_ns = TK_MIN(start_ns + SLICE_NS, shipment->duration_ns);
+
+	while (series.end < end && samples[series.end].key == samples[first].key)
+		series.end++;
+	end_ns = TK_MAX(end_ns, samples[series.end - 1].sample->time_ns + 1);
+	if (earlier)
+		start_ns = TK_MAX(samples[first].sample->time_ns, start_ns + TK_MS + earlier * STAGGER_NS);
+	series.start_unix_ns = shipment->start_unix_ns + start_ns;
+	series.duration_ns = end_ns - TK_MIN(end_ns, start_ns);
+	return series;
+}
+
+void tk_series_id(const struct tk_shipment *shipment, const struct tk_series *series, uint8_t *id)
+{
+	const struct tk_profile *profile = shipment->flat.lens.profile;
+	const struct tk_sample *sample = shipment->flat.samples.at[series->first].sample;
+	const char *host = tk_profile_text(
+		profile, tk_profile_find_label(profile, series->program_labels, TK_LABEL_HOST));
+	uint64_t seeds[] = { series->start_unix_ns, series->first, series->end,
+		                 profile->threads.at[sample->thread].tid,
+		                 tk_hash_bytes(host, strlen(host)) };
+	uint64_t halves[2] = { tk_hash_bytes(seeds, sizeof(seeds)) };
+
+	seeds[1] = ~seeds[1];
+	halves[1] = tk_hash_bytes(seeds, sizeof(seeds));
+	memcpy(id, halves, sizeof(halves));
+	/* RFC 9562: version 8, for ids that are made in one's own way. */
+	id[6] = (id[6] & 0x0f) | 0x80;
+	id[8] = (id[8] & 0x3f) | 0x80;
+}

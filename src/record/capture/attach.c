@@ -1,0 +1,230 @@
+#include "record/capture/attach.h"
+
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "process/permissions.h"
+
+#define REVIEW_INTERVAL_NS (50 * TK_MS)
+#define MAX_ROUNDS 16
+#define MOST_IDS_TO_TRY 1000
+#define MAX_WARNINGS 3
+
+void tk_census_clear(struct tk_census *census)
+{
+	tk_close(&census->last_id_fd);
+	tk_map_clear(&census->refused);
+}
+
+/* The events are dated back to before the process was followed, so that real ones overrule them. */
+static bool read_mappings(struct tk_drain *drain, pid_t pid, uint64_t time_ns, struct tk_error *err)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer maps = { 0 };
+	struct tk_region region;
+
+	if (!tk_proc_read_maps(pid, &maps) && errno == EACCES) {
+		tk_explain_trace_refusal(err, tk_circumstances_of(pid));
+		return false;
+	}
+	if (!*tk_buffer_string(&maps))
+		return true;
+	tk_events_add(&drain->pending, tk_event_new(TK_EVENT_FOUND, pid, pid, time_ns, 0));
+	for (char *text = (char *)maps.data; tk_proc_next_region(&text, &region);)
+		tk_events_add(&drain->pending, tk_event_new_map(pid, pid, time_ns, &region));
+	return true;
+}
+
+static bool follow_new_threads(struct tk_drain *drain, pid_t pid, uint64_t *time_ns, bool *found,
+                               struct tk_error *err)
+{
+	tk_auto(tk_vec_clear) tk_pids tids = { 0 };
+
+	/* Those that a followed thread created are followed already, and their forks tell us which. */
+	tk_proc_threads(pid, &tids);
+	*time_ns = tk_now_ns();
+	tk_drain_pass_on(drain, *time_ns);
+	*found = false;
+	for (size_t i = 0; i < tids.len; i++) {
+		char name[TK_THREAD_NAME_SIZE];
+		pid_t tid = tids.at[i];
+
+		if (tk_drain_follows(drain, tid))
+			continue;
+		if (!drain->sampler->ops->follow(drain->sampler, pid, tid, err)) {
+			if (err->code == ESRCH)
+				continue;
+			return false;
+		}
+		*found = true;
+		tk_drain_note_thread(drain, pid, tid);
+		tk_proc_thread_name(tid, name);
+		tk_events_add(&drain->pending, tk_event_new_named(TK_EVENT_NAME, pid, tid, *time_ns, name));
+	}
+	return true;
+}
+
+static bool adopt(struct tk_drain *drain, pid_t pid, struct tk_error *err)
+{
+	uint64_t time_ns;
+	bool found;
+
+	if (!follow_new_threads(drain, pid, &time_ns, &found, err) ||
+	    !read_mappings(drain, pid, time_ns, err))
+		return false;
+	for (int round = 0; found && round < MAX_ROUNDS; round++) {
+		if (!follow_new_threads(drain, pid, &time_ns, &found, err))
+			return false;
+	}
+	return true;
+}
+
+static uint64_t birth_of(pid_t pid)
+{
+	struct tk_stat stat = { 0 };
+
+	tk_read_process_stat(pid, &stat);
+	return stat.start_boot_ns + 1;
+}
+
+/* False, with err filled, only the first time that a process is refused. */
+static bool try_to_adopt(struct tk_census *census, pid_t pid, struct tk_error *err)
+{
+	uint64_t refused = tk_map_get(&census->refused, (uint64_t)pid);
+
+	if ((refused && refused == birth_of(pid)) || adopt(census->drain, pid, err))
+		return true;
+	tk_map_put(&census->refused, (uint64_t)pid, birth_of(pid));
+	if (++census->refusals <= MAX_WARNINGS) {
+		struct tk_error warning = *err;
+		char name[TK_THREAD_NAME_SIZE];
+
+		tk_proc_thread_name(pid, name);
+		tk_error_wrap(&warning,
+		              census->refusals < MAX_WARNINGS ? "left %s alone"
+		                                              : "left %s alone, and perhaps others",
+		              name);
+		tk_events_add(&census->drain->pending, tk_event_new_warning(warning.message));
+	}
+	return false;
+}
+
+/* The last id that our PID namespace has handed out, or 0 where /proc is an imitation. */
+static pid_t read_last_id(const struct tk_census *census)
+{
+	char text[128];
+	const char *last =
+		tk_reread(census->last_id_fd, text, sizeof(text)) ? strrchr(text, ' ') : NULL;
+
+	return last ? (pid_t)strtol(last, NULL, 10) : 0;
+}
+
+bool tk_census_begin(struct tk_census *census, struct tk_error *err)
+{
+	struct tk_drain *drain = census->drain;
+	const struct tk_scope *scope = drain->scope;
+	tk_auto(tk_vec_clear) tk_pids members = { 0 };
+	bool ok = true;
+
+	census->last_id_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+	census->id_before = census->last_id = read_last_id(census);
+	if (scope->kind == TK_SCOPE_LAUNCH) {
+		drain->awaiting_exec = scope->pids.at[0];
+		tk_drain_note_thread(drain, drain->awaiting_exec, drain->awaiting_exec);
+		return drain->sampler->ops->follow(drain->sampler, scope->pids.at[0], scope->pids.at[0],
+		                                   err);
+	}
+	for (size_t i = 0; i < scope->pids.len; i++) {
+		if (!adopt(drain, scope->pids.at[i], err))
+			return false;
+	}
+	tk_scope_list(scope, &members);
+	for (size_t i = 0; i < members.len; i++) {
+		if (!tk_drain_follows(drain, members.at[i]))
+			ok &= try_to_adopt(census, members.at[i], ok ? err : &(struct tk_error){ 0 });
+	}
+	return ok || drain->threads.len;
+}
+
+/* The orphans of a launched command come to us. */
+static bool belongs(const struct tk_drain *drain, const struct tk_proc_status *status)
+{
+	if (status->pid == getpid() || drain->scope->kind == TK_SCOPE_SELF)
+		return status->pid == getpid() && drain->scope->kind == TK_SCOPE_SELF;
+	return drain->scope->kind == TK_SCOPE_ALL || tk_drain_follows(drain, status->pid) ||
+	       tk_drain_follows(drain, status->parent) ||
+	       tk_pids_has(&drain->scope->pids, status->pid) ||
+	       (drain->scope->kind == TK_SCOPE_LAUNCH && status->parent == getpid());
+}
+
+/* Listing all of a process's threads for each new one would take quadratic time. */
+static void follow_new_id(struct tk_census *census, pid_t tid)
+{
+	struct tk_drain *drain = census->drain;
+	struct tk_proc_status status;
+	struct tk_error err;
+
+	if (tk_drain_follows(drain, tid) || !tk_proc_status(tid, &status) || !belongs(drain, &status))
+		return;
+	if (tk_sampler_hears_events(drain->sampler) || !tk_drain_follows(drain, status.pid))
+		try_to_adopt(census, status.pid, &err);
+	else
+		tk_drain_note_thread(drain, status.pid, tid);
+}
+
+/* False if there are too many to try one by one. An id is handed out a moment before it shows in
+ * /proc, so each gets two looks. */
+static bool follow_new_ids(struct tk_census *census)
+{
+	pid_t first = census->id_before + 1;
+	pid_t last = read_last_id(census);
+
+	census->id_before = census->last_id;
+	census->last_id = last;
+	if (!last || last < first - 1 || last - first > MOST_IDS_TO_TRY)
+		return false;
+	for (pid_t id = first; id <= last; id++)
+		follow_new_id(census, id);
+	return true;
+}
+
+static void follow_members(struct tk_census *census, bool with_new_threads)
+{
+	tk_auto(tk_vec_clear) tk_pids members = { 0 };
+	struct tk_error err;
+
+	tk_scope_list(census->drain->scope, &members);
+	for (size_t i = 0; i < members.len; i++) {
+		if (with_new_threads || !tk_drain_follows(census->drain, members.at[i]))
+			try_to_adopt(census, members.at[i], &err);
+	}
+}
+
+static void follow_strays(struct tk_census *census)
+{
+	tk_auto(tk_vec_clear) tk_pids strays = census->drain->strays;
+	struct tk_error err;
+
+	census->drain->strays = (tk_pids){ 0 };
+	for (size_t i = 0; i < strays.len; i++) {
+		if (!tk_proc_has_exited(strays.at[i]))
+			try_to_adopt(census, strays.at[i], &err);
+	}
+}
+
+void tk_census_review(struct tk_census *census)
+{
+	const struct tk_drain *drain = census->drain;
+	bool must_poll = !tk_sampler_hears_events(drain->sampler);
+	bool is_due = tk_now_ns() >= census->next_review_ns;
+
+	if (must_poll || (is_due && drain->scope->kind == TK_SCOPE_ALL))
+		census->has_lost_count |= !follow_new_ids(census);
+	if (!is_due)
+		return;
+	/* Processes are moved into a cgroup from outside, as by `docker exec`. */
+	if (census->has_lost_count || drain->scope->kind == TK_SCOPE_CGROUP)
+		follow_members(census, census->has_lost_count && must_poll);
+	census->has_lost_count = false;
+	follow_strays(census);
+	census->next_review_ns = tk_now_ns() + REVIEW_INTERVAL_NS;
+}

@@ -1,0 +1,27 @@
+/* Sees to it that every thread in the scope is followed: those that are there at the start, and
+ * those that the sampler does not come to by itself. One thread at a time. */
+#pragma once
+
+#include "record/capture/reorder.h"
+
+/* Starts as { drain, -1 }. */
+struct tk_census {
+	struct tk_drain *drain;
+	int last_id_fd;
+	/* The ids that had been handed out at the last two looks. */
+	pid_t last_id;
+	pid_t id_before;
+	bool has_lost_count;
+	struct tk_map refused; /* from a pid to when its process began, plus 1 */
+	size_t refusals;
+	uint64_t next_review_ns;
+};
+
+void tk_census_clear(struct tk_census *census);
+
+/* Fails if a process that was asked for by name cannot be followed, or none at all can. Others that
+ * cannot be get a warning. */
+bool tk_census_begin(struct tk_census *census, struct tk_error *err);
+
+/* Follows newcomers. It is cheap when there are none. */
+void tk_census_review(struct tk_census *census);

@@ -1,0 +1,55 @@
+/* The first stage: chooses a sampler, runs it for as long as was asked, and keeps the ticks of
+ * whatever is polled. All calls but the last must come from one thread, since ptrace
+ * belongs to a thread. */
+#pragma once
+
+#include "record/capture/attach.h"
+#include "record/live_profile.h"
+#include "record/options.h"
+#include "source/poll/parked.h"
+#include "source/poll/waits.h"
+
+struct tk_losses {
+	uint64_t samples;
+	uint64_t side_events;
+	uint64_t throttled;
+};
+
+/* Zeroed but for the first members and the drain's modules and queue, it is ready. */
+struct tk_capture {
+	const struct tk_record_options *options;
+	struct tk_ledger *ledger; /* the newest */
+
+	struct tk_sampling sampling; /* with the rate that was settled on */
+	struct tk_drain drain;
+	struct tk_census census;
+	struct tk_roster roster;
+	struct tk_waits waits;
+	struct tk_parking parking;
+	struct tk_container_names containers;
+	uint64_t start_ns; /* after the delay */
+	bool is_sampling;
+	uint64_t roll_interval_ns; /* 0 for one recording; to be set before the start */
+	uint64_t next_roll_ns;
+	_Atomic uint64_t oldest_number; /* of the ledgers that remain; for any thread to set */
+	/* As they stood when the ledger began. */
+	uint64_t cpu_time_before_ns;
+	struct tk_losses losses_before;
+	uint64_t tick;
+	uint64_t next_review_ns;
+};
+
+/* Opens a sampler, follows the scope, and notes both in the profile. */
+bool tk_capture_open(struct tk_capture *capture, struct tk_error *err);
+
+/* Sets start_ns, and begins to sample unless there is a delay. */
+void tk_capture_start(struct tk_capture *capture);
+
+/* Returns when the duration is over or stop_fd is readable, with all events passed on. */
+void tk_capture_run(struct tk_capture *capture, int stop_fd);
+
+/* Lets go of the target. It can wait on the kernel. */
+void tk_capture_close(struct tk_capture *capture);
+
+/* For after the later stages have ended. */
+void tk_capture_clear(struct tk_capture *capture);

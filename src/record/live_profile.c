@@ -1,0 +1,106 @@
+#include "record/live_profile.h"
+
+#include "base/clock.h"
+#include "profile/labels.h"
+
+struct tk_ledger *tk_ledger_new(void)
+{
+	tk_auto_free struct tk_ledger *ledger = calloc(1, sizeof(*ledger));
+
+	if (!ledger || !(ledger->profile = tk_profile_new()))
+		return NULL;
+	pthread_mutex_init(&ledger->lock, NULL);
+	return tk_move(ledger);
+}
+
+void tk_ledger_free(struct tk_ledger *ledger)
+{
+	if (!ledger)
+		return;
+	pthread_mutex_destroy(&ledger->lock);
+	tk_vec_clear(&ledger->modules);
+	tk_profile_free(ledger->profile);
+	free(ledger);
+}
+
+static void copy_description(struct tk_profile *into, const struct tk_profile *from)
+{
+	static const char *const texts[] = { TK_FACT_VERSION, TK_FACT_TARGET, TK_FACT_SAMPLER,
+		                                 TK_FACT_SAMPLER_REASON };
+	static const char *const numbers[] = { TK_FACT_MODE,   TK_FACT_ALL_PROCESSES, TK_FACT_FREQUENCY,
+		                                   TK_FACT_PERIOD, TK_FACT_USER_ONLY,     TK_FACT_PARTIAL };
+	const struct tk_metric *metric = tk_profile_metric(from);
+	uint32_t name = tk_profile_string(into, tk_profile_text(from, metric->name));
+
+	tk_profile_intern(into, metrics, .name = name,
+	                  .unit = tk_profile_string(into, tk_profile_text(from, metric->unit)));
+	for (size_t i = 0; i < TK_COUNT(texts); i++)
+		tk_profile_set_text(into, texts[i], tk_profile_fact_text(from, texts[i]));
+	for (size_t i = 0; i < TK_COUNT(numbers); i++)
+		tk_profile_set_number(into, numbers[i], tk_profile_fact_number(from, numbers[i]));
+}
+
+struct tk_ledger *tk_ledger_continue(struct tk_ledger *ledger, uint64_t start_ns)
+{
+	struct tk_ledger *next = tk_ledger_new();
+
+	if (!next)
+		return NULL;
+	copy_description(next->profile, tk_ledger_lock(ledger));
+	next->labels = tk_profile_copy_labels(next->profile, ledger->profile, ledger->labels);
+	tk_ledger_unlock(ledger);
+	next->kernel_base_mem_addr = ledger->kernel_base_mem_addr;
+	next->services = ledger->services;
+	next->number = ledger->number + 1;
+	next->start_ns = start_ns;
+	tk_profile_set_number(next->profile, TK_FACT_START_MONOTONIC, start_ns);
+	/* It is read afresh, since the clock can be set. */
+	tk_profile_set_number(next->profile, TK_FACT_START_UNIX,
+	                      tk_clock_ns(CLOCK_REALTIME) - (tk_now_ns() - start_ns));
+	if (next->profile->failed) {
+		tk_ledger_free(next);
+		return NULL;
+	}
+	ledger->next = next;
+	return next;
+}
+
+uint32_t tk_ledger_add_binary(struct tk_ledger *ledger, struct tk_module *module, const char *path,
+                              struct tk_binary binary)
+{
+	struct tk_profile *profile = ledger->profile;
+	uint32_t id = (uint32_t)profile->binaries.len;
+
+	binary.path = tk_profile_string(profile, path);
+	binary.build_id =
+		tk_profile_string(profile, module && module->elf ? module->elf->build_id : "");
+	if (!tk_vec_resize(&ledger->modules, id + 1))
+		return tk_profile_checked(profile, 0);
+	ledger->modules.at[id] = module;
+	return tk_profile_checked(profile, tk_vec_push(&profile->binaries, binary) ? id : 0);
+}
+
+static uint32_t with_label(struct tk_profile *profile, uint32_t labels, const char *key,
+                           const char *value)
+{
+	if (!value || !*value || tk_profile_find_label(profile, labels, key))
+		return labels;
+	uint32_t key_id = tk_profile_string(profile, key);
+	return tk_profile_intern(profile, labels, labels, key_id, tk_profile_string(profile, value));
+}
+
+uint32_t tk_ledger_program_labels(struct tk_ledger *ledger, const char *container, const char *unit,
+                                  const char *name)
+{
+	struct tk_profile *profile = ledger->profile;
+	char better[TK_CONTAINER_ID_SIZE];
+
+	if (!ledger->services)
+		return with_label(profile, ledger->labels, TK_LABEL_CONTAINER, container);
+	tk_services_name(ledger->services, container, better, sizeof(better));
+	uint32_t labels = with_label(profile, ledger->labels, TK_LABEL_CONTAINER, better);
+	return with_label(profile, labels, TK_LABEL_SERVICE,
+	                  *better         ? better
+	                  : unit && *unit ? unit
+	                                  : name);
+}

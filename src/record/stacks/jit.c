@@ -1,0 +1,331 @@
+#include "record/stacks/jit.h"
+
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "process/procfs.h"
+#include "process/remote.h"
+#include "process/root.h"
+#include "process/thread.h"
+#include "runtime/jit/register.h"
+
+#define CHUNK_SIZE TK_MIB
+#define LARGEST_RECORD (64 * TK_MIB)
+#define LOOK_INTERVAL_NS (100 * TK_MS)
+#define SETTLE_INTERVAL_NS TK_SECOND
+#define MOST_SPOTS 200000
+#define LARGEST_TRAMPOLINE 32
+#define EDGE_REACH 4
+
+struct source {
+	size_t (*parse)(struct tk_jit_register *names, struct tk_reader bytes, uint64_t since_ns);
+	int fd;
+	uint64_t file_off; /* UINT64_MAX once it cannot be understood */
+	struct tk_buffer rest;
+	ino_t inode;
+};
+
+/* An address, for as long as one piece of code is known to be there. */
+struct spot {
+	uint64_t mem_addr;
+	uint64_t first_ns;
+	uint64_t last_ns;
+	uint32_t entry;
+	uint32_t location;
+};
+
+struct tk_jit {
+	struct tk_ledger *ledger;
+	struct tk_remote remote;
+	struct tk_root root;
+	struct tk_opener recorded_files; /* zeroed if the process is live */
+	char map_path[64];
+	uint64_t born_unix_ns;
+	struct source map;
+	struct source dump;
+	struct tk_jit_register names;
+	uint64_t read_ns;
+	uint64_t looked_ns;
+	uint64_t settled_ns;
+	size_t settled_count; /* of entries */
+	TK_VEC(struct spot) spots;
+	struct tk_map newest_spots;             /* by address, to an index plus 1 */
+	struct tk_map binaries;                 /* by the register's string for their file */
+	uint8_t trampoline[LARGEST_TRAMPOLINE]; /* the last that was read */
+	size_t trampoline_size;
+};
+
+struct tk_jit *tk_jit_new(struct tk_ledger *ledger, pid_t pid)
+{
+	struct tk_jit *jit = calloc(1, sizeof(*jit));
+	tk_auto_close int fd = tk_thread_open(pid, pid, "stat");
+	struct tk_stat stat = { 0 };
+
+	if (!jit)
+		return NULL;
+	*jit = (struct tk_jit){ ledger,
+		                    tk_remote_of(pid),
+		                    { -1, -1 },
+		                    .map = { tk_jit_read_perf_map, -1 },
+		                    .dump = { tk_jit_read_jitdump, -1 } };
+	if (tk_read_stat(fd, &stat))
+		tk_root_open(&jit->root, tk_proc_live_thread(pid));
+	jit->born_unix_ns =
+		tk_clock_ns(CLOCK_REALTIME) - tk_clock_ns(CLOCK_BOOTTIME) + stat.start_boot_ns;
+	snprintf(jit->map_path, sizeof(jit->map_path), "/tmp/perf-%d.map", tk_proc_inner_id(pid));
+	return jit;
+}
+
+/* A file from another user, or from an earlier process with this id, would give wrong names. */
+static void open_source(struct tk_jit *jit, struct source *source, const char *path)
+{
+	struct tk_opener opener = tk_root_opener(&jit->root);
+	tk_auto_close int fd = jit->root.fd < 0 ? -1 : opener.open(opener.context, path);
+	struct stat file;
+
+	if (fd < 0 || fstat(fd, &file) != 0 || (file.st_uid && file.st_uid != jit->root.uid) ||
+	    tk_timespec_ns(file.st_mtim) + LOOK_INTERVAL_NS < jit->born_unix_ns)
+		return;
+	/* jcmd and perf-map-agent write the whole file afresh each time. */
+	if (source->fd >= 0 && file.st_ino == source->inode &&
+	    ((uint64_t)file.st_size >= source->file_off || source->file_off == UINT64_MAX))
+		return;
+	tk_close(&source->fd);
+	source->fd = tk_move_fd(&fd);
+	source->inode = file.st_ino;
+	source->file_off = source->rest.len = 0;
+}
+
+static void read_source(struct tk_jit *jit, struct source *source)
+{
+	struct tk_buffer *rest = &source->rest;
+	struct stat file;
+
+	while (source->fd >= 0 && fstat(source->fd, &file) == 0 &&
+	       source->file_off < (uint64_t)file.st_size) {
+		size_t kept = rest->len;
+		size_t wanted = TK_MIN((uint64_t)file.st_size - source->file_off, CHUNK_SIZE);
+		uint8_t *room = tk_buffer_extend(rest, wanted);
+		ssize_t got = room ? pread(source->fd, room, wanted, (off_t)source->file_off) : 0;
+
+		rest->len = kept + (size_t)TK_MAX(got, 0);
+		if (got <= 0)
+			return;
+		size_t used = source->parse(&jit->names, tk_buffer_reader(rest), jit->read_ns);
+		if (used == SIZE_MAX || rest->len - used > LARGEST_RECORD) {
+			source->file_off = UINT64_MAX;
+			return;
+		}
+		source->file_off += (size_t)got;
+		memmove(rest->data, rest->data + used, rest->len -= used);
+	}
+}
+
+static void read_recorded(struct tk_jit *jit, struct source *source, const char *path)
+{
+	source->fd = jit->recorded_files.open(jit->recorded_files.context, path);
+	jit->read_ns = 0;
+	read_source(jit, source);
+	jit->read_ns = UINT64_MAX;
+	tk_close(&source->fd);
+}
+
+/* Its id may be another process's by now, so no memory is read. */
+struct tk_jit *tk_jit_new_recorded(struct tk_ledger *ledger, pid_t pid, struct tk_opener files)
+{
+	struct tk_jit *jit = malloc(sizeof(*jit));
+
+	if (!jit)
+		return NULL;
+	*jit = (struct tk_jit){ ledger,
+		                    tk_remote_of(0),
+		                    { -1, -1 },
+		                    files,
+		                    .map = { tk_jit_read_perf_map, -1 },
+		                    .dump = { tk_jit_read_jitdump, -1 } };
+	snprintf(jit->map_path, sizeof(jit->map_path), "/tmp/perf-%d.map", pid);
+	read_recorded(jit, &jit->map, jit->map_path);
+	return jit;
+}
+
+void tk_jit_add_dump(struct tk_jit *jit, const char *path)
+{
+	if (jit->recorded_files.open)
+		read_recorded(jit, &jit->dump, path);
+	else if (jit->dump.fd < 0)
+		open_source(jit, &jit->dump, path);
+}
+
+static uint32_t binary_of(struct tk_jit *jit, uint32_t file)
+{
+	struct tk_profile *profile = jit->ledger->profile;
+	uint32_t binary = (uint32_t)tk_map_get(&jit->binaries, file);
+
+	if (binary || !file)
+		return binary;
+	binary = tk_ledger_add_binary(jit->ledger, NULL, tk_strings_get(&jit->names.strings, file),
+	                              (struct tk_binary){ .kind = TK_KIND_JIT });
+	if (binary)
+		tk_map_put(&jit->binaries, file, binary);
+	return tk_profile_checked(profile, binary);
+}
+
+static uint32_t frame_of(struct tk_jit *jit, const struct spot *spot)
+{
+	struct tk_profile *profile = jit->ledger->profile;
+
+	if (!spot->entry) {
+		uint32_t location =
+			tk_profile_label_location(profile, "[jit]", TK_KIND_JIT, TK_FUNCTION_UNNAMED);
+
+		return profile->locations.at[location].frame;
+	}
+	const struct tk_jit_entry *entry = &jit->names.entries.at[spot->entry - 1];
+	uint32_t name = tk_profile_string(profile, tk_strings_get(&jit->names.strings, entry->name));
+	uint32_t binary = binary_of(jit, entry->file);
+	uint32_t function =
+		tk_profile_intern(profile, functions, .name = name, .binary = binary, .kind = TK_KIND_JIT);
+	return tk_profile_intern(
+		profile, frames, .function = function, .file = profile->binaries.at[binary].path,
+		.line = tk_jit_register_line(&jit->names, spot->entry, spot->mem_addr));
+}
+
+/* A spot whose code turns out to have changed between its samples loses its name. */
+static void settle(struct tk_jit *jit)
+{
+	const struct tk_jit_register *names = &jit->names;
+
+	if (jit->settled_count == names->entries.len)
+		return;
+	jit->settled_count = names->entries.len;
+	struct tk_profile *profile = tk_ledger_lock(jit->ledger);
+	for (size_t i = 0; i < jit->spots.len; i++) {
+		struct spot *spot = &jit->spots.at[i];
+		uint32_t entry = tk_jit_register_find(names, spot->mem_addr, spot->first_ns);
+		uint32_t last = tk_jit_register_find(names, spot->mem_addr, spot->last_ns);
+
+		if (entry != last &&
+		    (!entry || !last ||
+		     names->entries.at[entry - 1].name != names->entries.at[last - 1].name)) {
+			entry = 0;
+			if (tk_map_get(&jit->newest_spots, spot->mem_addr) == i + 1)
+				tk_map_remove(&jit->newest_spots, spot->mem_addr);
+		}
+		if (entry == spot->entry)
+			continue;
+		spot->entry = entry;
+		uint32_t frame = frame_of(jit, spot);
+		tk_profile_append(profile, namings, .location = spot->location, .frame = frame);
+	}
+	tk_ledger_unlock(jit->ledger);
+}
+
+static void catch_up(struct tk_jit *jit, uint64_t time_ns)
+{
+	if (time_ns <= jit->read_ns)
+		return;
+	uint64_t now_ns = tk_now_ns();
+	if (time_ns >= jit->looked_ns + LOOK_INTERVAL_NS) {
+		open_source(jit, &jit->map, jit->map_path);
+		jit->looked_ns = now_ns;
+	}
+	/* A process that writes both has all that the map has in the other, and with times. */
+	read_source(jit, jit->dump.fd >= 0 ? &jit->dump : &jit->map);
+	jit->read_ns = now_ns;
+	if (time_ns >= jit->settled_ns + SETTLE_INTERVAL_NS) {
+		settle(jit);
+		jit->settled_ns = now_ns;
+	}
+}
+
+void tk_jit_turn(struct tk_jit *jit, struct tk_ledger *ledger)
+{
+	if (jit->ledger == ledger)
+		return;
+	if (jit->spots.len)
+		catch_up(jit, UINT64_MAX);
+	tk_vec_clear(&jit->spots);
+	tk_map_clear(&jit->newest_spots);
+	tk_map_clear(&jit->binaries);
+	jit->ledger = ledger;
+}
+
+void tk_jit_free(struct tk_jit *jit)
+{
+	if (!jit)
+		return;
+	catch_up(jit, UINT64_MAX);
+	tk_close(&jit->map.fd);
+	tk_close(&jit->dump.fd);
+	tk_buffer_clear(&jit->map.rest);
+	tk_buffer_clear(&jit->dump.rest);
+	tk_root_close(&jit->root);
+	tk_jit_register_clear(&jit->names);
+	tk_vec_clear(&jit->spots);
+	tk_map_clear(&jit->newest_spots);
+	tk_map_clear(&jit->binaries);
+	free(jit);
+}
+
+static bool leave_edge(struct tk_jit *jit, struct tk_walk *walk, const struct tk_cursor *frame,
+                       struct tk_cursor *caller)
+{
+	uint8_t bytes[2 * EDGE_REACH];
+	struct tk_code code = { .elf_addr = frame->regs.pc - EDGE_REACH,
+		                    .window = { bytes, sizeof(bytes) } };
+	struct tk_rule rule;
+
+	/* Code can begin where its mapping does. */
+	for (size_t skipped = 0; skipped <= EDGE_REACH; skipped++) {
+		if (tk_remote_read(&jit->remote, code.elf_addr + skipped, bytes + skipped,
+		                   sizeof(bytes) - skipped))
+			break;
+	}
+	return walk->arch->edge_rule(&code, frame->regs.pc, &rule) &&
+	       !tk_walk_try(walk, &rule, frame, caller);
+}
+
+bool tk_jit_leave(struct tk_jit *jit, struct tk_walk *walk, const struct tk_cursor *frame,
+                  struct tk_cursor *caller, uint64_t time_ns)
+{
+	uint8_t bytes[LARGEST_TRAMPOLINE];
+	struct tk_rule rule;
+
+	catch_up(jit, time_ns);
+	uint32_t id = tk_jit_register_find(&jit->names, frame->regs.pc - frame->is_return, time_ns);
+	const struct tk_jit_entry *entry = id ? &jit->names.entries.at[id - 1] : NULL;
+	if (!entry || entry->size > sizeof(bytes))
+		return !frame->is_return && leave_edge(jit, walk, frame, caller);
+	/* CPython's are all alike, which serves once the process has exited. */
+	if (tk_remote_read(&jit->remote, entry->mem_addr, bytes, entry->size))
+		memcpy(jit->trampoline, bytes, jit->trampoline_size = entry->size);
+	struct tk_code code = { .elf_addr = entry->mem_addr,
+		                    .window = { jit->trampoline, entry->size } };
+	return entry->size == jit->trampoline_size &&
+	       walk->arch->epilogue_rule(&code, frame->regs.pc, frame->is_return, &rule) &&
+	       !tk_walk_try(walk, &rule, frame, caller);
+}
+
+uint32_t tk_jit_locate(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns)
+{
+	struct tk_profile *profile = jit->ledger->profile;
+	uint64_t newest = tk_map_get(&jit->newest_spots, mem_addr);
+	struct spot spot = { mem_addr, time_ns, time_ns,
+		                 tk_jit_register_find(&jit->names, mem_addr, time_ns) };
+
+	if (newest &&
+	    (!jit->spots.at[newest - 1].entry || jit->spots.at[newest - 1].entry == spot.entry)) {
+		jit->spots.at[newest - 1].last_ns = time_ns;
+		return jit->spots.at[newest - 1].location;
+	}
+	uint32_t frame = frame_of(jit, &spot);
+	if (jit->spots.len >= MOST_SPOTS)
+		return tk_profile_intern(profile, locations, .frame = frame);
+	spot.location = (uint32_t)profile->locations.len;
+	tk_profile_append(profile, locations, .elf_addr = mem_addr, .frame = frame);
+	if (profile->failed)
+		return 0;
+	if (tk_vec_push(&jit->spots, spot))
+		tk_map_put(&jit->newest_spots, mem_addr, jit->spots.len);
+	return spot.location;
+}

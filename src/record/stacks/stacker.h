@@ -1,0 +1,35 @@
+/* The second stage: unwinds each sample and adds it to the profile, as addresses that are named
+ * later. The stack's bytes go no further. One thread at a time. */
+#pragma once
+
+#include "record/stacks/locator.h"
+#include "record/stacks/tasks.h"
+#include "unwind/unwind.h"
+
+struct tk_stacker {
+	struct tk_ledger *ledger;
+	uint64_t start_ns;
+	uint32_t metric;
+	enum tk_mode mode;
+	uint64_t period_ns;
+	const tk_pids *only_threads;     /* whose samples are kept; NULL or empty for all */
+	const tk_mem_addrs *only_owners; /* likewise, of a runtime's threads */
+	struct tk_opener jit_files;      /* set if the processes are long gone */
+	struct tk_tasks tasks;
+	struct tk_unwinder unwinder;
+	struct tk_merged merged;
+	struct tk_map lore;
+	struct tk_locator locator;
+	struct tk_map labels; /* of a runtime's threads, by their addresses */
+};
+
+/* For one that is zeroed but for the members up to `tasks`, and what a memo gave. False when memory
+ * runs out. */
+bool tk_stacker_init(struct tk_stacker *stacker);
+void tk_stacker_clear(struct tk_stacker *stacker);
+
+/* Events must come in time order. */
+void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event);
+
+/* Takes the names that have come late, from perf maps and jitdump files. */
+void tk_stacker_finish(struct tk_stacker *stacker);

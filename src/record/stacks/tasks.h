@@ -1,0 +1,73 @@
+/* The target's processes and threads, as side events in time order describe them. One thread at a
+ * time. */
+#pragma once
+
+#include "base/map.h"
+#include "event/event.h"
+#include "process/space.h"
+#include "record/stacks/jit.h"
+
+struct tk_process {
+	pid_t pid;
+	uint64_t start_ns; /* of its current program */
+	uint32_t execs;
+	char name[TK_THREAD_NAME_SIZE];
+	struct tk_space space;
+	uint32_t program_row;  /* in the profile; 0 until it is sampled */
+	const char *container; /* borrowed; may be NULL */
+	const char *unit;      /* likewise */
+	/* The runtime that its last sample had, and that runtime's state. */
+	struct tk_resident resident;
+	void *runtime_state;
+	struct tk_jit *jit; /* NULL until generated code is met */
+	size_t thread_count;
+	size_t live_count;
+};
+
+/* A location of a stack, and the id of the stack that ends there. */
+struct tk_path_step {
+	uint32_t location;
+	uint32_t stack;
+};
+
+/* Where a thread was seen. */
+struct tk_scene {
+	uint32_t stack;
+	uint32_t labels;
+};
+
+struct tk_task {
+	pid_t tid;
+	struct tk_process *process;
+	uint32_t execs; /* the process's, when this thread was last known to live */
+	uint64_t exit_ns;
+	char name[TK_THREAD_NAME_SIZE];
+	uint32_t runtime_name;   /* a string of the profile's, which overrules the name; or 0 */
+	uint32_t thread_row;     /* in the profile; 0 until it is sampled under this name */
+	uint64_t owner_mem_addr; /* the runtime's thread that it was last seen to carry, or 0 */
+	uint32_t labels;
+	/* A wait is told when it has ended, and the labels may have changed by then. */
+	struct tk_scene sleep;
+	struct tk_scene latest;
+	bool sleeps_as_before; /* its last two sleeps had the same stack */
+	/* Time that it waited for a CPU before it was first seen. */
+	uint32_t early_ticks;
+	uint64_t early_weight;
+	TK_VEC(struct tk_path_step) last_stack; /* root first */
+};
+
+/* Zeroed, it is empty. */
+struct tk_tasks {
+	struct tk_map processes;
+	struct tk_map threads;
+	uint64_t next_sweep_ns;
+};
+
+/* Closes its runtime's state, if it has one. */
+void tk_process_forget_runtime(struct tk_process *process);
+
+void tk_tasks_clear(struct tk_tasks *tasks);
+
+/* Applies the event, and returns its thread: made up if it is unknown, or NULL when memory runs
+ * out. Valid until the next call. The ledger must not be locked, here or in a clear. */
+struct tk_task *tk_tasks_apply(struct tk_tasks *tasks, const struct tk_event *event);

@@ -1,0 +1,83 @@
+#include "runtime/ruby/follower.h"
+
+#include "base/util.h"
+#include "process/own_memory.h"
+#include "runtime/ruby/recipe_walk.h"
+
+/* A call costs more than the bytes that it copies, and environments that escaped together lie
+ * together. No block crosses a page. */
+#define BLOCK_SIZE 2048
+#define BLOCKS 32
+
+struct blocks {
+	const struct tk_remote *remote;
+	struct tk_span own;         /* the VM's stack, if it is the calling thread's */
+	uint64_t mem_addrs[BLOCKS]; /* for one copy only; 0 for none */
+	uint8_t bytes[BLOCKS][BLOCK_SIZE];
+};
+
+struct tk_follower {
+	struct tk_recipe_walk walk;
+	struct blocks blocks;
+	struct tk_vm_thread thread;
+	struct tk_vm_frame frames[TK_MAX_CHUNKS * TK_CHUNK_FRAMES];
+};
+
+TK_WALK_INLINE bool tk_walk_fetch(const struct tk_recipe_walk *walk, void *bytes, __u32 len,
+                                  __u64 mem_addr)
+{
+	struct blocks *blocks = walk->source;
+	uint64_t offset = mem_addr % BLOCK_SIZE;
+	uint64_t start = mem_addr - offset;
+	size_t i = mem_addr / BLOCK_SIZE % BLOCKS;
+
+	if (mem_addr - blocks->own.mem_addr < blocks->own.len &&
+	    len <= blocks->own.len - (mem_addr - blocks->own.mem_addr)) {
+		tk_own_stack_read(mem_addr, bytes, len);
+		return true;
+	}
+	if (!start || offset + len > BLOCK_SIZE)
+		return tk_remote_read(blocks->remote, mem_addr, bytes, len);
+	if (blocks->mem_addrs[i] != start)
+		blocks->mem_addrs[i] =
+			tk_remote_read(blocks->remote, start, blocks->bytes[i], BLOCK_SIZE) ? start : 0;
+	memcpy(bytes, blocks->bytes[i] + offset, len);
+	return blocks->mem_addrs[i];
+}
+
+const size_t tk_follower_size = sizeof(struct tk_follower);
+
+uint64_t tk_follower_context(const struct tk_remote *remote, const struct tk_recipe *recipe,
+                             uint64_t dtv_mem_addr)
+{
+	uint64_t block_mem_addr = tk_remote_word(remote, dtv_mem_addr + recipe->dtv_offset);
+
+	return tk_remote_word(remote, block_mem_addr + recipe->tls_offset);
+}
+
+struct tk_vm_thread *tk_follower_copy(struct tk_follower *follower, const struct tk_remote *remote,
+                                      const struct tk_recipe *recipe, uint64_t context_mem_addr,
+                                      uint64_t own_sp)
+{
+	struct tk_recipe_walk *walk = &follower->walk;
+	struct tk_vm_thread *thread = &follower->thread;
+
+	*thread = (struct tk_vm_thread){ 0 };
+	memset(follower->blocks.mem_addrs, 0, sizeof(follower->blocks.mem_addrs));
+	follower->blocks.remote = remote;
+	follower->blocks.own.len = 0;
+	walk->source = &follower->blocks;
+	tk_walk_thread(walk, recipe, context_mem_addr, thread);
+	/* Under M:N, a context that this thread has left can be in use elsewhere, or freed. */
+	if (own_sp && tk_vm_stack_has(thread->stack_start_mem_addr, thread->stack_size, own_sp))
+		follower->blocks.own =
+			(struct tk_span){ thread->values_mem_addr, .len = thread->values_size };
+	for (uint64_t i = 0; i < thread->frame_count; i++) {
+		if (i % TK_CHUNK_FRAMES == 0)
+			tk_walk_load_chunk(walk, thread->frames_mem_addr + i * recipe->frame_size,
+			                   TK_MIN(thread->frame_count - i, TK_CHUNK_FRAMES), recipe->frame_size,
+			                   thread->values_mem_addr);
+		tk_walk_frame(walk, i % TK_CHUNK_FRAMES, recipe->frame_size, &follower->frames[i]);
+	}
+	return thread;
+}

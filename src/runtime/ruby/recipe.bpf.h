@@ -1,0 +1,145 @@
+/* The part of the BPF program that follows capture recipes. */
+#pragma once
+
+#include <stddef.h>
+
+#include "runtime/ruby/recipe_walk.h"
+
+/* By pid. A tick may use only a map whose memory is all there beforehand, so this one is small. */
+struct recipe_map {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, TK_BPF_USUAL_RECIPES);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct tk_recipe));
+} recipes SEC(".maps");
+
+/* When that is full, the sampler puts a large one here. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__array(values, struct recipe_map);
+} more_recipes SEC(".maps");
+
+struct workbench {
+	struct tk_recipe_walk walk;
+	struct tk_bpf_page page;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct workbench));
+} workbenches SEC(".maps");
+
+TK_WALK_INLINE bool tk_walk_fetch(const struct tk_recipe_walk *walk, void *bytes, __u32 len,
+                                  __u64 mem_addr)
+{
+	return !bpf_probe_read_user(bytes, len, (void *)mem_addr);
+}
+
+static __always_inline struct workbench *get_workbench(void)
+{
+	__u32 key = 0;
+
+	return bpf_map_lookup_elem(&workbenches, &key);
+}
+
+static __always_inline void *get_more_recipes(void)
+{
+	__u32 key = 0;
+
+	return bpf_map_lookup_elem(&more_recipes, &key);
+}
+
+static __always_inline struct tk_recipe *find_recipe(__u32 pid)
+{
+	struct tk_recipe *recipe = bpf_map_lookup_elem(&recipes, &pid);
+	void *more = recipe ? NULL : get_more_recipes();
+
+	return more ? bpf_map_lookup_elem(more, &pid) : recipe;
+}
+
+/* A forked process has its parent's runtime. */
+static __always_inline void inherit_recipe(__u32 parent, __u32 child)
+{
+	struct tk_recipe *recipe = find_recipe(parent);
+
+	if (!recipe || !bpf_map_update_elem(&recipes, &child, recipe, BPF_ANY))
+		return;
+	void *more = get_more_recipes();
+	if (more)
+		bpf_map_update_elem(more, &child, recipe, BPF_ANY);
+}
+
+__noinline int copy_frame(__u64 index, __u64 frame_size)
+{
+	struct workbench *bench = get_workbench();
+
+	if (bench)
+		tk_walk_frame(&bench->walk, index, frame_size,
+		              (struct tk_vm_frame *)bench->page.bytes + index % TK_CHUNK_FRAMES);
+	return 0;
+}
+
+/* Nonzero if the ring is full. */
+__noinline int copy_chunk(__u64 frames_mem_addr, __u64 count, __u64 frame_size,
+                          __u64 values_mem_addr)
+{
+	struct workbench *bench = get_workbench();
+
+	if (!bench)
+		return 1;
+	tk_walk_load_chunk(&bench->walk, frames_mem_addr, count, frame_size, values_mem_addr);
+	for (__u64 i = 0; i < TK_CHUNK_FRAMES; i++) {
+		__u64 end = count;
+
+		/* Or the verifier would follow each count to the end. */
+		TK_WALK_OPAQUE(end);
+		if (i >= end)
+			break;
+		copy_frame(i, frame_size);
+	}
+	__u64 len = count * sizeof(struct tk_vm_frame) - 1;
+	TK_WALK_OPAQUE(len);
+	len = len % TK_BPF_PAGE_SIZE + 1;
+	bench->page.type = TK_BPF_FRAMES;
+	bench->page.cpu = bpf_get_smp_processor_id();
+	bench->page.len = len;
+	return bpf_ringbuf_output(&ring, &bench->page, sizeof(bench->page) - TK_BPF_PAGE_SIZE + len,
+	                          BPF_RB_NO_WAKEUP) != 0;
+}
+
+/* Returns the count of chunks, or -1 if the ring is full. */
+__noinline int copy_frames(__u64 frames_mem_addr, __u64 count, __u64 frame_size,
+                           __u64 values_mem_addr)
+{
+	int chunks = 0;
+
+	for (; chunks < TK_MAX_CHUNKS && count; chunks++) {
+		/* The lesser of the count and a chunk, without a branch for the verifier to follow. */
+		__u64 excess = count - TK_CHUNK_FRAMES;
+		__u64 is_short = (__u64)((__s64)excess >> 63);
+
+		TK_WALK_OPAQUE(is_short);
+		__u64 part = TK_CHUNK_FRAMES + (excess & is_short);
+		if (copy_chunk(frames_mem_addr, part, frame_size, values_mem_addr))
+			return -1;
+		frames_mem_addr += part * frame_size;
+		count -= part;
+	}
+	return chunks;
+}
+
+/* Fills the thread, which stays zeroed without a recipe, and returns the size of its frames. */
+__noinline int find_vm_thread(__u32 pid, __u64 thread_pointer, struct tk_vm_thread *thread)
+{
+	struct tk_recipe *recipe = find_recipe(pid);
+
+	if (!recipe || !thread)
+		return 0;
+	__u64 dtv_mem_addr = read_user_word(thread_pointer + TK_DTV_TLS_OFFSET);
+	tk_walk_thread(NULL, recipe, tk_walk_context(NULL, recipe, dtv_mem_addr), thread);
+	return (int)recipe->frame_size;
+}

@@ -1,0 +1,301 @@
+/* The `bpf` sampler: an event on each CPU runs capture.bpf.c. Events on threads would start a fresh
+ * period for each new thread, and so miss the short ones. */
+#include "source/sampler.h"
+
+#if TK_HAVE_BPF
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "event/bpf_abi.h"
+#include "process/permissions.h"
+#include "runtime/vms.h"
+#include "source/bpf/ring.h"
+#include "source/kernel/rates.h"
+#include "source/kernel/side_events.h"
+
+extern const char tk_embedded_capture_bpf[];
+extern const size_t tk_embedded_capture_bpf_size;
+
+#define MOST_SLOW_HZ 25
+/* Less than the page tables, kernel stack and own pages of a Ruby that has forked. */
+#define SMALLEST_PROCESS (128 * TK_KIB)
+
+struct bpf_sampler {
+	struct tk_sampler base;
+	struct tk_side_events side;
+	struct bpf_object *object;
+	struct bpf_link *fork_hook;
+	struct tk_bpf_shared *shared;
+	struct tk_bpf_ring ring;
+	struct tk_rates rates;
+	tk_fds ticks[TK_MOST_RATES];
+	int epoll_fd;
+	int more_recipes_fd; /* -1 until the usual map is full */
+};
+
+static struct bpf_sampler *from_base(struct tk_sampler *sampler)
+{
+	return (struct bpf_sampler *)sampler;
+}
+
+static void close_bpf(struct tk_sampler *sampler)
+{
+	struct bpf_sampler *bpf = from_base(sampler);
+
+	for (size_t i = 0; i < TK_MOST_RATES; i++)
+		tk_fds_close(&bpf->ticks[i]);
+	tk_perf_group_close(&bpf->side.group);
+	tk_bpf_ring_close(&bpf->ring);
+	if (bpf->shared)
+		munmap(bpf->shared, sizeof(*bpf->shared));
+	bpf_link__destroy(bpf->fork_hook);
+	bpf_object__close(bpf->object);
+	tk_close(&bpf->epoll_fd);
+	tk_close(&bpf->more_recipes_fd);
+	free(bpf);
+}
+
+static bool check_rights(struct tk_error *err)
+{
+	/* No command has this number, so only a filter answers anything but EINVAL to root. */
+	bool is_refused =
+		syscall(SYS_bpf, INT32_MAX, NULL, 0) < 0 && (errno == EPERM || errno == ENOSYS);
+
+	if (!tk_check_bpf_rights(tk_circumstances_of(0), is_refused, err))
+		return false;
+	if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
+		return tk_fail(err, 0, "this kernel does not describe its types (CONFIG_DEBUG_INFO_BTF)");
+	return true;
+}
+
+static bool open_on_each_cpu(tk_fds *ticks, const struct perf_event_attr *attr,
+                             struct tk_error *err)
+{
+	for (int cpu = 0; cpu < tk_cpu_count(); cpu++) {
+		tk_auto_close int fd = tk_perf_open(attr, -1, cpu, err);
+
+		if (fd < 0 && err->code == ENODEV)
+			continue; /* the CPU is offline */
+		if (fd < 0)
+			return false;
+		if (!tk_vec_push(ticks, fd))
+			return tk_fail_memory(err);
+		tk_move_fd(&fd);
+	}
+	return ticks->len;
+}
+
+static bool open_ticks(struct bpf_sampler *bpf, const struct tk_sampling *sampling,
+                       struct tk_error *err)
+{
+	struct perf_event_attr attr;
+
+	if (!tk_perf_sampling_attr(&attr, sampling, err))
+		return false;
+	bpf->base.user_only = attr.exclude_kernel;
+	bpf->rates = tk_rates_for(sampling, &attr);
+	for (size_t i = 0; i < bpf->rates.count; i++) {
+		attr.sample_period = bpf->rates.periods[i];
+		bpf->rates.events[i] = &bpf->ticks[i];
+		if (!open_on_each_cpu(&bpf->ticks[i], &attr, err))
+			return false;
+	}
+	return true;
+}
+
+static bool load(struct bpf_sampler *bpf, size_t ring_size, struct tk_error *err)
+{
+	if (!getenv("TAKIBI_BPF_LOG"))
+		libbpf_set_print(NULL);
+	bpf->object = bpf_object__open_mem(tk_embedded_capture_bpf, tk_embedded_capture_bpf_size, NULL);
+	if (bpf->object &&
+	    !bpf_map__set_max_entries(bpf_object__find_map_by_name(bpf->object, "ring"),
+	                              (uint32_t)ring_size) &&
+	    !bpf_object__load(bpf->object) &&
+	    (bpf->fork_hook =
+	         bpf_program__attach(bpf_object__find_program_by_name(bpf->object, "on_fork"))))
+		return true;
+	tk_error_set(err, errno, "the kernel refused the BPF program, which needs Linux 5.15");
+	tk_error_advise(err, "To see why, set TAKIBI_BPF_LOG=1.");
+	return false;
+}
+
+static bool share_memory(struct bpf_sampler *bpf, size_t ring_size, struct tk_error *err)
+{
+	int ring_fd = bpf_object__find_map_fd_by_name(bpf->object, "ring");
+	struct stat namespace;
+
+	if (stat("/proc/self/ns/pid", &namespace) != 0)
+		return tk_fail(err, errno, "cannot read /proc/self/ns/pid");
+	void *shared = mmap(NULL, sizeof(*bpf->shared), PROT_READ | PROT_WRITE, MAP_SHARED,
+	                    bpf_object__find_map_fd_by_name(bpf->object, "shared"), 0);
+	if (shared == MAP_FAILED)
+		return tk_fail(err, errno, "cannot map the BPF program's memory");
+	bpf->shared = shared;
+	bpf->shared->pid_namespace = namespace.st_ino;
+	bpf->shared->wake_at_bytes = ring_size / 8;
+	return tk_bpf_ring_open(&bpf->ring, ring_fd, ring_size, err) &&
+	       tk_epoll_add(bpf->epoll_fd, ring_fd, err);
+}
+
+static bool attach_to_ticks(struct bpf_sampler *bpf, struct tk_error *err)
+{
+	int program_fd = bpf_program__fd(bpf_object__find_program_by_name(bpf->object, "on_tick"));
+
+	for (size_t rate = 0; rate < bpf->rates.count; rate++) {
+		for (size_t i = 0; i < bpf->ticks[rate].len; i++) {
+			if (ioctl(bpf->ticks[rate].at[i], PERF_EVENT_IOC_SET_BPF, program_fd) != 0)
+				return tk_fail(err, errno, "cannot attach the BPF program");
+		}
+	}
+	return true;
+}
+
+/* All of it comes to be resident, which an agent would pay for all day. */
+static size_t ring_size_for(const struct tk_sampling *sampling)
+{
+	bool is_slow = !sampling->period && sampling->frequency_hz <= MOST_SLOW_HZ;
+
+	return (tk_cpu_count() <= 4 ? 16 : 32) * TK_MIB / (is_slow && tk_cpu_count() <= 16 ? 4 : 1);
+}
+
+static struct tk_sampler *open_bpf(const struct tk_sampling *sampling, struct tk_error *err)
+{
+	struct bpf_sampler *bpf = calloc(1, sizeof(*bpf));
+	size_t ring_size = ring_size_for(sampling);
+
+	if (!bpf) {
+		tk_fail_memory(err);
+		return NULL;
+	}
+	bpf->base.ops = &tk_sampler_bpf;
+	bpf->more_recipes_fd = -1;
+	bpf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (check_rights(err) && open_ticks(bpf, sampling, err) && load(bpf, ring_size, err) &&
+	    share_memory(bpf, ring_size, err) && attach_to_ticks(bpf, err) &&
+	    tk_side_events_open(&bpf->side, bpf->epoll_fd, err))
+		return &bpf->base;
+	close_bpf(&bpf->base);
+	return NULL;
+}
+
+/* The side events come first, since opening them checks that we may look at this process. */
+static bool follow(struct tk_sampler *sampler, pid_t pid, pid_t tid, struct tk_error *err)
+{
+	struct bpf_sampler *bpf = from_base(sampler);
+
+	if (!tk_perf_group_follow(&bpf->side.group, tid, err))
+		return false;
+	__atomic_fetch_or(&bpf->shared->followed[pid % TK_BPF_PID_LIMIT / 64], UINT64_C(1) << pid % 64,
+	                  __ATOMIC_RELAXED);
+	return true;
+}
+
+static void set_running(struct tk_sampler *sampler, bool running)
+{
+	tk_rates_set_running(&from_base(sampler)->rates, running);
+}
+
+static void wait_for_events(struct tk_sampler *sampler, int wake_fd, uint64_t timeout_ns)
+{
+	struct bpf_sampler *bpf = from_base(sampler);
+
+	tk_epoll_wait(bpf->epoll_fd, wake_fd, tk_rates_limit_wait(&bpf->rates, timeout_ns));
+}
+
+static void collect(struct tk_sampler *sampler, struct tk_events *events)
+{
+	struct bpf_sampler *bpf = from_base(sampler);
+
+	tk_rates_alternate(&bpf->rates);
+	sampler->lost_side_events += tk_side_events_collect(&bpf->side, events);
+	tk_bpf_ring_collect(&bpf->ring, events);
+	sampler->lost_samples = __atomic_load_n(&bpf->shared->lost_samples, __ATOMIC_RELAXED);
+}
+
+static uint64_t cpu_time_ns(struct tk_sampler *sampler)
+{
+	return tk_perf_group_running_ns(&from_base(sampler)->side.group);
+}
+
+static int kernel_name_program(struct tk_sampler *sampler)
+{
+	struct bpf_program *program =
+		bpf_object__find_program_by_name(from_base(sampler)->object, "name_address");
+
+	return fcntl(bpf_program__fd(program), F_DUPFD_CLOEXEC, 0);
+}
+
+/* It has room for as many processes as the machine has, and takes up to 0.1% of its memory. */
+static bool make_room_for_recipes(struct bpf_sampler *bpf)
+{
+	long most = TK_MIN(tk_read_setting("/proc/sys/kernel/pid_max", TK_BPF_PID_LIMIT),
+	                   sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / (long)SMALLEST_PROCESS);
+	uint32_t key = 0;
+
+	if (bpf->more_recipes_fd >= 0)
+		return true;
+	tk_auto_close int fd = bpf_map_create(BPF_MAP_TYPE_HASH, "more_recipes", sizeof(pid_t),
+	                                      sizeof(struct tk_recipe), (uint32_t)most, NULL);
+	if (fd < 0 || bpf_map_update_elem(bpf_object__find_map_fd_by_name(bpf->object, "more_recipes"),
+	                                  &key, &fd, BPF_ANY) != 0)
+		return false;
+	bpf->more_recipes_fd = tk_move_fd(&fd);
+	return true;
+}
+
+static void set_recipe(struct tk_sampler *sampler, pid_t pid, const struct tk_recipe *recipe)
+{
+	struct bpf_sampler *bpf = from_base(sampler);
+	int fd = bpf_object__find_map_fd_by_name(bpf->object, "recipes");
+
+	if (!recipe) {
+		bpf_map_delete_elem(fd, &pid);
+		if (bpf->more_recipes_fd >= 0)
+			bpf_map_delete_elem(bpf->more_recipes_fd, &pid);
+	} else if (bpf_map_update_elem(fd, &pid, recipe, BPF_ANY) != 0 &&
+	           (!make_room_for_recipes(bpf) ||
+	            bpf_map_update_elem(bpf->more_recipes_fd, &pid, recipe, BPF_ANY) != 0)) {
+		tk_events_add(&sampler->residents->warnings,
+		              tk_event_new_warning("no Ruby frames for some processes: the kernel had no "
+		                                   "memory left for following them"));
+	}
+}
+
+const struct tk_sampler_ops tk_sampler_bpf = {
+	.name = "bpf",
+	.default_frequency_hz = 999,
+	.follows_recipes = true,
+	.set_recipe = set_recipe,
+	.open = open_bpf,
+	.close = close_bpf,
+	.follow = follow,
+	.set_running = set_running,
+	.wait = wait_for_events,
+	.collect = collect,
+	.cpu_time_ns = cpu_time_ns,
+	.kernel_name_program = kernel_name_program,
+};
+
+#else
+
+static struct tk_sampler *open_bpf(const struct tk_sampling *sampling, struct tk_error *err)
+{
+	(void)sampling;
+	tk_error_set(err, 0, "this takibi was built without it");
+	tk_error_advise(err, "Build again with clang and libbpf 1.0 or later.");
+	return NULL;
+}
+
+const struct tk_sampler_ops tk_sampler_bpf = { .name = "bpf",
+	                                           .default_frequency_hz = 999,
+	                                           .open = open_bpf };
+
+#endif

@@ -1,0 +1,317 @@
+/* Runs in the kernel at each tick of each CPU. It drops the tick unless a followed process is
+ * running, and otherwise copies registers, stack and a runtime's frames into the ring. */
+#include <linux/bpf.h>
+#include <linux/bpf_perf_event.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "event/bpf_abi.h"
+#include "source/stack_top.h"
+
+#define KERNEL_STRUCT __attribute__((preserve_access_index))
+
+#define MAX_PAGES 256
+#define MAX_PAGES_WITHOUT_TOP (TK_MOST_BYTES_WITHOUT_TOP / TK_BPF_PAGE_SIZE)
+#define MAX_PID_LEVELS 32
+
+#define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
+
+static __always_inline __u64 read_user_word(__u64 mem_addr)
+{
+	__u64 word;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)mem_addr); /* which zeroes it on failure */
+	return word;
+}
+
+#include "source/arch/x86_64.bpf.h"
+
+struct ns_common {
+	unsigned int inum;
+} KERNEL_STRUCT;
+
+struct pid_namespace {
+	struct ns_common ns;
+} KERNEL_STRUCT;
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+} KERNEL_STRUCT;
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+} KERNEL_STRUCT;
+
+struct mm_struct {
+	unsigned long start_stack;
+} KERNEL_STRUCT;
+
+struct task_struct {
+	unsigned int flags;
+	unsigned int in_execve : 1;
+	struct mm_struct *mm;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	unsigned long sas_ss_sp;
+	unsigned long sas_ss_size;
+	struct thread_struct thread;
+} KERNEL_STRUCT;
+
+const char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct tk_bpf_shared));
+} shared SEC(".maps");
+
+#include "runtime/ruby/recipe.bpf.h"
+
+static __always_inline struct tk_bpf_shared *get_shared(void)
+{
+	__u32 key = 0;
+
+	return bpf_map_lookup_elem(&shared, &key);
+}
+
+/* The task's id as takibi sees it, or 0. A global function is verified once, not at each call. */
+__noinline __u32 visible_id(__u64 task_address, __u64 namespace)
+{
+	struct pid *pid = BPF_CORE_READ((struct task_struct *)task_address, thread_pid);
+	unsigned int levels = BPF_CORE_READ(pid, level);
+	void *number = __builtin_preserve_access_index(&pid->numbers[0]);
+
+	for (unsigned int level = 0; level <= levels && level <= MAX_PID_LEVELS; level++) {
+		if (BPF_CORE_READ((struct upid *)number, ns, ns.inum) == namespace)
+			return BPF_CORE_READ((struct upid *)number, nr);
+		number += bpf_core_type_size(struct upid);
+	}
+	return 0;
+}
+
+static __always_inline __u64 *word_of(struct tk_bpf_shared *state, __u32 pid)
+{
+	return &state->followed[pid % TK_BPF_PID_LIMIT / 64];
+}
+
+static __always_inline __u64 bit_of(__u32 pid)
+{
+	return 1ULL << pid % 64;
+}
+
+/* The current process's id if it is followed, or 0. */
+static __always_inline __u32 followed_pid(struct tk_bpf_shared *state)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 pid = visible_id((__u64)BPF_CORE_READ(task, group_leader), state->pid_namespace);
+
+	return *word_of(state, pid) & bit_of(pid) ? pid : 0;
+}
+
+/* Each new task takes on its parent's bit, which also wipes out that of an id's last owner. */
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args *context)
+{
+	struct tk_bpf_shared *state = get_shared();
+
+	if (!state)
+		return 0;
+	struct task_struct *task = (void *)context->args[1];
+	__u32 child = visible_id((__u64)task, state->pid_namespace);
+	__u32 parent = child ? followed_pid(state) : 0;
+
+	if (parent)
+		__sync_fetch_and_or(word_of(state, child), bit_of(child));
+	else
+		__sync_fetch_and_and(word_of(state, child), ~bit_of(child));
+	if (parent && BPF_CORE_READ(task, group_leader) == task)
+		inherit_recipe(parent, child);
+	return 0;
+}
+
+enum copied {
+	ABSENT = 0,
+	COPIED = 1,
+	RING_FULL = 2,
+};
+
+/* Copies from mem_addr to the end of its page, or to `top` if that comes first. */
+__noinline int copy_page(__u64 mem_addr, __u64 top)
+{
+	__u64 len = TK_BPF_PAGE_SIZE - mem_addr % TK_BPF_PAGE_SIZE;
+	__u8 probe;
+
+	if (bpf_probe_read_user(&probe, 1, (void *)mem_addr))
+		return ABSENT;
+	struct tk_bpf_page *page = bpf_ringbuf_reserve(&ring, sizeof(*page), 0);
+	if (!page)
+		return RING_FULL;
+	if (top - mem_addr < len)
+		len = top - mem_addr;
+	/* Older verifiers cannot tell that this changes nothing. */
+	asm volatile("" : "+r"(len));
+	len = ((len - 1) & (TK_BPF_PAGE_SIZE - 1)) + 1;
+	page->type = TK_BPF_PAGE;
+	page->cpu = bpf_get_smp_processor_id();
+	page->mem_addr = mem_addr;
+	page->len = bpf_probe_read_user(page->bytes, len, (void *)mem_addr) ? 0 : len;
+	bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
+	return COPIED;
+}
+
+/* copy_stack() returns a count of pages, and these bits. */
+#define WAS_CUT (1 << 16)
+#define WAS_LOST (1 << 17)
+#define PAGE_COUNT(result) ((result)&0xffff)
+
+/* With a top it skips the pages that were never touched. Without, it stops at the first of them. */
+__noinline int copy_stack(__u64 sp, __u64 top)
+{
+	__u64 end = top ?: ~0ULL;
+	__u64 limit = top ? MAX_PAGES : MAX_PAGES_WITHOUT_TOP;
+	int count = 0;
+
+	for (__u64 i = 0; i < limit; i++) {
+		int copied = copy_page(sp, end);
+
+		/* With a branch here, verifiers before Linux 6.5 would follow each count apart. */
+		count += copied & COPIED;
+		TK_WALK_OPAQUE(count);
+		if (copied == RING_FULL)
+			return count | WAS_LOST;
+		sp = (sp | (TK_BPF_PAGE_SIZE - 1)) + 1;
+		if (sp >= end || (copied == ABSENT && !top && i > 0))
+			return count;
+	}
+	return count | WAS_CUT;
+}
+
+/* Where the stack that sp points into ends, or 0. */
+static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp, bool is_main_thread)
+{
+	__u64 thread_pointer = THREAD_POINTER(task);
+	__u64 first_stack = task->mm->start_stack;
+	__u64 goroutine = thread_pointer ? read_user_word(thread_pointer + TK_GOROUTINE_TLS_OFFSET) : 0;
+	__u64 bounds[2];
+
+	/* A goroutine's struct begins with the bounds of its stack. */
+	if (goroutine >= TK_BPF_PAGE_SIZE && goroutine % 8 == 0 &&
+	    !bpf_probe_read_user(bounds, sizeof(bounds), (void *)goroutine) && bounds[0] <= sp &&
+	    sp < bounds[1] && bounds[1] - bounds[0] <= TK_LARGEST_GOROUTINE_STACK &&
+	    bounds[0] >= TK_BPF_PAGE_SIZE)
+		return bounds[1];
+	return tk_usual_stack_top(sp, is_main_thread ? 0 : thread_pointer, first_stack);
+}
+
+static __always_inline int copy_user_stack(struct task_struct *task, __u64 sp, bool is_main_thread,
+                                           const struct tk_vm_thread *vm_thread)
+{
+	__u64 alternate = task->sas_ss_sp;
+	__u64 alternate_size = task->sas_ss_size;
+	int result = 0;
+
+	if (sp - alternate < alternate_size) {
+		result = copy_stack(sp, alternate + alternate_size);
+		sp = interrupted_sp(alternate + alternate_size);
+		if (!sp || result & (WAS_CUT | WAS_LOST))
+			return result;
+	}
+	struct tk_stack_plan plan =
+		tk_vm_plan_stack(vm_thread, sp, stack_top(task, sp, is_main_thread));
+	result += copy_stack(sp, plan.top);
+	if (plan.again && !(result & (WAS_CUT | WAS_LOST)))
+		result += copy_stack(plan.again, plan.end);
+	return result;
+}
+
+static __always_inline __u32 frames_in(long size)
+{
+	return size > 0 ? (__u32)size / sizeof(__u64) : 0;
+}
+
+static __always_inline bool has_user_stack(struct task_struct *task)
+{
+	return task->mm && !(task->flags & (PF_EXITING | PF_IO_WORKER)) &&
+	       !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+}
+
+/* False if the ring filled up on the way. */
+static __always_inline bool add_user_part(void *context, struct tk_bpf_sample *sample)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!has_user_stack(task) ||
+	    bpf_probe_read_kernel(sample->regs, sizeof(sample->regs), (void *)bpf_task_pt_regs(task)))
+		return true;
+	sample->fp_chain_len = frames_in(
+		bpf_get_stack(context, sample->fp_chain, sizeof(sample->fp_chain), BPF_F_USER_STACK));
+	struct tk_vm_thread thread = { 0 };
+	__u32 frame_size = find_vm_thread(sample->pid, THREAD_POINTER(task), &thread);
+	int chunks =
+		copy_frames(thread.frames_mem_addr, thread.frame_count, frame_size, thread.values_mem_addr);
+	if (chunks < 0)
+		return false;
+	int result = copy_user_stack(task, sample->regs[SP_INDEX], sample->pid == sample->tid, &thread);
+	sample->vm_thread = thread;
+	sample->page_count = chunks + PAGE_COUNT(result);
+	sample->flags = TK_BPF_HAS_USER_STACK | (result & WAS_CUT ? TK_BPF_STACK_IS_CUT : 0);
+	return !(result & WAS_LOST);
+}
+
+SEC("perf_event")
+int on_tick(struct bpf_perf_event_data *context)
+{
+	struct tk_bpf_shared *state = get_shared();
+	__u32 pid = state ? followed_pid(state) : 0;
+
+	if (!pid)
+		return 0;
+	/* Reserved first and submitted last, it holds the reader back until all its pages are in. */
+	struct tk_bpf_sample *sample = bpf_ringbuf_reserve(&ring, sizeof(*sample), 0);
+	if (!sample) {
+		__sync_fetch_and_add(&state->lost_samples, 1);
+		return 0;
+	}
+	sample->type = TK_BPF_SAMPLE;
+	sample->cpu = bpf_get_smp_processor_id();
+	sample->pid = pid;
+	sample->tid = visible_id(bpf_get_current_task(), state->pid_namespace);
+	sample->time_ns = bpf_ktime_get_ns();
+	sample->period = context->sample_period;
+	sample->flags = sample->page_count = sample->fp_chain_len = 0;
+	sample->vm_thread.vm_mem_addr = 0;
+	sample->kernel_len =
+		frames_in(bpf_get_stack(context, sample->kernel, sizeof(sample->kernel), 0));
+	if (!add_user_part(context, sample)) {
+		__sync_fetch_and_add(&state->lost_samples, 1);
+		bpf_ringbuf_discard(sample, BPF_RB_FORCE_WAKEUP);
+		return 0;
+	}
+	bool is_filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= state->wake_at_bytes;
+	bpf_ringbuf_submit(sample, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	return 0;
+}
+
+/* Not a hook: takibi runs it to have the kernel name one of its own addresses. */
+SEC("syscall")
+int name_address(struct tk_bpf_name_query *query)
+{
+	static const char format[] = "%ps";
+	__u64 mem_addr = query->mem_addr;
+	char name[sizeof(query->name)] __attribute__((aligned(8))) = "";
+
+	bpf_snprintf(name, sizeof(name), format, &mem_addr, sizeof(mem_addr));
+	__builtin_memcpy(query->name, name, sizeof(name));
+	return 0;
+}

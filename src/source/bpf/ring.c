@@ -1,0 +1,117 @@
+/* The protocol is that of the kernel's Documentation/bpf/ringbuf.rst. libbpf's reader would map the
+ * ring twice over, which doubles our resident size. */
+#include "source/bpf/ring.h"
+
+#include <linux/bpf.h>
+#include <stddef.h>
+#include <sys/mman.h>
+
+#include "event/bpf_abi.h"
+#include "source/arch/registers.h"
+
+#define MAX_CPUS 65536
+
+/* The kernel repeats the ring after its end, so a record that wraps can be read in one piece. */
+static size_t mapped_size(const struct tk_bpf_ring *ring)
+{
+	return (size_t)getpagesize() + ring->size + 2 * (size_t)getpagesize();
+}
+
+bool tk_bpf_ring_open(struct tk_bpf_ring *ring, int map_fd, size_t size, struct tk_error *err)
+{
+	size_t page_size = (size_t)getpagesize();
+	void *mapped = mmap(NULL, page_size, PROT_READ | PROT_WRITE, MAP_SHARED, map_fd, 0);
+
+	ring->size = size;
+	if (mapped != MAP_FAILED) {
+		ring->consumer_position = mapped;
+		mapped = mmap(NULL, mapped_size(ring), PROT_READ, MAP_SHARED, map_fd, (off_t)page_size);
+	}
+	if (mapped == MAP_FAILED)
+		return tk_fail(err, errno, "cannot map a ring for samples");
+	ring->producer_position = mapped;
+	return true;
+}
+
+void tk_bpf_ring_close(struct tk_bpf_ring *ring)
+{
+	if (ring->consumer_position)
+		munmap(ring->consumer_position, (size_t)getpagesize());
+	if (ring->producer_position)
+		munmap((void *)ring->producer_position, mapped_size(ring));
+	for (size_t cpu = 0; cpu < ring->by_cpu.len; cpu++)
+		free(ring->by_cpu.at[cpu].builder.event);
+	tk_vec_clear(&ring->by_cpu);
+}
+
+static void begin_sample(struct tk_bpf_assembly *assembly, const struct tk_bpf_sample *sample)
+{
+	struct tk_sample_room room = {
+		.kernel_frames = TK_MIN(sample->kernel_len, TK_BPF_MAX_FRAMES),
+		.fp_frames = TK_MIN(sample->fp_chain_len, TK_BPF_MAX_FRAMES),
+		.spans = sample->page_count,
+		.managed_bytes = sample->vm_thread.vm_mem_addr
+		                     ? sizeof(sample->vm_thread) +
+		                           sample->vm_thread.frame_count * sizeof(struct tk_vm_frame)
+		                     : 0,
+		.stack_bytes = (size_t)sample->page_count * TK_BPF_PAGE_SIZE,
+	};
+
+	free(assembly->builder.event);
+	assembly->pages_left = sample->page_count;
+	if (!tk_sample_begin(&assembly->builder, &room, sample->kernel, sample->fp_chain))
+		return;
+	tk_sample_add_managed(&assembly->builder, &sample->vm_thread, sizeof(sample->vm_thread));
+	struct tk_event *event = assembly->builder.event;
+	struct tk_snapshot *snapshot = &event->sample.snapshot;
+	event->pid = (pid_t)sample->pid;
+	event->tid = (pid_t)(sample->tid ?: sample->pid);
+	event->time_ns = sample->time_ns;
+	event->sample.weight = sample->period;
+	snapshot->stack_is_cut = sample->flags & TK_BPF_STACK_IS_CUT;
+	if (sample->flags & TK_BPF_HAS_USER_STACK)
+		snapshot->is_32_bit =
+			!tk_read_pt_regs(tk_reader_of(sample->regs, sizeof(sample->regs)), &snapshot->regs);
+}
+
+/* These records come from our own program, aligned, so they are used in place. */
+static void take(struct tk_bpf_ring *ring, const void *record, struct tk_events *events)
+{
+	const struct tk_bpf_page *page = record;
+
+	if (page->cpu >= MAX_CPUS ||
+	    (page->cpu >= ring->by_cpu.len && !tk_vec_resize(&ring->by_cpu, page->cpu + 1)))
+		return;
+	struct tk_bpf_assembly *assembly = &ring->by_cpu.at[page->cpu];
+	if (page->type == TK_BPF_SAMPLE) {
+		begin_sample(assembly, record);
+	} else if (assembly->pages_left) {
+		assembly->pages_left--;
+		if (page->type == TK_BPF_FRAMES)
+			tk_sample_add_managed(&assembly->builder, page->bytes, page->len);
+		else
+			tk_sample_add_memory(&assembly->builder, page->mem_addr, page->bytes, page->len);
+	} else {
+		return; /* its sample was discarded */
+	}
+	if (!assembly->pages_left)
+		tk_events_add(events, tk_move(assembly->builder.event));
+}
+
+void tk_bpf_ring_collect(struct tk_bpf_ring *ring, struct tk_events *events)
+{
+	const uint8_t *data = (const uint8_t *)ring->producer_position + getpagesize();
+	uint64_t end = __atomic_load_n(ring->producer_position, __ATOMIC_ACQUIRE);
+
+	for (uint64_t position = *ring->consumer_position; position < end;) {
+		const uint8_t *header = data + (position & (ring->size - 1));
+		uint32_t len = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE);
+
+		if (len & BPF_RINGBUF_BUSY_BIT)
+			break;
+		if (!(len & BPF_RINGBUF_DISCARD_BIT))
+			take(ring, header + BPF_RINGBUF_HDR_SZ, events);
+		position += (BPF_RINGBUF_HDR_SZ + (len & ~(uint32_t)BPF_RINGBUF_DISCARD_BIT) + 7) & ~7U;
+		__atomic_store_n(ring->consumer_position, position, __ATOMIC_RELEASE);
+	}
+}

@@ -1,0 +1,71 @@
+/* The kernel's perf events, which the `bpf` and `perf` samplers both stand on. One thread at a
+ * time.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "source/sampler.h"
+
+typedef TK_VEC(int) tk_fds;
+
+void tk_fds_close(tk_fds *fds);
+void tk_perf_set_running(const tk_fds *fds, bool running);
+
+/* A disabled event on our clock. */
+struct perf_event_attr tk_perf_attr(uint32_t type, uint64_t config);
+bool tk_perf_sampling_attr(struct perf_event_attr *attr, const struct tk_sampling *sampling,
+                           struct tk_error *err);
+
+/* A descriptor, or -1 with the cause and its cure in err. */
+int tk_perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu, struct tk_error *err);
+
+/* Counts those that are offline too. */
+int tk_cpu_count(void);
+
+struct tk_perf_ring {
+	int fd;
+	struct perf_event_mmap_page *page;
+};
+
+/* One event on many threads, with a ring for each CPU. Zeroed, it is closed. */
+struct tk_perf_group {
+	struct perf_event_attr attr;
+	TK_VEC(struct tk_perf_ring) rings;
+	const struct tk_perf_group *ring_owner; /* whose rings it writes to; itself once opened */
+	size_t ring_size;
+	tk_fds fds;
+	size_t swept_count; /* of those, when the dead were last closed */
+	uint64_t closed_running_ns;
+	struct tk_buffer wrapped;
+};
+
+/* Rings are smaller than asked if locked memory is short. They wake a poll when 1/wake_divisor of
+ * them is full, or for each record if that is 0. */
+bool tk_perf_group_open(struct tk_perf_group *group, const struct perf_event_attr *attr,
+                        size_t ring_size, unsigned wake_divisor, struct tk_error *err);
+void tk_perf_group_close(struct tk_perf_group *group);
+
+/* Puts the event on a thread, and on those that it will create. */
+bool tk_perf_group_follow(struct tk_perf_group *group, pid_t tid, struct tk_error *err);
+
+/* The CPU time of all its threads, if its read_format is the running time. */
+uint64_t tk_perf_group_running_ns(const struct tk_perf_group *group);
+
+/* Adds the rings to an epoll set. */
+bool tk_perf_group_watch(const struct tk_perf_group *group, int epoll_fd, struct tk_error *err);
+
+struct tk_perf_record {
+	uint32_t type;
+	uint16_t misc;
+	uint32_t cpu;
+	struct tk_reader body; /* valid during the call */
+};
+
+/* Empties the rings. */
+void tk_perf_group_read(struct tk_perf_group *group,
+                        void (*take)(void *context, struct tk_perf_record *record), void *context);
+
+bool tk_epoll_add(int epoll_fd, int fd, struct tk_error *err);
+/* Waits for either descriptor. Empty the rings behind epoll_fd afterwards. */
+void tk_epoll_wait(int epoll_fd, int wake_fd, uint64_t timeout_ns);

@@ -1,0 +1,126 @@
+/* The records are those of perf_event_open(2), "MMAP layout". */
+#include "source/kernel/side_events.h"
+
+#include "perfdata/header.h"
+
+#include <sys/sysmacros.h>
+
+#define MISC_MMAP_BUILD_ID (1 << 14)
+
+struct collection {
+	struct tk_events *events;
+	uint64_t lost;
+};
+
+bool tk_side_events_open(struct tk_side_events *side, int epoll_fd, struct tk_error *err)
+{
+	struct perf_event_attr attr = tk_perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+
+	attr.disabled = 0;
+	attr.exclude_kernel = attr.exclude_hv = 1;
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.sample_id_all = 1;
+	attr.sample_type = PERF_SAMPLE_TIME;
+	attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+	return tk_perf_group_open(&side->group, &attr, 256 * TK_KIB, 0, err) &&
+	       tk_perf_group_watch(&side->group, epoll_fd, err);
+}
+
+/* The older form has neither an inode nor a build-id. */
+struct tk_event *tk_side_event_of_map(struct tk_perf_record *record, uint64_t time_ns)
+{
+	struct tk_reader *r = &record->body;
+	pid_t pid = (pid_t)tk_read_u32(r);
+	pid_t tid = (pid_t)tk_read_u32(r);
+	struct tk_region region = { .start_mem_addr = tk_read_u64(r) };
+	struct tk_reader build_id = { 0 };
+	uint64_t len = tk_read_u64(r);
+
+	region.end_mem_addr = region.start_mem_addr + TK_MIN(len, ~region.start_mem_addr);
+	region.file_off = tk_read_u64(r);
+	if (record->type == PERF_RECORD_MMAP2 && record->misc & MISC_MMAP_BUILD_ID) {
+		uint8_t size = (uint8_t)tk_read_u32(r);
+
+		build_id = tk_read_slice(r, TK_PERF_BUILD_ID_SIZE);
+		build_id.len = TK_MIN(size, build_id.len);
+	} else if (record->type == PERF_RECORD_MMAP2) {
+		uint32_t major = tk_read_u32(r);
+
+		region.device = makedev(major, tk_read_u32(r));
+		region.inode = tk_read_u64(r);
+		region.generation = tk_read_u64(r);
+	}
+	tk_reader_skip(r, record->type == PERF_RECORD_MMAP2 ? sizeof(uint64_t) : 0);
+	region.path = tk_read_string(r);
+	struct tk_event *event = r->bad ? NULL : tk_event_new_map(pid, tid, time_ns, &region);
+	if (event)
+		tk_perf_format_build_id(event->map.build_id, build_id);
+	return event;
+}
+
+static struct tk_event *read_name(struct tk_reader *r, enum tk_event_type type, uint64_t time_ns)
+{
+	pid_t pid = (pid_t)tk_read_u32(r);
+	pid_t tid = (pid_t)tk_read_u32(r);
+
+	return tk_event_new_named(type, pid, tid, time_ns, tk_read_string(r));
+}
+
+static struct tk_event *read_task(struct tk_reader *r, enum tk_event_type type, uint64_t time_ns)
+{
+	struct tk_event *event =
+		tk_event_new(type, (pid_t)tk_peek_u32(r, 0), (pid_t)tk_peek_u32(r, 8), time_ns, 0);
+
+	if (event) {
+		event->parent.pid = (pid_t)tk_peek_u32(r, 4);
+		event->parent.tid = (pid_t)tk_peek_u32(r, 12);
+	}
+	return event;
+}
+
+struct tk_event *tk_side_event_of_task(struct tk_perf_record *record, uint64_t time_ns)
+{
+	bool is_exec = record->misc & PERF_RECORD_MISC_COMM_EXEC;
+
+	if (record->type == PERF_RECORD_COMM)
+		return read_name(&record->body, is_exec ? TK_EVENT_EXEC : TK_EVENT_NAME, time_ns);
+	return read_task(&record->body,
+	                 record->type == PERF_RECORD_FORK ? TK_EVENT_FORK : TK_EVENT_EXIT, time_ns);
+}
+
+static void take(void *context, struct tk_perf_record *record)
+{
+	struct collection *collection = context;
+	struct tk_reader *r = &record->body;
+	struct tk_reader trailer = tk_reader_at(r, r->len - sizeof(uint64_t));
+	uint64_t time_ns = tk_read_u64(&trailer);
+	struct tk_event *event;
+
+	switch (record->type) {
+	case PERF_RECORD_MMAP2:
+		event = tk_side_event_of_map(record, time_ns);
+		if (event && !event->map.region.inode)
+			event->map.region.file_off = 0;
+		break;
+	case PERF_RECORD_COMM:
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		event = tk_side_event_of_task(record, time_ns);
+		break;
+	case PERF_RECORD_LOST:
+		tk_reader_skip(r, 8);
+		collection->lost += tk_read_u64(r);
+		event = tk_event_new(TK_EVENT_GAP, 0, 0, time_ns, 0);
+		break;
+	default:
+		return;
+	}
+	tk_events_add(collection->events, event);
+}
+
+uint64_t tk_side_events_collect(struct tk_side_events *side, struct tk_events *events)
+{
+	struct collection collection = { events, 0 };
+
+	tk_perf_group_read(&side->group, take, &collection);
+	return collection.lost;
+}

@@ -1,0 +1,223 @@
+/* The `perf` sampler: an event on each thread, and the kernel's own copy of the stack. */
+#include <sys/epoll.h>
+
+#include "base/map.h"
+#include "source/arch/registers.h"
+#include "source/kernel/perf_sample.h"
+#include "source/kernel/rates.h"
+#include "source/kernel/side_events.h"
+
+/* A record's size has 16 bits, and the kernel shortens the copy until the rest fits too. */
+#define STACK_COPY_SIZE 65528
+#define ALL_RINGS_SIZE (32 * TK_MIB)
+
+struct perf_sampler {
+	struct tk_sampler base;
+	struct tk_side_events side;
+	struct tk_rates rates;
+	struct tk_perf_group samples[TK_MOST_RATES]; /* all write to the rings of the first */
+	int epoll_fd;
+	/* A thread that is born while we attach can inherit an event and be given one too. This holds,
+	 * by thread, CPU and rate, the one that is listened to. */
+	struct tk_map event_ids;
+	struct tk_events *events;
+};
+
+static struct perf_sampler *from_base(struct tk_sampler *sampler)
+{
+	return (struct perf_sampler *)sampler;
+}
+
+static void close_perf(struct tk_sampler *sampler)
+{
+	struct perf_sampler *perf = from_base(sampler);
+
+	for (size_t i = 0; i < TK_MOST_RATES; i++)
+		tk_perf_group_close(&perf->samples[i]);
+	tk_perf_group_close(&perf->side.group);
+	tk_close(&perf->epoll_fd);
+	tk_map_clear(&perf->event_ids);
+	free(perf);
+}
+
+/* Tries the event on ourselves, with the kernel's part and then without. */
+static bool choose_attr(struct perf_event_attr *attr, const struct tk_sampling *sampling,
+                        struct tk_error *err)
+{
+	if (!tk_perf_sampling_attr(attr, sampling, err))
+		return false;
+	/* With a fixed period, asking for it makes software events fire on every occurrence. */
+	attr->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+	                    PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
+	                    (sampling->period ? 0 : PERF_SAMPLE_PERIOD);
+	attr->sample_regs_user = tk_perf_regs_mask();
+	attr->sample_stack_user = STACK_COPY_SIZE;
+
+	tk_auto_close int fd = tk_perf_open(attr, 0, -1, NULL);
+	if (fd < 0) {
+		attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = 1;
+		fd = tk_perf_open(attr, 0, -1, err);
+	}
+	if (fd >= 0 && attr->exclude_kernel && attr->exclude_user) {
+		tk_error_set(err, 0, "only root may sample the kernel");
+		tk_error_advise(err, "Run takibi with sudo.");
+		return false;
+	}
+	if (fd >= 0 && attr->exclude_kernel && tk_counter_is_in_kernel(&sampling->counter)) {
+		tk_error_set(err, 0, "%s happen in the kernel, which only root may sample",
+		             sampling->counter.name);
+		tk_error_advise(err, "Run takibi with sudo.");
+		return false;
+	}
+	return fd >= 0;
+}
+
+static size_t ring_size(void)
+{
+	size_t size = 8 * TK_MIB;
+
+	while (size > 2 * TK_MIB && size * (size_t)tk_cpu_count() > ALL_RINGS_SIZE)
+		size /= 2;
+	return size;
+}
+
+static struct tk_sampler *open_perf(const struct tk_sampling *sampling, struct tk_error *err)
+{
+	struct perf_sampler *perf = calloc(1, sizeof(*perf));
+	struct perf_event_attr attr;
+
+	if (!perf) {
+		tk_fail_memory(err);
+		return NULL;
+	}
+	perf->base.ops = &tk_sampler_perf;
+	perf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (!choose_attr(&attr, sampling, err) ||
+	    !tk_side_events_open(&perf->side, perf->epoll_fd, err) ||
+	    !tk_perf_group_open(&perf->samples[0], &attr, ring_size(), 4, err) ||
+	    !tk_perf_group_watch(&perf->samples[0], perf->epoll_fd, err)) {
+		close_perf(&perf->base);
+		return NULL;
+	}
+	perf->base.user_only = attr.exclude_kernel;
+	perf->rates = tk_rates_for(sampling, &attr);
+	for (size_t i = 0; i < perf->rates.count; i++) {
+		perf->samples[i].attr = perf->samples[0].attr;
+		perf->samples[i].attr.sample_period = perf->rates.periods[i];
+		perf->samples[i].ring_owner = &perf->samples[0];
+		perf->rates.events[i] = &perf->samples[i].fds;
+	}
+	return &perf->base;
+}
+
+/* In this order a thread born in between has no fork event, so it is found and followed later. */
+static bool follow(struct tk_sampler *sampler, pid_t pid, pid_t tid, struct tk_error *err)
+{
+	struct perf_sampler *perf = from_base(sampler);
+
+	(void)pid;
+	for (size_t i = 0; i < perf->rates.count; i++) {
+		perf->samples[i].attr.disabled = !perf->rates.is_running || i != perf->rates.current;
+		if (!tk_perf_group_follow(&perf->samples[i], tid, err))
+			return false;
+	}
+	return tk_perf_group_follow(&perf->side.group, tid, err);
+}
+
+static void set_running(struct tk_sampler *sampler, bool running)
+{
+	tk_rates_set_running(&from_base(sampler)->rates, running);
+}
+
+static void wait_for_events(struct tk_sampler *sampler, int wake_fd, uint64_t timeout_ns)
+{
+	struct perf_sampler *perf = from_base(sampler);
+
+	tk_epoll_wait(perf->epoll_fd, wake_fd, tk_rates_limit_wait(&perf->rates, timeout_ns));
+}
+
+/* Each thread has an event for each CPU and rate, and `slot` numbers those. */
+static bool is_duplicate(struct perf_sampler *perf, pid_t tid, uint32_t slot, uint64_t event_id)
+{
+	uint64_t key = tk_map_pair((uint32_t)tid, slot);
+	uint64_t chosen = tk_map_get(&perf->event_ids, key);
+
+	if (!chosen)
+		tk_map_put(&perf->event_ids, key, event_id);
+	return chosen && chosen != event_id;
+}
+
+static void read_sample(struct perf_sampler *perf, struct tk_perf_record *record)
+{
+	const struct perf_event_attr *attr = &perf->samples[0].attr;
+	struct tk_reader *r = &record->body;
+	pid_t pid = (pid_t)tk_read_u32(r);
+	pid_t tid = (pid_t)tk_read_u32(r);
+	uint64_t time_ns = tk_read_u64(r);
+	uint64_t event_id = tk_read_u64(r);
+	uint64_t weight = attr->sample_type & PERF_SAMPLE_PERIOD ? tk_read_u64(r) : attr->sample_period;
+	uint32_t rate = weight == perf->rates.periods[1];
+
+	if (is_duplicate(perf, tid, record->cpu * TK_MOST_RATES + rate, event_id))
+		return;
+	struct tk_perf_chain chain = tk_perf_read_chain(r);
+	struct tk_event *event = tk_perf_read_snapshot(r, &chain, tk_perf_regs_mask());
+	if (event) {
+		event->pid = pid;
+		event->tid = tid;
+		event->time_ns = time_ns;
+		event->sample.weight = weight;
+	}
+	tk_events_add(perf->events, event);
+}
+
+static void take(void *context, struct tk_perf_record *record)
+{
+	struct perf_sampler *perf = context;
+
+	if (record->type == PERF_RECORD_SAMPLE) {
+		read_sample(perf, record);
+	} else if (record->type == PERF_RECORD_THROTTLE) {
+		perf->base.throttled++;
+	} else if (record->type == PERF_RECORD_LOST) {
+		tk_reader_skip(&record->body, 8);
+		perf->base.lost_samples += tk_read_u64(&record->body);
+	}
+}
+
+static void collect(struct tk_sampler *sampler, struct tk_events *events)
+{
+	struct perf_sampler *perf = from_base(sampler);
+	size_t first = events->list.len;
+
+	tk_rates_alternate(&perf->rates);
+	sampler->lost_side_events += tk_side_events_collect(&perf->side, events);
+	size_t end = events->list.len;
+	perf->events = events;
+	tk_perf_group_read(&perf->samples[0], take, perf);
+	for (size_t i = first; i < end; i++) {
+		const struct tk_event *event = events->list.at[i].event;
+		size_t slots =
+			event->type == TK_EVENT_EXIT ? perf->samples[0].rings.len * TK_MOST_RATES : 0;
+
+		for (uint32_t slot = 0; slot < slots; slot++)
+			tk_map_remove(&perf->event_ids, tk_map_pair((uint32_t)event->tid, slot));
+	}
+}
+
+static uint64_t cpu_time_ns(struct tk_sampler *sampler)
+{
+	return tk_perf_group_running_ns(&from_base(sampler)->side.group);
+}
+
+const struct tk_sampler_ops tk_sampler_perf = {
+	.name = "perf",
+	.default_frequency_hz = 999,
+	.open = open_perf,
+	.close = close_perf,
+	.follow = follow,
+	.set_running = set_running,
+	.wait = wait_for_events,
+	.collect = collect,
+	.cpu_time_ns = cpu_time_ns,
+};

@@ -1,0 +1,409 @@
+/* The `ptrace` sampler, for where perf events are refused or cannot copy a runtime's frames. At
+ * each tick it stops the threads that are on a CPU, and copies their stacks. */
+#include <signal.h>
+#include <sys/ptrace.h>
+
+#include "base/clock.h"
+#include "process/permissions.h"
+#include "runtime/vms.h"
+#include "source/proc_events.h"
+#include "source/ptrace/preemptors.h"
+#include "source/ptrace/stops.h"
+#include "source/sampler.h"
+
+#define WAIT_BEFORE_OPENING_NS (50 * TK_MS)
+#define SKIPS_WORTH_A_WARNING 20
+#define FORKING_NS (50 * TK_MS)
+#define MOST_FAILED_HORIZONS 8
+#define TICKS_A_RETRY 4
+
+struct ptrace_sampler {
+	struct tk_sampler base;
+	struct tk_roster *roster;
+	struct tk_tracker tracker;
+	struct tk_stops stops;
+	struct tk_preemptors preemptors;
+	/* As of the last tick: the threads that the next may find running, and their CPUs. */
+	TK_VEC(struct tk_watched *) candidates;
+	cpu_set_t cpus;
+	struct tk_events early; /* from before this tick's look at the mappings */
+	struct tk_buffer text;
+	struct tk_buffer scratch;
+	uint64_t run_ns;    /* all that the roster saw threads gain */
+	uint64_t unfair_ns; /* of that, what was sampled in threads that cannot be preempted */
+	pid_t first_pid;
+	uint64_t first_tree_ns; /* its CPU time and that of the children it has waited for */
+};
+
+static struct ptrace_sampler *from_base(struct tk_sampler *sampler)
+{
+	return (struct ptrace_sampler *)sampler;
+}
+
+static bool follow(struct tk_sampler *sampler, pid_t pid, pid_t tid, struct tk_error *err)
+{
+	struct ptrace_sampler *tracer = from_base(sampler);
+
+	if (!tk_may_trace(tid, true, err))
+		return false;
+	tracer->first_pid = tracer->first_pid ?: pid;
+	return tk_tracker_get(&tracer->tracker, pid) || tk_fail_memory(err);
+}
+
+static void set_running(struct tk_sampler *sampler, bool running)
+{
+	(void)sampler;
+	(void)running;
+}
+
+static void warn_once(struct tk_tracked *process, const struct tk_watched *thread,
+                      struct tk_error *why, struct tk_events *events)
+{
+	if (process->has_warned)
+		return;
+	process->has_warned = true;
+	tk_error_wrap(why, "left %s alone", thread->stat.name);
+	tk_events_add(events, tk_event_new_warning(why->message));
+}
+
+/* Every look counts alike. By the time since the last, those just after a tick would count less. */
+static void take_sample(void *context, const struct tk_stop_request *request,
+                        const struct tk_tracee *tracee, struct tk_events *events)
+{
+	struct ptrace_sampler *tracer = context;
+	const struct tk_roster *roster = tracer->roster;
+	struct tk_stack_hints hints = { request->first_stack_top_mem_addr, tracee->thread_pointer };
+	struct tk_watched *thread = tk_roster_find(roster, request->tid);
+	uint32_t ticks =
+		thread ? tk_roster_weigh(roster, &thread->tracing.running, roster->usual_step_ns) : 0;
+
+	if (!ticks)
+		return;
+	tk_tracker_confirm(&tracer->tracker, request->pid, request->tid, events);
+	const struct tk_host *host = tk_residents_find(tracer->base.residents, request->pid);
+	if (host)
+		hints.managed =
+			tk_residents_copy_stopped(tracer->base.residents, host, tracee->thread_pointer);
+	struct tk_event *event =
+		tk_copy_stack(&tracer->scratch, request->pid, request->tid, &tracee->regs, &hints, NULL);
+	if (event) {
+		event->sample.snapshot.is_32_bit = tracee->is_32_bit;
+		event->sample.ticks = ticks;
+		event->sample.weight = ticks * roster->period_ns;
+	}
+	tk_events_add(events, event);
+}
+
+/* The files of new mappings are opened next. That can hang, and no thread must wait for it. */
+static void collect(struct tk_sampler *sampler, struct tk_events *events)
+{
+	struct ptrace_sampler *tracer = from_base(sampler);
+
+	tk_stops_serve(&tracer->stops, events);
+	for (size_t i = 0; tracer->stops.requests.len && i < events->list.len; i++) {
+		if (events->list.at[i].event->type == TK_EVENT_MAP) {
+			tk_stops_serve_all(&tracer->stops, WAIT_BEFORE_OPENING_NS, events);
+			return;
+		}
+	}
+}
+
+/* The kernel does not discard an ignored signal that is meant for a traced thread. It hands it to
+ * another thread, whose epoll_wait then fails with EINTR. The one such signal that can be seen
+ * coming is SIGCHLD, from a child of this thread that is awake and so might exit. One whose
+ * children have just changed may be forking the next as we attach. */
+static bool might_get_ignored_signal(struct tk_watched *thread)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer children = { 0 };
+	tk_auto_close int fd =
+		thread->stat.threads > 1 && !(thread->stat.caught_signals >> (SIGCHLD - 1) & 1)
+			? tk_thread_open(thread->pid, thread->tid, "children")
+			: -1;
+
+	if (fd < 0 || !tk_buffer_add_fd(&children, fd))
+		return false;
+	char *rest = (char *)tk_buffer_string(&children);
+	uint64_t print = tk_hash_bytes(rest, children.len);
+	bool is_forking = print != thread->tracing.children_print && thread->tracing.children_print;
+
+	thread->tracing.children_print = print;
+	for (pid_t child; !is_forking && (child = (pid_t)strtol(rest, &rest, 10));) {
+		struct tk_stat stat;
+
+		is_forking = tk_read_process_stat(child, &stat) && strchr("RD", stat.state);
+	}
+	if (is_forking)
+		thread->tracing.forking_ns = tk_now_ns();
+	return tk_now_ns() - thread->tracing.forking_ns < FORKING_NS;
+}
+
+static bool may_stop(struct tk_tracked *process, struct tk_watched *thread,
+                     struct tk_events *events)
+{
+	struct tk_error why;
+
+	if (process->checks_for_leaks) {
+		tk_error_set(&why, 0, "its LeakSanitizer would fail under a tracer");
+		tk_error_advise(&why, "Use another sampler, or build it without the sanitizer.");
+		warn_once(process, thread, &why, events);
+		return false;
+	}
+	if (might_get_ignored_signal(thread)) {
+		tk_error_set(&why, 0,
+		             "while its child runs, stopping it could interrupt its other threads");
+		if (++thread->tracing.skipped == SKIPS_WORTH_A_WARNING)
+			warn_once(process, thread, &why, events);
+		return false;
+	}
+	return true;
+}
+
+static bool request_stop(struct ptrace_sampler *tracer, struct tk_watched *thread,
+                         struct tk_events *events)
+{
+	struct tk_tracked *process = tk_tracker_get(&tracer->tracker, thread->pid);
+	struct tk_stop_request request = { thread->pid, thread->tid, thread->stat.stack_top_mem_addr };
+	struct tk_error why;
+
+	if (!process || !may_stop(process, thread, events))
+		return false;
+	if (tk_stops_request(&tracer->stops, request))
+		return thread->is_being_stopped = true;
+	if (errno == EPERM && !process->has_warned && !tk_may_trace(thread->tid, true, &why) &&
+	    why.code != ESRCH)
+		warn_once(process, thread, &why, events);
+	return false;
+}
+
+/* Time that was not watched, or that samples are too far behind with, is not made up for. */
+static void count_run_time(struct ptrace_sampler *tracer, struct tk_watched *thread)
+{
+	const struct tk_roster *roster = tracer->roster;
+	struct tk_balance *balance = &thread->tracing.running;
+
+	tracer->run_ns += thread->gained.run_ns;
+	if (roster->is_after_gap)
+		tracer->base.lost_samples += thread->gained.run_ns / roster->period_ns;
+	else
+		balance->ns += (int64_t)thread->gained.run_ns;
+	tk_roster_take_excess(roster, balance, TK_MOST_HORIZONS_BEHIND * roster->horizon_ns);
+	thread->tracing.unpreempted_ns += TK_MIN(thread->gained.run_ns, roster->horizon_ns);
+}
+
+/* One of a higher priority cannot. That shows when we have long failed, and is tested now and then.
+ */
+static bool can_be_preempted(const struct ptrace_sampler *tracer, const struct tk_watched *thread)
+{
+	const struct tk_roster *roster = tracer->roster;
+
+	return CPU_ISSET(thread->stat.cpu, &tracer->preemptors.allowed) &&
+	       (thread->tracing.unpreempted_ns < MOST_FAILED_HORIZONS * roster->horizon_ns ||
+	        tk_random_from(roster->tick) % TICKS_A_RETRY == 0);
+}
+
+/* Returns whether it asked a thread to stop that will do so only once we sleep. */
+static bool stop_if_preempted(struct ptrace_sampler *tracer, struct tk_watched *thread)
+{
+	struct tk_preemptors *preemptors = &tracer->preemptors;
+	uint64_t switched_out_ns = tk_switched_out_ns(tracer->roster, thread);
+	struct tk_stat now;
+	bool is_alive = tk_read_stat(tk_roster_open(thread, &thread->stat_fd, "stat"), &now);
+
+	tk_roster_close_if_high(tracer->roster, &thread->stat_fd);
+	if (!is_alive || now.state != 'R' || now.program != thread->stat.program ||
+	    !tk_is_preemption(switched_out_ns, tk_preemptors_woken_ns(preemptors, now.cpu)))
+		return false;
+	bool is_asked = request_stop(tracer, thread, &tracer->early);
+
+	thread->tracing.unpreempted_ns = 0;
+	tk_preemptors_release(preemptors, now.cpu);
+	return is_asked && now.cpu == preemptors->cpu;
+}
+
+/* All CPUs are sampled at one moment, and before our other work, which moves threads about. It must
+ * be quick, our own CPU first: once our time slice is over, the thread that we preempted runs on.
+ */
+static void begin_tick(struct tk_sampler *sampler)
+{
+	struct ptrace_sampler *tracer = from_base(sampler);
+	size_t slow_stops = tracer->stops.requests.len;
+
+	for (int is_elsewhere = 0; is_elsewhere < 2; is_elsewhere++) {
+		for (size_t i = 0; i < tracer->candidates.len; i++) {
+			struct tk_watched *thread = tracer->candidates.at[i];
+
+			if ((thread->stat.cpu != tracer->preemptors.cpu) == is_elsewhere &&
+			    tk_roster_has_run(thread))
+				slow_stops += stop_if_preempted(tracer, thread);
+		}
+	}
+	tk_preemptors_release_all(&tracer->preemptors);
+	tk_stops_serve_at_once(&tracer->stops, slow_stops, &tracer->early);
+}
+
+/* A sample is dropped if its process's code has been found changed since: that may have been before
+ * it, or after. */
+static void pass_on_early_events(struct ptrace_sampler *tracer, struct tk_events *events)
+{
+	for (size_t i = 0; i < tracer->early.list.len; i++) {
+		struct tk_event *event = tracer->early.list.at[i].event;
+		const struct tk_tracked *process =
+			tk_map_get_pointer(&tracer->tracker.processes, (uint64_t)event->pid);
+
+		if (event->type == TK_EVENT_SAMPLE && process && process->changed_ns > event->time_ns)
+			free(event);
+		else
+			tk_events_add(events, event);
+	}
+	tracer->early.list.len = 0;
+}
+
+/* For a thread that no preemptor was waiting for. */
+static void stop_if_running(struct ptrace_sampler *tracer, struct tk_watched *thread,
+                            bool is_unfair, struct tk_events *events)
+{
+	const struct tk_preemptors *preemptors = &tracer->preemptors;
+	size_t slow_stops = tracer->stops.requests.len;
+	bool is_here = thread->stat.cpu == sched_getcpu();
+	bool is_running = !is_here    ? tk_is_on_cpu(thread, &tracer->text)
+	                  : is_unfair ? thread->gained.run_ns
+	                              : tk_is_preemption(tk_switched_out_ns(tracer->roster, thread),
+	                                                 preemptors->woken_ns);
+
+	if (!is_running || !request_stop(tracer, thread, events))
+		return;
+	tracer->unfair_ns += is_unfair ? tracer->roster->usual_step_ns : 0;
+	tk_stops_serve_at_once(&tracer->stops, slow_stops + is_here, events);
+}
+
+/* For one that has run lately. */
+static void prepare_for_next_tick(struct ptrace_sampler *tracer, struct tk_watched *thread,
+                                  struct tk_events *events)
+{
+	bool is_runnable = thread->stat.state == 'R';
+	bool was_candidate = thread->tracing.is_candidate;
+	bool can_preempt = can_be_preempted(tracer, thread);
+
+	thread->tracing.is_candidate = can_preempt && tk_vec_push(&tracer->candidates, thread);
+	if (thread->tracing.is_candidate)
+		CPU_SET(thread->stat.cpu, &tracer->cpus);
+	if (is_runnable || thread->gained.slices || !was_candidate)
+		tk_tracker_refresh(&tracer->tracker, thread, events);
+	if (is_runnable && !was_candidate)
+		stop_if_running(tracer, thread, !can_preempt, events);
+}
+
+static void tick(struct tk_sampler *sampler, struct tk_roster *roster, struct tk_events *events)
+{
+	struct ptrace_sampler *tracer = from_base(sampler);
+
+	tracer->roster = roster;
+	tracer->candidates.len = 0;
+	CPU_ZERO(&tracer->cpus);
+	for (size_t i = 0; i < roster->checked.len; i++) {
+		struct tk_watched *thread = roster->checked.at[i];
+
+		count_run_time(tracer, thread);
+		thread->is_being_stopped =
+			thread->is_being_stopped && tk_stops_has(&tracer->stops, thread->tid);
+		if (thread->is_gone && !tk_roster_find(roster, thread->pid))
+			tk_tracker_forget(&tracer->tracker, thread->pid);
+		if (!thread->is_gone && !tk_roster_is_dormant(roster, thread))
+			prepare_for_next_tick(tracer, thread, events);
+		else
+			thread->tracing.is_candidate = false;
+	}
+	pass_on_early_events(tracer, events);
+	sampler->is_unsteady = tracer->unfair_ns > tracer->run_ns / 4 + roster->horizon_ns;
+}
+
+static void refresh(struct tk_sampler *sampler, struct tk_watched *thread, struct tk_events *events)
+{
+	tk_tracker_refresh(&from_base(sampler)->tracker, thread, events);
+}
+
+static void wait_for_stops(struct tk_sampler *sampler, int wake_fd, uint64_t timeout_ns)
+{
+	struct ptrace_sampler *tracer = from_base(sampler);
+
+	if (tracer->roster)
+		tk_preemptors_before_sleep(&tracer->preemptors, tracer->roster, &tracer->cpus);
+	bool has_timed_out = tk_stops_sleep(&tracer->stops, wake_fd, timeout_ns) && timeout_ns;
+	if (tracer->roster)
+		tk_preemptors_after_sleep(&tracer->preemptors, has_timed_out);
+}
+
+/* Processes that come and go between two ticks are known only to their parents. */
+static uint64_t cpu_time_ns(struct tk_sampler *sampler)
+{
+	struct ptrace_sampler *tracer = from_base(sampler);
+	struct tk_stat stat;
+
+	if (!tk_read_process_stat(tracer->first_pid, &stat))
+		return tracer->run_ns;
+	uint64_t tree_ns =
+		stat.user_ns + stat.system_ns + stat.children_user_ns + stat.children_system_ns;
+	if (!tracer->roster)
+		tracer->first_tree_ns = tree_ns;
+	return TK_MAX(tracer->run_ns, tree_ns - tracer->first_tree_ns);
+}
+
+static void close_ptrace(struct tk_sampler *sampler)
+{
+	struct ptrace_sampler *tracer = from_base(sampler);
+
+	tk_stops_close(&tracer->stops);
+	tk_preemptors_clear(&tracer->preemptors);
+	tk_events_clear(&tracer->early);
+	tk_buffer_clear(&tracer->text);
+	tk_tracker_clear(&tracer->tracker);
+	tk_vec_clear(&tracer->candidates);
+	tk_buffer_clear(&tracer->scratch);
+	free(tracer);
+}
+
+static struct tk_sampler *open_ptrace(const struct tk_sampling *sampling, struct tk_error *err)
+{
+	if (!tk_counter_is_time(&sampling->counter)) {
+		tk_error_set(err, 0, "it samples only time, not %s", sampling->counter.name);
+		return NULL;
+	}
+	if (sampling->skips_user) {
+		tk_error_set(err, 0, "it cannot see the kernel");
+		return NULL;
+	}
+	/* No process has this id, so any other answer comes from a filter. */
+	if (ptrace(PTRACE_SEIZE, INT32_MAX, NULL, NULL) != 0 && errno != ESRCH) {
+		tk_explain_filter(err, "ptrace", "SYS_PTRACE");
+		return NULL;
+	}
+	struct ptrace_sampler *tracer = calloc(1, sizeof(*tracer));
+	if (!tracer) {
+		tk_fail_memory(err);
+		return NULL;
+	}
+	tracer->base.ops = &tk_sampler_ptrace;
+	tracer->tracker.modules = sampling->modules;
+	tracer->stops = (struct tk_stops){ take_sample, tracer };
+	tk_preemptors_init(&tracer->preemptors);
+	if (tk_stops_open(&tracer->stops, err))
+		return &tracer->base;
+	close_ptrace(&tracer->base);
+	return NULL;
+}
+
+const struct tk_sampler_ops tk_sampler_ptrace = {
+	.name = "ptrace",
+	.default_frequency_hz = 199,
+	.follows_recipes = true,
+	.open = open_ptrace,
+	.close = close_ptrace,
+	.follow = follow,
+	.set_running = set_running,
+	.wait = wait_for_stops,
+	.collect = collect,
+	.cpu_time_ns = cpu_time_ns,
+	.begin_tick = begin_tick,
+	.tick = tick,
+	.refresh = refresh,
+};

@@ -1,0 +1,60 @@
+/* Where the signal handler leaves its copies of stacks. It never waits: with no slot free, a sample
+ * is lost. */
+#pragma once
+
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "base/error.h"
+#include "base/util.h"
+#include "process/procfs.h"
+#include "runtime/ruby/follower.h"
+#include "source/signal/timers.h"
+
+#define TK_SLOT_STACK_BYTES (TK_MIB - 4 * TK_KIB)
+
+enum tk_slot_state {
+	TK_SLOT_FREE,
+	TK_SLOT_FILLING,
+	TK_SLOT_FULL,
+};
+
+struct tk_slot {
+	pid_t tid;
+	uint32_t ticks;
+	bool is_cut;
+	char name[TK_THREAD_NAME_SIZE];
+	uint64_t time_ns;
+	struct tk_regs regs;
+	struct tk_span managed;
+	struct tk_span spans[2];
+	uint8_t stack[TK_SLOT_STACK_BYTES];
+};
+
+struct tk_slots {
+	struct tk_timers *timers;
+	atomic_int *states;
+	uint8_t *bytes; /* of each slot, and after it of its follower */
+	size_t count;
+	uint64_t first_stack_top_mem_addr;
+	struct tk_recipe recipe;
+	atomic_bool has_recipe; /* so it no longer changes */
+	atomic_uint_least64_t lost;
+};
+
+static inline size_t tk_slot_size(void)
+{
+	return sizeof(struct tk_slot) + tk_follower_size;
+}
+
+static inline struct tk_slot *tk_slot_at(const struct tk_slots *slots, size_t index)
+{
+	return (struct tk_slot *)(slots->bytes + index * tk_slot_size());
+}
+
+/* Installs the handler, which then stays: a signal can be on its way after its timer has gone. */
+bool tk_slots_publish(struct tk_slots *slots, bool avoids_signal_stack, struct tk_error *err);
+/* Returns once no handler uses them. */
+void tk_slots_withdraw(void);
+/* The same in a forked child, where none does. */
+void tk_slots_forget(void);

@@ -1,0 +1,152 @@
+#include "source/signal/slots.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "process/own_memory.h"
+#include "source/arch/registers.h"
+#include "source/signal/overflow.h"
+#include "source/stack_top.h"
+#include "unwind/arch/arch.h"
+
+static struct {
+	struct tk_slots *_Atomic slots;
+	atomic_int users;
+	void (*installed)(int number, siginfo_t *info, void *context);
+} shared;
+
+/* Returns the count of slots if none is free. */
+static size_t claim(struct tk_slots *slots)
+{
+	size_t i = 0;
+
+	for (int state = TK_SLOT_FREE;
+	     i < slots->count &&
+	     !atomic_compare_exchange_strong(&slots->states[i], &state, TK_SLOT_FILLING);
+	     state = TK_SLOT_FREE)
+		i++;
+	return i;
+}
+
+/* NULL without a recipe. */
+static const struct tk_vm_thread *follow_recipe(const struct tk_slots *slots, struct tk_slot *slot)
+{
+	struct tk_remote own = tk_remote_of(0);
+
+	if (!slots->has_recipe)
+		return NULL;
+	const uint64_t *dtv = tk_map_pointer(tk_dtv_slot((uintptr_t)__builtin_thread_pointer()));
+	return tk_follower_copy((struct tk_follower *)(slot + 1), &own, &slots->recipe,
+	                        tk_follower_context(&own, &slots->recipe, *dtv),
+	                        slot->regs.at[tk_arch_host()->sp_reg]);
+}
+
+static struct tk_span copy_span(struct tk_slot *slot, size_t used, uint64_t start, uint64_t top,
+                                bool is_sure)
+{
+	size_t limit = top ? sizeof(slot->stack) - used : TK_MOST_BYTES_WITHOUT_TOP;
+	size_t len = top ? TK_MIN(top - start, limit) : limit;
+
+	if (is_sure)
+		tk_own_stack_read(start, slot->stack + used, len);
+	else
+		len = tk_own_memory_read(start, slot->stack + used, len);
+	slot->is_cut |= len == limit;
+	return (struct tk_span){ start, slot->stack + used, len };
+}
+
+static void copy_stack(const struct tk_slots *slots, struct tk_slot *slot,
+                       const struct tk_vm_thread *thread)
+{
+	uint64_t sp = slot->regs.at[tk_arch_host()->sp_reg];
+	uint64_t top =
+		tk_usual_stack_top(sp, (uint64_t)pthread_self(), slots->first_stack_top_mem_addr);
+	struct tk_stack_plan plan =
+		thread ? tk_vm_plan_stack(thread, sp, top) : (struct tk_stack_plan){ top };
+	/* Only a runtime knows that sp is not on some other stack, with a gap before that top. */
+	bool is_sure = thread &&
+	               tk_vm_stack_has(thread->stack_start_mem_addr, thread->stack_size, sp) && top &&
+	               (plan.top == top || plan.top == thread->stack_start_mem_addr);
+
+	slot->is_cut = false;
+	slot->spans[0] = copy_span(slot, 0, sp, plan.top, is_sure);
+	slot->spans[1] = plan.again ? copy_span(slot, slot->spans[0].len, plan.again, plan.end, false)
+	                            : (struct tk_span){ 0 };
+}
+
+static void take_sample(struct tk_slots *slots, const siginfo_t *info, const void *context)
+{
+	pid_t tid = (pid_t)syscall(SYS_gettid);
+	uint32_t ticks = tk_timers_count(slots->timers, tid, info, context);
+
+	if (!ticks)
+		return;
+	size_t index = claim(slots);
+	if (index == slots->count) {
+		slots->lost += ticks;
+		return;
+	}
+	struct tk_slot *slot = tk_slot_at(slots, index);
+	slot->tid = tid;
+	syscall(SYS_prctl, PR_GET_NAME, slot->name);
+	slot->ticks = ticks;
+	slot->regs.known = 0;
+	tk_read_signal_regs(context, &slot->regs);
+	const struct tk_vm_thread *thread = follow_recipe(slots, slot);
+	slot->managed = tk_follower_span(thread);
+	copy_stack(slots, slot, thread);
+	slot->time_ns = tk_now_ns();
+	slots->states[index] = TK_SLOT_FULL;
+}
+
+static void on_signal(__attribute__((unused)) int number, siginfo_t *info, void *context)
+{
+	int saved = errno;
+
+	shared.users++;
+	struct tk_slots *slots = shared.slots;
+	if (slots)
+		take_sample(slots, info, context);
+	shared.users--;
+	errno = saved;
+}
+
+bool tk_slots_publish(struct tk_slots *slots, bool avoids_signal_stack, struct tk_error *err)
+{
+	struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART };
+	struct sigaction before;
+
+	/* Another handler could jump out of ours, and leave it counted as running. */
+	sigfillset(&action.sa_mask);
+	if (sigaction(TK_SAMPLING_SIGNAL, NULL, &before) == 0 && before.sa_handler != SIG_DFL &&
+	    before.sa_handler != SIG_IGN && before.sa_sigaction != shared.installed)
+		return tk_fail(err, 0,
+		               "the program handles SIGPROF itself, as another profiler would\nProfile it "
+		               "from outside, with 'takibi record'.");
+	/* The alternate stack is the usual choice, since a goroutine's own is too small. */
+	if (avoids_signal_stack)
+		tk_overflow_protect(&action);
+	else
+		action.sa_flags |= SA_ONSTACK;
+	shared.installed = action.sa_sigaction;
+	if (sigaction(TK_SAMPLING_SIGNAL, &action, NULL) != 0)
+		return tk_fail(err, errno, "cannot handle SIGPROF");
+	shared.slots = slots;
+	return true;
+}
+
+void tk_slots_withdraw(void)
+{
+	for (shared.slots = NULL; shared.users;)
+		sched_yield();
+}
+
+void tk_slots_forget(void)
+{
+	shared.slots = NULL;
+	shared.users = 0;
+}

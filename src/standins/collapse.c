@@ -1,0 +1,292 @@
+/* Workers take blocks of whole samples from the stream in turn, and sum their stacks apart. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "format/perf_names.h"
+#include "format/sniff.h"
+#include "standins/collapse_worker.h"
+
+/* A short input is done before more threads would have started. */
+#define BLOCKS_FOR_EACH_WORKER 4
+
+struct hand {
+	struct tk_collapse_worker worker;
+	struct tk_collapse *collapse;
+	pthread_t thread;
+	struct tk_buffer block;
+	size_t first_event_block; /* where the worker met its first event */
+	size_t first_skip_block;
+};
+
+struct tk_collapse {
+	const struct tk_collapse_options *options;
+	struct hand *hands;
+	pthread_mutex_t expand_lock;
+	struct tk_script_layout layout;
+
+	pthread_mutex_t lock; /* for the rest */
+	struct tk_stream *text;
+	TK_VEC(uint64_t) block_lines;
+	size_t started;
+	struct tk_error err;
+};
+
+struct line {
+	size_t start;
+	size_t len;
+	uint64_t weight;
+};
+
+struct lines {
+	struct tk_buffer text;
+	TK_VEC(struct line) list;
+};
+
+struct tk_collapse *tk_collapse_new(const struct tk_collapse_options *options)
+{
+	tk_auto_free struct tk_collapse *collapse = calloc(1, sizeof(*collapse));
+
+	if (!collapse || !(collapse->hands = calloc(options->workers, sizeof(struct hand))))
+		return NULL;
+	collapse->options = options;
+	pthread_mutex_init(&collapse->lock, NULL);
+	pthread_mutex_init(&collapse->expand_lock, NULL);
+	for (struct hand *hand = collapse->hands; hand < collapse->hands + options->workers; hand++) {
+		hand->collapse = collapse;
+		hand->worker = (struct tk_collapse_worker){
+			options, &collapse->expand_lock, { &collapse->layout, &tk_collapse_sink, &hand->worker }
+		};
+	}
+	return tk_move(collapse);
+}
+
+void tk_collapse_free(struct tk_collapse *collapse)
+{
+	if (!collapse)
+		return;
+	for (size_t i = 0; i < collapse->options->workers; i++) {
+		tk_collapse_worker_clear(&collapse->hands[i].worker);
+		tk_buffer_clear(&collapse->hands[i].block);
+	}
+	tk_vec_clear(&collapse->block_lines);
+	free(collapse->hands);
+	free(collapse);
+}
+
+/* Called with the lock held, which it lets go of while it works. */
+static void scan_block(struct hand *hand)
+{
+	struct tk_collapse *collapse = hand->collapse;
+	struct tk_script_scanner *scanner = &hand->worker.scanner;
+	size_t block = collapse->block_lines.len - 1;
+	struct tk_error err;
+
+	pthread_mutex_unlock(&collapse->lock);
+	hand->first_event_block = hand->worker.first_event ? hand->first_event_block : block;
+	hand->first_skip_block = scanner->skipped.count ? hand->first_skip_block : block;
+	scanner->lines = 0;
+	bool ok = tk_script_scan(scanner, tk_text_of(tk_buffer_reader(&hand->block)), &err);
+	pthread_mutex_lock(&collapse->lock);
+	collapse->block_lines.at[block] = scanner->lines;
+	if (!ok)
+		collapse->err = err;
+}
+
+static void *work(void *argument)
+{
+	struct hand *hand = argument;
+	struct tk_collapse *collapse = hand->collapse;
+
+	pthread_mutex_lock(&collapse->lock);
+	for (size_t taken = 1;
+	     !*collapse->err.message &&
+	     tk_stream_take_lines(collapse->text, &hand->block, tk_script_cut, &collapse->layout);
+	     taken++) {
+		struct hand *next = &collapse->hands[collapse->started];
+
+		if (hand == collapse->hands && taken % BLOCKS_FOR_EACH_WORKER == 0 &&
+		    collapse->started < collapse->options->workers)
+			collapse->started += pthread_create(&next->thread, NULL, work, next) == 0;
+		if (tk_vec_push(&collapse->block_lines, 0))
+			scan_block(hand);
+		else
+			tk_fail_memory(&collapse->err);
+	}
+	pthread_mutex_unlock(&collapse->lock);
+	return NULL;
+}
+
+/* Tells of the input that has just been read, and readies the workers for another. */
+static bool settle(struct tk_collapse *collapse, size_t first_block, struct tk_buffer *notes)
+{
+	struct tk_skipped skipped = { 0 };
+	size_t skip_block = SIZE_MAX;
+	uint64_t count = 0;
+	uint64_t samples = 0;
+	bool has_call_graphs = false;
+
+	for (struct hand *hand = collapse->hands; hand < collapse->hands + collapse->started; hand++) {
+		struct tk_script_scanner *scanner = &hand->worker.scanner;
+
+		if (scanner->skipped.count && hand->first_skip_block < skip_block) {
+			skipped = scanner->skipped;
+			skip_block = hand->first_skip_block;
+		}
+		count += scanner->skipped.count;
+		samples += scanner->samples;
+		has_call_graphs |= scanner->has_call_graphs;
+		scanner->skipped.count = scanner->samples = scanner->has_call_graphs = 0;
+	}
+	for (size_t block = first_block; count && block < skip_block; block++)
+		skipped.first_number += collapse->block_lines.at[block];
+	skipped.count = count;
+	tk_skipped_tell(&skipped, notes);
+	if (samples && !has_call_graphs)
+		tk_buffer_add_string(notes, TK_NO_CALL_GRAPHS "\n");
+	return samples;
+}
+
+bool tk_collapse_add(struct tk_collapse *collapse, struct tk_stream *text, struct tk_buffer *notes,
+                     struct tk_error *err)
+{
+	size_t first_block = collapse->block_lines.len;
+
+	collapse->layout = tk_script_layout_of(tk_text_of(tk_stream_peek(text, TK_SNIFFED_SIZE)));
+	collapse->text = text;
+	collapse->started = 1;
+	work(collapse->hands);
+	for (size_t i = 1; i < collapse->started; i++)
+		pthread_join(collapse->hands[i].thread, NULL);
+	if (*collapse->err.message)
+		return tk_fail(err, 0, "%s", collapse->err.message);
+	return settle(collapse, first_block, notes) ||
+	       tk_fail(err, 0, "it looks like perf script text, but has no samples");
+}
+
+/* Events go by their names without a kind of core. */
+struct events {
+	struct tk_blobs names; /* of those that are left out */
+	struct tk_buffer wanted;
+	struct tk_buffer name;
+};
+
+static void events_clear(struct events *events)
+{
+	tk_blobs_clear(&events->names);
+	tk_buffer_clear(&events->wanted);
+	tk_buffer_clear(&events->name);
+}
+
+static void find_first_event(const struct tk_collapse *collapse, struct tk_buffer *name)
+{
+	const struct hand *first = NULL;
+
+	for (size_t i = 0; i < collapse->options->workers; i++) {
+		const struct hand *hand = &collapse->hands[i];
+
+		if (hand->worker.first_event &&
+		    (!first || hand->first_event_block < first->first_event_block))
+			first = hand;
+	}
+	if (first)
+		tk_perf_add_event(
+			name, tk_slice_of(tk_blob_at(&first->worker.names, first->worker.first_event)->bytes));
+}
+
+static bool is_wanted(struct events *events, const char *asked, const char *printed)
+{
+	events->name.len = 0;
+	tk_perf_add_event(&events->name, tk_slice_of(printed));
+	const char *name = tk_buffer_string(&events->name);
+	bool wanted = asked ? strcmp(printed, asked) == 0 || tk_perf_event_is(name, asked)
+	                    : strcmp(name, tk_buffer_string(&events->wanted)) == 0;
+	if (!wanted)
+		tk_blobs_intern(&events->names, name, strlen(name));
+	return wanted || !*printed;
+}
+
+static bool spell_stacks(const struct tk_collapse_worker *worker, struct events *events,
+                         struct lines *lines)
+{
+	uint32_t event = 0;
+	bool wanted = false;
+
+	for (uint32_t id = 0; (id = tk_blobs_next(&worker->stacks, id));) {
+		const struct tk_blob *stack = tk_blob_at(&worker->stacks, id);
+		size_t start = lines->text.len;
+
+		if (event != tk_collapse_tail(stack, TK_STACK_EVENT)) {
+			event = tk_collapse_tail(stack, TK_STACK_EVENT);
+			wanted =
+				is_wanted(events, worker->options->event, tk_blob_at(&worker->names, event)->bytes);
+		}
+		if (!wanted)
+			continue;
+		tk_collapse_spell(worker, stack, &lines->text);
+		if (!tk_vec_push(&lines->list,
+		                 (struct line){ start, lines->text.len - start, stack->value }))
+			return false;
+	}
+	return !lines->text.failed;
+}
+
+static void lines_clear(struct lines *lines)
+{
+	tk_buffer_clear(&lines->text);
+	tk_vec_clear(&lines->list);
+}
+
+static int by_text(const void *left, const void *right, void *text)
+{
+	const struct line *a = left;
+	const struct line *b = right;
+
+	return memcmp((char *)text + a->start, (char *)text + b->start, TK_MIN(a->len, b->len))
+	           ?: TK_COMPARE(a->len, b->len);
+}
+
+static void write_lines(struct lines *lines, FILE *out)
+{
+	struct line *at = lines->list.at;
+
+	qsort_r(at, lines->list.len, sizeof(*at), by_text, lines->text.data);
+	for (size_t i = 0; i < lines->list.len && !ferror(out); i++) {
+		if (i + 1 < lines->list.len && by_text(&at[i], &at[i + 1], lines->text.data) == 0) {
+			at[i + 1].weight += at[i].weight;
+			continue;
+		}
+		fwrite(lines->text.data + at[i].start, 1, at[i].len, out);
+		fprintf(out, " %" PRIu64 "\n", at[i].weight);
+	}
+}
+
+bool tk_collapse_write(struct tk_collapse *collapse, FILE *out, struct tk_buffer *notes,
+                       struct tk_error *err)
+{
+	const struct tk_collapse_options *options = collapse->options;
+	tk_auto(events_clear) struct events events = { 0 };
+	tk_auto(lines_clear) struct lines lines = { 0 };
+	bool lacks_pid = false;
+
+	find_first_event(collapse, &events.wanted);
+	for (size_t i = 0; i < options->workers; i++) {
+		lacks_pid |= collapse->hands[i].worker.lacks_pid;
+		if (!spell_stacks(&collapse->hands[i].worker, &events, &lines))
+			return tk_fail_memory(err);
+	}
+	events.name.len = 0;
+	for (uint32_t id = 0; (id = tk_blobs_next(&events.names, id));)
+		tk_buffer_printf(&events.name, "%s%s", events.name.len ? ", " : "",
+		                 tk_blob_at(&events.names, id)->bytes);
+	const char *others = tk_buffer_string(&events.name);
+	if (!lines.text.data)
+		return tk_fail(err, 0, "no sample is of the event '%s'\nThe events are: %s.",
+		               options->event ?: "", others);
+	if (*others && !options->event)
+		tk_buffer_printf(notes, "kept the samples of %s; --event-filter picks another: %s\n",
+		                 tk_buffer_string(&events.wanted), others);
+	if (lacks_pid)
+		tk_buffer_add_string(notes, "the text has no process ids; 'script -F +pid' prints them\n");
+	write_lines(&lines, out);
+	return true;
+}
