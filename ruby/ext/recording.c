@@ -195,20 +195,20 @@ static VALUE merge(__attribute__((unused)) VALUE self, VALUE list)
 	return tk_rb_recording_of(all);
 }
 
-static bool store_in(struct tk_folder *folder, const char *path, VALUE bytes, struct tk_error *err)
+static bool store_in(struct tk_store *folder, const char *path, VALUE bytes, struct tk_error *err)
 {
 	tk_auto(tk_profile_free_local) struct tk_profile *profile = read_profile(bytes, err);
-	struct tk_folder_entry entry;
+	struct tk_store_entry entry;
 
-	if (!profile || !tk_folder_open_to_write(folder, path, err))
+	if (!profile || !tk_store_open_to_write(folder, path, err))
 		return false;
 	tk_auto_close int fd =
-		tk_folder_create(folder, tk_profile_fact_number(profile, TK_FACT_START_UNIX),
-	                     tk_profile_fact_number(profile, TK_FACT_DURATION), &entry);
+		tk_store_create(folder, tk_profile_fact_number(profile, TK_FACT_START_UNIX),
+	                    tk_profile_fact_number(profile, TK_FACT_DURATION), &entry);
 	if (fd < 0 ||
-	    !tk_folder_replace(folder, entry.name, RSTRING_PTR(bytes), (size_t)RSTRING_LEN(bytes)))
+	    !tk_store_replace(folder, entry.name, RSTRING_PTR(bytes), (size_t)RSTRING_LEN(bytes)))
 		return tk_fail(err, errno, "cannot write a recording into %s", path);
-	tk_folder_prune(folder);
+	tk_store_prune(folder);
 	return true;
 }
 
@@ -216,13 +216,13 @@ static bool store_in(struct tk_folder *folder, const char *path, VALUE bytes, st
 static VALUE store(VALUE self, VALUE bytes, VALUE options)
 {
 	VALUE path = tk_rb_option(options, "folder");
-	struct tk_folder folder = { -1, .max_age_ns = NUM2ULL(tk_rb_option(options, "max_age_ns")),
-		                        .max_bytes = NUM2ULL(tk_rb_option(options, "max_bytes")) };
+	struct tk_store folder = { -1, .max_age_ns = NUM2ULL(tk_rb_option(options, "max_age_ns")),
+		                       .max_bytes = NUM2ULL(tk_rb_option(options, "max_bytes")) };
 	struct tk_error err = { 0 };
 
 	Check_Type(bytes, T_STRING);
 	bool ok = store_in(&folder, StringValueCStr(path), bytes, &err);
-	tk_folder_close(&folder);
+	tk_store_close(&folder);
 	if (!ok)
 		tk_rb_raise(&err);
 	return self;

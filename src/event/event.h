@@ -51,10 +51,10 @@ struct tk_event {
 			struct tk_snapshot snapshot;
 			uint64_t weight;
 			uint32_t ticks;
-			uint32_t counter;            /* which of a perf.data file's */
-			enum tk_state state;         /* a blocked one only gives WAIT events their stack */
-			const char *kernel_text;     /* from /proc/TID/stack, or NULL */
-			struct tk_resident resident; /* set by the recorder, if it has such frames */
+			uint32_t counter;        /* which of a perf.data file's */
+			enum tk_state state;     /* a blocked one only gives WAIT events their stack */
+			const char *kernel_text; /* from /proc/TID/stack, or NULL */
+			struct tk_vm vm;         /* set by the recorder, if it has such frames */
 		} sample;
 		struct {
 			enum tk_state state;

@@ -44,14 +44,14 @@ static void put_text(struct writer *w, struct tk_buffer *to, unsigned field, con
 	uint32_t id = tk_strings_intern(&w->strings, text, strlen(text));
 
 	to->failed |= *text && !id;
-	tk_wire_put(to, field, id);
+	tk_protobuf_put(to, field, id);
 }
 
 static void put_type(struct writer *w, unsigned field, const char *name, const char *unit)
 {
 	put_text(w, &w->message, TK_PPROF_TYPE_NAME, name);
 	put_text(w, &w->message, TK_PPROF_TYPE_UNIT, unit);
-	tk_wire_put_bytes(&w->whole, field, &w->message);
+	tk_protobuf_put_bytes(&w->whole, field, &w->message);
 }
 
 static void put_label(struct writer *w, const char *key, const char *text, uint64_t number)
@@ -62,8 +62,8 @@ static void put_label(struct writer *w, const char *key, const char *text, uint6
 	if (*text)
 		put_text(w, &w->part, TK_PPROF_LABEL_TEXT, text);
 	else
-		tk_wire_put(&w->part, TK_PPROF_LABEL_NUMBER, number);
-	tk_wire_put_bytes(&w->message, TK_PPROF_SAMPLE_LABEL, &w->part);
+		tk_protobuf_put(&w->part, TK_PPROF_LABEL_NUMBER, number);
+	tk_protobuf_put_bytes(&w->message, TK_PPROF_SAMPLE_LABEL, &w->part);
 }
 
 static void put_labels(struct writer *w, uint32_t labels)
@@ -93,12 +93,12 @@ static void put_sample(struct writer *w, const struct group *group, const struct
 {
 	for (uint32_t step = group->step; step; step = w->flat->steps.at[step].caller)
 		tk_buffer_add_uleb(&w->part, 1 + tk_number(&w->frames, w->flat->steps.at[step].frame));
-	tk_wire_put_bytes(&w->message, TK_PPROF_SAMPLE_LOCATION, &w->part);
-	tk_wire_put(&w->message, TK_PPROF_SAMPLE_VALUE, sum->ticks);
-	tk_wire_put(&w->message, TK_PPROF_SAMPLE_VALUE, sum->weight);
+	tk_protobuf_put_bytes(&w->message, TK_PPROF_SAMPLE_LOCATION, &w->part);
+	tk_protobuf_put(&w->message, TK_PPROF_SAMPLE_VALUE, sum->ticks);
+	tk_protobuf_put(&w->message, TK_PPROF_SAMPLE_VALUE, sum->weight);
 	if (w->wanted->has_labels)
 		put_whereabouts(w, group);
-	tk_wire_put_bytes(&w->whole, TK_PPROF_SAMPLE, &w->message);
+	tk_protobuf_put_bytes(&w->whole, TK_PPROF_SAMPLE, &w->message);
 }
 
 static bool put_samples(struct writer *w)
@@ -128,15 +128,15 @@ static void put_location(struct writer *w, size_t number)
 	const struct tk_frame *frame = &w->profile->frames.at[id];
 	const struct tk_function *function = &w->profile->functions.at[frame->function];
 
-	tk_wire_put(&w->message, TK_PPROF_ID, number + 1);
+	tk_protobuf_put(&w->message, TK_PPROF_ID, number + 1);
 	if (function->binary)
-		tk_wire_put(&w->message, TK_PPROF_LOCATION_MAPPING,
-		            1 + tk_number(&w->binaries, function->binary));
-	tk_wire_put(&w->part, TK_PPROF_LINE_FUNCTION,
-	            1 + tk_number_by(&w->functions, tk_map_pair(function->name, frame->file), id));
-	tk_wire_put(&w->part, TK_PPROF_LINE_NUMBER, frame->line);
-	tk_wire_put_bytes(&w->message, TK_PPROF_LOCATION_LINE, &w->part);
-	tk_wire_put_bytes(&w->whole, TK_PPROF_LOCATION, &w->message);
+		tk_protobuf_put(&w->message, TK_PPROF_LOCATION_MAPPING,
+		                1 + tk_number(&w->binaries, function->binary));
+	tk_protobuf_put(&w->part, TK_PPROF_LINE_FUNCTION,
+	                1 + tk_number_by(&w->functions, tk_map_pair(function->name, frame->file), id));
+	tk_protobuf_put(&w->part, TK_PPROF_LINE_NUMBER, frame->line);
+	tk_protobuf_put_bytes(&w->message, TK_PPROF_LOCATION_LINE, &w->part);
+	tk_protobuf_put_bytes(&w->whole, TK_PPROF_LOCATION, &w->message);
 }
 
 static void put_tables(struct writer *w)
@@ -157,21 +157,21 @@ static void put_tables(struct writer *w)
 	for (size_t i = 0; i < w->functions.ids.len; i++) {
 		const struct tk_frame *frame = &profile->frames.at[w->functions.ids.at[i]];
 
-		tk_wire_put(&w->message, TK_PPROF_ID, i + 1);
+		tk_protobuf_put(&w->message, TK_PPROF_ID, i + 1);
 		put_text(w, &w->message, TK_PPROF_FUNCTION_NAME,
 		         tk_profile_function_name(profile, frame->function));
 		put_text(w, &w->message, TK_PPROF_FUNCTION_FILE, tk_profile_text(profile, frame->file));
-		tk_wire_put_bytes(&w->whole, TK_PPROF_FUNCTION, &w->message);
+		tk_protobuf_put_bytes(&w->whole, TK_PPROF_FUNCTION, &w->message);
 	}
 	for (size_t i = 0; i < w->binaries.ids.len; i++) {
 		const struct tk_binary *binary = &profile->binaries.at[w->binaries.ids.at[i]];
 
-		tk_wire_put(&w->message, TK_PPROF_ID, i + 1);
+		tk_protobuf_put(&w->message, TK_PPROF_ID, i + 1);
 		put_text(w, &w->message, TK_PPROF_MAPPING_FILE, tk_profile_text(profile, binary->path));
 		put_text(w, &w->message, TK_PPROF_MAPPING_BUILD_ID,
 		         tk_profile_text(profile, binary->build_id));
-		tk_wire_put(&w->message, TK_PPROF_MAPPING_HAS_FUNCTIONS, 1);
-		tk_wire_put_bytes(&w->whole, TK_PPROF_MAPPING, &w->message);
+		tk_protobuf_put(&w->message, TK_PPROF_MAPPING_HAS_FUNCTIONS, 1);
+		tk_protobuf_put_bytes(&w->whole, TK_PPROF_MAPPING, &w->message);
 	}
 }
 
@@ -196,9 +196,9 @@ static void put_facts(struct writer *w)
 	put_type(w, TK_PPROF_SAMPLE_TYPE, "samples", "count");
 	put_type(w, TK_PPROF_SAMPLE_TYPE, type.name, type.unit);
 	put_type(w, TK_PPROF_PERIOD_TYPE, type.name, type.unit);
-	tk_wire_put(&w->whole, TK_PPROF_PERIOD, type.period);
-	tk_wire_put(&w->whole, TK_PPROF_TIME, w->wanted->start_unix_ns);
-	tk_wire_put(&w->whole, TK_PPROF_DURATION, w->wanted->duration_ns);
+	tk_protobuf_put(&w->whole, TK_PPROF_PERIOD, type.period);
+	tk_protobuf_put(&w->whole, TK_PPROF_TIME, w->wanted->start_unix_ns);
+	tk_protobuf_put(&w->whole, TK_PPROF_DURATION, w->wanted->duration_ns);
 	if (w->wanted->comment)
 		put_text(w, &w->whole, TK_PPROF_COMMENT, w->wanted->comment);
 }
@@ -212,7 +212,7 @@ void tk_pprof_encode(const struct tk_pprof_part *part, struct tk_buffer *out)
 	put_tables(&w);
 	for (uint32_t id = 0; id < tk_strings_count(&w.strings); id++) {
 		tk_text_add_plain(&w.part, tk_strings_get(&w.strings, id));
-		tk_wire_put_bytes(&w.whole, TK_PPROF_STRING, &w.part);
+		tk_protobuf_put_bytes(&w.whole, TK_PPROF_STRING, &w.part);
 	}
 	tk_buffer_add(out, w.whole.data, w.whole.len);
 	out->failed |= w.whole.failed || w.frames.failed || w.functions.failed || w.binaries.failed;

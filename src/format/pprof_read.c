@@ -33,9 +33,9 @@ static void reading_clear(struct reading *r)
 	tk_vec_clear(&r->numbers);
 }
 
-static bool next_of(struct tk_reader *r, uint64_t id, struct tk_wire_field *field)
+static bool next_of(struct tk_reader *r, uint64_t id, struct tk_protobuf_field *field)
 {
-	while (tk_wire_next(r, field)) {
+	while (tk_protobuf_next(r, field)) {
 		if (field->id == id)
 			return true;
 	}
@@ -44,7 +44,7 @@ static bool next_of(struct tk_reader *r, uint64_t id, struct tk_wire_field *fiel
 
 static uint64_t number_in(struct tk_reader message, uint64_t id)
 {
-	struct tk_wire_field field;
+	struct tk_protobuf_field field;
 
 	return next_of(&message, id, &field) ? field.number : 0;
 }
@@ -65,7 +65,7 @@ static const char *text_in(struct reading *r, struct tk_reader message, uint64_t
 /* They may be packed. */
 static void list_numbers(struct reading *r, struct tk_reader message, uint64_t id)
 {
-	struct tk_wire_field field;
+	struct tk_protobuf_field field;
 
 	for (r->numbers.len = 0; next_of(&message, id, &field);) {
 		r->profile->failed |= !field.has_bytes && !tk_vec_push(&r->numbers, field.number);
@@ -80,7 +80,7 @@ static void list_numbers(struct reading *r, struct tk_reader message, uint64_t i
 bool tk_pprof_recognises(struct tk_reader bytes)
 {
 	struct tk_reader types = bytes;
-	struct tk_wire_field field;
+	struct tk_protobuf_field field;
 
 	return next_of(&types, TK_PPROF_SAMPLE_TYPE, &field) && field.has_bytes &&
 	       next_of(&bytes, TK_PPROF_STRING, &field) && field.has_bytes && !field.bytes.len;
@@ -90,7 +90,7 @@ static void index_messages(struct reading *r)
 {
 	struct tk_reader rest = r->whole;
 
-	for (struct tk_wire_field field; !r->profile->failed && tk_wire_next(&rest, &field);) {
+	for (struct tk_protobuf_field field; !r->profile->failed && tk_protobuf_next(&rest, &field);) {
 		const char *text = (const char *)field.bytes.data;
 
 		if (field.id == TK_PPROF_STRING)
@@ -121,7 +121,7 @@ static void read_facts(struct reading *r)
 	uint32_t wanted = string_in(r, r->whole, TK_PPROF_DEFAULT_TYPE);
 	struct tk_reader rest = r->whole;
 	struct tk_metric metric = { 0 };
-	struct tk_wire_field field;
+	struct tk_protobuf_field field;
 
 	for (size_t i = 0; i < MOST_TYPES && next_of(&rest, TK_PPROF_SAMPLE_TYPE, &field); i++) {
 		if (strcmp(text_in(r, field.bytes, TK_PPROF_TYPE_NAME), "samples") == 0)
@@ -183,7 +183,7 @@ static void read_location(struct reading *r, struct tk_reader message)
 	                                                                         : TK_KIND_NATIVE;
 	uint32_t binary =
 		row.path ? tk_profile_checked(profile, tk_table_intern(&profile->binaries, &row)) : 0;
-	for (struct tk_wire_field field; next_of(&rest, TK_PPROF_LOCATION_LINE, &field);)
+	for (struct tk_protobuf_field field; next_of(&rest, TK_PPROF_LOCATION_LINE, &field);)
 		profile->failed |= !tk_vec_push(&lines, field.bytes);
 	while (lines.len)
 		frame = add_frame(r, lines.at[--lines.len], binary, frame);
@@ -206,7 +206,7 @@ static void read_labels(struct reading *r, struct tk_reader message, struct tk_s
 	struct tk_thread thread = { .name = tk_profile_string(profile, "pprof") };
 	struct tk_program program = { .name = thread.name };
 
-	for (struct tk_wire_field field; next_of(&message, TK_PPROF_SAMPLE_LABEL, &field);) {
+	for (struct tk_protobuf_field field; next_of(&message, TK_PPROF_SAMPLE_LABEL, &field);) {
 		const char *key = text_in(r, field.bytes, TK_PPROF_LABEL_KEY);
 		uint32_t value = string_in(r, field.bytes, TK_PPROF_LABEL_TEXT);
 
@@ -256,7 +256,7 @@ enum tk_read_result tk_pprof_read(struct tk_profile *empty, struct tk_reader byt
 {
 	tk_auto(reading_clear) struct reading r = { empty, bytes, .ticks_index = SIZE_MAX };
 	struct tk_reader rest = bytes;
-	struct tk_wire_field field;
+	struct tk_protobuf_field field;
 
 	index_messages(&r);
 	read_facts(&r);

@@ -12,7 +12,7 @@ struct session {
 	const struct tk_session_options *wanted; /* until it has begun */
 	struct tk_scope scope;
 	struct tk_record_options options;
-	struct tk_folder folder;
+	struct tk_store folder;
 	struct tk_rolling rolling;
 	struct tk_recorder *recorder;
 	struct tk_error err;
@@ -22,7 +22,7 @@ struct session {
 static struct {
 	pthread_mutex_t lock;
 	struct session *session;
-	struct tk_memo *memo;
+	struct tk_record_cache *cache;
 } shared = { PTHREAD_MUTEX_INITIALIZER };
 
 static void free_session(struct session *session)
@@ -30,7 +30,7 @@ static void free_session(struct session *session)
 	if (!session)
 		return;
 	tk_recorder_free(session->recorder);
-	tk_folder_close(&session->folder);
+	tk_store_close(&session->folder);
 	tk_scope_clear(&session->scope);
 	tk_vec_clear(&session->options.owners);
 	tk_own_memory_close();
@@ -42,7 +42,7 @@ TK_DEFINE_AUTO(free_session, struct session)
 static void after_fork(void)
 {
 	if (pthread_mutex_trylock(&shared.lock) != 0 || shared.session)
-		shared.memo = NULL;
+		shared.cache = NULL;
 	pthread_mutex_init(&shared.lock, NULL);
 	shared.session = NULL;
 	tk_own_memory_close();
@@ -65,7 +65,7 @@ static bool start_recorder(struct session *session, struct tk_error *err)
 	session->folder.max_age_ns = wanted->max_age_ns;
 	session->folder.max_bytes = wanted->max_bytes;
 	session->rolling = (struct tk_rolling){ &session->folder, wanted->interval_ns, wanted->labels };
-	return tk_folder_open_to_write(&session->folder, wanted->folder, err) &&
+	return tk_store_open_to_write(&session->folder, wanted->folder, err) &&
 	       tk_recorder_start_rolling(session->recorder, &session->rolling, err);
 }
 
@@ -111,8 +111,8 @@ static bool describe(struct session *session, struct tk_error *err)
 	const struct tk_session_options *wanted = session->wanted;
 	bool ok = tk_vec_push(&session->scope.pids, getpid());
 
-	if (!shared.memo)
-		ok &= (shared.memo = calloc(1, sizeof(*shared.memo))) != NULL;
+	if (!shared.cache)
+		ok &= (shared.cache = calloc(1, sizeof(*shared.cache))) != NULL;
 	session->scope.kind = TK_SCOPE_SELF;
 	session->options = (struct tk_record_options){
 		.sampler = &tk_sampler_signal,
@@ -124,7 +124,7 @@ static bool describe(struct session *session, struct tk_error *err)
 		.version = TK_VERSION,
 		.is_rolling = wanted->folder,
 		/* A rolling recorder forgets what it no longer needs. */
-		.memo = wanted->folder ? NULL : shared.memo,
+		.cache = wanted->folder ? NULL : shared.cache,
 	};
 	for (size_t i = 0; ok && i < wanted->owners.len; i++)
 		ok = tk_vec_push(&session->options.owners, wanted->owners.at[i]);
@@ -139,7 +139,7 @@ static bool start_locked(const struct tk_session_options *options, struct tk_err
 	tk_auto(free_session_local) struct session *session = malloc(sizeof(*session));
 	if (!session)
 		return tk_fail_memory(err);
-	*session = (struct session){ options, .folder = TK_FOLDER_CLOSED };
+	*session = (struct session){ options, .folder = TK_STORE_CLOSED };
 	if (!tk_own_memory_open(err) || !describe(session, err) || !begin_apart(session, err))
 		return false;
 	shared.session = tk_move(session);

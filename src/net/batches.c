@@ -11,10 +11,10 @@
 #define MOST_SLICES_OF_A_WAIT 10000
 #define STAGGER_NS 10000
 
-void tk_shipment_clear(struct tk_shipment *shipment)
+void tk_batches_clear(struct tk_batches *batches)
 {
-	tk_flat_clear(&shipment->flat);
-	tk_table_clear(&shipment->series);
+	tk_flat_clear(&batches->flat);
+	tk_table_clear(&batches->series);
 }
 
 static bool label_programs(struct tk_profile *profile, const char *const *labels,
@@ -100,9 +100,9 @@ static bool cut_stacks(struct tk_flat *flat, size_t most_depth, uint32_t root_fr
 	return true;
 }
 
-static bool put_in_order(struct tk_shipment *shipment)
+static bool put_in_order(struct tk_batches *batches)
 {
-	struct tk_flat *flat = &shipment->flat;
+	struct tk_flat *flat = &batches->flat;
 	const struct tk_profile *profile = flat->lens.profile;
 
 	for (size_t i = 0; i < flat->samples.len; i++)
@@ -115,21 +115,21 @@ static bool put_in_order(struct tk_shipment *shipment)
 		struct tk_series_key key = { (uint32_t)(sample->time_ns / SLICE_NS) + 1,
 			                         profile->programs.at[program].labels, sample->labels };
 
-		if (!(flat->samples.at[i].key = tk_table_intern(&shipment->series, &key)))
+		if (!(flat->samples.at[i].key = tk_table_intern(&batches->series, &key)))
 			return false;
 	}
 	return tk_vec_sort_by_key(&flat->samples);
 }
 
-bool tk_shipment_build(struct tk_shipment *shipment, struct tk_profile *profile,
-                       const char *const *labels, size_t most_depth, struct tk_error *err)
+bool tk_batches_build(struct tk_batches *batches, struct tk_profile *profile,
+                      const char *const *labels, size_t most_depth, struct tk_error *err)
 {
 	uint32_t cut =
 		tk_profile_label_location(profile, tk_stop_label(TK_STOP_TOO_DEEP), TK_KIND_INCOMPLETE, 0);
 
-	shipment->duration_ns = tk_profile_fact_number(profile, TK_FACT_DURATION);
-	shipment->start_unix_ns = tk_profile_fact_number(profile, TK_FACT_START_UNIX)
-	                              ?: tk_clock_ns(CLOCK_REALTIME) - shipment->duration_ns;
+	batches->duration_ns = tk_profile_fact_number(profile, TK_FACT_DURATION);
+	batches->start_unix_ns = tk_profile_fact_number(profile, TK_FACT_START_UNIX)
+	                             ?: tk_clock_ns(CLOCK_REALTIME) - batches->duration_ns;
 	tk_profile_name_the_rest(profile);
 	if (!label_programs(profile, labels, err))
 		return false;
@@ -139,54 +139,54 @@ bool tk_shipment_build(struct tk_shipment *shipment, struct tk_profile *profile,
 	}
 	if (profile->failed)
 		return tk_fail_memory(err);
-	if (!tk_flat_build(&shipment->flat, profile, &(struct tk_view){ 0 }, err))
+	if (!tk_flat_build(&batches->flat, profile, &(struct tk_view){ 0 }, err))
 		return false;
 	return ((!most_depth ||
-	         cut_stacks(&shipment->flat, most_depth, profile->locations.at[cut].frame)) &&
-	        put_in_order(shipment)) ||
+	         cut_stacks(&batches->flat, most_depth, profile->locations.at[cut].frame)) &&
+	        put_in_order(batches)) ||
 	       tk_fail_memory(err);
 }
 
-static const struct tk_series_key *key_at(const struct tk_shipment *shipment, size_t index)
+static const struct tk_series_key *key_at(const struct tk_batches *batches, size_t index)
 {
-	return &shipment->series.at[shipment->flat.samples.at[index].key];
+	return &batches->series.at[batches->flat.samples.at[index].key];
 }
 
-size_t tk_shipment_batch_end(const struct tk_shipment *shipment, size_t first, size_t most)
+size_t tk_batches_end_of(const struct tk_batches *batches, size_t first, size_t most)
 {
 	size_t end = first;
 
-	while (end < shipment->flat.samples.len && end - first < most &&
-	       key_at(shipment, end)->slice == key_at(shipment, first)->slice)
+	while (end < batches->flat.samples.len && end - first < most &&
+	       key_at(batches, end)->slice == key_at(batches, first)->slice)
 		end++;
 	return end;
 }
 
 /* Pyroscope takes profiles with the same labels and millisecond for copies of one. So the later
  * parts of a series that was split start later, also where samples have no times. */
-struct tk_series tk_shipment_series(const struct tk_shipment *shipment, size_t first, size_t end)
+struct tk_series tk_batches_series(const struct tk_batches *batches, size_t first, size_t end)
 {
-	const struct tk_flat_sample *samples = shipment->flat.samples.at;
-	const struct tk_series_key *key = key_at(shipment, first);
+	const struct tk_flat_sample *samples = batches->flat.samples.at;
+	const struct tk_series_key *key = key_at(batches, first);
 	struct tk_series series = { first, first, key->program_labels, key->sample_labels };
-	size_t earlier = first - tk_vec_rank(&shipment->flat.samples, samples[first].key - 1);
+	size_t earlier = first - tk_vec_rank(&batches->flat.samples, samples[first].key - 1);
 	uint64_t start_ns = samples[first].sample->time_ns / SLICE_NS * SLICE_NS;
-	uint64_t end_ns = TK_MIN(start_ns + SLICE_NS, shipment->duration_ns);
+	uint64_t end_ns = TK_MIN(start_ns + SLICE_NS, batches->duration_ns);
 
 	while (series.end < end && samples[series.end].key == samples[first].key)
 		series.end++;
 	end_ns = TK_MAX(end_ns, samples[series.end - 1].sample->time_ns + 1);
 	if (earlier)
 		start_ns = TK_MAX(samples[first].sample->time_ns, start_ns + TK_MS + earlier * STAGGER_NS);
-	series.start_unix_ns = shipment->start_unix_ns + start_ns;
+	series.start_unix_ns = batches->start_unix_ns + start_ns;
 	series.duration_ns = end_ns - TK_MIN(end_ns, start_ns);
 	return series;
 }
 
-void tk_series_id(const struct tk_shipment *shipment, const struct tk_series *series, uint8_t *id)
+void tk_series_id(const struct tk_batches *batches, const struct tk_series *series, uint8_t *id)
 {
-	const struct tk_profile *profile = shipment->flat.lens.profile;
-	const struct tk_sample *sample = shipment->flat.samples.at[series->first].sample;
+	const struct tk_profile *profile = batches->flat.lens.profile;
+	const struct tk_sample *sample = batches->flat.samples.at[series->first].sample;
 	const char *host = tk_profile_text(
 		profile, tk_profile_find_label(profile, series->program_labels, TK_LABEL_HOST));
 	uint64_t seeds[] = { series->start_unix_ns, series->first, series->end,

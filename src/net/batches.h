@@ -6,7 +6,7 @@
 #include "profile/flat.h"
 
 /* Zeroed, it is empty. */
-struct tk_shipment {
+struct tk_batches {
 	struct tk_flat flat; /* each sample's key is its series */
 	TK_TABLE(struct tk_series_key {
 		uint32_t slice; /* from 1 */
@@ -29,15 +29,15 @@ struct tk_series {
 
 /* It changes the profile, which must outlive it. Each program gets the labels, as "KEY=VALUE" up to
  * a NULL. A stack deeper than most_depth, unless that is 0, is cut at its root and says so. */
-bool tk_shipment_build(struct tk_shipment *shipment, struct tk_profile *profile,
-                       const char *const *labels, size_t most_depth, struct tk_error *err);
-void tk_shipment_clear(struct tk_shipment *shipment);
+bool tk_batches_build(struct tk_batches *batches, struct tk_profile *profile,
+                      const char *const *labels, size_t most_depth, struct tk_error *err);
+void tk_batches_clear(struct tk_batches *batches);
 
 /* The end of the longest batch from `first` that has at most this many samples. */
-size_t tk_shipment_batch_end(const struct tk_shipment *shipment, size_t first, size_t most);
+size_t tk_batches_end_of(const struct tk_batches *batches, size_t first, size_t most);
 
 /* The series that starts at `first`, as far as `end` at most. */
-struct tk_series tk_shipment_series(const struct tk_shipment *shipment, size_t first, size_t end);
+struct tk_series tk_batches_series(const struct tk_batches *batches, size_t first, size_t end);
 
 /* 16 bytes in the form of a UUID, which are the same if the series is sent again. */
-void tk_series_id(const struct tk_shipment *shipment, const struct tk_series *series, uint8_t *id);
+void tk_series_id(const struct tk_batches *batches, const struct tk_series *series, uint8_t *id);

@@ -48,7 +48,7 @@ static bool load(struct tk_journal *journal)
 	return true;
 }
 
-bool tk_journal_open(struct tk_journal *journal, const struct tk_folder *folder,
+bool tk_journal_open(struct tk_journal *journal, const struct tk_store *folder,
                      const char *destination, struct tk_error *err)
 {
 	snprintf(journal->name, sizeof(journal->name), ".takibi-sent-%016" PRIx64, key_of(destination));
@@ -90,7 +90,7 @@ static bool write_slot(struct tk_journal *journal, size_t index, struct tk_journ
 	return pwrite(journal->fd, bytes.data, bytes.len, (off_t)(index * SLOT_SIZE)) == SLOT_SIZE;
 }
 
-void tk_journal_restore(struct tk_journal *journal, const struct tk_folder *folder)
+void tk_journal_restore(struct tk_journal *journal, const struct tk_store *folder)
 {
 	if (tk_is_file_at(journal->fd, folder->fd, journal->name))
 		return;
@@ -119,7 +119,7 @@ bool tk_journal_put(struct tk_journal *journal, struct tk_journal_slot slot)
 	return write_slot(journal, place - 1, slot);
 }
 
-void tk_journal_keep(struct tk_journal *journal, const tk_folder_entries *entries)
+void tk_journal_keep(struct tk_journal *journal, const tk_store_entries *entries)
 {
 	tk_auto_free bool *is_kept = calloc(journal->slots.len + 1, sizeof(*is_kept));
 

@@ -24,11 +24,11 @@ struct tk_journal {
 };
 
 /* It fails, with EWOULDBLOCK as the code, while another process has it open. */
-bool tk_journal_open(struct tk_journal *journal, const struct tk_folder *folder,
+bool tk_journal_open(struct tk_journal *journal, const struct tk_store *folder,
                      const char *destination, struct tk_error *err);
 void tk_journal_close(struct tk_journal *journal);
 /* Writes its file anew if that is gone from the folder. */
-void tk_journal_restore(struct tk_journal *journal, const struct tk_folder *folder);
+void tk_journal_restore(struct tk_journal *journal, const struct tk_store *folder);
 
 /* A zeroed one but for its key, if the recording is not known. */
 struct tk_journal_slot tk_journal_get(const struct tk_journal *journal, const char *name);
@@ -36,4 +36,4 @@ struct tk_journal_slot tk_journal_get(const struct tk_journal *journal, const ch
 bool tk_journal_put(struct tk_journal *journal, struct tk_journal_slot slot);
 
 /* Frees the slots of all but these. */
-void tk_journal_keep(struct tk_journal *journal, const tk_folder_entries *entries);
+void tk_journal_keep(struct tk_journal *journal, const tk_store_entries *entries);

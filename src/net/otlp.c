@@ -62,7 +62,7 @@ struct attribute {
 };
 
 struct writer {
-	const struct tk_shipment *shipment;
+	const struct tk_batches *batches;
 	const struct tk_flat *flat;
 	const struct tk_profile *profile;
 	struct tk_strings strings;
@@ -132,12 +132,12 @@ static void put_resource(struct writer *w, uint32_t all)
 		/* Keys must be unique, and one that is spelt out was meant. */
 		if (conventional(key) != key && tk_profile_find_label(w->profile, all, conventional(key)))
 			continue;
-		tk_wire_put_text(&w->message, PAIR_KEY, conventional(key));
-		tk_wire_put_text(&w->part, VALUE_TEXT, tk_profile_text(w->profile, label->value));
-		tk_wire_put_bytes(&w->message, PAIR_VALUE, &w->part);
-		tk_wire_put_bytes(&w->body, RESOURCE_ATTRIBUTE, &w->message);
+		tk_protobuf_put_text(&w->message, PAIR_KEY, conventional(key));
+		tk_protobuf_put_text(&w->part, VALUE_TEXT, tk_profile_text(w->profile, label->value));
+		tk_protobuf_put_bytes(&w->message, PAIR_VALUE, &w->part);
+		tk_protobuf_put_bytes(&w->body, RESOURCE_ATTRIBUTE, &w->message);
 	}
-	tk_wire_put_bytes(&w->outer, RESOURCE, &w->body);
+	tk_protobuf_put_bytes(&w->outer, RESOURCE, &w->body);
 }
 
 /* For samples with one thread and one stack. */
@@ -147,7 +147,7 @@ static void put_sample(struct writer *w, const struct tk_flat_sample *samples, s
 	const struct tk_thread *thread = &profile->threads.at[samples->sample->thread];
 	const struct tk_program *program = &profile->programs.at[thread->program];
 
-	tk_wire_put(&w->message, SAMPLE_STACK, tk_number(&w->stacks, samples->step));
+	tk_protobuf_put(&w->message, SAMPLE_STACK, tk_number(&w->stacks, samples->step));
 	add_attribute(w, "thread.name", tk_profile_text(profile, thread->name), 0);
 	add_attribute(w, "thread.id", "", thread->tid);
 	add_attribute(w, "process.executable.name", tk_profile_text(profile, program->name), 0);
@@ -155,14 +155,14 @@ static void put_sample(struct writer *w, const struct tk_flat_sample *samples, s
 	for (uint32_t id = samples->sample->labels; id; id = profile->labels.at[id].rest)
 		add_attribute(w, tk_profile_text(profile, profile->labels.at[id].key),
 		              tk_profile_text(profile, profile->labels.at[id].value), 0);
-	tk_wire_put_bytes(&w->message, SAMPLE_ATTRIBUTES, &w->part);
+	tk_protobuf_put_bytes(&w->message, SAMPLE_ATTRIBUTES, &w->part);
 	for (size_t i = 0; i < count; i++)
 		tk_buffer_add_uleb(&w->part, samples[i].sample->weight);
-	tk_wire_put_bytes(&w->message, SAMPLE_VALUES, &w->part);
+	tk_protobuf_put_bytes(&w->message, SAMPLE_VALUES, &w->part);
 	for (size_t i = 0; i < count; i++)
-		tk_buffer_add_uint(&w->part, w->shipment->start_unix_ns + samples[i].sample->time_ns, 8);
-	tk_wire_put_bytes(&w->message, SAMPLE_TIMES, &w->part);
-	tk_wire_put_bytes(&w->body, PROFILE_SAMPLE, &w->message);
+		tk_buffer_add_uint(&w->part, w->batches->start_unix_ns + samples[i].sample->time_ns, 8);
+	tk_protobuf_put_bytes(&w->message, SAMPLE_TIMES, &w->part);
+	tk_protobuf_put_bytes(&w->body, PROFILE_SAMPLE, &w->message);
 }
 
 static void put_samples(struct writer *w, const struct tk_series *series)
@@ -184,35 +184,36 @@ static void put_samples(struct writer *w, const struct tk_series *series)
 
 static void put_type(struct writer *w, unsigned field, const struct tk_pprof_type *type)
 {
-	tk_wire_put(&w->message, TYPE_NAME, string_of(w, type->name));
-	tk_wire_put(&w->message, TYPE_UNIT, string_of(w, type->unit));
-	tk_wire_put_bytes(&w->body, field, &w->message);
+	tk_protobuf_put(&w->message, TYPE_NAME, string_of(w, type->name));
+	tk_protobuf_put(&w->message, TYPE_UNIT, string_of(w, type->unit));
+	tk_protobuf_put_bytes(&w->body, field, &w->message);
 }
 
 static void put_series(struct writer *w, const struct tk_series *series)
 {
 	struct tk_pprof_type type = tk_pprof_type_of(w->profile);
 	uint64_t first_ns =
-		w->shipment->start_unix_ns + w->flat->samples.at[series->first].sample->time_ns;
+		w->batches->start_unix_ns + w->flat->samples.at[series->first].sample->time_ns;
 	uint64_t start_ns = TK_MIN(first_ns, series->start_unix_ns);
 	uint8_t id[16];
 
 	put_resource(w, series->program_labels);
-	tk_wire_put_text(&w->message, SCOPE_NAME, "takibi");
-	tk_wire_put_text(&w->message, SCOPE_VERSION, TK_VERSION);
-	tk_wire_put_bytes(&w->scope, SCOPE, &w->message);
+	tk_protobuf_put_text(&w->message, SCOPE_NAME, "takibi");
+	tk_protobuf_put_text(&w->message, SCOPE_VERSION, TK_VERSION);
+	tk_protobuf_put_bytes(&w->scope, SCOPE, &w->message);
 	put_type(w, PROFILE_SAMPLE_TYPE, &type);
 	put_samples(w, series);
-	tk_wire_put_64_bits(&w->body, PROFILE_TIME, start_ns);
-	tk_wire_put(&w->body, PROFILE_DURATION, series->start_unix_ns + series->duration_ns - start_ns);
+	tk_protobuf_put_64_bits(&w->body, PROFILE_TIME, start_ns);
+	tk_protobuf_put(&w->body, PROFILE_DURATION,
+	                series->start_unix_ns + series->duration_ns - start_ns);
 	put_type(w, PROFILE_PERIOD_TYPE, &type);
-	tk_wire_put(&w->body, PROFILE_PERIOD, type.period);
-	tk_series_id(w->shipment, series, id);
+	tk_protobuf_put(&w->body, PROFILE_PERIOD, type.period);
+	tk_series_id(w->batches, series, id);
 	tk_buffer_add(&w->part, id, sizeof(id));
-	tk_wire_put_bytes(&w->body, PROFILE_ID, &w->part);
-	tk_wire_put_bytes(&w->scope, SCOPE_PROFILE, &w->body);
-	tk_wire_put_bytes(&w->outer, RESOURCE_SCOPE_PROFILES, &w->scope);
-	tk_wire_put_bytes(&w->whole, REQUEST_RESOURCE_PROFILES, &w->outer);
+	tk_protobuf_put_bytes(&w->body, PROFILE_ID, &w->part);
+	tk_protobuf_put_bytes(&w->scope, SCOPE_PROFILE, &w->body);
+	tk_protobuf_put_bytes(&w->outer, RESOURCE_SCOPE_PROFILES, &w->scope);
+	tk_protobuf_put_bytes(&w->whole, REQUEST_RESOURCE_PROFILES, &w->outer);
 }
 
 static const char *frame_type(uint32_t kind)
@@ -234,14 +235,14 @@ static void put_location(struct writer *w, uint32_t id)
 	const struct tk_frame *frame = &w->profile->frames.at[id];
 	const struct tk_function *function = &w->profile->functions.at[frame->function];
 
-	tk_wire_put(&w->message, LOCATION_MAPPING, tk_number(&w->binaries, function->binary));
-	tk_wire_put(&w->part, LINE_FUNCTION,
-	            1 + tk_number_by(&w->functions, tk_map_pair(function->name, frame->file), id));
-	tk_wire_put(&w->part, LINE_NUMBER, frame->line);
-	tk_wire_put_bytes(&w->message, LOCATION_LINE, &w->part);
+	tk_protobuf_put(&w->message, LOCATION_MAPPING, tk_number(&w->binaries, function->binary));
+	tk_protobuf_put(&w->part, LINE_FUNCTION,
+	                1 + tk_number_by(&w->functions, tk_map_pair(function->name, frame->file), id));
+	tk_protobuf_put(&w->part, LINE_NUMBER, frame->line);
+	tk_protobuf_put_bytes(&w->message, LOCATION_LINE, &w->part);
 	add_attribute(w, "profile.frame.type", frame_type(function->kind), 0);
-	tk_wire_put_bytes(&w->message, LOCATION_ATTRIBUTES, &w->part);
-	tk_wire_put_bytes(&w->outer, DICTIONARY_LOCATION, &w->message);
+	tk_protobuf_put_bytes(&w->message, LOCATION_ATTRIBUTES, &w->part);
+	tk_protobuf_put_bytes(&w->outer, DICTIONARY_LOCATION, &w->message);
 }
 
 static void put_code(struct writer *w)
@@ -251,63 +252,63 @@ static void put_code(struct writer *w)
 	for (size_t i = 1; i < w->stacks.ids.len; i++) {
 		for (uint32_t step = w->stacks.ids.at[i]; step; step = w->flat->steps.at[step].caller)
 			tk_buffer_add_uleb(&w->part, 1 + tk_number(&w->frames, w->flat->steps.at[step].frame));
-		tk_wire_put_bytes(&w->message, STACK_LOCATIONS, &w->part);
-		tk_wire_put_bytes(&w->outer, DICTIONARY_STACK, &w->message);
+		tk_protobuf_put_bytes(&w->message, STACK_LOCATIONS, &w->part);
+		tk_protobuf_put_bytes(&w->outer, DICTIONARY_STACK, &w->message);
 	}
 	for (size_t i = 0; i < w->frames.ids.len; i++)
 		put_location(w, w->frames.ids.at[i]);
 	for (size_t i = 0; i < w->functions.ids.len; i++) {
 		const struct tk_frame *frame = &profile->frames.at[w->functions.ids.at[i]];
 
-		tk_wire_put(&w->message, FUNCTION_NAME,
-		            string_of(w, tk_profile_function_name(profile, frame->function)));
-		tk_wire_put(&w->message, FUNCTION_FILE,
-		            string_of(w, tk_profile_text(profile, frame->file)));
-		tk_wire_put_bytes(&w->outer, DICTIONARY_FUNCTION, &w->message);
+		tk_protobuf_put(&w->message, FUNCTION_NAME,
+		                string_of(w, tk_profile_function_name(profile, frame->function)));
+		tk_protobuf_put(&w->message, FUNCTION_FILE,
+		                string_of(w, tk_profile_text(profile, frame->file)));
+		tk_protobuf_put_bytes(&w->outer, DICTIONARY_FUNCTION, &w->message);
 	}
 	for (size_t i = 1; i < w->binaries.ids.len; i++) {
 		const struct tk_binary *binary = &profile->binaries.at[w->binaries.ids.at[i]];
 
-		tk_wire_put(&w->message, MAPPING_FILE,
-		            string_of(w, tk_profile_text(profile, binary->path)));
+		tk_protobuf_put(&w->message, MAPPING_FILE,
+		                string_of(w, tk_profile_text(profile, binary->path)));
 		add_attribute(w, "process.executable.build_id.gnu",
 		              tk_profile_text(profile, binary->build_id), 0);
-		tk_wire_put_bytes(&w->message, MAPPING_ATTRIBUTES, &w->part);
-		tk_wire_put_bytes(&w->outer, DICTIONARY_MAPPING, &w->message);
+		tk_protobuf_put_bytes(&w->message, MAPPING_ATTRIBUTES, &w->part);
+		tk_protobuf_put_bytes(&w->outer, DICTIONARY_MAPPING, &w->message);
 	}
 }
 
 static void put_dictionary(struct writer *w)
 {
 	for (unsigned table = DICTIONARY_MAPPING; table <= DICTIONARY_STACK; table++)
-		tk_wire_put_bytes(&w->outer, table, &w->message);
+		tk_protobuf_put_bytes(&w->outer, table, &w->message);
 	put_code(w);
 	for (size_t id = 1; id < w->attributes.len; id++) {
 		const struct attribute *attribute = &w->attributes.at[id];
 
-		tk_wire_put(&w->message, PAIR_KEY, attribute->key);
+		tk_protobuf_put(&w->message, PAIR_KEY, attribute->key);
 		if (attribute->text)
-			tk_wire_put_text(&w->part, VALUE_TEXT, tk_strings_get(&w->strings, attribute->text));
+			tk_protobuf_put_text(&w->part, VALUE_TEXT,
+			                     tk_strings_get(&w->strings, attribute->text));
 		else
-			tk_wire_put(&w->part, VALUE_NUMBER, attribute->number);
-		tk_wire_put_bytes(&w->message, PAIR_VALUE, &w->part);
-		tk_wire_put_bytes(&w->outer, DICTIONARY_ATTRIBUTE, &w->message);
+			tk_protobuf_put(&w->part, VALUE_NUMBER, attribute->number);
+		tk_protobuf_put_bytes(&w->message, PAIR_VALUE, &w->part);
+		tk_protobuf_put_bytes(&w->outer, DICTIONARY_ATTRIBUTE, &w->message);
 	}
 	for (uint32_t id = 1; id < tk_strings_count(&w->strings); id++)
-		tk_wire_put_text(&w->outer, DICTIONARY_STRING, tk_strings_get(&w->strings, id));
-	tk_wire_put_bytes(&w->whole, REQUEST_DICTIONARY, &w->outer);
+		tk_protobuf_put_text(&w->outer, DICTIONARY_STRING, tk_strings_get(&w->strings, id));
+	tk_protobuf_put_bytes(&w->whole, REQUEST_DICTIONARY, &w->outer);
 }
 
-static size_t encode(const struct tk_shipment *shipment, size_t first, size_t end,
+static size_t encode(const struct tk_batches *batches, size_t first, size_t end,
                      struct tk_buffer *body)
 {
-	tk_auto(writer_clear) struct writer w = { shipment, &shipment->flat,
-		                                      shipment->flat.lens.profile };
+	tk_auto(writer_clear) struct writer w = { batches, &batches->flat, batches->flat.lens.profile };
 
 	tk_number(&w.stacks, 0);
 	tk_number(&w.binaries, 0);
 	for (struct tk_series series; first < end; first = series.end) {
-		series = tk_shipment_series(shipment, first, end);
+		series = tk_batches_series(batches, first, end);
 		put_series(&w, &series);
 	}
 	put_dictionary(&w);
@@ -323,9 +324,9 @@ static bool is_partial(struct tk_reader answer, struct tk_error *err)
 	struct tk_reader message = partial;
 	uint64_t rejected = 0;
 
-	for (struct tk_wire_field field; tk_wire_next(&answer, &field);)
+	for (struct tk_protobuf_field field; tk_protobuf_next(&answer, &field);)
 		partial = field.id == ANSWER_PARTIAL_SUCCESS ? field.bytes : partial;
-	for (struct tk_wire_field field; tk_wire_next(&partial, &field);) {
+	for (struct tk_protobuf_field field; tk_protobuf_next(&partial, &field);) {
 		rejected = field.id == PARTIAL_REJECTED ? field.number : rejected;
 		message = field.id == PARTIAL_MESSAGE ? field.bytes : message;
 	}

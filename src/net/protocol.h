@@ -11,7 +11,7 @@ struct tk_protocol {
 	size_t most_depth;          /* or 0 */
 	uint64_t max_age_ns;        /* of what the backend takes by default, or 0 */
 	/* Adds the body of a request for a batch. Returns its size before compression. */
-	size_t (*encode)(const struct tk_shipment *shipment, size_t first, size_t end,
+	size_t (*encode)(const struct tk_batches *batches, size_t first, size_t end,
 	                 struct tk_buffer *body);
 	/* True, with the reason in err, if an answer of success says that a part was refused. May be
 	 * NULL. */

@@ -269,18 +269,18 @@ static enum tk_push_result post(struct tk_pusher *pusher, const struct tk_buffer
 }
 
 /* Halves the batch until it fits. Returns its size. */
-static size_t encode(const struct tk_pusher *pusher, const struct tk_shipment *shipment,
-                     size_t first, size_t *end, struct tk_buffer *body)
+static size_t encode(const struct tk_pusher *pusher, const struct tk_batches *batches, size_t first,
+                     size_t *end, struct tk_buffer *body)
 {
-	for (*end = tk_shipment_batch_end(shipment, first, MOST_SAMPLES);; *end = (first + *end) / 2) {
+	for (*end = tk_batches_end_of(batches, first, MOST_SAMPLES);; *end = (first + *end) / 2) {
 		body->len = 0;
-		size_t size = pusher->options->protocol->encode(shipment, first, *end, body);
+		size_t size = pusher->options->protocol->encode(batches, first, *end, body);
 		if (size <= pusher->most_bytes || *end == first + 1)
 			return size;
 	}
 }
 
-enum tk_push_result tk_pusher_send(struct tk_pusher *pusher, const struct tk_shipment *shipment,
+enum tk_push_result tk_pusher_send(struct tk_pusher *pusher, const struct tk_batches *batches,
                                    size_t *done)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer body = { 0 };
@@ -291,7 +291,7 @@ enum tk_push_result tk_pusher_send(struct tk_pusher *pusher, const struct tk_shi
 
 	/* A proxy may take less than the backend would. */
 	for (;; answer = (struct tk_http_answer){ 0 }) {
-		size_t size = encode(pusher, shipment, *done, &end, &body);
+		size_t size = encode(pusher, batches, *done, &end, &body);
 
 		result = post(pusher, &body, &answer);
 		if (answer.status != 413 || end == *done + 1 || size / 2 < FEWEST_BYTES)
@@ -300,7 +300,7 @@ enum tk_push_result tk_pusher_send(struct tk_pusher *pusher, const struct tk_shi
 		tk_buffer_clear(&answer.body);
 	}
 	for (; result == TK_PUSH_DONE && *done < end; ++*done)
-		ticks += shipment->flat.samples.at[*done].sample->ticks;
+		ticks += batches->flat.samples.at[*done].sample->ticks;
 	if (result == TK_PUSH_DONE)
 		note_ending(pusher, &answer, ticks, body.len);
 	else

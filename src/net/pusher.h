@@ -53,7 +53,7 @@ void tk_pusher_free(struct tk_pusher *pusher);
 const struct tk_push_options *tk_pusher_options(const struct tk_pusher *pusher);
 
 /* Tries the batch that starts at *done, and moves that on if the result is TK_PUSH_DONE. */
-enum tk_push_result tk_pusher_send(struct tk_pusher *pusher, const struct tk_shipment *shipment,
+enum tk_push_result tk_pusher_send(struct tk_pusher *pusher, const struct tk_batches *batches,
                                    size_t *done);
 
 /* How long to wait after a failure: from half a second up to a minute, or as the backend asked. */

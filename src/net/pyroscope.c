@@ -56,9 +56,9 @@ static void put_label(struct writer *w, const char *name, const char *value)
 	if (!*value || count > MOST_LABELS || tk_strings_intern(&w->names, name, strlen(name)) != count)
 		return;
 	snprintf(short_value, sizeof(short_value), "%s", value);
-	tk_wire_put_text(&w->part, LABEL_NAME, name);
-	tk_wire_put_text(&w->part, LABEL_VALUE, short_value);
-	tk_wire_put_bytes(&w->series, SERIES_LABEL, &w->part);
+	tk_protobuf_put_text(&w->part, LABEL_NAME, name);
+	tk_protobuf_put_text(&w->part, LABEL_VALUE, short_value);
+	tk_protobuf_put_bytes(&w->series, SERIES_LABEL, &w->part);
 }
 
 static void put_set(struct writer *w, uint32_t labels)
@@ -94,35 +94,35 @@ static void put_labels(struct writer *w, const struct tk_series *series)
 	put_set(w, series->program_labels);
 }
 
-static void put_id(struct writer *w, const struct tk_shipment *shipment,
+static void put_id(struct writer *w, const struct tk_batches *batches,
                    const struct tk_series *series)
 {
 	uint8_t id[16];
 
-	tk_series_id(shipment, series, id);
+	tk_series_id(batches, series, id);
 	for (size_t i = 0; i < sizeof(id); i++)
 		tk_buffer_printf(&w->packed, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", id[i]);
-	tk_wire_put_bytes(&w->part, SAMPLE_ID, &w->packed);
+	tk_protobuf_put_bytes(&w->part, SAMPLE_ID, &w->packed);
 }
 
-static size_t encode(const struct tk_shipment *shipment, size_t first, size_t end,
+static size_t encode(const struct tk_batches *batches, size_t first, size_t end,
                      struct tk_buffer *body)
 {
-	tk_auto(writer_clear) struct writer w = { shipment->flat.lens.profile };
+	tk_auto(writer_clear) struct writer w = { batches->flat.lens.profile };
 	size_t size = 0;
 
 	for (struct tk_series series; first < end; first = series.end, w.raw.len = 0) {
-		series = tk_shipment_series(shipment, first, end);
+		series = tk_batches_series(batches, first, end);
 		put_labels(&w, &series);
-		tk_pprof_encode(&(struct tk_pprof_part){ &shipment->flat, series.first, series.end,
+		tk_pprof_encode(&(struct tk_pprof_part){ &batches->flat, series.first, series.end,
 		                                         series.start_unix_ns, series.duration_ns },
 		                &w.raw);
 		size += w.raw.len + w.series.len;
 		body->failed |= w.raw.failed || !tk_codec_gzip.compress(w.raw.data, w.raw.len, &w.packed);
-		tk_wire_put_bytes(&w.part, SAMPLE_PROFILE, &w.packed);
-		put_id(&w, shipment, &series);
-		tk_wire_put_bytes(&w.series, SERIES_SAMPLE, &w.part);
-		tk_wire_put_bytes(body, REQUEST_SERIES, &w.series);
+		tk_protobuf_put_bytes(&w.part, SAMPLE_PROFILE, &w.packed);
+		put_id(&w, batches, &series);
+		tk_protobuf_put_bytes(&w.series, SERIES_SAMPLE, &w.part);
+		tk_protobuf_put_bytes(body, REQUEST_SERIES, &w.series);
 	}
 	return size;
 }

@@ -12,7 +12,7 @@
 #define LOOK_INTERVAL_NS (60 * TK_SECOND)
 
 struct tk_spool {
-	const struct tk_folder *folder;
+	const struct tk_store *folder;
 	struct tk_pusher *pusher;
 	struct tk_journal journal;
 	struct tk_map chokers; /* the keys of recordings that made the backend fail, which go last */
@@ -23,7 +23,7 @@ struct tk_spool {
 	int end_fd;
 };
 
-struct tk_spool *tk_spool_new(const struct tk_folder *folder, struct tk_pusher *pusher,
+struct tk_spool *tk_spool_new(const struct tk_store *folder, struct tk_pusher *pusher,
                               struct tk_error *err)
 {
 	tk_auto(tk_spool_free_local) struct tk_spool *spool = malloc(sizeof(*spool));
@@ -68,17 +68,16 @@ static enum tk_push_result send_profile(struct tk_spool *spool, struct tk_profil
                                         struct tk_journal_slot slot)
 {
 	const struct tk_push_options *options = tk_pusher_options(spool->pusher);
-	tk_auto(tk_shipment_clear) struct tk_shipment shipment = { 0 };
+	tk_auto(tk_batches_clear) struct tk_batches batches = { 0 };
 	enum tk_push_result result = TK_PUSH_DONE;
 	size_t done = slot.done;
 
-	if (!tk_shipment_build(&shipment, profile, options->labels, options->protocol->most_depth,
-	                       NULL))
+	if (!tk_batches_build(&batches, profile, options->labels, options->protocol->most_depth, NULL))
 		return TK_PUSH_LATER;
 	while (result == TK_PUSH_DONE && slot.done != TK_JOURNAL_ALL) {
-		if (done < shipment.flat.samples.len)
-			result = tk_pusher_send(spool->pusher, &shipment, &done);
-		slot.done = done < shipment.flat.samples.len ? (uint32_t)done : TK_JOURNAL_ALL;
+		if (done < batches.flat.samples.len)
+			result = tk_pusher_send(spool->pusher, &batches, &done);
+		slot.done = done < batches.flat.samples.len ? (uint32_t)done : TK_JOURNAL_ALL;
 		if (result == TK_PUSH_DONE)
 			note(spool, slot);
 	}
@@ -89,14 +88,14 @@ static enum tk_push_result send_profile(struct tk_spool *spool, struct tk_profil
 static enum tk_push_result send_recording(struct tk_spool *spool, const char *name, size_t waiting)
 {
 	tk_auto(tk_profile_free_local) struct tk_profile *profile = tk_profile_new();
-	tk_auto_close int fd = tk_folder_open_file(spool->folder, name);
+	tk_auto_close int fd = tk_store_open_file(spool->folder, name);
 	struct tk_error err;
 
 	if (!profile)
 		return TK_PUSH_LATER;
-	if (fd < 0 ? errno == ENOENT : tk_folder_is_growing(fd))
+	if (fd < 0 ? errno == ENOENT : tk_store_is_growing(fd))
 		return TK_PUSH_DONE;
-	enum tk_read_result result = tk_folder_read_one(fd, profile, &err);
+	enum tk_read_result result = tk_store_read_one(fd, profile, &err);
 	if (result == TK_READ_DAMAGED || result == TK_READ_FAILED) {
 		tk_error_wrap(&err, "%s", name);
 		tk_pusher_notify(spool->pusher, name, &err);
@@ -109,13 +108,13 @@ static enum tk_push_result send_recording(struct tk_spool *spool, const char *na
 
 static bool is_growing(const struct tk_spool *spool, const char *name)
 {
-	tk_auto_close int fd = tk_folder_open_file(spool->folder, name);
+	tk_auto_close int fd = tk_store_open_file(spool->folder, name);
 
-	return fd >= 0 && tk_folder_is_growing(fd);
+	return fd >= 0 && tk_store_is_growing(fd);
 }
 
 /* Leaves those that are to be sent. */
-static void choose(struct tk_spool *spool, tk_folder_entries *entries)
+static void choose(struct tk_spool *spool, tk_store_entries *entries)
 {
 	uint64_t max_age_ns = tk_pusher_options(spool->pusher)->max_age_ns ?: UINT64_MAX;
 	uint64_t now_unix_ns = tk_clock_ns(CLOCK_REALTIME);
@@ -123,7 +122,7 @@ static void choose(struct tk_spool *spool, tk_folder_entries *entries)
 	size_t kept = 0;
 
 	for (size_t i = 0; i < entries->len; i++) {
-		const struct tk_folder_entry *entry = &entries->at[i];
+		const struct tk_store_entry *entry = &entries->at[i];
 		struct tk_journal_slot slot = tk_journal_get(&spool->journal, entry->name);
 		bool is_old = now_unix_ns - TK_MIN(now_unix_ns, entry->end_unix_ns) > max_age_ns;
 
@@ -142,10 +141,10 @@ static void choose(struct tk_spool *spool, tk_folder_entries *entries)
 
 enum tk_push_result tk_spool_send(struct tk_spool *spool)
 {
-	tk_auto(tk_vec_clear) tk_folder_entries entries = { 0 };
+	tk_auto(tk_vec_clear) tk_store_entries entries = { 0 };
 	struct tk_error err;
 
-	if (!tk_folder_list(spool->folder, &entries)) {
+	if (!tk_store_list(spool->folder, &entries)) {
 		tk_error_set(&err, errno, "cannot list the folder");
 		tk_pusher_notify(spool->pusher, "folder", &err);
 		return TK_PUSH_BLOCKED;

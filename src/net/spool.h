@@ -8,7 +8,7 @@
 struct tk_spool;
 
 /* The folder and the pusher must outlive it. */
-struct tk_spool *tk_spool_new(const struct tk_folder *folder, struct tk_pusher *pusher,
+struct tk_spool *tk_spool_new(const struct tk_store *folder, struct tk_pusher *pusher,
                               struct tk_error *err);
 /* Ends its thread first, if it has one. */
 void tk_spool_free(struct tk_spool *spool);

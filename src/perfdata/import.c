@@ -21,7 +21,7 @@
 struct import {
 	struct tk_perf_replay replay;
 	struct tk_archive archive;
-	struct tk_ledger ledger;
+	struct tk_live_profile live;
 	struct tk_stacker stacker;
 	struct tk_map metrics; /* by counter */
 	uint64_t samples;
@@ -44,7 +44,7 @@ static void load_kernel_symbols(void *context, struct tk_symbols *symbols)
 
 	import->lacks_kernel_symbols =
 		!tk_archive_kernel_symbols(&import->archive, import->kernel_build_id, import->kernel_anchor,
-	                               import->ledger.kernel_base_mem_addr, symbols);
+	                               import->live.kernel_base_mem_addr, symbols);
 }
 
 static void *keep_naming(void *argument)
@@ -81,13 +81,13 @@ static void map_kernel(struct import *import, const struct tk_event *event)
 	const struct tk_region *region = &event->map.region;
 	const char *build_id = tk_perf_header_build_id(&import->replay.file.header, TK_PERF_KERNEL);
 
-	if (import->ledger.kernel_base_mem_addr || !tk_starts_with(region->path, TK_PERF_KERNEL))
+	if (import->live.kernel_base_mem_addr || !tk_starts_with(region->path, TK_PERF_KERNEL))
 		return;
 	snprintf(import->kernel_anchor, sizeof(import->kernel_anchor), "%s",
 	         region->path + strlen(TK_PERF_KERNEL));
 	snprintf(import->kernel_build_id, sizeof(import->kernel_build_id), "%s",
 	         *event->map.build_id ? event->map.build_id : build_id);
-	import->ledger.kernel_base_mem_addr = region->file_off;
+	import->live.kernel_base_mem_addr = region->file_off;
 	/* A perf that was killed has not said where it ran, but this kernel's very place and size do.
 	 */
 	if (!import->replay.file.header.host && !import->archive.places.kallsyms &&
@@ -116,12 +116,12 @@ static uint32_t add_metric(struct import *import, const struct tk_perf_counter *
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
 	struct tk_counter counter = name_counter(import, recorded, &text);
-	struct tk_profile *profile = tk_ledger_lock(&import->ledger);
+	struct tk_profile *profile = tk_live_profile_lock(&import->live);
 	uint32_t name = tk_profile_string(profile, tk_buffer_string(&text));
 	uint32_t unit =
 		tk_profile_string(profile, tk_counter_is_time(&counter) ? TK_UNIT_TIME : TK_UNIT_EVENTS);
 	uint32_t metric = tk_profile_intern(profile, metrics, name, unit);
-	tk_ledger_unlock(&import->ledger);
+	tk_live_profile_unlock(&import->live);
 	return metric;
 }
 
@@ -158,7 +158,7 @@ static void apply(struct import *import, struct tk_event *event)
 
 static void stack_and_name(struct import *import)
 {
-	struct tk_namer downloader = { &import->ledger, &import->namer, .kernel.program_fd = -1 };
+	struct tk_namer downloader = { &import->live, &import->namer, .kernel.program_fd = -1 };
 	pthread_t thread;
 	bool has_thread = pthread_create(&thread, NULL, keep_naming, import) == 0;
 
@@ -182,8 +182,8 @@ static void tell_of_missing_files(const struct import *import, struct tk_buffer 
 	const struct tk_module *first = NULL;
 	size_t count = 0;
 
-	for (size_t i = 0; i < import->ledger.modules.len; i++) {
-		const struct tk_module *module = import->ledger.modules.at[i];
+	for (size_t i = 0; i < import->live.modules.len; i++) {
+		const struct tk_module *module = import->live.modules.at[i];
 
 		if (module && !module->elf && !count++)
 			first = module;
@@ -292,7 +292,7 @@ static enum tk_read_result judge(const struct import *import, struct tk_error *e
 {
 	const struct tk_perf_file *file = &import->replay.file;
 
-	if (file->header.failed || import->ledger.profile->failed) {
+	if (file->header.failed || import->live.profile->failed) {
 		tk_fail_memory(err);
 		return TK_READ_FAILED;
 	}
@@ -316,7 +316,7 @@ static void import_clear(struct import *import)
 	tk_stacker_clear(&import->stacker);
 	tk_perf_replay_clear(&import->replay);
 	tk_archive_clear(&import->archive);
-	tk_vec_clear(&import->ledger.modules);
+	tk_vec_clear(&import->live.modules);
 	tk_map_clear(&import->metrics);
 	sem_destroy(&import->has_work);
 }
@@ -329,11 +329,11 @@ enum tk_read_result tk_import_perf_data(struct tk_profile *empty, struct tk_stre
 	tk_auto(import_clear) struct import import = {
 		.archive = { *places },
 		.keeps_arguments = keeps_arguments,
-		.ledger = { PTHREAD_MUTEX_INITIALIZER, empty },
-		.stacker = { &import.ledger, .jit_files = tk_archive_jit_opener(&import.archive) },
-		.namer = { &import.ledger, .kernel = { .program_fd = -1,
-		                                       .load = load_kernel_symbols,
-		                                       .context = &import } },
+		.live = { PTHREAD_MUTEX_INITIALIZER, empty },
+		.stacker = { &import.live, .jit_files = tk_archive_jit_opener(&import.archive) },
+		.namer = { &import.live, .kernel = { .program_fd = -1,
+		                                     .load = load_kernel_symbols,
+		                                     .context = &import } },
 	};
 
 	sem_init(&import.has_work, 0, 0);

@@ -90,21 +90,21 @@ bool tk_read_stat(int fd, struct tk_stat *stat)
 }
 
 /* "running", or the call's number, its arguments if it is in one, sp and pc. */
-bool tk_read_bed(int fd, struct tk_bed *bed)
+bool tk_read_sleep_point(int fd, struct tk_sleep_point *sleep_point)
 {
 	char text[256];
 
 	if (!tk_reread(fd, text, sizeof(text)))
 		return false;
-	*bed = (struct tk_bed){ 0 };
+	*sleep_point = (struct tk_sleep_point){ 0 };
 	size_t count = 0;
 	for (char *rest = text; (rest = strstr(rest, " 0x")); count++) {
-		bed->sp = bed->pc;
-		bed->pc = strtoull(rest, &rest, 16);
-		if (count < TK_COUNT(bed->arguments))
-			bed->arguments[count] = bed->pc;
+		sleep_point->sp = sleep_point->pc;
+		sleep_point->pc = strtoull(rest, &rest, 16);
+		if (count < TK_COUNT(sleep_point->arguments))
+			sleep_point->arguments[count] = sleep_point->pc;
 	}
-	bed->is_in_call = count == TK_COUNT(bed->arguments) + 2;
+	sleep_point->is_in_call = count == TK_COUNT(sleep_point->arguments) + 2;
 	errno = EAGAIN;
 	return text[0] != 'r';
 }

@@ -32,7 +32,7 @@ struct tk_stat {
 };
 
 /* A place in a sleeping thread, from the syscall file. */
-struct tk_bed {
+struct tk_sleep_point {
 	uint64_t sp;
 	uint64_t pc;
 	uint64_t arguments[6]; /* of its system call */
@@ -49,7 +49,7 @@ bool tk_reread(int fd, char *text, size_t size);
 bool tk_read_sched(int fd, struct tk_sched *sched);
 bool tk_read_stat(int fd, struct tk_stat *stat);
 /* errno is EAGAIN if it is awake. */
-bool tk_read_bed(int fd, struct tk_bed *bed);
+bool tk_read_sleep_point(int fd, struct tk_sleep_point *sleep_point);
 
 /* With the times and faults of all its threads. */
 bool tk_read_process_stat(pid_t pid, struct tk_stat *stat);

@@ -7,10 +7,10 @@
 #include "unwind/unwind.h"
 
 /* Zeroed, it is empty. It lasts as long as the process. */
-struct tk_memo {
+struct tk_record_cache {
 	struct tk_modules *modules;
-	struct tk_map capture_lore;
-	struct tk_map unwind_lore;
+	struct tk_map capture_cache;
+	struct tk_map unwind_cache;
 	struct tk_unwinder unwinder;
 	struct tk_map named_binaries;
 	struct tk_digest_cache digests;

@@ -3,24 +3,24 @@
 #include "base/clock.h"
 #include "profile/labels.h"
 
-struct tk_ledger *tk_ledger_new(void)
+struct tk_live_profile *tk_live_profile_new(void)
 {
-	tk_auto_free struct tk_ledger *ledger = calloc(1, sizeof(*ledger));
+	tk_auto_free struct tk_live_profile *live = calloc(1, sizeof(*live));
 
-	if (!ledger || !(ledger->profile = tk_profile_new()))
+	if (!live || !(live->profile = tk_profile_new()))
 		return NULL;
-	pthread_mutex_init(&ledger->lock, NULL);
-	return tk_move(ledger);
+	pthread_mutex_init(&live->lock, NULL);
+	return tk_move(live);
 }
 
-void tk_ledger_free(struct tk_ledger *ledger)
+void tk_live_profile_free(struct tk_live_profile *live)
 {
-	if (!ledger)
+	if (!live)
 		return;
-	pthread_mutex_destroy(&ledger->lock);
-	tk_vec_clear(&ledger->modules);
-	tk_profile_free(ledger->profile);
-	free(ledger);
+	pthread_mutex_destroy(&live->lock);
+	tk_vec_clear(&live->modules);
+	tk_profile_free(live->profile);
+	free(live);
 }
 
 static void copy_description(struct tk_profile *into, const struct tk_profile *from)
@@ -40,43 +40,43 @@ static void copy_description(struct tk_profile *into, const struct tk_profile *f
 		tk_profile_set_number(into, numbers[i], tk_profile_fact_number(from, numbers[i]));
 }
 
-struct tk_ledger *tk_ledger_continue(struct tk_ledger *ledger, uint64_t start_ns)
+struct tk_live_profile *tk_live_profile_continue(struct tk_live_profile *live, uint64_t start_ns)
 {
-	struct tk_ledger *next = tk_ledger_new();
+	struct tk_live_profile *next = tk_live_profile_new();
 
 	if (!next)
 		return NULL;
-	copy_description(next->profile, tk_ledger_lock(ledger));
-	next->labels = tk_profile_copy_labels(next->profile, ledger->profile, ledger->labels);
-	tk_ledger_unlock(ledger);
-	next->kernel_base_mem_addr = ledger->kernel_base_mem_addr;
-	next->services = ledger->services;
-	next->number = ledger->number + 1;
+	copy_description(next->profile, tk_live_profile_lock(live));
+	next->labels = tk_profile_copy_labels(next->profile, live->profile, live->labels);
+	tk_live_profile_unlock(live);
+	next->kernel_base_mem_addr = live->kernel_base_mem_addr;
+	next->services = live->services;
+	next->number = live->number + 1;
 	next->start_ns = start_ns;
 	tk_profile_set_number(next->profile, TK_FACT_START_MONOTONIC, start_ns);
 	/* It is read afresh, since the clock can be set. */
 	tk_profile_set_number(next->profile, TK_FACT_START_UNIX,
 	                      tk_clock_ns(CLOCK_REALTIME) - (tk_now_ns() - start_ns));
 	if (next->profile->failed) {
-		tk_ledger_free(next);
+		tk_live_profile_free(next);
 		return NULL;
 	}
-	ledger->next = next;
+	live->next = next;
 	return next;
 }
 
-uint32_t tk_ledger_add_binary(struct tk_ledger *ledger, struct tk_module *module, const char *path,
-                              struct tk_binary binary)
+uint32_t tk_live_profile_add_binary(struct tk_live_profile *live, struct tk_module *module,
+                                    const char *path, struct tk_binary binary)
 {
-	struct tk_profile *profile = ledger->profile;
+	struct tk_profile *profile = live->profile;
 	uint32_t id = (uint32_t)profile->binaries.len;
 
 	binary.path = tk_profile_string(profile, path);
 	binary.build_id =
 		tk_profile_string(profile, module && module->elf ? module->elf->build_id : "");
-	if (!tk_vec_resize(&ledger->modules, id + 1))
+	if (!tk_vec_resize(&live->modules, id + 1))
 		return tk_profile_checked(profile, 0);
-	ledger->modules.at[id] = module;
+	live->modules.at[id] = module;
 	return tk_profile_checked(profile, tk_vec_push(&profile->binaries, binary) ? id : 0);
 }
 
@@ -89,16 +89,16 @@ static uint32_t with_label(struct tk_profile *profile, uint32_t labels, const ch
 	return tk_profile_intern(profile, labels, labels, key_id, tk_profile_string(profile, value));
 }
 
-uint32_t tk_ledger_program_labels(struct tk_ledger *ledger, const char *container, const char *unit,
-                                  const char *name)
+uint32_t tk_live_profile_program_labels(struct tk_live_profile *live, const char *container,
+                                        const char *unit, const char *name)
 {
-	struct tk_profile *profile = ledger->profile;
+	struct tk_profile *profile = live->profile;
 	char better[TK_CONTAINER_ID_SIZE];
 
-	if (!ledger->services)
-		return with_label(profile, ledger->labels, TK_LABEL_CONTAINER, container);
-	tk_services_name(ledger->services, container, better, sizeof(better));
-	uint32_t labels = with_label(profile, ledger->labels, TK_LABEL_CONTAINER, better);
+	if (!live->services)
+		return with_label(profile, live->labels, TK_LABEL_CONTAINER, container);
+	tk_services_name(live->services, container, better, sizeof(better));
+	uint32_t labels = with_label(profile, live->labels, TK_LABEL_CONTAINER, better);
 	return with_label(profile, labels, TK_LABEL_SERVICE,
 	                  *better         ? better
 	                  : unit && *unit ? unit

@@ -7,15 +7,15 @@
 #include "profile/profile.h"
 #include "record/services.h"
 
-/* What has been done for all of a ledger's samples. */
-enum tk_ledger_phase {
-	TK_LEDGER_OPEN,
-	TK_LEDGER_STACKED,
-	TK_LEDGER_NAMED,
-	TK_LEDGER_COMPLETE, /* only the writer still knows of it */
+/* What has been done for all of a live profile's samples. */
+enum tk_live_profile_phase {
+	TK_LIVE_PROFILE_OPEN,
+	TK_LIVE_PROFILE_STACKED,
+	TK_LIVE_PROFILE_NAMED,
+	TK_LIVE_PROFILE_COMPLETE, /* only the writer still knows of it */
 };
 
-struct tk_ledger {
+struct tk_live_profile {
 	pthread_mutex_t lock;
 	struct tk_profile *profile;
 	TK_VEC(struct tk_module *) modules; /* by the profile's binary id; NULL for the kernel */
@@ -28,36 +28,36 @@ struct tk_ledger {
 	/* These need no lock. */
 	uint64_t number; /* in the chain, from 0 */
 	uint64_t start_ns;
-	struct tk_ledger *_Atomic next;
-	_Atomic enum tk_ledger_phase phase;
+	struct tk_live_profile *_Atomic next;
+	_Atomic enum tk_live_profile_phase phase;
 };
 
 /* NULL when memory runs out. */
-struct tk_ledger *tk_ledger_new(void);
+struct tk_live_profile *tk_live_profile_new(void);
 /* Frees this one alone. Accepts NULL. */
-void tk_ledger_free(struct tk_ledger *ledger);
+void tk_live_profile_free(struct tk_live_profile *live);
 
 /* Adds one to the chain, with this one's metric, labels and lasting facts. It takes the lock. NULL
  * when memory runs out. */
-struct tk_ledger *tk_ledger_continue(struct tk_ledger *ledger, uint64_t start_ns);
+struct tk_live_profile *tk_live_profile_continue(struct tk_live_profile *live, uint64_t start_ns);
 
-static inline struct tk_profile *tk_ledger_lock(struct tk_ledger *ledger)
+static inline struct tk_profile *tk_live_profile_lock(struct tk_live_profile *live)
 {
-	pthread_mutex_lock(&ledger->lock);
-	return ledger->profile;
+	pthread_mutex_lock(&live->lock);
+	return live->profile;
 }
 
-static inline void tk_ledger_unlock(struct tk_ledger *ledger)
+static inline void tk_live_profile_unlock(struct tk_live_profile *live)
 {
-	pthread_mutex_unlock(&ledger->lock);
+	pthread_mutex_unlock(&live->lock);
 }
 
 /* With the lock held. It is never interned: two files can have one path and no build-id. The module
  * may be NULL. */
-uint32_t tk_ledger_add_binary(struct tk_ledger *ledger, struct tk_module *module, const char *path,
-                              struct tk_binary binary);
+uint32_t tk_live_profile_add_binary(struct tk_live_profile *live, struct tk_module *module,
+                                    const char *path, struct tk_binary binary);
 
 /* With the lock held. The labels of a program of this name. Its container and its systemd unit may
  * be NULL or empty. */
-uint32_t tk_ledger_program_labels(struct tk_ledger *ledger, const char *container, const char *unit,
-                                  const char *name);
+uint32_t tk_live_profile_program_labels(struct tk_live_profile *live, const char *container,
+                                        const char *unit, const char *name);

@@ -17,6 +17,6 @@ struct tk_record_options {
 	char *const *command; /* that is to be launched, or NULL */
 	const char *target;   /* what to call the scope */
 	const char *version;
-	bool is_rolling;      /* it will be started with tk_recorder_start_rolling() */
-	struct tk_memo *memo; /* NULL to keep nothing */
+	bool is_rolling;               /* it will be started with tk_recorder_start_rolling() */
+	struct tk_record_cache *cache; /* NULL to keep nothing */
 };

@@ -29,7 +29,7 @@ enum stage {
 
 struct tk_recorder {
 	const struct tk_record_options *options;
-	struct tk_ledger *ledger; /* NULL once a roller has taken it */
+	struct tk_live_profile *live; /* NULL once a roller has taken it */
 	struct tk_services services;
 	struct tk_queue queue;
 	struct tk_capture capture;
@@ -105,7 +105,7 @@ static void *run_unwind(void *argument)
 			struct tk_event *event = events.list.at[i].event;
 
 			if (!event) {
-				tk_stacker_turn(&recorder->stacker);
+				tk_stacker_next_profile(&recorder->stacker);
 				continue;
 			}
 			tk_stacker_apply(&recorder->stacker, event);
@@ -124,7 +124,7 @@ static void *keep_naming(struct tk_recorder *recorder, struct tk_namer *namer, e
 		                    recorder->roller ? ROLLING_NAME_INTERVAL_NS : NAME_INTERVAL_NS);
 		tk_namer_catch_up(namer);
 		if (namer->digester && last)
-			tk_digester_catch_up(namer->digester, namer->ledger, true);
+			tk_digester_catch_up(namer->digester, namer->live, true);
 		if (namer->is_offline && !last)
 			tk_services_refresh(&recorder->services);
 	}
@@ -166,18 +166,18 @@ static bool start_stage(struct tk_recorder *recorder, enum stage stage, struct t
 	return !code || tk_fail(err, code, "cannot start a thread");
 }
 
-/* Takes what the memo has, or gives it back. */
-static void trade_memo(struct tk_recorder *recorder)
+/* Takes what the cache has, or gives it back. */
+static void trade_cache(struct tk_recorder *recorder)
 {
-	struct tk_memo *memo = recorder->options->memo;
+	struct tk_record_cache *cache = recorder->options->cache;
 
-	if (!memo)
+	if (!cache)
 		return;
-	tk_swap(memo->modules, recorder->capture.drain.modules);
-	tk_swap(memo->unwind_lore, recorder->stacker.lore);
-	tk_swap(memo->unwinder, recorder->stacker.unwinder);
-	tk_swap(memo->named_binaries, recorder->namer.binaries);
-	tk_swap(memo->digests, recorder->digester.cache);
+	tk_swap(cache->modules, recorder->capture.reorder.modules);
+	tk_swap(cache->unwind_cache, recorder->stacker.cache);
+	tk_swap(cache->unwinder, recorder->stacker.unwinder);
+	tk_swap(cache->named_binaries, recorder->namer.binaries);
+	tk_swap(cache->digests, recorder->digester.cache);
 }
 
 static bool prepare(struct tk_recorder *recorder, struct tk_error *err)
@@ -187,12 +187,12 @@ static bool prepare(struct tk_recorder *recorder, struct tk_error *err)
 	bool ok = true;
 
 	recorder->capture.options = recorder->options;
-	trade_memo(recorder);
+	trade_cache(recorder);
 	/* Neither an agent nor a program that samples itself has asked to be on the network. */
 	recorder->downloader.is_offline =
 		recorder->options->scope->kind == TK_SCOPE_SELF || recorder->options->is_rolling;
 	if (recorder->options->is_rolling)
-		recorder->capture.drain.services = &recorder->services;
+		recorder->capture.reorder.services = &recorder->services;
 	if (!recorder->downloader.is_offline)
 		search.give_up = &recorder->give_up;
 	for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
@@ -200,24 +200,23 @@ static bool prepare(struct tk_recorder *recorder, struct tk_error *err)
 	if (!ok)
 		return tk_fail(err, errno, "cannot set up a recording");
 	tk_queue_init(&recorder->queue, QUEUE_SIZE);
-	recorder->capture.ledger = recorder->ledger = tk_ledger_new();
-	if (!recorder->capture.drain.modules)
-		recorder->capture.drain.modules = tk_modules_new(&search);
-	recorder->capture.drain.queue = &recorder->queue;
-	recorder->namer.ledger = recorder->downloader.ledger = recorder->writer.ledger =
-		recorder->ledger;
+	recorder->capture.live = recorder->live = tk_live_profile_new();
+	if (!recorder->capture.reorder.modules)
+		recorder->capture.reorder.modules = tk_modules_new(&search);
+	recorder->capture.reorder.queue = &recorder->queue;
+	recorder->namer.live = recorder->downloader.live = recorder->writer.live = recorder->live;
 	recorder->downloader.leader = &recorder->namer;
 	recorder->downloader.digester = &recorder->digester;
 	recorder->digester.has_root =
 		scope->pids.len && tk_root_open_other(&recorder->digester.root, scope->pids.at[0]);
-	if (!recorder->ledger || !recorder->capture.drain.modules)
+	if (!recorder->live || !recorder->capture.reorder.modules)
 		return tk_fail_memory(err);
 	if (!start_stage(recorder, CAPTURE, err))
 		return false;
 	TEMP_FAILURE_RETRY(sem_wait(&recorder->answered));
 	*err = recorder->open_error;
 	if (recorder->is_open)
-		recorder->sampler_name = recorder->capture.drain.sampler->ops->name;
+		recorder->sampler_name = recorder->capture.reorder.sampler->ops->name;
 	return recorder->is_open;
 }
 
@@ -239,14 +238,14 @@ struct tk_recorder *tk_recorder_new(const struct tk_record_options *options, str
 
 bool tk_recorder_sees_kernel(const struct tk_recorder *recorder)
 {
-	const struct tk_sampler *sampler = recorder->capture.drain.sampler;
+	const struct tk_sampler *sampler = recorder->capture.reorder.sampler;
 
 	return !sampler->user_only && tk_sampler_hears_events(sampler);
 }
 
 bool tk_recorder_has_recipe(const struct tk_recorder *recorder, pid_t pid)
 {
-	return tk_residents_find(&recorder->capture.drain.residents, pid);
+	return tk_vms_find(&recorder->capture.reorder.vms, pid);
 }
 
 const char *tk_recorder_sampler_name(const struct tk_recorder *recorder)
@@ -259,13 +258,13 @@ static uint32_t describe(struct tk_recorder *recorder)
 {
 	const struct tk_record_options *options = recorder->options;
 	const struct tk_sampling *sampling = &recorder->capture.sampling;
-	struct tk_profile *profile = recorder->ledger->profile;
+	struct tk_profile *profile = recorder->live->profile;
 	const char *unit = tk_counter_is_time(&sampling->counter) ? TK_UNIT_TIME : TK_UNIT_EVENTS;
 
 	tk_profile_set_text(profile, TK_FACT_VERSION, options->version);
 	tk_profile_set_text(profile, TK_FACT_TARGET, options->target);
-	tk_profile_set_text(profile, TK_FACT_SAMPLER, recorder->capture.drain.sampler->ops->name);
-	tk_profile_set_number(profile, TK_FACT_USER_ONLY, recorder->capture.drain.sampler->user_only);
+	tk_profile_set_text(profile, TK_FACT_SAMPLER, recorder->capture.reorder.sampler->ops->name);
+	tk_profile_set_number(profile, TK_FACT_USER_ONLY, recorder->capture.reorder.sampler->user_only);
 	tk_profile_set_number(profile, sampling->period ? TK_FACT_PERIOD : TK_FACT_FREQUENCY,
 	                      sampling->period ?: sampling->frequency_hz);
 	if (options->threads.len || options->owners.len || sampling->skips_kernel ||
@@ -282,11 +281,11 @@ static uint32_t describe(struct tk_recorder *recorder)
 
 static void find_kernel(struct tk_recorder *recorder)
 {
-	struct tk_sampler *sampler = recorder->capture.drain.sampler;
+	struct tk_sampler *sampler = recorder->capture.reorder.sampler;
 	struct tk_kernel_names *names = &recorder->namer.kernel;
 
 	names->base_mem_addr = tk_recorder_sees_kernel(recorder) ? tk_kernel_base() : 0;
-	recorder->ledger->kernel_base_mem_addr = names->base_mem_addr;
+	recorder->live->kernel_base_mem_addr = names->base_mem_addr;
 	if (sampler->ops->kernel_name_program)
 		names->program_fd = sampler->ops->kernel_name_program(sampler);
 }
@@ -295,14 +294,14 @@ static bool start(struct tk_recorder *recorder, struct tk_error *err)
 {
 	find_kernel(recorder);
 	recorder->stacker = (struct tk_stacker){
-		.ledger = recorder->ledger,
+		.live = recorder->live,
 		.metric = describe(recorder),
 		.mode = recorder->options->mode,
-		.period_ns = recorder->capture.roster.period_ns,
+		.period_ns = recorder->capture.polling.period_ns,
 		.only_threads = &recorder->options->threads,
 		.only_owners = &recorder->options->owners,
 		.unwinder = recorder->stacker.unwinder,
-		.lore = recorder->stacker.lore,
+		.cache = recorder->stacker.cache,
 	};
 	if (!tk_stacker_init(&recorder->stacker))
 		return tk_fail_memory(err);
@@ -310,9 +309,9 @@ static bool start(struct tk_recorder *recorder, struct tk_error *err)
 	sem_post(&recorder->may_start);
 	TEMP_FAILURE_RETRY(sem_wait(&recorder->answered));
 	recorder->stacker.start_ns = recorder->capture.start_ns;
-	tk_profile_set_number(tk_ledger_lock(recorder->ledger), TK_FACT_START_MONOTONIC,
+	tk_profile_set_number(tk_live_profile_lock(recorder->live), TK_FACT_START_MONOTONIC,
 	                      recorder->capture.start_ns);
-	tk_ledger_unlock(recorder->ledger);
+	tk_live_profile_unlock(recorder->live);
 	for (enum stage stage = UNWIND; stage < STAGE_COUNT; stage++) {
 		if (!start_stage(recorder, stage, err))
 			return false;
@@ -329,13 +328,13 @@ bool tk_recorder_start(struct tk_recorder *recorder, int fd, struct tk_error *er
 bool tk_recorder_start_rolling(struct tk_recorder *recorder, const struct tk_rolling *rolling,
                                struct tk_error *err)
 {
-	recorder->roller = tk_roller_new(rolling, recorder->ledger, err);
+	recorder->roller = tk_roller_new(rolling, recorder->live, err);
 	if (!recorder->roller)
 		return false;
 	recorder->capture.roll_interval_ns = rolling->interval_ns;
-	recorder->ledger->services = &recorder->services;
+	recorder->live->services = &recorder->services;
 	bool ok = start(recorder, err);
-	recorder->ledger = NULL;
+	recorder->live = NULL;
 	return ok;
 }
 
@@ -352,15 +351,15 @@ int tk_recorder_done_fd(const struct tk_recorder *recorder)
 struct tk_progress tk_recorder_progress(struct tk_recorder *recorder)
 {
 	uint64_t now_ns = tk_now_ns();
-	const struct tk_profile *profile = tk_ledger_lock(recorder->ledger);
+	const struct tk_profile *profile = tk_live_profile_lock(recorder->live);
 	struct tk_progress progress = {
 		.sampling = now_ns >= recorder->capture.start_ns,
 		.elapsed_ns = now_ns - TK_MIN(now_ns, recorder->capture.start_ns),
-		.samples = recorder->ledger->ticks,
+		.samples = recorder->live->ticks,
 		.lost_samples = tk_profile_fact_number(profile, TK_FACT_LOST_SAMPLES),
 	};
 
-	tk_ledger_unlock(recorder->ledger);
+	tk_live_profile_unlock(recorder->live);
 	return progress;
 }
 
@@ -369,11 +368,11 @@ size_t tk_recorder_look(struct tk_recorder *recorder,
                                      size_t named_samples),
                         void *context)
 {
-	const struct tk_profile *profile = tk_ledger_lock(recorder->ledger);
+	const struct tk_profile *profile = tk_live_profile_lock(recorder->live);
 	size_t count = recorder->namer.named_samples ?: 1;
 
 	look(context, profile, count);
-	tk_ledger_unlock(recorder->ledger);
+	tk_live_profile_unlock(recorder->live);
 	return count;
 }
 
@@ -398,19 +397,19 @@ bool tk_recorder_finish(struct tk_recorder *recorder, struct tk_error *err)
 	}
 	if (recorder->roller)
 		return !tk_roller_trouble(recorder->roller, err);
-	if (recorder->ledger && recorder->ledger->profile && recorder->ledger->profile->failed)
+	if (recorder->live && recorder->live->profile && recorder->live->profile->failed)
 		return tk_fail_memory(err);
 	return !recorder->write_errno || tk_fail(err, 0, "%s", strerror(recorder->write_errno));
 }
 
 struct tk_profile *tk_recorder_profile(struct tk_recorder *recorder)
 {
-	return recorder->ledger->profile;
+	return recorder->live->profile;
 }
 
 struct tk_profile *tk_recorder_take_profile(struct tk_recorder *recorder)
 {
-	return tk_move(recorder->ledger->profile);
+	return tk_move(recorder->live->profile);
 }
 
 /* If it never started, the mappings that it found still hold their files open. */
@@ -433,7 +432,7 @@ void tk_recorder_free(struct tk_recorder *recorder)
 	tk_recorder_hurry(recorder);
 	tk_recorder_finish(recorder, NULL);
 	release_unread(recorder);
-	trade_memo(recorder);
+	trade_cache(recorder);
 	tk_writer_clear(&recorder->writer);
 	tk_namer_clear(&recorder->namer);
 	tk_namer_clear(&recorder->downloader);
@@ -442,9 +441,9 @@ void tk_recorder_free(struct tk_recorder *recorder)
 	tk_capture_clear(&recorder->capture);
 	tk_services_clear(&recorder->services);
 	tk_queue_clear(&recorder->queue);
-	tk_modules_free(recorder->capture.drain.modules);
+	tk_modules_free(recorder->capture.reorder.modules);
 	tk_roller_free(recorder->roller);
-	tk_ledger_free(recorder->ledger);
+	tk_live_profile_free(recorder->live);
 	for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
 		tk_close(&recorder->end_fds[stage]);
 	free(recorder);

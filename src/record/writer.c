@@ -35,8 +35,8 @@ bool tk_writer_flush(struct tk_writer *writer, bool last)
 		tk_tkb_add_file_header(&writer->unwritten);
 	writer->has_header = true;
 	for (bool all = false; !all; payload.len = 0) {
-		all = tk_tkb_encode(tk_ledger_lock(writer->ledger), &writer->cursor, &payload);
-		tk_ledger_unlock(writer->ledger);
+		all = tk_tkb_encode(tk_live_profile_lock(writer->live), &writer->cursor, &payload);
+		tk_live_profile_unlock(writer->live);
 		if (payload.len || payload.failed || last)
 			tk_tkb_add_chunk(&writer->unwritten, &payload, last && all);
 	}

@@ -7,7 +7,7 @@
 
 /* Zeroed but for the first two members, it is ready. */
 struct tk_writer {
-	struct tk_ledger *ledger;
+	struct tk_live_profile *live;
 	int fd; /* borrowed */
 	struct tk_tkb_cursor cursor;
 	struct tk_buffer unwritten;

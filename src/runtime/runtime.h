@@ -16,7 +16,7 @@ enum tk_presence {
 };
 
 /* A runtime in one process. It is plain data, and each sample carries a copy. */
-struct tk_resident {
+struct tk_vm {
 	const struct tk_runtime *runtime; /* NULL for none */
 	struct tk_module *module;
 	uint64_t bias; /* from the module's elf_addrs to mem_addrs */
@@ -53,7 +53,7 @@ struct tk_routine {
 	uint32_t flags; /* of enum tk_function_flag */
 	/* For the caller to keep a row of a profile in, and which profile that is. Both start as 0. */
 	uint32_t function;
-	uint64_t ledger_number;
+	uint64_t profile_number;
 };
 
 struct tk_merged_frame {
@@ -74,16 +74,16 @@ struct tk_merged {
 };
 
 /* What a runtime is given to unwind. */
-struct tk_sighting {
+struct tk_vm_sample {
 	struct tk_unwinder *unwinder;
 	const struct tk_space *space;
 	const struct tk_snapshot *snapshot;
 	uint64_t time_ns;
 	pid_t tid;
-	const struct tk_resident *resident;
+	const struct tk_vm *vm;
 };
 
-/* `lore` is where a stage lets runtimes remember things about binaries, by tk_lore_key(). */
+/* `cache` is where a stage lets runtimes remember things about binaries, by tk_cache_key(). */
 struct tk_runtime {
 	const char *name;
 	/* Its frames are outside the machine stack. If not, the members about commands, plumbing and
@@ -105,26 +105,25 @@ struct tk_runtime {
 	/* Capture. */
 
 	/* Sets the presence. While that is STARTING, err is filled if it should have started by now. */
-	void (*probe)(struct tk_resident *resident, const struct tk_remote *remote, struct tk_map *lore,
+	void (*probe)(struct tk_vm *vm, const struct tk_remote *remote, struct tk_map *cache,
 	              struct tk_error *err);
-	void (*list_threads)(const struct tk_resident *resident, const struct tk_remote *remote,
+	void (*list_threads)(const struct tk_vm *vm, const struct tk_remote *remote,
 	                     tk_mem_addrs *threads);
 	/* False if that is no longer a thread. */
-	bool (*inspect_thread)(const struct tk_resident *resident, const struct tk_remote *remote,
+	bool (*inspect_thread)(const struct tk_vm *vm, const struct tk_remote *remote,
 	                       uint64_t thread_mem_addr, struct tk_vm_status *status);
 	/* The registers that a parked thread will resume with. */
-	void (*parked_regs)(const struct tk_resident *resident, const struct tk_remote *remote,
+	void (*parked_regs)(const struct tk_vm *vm, const struct tk_remote *remote,
 	                    const struct tk_vm_status *status, struct tk_regs *regs);
 
 	/* Unwinding. */
 
-	/* The state for one process, or NULL. It keeps copies of the first two, and borrows the lore.
+	/* The state for one process, or NULL. It keeps copies of the first two, and borrows the cache.
 	 */
-	void *(*open)(const struct tk_resident *resident, const struct tk_remote *remote,
-	              struct tk_map *lore);
+	void *(*open)(const struct tk_vm *vm, const struct tk_remote *remote, struct tk_map *cache);
 	void (*close)(void *state);
-	/* False when memory runs out. Sightings come in time order. */
-	bool (*unwind)(void *state, const struct tk_sighting *sighting, struct tk_merged *merged);
+	/* False when memory runs out. Samples come in time order. */
+	bool (*unwind)(void *state, const struct tk_vm_sample *sample, struct tk_merged *merged);
 };
 
 extern const struct tk_runtime tk_runtime_hotspot;
@@ -134,7 +133,7 @@ extern const struct tk_runtime tk_runtime_ruby;
 extern const struct tk_runtime *const tk_runtimes[];
 
 /* For a fact about an address in a binary, or one with a small number of its own. */
-static inline uint64_t tk_lore_key(const struct tk_module *module, uint64_t elf_addr)
+static inline uint64_t tk_cache_key(const struct tk_module *module, uint64_t elf_addr)
 {
 	return (uint64_t)module->id << 40 ^ elf_addr;
 }

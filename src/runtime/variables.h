@@ -4,7 +4,7 @@
 
 #include "runtime/runtime.h"
 
-/* The elf_addr of a variable of the resident's binary that points into the heap, at something that
+/* The elf_addr of a variable of the VM's binary that points into the heap, at something that
  * `fits`; or 0. */
-uint64_t tk_find_variable(const struct tk_resident *resident, const struct tk_remote *remote,
+uint64_t tk_find_variable(const struct tk_vm *vm, const struct tk_remote *remote,
                           bool (*fits)(const void *context, uint64_t value), const void *context);

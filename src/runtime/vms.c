@@ -18,178 +18,177 @@
 #define SHORTEST_MISFIT_TO_TELL_NS (500 * TK_MS)
 #define SWEEP_INTERVAL_NS (500 * TK_MS)
 
-static void set_recipe(struct tk_residents *residents, pid_t pid, const struct tk_recipe *recipe)
+static void set_recipe(struct tk_vms *vms, pid_t pid, const struct tk_recipe *recipe)
 {
-	const struct tk_sampler_ops *ops = residents->sampler->ops;
+	const struct tk_sampler_ops *ops = vms->sampler->ops;
 
-	if (!ops->set_recipe || !(recipe ? recipe->vm_mem_addr : residents->has_set_recipes))
+	if (!ops->set_recipe || !(recipe ? recipe->vm_mem_addr : vms->has_set_recipes))
 		return;
-	residents->has_set_recipes = true;
-	ops->set_recipe(residents->sampler, pid, recipe);
+	vms->has_set_recipes = true;
+	ops->set_recipe(vms->sampler, pid, recipe);
 }
 
-static void free_host(struct tk_host *host)
+static void free_process_vm(struct tk_process_vm *process_vm)
 {
-	if (!host)
+	if (!process_vm)
 		return;
-	tk_module_release(host->resident.module);
-	tk_vec_clear(&host->threads);
-	free(host->misfit);
-	free(host);
+	tk_module_release(process_vm->vm.module);
+	tk_vec_clear(&process_vm->threads);
+	free(process_vm->misfit);
+	free(process_vm);
 }
 
-void tk_residents_clear(struct tk_residents *residents)
+void tk_vms_clear(struct tk_vms *vms)
 {
-	for (size_t i = 0; i < residents->hosts.cap; i++)
-		free_host(tk_map_pointer(residents->hosts.slots[i].value));
-	tk_map_clear(&residents->hosts);
-	tk_map_clear(&residents->lore);
-	free(tk_move(residents->follower));
-	tk_events_clear(&residents->warnings);
+	for (size_t i = 0; i < vms->by_pid.cap; i++)
+		free_process_vm(tk_map_pointer(vms->by_pid.slots[i].value));
+	tk_map_clear(&vms->by_pid);
+	tk_map_clear(&vms->cache);
+	free(tk_move(vms->follower));
+	tk_events_clear(&vms->warnings);
 }
 
-static struct tk_host *host_of(const struct tk_residents *residents, pid_t pid)
+static struct tk_process_vm *process_vm_of(const struct tk_vms *vms, pid_t pid)
 {
-	return tk_map_get_pointer(&residents->hosts, (uint64_t)pid);
+	return tk_map_get_pointer(&vms->by_pid, (uint64_t)pid);
 }
 
-struct tk_host *tk_residents_find(const struct tk_residents *residents, pid_t pid)
+struct tk_process_vm *tk_vms_find(const struct tk_vms *vms, pid_t pid)
 {
-	struct tk_host *host = residents ? host_of(residents, pid) : NULL;
+	struct tk_process_vm *process_vm = vms ? process_vm_of(vms, pid) : NULL;
 
-	return host && host->resident.recipe.vm_mem_addr ? host : NULL;
+	return process_vm && process_vm->vm.recipe.vm_mem_addr ? process_vm : NULL;
 }
 
-static void refuse(struct tk_residents *residents, struct tk_host *host, struct tk_error *why)
+static void refuse(struct tk_vms *vms, struct tk_process_vm *process_vm, struct tk_error *why)
 {
-	host->resident.presence = TK_RUNTIME_REFUSED;
-	tk_error_wrap(why, "no %s frames for %s", host->resident.runtime->name,
-	              host->resident.module->path);
-	tk_events_add(&residents->warnings, tk_event_new_warning(why->message));
+	process_vm->vm.presence = TK_RUNTIME_REFUSED;
+	tk_error_wrap(why, "no %s frames for %s", process_vm->vm.runtime->name,
+	              process_vm->vm.module->path);
+	tk_events_add(&vms->warnings, tk_event_new_warning(why->message));
 }
 
 /* For one that will be probed no more. */
-static void give_up_on(struct tk_residents *residents, struct tk_host *host)
+static void give_up_on(struct tk_vms *vms, struct tk_process_vm *process_vm)
 {
 	struct tk_error why;
 
-	if (host->resident.presence != TK_RUNTIME_STARTING || !host->misfit)
+	if (process_vm->vm.presence != TK_RUNTIME_STARTING || !process_vm->misfit)
 		return;
-	tk_error_set(&why, 0, "%s", host->misfit);
-	refuse(residents, host, &why);
+	tk_error_set(&why, 0, "%s", process_vm->misfit);
+	refuse(vms, process_vm, &why);
 }
 
-void tk_residents_finish(struct tk_residents *residents)
+void tk_vms_finish(struct tk_vms *vms)
 {
-	for (size_t i = 0; i < residents->hosts.cap; i++) {
-		if (residents->hosts.slots[i].value)
-			give_up_on(residents, tk_map_pointer(residents->hosts.slots[i].value));
+	for (size_t i = 0; i < vms->by_pid.cap; i++) {
+		if (vms->by_pid.slots[i].value)
+			give_up_on(vms, tk_map_pointer(vms->by_pid.slots[i].value));
 	}
 }
 
-static void forget(struct tk_residents *residents, pid_t pid)
+static void forget(struct tk_vms *vms, pid_t pid)
 {
-	struct tk_host *host = host_of(residents, pid);
+	struct tk_process_vm *process_vm = process_vm_of(vms, pid);
 
-	if (!host)
+	if (!process_vm)
 		return;
-	give_up_on(residents, host);
-	set_recipe(residents, pid, NULL);
-	free_host(host);
-	tk_map_remove(&residents->hosts, (uint64_t)pid);
+	give_up_on(vms, process_vm);
+	set_recipe(vms, pid, NULL);
+	free_process_vm(process_vm);
+	tk_map_remove(&vms->by_pid, (uint64_t)pid);
 }
 
-static struct tk_host *add_host(struct tk_residents *residents, pid_t pid,
-                                const struct tk_resident *resident)
+static struct tk_process_vm *add_process_vm(struct tk_vms *vms, pid_t pid, const struct tk_vm *vm)
 {
-	struct tk_host *host = calloc(1, sizeof(*host));
+	struct tk_process_vm *process_vm = calloc(1, sizeof(*process_vm));
 
-	forget(residents, pid);
-	if (!host || !tk_map_put_pointer(&residents->hosts, (uint64_t)pid, host)) {
-		free(host);
+	forget(vms, pid);
+	if (!process_vm || !tk_map_put_pointer(&vms->by_pid, (uint64_t)pid, process_vm)) {
+		free(process_vm);
 		return NULL;
 	}
-	*host = (struct tk_host){ *resident, tk_remote_of(pid), tk_now_ns() };
-	tk_module_hold(resident->module);
-	residents->starting_count += resident->presence == TK_RUNTIME_STARTING;
-	return host;
+	*process_vm = (struct tk_process_vm){ *vm, tk_remote_of(pid), tk_now_ns() };
+	tk_module_hold(vm->module);
+	vms->starting_count += vm->presence == TK_RUNTIME_STARTING;
+	return process_vm;
 }
 
-static void read_epoch(struct tk_host *host)
+static void read_epoch(struct tk_process_vm *process_vm)
 {
-	struct tk_resident *resident = &host->resident;
+	struct tk_vm *vm = &process_vm->vm;
 	uint32_t epoch;
 
-	if (!resident->epoch_mem_addr ||
-	    !tk_remote_read(&host->remote, resident->epoch_mem_addr, &epoch, sizeof(epoch)) ||
-	    epoch == resident->epoch)
+	if (!vm->epoch_mem_addr ||
+	    !tk_remote_read(&process_vm->remote, vm->epoch_mem_addr, &epoch, sizeof(epoch)) ||
+	    epoch == vm->epoch)
 		return;
-	resident->epoch = epoch;
-	resident->epoch_since_ns = tk_now_ns();
+	vm->epoch = epoch;
+	vm->epoch_since_ns = tk_now_ns();
 }
 
-void tk_residents_read_epochs(struct tk_residents *residents)
+void tk_vms_read_epochs(struct tk_vms *vms)
 {
-	for (size_t i = 0; i < residents->hosts.cap; i++) {
-		if (residents->hosts.slots[i].value)
-			read_epoch(tk_map_pointer(residents->hosts.slots[i].value));
+	for (size_t i = 0; i < vms->by_pid.cap; i++) {
+		if (vms->by_pid.slots[i].value)
+			read_epoch(tk_map_pointer(vms->by_pid.slots[i].value));
 	}
 }
 
-bool tk_residents_need_recipes(const struct tk_residents *residents)
+bool tk_vms_need_recipes(const struct tk_vms *vms)
 {
-	for (size_t i = 0; i < residents->hosts.cap; i++) {
-		const struct tk_host *host = tk_map_pointer(residents->hosts.slots[i].value);
+	for (size_t i = 0; i < vms->by_pid.cap; i++) {
+		const struct tk_process_vm *process_vm = tk_map_pointer(vms->by_pid.slots[i].value);
 
-		if (host && host->resident.runtime->has_recipes)
+		if (process_vm && process_vm->vm.runtime->has_recipes)
 			return true;
 	}
 	return false;
 }
 
-static void probe(struct tk_residents *residents, struct tk_host *host)
+static void probe(struct tk_vms *vms, struct tk_process_vm *process_vm)
 {
-	struct tk_resident *resident = &host->resident;
-	const struct tk_sampler_ops *ops = residents->sampler->ops;
-	pid_t pid = host->remote.pid;
+	struct tk_vm *vm = &process_vm->vm;
+	const struct tk_sampler_ops *ops = vms->sampler->ops;
+	pid_t pid = process_vm->remote.pid;
 	struct tk_error why = { 0 };
 
-	if (resident->runtime->has_recipes && residents->is_on_trial)
+	if (vm->runtime->has_recipes && vms->is_on_trial)
 		return;
-	if (resident->runtime->has_recipes && !ops->follows_recipes) {
+	if (vm->runtime->has_recipes && !ops->follows_recipes) {
 		tk_error_set(&why, 0, "the %s sampler cannot copy them", ops->name);
 		tk_error_advise(&why, "Use --sampler ptrace, or run takibi with sudo.");
-		refuse(residents, host, &why);
+		refuse(vms, process_vm, &why);
 		return;
 	}
-	if (!host->probed_ns && !tk_may_trace(tk_proc_live_thread(pid), false, &why) &&
+	if (!process_vm->probed_ns && !tk_may_trace(tk_proc_live_thread(pid), false, &why) &&
 	    why.code != ESRCH) {
-		refuse(residents, host, &why);
+		refuse(vms, process_vm, &why);
 		return;
 	}
 	why = (struct tk_error){ 0 };
-	resident->runtime->probe(resident, &host->remote, &residents->lore, &why);
-	if (resident->presence == TK_RUNTIME_READY)
-		set_recipe(residents, pid, &resident->recipe);
-	read_epoch(host);
-	host->probed_ns = tk_now_ns();
-	if (*why.message && !host->misfit_ns)
-		host->misfit_ns = host->probed_ns;
+	vm->runtime->probe(vm, &process_vm->remote, &vms->cache, &why);
+	if (vm->presence == TK_RUNTIME_READY)
+		set_recipe(vms, pid, &vm->recipe);
+	read_epoch(process_vm);
+	process_vm->probed_ns = tk_now_ns();
+	if (*why.message && !process_vm->misfit_ns)
+		process_vm->misfit_ns = process_vm->probed_ns;
 	/* Earlier it may be half set up, and later half gone. */
-	if (*why.message && !host->misfit &&
-	    host->probed_ns - host->misfit_ns > SHORTEST_MISFIT_TO_TELL_NS)
-		host->misfit = strdup(why.message);
-	if (resident->presence == TK_RUNTIME_REFUSED ||
-	    (*why.message && host->probed_ns - host->misfit_ns > LONGEST_MISFIT_NS))
-		refuse(residents, host, &why);
+	if (*why.message && !process_vm->misfit &&
+	    process_vm->probed_ns - process_vm->misfit_ns > SHORTEST_MISFIT_TO_TELL_NS)
+		process_vm->misfit = strdup(why.message);
+	if (vm->presence == TK_RUNTIME_REFUSED ||
+	    (*why.message && process_vm->probed_ns - process_vm->misfit_ns > LONGEST_MISFIT_NS))
+		refuse(vms, process_vm, &why);
 }
 
-static bool is_due(const struct tk_host *host, uint64_t now_ns)
+static bool is_due(const struct tk_process_vm *process_vm, uint64_t now_ns)
 {
-	uint64_t age_ns = now_ns - host->since_ns;
+	uint64_t age_ns = now_ns - process_vm->since_ns;
 
 	return age_ns < QUICK_START_NS ||
-	       now_ns - host->probed_ns > TK_MIN(age_ns / 16, LONGEST_PROBE_INTERVAL_NS);
+	       now_ns - process_vm->probed_ns > TK_MIN(age_ns / 16, LONGEST_PROBE_INTERVAL_NS);
 }
 
 /* Whether other threads carry a process on, whose first has had time to finish exiting. */
@@ -201,54 +200,55 @@ static bool outlives_first_thread(pid_t pid)
 }
 
 /* No event says which thread is a process's last. */
-static void forget_the_ended(struct tk_residents *residents)
+static void forget_the_ended(struct tk_vms *vms)
 {
 	tk_auto(tk_vec_clear) tk_pids ended = { 0 };
 	uint64_t now_ns = tk_now_ns();
 
-	if (now_ns < residents->next_sweep_ns)
+	if (now_ns < vms->next_sweep_ns)
 		return;
-	residents->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
-	for (size_t i = 0; i < residents->hosts.cap; i++) {
-		const struct tk_host *host = tk_map_pointer(residents->hosts.slots[i].value);
+	vms->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
+	for (size_t i = 0; i < vms->by_pid.cap; i++) {
+		const struct tk_process_vm *process_vm = tk_map_pointer(vms->by_pid.slots[i].value);
 
-		if (host && (host->first_exit_ns || host->remote.other_tid) &&
-		    now_ns - host->first_exit_ns > SWEEP_INTERVAL_NS &&
-		    !outlives_first_thread(host->remote.pid))
-			(void)tk_vec_push(&ended, host->remote.pid);
+		if (process_vm && (process_vm->first_exit_ns || process_vm->remote.other_tid) &&
+		    now_ns - process_vm->first_exit_ns > SWEEP_INTERVAL_NS &&
+		    !outlives_first_thread(process_vm->remote.pid))
+			(void)tk_vec_push(&ended, process_vm->remote.pid);
 	}
 	for (size_t i = 0; i < ended.len; i++)
-		forget(residents, ended.at[i]);
+		forget(vms, ended.at[i]);
 }
 
-void tk_residents_probe(struct tk_residents *residents)
+void tk_vms_probe(struct tk_vms *vms)
 {
 	size_t count = 0;
 
-	forget_the_ended(residents);
-	for (size_t i = 0; residents->starting_count && i < residents->hosts.cap; i++) {
-		struct tk_host *host = tk_map_pointer(residents->hosts.slots[i].value);
+	forget_the_ended(vms);
+	for (size_t i = 0; vms->starting_count && i < vms->by_pid.cap; i++) {
+		struct tk_process_vm *process_vm = tk_map_pointer(vms->by_pid.slots[i].value);
 
-		if (host && host->resident.presence == TK_RUNTIME_STARTING && is_due(host, tk_now_ns()))
-			probe(residents, host);
-		count += host && host->resident.presence == TK_RUNTIME_STARTING;
+		if (process_vm && process_vm->vm.presence == TK_RUNTIME_STARTING &&
+		    is_due(process_vm, tk_now_ns()))
+			probe(vms, process_vm);
+		count += process_vm && process_vm->vm.presence == TK_RUNTIME_STARTING;
 	}
-	residents->starting_count = count;
+	vms->starting_count = count;
 }
 
-uint64_t tk_residents_patience_ns(const struct tk_residents *residents)
+uint64_t tk_vms_patience_ns(const struct tk_vms *vms)
 {
 	uint64_t patience_ns = UINT64_MAX;
 	uint64_t now_ns = tk_now_ns();
 
-	for (size_t i = 0; i < residents->hosts.cap; i++) {
-		const struct tk_host *host = tk_map_pointer(residents->hosts.slots[i].value);
+	for (size_t i = 0; i < vms->by_pid.cap; i++) {
+		const struct tk_process_vm *process_vm = tk_map_pointer(vms->by_pid.slots[i].value);
 
-		if (!host || host->resident.presence == TK_RUNTIME_REFUSED)
+		if (!process_vm || process_vm->vm.presence == TK_RUNTIME_REFUSED)
 			continue;
-		bool is_ready = host->resident.presence == TK_RUNTIME_READY;
-		uint64_t youth_ns = host->resident.runtime->has_recipes ? YOUTH_NS : 0;
-		if (now_ns - host->since_ns < (is_ready ? youth_ns : QUICK_START_NS))
+		bool is_ready = process_vm->vm.presence == TK_RUNTIME_READY;
+		uint64_t youth_ns = process_vm->vm.runtime->has_recipes ? YOUTH_NS : 0;
+		if (now_ns - process_vm->since_ns < (is_ready ? youth_ns : QUICK_START_NS))
 			return EARLY_PATIENCE_NS;
 		patience_ns = is_ready ? PATIENCE_NS : patience_ns;
 	}
@@ -262,129 +262,128 @@ static const struct tk_runtime *runtime_in(struct tk_module *module)
 	return module->origin == TK_ORIGIN_VM ? module->runtime : NULL;
 }
 
-static void observe_map(struct tk_residents *residents, const struct tk_event *event)
+static void observe_map(struct tk_vms *vms, const struct tk_event *event)
 {
 	struct tk_module *module = event->map.module;
-	struct tk_resident resident = { module ? runtime_in(module) : NULL, module };
-	const struct tk_host *host = host_of(residents, event->pid);
+	struct tk_vm vm = { module ? runtime_in(module) : NULL, module };
+	const struct tk_process_vm *process_vm = process_vm_of(vms, event->pid);
 
-	if (!resident.runtime || !tk_elf_bias(module->elf, event->map.region.start_mem_addr,
-	                                      event->map.region.file_off, &resident.bias))
+	if (!vm.runtime || !tk_elf_bias(module->elf, event->map.region.start_mem_addr,
+	                                event->map.region.file_off, &vm.bias))
 		return;
-	if (!host || host->resident.module != module || host->resident.bias != resident.bias)
-		add_host(residents, event->pid, &resident);
+	if (!process_vm || process_vm->vm.module != module || process_vm->vm.bias != vm.bias)
+		add_process_vm(vms, event->pid, &vm);
 }
 
-static void observe_fork(struct tk_residents *residents, const struct tk_event *event)
+static void observe_fork(struct tk_vms *vms, const struct tk_event *event)
 {
-	const struct tk_host *parent = host_of(residents, event->parent.pid);
-	struct tk_host *child = parent ? add_host(residents, event->pid, &parent->resident) : NULL;
+	const struct tk_process_vm *parent = process_vm_of(vms, event->parent.pid);
+	struct tk_process_vm *child = parent ? add_process_vm(vms, event->pid, &parent->vm) : NULL;
 
 	if (!parent)
-		forget(residents, event->pid);
+		forget(vms, event->pid);
 	/* The kernel may have passed on a recipe that was withdrawn from the parent a moment later. */
-	set_recipe(residents, event->pid,
-	           child && child->resident.presence == TK_RUNTIME_READY ? &child->resident.recipe
-	                                                                 : NULL);
+	set_recipe(vms, event->pid,
+	           child && child->vm.presence == TK_RUNTIME_READY ? &child->vm.recipe : NULL);
 }
 
 /* A program that embeds a runtime can run it on other threads, and let its first one exit. */
-static void observe_first_exit(struct tk_residents *residents, pid_t pid)
+static void observe_first_exit(struct tk_vms *vms, pid_t pid)
 {
-	struct tk_host *host = host_of(residents, pid);
+	struct tk_process_vm *process_vm = process_vm_of(vms, pid);
 	struct tk_proc_status status;
 
-	if (host && tk_proc_status(pid, &status) && status.threads > 1)
-		host->first_exit_ns = tk_now_ns();
+	if (process_vm && tk_proc_status(pid, &status) && status.threads > 1)
+		process_vm->first_exit_ns = tk_now_ns();
 	else
-		forget(residents, pid);
+		forget(vms, pid);
 }
 
-static void observe_sample(struct tk_residents *residents, struct tk_event *event)
+static void observe_sample(struct tk_vms *vms, struct tk_event *event)
 {
-	struct tk_host *host = host_of(residents, event->pid);
+	struct tk_process_vm *process_vm = process_vm_of(vms, event->pid);
 
-	if (!host)
+	if (!process_vm)
 		return;
-	if (host->resident.presence == TK_RUNTIME_STARTING && host->probed_ns < event->time_ns &&
-	    is_due(host, tk_now_ns()))
-		probe(residents, host);
+	if (process_vm->vm.presence == TK_RUNTIME_STARTING && process_vm->probed_ns < event->time_ns &&
+	    is_due(process_vm, tk_now_ns()))
+		probe(vms, process_vm);
 	/* Before its runtime had run any code, a sample had no such frames to miss. */
-	if (host->resident.presence == TK_RUNTIME_READY &&
-	    (host->resident.had_run || event->time_ns > host->probed_ns))
-		event->sample.resident = host->resident;
+	if (process_vm->vm.presence == TK_RUNTIME_READY &&
+	    (process_vm->vm.had_run || event->time_ns > process_vm->probed_ns))
+		event->sample.vm = process_vm->vm;
 }
 
-void tk_residents_observe(struct tk_residents *residents, struct tk_event *event)
+void tk_vms_observe(struct tk_vms *vms, struct tk_event *event)
 {
 	if (event->type == TK_EVENT_SAMPLE)
-		observe_sample(residents, event);
+		observe_sample(vms, event);
 	else if (event->type == TK_EVENT_MAP)
-		observe_map(residents, event);
+		observe_map(vms, event);
 	else if (event->type == TK_EVENT_FORK && event->pid != event->parent.pid)
-		observe_fork(residents, event);
+		observe_fork(vms, event);
 	else if (event->type == TK_EVENT_EXIT && event->tid == event->pid)
-		observe_first_exit(residents, event->pid);
+		observe_first_exit(vms, event->pid);
 	else if (event->type == TK_EVENT_EXEC)
-		forget(residents, event->pid);
+		forget(vms, event->pid);
 }
 
-struct tk_doubt tk_doubt_about(struct tk_span copy)
+struct tk_recopy tk_recopy_after(struct tk_span copy)
 {
 	const struct tk_vm_thread *thread = (const void *)copy.bytes;
 
-	return copy.len > sizeof(*thread) ? (struct tk_doubt){ tk_now_ns(), thread->gc_count }
-	                                  : (struct tk_doubt){ 0 };
+	return copy.len > sizeof(*thread) ? (struct tk_recopy){ tk_now_ns(), thread->gc_count }
+	                                  : (struct tk_recopy){ 0 };
 }
 
-bool tk_host_settle_doubt(const struct tk_host *host, struct tk_doubt *doubt)
+bool tk_recopy_is_due(const struct tk_process_vm *process_vm, struct tk_recopy *recopy)
 {
-	if (!doubt->copied_ns || tk_now_ns() - doubt->copied_ns < NAMING_NS)
+	if (!recopy->copied_ns || tk_now_ns() - recopy->copied_ns < NAMING_NS)
 		return false;
-	doubt->copied_ns = 0;
-	return tk_remote_word(&host->remote, host->resident.recipe.gc_count_mem_addr) !=
-	       doubt->gc_count;
+	recopy->copied_ns = 0;
+	return tk_remote_word(&process_vm->remote, process_vm->vm.recipe.gc_count_mem_addr) !=
+	       recopy->gc_count;
 }
 
-void tk_host_list_threads(struct tk_host *host)
+void tk_process_vm_list_threads(struct tk_process_vm *process_vm)
 {
-	const struct tk_runtime *runtime = host->resident.runtime;
+	const struct tk_runtime *runtime = process_vm->vm.runtime;
 	tk_auto(tk_vec_clear) tk_mem_addrs threads = { 0 };
 	struct tk_vm_status status;
 
-	host->threads.len = 0;
-	runtime->list_threads(&host->resident, &host->remote, &threads);
+	process_vm->threads.len = 0;
+	runtime->list_threads(&process_vm->vm, &process_vm->remote, &threads);
 	for (size_t i = 0; i < threads.len; i++) {
-		if (runtime->inspect_thread(&host->resident, &host->remote, threads.at[i], &status))
-			(void)tk_vec_push(&host->threads, status);
+		if (runtime->inspect_thread(&process_vm->vm, &process_vm->remote, threads.at[i], &status))
+			(void)tk_vec_push(&process_vm->threads, status);
 	}
-	host->listed_ns = tk_now_ns();
+	process_vm->listed_ns = tk_now_ns();
 }
 
-static struct tk_span copy(struct tk_residents *residents, const struct tk_host *host,
+static struct tk_span copy(struct tk_vms *vms, const struct tk_process_vm *process_vm,
                            uint64_t context_mem_addr, uint32_t flags)
 {
-	if (!residents->follower && !(residents->follower = calloc(1, tk_follower_size)))
+	if (!vms->follower && !(vms->follower = calloc(1, tk_follower_size)))
 		return (struct tk_span){ 0 };
-	struct tk_vm_thread *thread = tk_follower_copy(residents->follower, &host->remote,
-	                                               &host->resident.recipe, context_mem_addr, 0);
+	struct tk_vm_thread *thread = tk_follower_copy(vms->follower, &process_vm->remote,
+	                                               &process_vm->vm.recipe, context_mem_addr, 0);
 
 	thread->flags |= flags;
 	return tk_follower_span(thread);
 }
 
-struct tk_span tk_residents_copy_stopped(struct tk_residents *residents, const struct tk_host *host,
-                                         uint64_t thread_pointer)
+struct tk_span tk_vms_copy_stopped(struct tk_vms *vms, const struct tk_process_vm *process_vm,
+                                   uint64_t thread_pointer)
 {
-	uint64_t dtv_mem_addr = tk_remote_word(&host->remote, tk_dtv_slot(thread_pointer));
+	uint64_t dtv_mem_addr = tk_remote_word(&process_vm->remote, tk_dtv_slot(thread_pointer));
 
-	return copy(residents, host,
-	            tk_follower_context(&host->remote, &host->resident.recipe, dtv_mem_addr), 0);
+	return copy(vms, process_vm,
+	            tk_follower_context(&process_vm->remote, &process_vm->vm.recipe, dtv_mem_addr), 0);
 }
 
-struct tk_span tk_residents_copy_waiting(struct tk_residents *residents, const struct tk_host *host,
-                                         const struct tk_vm_status *status)
+struct tk_span tk_vms_copy_waiting(struct tk_vms *vms, const struct tk_process_vm *process_vm,
+                                   const struct tk_vm_status *status)
 {
-	return copy(residents, host, status->context_mem_addr,
+	return copy(vms, process_vm, status->context_mem_addr,
 	            status->waits_for_lock ? TK_VM_WAITS_FOR_LOCK : 0);
 }

@@ -8,8 +8,8 @@
 struct tk_sampler;
 
 /* A process with a runtime in it. */
-struct tk_host {
-	struct tk_resident resident;
+struct tk_process_vm {
+	struct tk_vm vm;
 	struct tk_remote remote;
 	uint64_t since_ns;
 	uint64_t probed_ns;
@@ -23,10 +23,10 @@ struct tk_host {
 };
 
 /* Zeroed but for the sampler, it is empty. */
-struct tk_residents {
+struct tk_vms {
 	struct tk_sampler *sampler;
-	struct tk_map hosts; /* by pid */
-	struct tk_map lore;
+	struct tk_map by_pid; /* by pid */
+	struct tk_map cache;
 	struct tk_follower *follower;
 	size_t starting_count;
 	uint64_t next_sweep_ns;
@@ -35,48 +35,48 @@ struct tk_residents {
 	struct tk_events warnings; /* for the owner to take */
 };
 
-void tk_residents_clear(struct tk_residents *residents);
+void tk_vms_clear(struct tk_vms *vms);
 
-/* Events must come in time order, and mappings with their modules. A sample gets its resident. */
-void tk_residents_observe(struct tk_residents *residents, struct tk_event *event);
+/* Events must come in time order, and mappings with their modules. A sample gets its VM. */
+void tk_vms_observe(struct tk_vms *vms, struct tk_event *event);
 
 /* To be called between collecting events and observing them. */
-void tk_residents_read_epochs(struct tk_residents *residents);
+void tk_vms_read_epochs(struct tk_vms *vms);
 
 /* Whether any has frames that only a recipe can get. */
-bool tk_residents_need_recipes(const struct tk_residents *residents);
+bool tk_vms_need_recipes(const struct tk_vms *vms);
 
 /* Probes those that are still starting, less often as time goes by, and forgets those that have
  * ended. */
-void tk_residents_probe(struct tk_residents *residents);
+void tk_vms_probe(struct tk_vms *vms);
 
 /* Warns of those that never came to fit. */
-void tk_residents_finish(struct tk_residents *residents);
+void tk_vms_finish(struct tk_vms *vms);
 
 /* How long events may wait, so that what they point at is still there. UINT64_MAX for no limit. */
-uint64_t tk_residents_patience_ns(const struct tk_residents *residents);
+uint64_t tk_vms_patience_ns(const struct tk_vms *vms);
 
 /* NULL unless the process has a recipe. */
-struct tk_host *tk_residents_find(const struct tk_residents *residents, pid_t pid);
+struct tk_process_vm *tk_vms_find(const struct tk_vms *vms, pid_t pid);
 
 /* A copy of a waiting thread's frames stands for the whole wait. If a collection began before they
  * were named, some go without names, and a second copy then has them. */
-struct tk_doubt {
-	uint64_t copied_ns; /* 0 for no doubt */
+struct tk_recopy {
+	uint64_t copied_ns; /* 0 for no recopy */
 	uint64_t gc_count;
 };
 
-struct tk_doubt tk_doubt_about(struct tk_span copy);
+struct tk_recopy tk_recopy_after(struct tk_span copy);
 /* True, at most once, if there should be a second copy. */
-bool tk_host_settle_doubt(const struct tk_host *host, struct tk_doubt *doubt);
+bool tk_recopy_is_due(const struct tk_process_vm *process_vm, struct tk_recopy *recopy);
 
-/* Refreshes host->threads. */
-void tk_host_list_threads(struct tk_host *host);
+/* Refreshes process_vm->threads. */
+void tk_process_vm_list_threads(struct tk_process_vm *process_vm);
 
 /* Copies a stopped thread's frames. The copy is empty on failure, and valid until the next. */
-struct tk_span tk_residents_copy_stopped(struct tk_residents *residents, const struct tk_host *host,
-                                         uint64_t thread_pointer);
+struct tk_span tk_vms_copy_stopped(struct tk_vms *vms, const struct tk_process_vm *process_vm,
+                                   uint64_t thread_pointer);
 
 /* The same for one that is asleep or parked. The status is zeroed if it is not the runtime's. */
-struct tk_span tk_residents_copy_waiting(struct tk_residents *residents, const struct tk_host *host,
-                                         const struct tk_vm_status *status);
+struct tk_span tk_vms_copy_waiting(struct tk_vms *vms, const struct tk_process_vm *process_vm,
+                                   const struct tk_vm_status *status);

@@ -5,26 +5,27 @@
 /* For code that was swapped for some of the same size, with no page fault that we have seen. */
 #define LONGEST_TRUST_NS (250 * TK_MS)
 #define LONGEST_FRUGAL_TRUST_NS TK_SECOND
-/* After a fault, a frugal tracker spends up to one part in this many of a CPU on reading. */
+/* After a fault, a frugal reader of /proc spends up to one part in this many of a CPU on reading.
+ */
 #define FRUGAL_PARTS 200
 
-void tk_tracker_clear(struct tk_tracker *tracker)
+void tk_proc_events_clear(struct tk_proc_events *proc_events)
 {
-	for (size_t i = 0; i < tracker->processes.cap; i++)
-		free(tk_map_pointer(tracker->processes.slots[i].value));
-	tk_map_clear(&tracker->processes);
-	tk_buffer_clear(&tracker->maps);
+	for (size_t i = 0; i < proc_events->processes.cap; i++)
+		free(tk_map_pointer(proc_events->processes.slots[i].value));
+	tk_map_clear(&proc_events->processes);
+	tk_buffer_clear(&proc_events->maps);
 }
 
-struct tk_tracked *tk_tracker_get(struct tk_tracker *tracker, pid_t pid)
+struct tk_proc_process *tk_proc_events_get(struct tk_proc_events *proc_events, pid_t pid)
 {
-	struct tk_tracked *process = tk_map_get_pointer(&tracker->processes, (uint64_t)pid);
+	struct tk_proc_process *process = tk_map_get_pointer(&proc_events->processes, (uint64_t)pid);
 	struct tk_stat stat;
 
 	if (process)
 		return process;
 	process = calloc(1, sizeof(*process));
-	if (!process || !tk_map_put_pointer(&tracker->processes, (uint64_t)pid, process)) {
+	if (!process || !tk_map_put_pointer(&proc_events->processes, (uint64_t)pid, process)) {
 		free(process);
 		return NULL;
 	}
@@ -33,10 +34,10 @@ struct tk_tracked *tk_tracker_get(struct tk_tracker *tracker, pid_t pid)
 	return process;
 }
 
-void tk_tracker_forget(struct tk_tracker *tracker, pid_t pid)
+void tk_proc_events_forget(struct tk_proc_events *proc_events, pid_t pid)
 {
-	free(tk_map_get_pointer(&tracker->processes, (uint64_t)pid));
-	tk_map_remove(&tracker->processes, (uint64_t)pid);
+	free(tk_map_get_pointer(&proc_events->processes, (uint64_t)pid));
+	tk_map_remove(&proc_events->processes, (uint64_t)pid);
 }
 
 static uint64_t read_mapped_pages(pid_t pid, pid_t tid)
@@ -47,17 +48,17 @@ static uint64_t read_mapped_pages(pid_t pid, pid_t tid)
 	return tk_reread(fd, text, sizeof(text)) ? strtoull(text, NULL, 10) : 0;
 }
 
-static bool has_sealed_bytes(struct tk_tracker *tracker, pid_t tid, uint64_t bytes)
+static bool has_sealed_bytes(struct tk_proc_events *proc_events, pid_t tid, uint64_t bytes)
 {
-	if (!tk_proc_read(tid, "status", &tracker->maps))
+	if (!tk_proc_read(tid, "status", &proc_events->maps))
 		return true;
-	const char *status = tk_buffer_string(&tracker->maps);
+	const char *status = tk_buffer_string(&proc_events->maps);
 	return bytes == TK_KIB * (strtoull(tk_proc_field(status, "VmExe"), NULL, 10) +
 	                          strtoull(tk_proc_field(status, "VmLib"), NULL, 10));
 }
 
 /* The vsyscall page is listed, but lies in the kernel's half and is not counted. */
-static void count_if_sealed(struct tk_tracked *process, const struct tk_region *region)
+static void count_if_sealed(struct tk_proc_process *process, const struct tk_region *region)
 {
 	if (region->is_writable || region->start_mem_addr > INT64_MAX)
 		return;
@@ -88,8 +89,8 @@ static uint64_t hash_region(uint64_t hash, const struct tk_region *region)
 	return tk_hash_bytes(words, sizeof(words));
 }
 
-static void read_mappings(struct tk_tracker *tracker, struct tk_tracked *process, pid_t pid,
-                          pid_t tid, struct tk_events *events)
+static void read_mappings(struct tk_proc_events *proc_events, struct tk_proc_process *process,
+                          pid_t pid, pid_t tid, struct tk_events *events)
 {
 	tk_auto(tk_vec_clear) TK_VEC(struct tk_region) regions = { 0 };
 	struct tk_region region;
@@ -97,18 +98,18 @@ static void read_mappings(struct tk_tracker *tracker, struct tk_tracked *process
 	uint64_t hash = 0;
 	bool was_rewritten = false;
 
-	if (!tk_proc_read(tid, "maps", &tracker->maps) || !*tk_buffer_string(&tracker->maps))
+	if (!tk_proc_read(tid, "maps", &proc_events->maps) || !*tk_buffer_string(&proc_events->maps))
 		return;
 	process->read_ns = tk_now_ns();
-	process->checks_for_leaks = has_leak_checker(tk_buffer_string(&tracker->maps));
+	process->checks_for_leaks = has_leak_checker(tk_buffer_string(&proc_events->maps));
 	process->sealed_bytes = 0;
-	for (char *text = (char *)tracker->maps.data;
+	for (char *text = (char *)proc_events->maps.data;
 	     tk_proc_next_region(&text, &region) && tk_vec_push(&regions, region);) {
 		hash = hash_region(hash, &region);
 		count_if_sealed(process, &region);
 		/* A file that is overwritten in place, and loaded again, has the same line as before. */
-		was_rewritten = was_rewritten ||
-		                tk_modules_rewritten_since(tracker->modules, &region, process->changed_ns);
+		was_rewritten = was_rewritten || tk_modules_rewritten_since(proc_events->modules, &region,
+		                                                            process->changed_ns);
 	}
 	/* The file may be half written, so it is looked at again. */
 	process->has_faulted = was_rewritten;
@@ -124,7 +125,7 @@ static void read_mappings(struct tk_tracker *tracker, struct tk_tracked *process
 
 /* The first thread may go to sleep for good before we see it run, so any thread can tell. Another's
  * word counts only if it still stands: it may be from the old program, or on its way out. */
-static bool has_execed(const struct tk_tracked *process, const struct tk_watched *thread)
+static bool has_execed(const struct tk_proc_process *process, const struct tk_followed *thread)
 {
 	struct tk_stat now;
 
@@ -137,12 +138,12 @@ static bool has_execed(const struct tk_tracked *process, const struct tk_watched
 }
 
 /* Code from a file cannot run without a page fault. */
-static bool may_have_new_code(struct tk_tracker *tracker, struct tk_tracked *process,
-                              const struct tk_watched *thread, bool has_faulted)
+static bool may_have_new_code(struct tk_proc_events *proc_events, struct tk_proc_process *process,
+                              const struct tk_followed *thread, bool has_faulted)
 {
 	uint64_t now_ns = tk_now_ns();
 
-	if (!tracker->is_frugal) {
+	if (!proc_events->is_frugal) {
 		uint64_t before = process->mapped_pages;
 
 		process->mapped_pages = read_mapped_pages(thread->pid, thread->tid);
@@ -153,18 +154,18 @@ static bool may_have_new_code(struct tk_tracker *tracker, struct tk_tracked *pro
 	if (process->has_faulted && now_ns - process->read_ns > FRUGAL_PARTS * process->read_cost_ns)
 		return true;
 	if (now_ns - process->read_ns >
-	    (tracker->is_frugal ? LONGEST_FRUGAL_TRUST_NS : LONGEST_TRUST_NS))
+	    (proc_events->is_frugal ? LONGEST_FRUGAL_TRUST_NS : LONGEST_TRUST_NS))
 		return true;
 	if (!(has_faulted || process->seals_its_own_code) || process->measured_ns >= thread->checked_ns)
 		return false;
 	process->measured_ns = now_ns;
-	return !has_sealed_bytes(tracker, thread->tid, process->sealed_bytes);
+	return !has_sealed_bytes(proc_events, thread->tid, process->sealed_bytes);
 }
 
-struct tk_tracked *tk_tracker_refresh(struct tk_tracker *tracker, struct tk_watched *thread,
-                                      struct tk_events *events)
+struct tk_proc_process *tk_proc_events_refresh(struct tk_proc_events *proc_events,
+                                               struct tk_followed *thread, struct tk_events *events)
 {
-	struct tk_tracked *process = tk_tracker_get(tracker, thread->pid);
+	struct tk_proc_process *process = tk_proc_events_get(proc_events, thread->pid);
 	const struct tk_stat *stat = &thread->stat;
 	struct tk_tracing *seen = &thread->tracing;
 	uint64_t now_ns = tk_now_ns();
@@ -174,7 +175,7 @@ struct tk_tracked *tk_tracker_refresh(struct tk_tracker *tracker, struct tk_watc
 	if (has_execed(process, thread)) {
 		char name[TK_THREAD_NAME_SIZE];
 
-		*process = (struct tk_tracked){ .program = stat->program };
+		*process = (struct tk_proc_process){ .program = stat->program };
 		tk_proc_thread_name(thread->pid, name);
 		tk_events_add(events,
 		              tk_event_new_named(TK_EVENT_EXEC, thread->pid, thread->pid, now_ns, name));
@@ -187,15 +188,16 @@ struct tk_tracked *tk_tracker_refresh(struct tk_tracker *tracker, struct tk_watc
 	uint64_t faults = stat->minor_faults + stat->major_faults;
 	/* A reading since the thread was checked serves it too: there may be thousands like it. */
 	if (process->read_ns < thread->checked_ns &&
-	    may_have_new_code(tracker, process, thread, faults != seen->faults))
-		read_mappings(tracker, process, thread->pid, thread->tid, events);
+	    may_have_new_code(proc_events, process, thread, faults != seen->faults))
+		read_mappings(proc_events, process, thread->pid, thread->tid, events);
 	seen->faults = faults;
 	return process;
 }
 
-void tk_tracker_confirm(struct tk_tracker *tracker, pid_t pid, pid_t tid, struct tk_events *events)
+void tk_proc_events_confirm(struct tk_proc_events *proc_events, pid_t pid, pid_t tid,
+                            struct tk_events *events)
 {
-	struct tk_tracked *process = tk_tracker_get(tracker, pid);
+	struct tk_proc_process *process = tk_proc_events_get(proc_events, pid);
 	uint64_t mapped_pages = read_mapped_pages(pid, tid);
 
 	/* One that has just loaded code may be swapping it for more of the same size. */
@@ -203,5 +205,5 @@ void tk_tracker_confirm(struct tk_tracker *tracker, pid_t pid, pid_t tid, struct
 	                 tk_now_ns() - process->changed_ns > LONGEST_TRUST_NS))
 		return;
 	process->mapped_pages = mapped_pages;
-	read_mappings(tracker, process, pid, tid, events);
+	read_mappings(proc_events, process, pid, tid, events);
 }

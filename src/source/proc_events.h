@@ -5,7 +5,7 @@
 #include "process/modules.h"
 #include "source/thread_poll.h"
 
-struct tk_tracked {
+struct tk_proc_process {
 	uint64_t program;
 	uint64_t mapped_pages;
 	uint64_t sealed_bytes; /* that can be run and not written, as its mappings were last read */
@@ -21,22 +21,24 @@ struct tk_tracked {
 };
 
 /* Zeroed but for the modules, it is empty. */
-struct tk_tracker {
+struct tk_proc_events {
 	struct tk_modules *modules; /* borrowed: those that its events are given */
 	struct tk_map processes;
 	struct tk_buffer maps;
 	bool is_frugal; /* a page fault makes it read mappings soon, and not at once */
 };
 
-void tk_tracker_clear(struct tk_tracker *tracker);
+void tk_proc_events_clear(struct tk_proc_events *proc_events);
 
 /* Notes which program a process runs now. NULL when memory runs out. */
-struct tk_tracked *tk_tracker_get(struct tk_tracker *tracker, pid_t pid);
-void tk_tracker_forget(struct tk_tracker *tracker, pid_t pid);
+struct tk_proc_process *tk_proc_events_get(struct tk_proc_events *proc_events, pid_t pid);
+void tk_proc_events_forget(struct tk_proc_events *proc_events, pid_t pid);
 
 /* Adds events for whatever has changed for a thread that was just checked. */
-struct tk_tracked *tk_tracker_refresh(struct tk_tracker *tracker, struct tk_watched *thread,
-                                      struct tk_events *events);
+struct tk_proc_process *tk_proc_events_refresh(struct tk_proc_events *proc_events,
+                                               struct tk_followed *thread,
+                                               struct tk_events *events);
 
 /* A quicker look, for while a thread is stopped a moment after that. */
-void tk_tracker_confirm(struct tk_tracker *tracker, pid_t pid, pid_t tid, struct tk_events *events);
+void tk_proc_events_confirm(struct tk_proc_events *proc_events, pid_t pid, pid_t tid,
+                            struct tk_events *events);

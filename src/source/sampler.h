@@ -18,9 +18,9 @@ struct tk_sampling {
 /* The first member of each sampler's own struct. */
 struct tk_sampler {
 	const struct tk_sampler_ops *ops;
-	struct tk_residents *residents; /* borrowed; set by its owner */
-	bool user_only;                 /* time in the kernel is not sampled */
-	bool is_unsteady;               /* much of the work could not be stopped at a fair moment */
+	struct tk_vms *vms; /* borrowed; set by its owner */
+	bool user_only;     /* time in the kernel is not sampled */
+	bool is_unsteady;   /* much of the work could not be stopped at a fair moment */
 	uint64_t lost_samples;
 	uint64_t lost_side_events;
 	uint64_t throttled; /* how often the kernel paused sampling */
@@ -44,17 +44,18 @@ struct tk_sampler_ops {
 	uint64_t (*cpu_time_ns)(struct tk_sampler *sampler);
 	/* A new descriptor for struct tk_kernel_names, or -1. May be NULL. */
 	int (*kernel_name_program)(struct tk_sampler *sampler);
-	/* For one that cannot look recipes up in `residents`. NULL withdraws it. May be NULL. */
+	/* For one that cannot look recipes up in `vms`. NULL withdraws it. May be NULL. */
 	void (*set_recipe)(struct tk_sampler *sampler, pid_t pid, const struct tk_recipe *recipe);
 
 	/* For one that must act at the very moment of a tick, before the threads are checked. May be
 	 * NULL. */
 	void (*begin_tick)(struct tk_sampler *sampler);
-	/* These two are NULL unless it polls. It samples the threads that the roster has just checked,
+	/* These two are NULL unless it polls. It samples the threads that the poll has just checked,
 	 */
-	void (*tick)(struct tk_sampler *sampler, struct tk_roster *roster, struct tk_events *events);
+	void (*tick)(struct tk_sampler *sampler, struct tk_thread_poll *polling,
+	             struct tk_events *events);
 	/* and adds the side events that are needed to understand a thread's stack now. */
-	void (*refresh)(struct tk_sampler *sampler, struct tk_watched *thread,
+	void (*refresh)(struct tk_sampler *sampler, struct tk_followed *thread,
 	                struct tk_events *events);
 };
 

@@ -13,7 +13,7 @@
 #define STEPS_IN_HORIZON 4
 #define STEPS_IN_MEAN 64
 
-static void free_watched(struct tk_watched *thread)
+static void free_watched(struct tk_followed *thread)
 {
 	tk_close(&thread->sched_fd);
 	tk_close(&thread->stat_fd);
@@ -21,57 +21,57 @@ static void free_watched(struct tk_watched *thread)
 	free(thread);
 }
 
-void tk_roster_clear(struct tk_roster *roster)
+void tk_thread_poll_clear(struct tk_thread_poll *polling)
 {
-	for (size_t i = 0; i < roster->all.len; i++)
-		free_watched(roster->all.at[i]);
-	tk_vec_clear(&roster->all);
-	tk_vec_clear(&roster->checked);
-	tk_map_clear(&roster->by_tid);
+	for (size_t i = 0; i < polling->all.len; i++)
+		free_watched(polling->all.at[i]);
+	tk_vec_clear(&polling->all);
+	tk_vec_clear(&polling->checked);
+	tk_map_clear(&polling->by_tid);
 }
 
-void tk_roster_add(struct tk_roster *roster, pid_t pid, pid_t tid)
+void tk_thread_poll_add(struct tk_thread_poll *polling, pid_t pid, pid_t tid)
 {
-	struct tk_watched *thread = tk_roster_find(roster, tid) ? NULL : malloc(sizeof(*thread));
+	struct tk_followed *thread = tk_thread_poll_find(polling, tid) ? NULL : malloc(sizeof(*thread));
 	struct rlimit files;
 
-	if (!roster->highest_kept_fd && getrlimit(RLIMIT_NOFILE, &files) == 0)
-		roster->highest_kept_fd = (int)TK_MIN(files.rlim_cur / 2, INT32_MAX);
+	if (!polling->highest_kept_fd && getrlimit(RLIMIT_NOFILE, &files) == 0)
+		polling->highest_kept_fd = (int)TK_MIN(files.rlim_cur / 2, INT32_MAX);
 	if (!thread)
 		return;
-	*thread = (struct tk_watched){
+	*thread = (struct tk_followed){
 		.pid = pid, .tid = tid, .sched_fd = -1, .stat_fd = -1, .switch_fd = -1
 	};
-	if (tk_vec_push(&roster->all, thread))
-		tk_map_put_pointer(&roster->by_tid, (uint64_t)tid, thread);
+	if (tk_vec_push(&polling->all, thread))
+		tk_map_put_pointer(&polling->by_tid, (uint64_t)tid, thread);
 	else
 		free(thread);
 }
 
-int tk_roster_open(const struct tk_watched *thread, int *fd, const char *name)
+int tk_thread_poll_open(const struct tk_followed *thread, int *fd, const char *name)
 {
 	if (*fd < 0)
 		*fd = tk_thread_open(thread->pid, thread->tid, name);
 	return *fd;
 }
 
-void tk_roster_close_if_high(const struct tk_roster *roster, int *fd)
+void tk_thread_poll_close_if_high(const struct tk_thread_poll *polling, int *fd)
 {
-	if (*fd > roster->highest_kept_fd)
+	if (*fd > polling->highest_kept_fd)
 		tk_close(fd);
 }
 
-static bool read_stat(struct tk_watched *thread)
+static bool read_stat(struct tk_followed *thread)
 {
-	return tk_read_stat(tk_roster_open(thread, &thread->stat_fd, "stat"), &thread->stat) &&
+	return tk_read_stat(tk_thread_poll_open(thread, &thread->stat_fd, "stat"), &thread->stat) &&
 	       !strchr("ZX", thread->stat.state);
 }
 
 /* False if it is gone. */
-static bool look_up(const struct tk_roster *roster, struct tk_watched *thread, bool is_dormant,
-                    struct tk_sched *now)
+static bool look_up(const struct tk_thread_poll *polling, struct tk_followed *thread,
+                    bool is_dormant, struct tk_sched *now)
 {
-	if (!tk_read_sched(tk_roster_open(thread, &thread->sched_fd, "schedstat"), now)) {
+	if (!tk_read_sched(tk_thread_poll_open(thread, &thread->sched_fd, "schedstat"), now)) {
 		/* Without that file, any thread may have run. */
 		bool exists = read_stat(thread);
 		*now = (struct tk_sched){ thread->stat.user_ns + thread->stat.system_ns, 0,
@@ -79,17 +79,17 @@ static bool look_up(const struct tk_roster *roster, struct tk_watched *thread, b
 		return exists;
 	}
 	if (thread->checked_tick && now->slices == thread->sched.slices && thread->stat.state != 'R' &&
-	    (is_dormant || roster->active_count > MOST_THREADS_TO_CHECK_IN_FULL))
+	    (is_dormant || polling->active_count > MOST_THREADS_TO_CHECK_IN_FULL))
 		return true;
 	return read_stat(thread);
 }
 
-static void check(struct tk_roster *roster, struct tk_watched *thread, uint64_t tick,
+static void check(struct tk_thread_poll *polling, struct tk_followed *thread, uint64_t tick,
                   bool is_dormant)
 {
 	struct tk_sched now = thread->sched;
 
-	thread->is_gone = !look_up(roster, thread, is_dormant, &now);
+	thread->is_gone = !look_up(polling, thread, is_dormant, &now);
 	if (thread->is_being_stopped && thread->stat.state == 't')
 		thread->stat.state = 'R';
 	/* An exec on another thread puts that one's figures under this id. */
@@ -104,106 +104,107 @@ static void check(struct tk_roster *roster, struct tk_watched *thread, uint64_t 
 	if (thread->gained.slices || thread->stat.state == 'R' || !thread->checked_tick)
 		thread->active_tick = tick;
 	thread->checked_tick = tick;
-	thread->checked_ns = roster->polled_ns;
-	tk_roster_close_if_high(roster, &thread->sched_fd);
-	tk_roster_close_if_high(roster, &thread->stat_fd);
+	thread->checked_ns = polling->polled_ns;
+	tk_thread_poll_close_if_high(polling, &thread->sched_fd);
+	tk_thread_poll_close_if_high(polling, &thread->stat_fd);
 	if (is_dormant) {
 		tk_close(&thread->stat_fd);
 		tk_close(&thread->switch_fd);
 	}
-	(void)tk_vec_push(&roster->checked, thread);
+	(void)tk_vec_push(&polling->checked, thread);
 }
 
-static void forget_the_gone(struct tk_roster *roster)
+static void forget_the_gone(struct tk_thread_poll *polling)
 {
 	size_t kept = 0;
 
-	for (size_t i = 0; i < roster->all.len; i++) {
-		if (roster->all.at[i]->is_gone)
-			free_watched(roster->all.at[i]);
+	for (size_t i = 0; i < polling->all.len; i++) {
+		if (polling->all.at[i]->is_gone)
+			free_watched(polling->all.at[i]);
 		else
-			roster->all.at[kept++] = roster->all.at[i];
+			polling->all.at[kept++] = polling->all.at[i];
 	}
-	roster->all.len = kept;
+	polling->all.len = kept;
 }
 
-bool tk_roster_is_dormant(const struct tk_roster *roster, const struct tk_watched *thread)
+bool tk_thread_poll_is_dormant(const struct tk_thread_poll *polling,
+                               const struct tk_followed *thread)
 {
 	return thread->checked_tick &&
-	       roster->tick - thread->active_tick > DORMANT_AFTER_NS / roster->period_ns + 1;
+	       polling->tick - thread->active_tick > DORMANT_AFTER_NS / polling->period_ns + 1;
 }
 
 /* Steps grow long when there are many threads to check. */
-static void measure_step(struct tk_roster *roster, uint64_t tick)
+static void measure_step(struct tk_thread_poll *polling, uint64_t tick)
 {
-	uint64_t usual_ns = roster->usual_step_ns ?: roster->period_ns;
+	uint64_t usual_ns = polling->usual_step_ns ?: polling->period_ns;
 	uint64_t now_ns = tk_now_ns();
 
-	roster->step_ticks = tick - roster->tick;
-	roster->tick = tick;
-	roster->horizon_ns = TK_MAX(SHORTEST_HORIZON_NS, STEPS_IN_HORIZON * usual_ns);
-	roster->is_after_gap = now_ns > roster->next_tick_ns + roster->horizon_ns;
-	roster->usual_step_ns = usual_ns;
-	if (roster->polled_ns && !roster->is_after_gap)
-		roster->usual_step_ns =
-			((STEPS_IN_MEAN - 1) * usual_ns + now_ns - roster->polled_ns) / STEPS_IN_MEAN;
-	roster->polled_ns = now_ns;
+	polling->step_ticks = tick - polling->tick;
+	polling->tick = tick;
+	polling->horizon_ns = TK_MAX(SHORTEST_HORIZON_NS, STEPS_IN_HORIZON * usual_ns);
+	polling->is_after_gap = now_ns > polling->next_tick_ns + polling->horizon_ns;
+	polling->usual_step_ns = usual_ns;
+	if (polling->polled_ns && !polling->is_after_gap)
+		polling->usual_step_ns =
+			((STEPS_IN_MEAN - 1) * usual_ns + now_ns - polling->polled_ns) / STEPS_IN_MEAN;
+	polling->polled_ns = now_ns;
 }
 
-void tk_roster_poll(struct tk_roster *roster, uint64_t tick, struct tk_events *events)
+void tk_thread_poll_run(struct tk_thread_poll *polling, uint64_t tick, struct tk_events *events)
 {
-	uint64_t turns = DORMANT_CHECKS_A_SECOND * roster->period_ns / TK_SECOND + 1;
-	size_t first = roster->next_dormant;
+	uint64_t turns = DORMANT_CHECKS_A_SECOND * polling->period_ns / TK_SECOND + 1;
+	size_t first = polling->next_dormant;
 	size_t active_count = 0;
 
-	forget_the_gone(roster);
-	measure_step(roster, tick);
-	roster->checked.len = 0;
-	for (size_t n = 0; n < roster->all.len; n++) {
-		size_t i = (first + n) % roster->all.len;
-		struct tk_watched *thread = roster->all.at[i];
-		bool is_dormant = tk_roster_is_dormant(roster, thread);
+	forget_the_gone(polling);
+	measure_step(polling, tick);
+	polling->checked.len = 0;
+	for (size_t n = 0; n < polling->all.len; n++) {
+		size_t i = (first + n) % polling->all.len;
+		struct tk_followed *thread = polling->all.at[i];
+		bool is_dormant = tk_thread_poll_is_dormant(polling, thread);
 
 		if (is_dormant && !turns)
 			continue;
 		if (is_dormant && !--turns)
-			roster->next_dormant = i + 1;
+			polling->next_dormant = i + 1;
 		active_count += !is_dormant;
-		check(roster, thread, tick, is_dormant);
+		check(polling, thread, tick, is_dormant);
 		if (!thread->is_gone)
 			continue;
-		tk_map_remove(&roster->by_tid, (uint64_t)thread->tid);
+		tk_map_remove(&polling->by_tid, (uint64_t)thread->tid);
 		tk_events_add(events,
 		              tk_event_new(TK_EVENT_EXIT, thread->pid, thread->tid, tk_now_ns(), 0));
 	}
-	roster->active_count = active_count;
+	polling->active_count = active_count;
 }
 
-bool tk_roster_has_run(const struct tk_watched *thread)
+bool tk_thread_poll_has_run(const struct tk_followed *thread)
 {
 	struct tk_sched sched;
 
 	return !tk_read_sched(thread->sched_fd, &sched) || sched.run_ns != thread->sched.run_ns;
 }
 
-uint32_t tk_roster_weigh(const struct tk_roster *roster, struct tk_balance *balance,
-                         uint64_t due_ns)
+uint32_t tk_thread_poll_weigh(const struct tk_thread_poll *polling, struct tk_balance *balance,
+                              uint64_t due_ns)
 {
 	/* The sample's own time is on the balance already, and is no shortfall. */
-	double behind = (double)(balance->ns - (int64_t)due_ns) / (double)roster->horizon_ns;
+	double behind = (double)(balance->ns - (int64_t)due_ns) / (double)polling->horizon_ns;
 	double fraction = (double)(tk_random_from(tk_now_ns()) >> 11) * 0x1p-53;
 	double factor = 1 + TK_MAX(-1.0, TK_MIN(behind, (double)TK_MOST_HORIZONS_BEHIND));
-	uint32_t counted = (uint32_t)((double)due_ns / (double)roster->period_ns * factor + fraction);
+	uint32_t counted = (uint32_t)((double)due_ns / (double)polling->period_ns * factor + fraction);
 
-	balance->ns -= (int64_t)(counted * roster->period_ns);
+	balance->ns -= (int64_t)(counted * polling->period_ns);
 	return counted;
 }
 
-uint64_t tk_roster_take_excess(const struct tk_roster *roster, struct tk_balance *balance,
-                               uint64_t limit_ns)
+uint64_t tk_thread_poll_take_excess(const struct tk_thread_poll *polling,
+                                    struct tk_balance *balance, uint64_t limit_ns)
 {
-	uint64_t ticks = (uint64_t)TK_MAX(balance->ns - (int64_t)limit_ns, 0) / roster->period_ns;
+	uint64_t ticks = (uint64_t)TK_MAX(balance->ns - (int64_t)limit_ns, 0) / polling->period_ns;
 
-	balance->ns -= (int64_t)(ticks * roster->period_ns);
+	balance->ns -= (int64_t)(ticks * polling->period_ns);
 	return ticks;
 }

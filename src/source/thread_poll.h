@@ -14,7 +14,7 @@ struct tk_balance {
 	int64_t ns;
 };
 
-/* Samples make up for at most this many of the roster's horizons. */
+/* Samples make up for at most this many of the poll's horizons. */
 #define TK_MOST_HORIZONS_BEHIND 3
 
 /* For waits.c. */
@@ -26,16 +26,16 @@ struct tk_wait {
 	struct tk_balance running;
 	struct tk_balance runnable;
 	struct tk_balance blocked;
-	bool was_behind;     /* with its running time, at the last check */
-	uint64_t stalled_ns; /* for which it has been runnable, with no sign of running */
-	uint64_t blocked_ns; /* when it was last seen blocked */
-	struct tk_bed bed;   /* of the last sleep that was copied */
+	bool was_behind;                   /* with its running time, at the last check */
+	uint64_t stalled_ns;               /* for which it has been runnable, with no sign of running */
+	uint64_t blocked_ns;               /* when it was last seen blocked */
+	struct tk_sleep_point sleep_point; /* of the last sleep that was copied */
 	/* What its runtime knew of it then. */
 	bool had_recipe;
 	bool was_sought;
 	uint64_t missed_ns; /* when it was missing from a list that may be older than its sleep, or 0 */
 	struct tk_vm_status status;
-	struct tk_doubt doubt;
+	struct tk_recopy recopy;
 };
 
 /* For the ptrace sampler. */
@@ -51,7 +51,7 @@ struct tk_tracing {
 	char name[TK_THREAD_NAME_SIZE];
 };
 
-struct tk_watched {
+struct tk_followed {
 	pid_t pid;
 	pid_t tid;
 	struct tk_stat stat;
@@ -74,12 +74,12 @@ struct tk_watched {
 };
 
 /* Zeroed but for the period, it is empty. */
-struct tk_roster {
+struct tk_thread_poll {
 	uint64_t period_ns;
 	struct tk_schedule schedule; /* set at the start */
 	uint64_t next_tick_ns;       /* the time of the next poll, or UINT64_MAX */
-	TK_VEC(struct tk_watched *) all;
-	TK_VEC(struct tk_watched *) checked; /* by the last poll, and valid until the next */
+	TK_VEC(struct tk_followed *) all;
+	TK_VEC(struct tk_followed *) checked; /* by the last poll, and valid until the next */
 	uint64_t polled_ns;
 	uint64_t tick;       /* of the last poll */
 	uint64_t step_ticks; /* from the poll before it */
@@ -93,38 +93,40 @@ struct tk_roster {
 	int highest_kept_fd;
 };
 
-void tk_roster_clear(struct tk_roster *roster);
+void tk_thread_poll_clear(struct tk_thread_poll *polling);
 
 /* Does nothing for a thread that is there already. */
-void tk_roster_add(struct tk_roster *roster, pid_t pid, pid_t tid);
+void tk_thread_poll_add(struct tk_thread_poll *polling, pid_t pid, pid_t tid);
 
 /* Checks the threads that have run lately, and some of the others in turn. Ticks count from 1. An
  * exit event is added for each thread that is gone. */
-void tk_roster_poll(struct tk_roster *roster, uint64_t tick, struct tk_events *events);
+void tk_thread_poll_run(struct tk_thread_poll *polling, uint64_t tick, struct tk_events *events);
 
 /* Whether it has been still for so long that it is checked only in turn. */
-bool tk_roster_is_dormant(const struct tk_roster *roster, const struct tk_watched *thread);
+bool tk_thread_poll_is_dormant(const struct tk_thread_poll *polling,
+                               const struct tk_followed *thread);
 
 /* A thread's files stay open, but for those that would use up our descriptors. The first opens one
  * if need be, and returns it. */
-int tk_roster_open(const struct tk_watched *thread, int *fd, const char *name);
-void tk_roster_close_if_high(const struct tk_roster *roster, int *fd);
+int tk_thread_poll_open(const struct tk_followed *thread, int *fd, const char *name);
+void tk_thread_poll_close_if_high(const struct tk_thread_poll *polling, int *fd);
 
 /* Between two polls: whether the thread may have run since the last. */
-bool tk_roster_has_run(const struct tk_watched *thread);
+bool tk_thread_poll_has_run(const struct tk_followed *thread);
 
 /* The ticks that a sample counts for, and takes off the balance. They would be those of due_ns, but
  * are a little more or fewer, and may be 0, to make up for chance and for missed looks. That is
  * spread over the horizon, so it does not favour one part of a short cycle of work. */
-uint32_t tk_roster_weigh(const struct tk_roster *roster, struct tk_balance *balance,
-                         uint64_t due_ns);
+uint32_t tk_thread_poll_weigh(const struct tk_thread_poll *polling, struct tk_balance *balance,
+                              uint64_t due_ns);
 
 /* Takes from the balance, and returns, the whole ticks by which it exceeds limit_ns. */
-uint64_t tk_roster_take_excess(const struct tk_roster *roster, struct tk_balance *balance,
-                               uint64_t limit_ns);
+uint64_t tk_thread_poll_take_excess(const struct tk_thread_poll *polling,
+                                    struct tk_balance *balance, uint64_t limit_ns);
 
 /* NULL if it is not there. */
-static inline struct tk_watched *tk_roster_find(const struct tk_roster *roster, pid_t tid)
+static inline struct tk_followed *tk_thread_poll_find(const struct tk_thread_poll *polling,
+                                                      pid_t tid)
 {
-	return tk_map_get_pointer(&roster->by_tid, (uint64_t)tid);
+	return tk_map_get_pointer(&polling->by_tid, (uint64_t)tid);
 }

@@ -5,7 +5,7 @@
 
 #define FILE_HEADER_SIZE (TK_TKB_MAGIC_SIZE + 4)
 
-bool tk_period_touches(struct tk_period period, const struct tk_folder_entry *entry)
+bool tk_period_touches(struct tk_period period, const struct tk_store_entry *entry)
 {
 	return entry->end_unix_ns > period.since_unix_ns &&
 	       (!period.until_unix_ns || entry->start_unix_ns < period.until_unix_ns);
@@ -30,7 +30,7 @@ bool tk_profile_clip(struct tk_profile *profile, struct tk_period period, struct
 	return tk_profile_filter(profile, &filter, err);
 }
 
-enum tk_read_result tk_folder_read_one(int fd, struct tk_profile *empty, struct tk_error *err)
+enum tk_read_result tk_store_read_one(int fd, struct tk_profile *empty, struct tk_error *err)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
 

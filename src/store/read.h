@@ -11,12 +11,12 @@ struct tk_period {
 };
 
 /* Whether the recording may have samples in it. */
-bool tk_period_touches(struct tk_period period, const struct tk_folder_entry *entry);
+bool tk_period_touches(struct tk_period period, const struct tk_store_entry *entry);
 
 /* Keeps the samples within the period, and starts the profile no earlier than that. It must have a
  * time of day. */
 bool tk_profile_clip(struct tk_profile *profile, struct tk_period period, struct tk_error *err);
 
-/* Takes what tk_folder_open_file() gave, with errno as that left it. A recording that is gone, or
+/* Takes what tk_store_open_file() gave, with errno as that left it. A recording that is gone, or
  * has only just been made, is unfinished and empty. */
-enum tk_read_result tk_folder_read_one(int fd, struct tk_profile *empty, struct tk_error *err);
+enum tk_read_result tk_store_read_one(int fd, struct tk_profile *empty, struct tk_error *err);

@@ -14,10 +14,10 @@
 #define PRUNE_INTERVAL_NS (60 * TK_SECOND)
 #define PRUNE_DUTY 2000
 
-/* A ledger on its way to the disk. */
+/* A live profile on its way to the disk. */
 struct volume {
 	struct tk_writer writer;
-	struct tk_folder_entry entry;
+	struct tk_store_entry entry;
 	size_t counted_samples;
 	size_t counted_facts;
 	uint64_t lost_samples;
@@ -37,24 +37,25 @@ struct tk_roller {
 	uint32_t taken_warnings;
 };
 
-static bool give_labels(struct tk_ledger *ledger, const char *const *labels, struct tk_error *err)
+static bool give_labels(struct tk_live_profile *live, const char *const *labels,
+                        struct tk_error *err)
 {
 	struct utsname machine = { 0 };
 	char host[sizeof(TK_LABEL_HOST "=") + sizeof(machine.nodename)];
 
 	uname(&machine);
 	snprintf(host, sizeof(host), TK_LABEL_HOST "=%s", machine.nodename);
-	return tk_profile_add_labels(ledger->profile, &ledger->labels, (const char *[]){ host, NULL },
+	return tk_profile_add_labels(live->profile, &live->labels, (const char *[]){ host, NULL },
 	                             err) &&
-	       tk_profile_add_labels(ledger->profile, &ledger->labels, labels, err);
+	       tk_profile_add_labels(live->profile, &live->labels, labels, err);
 }
 
-static bool add_volume(struct tk_roller *roller, struct tk_ledger *ledger)
+static bool add_volume(struct tk_roller *roller, struct tk_live_profile *live)
 {
-	return tk_vec_push(&roller->volumes, (struct volume){ { ledger, -1 } });
+	return tk_vec_push(&roller->volumes, (struct volume){ { live, -1 } });
 }
 
-struct tk_roller *tk_roller_new(const struct tk_rolling *rolling, struct tk_ledger *first,
+struct tk_roller *tk_roller_new(const struct tk_rolling *rolling, struct tk_live_profile *first,
                                 struct tk_error *err)
 {
 	tk_auto_free struct tk_roller *roller = calloc(1, sizeof(*roller));
@@ -77,18 +78,18 @@ static void close_file(struct volume *volume)
 		flock(volume->writer.fd, LOCK_UN);
 	tk_close(&volume->writer.fd);
 	tk_writer_clear(&volume->writer);
-	volume->writer = (struct tk_writer){ volume->writer.ledger, -1 };
+	volume->writer = (struct tk_writer){ volume->writer.live, -1 };
 }
 
 static void volume_clear(struct volume *volume)
 {
 	close_file(volume);
-	tk_ledger_free(volume->writer.ledger);
+	tk_live_profile_free(volume->writer.live);
 }
 
-static struct tk_ledger *unadopted(const struct tk_roller *roller)
+static struct tk_live_profile *unadopted(const struct tk_roller *roller)
 {
-	return roller->volumes.len ? roller->volumes.at[roller->volumes.len - 1].writer.ledger->next
+	return roller->volumes.len ? roller->volumes.at[roller->volumes.len - 1].writer.live->next
 	                           : NULL;
 }
 
@@ -96,9 +97,9 @@ void tk_roller_free(struct tk_roller *roller)
 {
 	if (!roller)
 		return;
-	for (struct tk_ledger *ledger = unadopted(roller), *next; ledger; ledger = next) {
-		next = ledger->next;
-		tk_ledger_free(ledger);
+	for (struct tk_live_profile *live = unadopted(roller), *next; live; live = next) {
+		next = live->next;
+		tk_live_profile_free(live);
 	}
 	for (size_t i = 0; i < roller->volumes.len; i++)
 		volume_clear(&roller->volumes.at[i]);
@@ -118,7 +119,7 @@ static bool is_incomplete(const struct tk_profile *profile, uint32_t stack)
 
 static void count_fact(struct tk_roller *roller, struct volume *volume, const struct tk_fact *fact)
 {
-	const struct tk_profile *profile = volume->writer.ledger->profile;
+	const struct tk_profile *profile = volume->writer.live->profile;
 	const char *key = tk_profile_text(profile, fact->key);
 	const char *text = tk_profile_text(profile, fact->text);
 
@@ -134,11 +135,11 @@ static void count_fact(struct tk_roller *roller, struct volume *volume, const st
 	}
 }
 
-/* Returns the ledger's ticks. */
+/* Returns the live profile's ticks. */
 static uint64_t count_the_new(struct tk_roller *roller, struct volume *volume)
 {
-	const struct tk_profile *profile = tk_ledger_lock(volume->writer.ledger);
-	uint64_t ticks = volume->writer.ledger->ticks;
+	const struct tk_profile *profile = tk_live_profile_lock(volume->writer.live);
+	uint64_t ticks = volume->writer.live->ticks;
 
 	pthread_mutex_lock(&roller->lock);
 	for (; volume->counted_samples < profile->samples.len; volume->counted_samples++) {
@@ -151,7 +152,7 @@ static uint64_t count_the_new(struct tk_roller *roller, struct volume *volume)
 	while (volume->counted_facts < profile->facts.len)
 		count_fact(roller, volume, &profile->facts.at[volume->counted_facts++]);
 	pthread_mutex_unlock(&roller->lock);
-	tk_ledger_unlock(volume->writer.ledger);
+	tk_live_profile_unlock(volume->writer.live);
 	return ticks;
 }
 
@@ -160,10 +161,10 @@ static bool rewrite(const struct tk_roller *roller, const struct volume *volume)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
 
-	tk_tkb_add_profile(&bytes, volume->writer.ledger->profile);
+	tk_tkb_add_profile(&bytes, volume->writer.live->profile);
 	errno = ENOMEM;
 	return !bytes.failed &&
-	       tk_folder_replace(roller->rolling.folder, volume->entry.name, bytes.data, bytes.len);
+	       tk_store_replace(roller->rolling.folder, volume->entry.name, bytes.data, bytes.len);
 }
 
 static bool is_in_folder(const struct tk_roller *roller, const struct volume *volume)
@@ -176,19 +177,19 @@ static bool store(const struct tk_roller *roller, struct volume *volume, bool is
 {
 	struct tk_writer *writer = &volume->writer;
 
-	tk_folder_restore(roller->rolling.folder);
-	/* The ledger still has all of a recording whose file is gone. */
+	tk_store_restore(roller->rolling.folder);
+	/* The live profile still has all of a recording whose file is gone. */
 	if (writer->fd >= 0 && !is_in_folder(roller, volume)) {
 		close_file(volume);
 		volume->stored_ticks = 0;
 	}
 	if (writer->fd < 0) {
 		uint64_t start_unix_ns =
-			tk_profile_fact_number(tk_ledger_lock(writer->ledger), TK_FACT_START_UNIX);
+			tk_profile_fact_number(tk_live_profile_lock(writer->live), TK_FACT_START_UNIX);
 
-		tk_ledger_unlock(writer->ledger);
-		writer->fd = tk_folder_create(roller->rolling.folder, start_unix_ns,
-		                              roller->rolling.interval_ns, &volume->entry);
+		tk_live_profile_unlock(writer->live);
+		writer->fd = tk_store_create(roller->rolling.folder, start_unix_ns,
+		                             roller->rolling.interval_ns, &volume->entry);
 	}
 	return writer->fd >= 0 &&
 	       ((is_complete && rewrite(roller, volume)) ||
@@ -224,7 +225,7 @@ static bool advance(struct tk_roller *roller, struct volume *volume, bool is_com
 static void prune(struct tk_roller *roller)
 {
 	uint64_t began_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	uint64_t bytes = tk_folder_prune(roller->rolling.folder);
+	uint64_t bytes = tk_store_prune(roller->rolling.folder);
 	uint64_t rest_ns = (tk_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) * PRUNE_DUTY;
 
 	roller->next_prune_ns = tk_now_ns() + TK_MIN(rest_ns, PRUNE_INTERVAL_NS);
@@ -245,7 +246,7 @@ uint64_t tk_roller_flush(struct tk_roller *roller, bool last)
 		struct volume *volume = &roller->volumes.at[i];
 		/* The last is the way to those that follow it. */
 		bool is_complete =
-			last || (volume->writer.ledger->phase == TK_LEDGER_COMPLETE && i + 1 < count);
+			last || (volume->writer.live->phase == TK_LIVE_PROFILE_COMPLETE && i + 1 < count);
 
 		if (advance(roller, volume, is_complete, !last && count - i <= MOST_WAITING, &trouble))
 			has_finished = true;
@@ -258,7 +259,7 @@ uint64_t tk_roller_flush(struct tk_roller *roller, bool last)
 	pthread_mutex_unlock(&roller->lock);
 	if (last || ((has_finished || trouble) && tk_now_ns() >= roller->next_prune_ns))
 		prune(roller);
-	return kept ? roller->volumes.at[0].writer.ledger->number : 0;
+	return kept ? roller->volumes.at[0].writer.live->number : 0;
 }
 
 struct tk_rolling_counts tk_roller_counts(struct tk_roller *roller)

@@ -1,4 +1,4 @@
-/* The last stage of a rolling recorder. It appends each ledger to a recording of its own in a
+/* The last stage of a rolling recorder. It appends each live profile to a recording of its own in a
  * folder, so that a crash loses little, and writes it once more when it is complete, in far fewer
  * bytes. While the disk is full, the newest ten recordings wait in memory. A folder that is removed
  * is made again. */
@@ -10,7 +10,7 @@
 #define TK_ROLLING_DEFAULT_INTERVAL_NS (UINT64_C(1000000000) * 60)
 
 struct tk_rolling {
-	const struct tk_folder *folder; /* open for writing, and with its limits set */
+	const struct tk_store *folder; /* open for writing, and with its limits set */
 	uint64_t interval_ns;
 	/* "KEY=VALUE" for every program, up to a NULL; or NULL. Unless they are among these, `host` is
 	 * the machine's name, and `service` is the program's container, its systemd unit or its name.
@@ -32,12 +32,13 @@ struct tk_rolling_counts {
 
 struct tk_roller;
 
-/* These three are for the recorder. The first gives the ledger its labels and, unless it fails,
- * takes it and all that follow it. */
-struct tk_roller *tk_roller_new(const struct tk_rolling *rolling, struct tk_ledger *first,
+/* These three are for the recorder. The first gives the live profile its labels and, unless it
+ * fails, takes it and all that follow it. */
+struct tk_roller *tk_roller_new(const struct tk_rolling *rolling, struct tk_live_profile *first,
                                 struct tk_error *err);
 void tk_roller_free(struct tk_roller *roller);
-/* `last` says that the other stages have ended. Returns the number of the oldest ledger left. */
+/* `last` says that the other stages have ended. Returns the number of the oldest live profile left.
+ */
 uint64_t tk_roller_flush(struct tk_roller *roller, bool last);
 
 /* The rest are for any thread, and never wait for the disk. They lag by half a second. */

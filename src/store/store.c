@@ -25,7 +25,7 @@
 
 typedef TK_VEC(uint32_t) ids;
 
-static void write_name(struct tk_folder_entry *entry, uint64_t start_unix_ns, uint64_t seconds,
+static void write_name(struct tk_store_entry *entry, uint64_t start_unix_ns, uint64_t seconds,
                        uint64_t pid, uint32_t id)
 {
 	time_t start = (time_t)(start_unix_ns / TK_SECOND);
@@ -34,8 +34,8 @@ static void write_name(struct tk_folder_entry *entry, uint64_t start_unix_ns, ui
 
 	gmtime_r(&start, &utc);
 	strftime(when, sizeof(when), "%Y%m%dT%H%M%S", &utc);
-	*entry = (struct tk_folder_entry){ start_unix_ns / TK_MS * TK_MS,
-		                               start_unix_ns + seconds * TK_SECOND + OVERRUN_NS };
+	*entry = (struct tk_store_entry){ start_unix_ns / TK_MS * TK_MS,
+		                              start_unix_ns + seconds * TK_SECOND + OVERRUN_NS };
 	snprintf(entry->name, sizeof(entry->name),
 	         "%s.%03" PRIu64 "Z-%" PRIu64 "s-%" PRIu64 "-%08" PRIx32 ".tkb", when,
 	         start_unix_ns / TK_MS % 1000, seconds, pid, id);
@@ -52,7 +52,7 @@ static uint64_t read_part(const char **text, int base, const char *after)
 }
 
 /* Returns the id in it, or 0 if write_name() would not give just this name. */
-static uint32_t read_name(struct tk_folder_entry *entry, const char *name)
+static uint32_t read_name(struct tk_store_entry *entry, const char *name)
 {
 	struct tm utc = { 0 };
 	const char *rest = strptime(name, "%Y%m%dT%H%M%S.", &utc) ?: "";
@@ -65,7 +65,7 @@ static uint32_t read_name(struct tk_folder_entry *entry, const char *name)
 	write_name(entry, start_unix_ns, seconds, pid, id);
 	entry->is_draft = strcmp(rest, DRAFT_SUFFIX) == 0;
 	if (!tk_starts_with(name, entry->name) || (*rest && !entry->is_draft)) {
-		*entry = (struct tk_folder_entry){ .end_unix_ns = UINT64_MAX };
+		*entry = (struct tk_store_entry){ .end_unix_ns = UINT64_MAX };
 		id = 0;
 	}
 	snprintf(entry->name, sizeof(entry->name), "%s", name);
@@ -92,8 +92,8 @@ static bool has_id(const ids *marks, uint32_t id)
 
 static int compare_entries(const void *a, const void *b)
 {
-	const struct tk_folder_entry *x = a;
-	const struct tk_folder_entry *y = b;
+	const struct tk_store_entry *x = a;
+	const struct tk_store_entry *y = b;
 
 	return TK_COMPARE(x->start_unix_ns, y->start_unix_ns) ?: strcmp(x->name, y->name);
 }
@@ -105,7 +105,7 @@ static void close_listing(DIR **listing)
 }
 
 /* Writers that start at once may each leave a mark. entries may be NULL. */
-static bool survey(const struct tk_folder *folder, ids *marks, tk_folder_entries *entries,
+static bool survey(const struct tk_store *folder, ids *marks, tk_store_entries *entries,
                    bool with_drafts)
 {
 	tk_auto_close int fd = openat(folder->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -122,7 +122,7 @@ static bool survey(const struct tk_folder *folder, ids *marks, tk_folder_entries
 		return true;
 	rewinddir(listing);
 	for (const struct dirent *file; (file = readdir(listing));) {
-		struct tk_folder_entry entry;
+		struct tk_store_entry entry;
 		uint32_t id = read_name(&entry, file->d_name);
 
 		entry.is_own = has_id(marks, id);
@@ -134,14 +134,14 @@ static bool survey(const struct tk_folder *folder, ids *marks, tk_folder_entries
 	return true;
 }
 
-bool tk_folder_list(const struct tk_folder *folder, tk_folder_entries *entries)
+bool tk_store_list(const struct tk_store *folder, tk_store_entries *entries)
 {
 	tk_auto(tk_vec_clear) ids marks = { 0 };
 
 	return survey(folder, &marks, entries, false);
 }
 
-bool tk_folder_open(struct tk_folder *folder, const char *path, struct tk_error *err)
+bool tk_store_open(struct tk_store *folder, const char *path, struct tk_error *err)
 {
 	folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (folder->fd >= 0)
@@ -153,7 +153,7 @@ bool tk_folder_open(struct tk_folder *folder, const char *path, struct tk_error 
 	return false;
 }
 
-void tk_folder_close(struct tk_folder *folder)
+void tk_store_close(struct tk_store *folder)
 {
 	tk_close(&folder->fd);
 	free(tk_move(folder->path));
@@ -173,7 +173,7 @@ static bool make_folders(const char *path, mode_t mode)
 	return mkdir(path, mode) == 0 || errno == EEXIST;
 }
 
-static bool leave_mark(const struct tk_folder *folder)
+static bool leave_mark(const struct tk_store *folder)
 {
 	char name[32];
 
@@ -183,7 +183,7 @@ static bool leave_mark(const struct tk_folder *folder)
 	return fd >= 0;
 }
 
-static bool choose_id(struct tk_folder *folder)
+static bool choose_id(struct tk_store *folder)
 {
 	uint64_t seed = tk_clock_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40;
 
@@ -191,13 +191,13 @@ static bool choose_id(struct tk_folder *folder)
 	return leave_mark(folder);
 }
 
-bool tk_folder_open_to_write(struct tk_folder *folder, const char *path, struct tk_error *err)
+bool tk_store_open_to_write(struct tk_store *folder, const char *path, struct tk_error *err)
 {
 	tk_auto(tk_vec_clear) ids marks = { 0 };
 
 	if (!make_folders(path, FOLDER_MODE))
 		return tk_fail(err, errno, "cannot make the folder %s", path);
-	if (!tk_folder_open(folder, path, err))
+	if (!tk_store_open(folder, path, err))
 		return false;
 	if (faccessat(folder->fd, ".", W_OK, AT_EACCESS) != 0 || !survey(folder, &marks, NULL, false) ||
 	    (!marks.len && !choose_id(folder)))
@@ -208,7 +208,7 @@ bool tk_folder_open_to_write(struct tk_folder *folder, const char *path, struct 
 }
 
 /* Whoever may write in the parent could have put a folder of their own in its place. */
-static void open_again(const struct tk_folder *folder)
+static void open_again(const struct tk_store *folder)
 {
 	struct stat old;
 	struct stat new;
@@ -228,14 +228,14 @@ static void open_again(const struct tk_folder *folder)
 	dup3(fd, folder->fd, O_CLOEXEC);
 }
 
-void tk_folder_restore(const struct tk_folder *folder)
+void tk_store_restore(const struct tk_store *folder)
 {
 	if (!tk_is_file_at(folder->fd, AT_FDCWD, folder->path))
 		open_again(folder);
 	leave_mark(folder);
 }
 
-int tk_folder_open_file(const struct tk_folder *folder, const char *name)
+int tk_store_open_file(const struct tk_store *folder, const char *name)
 {
 	tk_auto_close int fd = openat(folder->fd, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	struct stat file;
@@ -246,7 +246,7 @@ int tk_folder_open_file(const struct tk_folder *folder, const char *name)
 	return S_ISREG(file.st_mode) ? tk_move_fd(&fd) : -1;
 }
 
-bool tk_folder_is_growing(int fd)
+bool tk_store_is_growing(int fd)
 {
 	struct stat file;
 
@@ -260,8 +260,8 @@ bool tk_folder_is_growing(int fd)
 	return fstat(fd, &file) == 0 && !file.st_nlink;
 }
 
-int tk_folder_create(const struct tk_folder *folder, uint64_t start_unix_ns, uint64_t len_ns,
-                     struct tk_folder_entry *entry)
+int tk_store_create(const struct tk_store *folder, uint64_t start_unix_ns, uint64_t len_ns,
+                    struct tk_store_entry *entry)
 {
 	int fd = -1;
 
@@ -278,8 +278,8 @@ int tk_folder_create(const struct tk_folder *folder, uint64_t start_unix_ns, uin
 	return fd;
 }
 
-bool tk_folder_replace(const struct tk_folder *folder, const char *name, const void *bytes,
-                       size_t len)
+bool tk_store_replace(const struct tk_store *folder, const char *name, const void *bytes,
+                      size_t len)
 {
 	char draft[NAME_MAX + 1];
 
@@ -299,16 +299,16 @@ bool tk_folder_replace(const struct tk_folder *folder, const char *name, const v
 	return false;
 }
 
-static bool remove_unless_growing(const struct tk_folder *folder, const char *name)
+static bool remove_unless_growing(const struct tk_store *folder, const char *name)
 {
-	tk_auto_close int fd = tk_folder_open_file(folder, name);
+	tk_auto_close int fd = tk_store_open_file(folder, name);
 
-	return !(fd >= 0 && tk_folder_is_growing(fd)) && unlinkat(folder->fd, name, 0) == 0;
+	return !(fd >= 0 && tk_store_is_growing(fd)) && unlinkat(folder->fd, name, 0) == 0;
 }
 
-uint64_t tk_folder_prune(const struct tk_folder *folder)
+uint64_t tk_store_prune(const struct tk_store *folder)
 {
-	tk_auto(tk_vec_clear) tk_folder_entries entries = { 0 };
+	tk_auto(tk_vec_clear) tk_store_entries entries = { 0 };
 	tk_auto(tk_vec_clear) ids marks = { 0 };
 	uint64_t now_unix_ns = tk_clock_ns(CLOCK_REALTIME);
 	uint64_t bytes = 0;
@@ -316,7 +316,7 @@ uint64_t tk_folder_prune(const struct tk_folder *folder)
 
 	survey(folder, &marks, &entries, true);
 	for (size_t i = entries.len; i--;) {
-		const struct tk_folder_entry *entry = &entries.at[i];
+		const struct tk_store_entry *entry = &entries.at[i];
 		uint64_t age_ns = now_unix_ns - TK_MIN(now_unix_ns, entry->end_unix_ns - OVERRUN_NS);
 		struct stat file;
 

@@ -13,11 +13,11 @@
 #include "base/util.h"
 #include "base/vec.h"
 
-#define TK_FOLDER_DEFAULT_AGE_NS (UINT64_C(1000000000) * 7 * 24 * 3600)
-#define TK_FOLDER_DEFAULT_SIZE (UINT64_C(1) << 30)
+#define TK_STORE_DEFAULT_AGE_NS (UINT64_C(1000000000) * 7 * 24 * 3600)
+#define TK_STORE_DEFAULT_SIZE (UINT64_C(1) << 30)
 
-/* Starts as TK_FOLDER_CLOSED. */
-struct tk_folder {
+/* Starts as TK_STORE_CLOSED. */
+struct tk_store {
 	int fd;
 	uint32_t id; /* 0 unless it was opened for writing */
 	char *path;  /* likewise NULL; absolute, with no links */
@@ -26,12 +26,12 @@ struct tk_folder {
 	uint64_t max_bytes;
 };
 
-#define TK_FOLDER_CLOSED \
+#define TK_STORE_CLOSED \
 	{ \
 		.fd = -1 \
 	}
 
-struct tk_folder_entry {
+struct tk_store_entry {
 	/* Its samples lie between these. A recording under another name has 0 and UINT64_MAX. */
 	uint64_t start_unix_ns;
 	uint64_t end_unix_ns;
@@ -40,33 +40,33 @@ struct tk_folder_entry {
 	char name[NAME_MAX + 1];
 };
 
-typedef TK_VEC(struct tk_folder_entry) tk_folder_entries;
+typedef TK_VEC(struct tk_store_entry) tk_store_entries;
 
 /* For writing, it is made if it is missing, with its parents. Both leave the limits alone. */
-bool tk_folder_open(struct tk_folder *folder, const char *path, struct tk_error *err);
-bool tk_folder_open_to_write(struct tk_folder *folder, const char *path, struct tk_error *err);
-void tk_folder_close(struct tk_folder *folder);
+bool tk_store_open(struct tk_store *folder, const char *path, struct tk_error *err);
+bool tk_store_open_to_write(struct tk_store *folder, const char *path, struct tk_error *err);
+void tk_store_close(struct tk_store *folder);
 
 /* If a folder that is open for writing has been removed or moved away, makes it again, with the
  * same id and mode. Its descriptor keeps its number, so other threads can go on using it. On
  * failure it stays as it was. */
-void tk_folder_restore(const struct tk_folder *folder);
+void tk_store_restore(const struct tk_store *folder);
 
 /* Adds the files whose names end in .tkb, oldest first. False, with errno set, on failure. */
-bool tk_folder_list(const struct tk_folder *folder, tk_folder_entries *entries);
+bool tk_store_list(const struct tk_store *folder, tk_store_entries *entries);
 
 /* Opens a recording to read it, if it is a regular file; or -1, with errno set. */
-int tk_folder_open_file(const struct tk_folder *folder, const char *name);
+int tk_store_open_file(const struct tk_store *folder, const char *name);
 /* Whether the writer of a recording that is open is still at work. */
-bool tk_folder_is_growing(int fd);
+bool tk_store_is_growing(int fd);
 
 /* Makes an empty recording, locks it, and fills in the entry. -1, with errno set, on failure. */
-int tk_folder_create(const struct tk_folder *folder, uint64_t start_unix_ns, uint64_t len_ns,
-                     struct tk_folder_entry *entry);
+int tk_store_create(const struct tk_store *folder, uint64_t start_unix_ns, uint64_t len_ns,
+                    struct tk_store_entry *entry);
 /* Gives a file new content, all at once or not at all. False, with errno set, on failure. */
-bool tk_folder_replace(const struct tk_folder *folder, const char *name, const void *bytes,
-                       size_t len);
+bool tk_store_replace(const struct tk_store *folder, const char *name, const void *bytes,
+                      size_t len);
 
 /* Deletes its own oldest recordings until the rest are within the limits, but none that is growing.
  * Returns the bytes that the rest take on the disk. */
-uint64_t tk_folder_prune(const struct tk_folder *folder);
+uint64_t tk_store_prune(const struct tk_store *folder);

@@ -31,7 +31,7 @@ static size_t read_image(__attribute__((unused)) const struct tk_remote *remote,
 	return len;
 }
 
-static void walk(struct tk_hotspot *jvm, struct tk_sighting *sighting, struct tk_reader r)
+static void walk(struct tk_hotspot *jvm, struct tk_vm_sample *sample, struct tk_reader r)
 {
 	struct tk_span stack = { tk_read_u16(&r), r.data, r.len };
 	struct tk_snapshot snapshot = { .regs.pc = tk_read_u32(&r), .stack = { &stack, 1 } };
@@ -39,11 +39,11 @@ static void walk(struct tk_hotspot *jvm, struct tk_sighting *sighting, struct tk
 
 	for (unsigned reg = 0; reg < TK_X86_RIP; reg++)
 		tk_regs_set(&snapshot.regs, reg, tk_read_u16(&r));
-	sighting->snapshot = &snapshot;
+	sample->snapshot = &snapshot;
 	renew_budget();
-	tk_hotspot_unwind(jvm, sighting, &merged);
+	tk_hotspot_unwind(jvm, sample, &merged);
 	tk_vec_clear(&merged.frames);
-	sighting->snapshot = NULL;
+	sample->snapshot = NULL;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
@@ -52,13 +52,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	struct tk_hotspot_tables tables = { 0 };
 	struct tk_elf elf = { 0 };
 	struct tk_module module = { .id = 1, .elf = &elf };
-	struct tk_resident resident = { .module = &module, .layout = &tables };
-	tk_auto(tk_map_clear) struct tk_map lore = { 0 };
+	struct tk_vm found_vm = { .module = &module, .layout = &tables };
+	tk_auto(tk_map_clear) struct tk_map cache = { 0 };
 	tk_auto(tk_buffer_clear) struct tk_buffer name = { 0 };
 	tk_auto(tk_unwinder_clear) struct tk_unwinder unwinder = { 0 };
 	struct tk_space space = { 0 };
-	struct tk_sighting sighting = { &unwinder, &space, .time_ns = UINT64_MAX / 2,
-		                            .resident = &resident };
+	struct tk_vm_sample sample = { &unwinder, &space, .time_ns = UINT64_MAX / 2, .vm = &found_vm };
 
 	if (!len || !tk_unwinder_init(&unwinder, &tk_arch_x86_64))
 		return 0;
@@ -69,10 +68,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 			(struct tk_hotspot_place){ byte & 0x7c, (uint8_t)(1 << byte % 4), byte >> 7 };
 	}
 	renew_budget();
-	struct tk_hotspot *jvm = tk_hotspot_open(&resident, &(struct tk_remote){ read_image }, &lore);
+	struct tk_hotspot *jvm = tk_hotspot_open(&found_vm, &(struct tk_remote){ read_image }, &cache);
 	jvm->guide.code_mem_addr = 0;
 	jvm->guide.code_size = CODE_SIZE;
-	walk(jvm, &sighting, r);
+	walk(jvm, &sample, r);
 	renew_budget();
 	tk_hotspot_method_at(&jvm->methods, &jvm->vm, tk_read_u16(&r));
 	tk_hotspot_add_thread_name(&jvm->threads.objects, &jvm->vm, tk_read_u16(&r), &name);

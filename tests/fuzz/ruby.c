@@ -26,15 +26,15 @@ static size_t read_image(__attribute__((unused)) const struct tk_remote *remote,
 	return len;
 }
 
-static void name_frames(struct tk_ruby_catalogue *catalogue, const struct tk_vm_thread *thread)
+static void name_frames(struct tk_ruby_name_cache *name_cache, const struct tk_vm_thread *thread)
 {
-	tk_ruby_catalogue_begin(catalogue, thread, 0);
-	tk_ruby_catalogue_thread_name(catalogue, thread);
+	tk_ruby_name_cache_begin(name_cache, thread, 0);
+	tk_ruby_name_cache_thread_name(name_cache, thread);
 	for (uint64_t i = 0; i < 4; i++) {
 		struct tk_vm_frame frame;
 
-		tk_remote_read(&catalogue->heap.remote, START + i * sizeof(frame), &frame, sizeof(frame));
-		const struct tk_ruby_code *code = tk_ruby_catalogue_find(catalogue, &frame, false);
+		tk_remote_read(&name_cache->heap.remote, START + i * sizeof(frame), &frame, sizeof(frame));
+		const struct tk_ruby_code *code = tk_ruby_name_cache_find(name_cache, &frame, false);
 		if (code)
 			tk_ruby_line_at(code, frame.pc);
 	}
@@ -46,29 +46,29 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	const struct tk_ruby_layout *layout = tk_ruby_layout_for(versions[len % TK_COUNT(versions)]);
 	struct tk_module module = { .id = 1 };
 	struct tk_remote remote = { read_image };
-	struct tk_resident resident = {
+	struct tk_vm vm = {
 		.module = &module,
 		.layout = layout,
 		.recipe = { START, .frame_size = layout->frame_size },
 	};
-	tk_auto(tk_map_clear) struct tk_map lore = { 0 };
+	tk_auto(tk_map_clear) struct tk_map cache = { 0 };
 	tk_auto_free struct tk_follower *follower = calloc(1, tk_follower_size);
 	tk_auto(tk_vec_clear) tk_mem_addrs threads = { 0 };
-	tk_auto(tk_ruby_catalogue_clear) struct tk_ruby_catalogue catalogue = {
-		.heap = { resident, layout, remote, &lore },
+	tk_auto(tk_ruby_name_cache_clear) struct tk_ruby_name_cache name_cache = {
+		.heap = { vm, layout, remote, &cache },
 	};
 	struct tk_vm_status status;
 	struct tk_getter getter;
 
 	if (!len || !follower ||
-	    !tk_map_put(&lore, tk_lore_key(&module, TK_LORE_SYMBOLS_SLOT), START + 128))
+	    !tk_map_put(&cache, tk_cache_key(&module, TK_CACHE_SYMBOLS_SLOT), START + 128))
 		return 0;
 	image = (struct image){ tk_reader_of(data, len) };
 	tk_ruby_read_getter(&remote, START, &getter);
-	struct tk_vm_thread *thread = tk_follower_copy(follower, &remote, &resident.recipe, START, 0);
+	struct tk_vm_thread *thread = tk_follower_copy(follower, &remote, &vm.recipe, START, 0);
 	image.reads = 0;
-	name_frames(&catalogue, thread);
-	tk_ruby_inspect_thread(&resident, &remote, START, &status);
-	tk_ruby_list_threads(&resident, &remote, &threads);
+	name_frames(&name_cache, thread);
+	tk_ruby_inspect_thread(&vm, &remote, START, &status);
+	tk_ruby_list_threads(&vm, &remote, &threads);
 	return 0;
 }

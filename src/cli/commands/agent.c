@@ -20,7 +20,7 @@ struct agent {
 	struct tk_target target;
 	struct tk_java_launch java;
 	const char *path;
-	struct tk_folder folder;
+	struct tk_store folder;
 	struct tk_rolling rolling;
 	tk_label_list labels;
 	const char *url;
@@ -72,7 +72,7 @@ static void agent_clear(struct agent *agent)
 	tk_metrics_clear(&agent->metrics);
 	tk_push_choice_clear(&agent->push);
 	tk_vec_clear(&agent->labels);
-	tk_folder_close(&agent->folder);
+	tk_store_close(&agent->folder);
 	tk_target_clear(&agent->target);
 	tk_java_launch_clear(&agent->java);
 }
@@ -142,7 +142,7 @@ static bool begin(struct agent *agent, struct tk_error *err)
 	if (!tk_target_prepare(&agent->target, err) ||
 	    (agent->url && !(agent->pusher = tk_pusher_new(&agent->push.options, err))) ||
 	    !tk_metrics_open(&agent->metrics, err) ||
-	    !tk_folder_open_to_write(&agent->folder, agent->path, err) ||
+	    !tk_store_open_to_write(&agent->folder, agent->path, err) ||
 	    (agent->url && !(agent->spool = tk_spool_new(&agent->folder, agent->pusher, err))))
 		return false;
 	tk_target_fill_options(&agent->target, &agent->options);
@@ -257,8 +257,7 @@ static int run(int argc, char **argv)
 	tk_auto(agent_clear) struct agent agent = {
 		.options.is_rolling = true,
 		.target = TK_TARGET_EMPTY,
-		.folder = { -1, .max_age_ns = TK_FOLDER_DEFAULT_AGE_NS,
-		            .max_bytes = TK_FOLDER_DEFAULT_SIZE },
+		.folder = { -1, .max_age_ns = TK_STORE_DEFAULT_AGE_NS, .max_bytes = TK_STORE_DEFAULT_SIZE },
 		.rolling.interval_ns = TK_ROLLING_DEFAULT_INTERVAL_NS,
 	};
 	struct tk_syntax syntax = {

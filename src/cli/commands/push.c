@@ -76,14 +76,14 @@ static bool push_file(struct push *push, const char *name)
 {
 	const struct tk_push_options *wanted = &push->choice.options;
 	tk_auto(tk_profile_free_local) struct tk_profile *profile = tk_profile_new();
-	tk_auto(tk_shipment_clear) struct tk_shipment shipment = { 0 };
+	tk_auto(tk_batches_clear) struct tk_batches batches = { 0 };
 	struct tk_error err = { 0 };
 
 	if (!tk_input_read(&push->reading, name, profile, &err) ||
-	    !tk_shipment_build(&shipment, profile, wanted->labels, wanted->protocol->most_depth, &err))
+	    !tk_batches_build(&batches, profile, wanted->labels, wanted->protocol->most_depth, &err))
 		return tk_exit_with(&err, false);
-	for (size_t done = 0; done < shipment.flat.samples.len;) {
-		enum tk_push_result result = tk_pusher_send(push->pusher, &shipment, &done);
+	for (size_t done = 0; done < batches.flat.samples.len;) {
+		enum tk_push_result result = tk_pusher_send(push->pusher, &batches, &done);
 
 		if (result != TK_PUSH_DONE && !may_retry(push, result))
 			return false;
@@ -93,10 +93,10 @@ static bool push_file(struct push *push, const char *name)
 
 static bool push_folder(struct push *push, const char *name)
 {
-	tk_auto(tk_folder_close) struct tk_folder folder = TK_FOLDER_CLOSED;
+	tk_auto(tk_store_close) struct tk_store folder = TK_STORE_CLOSED;
 	struct tk_error err = { 0 };
 	tk_auto(tk_spool_free_local) struct tk_spool *spool =
-		tk_folder_open(&folder, name, &err) ? tk_spool_new(&folder, push->pusher, &err) : NULL;
+		tk_store_open(&folder, name, &err) ? tk_spool_new(&folder, push->pusher, &err) : NULL;
 
 	if (!spool)
 		return tk_exit_with(&err, false);

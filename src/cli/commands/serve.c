@@ -17,7 +17,7 @@ struct serving {
 	struct tk_inputs inputs;
 	struct tk_outputs outputs;
 	struct tk_server_options server;
-	struct tk_folder_page page; /* with a name if a folder is served */
+	struct tk_store_page page; /* with a name if a folder is served */
 	char **names;
 	char **command; /* from its "--" on, or NULL */
 	pid_t recorder;
@@ -58,7 +58,7 @@ static void serving_clear(struct serving *s)
 {
 	tk_inputs_clear(&s->inputs);
 	tk_outputs_clear(&s->outputs);
-	tk_folder_page_clear(&s->page);
+	tk_store_page_clear(&s->page);
 	tk_profile_free(s->profile);
 	tk_buffer_clear(&s->told);
 	tk_close(&s->name_fd);
@@ -141,7 +141,7 @@ static bool write_answer(struct serving *s, const struct tk_request *request,
 	bool is_json = strcmp(request->path, "profile.json") == 0;
 
 	if (s->page.name)
-		return tk_folder_page_answer(&s->page, request, &reply->type, out, err);
+		return tk_store_page_answer(&s->page, request, &reply->type, out, err);
 	if (!catch_up(s, err))
 		return false;
 	if (request->file && strcmp(request->path, "source") == 0)
@@ -166,14 +166,14 @@ static bool answer(void *context, const struct tk_request *request, struct tk_re
 static bool open_inputs(struct serving *s, struct tk_error *err)
 {
 	tk_auto(tk_selection_clear) struct tk_selection selection = { 0 };
-	tk_auto(tk_folder_close) struct tk_folder folder = TK_FOLDER_CLOSED;
+	tk_auto(tk_store_close) struct tk_store folder = TK_STORE_CLOSED;
 
 	if (!tk_selection_parse(&selection, *s->names, err))
 		return false;
 	if (!selection.is_folder || s->names[1])
 		return catch_up(s, err);
-	s->page = (struct tk_folder_page){ *s->names, &s->inputs, &s->outputs };
-	return tk_folder_open(&folder, selection.path, err);
+	s->page = (struct tk_store_page){ *s->names, &s->inputs, &s->outputs };
+	return tk_store_open(&folder, selection.path, err);
 }
 
 static void print_escaped(const char *text)

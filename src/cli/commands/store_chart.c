@@ -35,8 +35,8 @@ struct drawing {
 	struct tk_chart *chart;
 	struct tk_inputs *inputs;
 	const struct tk_selection *selection;
-	struct tk_folder folder;
-	tk_folder_entries entries;
+	struct tk_store folder;
+	tk_store_entries entries;
 	TK_VEC(const struct digest *) digests;
 	uint64_t first_second, last_second; /* of all that there is */
 	uint64_t start_second, step, bar_count;
@@ -47,7 +47,7 @@ struct drawing {
 
 static void drawing_clear(struct drawing *d)
 {
-	tk_folder_close(&d->folder);
+	tk_store_close(&d->folder);
 	tk_vec_clear(&d->entries);
 	tk_vec_clear(&d->digests);
 	tk_vec_clear(&d->shares);
@@ -73,7 +73,7 @@ void tk_chart_clear(struct tk_chart *chart)
 	tk_profile_free(tk_move(chart->sets));
 }
 
-static uint64_t key_of(const struct tk_folder_entry *entry)
+static uint64_t key_of(const struct tk_store_entry *entry)
 {
 	return tk_hash_bytes(entry->name, strlen(entry->name));
 }
@@ -153,7 +153,7 @@ static bool sum_up(struct digest *digest, struct tk_profile *sets, const struct 
 }
 
 /* NULL when memory runs out. */
-static const struct digest *digest_of(struct drawing *d, const struct tk_folder_entry *entry)
+static const struct digest *digest_of(struct drawing *d, const struct tk_store_entry *entry)
 {
 	struct digest *digest = tk_map_get_pointer(&d->chart->digests, key_of(entry));
 
@@ -162,10 +162,10 @@ static const struct digest *digest_of(struct drawing *d, const struct tk_folder_
 	if (!digest && (digest = calloc(1, sizeof(*digest))) &&
 	    !tk_map_put_pointer(&d->chart->digests, key_of(entry), digest))
 		free(tk_move(digest));
-	tk_auto_close int fd = tk_folder_open_file(&d->folder, entry->name);
-	bool is_final = fd < 0 || !tk_folder_is_growing(fd);
+	tk_auto_close int fd = tk_store_open_file(&d->folder, entry->name);
+	bool is_final = fd < 0 || !tk_store_is_growing(fd);
 	tk_auto(tk_profile_free_local) struct tk_profile *profile =
-		tk_folder_input_one(&d->inputs->reading, &d->folder, d->selection->path, entry->name);
+		tk_store_input_one(&d->inputs->reading, &d->folder, d->selection->path, entry->name);
 	if (!digest || !profile)
 		return NULL;
 	if (!tk_inputs_narrow(d->inputs, profile, NULL))
@@ -180,7 +180,7 @@ static bool find_extent(struct drawing *d, struct tk_period bounds)
 	uint64_t last_ns = 0;
 
 	for (size_t i = d->entries.len; i--;) {
-		const struct tk_folder_entry *entry = &d->entries.at[i];
+		const struct tk_store_entry *entry = &d->entries.at[i];
 		const struct digest *digest = NULL;
 
 		if (!tk_period_touches(bounds, entry))
@@ -328,12 +328,12 @@ bool tk_chart_write(struct tk_chart *chart, struct tk_inputs *inputs,
                     const struct tk_selection *selection, uint64_t last_ns, const char *key,
                     FILE *out, struct tk_error *err)
 {
-	tk_auto(drawing_clear) struct drawing d = { chart, inputs, selection, TK_FOLDER_CLOSED };
+	tk_auto(drawing_clear) struct drawing d = { chart, inputs, selection, TK_STORE_CLOSED };
 	struct tk_period bounds;
 
-	if (!tk_inputs_period(inputs, &bounds, err) || !tk_folder_open(&d.folder, selection->path, err))
+	if (!tk_inputs_period(inputs, &bounds, err) || !tk_store_open(&d.folder, selection->path, err))
 		return false;
-	if (!tk_folder_list(&d.folder, &d.entries))
+	if (!tk_store_list(&d.folder, &d.entries))
 		return tk_fail(err, errno, "cannot list %s", selection->path);
 	forget_the_deleted(&d);
 	if (!(chart->sets = chart->sets ?: tk_profile_new()) || !find_extent(&d, bounds))

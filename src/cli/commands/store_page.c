@@ -5,13 +5,13 @@
 
 extern const char tk_embedded_history[];
 
-void tk_folder_page_clear(struct tk_folder_page *page)
+void tk_store_page_clear(struct tk_store_page *page)
 {
 	tk_chart_clear(&page->chart);
 }
 
 /* The folder's name, with the part that the query gives after it. No other path can come of it. */
-static char *name_part(const struct tk_folder_page *page, const struct tk_request *request,
+static char *name_part(const struct tk_store_page *page, const struct tk_request *request,
                        const char *key, struct tk_buffer *name, struct tk_error *err)
 {
 	tk_auto(tk_selection_clear) struct tk_selection whole = { 0 };
@@ -28,7 +28,7 @@ static char *name_part(const struct tk_folder_page *page, const struct tk_reques
 	return NULL;
 }
 
-static bool write_chart(struct tk_folder_page *page, const struct tk_request *request, FILE *out,
+static bool write_chart(struct tk_store_page *page, const struct tk_request *request, FILE *out,
                         struct tk_error *err)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
@@ -42,7 +42,7 @@ static bool write_chart(struct tk_folder_page *page, const struct tk_request *re
 	                      tk_request_value(request, "by") ?: TK_LABEL_SERVICE, out, err);
 }
 
-static bool write_viewer(struct tk_folder_page *page, const struct tk_request *request, FILE *out,
+static bool write_viewer(struct tk_store_page *page, const struct tk_request *request, FILE *out,
                          struct tk_error *err)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer before = { 0 };
@@ -60,8 +60,8 @@ static bool write_viewer(struct tk_folder_page *page, const struct tk_request *r
 	       tk_render(&tk_format_html, "", profile, &page->outputs->options, out, err);
 }
 
-bool tk_folder_page_answer(struct tk_folder_page *page, const struct tk_request *request,
-                           const char **type, FILE *out, struct tk_error *err)
+bool tk_store_page_answer(struct tk_store_page *page, const struct tk_request *request,
+                          const char **type, FILE *out, struct tk_error *err)
 {
 	*type = TK_TYPE_HTML;
 	if (strcmp(request->path, "view") == 0)

@@ -7,15 +7,15 @@
 #include "net/server.h"
 
 /* Zeroed but for the first three, which are borrowed, it is ready. */
-struct tk_folder_page {
+struct tk_store_page {
 	const char *name; /* of the folder, and perhaps of a part of it */
 	struct tk_inputs *inputs;
 	struct tk_outputs *outputs;
 	struct tk_chart chart;
 };
 
-void tk_folder_page_clear(struct tk_folder_page *page);
+void tk_store_page_clear(struct tk_store_page *page);
 
 /* Leaves *type NULL for a path that is not its own. */
-bool tk_folder_page_answer(struct tk_folder_page *page, const struct tk_request *request,
-                           const char **type, FILE *out, struct tk_error *err);
+bool tk_store_page_answer(struct tk_store_page *page, const struct tk_request *request,
+                          const char **type, FILE *out, struct tk_error *err);

@@ -135,7 +135,7 @@ static struct tk_profile *read_one(struct tk_inputs *inputs, const char *name, s
 	selection->period = tk_period_within(selection->period, period);
 	if (selection->is_folder) {
 		++*count;
-		return tk_folder_input_read(&inputs->reading, selection, narrow_one, &choice, err);
+		return tk_store_input_read(&inputs->reading, selection, narrow_one, &choice, err);
 	}
 	tk_auto(tk_profile_free_local) struct tk_profile *profile = tk_profile_new();
 	if (!tk_input_read(&inputs->reading, selection->path, profile, err) ||

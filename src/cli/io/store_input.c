@@ -77,13 +77,13 @@ bool tk_selection_parse(struct tk_selection *selection, const char *name, struct
 	return true;
 }
 
-struct tk_profile *tk_folder_input_one(struct tk_reading *reading, const struct tk_folder *folder,
-                                       const char *path, const char *name)
+struct tk_profile *tk_store_input_one(struct tk_reading *reading, const struct tk_store *folder,
+                                      const char *path, const char *name)
 {
 	tk_auto(tk_profile_free_local) struct tk_profile *profile = tk_profile_new();
-	tk_auto_close int fd = tk_folder_open_file(folder, name);
+	tk_auto_close int fd = tk_store_open_file(folder, name);
 	struct tk_error err = { 0 };
-	enum tk_read_result result = profile ? tk_folder_read_one(fd, profile, &err) : TK_READ_WHOLE;
+	enum tk_read_result result = profile ? tk_store_read_one(fd, profile, &err) : TK_READ_WHOLE;
 
 	if (fd >= 0)
 		reading->readers = tk_readers_meet(reading->readers, tk_readers_of(fd));
@@ -94,7 +94,7 @@ struct tk_profile *tk_folder_input_one(struct tk_reading *reading, const struct 
 	return result == TK_READ_FAILED ? tk_profile_new() : tk_move(profile);
 }
 
-static void explain_absence(const struct tk_selection *selection, const tk_folder_entries *entries,
+static void explain_absence(const struct tk_selection *selection, const tk_store_entries *entries,
                             struct tk_error *err)
 {
 	if (!entries->len) {
@@ -125,17 +125,17 @@ static void add_times_to_target(struct tk_profile *profile)
 		tk_profile_set_text(profile, TK_FACT_TARGET, tk_buffer_string(&text));
 }
 
-struct tk_profile *tk_folder_input_read(
+struct tk_profile *tk_store_input_read(
 	struct tk_reading *reading, const struct tk_selection *selection,
 	bool (*narrow)(const void *context, struct tk_profile *profile, struct tk_error *err),
 	const void *context, struct tk_error *err)
 {
-	tk_auto(tk_folder_close) struct tk_folder folder = TK_FOLDER_CLOSED;
-	tk_auto(tk_vec_clear) tk_folder_entries entries = { 0 };
+	tk_auto(tk_store_close) struct tk_store folder = TK_STORE_CLOSED;
+	tk_auto(tk_vec_clear) tk_store_entries entries = { 0 };
 	tk_auto(tk_profile_free_local) struct tk_profile *all = NULL;
 
-	if (!tk_folder_open(&folder, selection->path, err) ||
-	    !(tk_folder_list(&folder, &entries) ||
+	if (!tk_store_open(&folder, selection->path, err) ||
+	    !(tk_store_list(&folder, &entries) ||
 	      tk_fail(err, errno, "cannot list %s", selection->path)))
 		return NULL;
 	for (size_t i = 0; i < entries.len; i++) {
@@ -144,7 +144,7 @@ struct tk_profile *tk_folder_input_read(
 		if (!tk_period_touches(selection->period, &entries.at[i]))
 			continue;
 		tk_auto(tk_profile_free_local) struct tk_profile *one =
-			tk_folder_input_one(reading, &folder, selection->path, name);
+			tk_store_input_one(reading, &folder, selection->path, name);
 		if (!one) {
 			tk_fail_memory(err);
 			return NULL;

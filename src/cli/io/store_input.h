@@ -23,12 +23,12 @@ struct tk_period tk_period_within(struct tk_period a, struct tk_period b);
 
 /* Reads one recording, and tells the user if it is damaged. NULL only when memory runs out: what
  * cannot be read is empty. */
-struct tk_profile *tk_folder_input_one(struct tk_reading *reading, const struct tk_folder *folder,
-                                       const char *path, const char *name);
+struct tk_profile *tk_store_input_one(struct tk_reading *reading, const struct tk_store *folder,
+                                      const char *path, const char *name);
 
 /* Joins the folder's recordings that touch the period. `narrow` first takes from each what is not
  * wanted, the rest of its time included. */
-struct tk_profile *tk_folder_input_read(
+struct tk_profile *tk_store_input_read(
 	struct tk_reading *reading, const struct tk_selection *selection,
 	bool (*narrow)(const void *context, struct tk_profile *profile, struct tk_error *err),
 	const void *context, struct tk_error *err);

@@ -10,14 +10,15 @@
 #define MOST_IDS_TO_TRY 1000
 #define MAX_WARNINGS 3
 
-void tk_census_clear(struct tk_census *census)
+void tk_attach_clear(struct tk_attach *attach)
 {
-	tk_close(&census->last_id_fd);
-	tk_map_clear(&census->refused);
+	tk_close(&attach->last_id_fd);
+	tk_map_clear(&attach->refused);
 }
 
 /* The events are dated back to before the process was followed, so that real ones overrule them. */
-static bool read_mappings(struct tk_drain *drain, pid_t pid, uint64_t time_ns, struct tk_error *err)
+static bool read_mappings(struct tk_reorder *reorder, pid_t pid, uint64_t time_ns,
+                          struct tk_error *err)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer maps = { 0 };
 	struct tk_region region;
@@ -28,51 +29,52 @@ static bool read_mappings(struct tk_drain *drain, pid_t pid, uint64_t time_ns, s
 	}
 	if (!*tk_buffer_string(&maps))
 		return true;
-	tk_events_add(&drain->pending, tk_event_new(TK_EVENT_FOUND, pid, pid, time_ns, 0));
+	tk_events_add(&reorder->pending, tk_event_new(TK_EVENT_FOUND, pid, pid, time_ns, 0));
 	for (char *text = (char *)maps.data; tk_proc_next_region(&text, &region);)
-		tk_events_add(&drain->pending, tk_event_new_map(pid, pid, time_ns, &region));
+		tk_events_add(&reorder->pending, tk_event_new_map(pid, pid, time_ns, &region));
 	return true;
 }
 
-static bool follow_new_threads(struct tk_drain *drain, pid_t pid, uint64_t *time_ns, bool *found,
-                               struct tk_error *err)
+static bool follow_new_threads(struct tk_reorder *reorder, pid_t pid, uint64_t *time_ns,
+                               bool *found, struct tk_error *err)
 {
 	tk_auto(tk_vec_clear) tk_pids tids = { 0 };
 
 	/* Those that a followed thread created are followed already, and their forks tell us which. */
 	tk_proc_threads(pid, &tids);
 	*time_ns = tk_now_ns();
-	tk_drain_pass_on(drain, *time_ns);
+	tk_reorder_pass_on(reorder, *time_ns);
 	*found = false;
 	for (size_t i = 0; i < tids.len; i++) {
 		char name[TK_THREAD_NAME_SIZE];
 		pid_t tid = tids.at[i];
 
-		if (tk_drain_follows(drain, tid))
+		if (tk_reorder_follows(reorder, tid))
 			continue;
-		if (!drain->sampler->ops->follow(drain->sampler, pid, tid, err)) {
+		if (!reorder->sampler->ops->follow(reorder->sampler, pid, tid, err)) {
 			if (err->code == ESRCH)
 				continue;
 			return false;
 		}
 		*found = true;
-		tk_drain_note_thread(drain, pid, tid);
+		tk_reorder_note_thread(reorder, pid, tid);
 		tk_proc_thread_name(tid, name);
-		tk_events_add(&drain->pending, tk_event_new_named(TK_EVENT_NAME, pid, tid, *time_ns, name));
+		tk_events_add(&reorder->pending,
+		              tk_event_new_named(TK_EVENT_NAME, pid, tid, *time_ns, name));
 	}
 	return true;
 }
 
-static bool adopt(struct tk_drain *drain, pid_t pid, struct tk_error *err)
+static bool adopt(struct tk_reorder *reorder, pid_t pid, struct tk_error *err)
 {
 	uint64_t time_ns;
 	bool found;
 
-	if (!follow_new_threads(drain, pid, &time_ns, &found, err) ||
-	    !read_mappings(drain, pid, time_ns, err))
+	if (!follow_new_threads(reorder, pid, &time_ns, &found, err) ||
+	    !read_mappings(reorder, pid, time_ns, err))
 		return false;
 	for (int round = 0; found && round < MAX_ROUNDS; round++) {
-		if (!follow_new_threads(drain, pid, &time_ns, &found, err))
+		if (!follow_new_threads(reorder, pid, &time_ns, &found, err))
 			return false;
 	}
 	return true;
@@ -87,144 +89,145 @@ static uint64_t birth_of(pid_t pid)
 }
 
 /* False, with err filled, only the first time that a process is refused. */
-static bool try_to_adopt(struct tk_census *census, pid_t pid, struct tk_error *err)
+static bool try_to_adopt(struct tk_attach *attach, pid_t pid, struct tk_error *err)
 {
-	uint64_t refused = tk_map_get(&census->refused, (uint64_t)pid);
+	uint64_t refused = tk_map_get(&attach->refused, (uint64_t)pid);
 
-	if ((refused && refused == birth_of(pid)) || adopt(census->drain, pid, err))
+	if ((refused && refused == birth_of(pid)) || adopt(attach->reorder, pid, err))
 		return true;
-	tk_map_put(&census->refused, (uint64_t)pid, birth_of(pid));
-	if (++census->refusals <= MAX_WARNINGS) {
+	tk_map_put(&attach->refused, (uint64_t)pid, birth_of(pid));
+	if (++attach->refusals <= MAX_WARNINGS) {
 		struct tk_error warning = *err;
 		char name[TK_THREAD_NAME_SIZE];
 
 		tk_proc_thread_name(pid, name);
 		tk_error_wrap(&warning,
-		              census->refusals < MAX_WARNINGS ? "left %s alone"
+		              attach->refusals < MAX_WARNINGS ? "left %s alone"
 		                                              : "left %s alone, and perhaps others",
 		              name);
-		tk_events_add(&census->drain->pending, tk_event_new_warning(warning.message));
+		tk_events_add(&attach->reorder->pending, tk_event_new_warning(warning.message));
 	}
 	return false;
 }
 
 /* The last id that our PID namespace has handed out, or 0 where /proc is an imitation. */
-static pid_t read_last_id(const struct tk_census *census)
+static pid_t read_last_id(const struct tk_attach *attach)
 {
 	char text[128];
 	const char *last =
-		tk_reread(census->last_id_fd, text, sizeof(text)) ? strrchr(text, ' ') : NULL;
+		tk_reread(attach->last_id_fd, text, sizeof(text)) ? strrchr(text, ' ') : NULL;
 
 	return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
-bool tk_census_begin(struct tk_census *census, struct tk_error *err)
+bool tk_attach_begin(struct tk_attach *attach, struct tk_error *err)
 {
-	struct tk_drain *drain = census->drain;
-	const struct tk_scope *scope = drain->scope;
+	struct tk_reorder *reorder = attach->reorder;
+	const struct tk_scope *scope = reorder->scope;
 	tk_auto(tk_vec_clear) tk_pids members = { 0 };
 	bool ok = true;
 
-	census->last_id_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-	census->id_before = census->last_id = read_last_id(census);
+	attach->last_id_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+	attach->id_before = attach->last_id = read_last_id(attach);
 	if (scope->kind == TK_SCOPE_LAUNCH) {
-		drain->awaiting_exec = scope->pids.at[0];
-		tk_drain_note_thread(drain, drain->awaiting_exec, drain->awaiting_exec);
-		return drain->sampler->ops->follow(drain->sampler, scope->pids.at[0], scope->pids.at[0],
-		                                   err);
+		reorder->awaiting_exec = scope->pids.at[0];
+		tk_reorder_note_thread(reorder, reorder->awaiting_exec, reorder->awaiting_exec);
+		return reorder->sampler->ops->follow(reorder->sampler, scope->pids.at[0], scope->pids.at[0],
+		                                     err);
 	}
 	for (size_t i = 0; i < scope->pids.len; i++) {
-		if (!adopt(drain, scope->pids.at[i], err))
+		if (!adopt(reorder, scope->pids.at[i], err))
 			return false;
 	}
 	tk_scope_list(scope, &members);
 	for (size_t i = 0; i < members.len; i++) {
-		if (!tk_drain_follows(drain, members.at[i]))
-			ok &= try_to_adopt(census, members.at[i], ok ? err : &(struct tk_error){ 0 });
+		if (!tk_reorder_follows(reorder, members.at[i]))
+			ok &= try_to_adopt(attach, members.at[i], ok ? err : &(struct tk_error){ 0 });
 	}
-	return ok || drain->threads.len;
+	return ok || reorder->threads.len;
 }
 
 /* The orphans of a launched command come to us. */
-static bool belongs(const struct tk_drain *drain, const struct tk_proc_status *status)
+static bool belongs(const struct tk_reorder *reorder, const struct tk_proc_status *status)
 {
-	if (status->pid == getpid() || drain->scope->kind == TK_SCOPE_SELF)
-		return status->pid == getpid() && drain->scope->kind == TK_SCOPE_SELF;
-	return drain->scope->kind == TK_SCOPE_ALL || tk_drain_follows(drain, status->pid) ||
-	       tk_drain_follows(drain, status->parent) ||
-	       tk_pids_has(&drain->scope->pids, status->pid) ||
-	       (drain->scope->kind == TK_SCOPE_LAUNCH && status->parent == getpid());
+	if (status->pid == getpid() || reorder->scope->kind == TK_SCOPE_SELF)
+		return status->pid == getpid() && reorder->scope->kind == TK_SCOPE_SELF;
+	return reorder->scope->kind == TK_SCOPE_ALL || tk_reorder_follows(reorder, status->pid) ||
+	       tk_reorder_follows(reorder, status->parent) ||
+	       tk_pids_has(&reorder->scope->pids, status->pid) ||
+	       (reorder->scope->kind == TK_SCOPE_LAUNCH && status->parent == getpid());
 }
 
 /* Listing all of a process's threads for each new one would take quadratic time. */
-static void follow_new_id(struct tk_census *census, pid_t tid)
+static void follow_new_id(struct tk_attach *attach, pid_t tid)
 {
-	struct tk_drain *drain = census->drain;
+	struct tk_reorder *reorder = attach->reorder;
 	struct tk_proc_status status;
 	struct tk_error err;
 
-	if (tk_drain_follows(drain, tid) || !tk_proc_status(tid, &status) || !belongs(drain, &status))
+	if (tk_reorder_follows(reorder, tid) || !tk_proc_status(tid, &status) ||
+	    !belongs(reorder, &status))
 		return;
-	if (tk_sampler_hears_events(drain->sampler) || !tk_drain_follows(drain, status.pid))
-		try_to_adopt(census, status.pid, &err);
+	if (tk_sampler_hears_events(reorder->sampler) || !tk_reorder_follows(reorder, status.pid))
+		try_to_adopt(attach, status.pid, &err);
 	else
-		tk_drain_note_thread(drain, status.pid, tid);
+		tk_reorder_note_thread(reorder, status.pid, tid);
 }
 
 /* False if there are too many to try one by one. An id is handed out a moment before it shows in
  * /proc, so each gets two looks. */
-static bool follow_new_ids(struct tk_census *census)
+static bool follow_new_ids(struct tk_attach *attach)
 {
-	pid_t first = census->id_before + 1;
-	pid_t last = read_last_id(census);
+	pid_t first = attach->id_before + 1;
+	pid_t last = read_last_id(attach);
 
-	census->id_before = census->last_id;
-	census->last_id = last;
+	attach->id_before = attach->last_id;
+	attach->last_id = last;
 	if (!last || last < first - 1 || last - first > MOST_IDS_TO_TRY)
 		return false;
 	for (pid_t id = first; id <= last; id++)
-		follow_new_id(census, id);
+		follow_new_id(attach, id);
 	return true;
 }
 
-static void follow_members(struct tk_census *census, bool with_new_threads)
+static void follow_members(struct tk_attach *attach, bool with_new_threads)
 {
 	tk_auto(tk_vec_clear) tk_pids members = { 0 };
 	struct tk_error err;
 
-	tk_scope_list(census->drain->scope, &members);
+	tk_scope_list(attach->reorder->scope, &members);
 	for (size_t i = 0; i < members.len; i++) {
-		if (with_new_threads || !tk_drain_follows(census->drain, members.at[i]))
-			try_to_adopt(census, members.at[i], &err);
+		if (with_new_threads || !tk_reorder_follows(attach->reorder, members.at[i]))
+			try_to_adopt(attach, members.at[i], &err);
 	}
 }
 
-static void follow_strays(struct tk_census *census)
+static void follow_strays(struct tk_attach *attach)
 {
-	tk_auto(tk_vec_clear) tk_pids strays = census->drain->strays;
+	tk_auto(tk_vec_clear) tk_pids strays = attach->reorder->strays;
 	struct tk_error err;
 
-	census->drain->strays = (tk_pids){ 0 };
+	attach->reorder->strays = (tk_pids){ 0 };
 	for (size_t i = 0; i < strays.len; i++) {
 		if (!tk_proc_has_exited(strays.at[i]))
-			try_to_adopt(census, strays.at[i], &err);
+			try_to_adopt(attach, strays.at[i], &err);
 	}
 }
 
-void tk_census_review(struct tk_census *census)
+void tk_attach_review(struct tk_attach *attach)
 {
-	const struct tk_drain *drain = census->drain;
-	bool must_poll = !tk_sampler_hears_events(drain->sampler);
-	bool is_due = tk_now_ns() >= census->next_review_ns;
+	const struct tk_reorder *reorder = attach->reorder;
+	bool must_poll = !tk_sampler_hears_events(reorder->sampler);
+	bool is_due = tk_now_ns() >= attach->next_review_ns;
 
-	if (must_poll || (is_due && drain->scope->kind == TK_SCOPE_ALL))
-		census->has_lost_count |= !follow_new_ids(census);
+	if (must_poll || (is_due && reorder->scope->kind == TK_SCOPE_ALL))
+		attach->has_lost_count |= !follow_new_ids(attach);
 	if (!is_due)
 		return;
 	/* Processes are moved into a cgroup from outside, as by `docker exec`. */
-	if (census->has_lost_count || drain->scope->kind == TK_SCOPE_CGROUP)
-		follow_members(census, census->has_lost_count && must_poll);
-	census->has_lost_count = false;
-	follow_strays(census);
-	census->next_review_ns = tk_now_ns() + REVIEW_INTERVAL_NS;
+	if (attach->has_lost_count || reorder->scope->kind == TK_SCOPE_CGROUP)
+		follow_members(attach, attach->has_lost_count && must_poll);
+	attach->has_lost_count = false;
+	follow_strays(attach);
+	attach->next_review_ns = tk_now_ns() + REVIEW_INTERVAL_NS;
 }

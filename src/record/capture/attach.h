@@ -4,9 +4,9 @@
 
 #include "record/capture/reorder.h"
 
-/* Starts as { drain, -1 }. */
-struct tk_census {
-	struct tk_drain *drain;
+/* Starts as { reordering, -1 }. */
+struct tk_attach {
+	struct tk_reorder *reorder;
 	int last_id_fd;
 	/* The ids that had been handed out at the last two looks. */
 	pid_t last_id;
@@ -17,11 +17,11 @@ struct tk_census {
 	uint64_t next_review_ns;
 };
 
-void tk_census_clear(struct tk_census *census);
+void tk_attach_clear(struct tk_attach *attach);
 
 /* Fails if a process that was asked for by name cannot be followed, or none at all can. Others that
  * cannot be get a warning. */
-bool tk_census_begin(struct tk_census *census, struct tk_error *err);
+bool tk_attach_begin(struct tk_attach *attach, struct tk_error *err);
 
 /* Follows newcomers. It is cheap when there are none. */
-void tk_census_review(struct tk_census *census);
+void tk_attach_review(struct tk_attach *attach);

@@ -15,15 +15,15 @@ struct tk_losses {
 	uint64_t throttled;
 };
 
-/* Zeroed but for the first members and the drain's modules and queue, it is ready. */
+/* Zeroed but for the first members and the reordering's modules and queue, it is ready. */
 struct tk_capture {
 	const struct tk_record_options *options;
-	struct tk_ledger *ledger; /* the newest */
+	struct tk_live_profile *live; /* the newest */
 
 	struct tk_sampling sampling; /* with the rate that was settled on */
-	struct tk_drain drain;
-	struct tk_census census;
-	struct tk_roster roster;
+	struct tk_reorder reorder;
+	struct tk_attach attach;
+	struct tk_thread_poll polling;
 	struct tk_waits waits;
 	struct tk_parking parking;
 	struct tk_container_names containers;
@@ -31,8 +31,8 @@ struct tk_capture {
 	bool is_sampling;
 	uint64_t roll_interval_ns; /* 0 for one recording; to be set before the start */
 	uint64_t next_roll_ns;
-	_Atomic uint64_t oldest_number; /* of the ledgers that remain; for any thread to set */
-	/* As they stood when the ledger began. */
+	_Atomic uint64_t oldest_number; /* of the live profiles that remain; for any thread to set */
+	/* As they stood when the live profile began. */
 	uint64_t cpu_time_before_ns;
 	struct tk_losses losses_before;
 	uint64_t tick;

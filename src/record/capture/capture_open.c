@@ -14,16 +14,16 @@
 
 void tk_capture_close(struct tk_capture *capture)
 {
-	struct tk_sampler *sampler = tk_move(capture->drain.sampler);
+	struct tk_sampler *sampler = tk_move(capture->reorder.sampler);
 
 	if (!sampler)
 		return;
 	sampler->ops->close(sampler);
-	if (capture->options->memo)
-		tk_swap(capture->options->memo->capture_lore, capture->drain.residents.lore);
-	tk_census_clear(&capture->census);
-	tk_drain_clear(&capture->drain);
-	tk_roster_clear(&capture->roster);
+	if (capture->options->cache)
+		tk_swap(capture->options->cache->capture_cache, capture->reorder.vms.cache);
+	tk_attach_clear(&capture->attach);
+	tk_reorder_clear(&capture->reorder);
+	tk_thread_poll_clear(&capture->polling);
 	tk_waits_clear(&capture->waits);
 	tk_parking_clear(&capture->parking);
 }
@@ -50,18 +50,18 @@ static bool may_read_sleepers(const struct tk_record_options *options, struct tk
 static bool suits_runtimes(struct tk_capture *capture, struct tk_error *err)
 {
 	const struct tk_record_options *options = capture->options;
-	struct tk_drain *drain = &capture->drain;
+	struct tk_reorder *reorder = &capture->reorder;
 	bool has_choice = true;
 	bool has_runtime = options->command && tk_runtime_is_expected(options->command);
 
 	/* Those that are there already get their recipes before the first sample. */
-	tk_drain_pass_on(drain, tk_now_ns());
-	if (!drain->residents.is_on_trial)
+	tk_reorder_pass_on(reorder, tk_now_ns());
+	if (!reorder->vms.is_on_trial)
 		return true;
-	drain->residents.is_on_trial = false;
+	reorder->vms.is_on_trial = false;
 	for (size_t i = 0; i < options->scope->pids.len; i++)
 		has_choice &= tk_may_trace(tk_proc_live_thread(options->scope->pids.at[i]), true, NULL);
-	if (has_choice && (has_runtime || tk_residents_need_recipes(&drain->residents)))
+	if (has_choice && (has_runtime || tk_vms_need_recipes(&reorder->vms)))
 		return tk_fail(err, 0, "it cannot see Ruby's frames");
 	return true;
 }
@@ -71,36 +71,35 @@ static bool try_sampler(struct tk_capture *capture, const struct tk_sampler_ops 
 {
 	const struct tk_record_options *options = capture->options;
 	struct tk_sampling *sampling = &capture->sampling;
-	struct tk_drain *drain = &capture->drain;
+	struct tk_reorder *reorder = &capture->reorder;
 
 	*sampling = options->sampling;
-	sampling->modules = drain->modules;
+	sampling->modules = reorder->modules;
 	if (!sampling->frequency_hz && !sampling->period)
 		sampling->frequency_hz =
 			options->mode == TK_MODE_CPU ? ops->default_frequency_hz : WALL_FREQUENCY_HZ;
-	drain->sampler = ops->open(sampling, err);
-	if (!drain->sampler)
+	reorder->sampler = ops->open(sampling, err);
+	if (!reorder->sampler)
 		return false;
 	uint64_t period_ns = sampling->period ?: TK_SECOND / sampling->frequency_hz;
 	uint64_t periods = options->mode == TK_MODE_CPU
 	                       ? TK_MIN(ops->periods_a_tick, LONGEST_BATCH_NS / period_ns)
 	                       : 0;
-	capture->roster = (struct tk_roster){ .period_ns = period_ns * (periods ?: 1) };
-	capture->waits = (struct tk_waits){ &capture->roster, drain->sampler };
-	capture->parking = (struct tk_parking){ &drain->residents, period_ns };
-	drain->residents =
-		(struct tk_residents){ drain->sampler,
-		                       .is_on_trial = !options->sampler && !ops->follows_recipes &&
-		                                      tk_counter_is_time(&sampling->counter) };
-	if (options->memo)
-		tk_swap(options->memo->capture_lore, drain->residents.lore);
-	drain->sampler->residents = &drain->residents;
-	capture->census = (struct tk_census){ drain, -1 };
-	drain->roster = ops->tick || options->mode != TK_MODE_CPU ? &capture->roster : NULL;
-	drain->waits = options->mode != TK_MODE_CPU ? &capture->waits : NULL;
-	if (drain->roster && period_ns < SHORTEST_TICK_NS)
+	capture->polling = (struct tk_thread_poll){ .period_ns = period_ns * (periods ?: 1) };
+	capture->waits = (struct tk_waits){ &capture->polling, reorder->sampler };
+	capture->parking = (struct tk_parking){ &reorder->vms, period_ns };
+	reorder->vms = (struct tk_vms){ reorder->sampler,
+		                            .is_on_trial = !options->sampler && !ops->follows_recipes &&
+		                                           tk_counter_is_time(&sampling->counter) };
+	if (options->cache)
+		tk_swap(options->cache->capture_cache, reorder->vms.cache);
+	reorder->sampler->vms = &reorder->vms;
+	capture->attach = (struct tk_attach){ reorder, -1 };
+	reorder->polling = ops->tick || options->mode != TK_MODE_CPU ? &capture->polling : NULL;
+	reorder->waits = options->mode != TK_MODE_CPU ? &capture->waits : NULL;
+	if (reorder->polling && period_ns < SHORTEST_TICK_NS)
 		tk_error_set(err, 0, "threads cannot be polled more than 10,000 times a second\nLower -F.");
-	else if (tk_census_begin(&capture->census, err) && suits_runtimes(capture, err))
+	else if (tk_attach_begin(&capture->attach, err) && suits_runtimes(capture, err))
 		return true;
 	tk_capture_close(capture);
 	return false;
@@ -120,7 +119,7 @@ static bool choose_sampler(struct tk_capture *capture, struct tk_error *err)
 		struct tk_error why = { 0 };
 
 		if (try_sampler(capture, ops, &why)) {
-			tk_profile_set_text(capture->ledger->profile, TK_FACT_SAMPLER_REASON,
+			tk_profile_set_text(capture->live->profile, TK_FACT_SAMPLER_REASON,
 			                    capture->options->scope->kind == TK_SCOPE_SELF
 			                        ? "from inside the program"
 			                    : wanted ? "chosen with --sampler"
@@ -167,17 +166,17 @@ bool tk_capture_open(struct tk_capture *capture, struct tk_error *err)
 		tk_error_advise(err, "Mount it, as 'unshare --mount-proc' does.");
 		return false;
 	}
-	capture->drain.scope = scope;
+	capture->reorder.scope = scope;
 	if (scope->kind == TK_SCOPE_ALL) {
 		tk_container_names_load(&capture->containers);
-		capture->drain.containers = &capture->containers;
+		capture->reorder.containers = &capture->containers;
 	}
 	if (!may_read_sleepers(capture->options, err) || !choose_sampler(capture, err))
 		return false;
-	if (capture->drain.roster)
+	if (capture->reorder.polling)
 		ask_to_be_on_time();
-	/* Or a daemon would be lost to the census when its parent exits. */
-	if (scope->kind == TK_SCOPE_LAUNCH && !tk_sampler_hears_events(capture->drain.sampler))
+	/* Or a daemon would be lost to the attaching when its parent exits. */
+	if (scope->kind == TK_SCOPE_LAUNCH && !tk_sampler_hears_events(capture->reorder.sampler))
 		prctl(PR_SET_CHILD_SUBREAPER, 1);
 	return true;
 }

@@ -13,7 +13,7 @@
 #include "source/thread_poll.h"
 
 /* Zeroed but for the first members, it is ready. */
-struct tk_drain {
+struct tk_reorder {
 	/* Borrowed. */
 	struct tk_sampler *sampler;
 	struct tk_modules *modules;
@@ -21,12 +21,12 @@ struct tk_drain {
 	const struct tk_scope *scope;
 	struct tk_container_names *containers; /* NULL unless processes are labelled one by one */
 	struct tk_services *services;          /* NULL unless they get services too */
-	struct tk_roster *roster;              /* NULL unless threads are polled */
+	struct tk_thread_poll *polling;        /* NULL unless threads are polled */
 	struct tk_waits *waits;                /* NULL unless time off the CPU is sampled */
 	bool is_thrifty; /* so it takes no trouble over a process that came and went unsampled */
 
-	struct tk_residents residents;
-	struct tk_witness witness;
+	struct tk_vms vms;
+	struct tk_owners owners;
 	struct tk_events pending;
 	struct tk_map threads; /* those followed, from tid to pid */
 	pid_t awaiting_exec;   /* its samples are left out until then */
@@ -34,17 +34,17 @@ struct tk_drain {
 	uint64_t dropped_samples;
 };
 
-void tk_drain_clear(struct tk_drain *drain);
+void tk_reorder_clear(struct tk_reorder *reorder);
 
-static inline bool tk_drain_follows(const struct tk_drain *drain, pid_t tid)
+static inline bool tk_reorder_follows(const struct tk_reorder *reorder, pid_t tid)
 {
-	return tk_map_get(&drain->threads, (uint64_t)tid);
+	return tk_map_get(&reorder->threads, (uint64_t)tid);
 }
 
-void tk_drain_note_thread(struct tk_drain *drain, pid_t pid, pid_t tid);
+void tk_reorder_note_thread(struct tk_reorder *reorder, pid_t pid, pid_t tid);
 
 /* Whether a mapping is waiting for the watermark. It may bring a runtime. */
-bool tk_drain_holds_mapping(const struct tk_drain *drain);
+bool tk_reorder_holds_mapping(const struct tk_reorder *reorder);
 
 /* Collects, and passes on all that happened up to the watermark. */
-void tk_drain_pass_on(struct tk_drain *drain, uint64_t watermark_ns);
+void tk_reorder_pass_on(struct tk_reorder *reorder, uint64_t watermark_ns);

@@ -52,8 +52,9 @@ static const char *digest_of(struct tk_digester *digester, struct tk_rights righ
 	return tk_strings_get(&cache->digests, id);
 }
 
-/* The target may have given up rights since the ledger last told them. They are told together with
- * the duration, so a frame waits until that has moved on. Returns the end of those that are ready.
+/* The target may have given up rights since the live profile last told them. They are told together
+ * with the duration, so a frame waits until that has moved on. Returns the end of those that are
+ * ready.
  */
 static size_t ready_frames(struct tk_digest_progress *progress, const struct tk_profile *profile)
 {
@@ -67,10 +68,10 @@ static size_t ready_frames(struct tk_digest_progress *progress, const struct tk_
 	return ready;
 }
 
-void tk_digester_catch_up(struct tk_digester *digester, struct tk_ledger *ledger, bool is_whole)
+void tk_digester_catch_up(struct tk_digester *digester, struct tk_live_profile *live, bool is_whole)
 {
 	struct tk_digest_progress *progress = &digester->progress;
-	struct tk_profile *profile = tk_ledger_lock(ledger);
+	struct tk_profile *profile = tk_live_profile_lock(live);
 	size_t end = is_whole ? profile->frames.len : ready_frames(progress, profile);
 	struct tk_rights rights = tk_profile_rights(profile);
 
@@ -81,13 +82,13 @@ void tk_digester_catch_up(struct tk_digester *digester, struct tk_ledger *ledger
 		    !tk_map_put(&digester->seen_paths, file, 1))
 			continue;
 		const char *path = tk_profile_text(profile, file);
-		tk_ledger_unlock(ledger);
+		tk_live_profile_unlock(live);
 		const char *hex = digest_of(digester, rights, path);
-		tk_ledger_lock(ledger);
+		tk_live_profile_lock(live);
 		if (*hex)
 			tk_profile_append(profile, digests, file, tk_profile_string(profile, hex));
 	}
-	tk_ledger_unlock(ledger);
+	tk_live_profile_unlock(live);
 	if (is_whole) {
 		*progress = (struct tk_digest_progress){ 0 };
 		tk_map_clear(&digester->seen_paths);
@@ -98,6 +99,6 @@ void tk_digest_own_sources(struct tk_profile *profile)
 {
 	tk_auto(tk_digester_clear) struct tk_digester digester = { 0 };
 
-	tk_digester_catch_up(&digester, &(struct tk_ledger){ PTHREAD_MUTEX_INITIALIZER, profile },
+	tk_digester_catch_up(&digester, &(struct tk_live_profile){ PTHREAD_MUTEX_INITIALIZER, profile },
 	                     true);
 }

@@ -20,11 +20,11 @@ struct tk_digester {
 	bool has_root; /* that of a target in a container */
 	struct tk_root root;
 
-	/* Of the ledger that it is working on. */
+	/* Of the live profile that it is working on. */
 	struct tk_digest_progress {
 		size_t done_frames;
 		size_t waiting_frames; /* those before this id were there at the last look */
-		uint64_t duration_ns;  /* of the ledger then */
+		uint64_t duration_ns;  /* of the live profile then */
 		uint64_t read_bytes;
 	} progress;
 	struct tk_map seen_paths; /* by string id */
@@ -32,10 +32,11 @@ struct tk_digester {
 
 void tk_digester_clear(struct tk_digester *digester);
 
-/* Adds the digests for the ledger's new frames. It takes the lock, and lets go of it while it
- * reads. `is_whole` says that the ledger will get no more frames, and that the next call is for
- * another. */
-void tk_digester_catch_up(struct tk_digester *digester, struct tk_ledger *ledger, bool is_whole);
+/* Adds the digests for the live profile's new frames. It takes the lock, and lets go of it while it
+ * reads. `is_whole` says that the live profile will get no more frames, and that the next call is
+ * for another. */
+void tk_digester_catch_up(struct tk_digester *digester, struct tk_live_profile *live,
+                          bool is_whole);
 
-/* The same, for a finished profile of this process that has no ledger. */
+/* The same, for a finished profile of this process that has no live profile. */
 void tk_digest_own_sources(struct tk_profile *profile);

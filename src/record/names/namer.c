@@ -2,7 +2,7 @@
 
 #include "runtime/runtime.h"
 
-/* Those that no ledger from this number on has needed. */
+/* Those that no live profile from this number on has needed. */
 static void forget_binaries(struct tk_namer *namer, uint64_t number)
 {
 	for (size_t i = 0; i < namer->binaries.cap;) {
@@ -64,20 +64,20 @@ static struct tk_symbolizer *symbolizer_of(struct tk_namer *namer, struct tk_mod
 		}
 		known->symbolizer = (namer->leader ? tk_symbolizer_download : tk_symbolizer_new)(module);
 	}
-	known->used_number = namer->ledger->number;
+	known->used_number = namer->live->number;
 	return known->symbolizer;
 }
 
 /* Called with the lock held, which it lets go of while it works. */
 static void name_location(struct tk_namer *namer, uint32_t id)
 {
-	struct tk_ledger *ledger = namer->ledger;
-	struct tk_location location = ledger->profile->locations.at[id];
-	struct tk_module *module = ledger->modules.at[location.binary];
+	struct tk_live_profile *live = namer->live;
+	struct tk_location location = live->profile->locations.at[id];
+	struct tk_module *module = live->modules.at[location.binary];
 	uint64_t start_elf_addr = location.elf_addr;
 	struct tk_source_frames frames;
 
-	tk_ledger_unlock(ledger);
+	tk_live_profile_unlock(live);
 	struct tk_symbolizer *symbolizer =
 		module && !namer->is_offline ? symbolizer_of(namer, module) : NULL;
 	frames.len = 1;
@@ -88,61 +88,62 @@ static void name_location(struct tk_namer *namer, uint32_t id)
 		start_elf_addr = tk_symbolizer_look_up(symbolizer, location.elf_addr, &frames);
 	if (namer->leader)
 		tk_module_release(module);
-	tk_ledger_lock(ledger);
+	tk_live_profile_lock(live);
 	if (symbolizer || !namer->leader)
-		tk_add_naming(ledger->profile, id, &frames, start_elf_addr);
+		tk_add_naming(live->profile, id, &frames, start_elf_addr);
 }
 
 /* Called with the lock held. */
-static void report_problems(struct tk_ledger *ledger)
+static void report_problems(struct tk_live_profile *live)
 {
-	for (size_t i = 0; i < ledger->modules.len; i++) {
-		struct tk_module *module = ledger->modules.at[i];
+	for (size_t i = 0; i < live->modules.len; i++) {
+		struct tk_module *module = live->modules.at[i];
 		const char *problem = module ? module->problem : NULL;
 		char text[2048];
 
 		if (!problem)
 			continue;
 		snprintf(text, sizeof(text), "%s: %s", module->path, problem);
-		tk_profile_warn(ledger->profile, text);
+		tk_profile_warn(live->profile, text);
 	}
 }
 
 static void name_the_new(struct tk_namer *namer)
 {
-	struct tk_profile *profile = tk_ledger_lock(namer->ledger);
+	struct tk_profile *profile = tk_live_profile_lock(namer->live);
 	size_t before = namer->named;
 
-	while (namer->named < (namer->leader ? namer->ledger->named : profile->locations.len - 1)) {
+	while (namer->named < (namer->leader ? namer->live->named : profile->locations.len - 1)) {
 		if (profile->locations.at[namer->named + 1].binary)
 			name_location(namer, (uint32_t)namer->named + 1);
 		namer->named++;
 		if (!namer->leader)
-			namer->ledger->named = namer->named;
+			namer->live->named = namer->named;
 	}
 	namer->named_samples = profile->samples.len;
 	if (namer->named != before)
-		report_problems(namer->ledger);
-	tk_ledger_unlock(namer->ledger);
+		report_problems(namer->live);
+	tk_live_profile_unlock(namer->live);
 }
 
 void tk_namer_catch_up(struct tk_namer *namer)
 {
-	enum tk_ledger_phase awaited = namer->leader ? TK_LEDGER_NAMED : TK_LEDGER_STACKED;
+	enum tk_live_profile_phase awaited =
+		namer->leader ? TK_LIVE_PROFILE_NAMED : TK_LIVE_PROFILE_STACKED;
 
 	for (;;) {
-		struct tk_ledger *ledger = namer->ledger;
-		bool is_whole = ledger->phase == awaited;
+		struct tk_live_profile *live = namer->live;
+		bool is_whole = live->phase == awaited;
 
 		name_the_new(namer);
 		if (namer->digester)
-			tk_digester_catch_up(namer->digester, ledger, is_whole);
+			tk_digester_catch_up(namer->digester, live, is_whole);
 		if (!is_whole)
 			return;
-		namer->ledger = ledger->next;
+		namer->live = live->next;
 		namer->named = 0;
-		if (namer->ledger->number > TK_NAMER_IDLE_LEDGERS)
-			forget_binaries(namer, namer->ledger->number - TK_NAMER_IDLE_LEDGERS);
-		ledger->phase = awaited + 1;
+		if (namer->live->number > TK_NAMER_IDLE_PROFILES)
+			forget_binaries(namer, namer->live->number - TK_NAMER_IDLE_PROFILES);
+		live->phase = awaited + 1;
 	}
 }

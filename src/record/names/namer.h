@@ -10,15 +10,15 @@
 
 struct tk_named_binary {
 	struct tk_symbolizer *symbolizer; /* may be NULL */
-	uint64_t used_number;             /* of the last ledger that needed it */
+	uint64_t used_number;             /* of the last live profile that needed it */
 };
 
-/* A symbolizer is freed once this many ledgers in a row have had no use for it. */
-#define TK_NAMER_IDLE_LEDGERS 5
+/* A symbolizer is freed once this many live profiles in a row have had no use for it. */
+#define TK_NAMER_IDLE_PROFILES 5
 
-/* Zeroed but for the ledger and the kernel, it is ready. */
+/* Zeroed but for the live profile and the kernel, it is ready. */
 struct tk_namer {
-	struct tk_ledger *ledger;
+	struct tk_live_profile *live;
 	/* Set for a second namer, which follows this one and improves on it with downloaded files. */
 	const struct tk_namer *leader;
 	struct tk_digester *digester; /* for a second namer to run after each round; or NULL */
@@ -32,8 +32,8 @@ struct tk_namer {
 void tk_namer_clear(struct tk_namer *namer);
 
 /* Names all locations that there are so far, and turns damage to binaries into warnings. A second
- * namer also releases the hold that each location has on its module. From a ledger that the stage
- * before has left, it moves on to the next. */
+ * namer also releases the hold that each location has on its module. From a live profile that the
+ * stage before has left, it moves on to the next. */
 void tk_namer_catch_up(struct tk_namer *namer);
 
 /* Adds a naming for the location, from what tk_symbolizer_look_up() gave. */

@@ -15,26 +15,26 @@ struct candidate {
 };
 
 /* The best file for each build-id. */
-struct catalogue {
+struct name_cache {
 	struct tk_strings build_ids;
 	TK_VEC(struct candidate) files; /* by the id of the build-id */
 };
 
-static void catalogue_clear(struct catalogue *catalogue)
+static void name_cache_clear(struct name_cache *name_cache)
 {
-	for (size_t i = 0; i < catalogue->files.len; i++)
-		free(catalogue->files.at[i].path);
-	tk_vec_clear(&catalogue->files);
-	tk_strings_clear(&catalogue->build_ids);
+	for (size_t i = 0; i < name_cache->files.len; i++)
+		free(name_cache->files.at[i].path);
+	tk_vec_clear(&name_cache->files);
+	tk_strings_clear(&name_cache->build_ids);
 }
 
-static struct candidate *entry_for(struct catalogue *catalogue, const char *build_id)
+static struct candidate *entry_for(struct name_cache *name_cache, const char *build_id)
 {
-	uint32_t id = tk_strings_intern(&catalogue->build_ids, build_id, strlen(build_id));
+	uint32_t id = tk_strings_intern(&name_cache->build_ids, build_id, strlen(build_id));
 
-	if (!id || (id >= catalogue->files.len && !tk_vec_resize(&catalogue->files, id + 1)))
+	if (!id || (id >= name_cache->files.len && !tk_vec_resize(&name_cache->files, id + 1)))
 		return NULL;
-	return &catalogue->files.at[id];
+	return &name_cache->files.at[id];
 }
 
 static struct tk_elf *open_elf(const char *path)
@@ -44,10 +44,10 @@ static struct tk_elf *open_elf(const char *path)
 	return fd < 0 ? NULL : tk_elf_open(fd, NULL);
 }
 
-static void consider(struct catalogue *catalogue, const char *path)
+static void consider(struct name_cache *name_cache, const char *path)
 {
 	tk_auto(tk_elf_free_local) struct tk_elf *elf = open_elf(path);
-	struct candidate *best = elf ? entry_for(catalogue, elf->build_id) : NULL;
+	struct candidate *best = elf ? entry_for(name_cache, elf->build_id) : NULL;
 
 	if (!best)
 		return;
@@ -60,7 +60,7 @@ static void consider(struct catalogue *catalogue, const char *path)
 }
 
 /* Links to folders are not followed, so there are no cycles. */
-static bool survey(struct catalogue *catalogue, const char *folder, int depth)
+static bool survey(struct name_cache *name_cache, const char *folder, int depth)
 {
 	DIR *listing = depth < MAX_DEPTH ? opendir(folder) : NULL;
 
@@ -72,9 +72,9 @@ static bool survey(struct catalogue *catalogue, const char *folder, int depth)
 
 		tk_buffer_printf(&path, "%s/%s", folder, entry->d_name);
 		if (lstat(tk_buffer_string(&path), &file) != 0 || !S_ISDIR(file.st_mode))
-			consider(catalogue, tk_buffer_string(&path));
+			consider(name_cache, tk_buffer_string(&path));
 		else if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-			survey(catalogue, tk_buffer_string(&path), depth + 1);
+			survey(name_cache, tk_buffer_string(&path), depth + 1);
 	}
 	closedir(listing);
 	return true;
@@ -82,7 +82,7 @@ static bool survey(struct catalogue *catalogue, const char *folder, int depth)
 
 static int open_by_build_id(const void *context, const char *build_id)
 {
-	const struct candidate *file = entry_for((struct catalogue *)context, build_id);
+	const struct candidate *file = entry_for((struct name_cache *)context, build_id);
 
 	return file && file->path ? tk_open_regular(file->path) : -1;
 }
@@ -106,17 +106,17 @@ static void name_binary(struct tk_profile *profile, uint32_t binary, struct tk_m
 bool tk_name_from_folder(struct tk_profile *profile, const char *folder, size_t *matched,
                          struct tk_error *err)
 {
-	tk_auto(catalogue_clear) struct catalogue catalogue = { 0 };
+	tk_auto(name_cache_clear) struct name_cache name_cache = { 0 };
 	struct tk_debug_search search = {
 		.target = tk_host_opener(),
-		.extra = { open_by_build_id, &catalogue },
+		.extra = { open_by_build_id, &name_cache },
 	};
 
-	if (!survey(&catalogue, folder, 0))
+	if (!survey(&name_cache, folder, 0))
 		return tk_fail(err, errno, "cannot read the folder %s", folder);
 	for (uint32_t id = 1; id < profile->binaries.len; id++) {
 		const struct candidate *file =
-			entry_for(&catalogue, tk_profile_text(profile, profile->binaries.at[id].build_id));
+			entry_for(&name_cache, tk_profile_text(profile, profile->binaries.at[id].build_id));
 
 		if (!file || !file->path)
 			continue;

@@ -35,7 +35,7 @@ struct spot {
 };
 
 struct tk_jit {
-	struct tk_ledger *ledger;
+	struct tk_live_profile *live;
 	struct tk_remote remote;
 	struct tk_root root;
 	struct tk_opener recorded_files; /* zeroed if the process is live */
@@ -55,7 +55,7 @@ struct tk_jit {
 	size_t trampoline_size;
 };
 
-struct tk_jit *tk_jit_new(struct tk_ledger *ledger, pid_t pid)
+struct tk_jit *tk_jit_new(struct tk_live_profile *live, pid_t pid)
 {
 	struct tk_jit *jit = calloc(1, sizeof(*jit));
 	tk_auto_close int fd = tk_thread_open(pid, pid, "stat");
@@ -63,7 +63,7 @@ struct tk_jit *tk_jit_new(struct tk_ledger *ledger, pid_t pid)
 
 	if (!jit)
 		return NULL;
-	*jit = (struct tk_jit){ ledger,
+	*jit = (struct tk_jit){ live,
 		                    tk_remote_of(pid),
 		                    { -1, -1 },
 		                    .map = { tk_jit_read_perf_map, -1 },
@@ -131,13 +131,13 @@ static void read_recorded(struct tk_jit *jit, struct source *source, const char 
 }
 
 /* Its id may be another process's by now, so no memory is read. */
-struct tk_jit *tk_jit_new_recorded(struct tk_ledger *ledger, pid_t pid, struct tk_opener files)
+struct tk_jit *tk_jit_new_recorded(struct tk_live_profile *live, pid_t pid, struct tk_opener files)
 {
 	struct tk_jit *jit = malloc(sizeof(*jit));
 
 	if (!jit)
 		return NULL;
-	*jit = (struct tk_jit){ ledger,
+	*jit = (struct tk_jit){ live,
 		                    tk_remote_of(0),
 		                    { -1, -1 },
 		                    files,
@@ -158,13 +158,13 @@ void tk_jit_add_dump(struct tk_jit *jit, const char *path)
 
 static uint32_t binary_of(struct tk_jit *jit, uint32_t file)
 {
-	struct tk_profile *profile = jit->ledger->profile;
+	struct tk_profile *profile = jit->live->profile;
 	uint32_t binary = (uint32_t)tk_map_get(&jit->binaries, file);
 
 	if (binary || !file)
 		return binary;
-	binary = tk_ledger_add_binary(jit->ledger, NULL, tk_strings_get(&jit->names.strings, file),
-	                              (struct tk_binary){ .kind = TK_KIND_JIT });
+	binary = tk_live_profile_add_binary(jit->live, NULL, tk_strings_get(&jit->names.strings, file),
+	                                    (struct tk_binary){ .kind = TK_KIND_JIT });
 	if (binary)
 		tk_map_put(&jit->binaries, file, binary);
 	return tk_profile_checked(profile, binary);
@@ -172,7 +172,7 @@ static uint32_t binary_of(struct tk_jit *jit, uint32_t file)
 
 static uint32_t frame_of(struct tk_jit *jit, const struct spot *spot)
 {
-	struct tk_profile *profile = jit->ledger->profile;
+	struct tk_profile *profile = jit->live->profile;
 
 	if (!spot->entry) {
 		uint32_t location =
@@ -198,7 +198,7 @@ static void settle(struct tk_jit *jit)
 	if (jit->settled_count == names->entries.len)
 		return;
 	jit->settled_count = names->entries.len;
-	struct tk_profile *profile = tk_ledger_lock(jit->ledger);
+	struct tk_profile *profile = tk_live_profile_lock(jit->live);
 	for (size_t i = 0; i < jit->spots.len; i++) {
 		struct spot *spot = &jit->spots.at[i];
 		uint32_t entry = tk_jit_register_find(names, spot->mem_addr, spot->first_ns);
@@ -217,7 +217,7 @@ static void settle(struct tk_jit *jit)
 		uint32_t frame = frame_of(jit, spot);
 		tk_profile_append(profile, namings, .location = spot->location, .frame = frame);
 	}
-	tk_ledger_unlock(jit->ledger);
+	tk_live_profile_unlock(jit->live);
 }
 
 static void catch_up(struct tk_jit *jit, uint64_t time_ns)
@@ -238,16 +238,16 @@ static void catch_up(struct tk_jit *jit, uint64_t time_ns)
 	}
 }
 
-void tk_jit_turn(struct tk_jit *jit, struct tk_ledger *ledger)
+void tk_jit_next_profile(struct tk_jit *jit, struct tk_live_profile *live)
 {
-	if (jit->ledger == ledger)
+	if (jit->live == live)
 		return;
 	if (jit->spots.len)
 		catch_up(jit, UINT64_MAX);
 	tk_vec_clear(&jit->spots);
 	tk_map_clear(&jit->newest_spots);
 	tk_map_clear(&jit->binaries);
-	jit->ledger = ledger;
+	jit->live = live;
 }
 
 void tk_jit_free(struct tk_jit *jit)
@@ -308,7 +308,7 @@ bool tk_jit_leave(struct tk_jit *jit, struct tk_walk *walk, const struct tk_curs
 
 uint32_t tk_jit_locate(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns)
 {
-	struct tk_profile *profile = jit->ledger->profile;
+	struct tk_profile *profile = jit->live->profile;
 	uint64_t newest = tk_map_get(&jit->newest_spots, mem_addr);
 	struct spot spot = { mem_addr, time_ns, time_ns,
 		                 tk_jit_register_find(&jit->names, mem_addr, time_ns) };

@@ -8,15 +8,16 @@
 
 struct tk_jit;
 
-/* NULL when memory runs out. The ledger must not be locked, except for the last call below. */
-struct tk_jit *tk_jit_new(struct tk_ledger *ledger, pid_t pid);
+/* NULL when memory runs out. The live profile must not be locked, except for the last call below.
+ */
+struct tk_jit *tk_jit_new(struct tk_live_profile *live, pid_t pid);
 /* The same for a process that is long gone, whose files are whole and come from this opener. */
-struct tk_jit *tk_jit_new_recorded(struct tk_ledger *ledger, pid_t pid, struct tk_opener files);
+struct tk_jit *tk_jit_new_recorded(struct tk_live_profile *live, pid_t pid, struct tk_opener files);
 /* Reads the files for the last time. Accepts NULL. */
 void tk_jit_free(struct tk_jit *jit);
 
-/* Gives the last names to its ledger, and goes on in this one. */
-void tk_jit_turn(struct tk_jit *jit, struct tk_ledger *ledger);
+/* Gives the last names to its live profile, and goes on in this one. */
+void tk_jit_next_profile(struct tk_jit *jit, struct tk_live_profile *live);
 
 /* The path is the process's own. */
 void tk_jit_add_dump(struct tk_jit *jit, const char *path);

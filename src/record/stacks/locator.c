@@ -26,11 +26,11 @@ static uint32_t binary_of(struct tk_locator *locator, struct tk_module *module)
 	if (id)
 		return id;
 	if (module->origin == TK_ORIGIN_EXTENSION)
-		binary = placed(locator->ledger->profile, module->runtime, module->path, TK_KIND_NATIVE);
+		binary = placed(locator->live->profile, module->runtime, module->path, TK_KIND_NATIVE);
 	if (module->origin == TK_ORIGIN_VM)
-		binary.package = tk_profile_string(locator->ledger->profile, module->runtime->name);
+		binary.package = tk_profile_string(locator->live->profile, module->runtime->name);
 	binary.origin = module->origin;
-	id = tk_ledger_add_binary(locator->ledger, module, module->path, binary);
+	id = tk_live_profile_add_binary(locator->live, module, module->path, binary);
 	if (id)
 		tk_map_put(&locator->module_binaries, module->id, id);
 	return id;
@@ -39,19 +39,20 @@ static uint32_t binary_of(struct tk_locator *locator, struct tk_module *module)
 static uint32_t binary_of_file(struct tk_locator *locator, const struct tk_runtime *runtime,
                                const struct tk_routine *routine)
 {
-	struct tk_profile *profile = locator->ledger->profile;
+	struct tk_profile *profile = locator->live->profile;
 	uint32_t path = tk_profile_string(profile, routine->file);
 	uint32_t id = (uint32_t)tk_map_get(&locator->file_binaries, path);
 
-	if (!id && (id = tk_ledger_add_binary(locator->ledger, NULL, routine->file,
-	                                      placed(profile, runtime, routine->file, routine->kind))))
+	if (!id &&
+	    (id = tk_live_profile_add_binary(locator->live, NULL, routine->file,
+	                                     placed(profile, runtime, routine->file, routine->kind))))
 		tk_map_put(&locator->file_binaries, path, id);
 	return id;
 }
 
 uint32_t tk_locate_site(struct tk_locator *locator, const struct tk_sites *sites, uint32_t id)
 {
-	struct tk_profile *profile = locator->ledger->profile;
+	struct tk_profile *profile = locator->live->profile;
 	const struct tk_site *site = &sites->list.at[id];
 
 	if (id >= locator->site_locations.len &&
@@ -77,7 +78,7 @@ uint32_t tk_locate_site(struct tk_locator *locator, const struct tk_sites *sites
 static uint32_t function_of(struct tk_locator *locator, const struct tk_runtime *runtime,
                             const struct tk_routine *routine)
 {
-	struct tk_profile *profile = locator->ledger->profile;
+	struct tk_profile *profile = locator->live->profile;
 	uint32_t name = tk_profile_string(profile, routine->name);
 	uint32_t binary = routine->file     ? binary_of_file(locator, runtime, routine)
 	                  : routine->module ? binary_of(locator, routine->module)
@@ -90,12 +91,12 @@ static uint32_t function_of(struct tk_locator *locator, const struct tk_runtime 
 uint32_t tk_locator_frame(struct tk_locator *locator, const struct tk_runtime *runtime,
                           const struct tk_merged_frame *frame, uint32_t inlined_into)
 {
-	struct tk_profile *profile = locator->ledger->profile;
+	struct tk_profile *profile = locator->live->profile;
 	struct tk_routine *routine = frame->routine;
 
-	if (!routine->function || routine->ledger_number != locator->ledger->number)
+	if (!routine->function || routine->profile_number != locator->live->number)
 		routine->function = function_of(locator, runtime, routine);
-	routine->ledger_number = locator->ledger->number;
+	routine->profile_number = locator->live->number;
 	uint32_t binary = profile->functions.at[routine->function].binary;
 	return tk_profile_intern(profile, frames, .function = routine->function,
 	                         .file = routine->file ? profile->binaries.at[binary].path : 0,
@@ -105,7 +106,7 @@ uint32_t tk_locator_frame(struct tk_locator *locator, const struct tk_runtime *r
 
 uint32_t tk_locate_frame(struct tk_locator *locator, uint32_t frame)
 {
-	struct tk_profile *profile = locator->ledger->profile;
+	struct tk_profile *profile = locator->live->profile;
 
 	if (frame >= locator->frame_locations.len &&
 	    !tk_vec_resize(&locator->frame_locations, frame + 1))
@@ -120,16 +121,15 @@ uint32_t tk_locate_stop(struct tk_locator *locator, enum tk_stop stop)
 	uint32_t *location = &locator->stop_locations[stop];
 
 	if (!*location)
-		*location =
-			tk_profile_label_location(locator->ledger->profile, tk_stop_label(stop), kind, 0);
+		*location = tk_profile_label_location(locator->live->profile, tk_stop_label(stop), kind, 0);
 	return *location;
 }
 
 uint32_t tk_locate_kernel(struct tk_locator *locator, uint64_t offset)
 {
 	if (!locator->kernel_binary)
-		locator->kernel_binary = tk_ledger_add_binary(locator->ledger, NULL, "[kernel]",
-		                                              (struct tk_binary){ .kind = TK_KIND_KERNEL });
-	return tk_profile_intern(locator->ledger->profile, locations, .elf_addr = offset,
+		locator->kernel_binary = tk_live_profile_add_binary(
+			locator->live, NULL, "[kernel]", (struct tk_binary){ .kind = TK_KIND_KERNEL });
+	return tk_profile_intern(locator->live->profile, locations, .elf_addr = offset,
 	                         .binary = locator->kernel_binary);
 }

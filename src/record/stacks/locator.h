@@ -1,13 +1,13 @@
 /* Gives frames their locations in the profile: native ones as addresses that are named later, and a
- * runtime's by their names. The ledger must be locked. One thread at a time. */
+ * runtime's by their names. The live profile must be locked. One thread at a time. */
 #pragma once
 
 #include "record/live_profile.h"
 #include "runtime/runtime.h"
 
-/* Zeroed but for the ledger, it is ready. The rest are ids in the profile, remembered. */
+/* Zeroed but for the live profile, it is ready. The rest are ids in the profile, remembered. */
 struct tk_locator {
-	struct tk_ledger *ledger;
+	struct tk_live_profile *live;
 	TK_VEC(uint32_t) site_locations;
 	struct tk_map module_binaries;
 	struct tk_map file_binaries;

@@ -5,14 +5,15 @@
 /* What is known of addresses saves work in every recording, but some are never seen again. */
 #define MOST_SITES 100000
 
-static void turn_process(struct tk_process *process, struct tk_ledger *next)
+static void carry_over_process(struct tk_process *process, struct tk_live_profile *next)
 {
 	process->program_row = 0;
 	if (process->jit)
-		tk_jit_turn(process->jit, next);
+		tk_jit_next_profile(process->jit, next);
 }
 
-static void turn_task(struct tk_task *task, struct tk_profile *into, const struct tk_profile *from)
+static void carry_over_task(struct tk_task *task, struct tk_profile *into,
+                            const struct tk_profile *from)
 {
 	task->runtime_name = tk_profile_string(into, tk_profile_text(from, task->runtime_name));
 	task->labels = tk_profile_copy_labels(into, from, task->labels);
@@ -21,10 +22,11 @@ static void turn_task(struct tk_task *task, struct tk_profile *into, const struc
 	task->last_stack.len = 0;
 }
 
-static void turn_labels(struct tk_map *labels, struct tk_ledger *ledger, struct tk_ledger *next)
+static void carry_over_labels(struct tk_map *labels, struct tk_live_profile *live,
+                              struct tk_live_profile *next)
 {
-	const struct tk_profile *from = tk_ledger_lock(ledger);
-	struct tk_profile *into = tk_ledger_lock(next);
+	const struct tk_profile *from = tk_live_profile_lock(live);
+	struct tk_profile *into = tk_live_profile_lock(next);
 
 	for (size_t i = 0; i < labels->cap; i++) {
 		uint64_t *set = &labels->slots[i].value;
@@ -33,8 +35,8 @@ static void turn_labels(struct tk_map *labels, struct tk_ledger *ledger, struct 
 	}
 	if (into->failed)
 		tk_map_clear(labels);
-	tk_ledger_unlock(next);
-	tk_ledger_unlock(ledger);
+	tk_live_profile_unlock(next);
+	tk_live_profile_unlock(live);
 }
 
 static void forget_sites(struct tk_stacker *stacker)
@@ -49,31 +51,31 @@ static void forget_sites(struct tk_stacker *stacker)
 	stacker->unwinder = fresh;
 }
 
-void tk_stacker_turn(struct tk_stacker *stacker)
+void tk_stacker_next_profile(struct tk_stacker *stacker)
 {
 	const struct tk_map *threads = &stacker->tasks.threads;
-	struct tk_ledger *ledger = stacker->ledger;
-	struct tk_ledger *next = ledger->next;
+	struct tk_live_profile *live = stacker->live;
+	struct tk_live_profile *next = live->next;
 
 	for (size_t i = 0; i < threads->cap; i++) {
 		struct tk_task *task = tk_map_pointer(threads->slots[i].value);
 
 		if (!task)
 			continue;
-		turn_process(task->process, next);
-		const struct tk_profile *from = tk_ledger_lock(ledger);
-		turn_task(task, tk_ledger_lock(next), from);
-		tk_ledger_unlock(next);
-		tk_ledger_unlock(ledger);
+		carry_over_process(task->process, next);
+		const struct tk_profile *from = tk_live_profile_lock(live);
+		carry_over_task(task, tk_live_profile_lock(next), from);
+		tk_live_profile_unlock(next);
+		tk_live_profile_unlock(live);
 	}
-	turn_labels(&stacker->labels, ledger, next);
+	carry_over_labels(&stacker->labels, live, next);
 	if (stacker->unwinder.sites.list.len > MOST_SITES)
 		forget_sites(stacker);
 	/* The binary that it last read may be freed from now on. */
 	tk_code_use(&stacker->unwinder.sites.code, NULL);
 	tk_locator_clear(&stacker->locator);
-	stacker->locator = (struct tk_locator){ .ledger = next };
-	stacker->ledger = next;
+	stacker->locator = (struct tk_locator){ .live = next };
+	stacker->live = next;
 	stacker->start_ns = next->start_ns;
-	ledger->phase = TK_LEDGER_STACKED;
+	live->phase = TK_LIVE_PROFILE_STACKED;
 }

@@ -14,7 +14,7 @@ struct path {
 
 bool tk_stacker_init(struct tk_stacker *stacker)
 {
-	stacker->locator.ledger = stacker->ledger;
+	stacker->locator.live = stacker->live;
 	return stacker->unwinder.sites.arch || tk_unwinder_init(&stacker->unwinder, tk_arch_host());
 }
 
@@ -23,7 +23,7 @@ void tk_stacker_clear(struct tk_stacker *stacker)
 	tk_tasks_clear(&stacker->tasks);
 	tk_unwinder_clear(&stacker->unwinder);
 	tk_vec_clear(&stacker->merged.frames);
-	tk_map_clear(&stacker->lore);
+	tk_map_clear(&stacker->cache);
 	tk_locator_clear(&stacker->locator);
 	tk_map_clear(&stacker->labels);
 }
@@ -49,7 +49,7 @@ static void descend(struct path *path, uint32_t location)
 static void descend_kernel(struct tk_stacker *stacker, struct path *path,
                            const struct tk_addresses *kernel)
 {
-	uint64_t base = stacker->ledger->kernel_base_mem_addr;
+	uint64_t base = stacker->live->kernel_base_mem_addr;
 
 	if (!base) {
 		descend(path, tk_profile_label_location(path->profile, "[kernel]", TK_KIND_KERNEL,
@@ -90,10 +90,10 @@ static uint32_t add_stack(struct tk_stacker *stacker, struct tk_task *task,
                           const struct tk_event *event)
 {
 	const struct tk_snapshot *snapshot = &event->sample.snapshot;
-	const struct tk_runtime *runtime = event->sample.resident.runtime;
+	const struct tk_runtime *runtime = event->sample.vm.runtime;
 	const struct tk_merged *merged = &stacker->merged;
 	struct tk_locator *locator = &stacker->locator;
-	struct path path = { stacker->ledger->profile, .task = task };
+	struct path path = { stacker->live->profile, .task = task };
 
 	if (merged->stop != TK_STOP_COMPLETE)
 		descend(&path, tk_locate_stop(locator, merged->stop));
@@ -117,18 +117,18 @@ static uint32_t add_stack(struct tk_stacker *stacker, struct tk_task *task,
 
 /* NULL if the sample has no runtime, or memory runs out. */
 static void *runtime_state(struct tk_stacker *stacker, struct tk_process *process,
-                           const struct tk_resident *resident)
+                           const struct tk_vm *vm)
 {
 	struct tk_remote remote = tk_remote_of(process->pid);
 
-	if (!resident->runtime)
+	if (!vm->runtime)
 		return NULL;
-	if (process->resident.recipe.vm_mem_addr != resident->recipe.vm_mem_addr ||
-	    process->resident.module != resident->module)
+	if (process->vm.recipe.vm_mem_addr != vm->recipe.vm_mem_addr ||
+	    process->vm.module != vm->module)
 		tk_process_forget_runtime(process);
 	if (!process->runtime_state) {
-		process->resident = *resident;
-		process->runtime_state = resident->runtime->open(resident, &remote, &stacker->lore);
+		process->vm = *vm;
+		process->runtime_state = vm->runtime->open(vm, &remote, &stacker->cache);
 	}
 	return process->runtime_state;
 }
@@ -144,9 +144,9 @@ struct jit_guide {
 static struct tk_jit *jit_of(struct tk_stacker *stacker, struct tk_process *process)
 {
 	if (!process->jit && stacker->jit_files.open)
-		process->jit = tk_jit_new_recorded(stacker->ledger, process->pid, stacker->jit_files);
+		process->jit = tk_jit_new_recorded(stacker->live, process->pid, stacker->jit_files);
 	else if (!process->jit)
-		process->jit = tk_jit_new(stacker->ledger, process->pid);
+		process->jit = tk_jit_new(stacker->live, process->pid);
 	return process->jit;
 }
 
@@ -164,24 +164,24 @@ static enum tk_stop leave_generated_code(struct tk_guide *base, struct tk_walk *
 static bool unwind(struct tk_stacker *stacker, struct tk_process *process,
                    const struct tk_event *event)
 {
-	struct tk_sighting sighting = { &stacker->unwinder, &process->space, &event->sample.snapshot,
-		                            event->time_ns,     event->tid,      &event->sample.resident };
-	void *state = runtime_state(stacker, process, &event->sample.resident);
+	struct tk_vm_sample sample = { &stacker->unwinder, &process->space, &event->sample.snapshot,
+		                           event->time_ns,     event->tid,      &event->sample.vm };
+	void *state = runtime_state(stacker, process, &event->sample.vm);
 	struct tk_merged *merged = &stacker->merged;
 
 	merged->frames.len = 0;
 	merged->thread_name = "";
 	merged->warning = NULL;
 	if (state)
-		return event->sample.resident.runtime->unwind(state, &sighting, merged);
+		return event->sample.vm.runtime->unwind(state, &sample, merged);
 	struct jit_guide guide = {
 		{ .leave_generated_code = leave_generated_code }, stacker, process, event->time_ns
 	};
-	merged->stop = tk_unwind(sighting.unwinder, sighting.space, sighting.snapshot, &guide.base);
+	merged->stop = tk_unwind(sample.unwinder, sample.space, sample.snapshot, &guide.base);
 	for (size_t i = stacker->unwinder.frames.len; i--;) {
 		const struct tk_unwound *frame = &stacker->unwinder.frames.at[i];
 
-		if (frame->site == TK_SITE_ANONYMOUS && sighting.snapshot->is_chain_only)
+		if (frame->site == TK_SITE_ANONYMOUS && sample.snapshot->is_chain_only)
 			jit_of(stacker, process);
 		/* All but the first are return addresses. */
 		if (!tk_vec_push(&merged->frames,
@@ -207,7 +207,7 @@ static uint64_t since_start(const struct tk_stacker *stacker, uint64_t time_ns)
 
 static uint32_t thread_row(const struct tk_stacker *stacker, struct tk_task *task)
 {
-	struct tk_profile *profile = stacker->ledger->profile;
+	struct tk_profile *profile = stacker->live->profile;
 	struct tk_process *process = task->process;
 
 	if (!process->program_row)
@@ -215,8 +215,8 @@ static uint32_t thread_row(const struct tk_stacker *stacker, struct tk_task *tas
 			profile, programs, .start_ns = since_start(stacker, process->start_ns),
 			.pid = (uint32_t)process->pid, .execs = process->execs,
 			.name = tk_profile_string(profile, process->name),
-			.labels = tk_ledger_program_labels(stacker->ledger, process->container, process->unit,
-		                                       process->name));
+			.labels = tk_live_profile_program_labels(stacker->live, process->container,
+		                                             process->unit, process->name));
 	if (!task->thread_row)
 		task->thread_row =
 			tk_profile_intern(profile, threads, .program = process->program_row,
@@ -235,7 +235,7 @@ static uint32_t labels_of(const struct tk_stacker *stacker, const struct tk_task
 static void add_sample(struct tk_stacker *stacker, struct tk_task *task, struct tk_scene scene,
                        struct tk_sample sample)
 {
-	struct tk_profile *profile = stacker->ledger->profile;
+	struct tk_profile *profile = stacker->live->profile;
 
 	if (!sample.ticks || !tk_mode_has(stacker->mode, sample.state))
 		return;
@@ -245,14 +245,14 @@ static void add_sample(struct tk_stacker *stacker, struct tk_task *task, struct 
 	sample.stack = scene.stack;
 	sample.labels = scene.labels;
 	profile->failed = profile->failed || !tk_vec_push(&profile->samples, sample);
-	stacker->ledger->ticks += sample.ticks;
+	stacker->live->ticks += sample.ticks;
 }
 
 static void apply_sample(struct tk_stacker *stacker, struct tk_task *task,
                          const struct tk_event *event)
 {
 	bool is_unwound = unwind(stacker, task->process, event);
-	struct tk_profile *profile = tk_ledger_lock(stacker->ledger);
+	struct tk_profile *profile = tk_live_profile_lock(stacker->live);
 
 	profile->failed |= !is_unwound;
 	if (stacker->merged.warning)
@@ -272,7 +272,7 @@ static void apply_sample(struct tk_stacker *stacker, struct tk_task *task,
 		           (struct tk_sample){ event->time_ns, event->sample.weight, event->sample.ticks,
 		                               .state = event->sample.state });
 	}
-	tk_ledger_unlock(stacker->ledger);
+	tk_live_profile_unlock(stacker->live);
 }
 
 static void apply_wait(struct tk_stacker *stacker, struct tk_task *task,
@@ -289,7 +289,7 @@ static void apply_wait(struct tk_stacker *stacker, struct tk_task *task,
 		task->early_weight += event->wait.weight;
 		return;
 	}
-	struct tk_profile *profile = tk_ledger_lock(stacker->ledger);
+	struct tk_profile *profile = tk_live_profile_lock(stacker->live);
 	if (!scene.stack)
 		scene.stack =
 			tk_profile_intern(profile, stacks, .location = tk_locate_stop(&stacker->locator, stop));
@@ -302,13 +302,13 @@ static void apply_wait(struct tk_stacker *stacker, struct tk_task *task,
 	add_sample(stacker, task, scene,
 	           (struct tk_sample){ event->wait.since_ns, event->wait.weight, event->wait.ticks,
 	                               .state = event->wait.state });
-	tk_ledger_unlock(stacker->ledger);
+	tk_live_profile_unlock(stacker->live);
 }
 
 static void apply_label(struct tk_stacker *stacker, struct tk_task *task,
                         const struct tk_note *note)
 {
-	struct tk_profile *profile = tk_ledger_lock(stacker->ledger);
+	struct tk_profile *profile = tk_live_profile_lock(stacker->live);
 	uint32_t key = tk_profile_string(profile, note->name);
 	uint32_t labels = tk_profile_relabel(profile, labels_of(stacker, task, note->owner_mem_addr),
 	                                     key, tk_profile_string(profile, note->value));
@@ -319,21 +319,21 @@ static void apply_label(struct tk_stacker *stacker, struct tk_task *task,
 		tk_map_put(&stacker->labels, note->owner_mem_addr, labels);
 	else
 		tk_map_remove(&stacker->labels, note->owner_mem_addr);
-	tk_ledger_unlock(stacker->ledger);
+	tk_live_profile_unlock(stacker->live);
 }
 
 static void apply_mark(struct tk_stacker *stacker, struct tk_task *task,
                        const struct tk_event *event)
 {
 	const struct tk_note *note = &event->note;
-	struct tk_profile *profile = tk_ledger_lock(stacker->ledger);
+	struct tk_profile *profile = tk_live_profile_lock(stacker->live);
 	uint64_t time_ns = since_start(stacker, note->since_ns);
 	struct tk_marker marker = { time_ns, since_start(stacker, event->time_ns) - time_ns,
 		                        thread_row(stacker, task),
 		                        .labels = labels_of(stacker, task, note->owner_mem_addr) };
 
 	tk_profile_add_marker(profile, marker, note->name, note->value);
-	tk_ledger_unlock(stacker->ledger);
+	tk_live_profile_unlock(stacker->live);
 }
 
 /* It also notes whose the kernel's thread is now. */
@@ -358,8 +358,8 @@ static bool is_wanted(const struct tk_stacker *stacker, struct tk_task *task,
 void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event)
 {
 	if (event->type == TK_EVENT_WARNING) {
-		tk_profile_warn(tk_ledger_lock(stacker->ledger), (const char *)event->extra);
-		tk_ledger_unlock(stacker->ledger);
+		tk_profile_warn(tk_live_profile_lock(stacker->live), (const char *)event->extra);
+		tk_live_profile_unlock(stacker->live);
 		return;
 	}
 	struct tk_task *task = tk_tasks_apply(&stacker->tasks, event);

@@ -7,7 +7,7 @@
 #include "unwind/unwind.h"
 
 struct tk_stacker {
-	struct tk_ledger *ledger;
+	struct tk_live_profile *live;
 	uint64_t start_ns;
 	uint32_t metric;
 	enum tk_mode mode;
@@ -18,13 +18,13 @@ struct tk_stacker {
 	struct tk_tasks tasks;
 	struct tk_unwinder unwinder;
 	struct tk_merged merged;
-	struct tk_map lore;
+	struct tk_map cache;
 	struct tk_locator locator;
 	struct tk_map labels; /* of a runtime's threads, by their addresses */
 };
 
-/* For one that is zeroed but for the members up to `tasks`, and what a memo gave. False when memory
- * runs out. */
+/* For one that is zeroed but for the members up to `tasks`, and what a cache gave. False when
+ * memory runs out. */
 bool tk_stacker_init(struct tk_stacker *stacker);
 void tk_stacker_clear(struct tk_stacker *stacker);
 

@@ -8,7 +8,7 @@
 void tk_process_forget_runtime(struct tk_process *process)
 {
 	if (process->runtime_state)
-		process->resident.runtime->close(tk_move(process->runtime_state));
+		process->vm.runtime->close(tk_move(process->runtime_state));
 }
 
 static void forget_program(struct tk_process *process)

@@ -17,7 +17,7 @@ struct tk_process {
 	const char *container; /* borrowed; may be NULL */
 	const char *unit;      /* likewise */
 	/* The runtime that its last sample had, and that runtime's state. */
-	struct tk_resident resident;
+	struct tk_vm vm;
 	void *runtime_state;
 	struct tk_jit *jit; /* NULL until generated code is met */
 	size_t thread_count;
@@ -69,5 +69,5 @@ void tk_process_forget_runtime(struct tk_process *process);
 void tk_tasks_clear(struct tk_tasks *tasks);
 
 /* Applies the event, and returns its thread: made up if it is unknown, or NULL when memory runs
- * out. Valid until the next call. The ledger must not be locked, here or in a clear. */
+ * out. Valid until the next call. The live profile must not be locked, here or in a clear. */
 struct tk_task *tk_tasks_apply(struct tk_tasks *tasks, const struct tk_event *event);

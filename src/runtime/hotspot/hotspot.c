@@ -76,14 +76,14 @@ static struct tk_hotspot_tables *tables_of(struct tk_module *module, struct tk_e
 	return module->runtime_data;
 }
 
-static void probe(struct tk_resident *resident, const struct tk_remote *remote,
-                  __attribute__((unused)) struct tk_map *lore, struct tk_error *err)
+static void probe(struct tk_vm *found_vm, const struct tk_remote *remote,
+                  __attribute__((unused)) struct tk_map *cache, struct tk_error *err)
 {
-	struct tk_hotspot_tables *tables = tables_of(resident->module, err);
-	struct tk_hotspot_vm vm = { *resident, *remote, tables };
+	struct tk_hotspot_tables *tables = tables_of(found_vm->module, err);
+	struct tk_hotspot_vm vm = { *found_vm, *remote, tables };
 
 	if (!tables) {
-		resident->presence = TK_RUNTIME_REFUSED;
+		found_vm->presence = TK_RUNTIME_REFUSED;
 		return;
 	}
 	/* A reading can catch them half filled, so only one that begins after the start counts. */
@@ -92,18 +92,18 @@ static void probe(struct tk_resident *resident, const struct tk_remote *remote,
 
 		if (tk_jvm_has(&vm, TK_JVM_INTERPRETER) && !was_started)
 			return;
-		const char *missing = tk_hotspot_read_tables(tables, remote, resident->bias);
+		const char *missing = tk_hotspot_read_tables(tables, remote, found_vm->bias);
 		if (missing)
 			tk_error_set(err, 0, "its tables lack %s", missing);
 		tables->is_final = was_started && !missing;
 	}
 	if (!tables->is_final || !has_started(&vm))
 		return;
-	resident->presence = TK_RUNTIME_READY;
-	resident->had_run = true;
-	resident->layout = tables;
+	found_vm->presence = TK_RUNTIME_READY;
+	found_vm->had_run = true;
+	found_vm->layout = tables;
 	/* With -XX:-UsePerfData, any collection may have unloaded one. */
-	resident->epoch_mem_addr =
+	found_vm->epoch_mem_addr =
 		find_counter(&vm, "java.cls.unloadedClasses")
 			?: tk_jvm_static(&vm, TK_JVM_JAVA_HEAP) + tk_jvm_offset(&vm, TK_JVM_COLLECTIONS);
 }

@@ -45,7 +45,7 @@ struct tk_hotspot {
 };
 
 /* The members of tk_runtime_hotspot that are in merge.c. */
-void *tk_hotspot_open(const struct tk_resident *resident, const struct tk_remote *remote,
-                      struct tk_map *lore);
+void *tk_hotspot_open(const struct tk_vm *found_vm, const struct tk_remote *remote,
+                      struct tk_map *cache);
 void tk_hotspot_close(void *state);
-bool tk_hotspot_unwind(void *state, const struct tk_sighting *sighting, struct tk_merged *merged);
+bool tk_hotspot_unwind(void *state, const struct tk_vm_sample *sample, struct tk_merged *merged);

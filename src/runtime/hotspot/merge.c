@@ -26,8 +26,8 @@ static enum tk_stop leave_generated_code(struct tk_guide *guide, struct tk_walk 
 	return tk_hotspot_step(jvm, walk, frame, &jvm->frames.at[count - 1], caller);
 }
 
-void *tk_hotspot_open(const struct tk_resident *resident, const struct tk_remote *remote,
-                      struct tk_map *lore)
+void *tk_hotspot_open(const struct tk_vm *found_vm, const struct tk_remote *remote,
+                      struct tk_map *cache)
 {
 	static const struct tk_routine labels[TK_HOTSPOT_ROLE_COUNT] = {
 		[TK_HOTSPOT_UNKNOWN] = { "[unknown Java method]", .kind = TK_KIND_JAVA,
@@ -41,9 +41,9 @@ void *tk_hotspot_open(const struct tk_resident *resident, const struct tk_remote
 	if (!jvm)
 		return NULL;
 	memcpy(jvm->labels, labels, sizeof(labels));
-	jvm->vm = (struct tk_hotspot_vm){ *resident, *remote, resident->layout };
+	jvm->vm = (struct tk_hotspot_vm){ *found_vm, *remote, found_vm->layout };
 	jvm->vm.skips_zero = tk_hotspot_skips_zero(&jvm->vm);
-	jvm->stubs = (struct tk_hotspot_stubs){ lore, tk_hotspot_cache_open(&jvm->cache, &jvm->vm) };
+	jvm->stubs = (struct tk_hotspot_stubs){ cache, tk_hotspot_cache_open(&jvm->cache, &jvm->vm) };
 	jvm->guide =
 		(struct tk_guide){ 0, jvm->stubs.code.mem_addr, jvm->stubs.code.len, leave_generated_code };
 	jvm->call_stub_return_mem_addr = tk_jvm_static(&jvm->vm, TK_JVM_CALL_STUB_RETURN);
@@ -137,20 +137,20 @@ static bool add_generated(struct tk_hotspot *jvm, struct tk_merged *merged,
 	return add_label(merged, routine);
 }
 
-bool tk_hotspot_unwind(void *state, const struct tk_sighting *sighting, struct tk_merged *merged)
+bool tk_hotspot_unwind(void *state, const struct tk_vm_sample *sample, struct tk_merged *merged)
 {
 	struct tk_hotspot *jvm = state;
-	const struct tk_unwinder *unwinder = sighting->unwinder;
+	const struct tk_unwinder *unwinder = sample->unwinder;
 	bool ok = true;
 
 	if (jvm->cache.spots.len + jvm->cache.blobs.len + jvm->methods.all.len > MOST_REMEMBERED) {
 		tk_hotspot_cache_clear(&jvm->cache);
 		tk_hotspot_methods_clear(&jvm->methods);
 	}
-	tk_hotspot_begin(&jvm->vm, sighting);
+	tk_hotspot_begin(&jvm->vm, sample);
 	jvm->frames.len = 0;
-	merged->stop = tk_unwind(sighting->unwinder, sighting->space, sighting->snapshot, &jvm->guide);
-	merged->thread_name = tk_hotspot_thread_name(&jvm->threads, &jvm->vm, sighting->tid);
+	merged->stop = tk_unwind(sample->unwinder, sample->space, sample->snapshot, &jvm->guide);
+	merged->thread_name = tk_hotspot_thread_name(&jvm->threads, &jvm->vm, sample->tid);
 	if (merged->stop == TK_STOP_IN_TRANSIT && tk_hotspot_is_gone(&jvm->vm))
 		merged->stop = TK_STOP_EXITED;
 	for (size_t i = unwinder->frames.len; ok && i--;) {

@@ -3,7 +3,7 @@
 
 #include "runtime/variables.h"
 
-#define LORE_LIST 1
+#define CACHE_LIST 1
 #define MOST_STUBS 4096
 
 struct description {
@@ -31,13 +31,13 @@ void tk_hotspot_stubs_clear(struct tk_hotspot_stubs *stubs)
 static const uint64_t *read_description(const struct search *search, uint64_t mem_addr,
                                         struct description *description)
 {
-	const struct tk_resident *resident = &search->vm->resident;
+	const struct tk_vm *found_vm = &search->vm->found;
 	const struct tk_span *code = &search->stubs->code;
 	const uint64_t *range = &description->words[tk_jvm_has(search->vm, TK_JVM_ONE_HEAP)];
 
 	return tk_remote_read(&search->vm->remote, mem_addr, description, sizeof(*description)) &&
 	               range[0] - code->mem_addr < code->len &&
-	               tk_elf_segment_at(resident->module->elf, description->group - resident->bias)
+	               tk_elf_segment_at(found_vm->module->elf, description->group - found_vm->bias)
 	           ? range
 	           : NULL;
 }
@@ -68,14 +68,14 @@ static void add_stub(struct tk_hotspot_stubs *stubs, const uint64_t *range, cons
 static void read_new_stubs(struct tk_hotspot_stubs *stubs, const struct tk_hotspot_vm *vm)
 {
 	struct search search = { stubs, vm };
-	uint64_t key = tk_lore_key(vm->resident.module, LORE_LIST);
-	uint64_t elf_addr = tk_map_get(stubs->lore, key) ?: tk_find_variable(&vm->resident, &vm->remote, is_list, &search) ?: UINT64_MAX;
-	struct description description = { tk_remote_word(&vm->remote, vm->resident.bias + elf_addr) };
+	uint64_t key = tk_cache_key(vm->found.module, CACHE_LIST);
+	uint64_t elf_addr = tk_map_get(stubs->cache, key) ?: tk_find_variable(&vm->found, &vm->remote, is_list, &search) ?: UINT64_MAX;
+	struct description description = { tk_remote_word(&vm->remote, vm->found.bias + elf_addr) };
 	uint64_t known = stubs->newest_mem_addr;
 	char name[128];
 
 	if (elf_addr != UINT64_MAX || !tk_hotspot_is_gone(vm))
-		tk_map_put(stubs->lore, key, elf_addr);
+		tk_map_put(stubs->cache, key, elf_addr);
 	for (int i = 0; elf_addr != UINT64_MAX && i < MOST_STUBS && description.next != known; i++) {
 		uint64_t mem_addr = description.next;
 		const uint64_t *range = read_description(&search, mem_addr, &description);

@@ -12,7 +12,7 @@ struct tk_hotspot_stub {
 
 /* Zeroed but for the first members, it is empty. */
 struct tk_hotspot_stubs {
-	struct tk_map *lore;
+	struct tk_map *cache;
 	struct tk_span code; /* the range of the code cache */
 	TK_VEC(struct tk_hotspot_stub) list;
 	uint64_t newest_mem_addr; /* of the JVM's descriptions that have been read */

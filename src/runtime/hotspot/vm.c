@@ -5,12 +5,12 @@
 #define LONGEST_SYMBOL 1024
 #define USUAL_SYMBOL 128
 
-void tk_hotspot_begin(struct tk_hotspot_vm *vm, const struct tk_sighting *sighting)
+void tk_hotspot_begin(struct tk_hotspot_vm *vm, const struct tk_vm_sample *sample)
 {
-	const struct tk_resident *resident = sighting->resident;
+	const struct tk_vm *found_vm = sample->vm;
 
-	vm->time_ns = sighting->time_ns;
-	vm->epoch = resident->epoch_since_ns <= vm->time_ns ? resident->epoch + UINT64_C(1) : 0;
+	vm->time_ns = sample->time_ns;
+	vm->epoch = found_vm->epoch_since_ns <= vm->time_ns ? found_vm->epoch + UINT64_C(1) : 0;
 }
 
 bool tk_hotspot_prove(const struct tk_hotspot_vm *vm, struct tk_hotspot_proof *proof)
@@ -18,7 +18,7 @@ bool tk_hotspot_prove(const struct tk_hotspot_vm *vm, struct tk_hotspot_proof *p
 	uint32_t count;
 
 	if (proof->since_ns > vm->time_ns &&
-	    !(tk_remote_read(&vm->remote, vm->resident.epoch_mem_addr, &count, sizeof(count)) &&
+	    !(tk_remote_read(&vm->remote, vm->found.epoch_mem_addr, &count, sizeof(count)) &&
 	      count + UINT64_C(1) == vm->epoch))
 		return false;
 	*proof = (struct tk_hotspot_proof){ TK_MIN(proof->since_ns, vm->time_ns), vm->epoch };
@@ -53,7 +53,7 @@ uint64_t tk_jvm_get(const struct tk_hotspot_vm *vm, uint64_t mem_addr,
 
 uint64_t tk_jvm_static(const struct tk_hotspot_vm *vm, enum tk_hotspot_member member)
 {
-	return tk_jvm_get(vm, vm->resident.bias, member);
+	return tk_jvm_get(vm, vm->found.bias, member);
 }
 
 struct tk_reader tk_jvm_copy(const struct tk_hotspot_vm *vm, uint64_t mem_addr, void *bytes,

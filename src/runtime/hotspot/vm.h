@@ -8,7 +8,7 @@
 #include "runtime/hotspot/tables.h"
 
 struct tk_hotspot_vm {
-	struct tk_resident resident;
+	struct tk_vm found;
 	struct tk_remote remote;
 	const struct tk_hotspot_tables *tables;
 	bool skips_zero;  /* for tk_hotspot_read_number() */
@@ -22,7 +22,7 @@ struct tk_hotspot_proof {
 };
 
 /* Turns to the next sample. */
-void tk_hotspot_begin(struct tk_hotspot_vm *vm, const struct tk_sighting *sighting);
+void tk_hotspot_begin(struct tk_hotspot_vm *vm, const struct tk_vm_sample *sample);
 
 /* Whether it needs no fresh look. */
 static inline bool tk_hotspot_holds(const struct tk_hotspot_vm *vm,

@@ -63,7 +63,7 @@ static uint64_t find_shapes(struct tk_ruby_heap *heap)
 	struct shape root;
 
 	if (heap->shapes_mem_addr ||
-	    !tk_remote_read(&heap->remote, heap->resident.recipe.vm_mem_addr, vm, sizeof(vm)))
+	    !tk_remote_read(&heap->remote, heap->vm.recipe.vm_mem_addr, vm, sizeof(vm)))
 		return heap->shapes_mem_addr;
 	for (size_t i = 0; i + 1 < TK_COUNT(vm); i++) {
 		if (vm[i] == vm[i + 1] && tk_remote_read(&heap->remote, vm[i], &root, sizeof(root)) &&

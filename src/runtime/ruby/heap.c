@@ -28,7 +28,7 @@ struct tk_ruby_object tk_ruby_object_at(const struct tk_ruby_heap *heap, uint64_
 uint64_t tk_ruby_era(struct tk_ruby_heap *heap)
 {
 	uint64_t words[COUNTS_REACH + 1];
-	uint64_t count_mem_addr = heap->resident.recipe.gc_count_mem_addr;
+	uint64_t count_mem_addr = heap->vm.recipe.gc_count_mem_addr;
 
 	if (!count_mem_addr ||
 	    !tk_remote_read(&heap->remote, count_mem_addr - COUNTS_REACH * WORD, words, sizeof(words)))
@@ -109,8 +109,8 @@ static bool is_symbol_table(const void *context, uint64_t value)
 
 bool tk_ruby_add_symbol(const struct tk_ruby_heap *heap, uint64_t id, struct tk_buffer *text)
 {
-	uint64_t table = tk_ruby_find_variable(&heap->resident, &heap->remote, heap->lore,
-	                                       TK_LORE_SYMBOLS_SLOT, is_symbol_table, heap);
+	uint64_t table = tk_ruby_find_variable(&heap->vm, &heap->remote, heap->cache,
+	                                       TK_CACHE_SYMBOLS_SLOT, is_symbol_table, heap);
 	uint64_t serial = id > heap->layout->last_operator_id ? id >> 4 : id;
 
 	return tk_ruby_add_string(heap, symbol_string(heap, table, serial), text);

@@ -5,10 +5,10 @@
 #include "runtime/ruby/ruby.h"
 
 struct tk_ruby_heap {
-	struct tk_resident resident;
+	struct tk_vm vm;
 	const struct tk_ruby_layout *layout;
 	struct tk_remote remote;
-	struct tk_map *lore;
+	struct tk_map *cache;
 	/* Zero until they are needed. */
 	uint64_t shapes_mem_addr;
 	uint64_t class_path_id;

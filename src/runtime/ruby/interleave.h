@@ -18,9 +18,9 @@ struct tk_ruby_step {
 };
 
 /* Zeroed but for the first members, it is ready. */
-struct tk_ruby_loom {
+struct tk_ruby_interleaver {
 	const struct tk_module *interpreter;
-	struct tk_map *lore;
+	struct tk_map *cache;
 	struct tk_routine *jit; /* stands for generated code */
 
 	TK_VEC(struct tk_ruby_step) steps; /* for the caller to fill, root first */
@@ -28,20 +28,22 @@ struct tk_ruby_loom {
 	TK_VEC(struct tk_ruby_native) natives;
 };
 
-enum tk_weave {
-	TK_WEAVE_FROM_ROOT,
-	TK_WEAVE_FROM_LEAF, /* one of the two stacks is cut */
-	TK_WEAVE_LEAF_ONLY, /* the native frames are another fiber's */
+enum tk_interleave_order {
+	TK_INTERLEAVE_FROM_ROOT,
+	TK_INTERLEAVE_FROM_LEAF, /* one of the two stacks is cut */
+	TK_INTERLEAVE_LEAF_ONLY, /* the native frames are another fiber's */
 };
 
-void tk_ruby_loom_clear(struct tk_ruby_loom *loom);
+void tk_ruby_interleaver_clear(struct tk_ruby_interleaver *interleaver);
 
 /* Notes the function that holds an instruction's handler. */
-void tk_ruby_learn_handler(struct tk_ruby_loom *loom, struct tk_module *module, uint64_t elf_addr);
+void tk_ruby_learn_handler(struct tk_ruby_interleaver *interleaver, struct tk_module *module,
+                           uint64_t elf_addr);
 
 /* Whether the innermost Ruby code of the unwound stack is compiled. */
-bool tk_ruby_runs_jit_code(const struct tk_ruby_loom *loom, const struct tk_unwinder *unwinder);
+bool tk_ruby_runs_jit_code(const struct tk_ruby_interleaver *interleaver,
+                           const struct tk_unwinder *unwinder);
 
 /* Adds to the merged frames. False when memory runs out. */
-bool tk_ruby_weave(struct tk_ruby_loom *loom, struct tk_unwinder *unwinder, enum tk_weave how,
-                   struct tk_merged *merged);
+bool tk_ruby_interleave(struct tk_ruby_interleaver *interleaver, struct tk_unwinder *unwinder,
+                        enum tk_interleave_order how, struct tk_merged *merged);

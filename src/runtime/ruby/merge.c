@@ -14,8 +14,8 @@ enum label {
 
 struct ruby {
 	struct tk_guide guide;
-	struct tk_ruby_catalogue catalogue;
-	struct tk_ruby_loom loom;
+	struct tk_ruby_name_cache name_cache;
+	struct tk_ruby_interleaver interleaver;
 	struct tk_routine labels[LABEL_COUNT];
 	/* Of the sample in hand. */
 	struct tk_vm_thread thread;
@@ -27,14 +27,13 @@ static enum tk_stop leave_jit(struct tk_guide *guide, struct tk_walk *walk,
 {
 	const struct ruby *ruby = (const struct ruby *)guide;
 
-	return ruby->thread.mem_addr &&
-	               tk_ruby_leave_jit(walk, ruby->loom.interpreter, &ruby->thread, frame, caller)
+	return ruby->thread.mem_addr && tk_ruby_leave_jit(walk, ruby->interleaver.interpreter,
+	                                                  &ruby->thread, frame, caller)
 	           ? TK_STOP_NONE
 	           : TK_STOP_UNKNOWN_CODE;
 }
 
-void *tk_ruby_open(const struct tk_resident *resident, const struct tk_remote *remote,
-                   struct tk_map *lore)
+void *tk_ruby_open(const struct tk_vm *vm, const struct tk_remote *remote, struct tk_map *cache)
 {
 	static const struct tk_routine labels[LABEL_COUNT] = {
 		[UNKNOWN] = { "[unknown Ruby method]", .kind = TK_KIND_RUBY, .flags = TK_FUNCTION_UNNAMED },
@@ -49,8 +48,8 @@ void *tk_ruby_open(const struct tk_resident *resident, const struct tk_remote *r
 		return NULL;
 	memcpy(ruby->labels, labels, sizeof(labels));
 	ruby->guide.leave_generated_code = leave_jit;
-	ruby->catalogue.heap = (struct tk_ruby_heap){ *resident, resident->layout, *remote, lore };
-	ruby->loom = (struct tk_ruby_loom){ resident->module, lore, &ruby->labels[JIT] };
+	ruby->name_cache.heap = (struct tk_ruby_heap){ *vm, vm->layout, *remote, cache };
+	ruby->interleaver = (struct tk_ruby_interleaver){ vm->module, cache, &ruby->labels[JIT] };
 	return ruby;
 }
 
@@ -58,8 +57,8 @@ void tk_ruby_close(void *state)
 {
 	struct ruby *ruby = state;
 
-	tk_ruby_catalogue_clear(&ruby->catalogue);
-	tk_ruby_loom_clear(&ruby->loom);
+	tk_ruby_name_cache_clear(&ruby->name_cache);
+	tk_ruby_interleaver_clear(&ruby->interleaver);
 	free(ruby);
 }
 
@@ -103,21 +102,20 @@ static bool is_sound(const struct tk_vm_frame *frame)
 /* The module is looked up each time: one that has left the space may have been freed. */
 static void meet(struct ruby *ruby, struct tk_ruby_code *code, const struct tk_space *space)
 {
-	const struct tk_resident *resident = &ruby->catalogue.heap.resident;
+	const struct tk_vm *vm = &ruby->name_cache.heap.vm;
 	const struct tk_mapping *mapping =
 		code->function_mem_addr ? tk_space_find(space, code->function_mem_addr) : NULL;
 
 	code->routine.module = mapping ? mapping->module : NULL;
 	if (code->handler_mem_addr && !code->routine.function)
-		tk_ruby_learn_handler(&ruby->loom, resident->module,
-		                      code->handler_mem_addr - resident->bias);
+		tk_ruby_learn_handler(&ruby->interleaver, vm->module, code->handler_mem_addr - vm->bias);
 }
 
-static bool list_steps(struct ruby *ruby, const struct tk_sighting *sighting)
+static bool list_steps(struct ruby *ruby, const struct tk_vm_sample *sample)
 {
-	bool is_in_jit = tk_ruby_runs_jit_code(&ruby->loom, sighting->unwinder);
+	bool is_in_jit = tk_ruby_runs_jit_code(&ruby->interleaver, sample->unwinder);
 
-	ruby->loom.steps.len = 0;
+	ruby->interleaver.steps.len = 0;
 	for (size_t i = ruby->thread.frame_count; i--;) {
 		const struct tk_vm_frame *frame = &ruby->frames[i];
 		bool has_pc = i || !is_in_jit;
@@ -126,17 +124,17 @@ static bool list_steps(struct ruby *ruby, const struct tk_sighting *sighting)
 		if (is_hidden(frame) || (!i && !is_sound(frame)))
 			continue;
 		struct tk_ruby_code *code =
-			is_sound(frame) ? tk_ruby_catalogue_find(&ruby->catalogue, frame, has_pc) : NULL;
+			is_sound(frame) ? tk_ruby_name_cache_find(&ruby->name_cache, frame, has_pc) : NULL;
 		struct tk_ruby_step step = { &ruby->labels[UNKNOWN], .is_c = frame->flags & TK_RUBY_IS_C };
 
 		step.is_entry = frame->flags & TK_RUBY_IS_FINISH && !step.is_c;
 		if (code) {
-			meet(ruby, code, sighting->space);
+			meet(ruby, code, sample->space);
 			step.routine = &code->routine;
 			step.line = has_pc ? tk_ruby_line_at(code, frame->pc) : 0;
 			step.function_mem_addr = code->function_mem_addr;
 		}
-		if (!tk_vec_push(&ruby->loom.steps, step))
+		if (!tk_vec_push(&ruby->interleaver.steps, step))
 			return false;
 	}
 	return true;
@@ -154,39 +152,39 @@ static bool is_switching_fibers(const struct tk_vm_thread *thread,
 	return thread->frame_count && thread->stack_size && unwinder->frames.len;
 }
 
-bool tk_ruby_unwind(void *state, const struct tk_sighting *sighting, struct tk_merged *merged)
+bool tk_ruby_unwind(void *state, const struct tk_vm_sample *sample, struct tk_merged *merged)
 {
 	struct ruby *ruby = state;
 	const struct tk_vm_thread *thread = &ruby->thread;
-	enum tk_weave how = TK_WEAVE_FROM_ROOT;
+	enum tk_interleave_order how = TK_INTERLEAVE_FROM_ROOT;
 
-	take_copy(ruby, &sighting->snapshot->managed);
+	take_copy(ruby, &sample->snapshot->managed);
 	ruby->guide.stack_start_mem_addr = thread->stack_start_mem_addr;
-	merged->stop = tk_unwind(sighting->unwinder, sighting->space, sighting->snapshot, &ruby->guide);
+	merged->stop = tk_unwind(sample->unwinder, sample->space, sample->snapshot, &ruby->guide);
 	if (merged->stop == TK_STOP_NO_USER_STACK)
 		return true;
-	tk_ruby_catalogue_begin(&ruby->catalogue, thread, sighting->time_ns);
+	tk_ruby_name_cache_begin(&ruby->name_cache, thread, sample->time_ns);
 	merged->thread_name =
-		tk_ruby_catalogue_thread_name(&ruby->catalogue, thread) ?: "[unknown thread]";
-	if (!list_steps(ruby, sighting))
+		tk_ruby_name_cache_thread_name(&ruby->name_cache, thread) ?: "[unknown thread]";
+	if (!list_steps(ruby, sample))
 		return false;
 	if (thread->flags & TK_VM_IS_CUT)
 		merged->stop = TK_STOP_TOO_DEEP;
 	if (merged->stop != TK_STOP_COMPLETE)
-		how = TK_WEAVE_FROM_LEAF;
-	if (is_switching_fibers(thread, sighting->unwinder)) {
-		how = TK_WEAVE_LEAF_ONLY;
+		how = TK_INTERLEAVE_FROM_LEAF;
+	if (is_switching_fibers(thread, sample->unwinder)) {
+		how = TK_INTERLEAVE_LEAF_ONLY;
 		merged->stop = TK_STOP_COMPLETE;
 		if (!tk_vec_push(&merged->frames, (struct tk_merged_frame){ &ruby->labels[FIBER_SWITCH] }))
 			return false;
 	}
-	if (thread->vm_mem_addr != ruby->catalogue.heap.resident.recipe.vm_mem_addr &&
-	    !sighting->snapshot->is_unreadable)
+	if (thread->vm_mem_addr != ruby->name_cache.heap.vm.recipe.vm_mem_addr &&
+	    !sample->snapshot->is_unreadable)
 		merged->stop = TK_STOP_NO_RECIPE;
-	if (ruby->catalogue.is_gone)
+	if (ruby->name_cache.is_gone)
 		merged->stop = TK_STOP_EXITED;
-	ruby->loom.state = thread->flags & TK_VM_WAITS_FOR_LOCK ? &ruby->labels[GVL]
-	                   : thread->flags & TK_VM_IN_GC        ? &ruby->labels[GC]
-	                                                        : NULL;
-	return tk_ruby_weave(&ruby->loom, sighting->unwinder, how, merged);
+	ruby->interleaver.state = thread->flags & TK_VM_WAITS_FOR_LOCK ? &ruby->labels[GVL]
+	                          : thread->flags & TK_VM_IN_GC        ? &ruby->labels[GC]
+	                                                               : NULL;
+	return tk_ruby_interleave(&ruby->interleaver, sample->unwinder, how, merged);
 }

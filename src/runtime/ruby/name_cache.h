@@ -10,7 +10,7 @@
 #include "runtime/ruby/code.h"
 
 /* Zeroed but for the heap, it is empty. */
-struct tk_ruby_catalogue {
+struct tk_ruby_name_cache {
 	struct tk_ruby_heap heap;
 	TK_VEC(struct tk_ruby_entry *) entries;
 	struct tk_map by_print;
@@ -23,16 +23,16 @@ struct tk_ruby_catalogue {
 	bool is_gone; /* the process could not be read for it */
 };
 
-void tk_ruby_catalogue_clear(struct tk_ruby_catalogue *catalogue);
+void tk_ruby_name_cache_clear(struct tk_ruby_name_cache *name_cache);
 
 /* Turns to the next sample. What was found for earlier ones can be freed. */
-void tk_ruby_catalogue_begin(struct tk_ruby_catalogue *catalogue, const struct tk_vm_thread *thread,
-                             uint64_t time_ns);
+void tk_ruby_name_cache_begin(struct tk_ruby_name_cache *name_cache,
+                              const struct tk_vm_thread *thread, uint64_t time_ns);
 
 /* NULL if there is no proof. A frame's pc is part of that, unless JIT code has not kept it. */
-struct tk_ruby_code *tk_ruby_catalogue_find(struct tk_ruby_catalogue *catalogue,
-                                            const struct tk_vm_frame *frame, bool has_pc);
+struct tk_ruby_code *tk_ruby_name_cache_find(struct tk_ruby_name_cache *name_cache,
+                                             const struct tk_vm_frame *frame, bool has_pc);
 
 /* "" if it has no name, and NULL if there is no proof. */
-const char *tk_ruby_catalogue_thread_name(struct tk_ruby_catalogue *catalogue,
-                                          const struct tk_vm_thread *thread);
+const char *tk_ruby_name_cache_thread_name(struct tk_ruby_name_cache *name_cache,
+                                           const struct tk_vm_thread *thread);

@@ -11,7 +11,7 @@
 #define MOST_SHIFT 64
 
 struct probe {
-	struct tk_resident *resident;
+	struct tk_vm *found_vm;
 	const struct tk_remote *remote;
 	const struct tk_ruby_layout *layout;
 	struct tk_recipe recipe;
@@ -19,21 +19,21 @@ struct probe {
 	uint64_t context_mem_addr;
 };
 
-uint64_t tk_ruby_find_variable(const struct tk_resident *resident, const struct tk_remote *remote,
-                               struct tk_map *lore, unsigned key,
+uint64_t tk_ruby_find_variable(const struct tk_vm *found_vm, const struct tk_remote *remote,
+                               struct tk_map *cache, unsigned key,
                                bool (*fits)(const void *context, uint64_t value),
                                const void *context)
 {
-	uint64_t elf_addr = tk_map_get(lore, tk_lore_key(resident->module, key))
-	                        ?: tk_find_variable(resident, remote, fits, context);
+	uint64_t elf_addr = tk_map_get(cache, tk_cache_key(found_vm->module, key))
+	                        ?: tk_find_variable(found_vm, remote, fits, context);
 
 	if (!elf_addr)
 		return 0;
-	tk_map_put(lore, tk_lore_key(resident->module, key), elf_addr);
-	return tk_remote_word(remote, resident->bias + elf_addr);
+	tk_map_put(cache, tk_cache_key(found_vm->module, key), elf_addr);
+	return tk_remote_word(remote, found_vm->bias + elf_addr);
 }
 
-static bool study_binary(const struct tk_module *module, struct tk_map *lore, struct tk_error *err)
+static bool study_binary(const struct tk_module *module, struct tk_map *cache, struct tk_error *err)
 {
 	tk_auto(tk_exports_clear) struct tk_exports exports = { module->elf };
 	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
@@ -46,28 +46,28 @@ static bool study_binary(const struct tk_module *module, struct tk_map *lore, st
 	if (!layout)
 		return tk_fail(err, 0, "takibi knows Ruby %s to %s, and this is %s",
 		               tk_ruby_oldest_version(), tk_ruby_newest_version(), version);
-	tk_map_put(lore, tk_lore_key(module, TK_LORE_GC_COUNT),
+	tk_map_put(cache, tk_cache_key(module, TK_CACHE_GC_COUNT),
 	           tk_exports_find(&exports, "rb_gc_count") ?: UINT64_MAX);
-	tk_map_put(lore, tk_lore_key(module, TK_LORE_DURING_GC),
+	tk_map_put(cache, tk_cache_key(module, TK_CACHE_DURING_GC),
 	           tk_exports_find(&exports, "rb_during_gc") ?: UINT64_MAX);
-	return tk_map_put(lore, tk_lore_key(module, TK_LORE_LAYOUT), (uintptr_t)layout) ||
+	return tk_map_put(cache, tk_cache_key(module, TK_CACHE_LAYOUT), (uintptr_t)layout) ||
 	       tk_fail_memory(err);
 }
 
 /* The collector's state lies deep in structs that change, so its getters are asked the way. */
-static enum tk_getter_result find_collector(struct probe *probe, const struct tk_map *lore)
+static enum tk_getter_result find_collector(struct probe *probe, const struct tk_map *cache)
 {
-	const struct tk_resident *resident = probe->resident;
-	uint64_t count_elf_addr = tk_map_get(lore, tk_lore_key(resident->module, TK_LORE_GC_COUNT));
-	uint64_t flag_elf_addr = tk_map_get(lore, tk_lore_key(resident->module, TK_LORE_DURING_GC));
+	const struct tk_vm *found_vm = probe->found_vm;
+	uint64_t count_elf_addr = tk_map_get(cache, tk_cache_key(found_vm->module, TK_CACHE_GC_COUNT));
+	uint64_t flag_elf_addr = tk_map_get(cache, tk_cache_key(found_vm->module, TK_CACHE_DURING_GC));
 	struct tk_getter count;
 	struct tk_getter flag;
 
 	if (count_elf_addr == UINT64_MAX || flag_elf_addr == UINT64_MAX)
 		return TK_GETTER_OBSCURE;
 	enum tk_getter_result result =
-		tk_ruby_read_getter(probe->remote, resident->bias + count_elf_addr, &count);
-	tk_ruby_read_getter(probe->remote, resident->bias + flag_elf_addr, &flag);
+		tk_ruby_read_getter(probe->remote, found_vm->bias + count_elf_addr, &count);
+	tk_ruby_read_getter(probe->remote, found_vm->bias + flag_elf_addr, &flag);
 	probe->recipe.gc_count_mem_addr = count.mem_addr;
 	probe->recipe.gc_flags_mem_addr = flag.mem_addr;
 	probe->recipe.during_gc_mask = UINT32_C(1) << flag.shift;
@@ -100,7 +100,7 @@ static bool check_frames(struct probe *probe)
 	uint64_t flags =
 		tk_remote_word(remote, tk_ruby_member(remote, end - frame_size, TK_RUBY_FRAME_EP));
 
-	probe->resident->had_run = used > frame_size;
+	probe->found_vm->had_run = used > frame_size;
 	return context[TK_RUBY_CONTEXT_THREAD] == probe->thread_mem_addr && used % frame_size == 0 &&
 	       (flags & TK_RUBY_MAGIC_MASK) == TK_RUBY_MAGIC_DUMMY;
 }
@@ -145,7 +145,7 @@ static bool find_context_slot(struct probe *probe)
 	                                             ? probe->thread_mem_addr + layout->thread_handle
 	                                             : native + layout->native_thread_handle);
 	uint64_t dtv = tk_ruby_dtv_of(remote, handle);
-	size_t count = tls_size(probe->resident->module->elf) / WORD;
+	size_t count = tls_size(probe->found_vm->module->elf) / WORD;
 	tk_auto_free uint64_t *block = malloc(count * WORD + 1);
 
 	for (size_t entry = 1; dtv && block && entry < MOST_DTV_WORDS; entry++) {
@@ -179,28 +179,28 @@ static const char *make_recipe(struct probe *probe)
 	return find_context_slot(probe) ? NULL : "its thread-local storage";
 }
 
-void tk_ruby_probe(struct tk_resident *resident, const struct tk_remote *remote,
-                   struct tk_map *lore, struct tk_error *err)
+void tk_ruby_probe(struct tk_vm *found_vm, const struct tk_remote *remote, struct tk_map *cache,
+                   struct tk_error *err)
 {
-	uint64_t layout_key = tk_lore_key(resident->module, TK_LORE_LAYOUT);
+	uint64_t layout_key = tk_cache_key(found_vm->module, TK_CACHE_LAYOUT);
 
-	if (!tk_map_get(lore, layout_key))
-		study_binary(resident->module, lore, err);
-	struct probe probe = { resident, remote, tk_map_get_pointer(lore, layout_key) };
+	if (!tk_map_get(cache, layout_key))
+		study_binary(found_vm->module, cache, err);
+	struct probe probe = { found_vm, remote, tk_map_get_pointer(cache, layout_key) };
 	if (!probe.layout) {
-		resident->presence = TK_RUNTIME_REFUSED;
+		found_vm->presence = TK_RUNTIME_REFUSED;
 		return;
 	}
-	enum tk_getter_result collector = find_collector(&probe, lore);
+	enum tk_getter_result collector = find_collector(&probe, cache);
 	if (collector == TK_GETTER_TOO_EARLY)
 		return;
 	probe.recipe.vm_mem_addr =
-		tk_ruby_find_variable(resident, remote, lore, TK_LORE_VM_SLOT, is_vm, remote);
+		tk_ruby_find_variable(found_vm, remote, cache, TK_CACHE_VM_SLOT, is_vm, remote);
 	const char *misfit = make_recipe(&probe);
 	if (!misfit) {
-		resident->presence = TK_RUNTIME_READY;
-		resident->layout = probe.layout;
-		resident->recipe = probe.recipe;
+		found_vm->presence = TK_RUNTIME_READY;
+		found_vm->layout = probe.layout;
+		found_vm->recipe = probe.recipe;
 	} else if (probe.recipe.vm_mem_addr || collector == TK_GETTER_FOUND) {
 		tk_error_set(err, 0, "%s did not fit the layout of Ruby %s", misfit, probe.layout->version);
 	}

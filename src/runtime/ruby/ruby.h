@@ -4,13 +4,13 @@
 #include "runtime/ruby/layout.h"
 #include "runtime/runtime.h"
 
-/* Keys of the lore that are no addresses. */
+/* Keys of the cache that are no addresses. */
 enum {
-	TK_LORE_VM_SLOT = 1,
-	TK_LORE_SYMBOLS_SLOT,
-	TK_LORE_LAYOUT,
-	TK_LORE_GC_COUNT,
-	TK_LORE_DURING_GC,
+	TK_CACHE_VM_SLOT = 1,
+	TK_CACHE_SYMBOLS_SLOT,
+	TK_CACHE_LAYOUT,
+	TK_CACHE_GC_COUNT,
+	TK_CACHE_DURING_GC,
 };
 
 static inline uint64_t tk_ruby_member(const struct tk_remote *remote, uint64_t mem_addr,
@@ -26,26 +26,25 @@ bool tk_ruby_is_plumbing(const char *function);
 enum tk_origin tk_ruby_place(const char *path, struct tk_buffer *package);
 
 /* probe.c */
-void tk_ruby_probe(struct tk_resident *resident, const struct tk_remote *remote,
-                   struct tk_map *lore, struct tk_error *err);
+void tk_ruby_probe(struct tk_vm *vm, const struct tk_remote *remote, struct tk_map *cache,
+                   struct tk_error *err);
 
 /* The value of the one variable of the interpreter's that `fits`, or 0. Its place is kept in the
- * lore. */
-uint64_t tk_ruby_find_variable(const struct tk_resident *resident, const struct tk_remote *remote,
-                               struct tk_map *lore, unsigned key,
+ * cache. */
+uint64_t tk_ruby_find_variable(const struct tk_vm *vm, const struct tk_remote *remote,
+                               struct tk_map *cache, unsigned key,
                                bool (*fits)(const void *context, uint64_t value),
                                const void *context);
 
 /* threads.c */
-void tk_ruby_list_threads(const struct tk_resident *resident, const struct tk_remote *remote,
+void tk_ruby_list_threads(const struct tk_vm *vm, const struct tk_remote *remote,
                           tk_mem_addrs *threads);
-bool tk_ruby_inspect_thread(const struct tk_resident *resident, const struct tk_remote *remote,
+bool tk_ruby_inspect_thread(const struct tk_vm *vm, const struct tk_remote *remote,
                             uint64_t thread_mem_addr, struct tk_vm_status *status);
-void tk_ruby_parked_regs(const struct tk_resident *resident, const struct tk_remote *remote,
+void tk_ruby_parked_regs(const struct tk_vm *vm, const struct tk_remote *remote,
                          const struct tk_vm_status *status, struct tk_regs *regs);
 
 /* merge.c */
-void *tk_ruby_open(const struct tk_resident *resident, const struct tk_remote *remote,
-                   struct tk_map *lore);
+void *tk_ruby_open(const struct tk_vm *vm, const struct tk_remote *remote, struct tk_map *cache);
 void tk_ruby_close(void *state);
-bool tk_ruby_unwind(void *state, const struct tk_sighting *sighting, struct tk_merged *merged);
+bool tk_ruby_unwind(void *state, const struct tk_vm_sample *sample, struct tk_merged *merged);

@@ -9,27 +9,27 @@
 #define THREAD_WORDS 40
 
 /* Adds the threads of a ring from this node on. Returns the node that is none: the list's head. */
-static uint64_t follow_ring(const struct tk_resident *resident, const struct tk_remote *remote,
+static uint64_t follow_ring(const struct tk_vm *found_vm, const struct tk_remote *remote,
                             uint64_t node, tk_mem_addrs *threads)
 {
 	uint64_t words[TK_RUBY_THREAD_VM + 1];
 
 	while (threads->len < MOST_THREADS && tk_remote_read(remote, node, words, sizeof(words)) &&
-	       words[TK_RUBY_THREAD_VM] == resident->recipe.vm_mem_addr && tk_vec_push(threads, node))
+	       words[TK_RUBY_THREAD_VM] == found_vm->recipe.vm_mem_addr && tk_vec_push(threads, node))
 		node = words[0];
 	return node;
 }
 
 /* Where a ractor keeps its lists changes with patch releases. The main ractor shows where: it is
  * the first in the VM's list, as the main thread is in its own. */
-void tk_ruby_list_threads(const struct tk_resident *resident, const struct tk_remote *remote,
+void tk_ruby_list_threads(const struct tk_vm *found_vm, const struct tk_remote *remote,
                           tk_mem_addrs *threads)
 {
-	uint64_t list_head = resident->recipe.vm_mem_addr + TK_RUBY_VM_RACTORS * WORD;
+	uint64_t list_head = found_vm->recipe.vm_mem_addr + TK_RUBY_VM_RACTORS * WORD;
 	uint64_t vm[TK_RUBY_VM_MAIN_THREAD + 1];
 
-	tk_remote_read(remote, resident->recipe.vm_mem_addr, vm, sizeof(vm));
-	uint64_t threads_offset = follow_ring(resident, remote, vm[TK_RUBY_VM_MAIN_THREAD], threads) -
+	tk_remote_read(remote, found_vm->recipe.vm_mem_addr, vm, sizeof(vm));
+	uint64_t threads_offset = follow_ring(found_vm, remote, vm[TK_RUBY_VM_MAIN_THREAD], threads) -
 	                          vm[TK_RUBY_VM_MAIN_RACTOR];
 	uint64_t node = vm[TK_RUBY_VM_RACTORS];
 	uint64_t node_offset = node - vm[TK_RUBY_VM_MAIN_RACTOR];
@@ -38,19 +38,19 @@ void tk_ruby_list_threads(const struct tk_resident *resident, const struct tk_re
 		return;
 	for (int i = 0; i < MOST_RACTORS && (node = tk_remote_word(remote, node)) && node != list_head;
 	     i++)
-		follow_ring(resident, remote, tk_remote_word(remote, node - node_offset + threads_offset),
+		follow_ring(found_vm, remote, tk_remote_word(remote, node - node_offset + threads_offset),
 		            threads);
 }
 
-bool tk_ruby_inspect_thread(const struct tk_resident *resident, const struct tk_remote *remote,
+bool tk_ruby_inspect_thread(const struct tk_vm *found_vm, const struct tk_remote *remote,
                             uint64_t thread_mem_addr, struct tk_vm_status *status)
 {
-	const struct tk_ruby_layout *layout = resident->layout;
+	const struct tk_ruby_layout *layout = found_vm->layout;
 	uint64_t thread[THREAD_WORDS];
 	uint64_t machine[3];
 
 	if (!tk_remote_read(remote, thread_mem_addr, thread, sizeof(thread)) ||
-	    thread[TK_RUBY_THREAD_VM] != resident->recipe.vm_mem_addr)
+	    thread[TK_RUBY_THREAD_VM] != found_vm->recipe.vm_mem_addr)
 		return false;
 	uint64_t context = thread[layout->thread_context / WORD];
 	uint64_t next_in_queue = thread[layout->thread_ready_node / WORD];
@@ -69,11 +69,11 @@ bool tk_ruby_inspect_thread(const struct tk_resident *resident, const struct tk_
 	return true;
 }
 
-void tk_ruby_parked_regs(const struct tk_resident *resident, const struct tk_remote *remote,
+void tk_ruby_parked_regs(const struct tk_vm *found_vm, const struct tk_remote *remote,
                          const struct tk_vm_status *status, struct tk_regs *regs)
 {
-	const struct tk_ruby_layout *layout = resident->layout;
-	uint64_t shift = (uint64_t)resident->recipe.thread_status - layout->thread_status;
+	const struct tk_ruby_layout *layout = found_vm->layout;
+	uint64_t shift = (uint64_t)found_vm->recipe.thread_status - layout->thread_status;
 
 	tk_ruby_coroutine_regs(
 		remote, tk_remote_word(remote, status->thread_mem_addr + layout->thread_coroutine + shift),

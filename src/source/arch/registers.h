@@ -21,7 +21,7 @@ bool tk_signal_may_follow_kernel(const void *context);
 
 /* What a sleeper shows of its registers. The arguments matter where a return address waits in one,
  * as it does in vfork. */
-void tk_read_bed_regs(const struct tk_bed *bed, struct tk_regs *regs);
+void tk_read_sleep_point_regs(const struct tk_sleep_point *sleep_point, struct tk_regs *regs);
 
 /* Where Go keeps the running goroutine, or 0 without a thread pointer. */
 uint64_t tk_goroutine_slot(uint64_t thread_pointer);

@@ -86,15 +86,15 @@ bool tk_signal_may_follow_kernel(const void *context)
 	return saved[RCX] == saved[RIP] || saved[FLAGS] & RESUME_FLAG;
 }
 
-void tk_read_bed_regs(const struct tk_bed *bed, struct tk_regs *regs)
+void tk_read_sleep_point_regs(const struct tk_sleep_point *sleep_point, struct tk_regs *regs)
 {
 	static const uint8_t order[] = { TK_X86_RDI, TK_X86_RSI, TK_X86_RDX,
 		                             TK_X86_R10, TK_X86_R8,  TK_X86_R9 };
 
-	regs->pc = bed->pc;
-	tk_regs_set(regs, TK_X86_RSP, bed->sp);
-	for (size_t i = 0; bed->is_in_call && i < TK_COUNT(order); i++)
-		tk_regs_set(regs, order[i], bed->arguments[i]);
+	regs->pc = sleep_point->pc;
+	tk_regs_set(regs, TK_X86_RSP, sleep_point->sp);
+	for (size_t i = 0; sleep_point->is_in_call && i < TK_COUNT(order); i++)
+		tk_regs_set(regs, order[i], sleep_point->arguments[i]);
 }
 
 uint64_t tk_goroutine_slot(uint64_t thread_pointer)

@@ -263,7 +263,7 @@ static void set_recipe(struct tk_sampler *sampler, pid_t pid, const struct tk_re
 	} else if (bpf_map_update_elem(fd, &pid, recipe, BPF_ANY) != 0 &&
 	           (!make_room_for_recipes(bpf) ||
 	            bpf_map_update_elem(bpf->more_recipes_fd, &pid, recipe, BPF_ANY) != 0)) {
-		tk_events_add(&sampler->residents->warnings,
+		tk_events_add(&sampler->vms->warnings,
 		              tk_event_new_warning("no Ruby frames for some processes: the kernel had no "
 		                                   "memory left for following them"));
 	}

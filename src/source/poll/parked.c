@@ -14,7 +14,7 @@ struct stay {
 	uint64_t since_ns;
 	uint64_t since_tick;
 	uint64_t seen_tick;
-	struct tk_doubt doubt;
+	struct tk_recopy recopy;
 };
 
 /* The parked threads of one process. */
@@ -79,11 +79,11 @@ static void close_lots(struct tk_parking *parking, bool all, uint64_t tick,
 {
 	for (size_t i = 0; i < parking->lots.cap;) {
 		struct lot *lot = tk_map_pointer(parking->lots.slots[i].value);
-		const struct tk_host *host =
-			lot && !all ? tk_residents_find(parking->residents, lot->pid) : NULL;
+		const struct tk_process_vm *process_vm =
+			lot && !all ? tk_vms_find(parking->vms, lot->pid) : NULL;
 
 		/* A removal can move another into the same slot. */
-		if (lot && !(host && host->resident.recipe.vm_mem_addr == lot->vm_mem_addr))
+		if (lot && !(process_vm && process_vm->vm.recipe.vm_mem_addr == lot->vm_mem_addr))
 			close_lot(parking, lot, tick, events);
 		else
 			i++;
@@ -138,23 +138,24 @@ static uint64_t print_of(struct tk_span copy)
 }
 
 /* False if it was taken up again meanwhile. */
-static bool take_stack(struct tk_parking *parking, const struct tk_host *host,
+static bool take_stack(struct tk_parking *parking, const struct tk_process_vm *process_vm,
                        const struct tk_vm_status *status, pid_t tid, struct tk_span copy,
                        struct tk_events *events)
 {
-	const struct tk_runtime *runtime = host->resident.runtime;
+	const struct tk_runtime *runtime = process_vm->vm.runtime;
 	struct tk_stack_hints hints = { .managed = copy };
 	struct tk_regs regs = { 0 };
 	struct tk_regs after = { 0 };
 	struct tk_vm_status now;
 
-	runtime->parked_regs(&host->resident, &host->remote, status, &regs);
+	runtime->parked_regs(&process_vm->vm, &process_vm->remote, status, &regs);
 	struct tk_event *event =
-		tk_copy_stack(&parking->scratch, host->remote.pid,
-	                  host->remote.other_tid ?: host->remote.pid, &regs, &hints, NULL);
-	runtime->parked_regs(&host->resident, &host->remote, status, &after);
+		tk_copy_stack(&parking->scratch, process_vm->remote.pid,
+	                  process_vm->remote.other_tid ?: process_vm->remote.pid, &regs, &hints, NULL);
+	runtime->parked_regs(&process_vm->vm, &process_vm->remote, status, &after);
 	if (!event || !regs.known || memcmp(&regs, &after, sizeof(regs)) != 0 ||
-	    !runtime->inspect_thread(&host->resident, &host->remote, status->thread_mem_addr, &now) ||
+	    !runtime->inspect_thread(&process_vm->vm, &process_vm->remote, status->thread_mem_addr,
+	                             &now) ||
 	    !now.is_parked) {
 		free(event);
 		return false;
@@ -165,13 +166,13 @@ static bool take_stack(struct tk_parking *parking, const struct tk_host *host,
 	return true;
 }
 
-static void look_at(struct tk_parking *parking, struct lot *lot, const struct tk_host *host,
-                    const struct tk_vm_status *status, uint64_t tick, struct tk_events *events)
+static void look_at(struct tk_parking *parking, struct lot *lot,
+                    const struct tk_process_vm *process_vm, const struct tk_vm_status *status,
+                    uint64_t tick, struct tk_events *events)
 {
 	struct stay *stay = tk_map_get_pointer(&lot->stays, status->thread_mem_addr);
-	struct tk_span copy = status->is_parked
-	                          ? tk_residents_copy_waiting(parking->residents, host, status)
-	                          : (struct tk_span){ 0 };
+	struct tk_span copy = status->is_parked ? tk_vms_copy_waiting(parking->vms, process_vm, status)
+	                                        : (struct tk_span){ 0 };
 	uint64_t print = copy.len > sizeof(struct tk_vm_thread) ? print_of(copy) : 0;
 
 	if (!stay && print && (stay = calloc(1, sizeof(*stay)))) {
@@ -183,23 +184,23 @@ static void look_at(struct tk_parking *parking, struct lot *lot, const struct tk
 		return;
 	stay->seen_tick = tick;
 	bool is_still = print == stay->print;
-	if (is_still && !(print && tk_host_settle_doubt(host, &stay->doubt)))
+	if (is_still && !(print && tk_recopy_is_due(process_vm, &stay->recopy)))
 		return;
 	end_wait(parking, lot, stay, tick, events);
-	if (print && take_stack(parking, host, status, stay->tid, copy, events))
-		*stay =
-			(struct stay){ stay->tid,   print,
-			               tk_now_ns(), tick,
-			               tick,        is_still ? (struct tk_doubt){ 0 } : tk_doubt_about(copy) };
+	if (print && take_stack(parking, process_vm, status, stay->tid, copy, events))
+		*stay = (struct stay){
+			stay->tid, print, tk_now_ns(),
+			tick,      tick,  is_still ? (struct tk_recopy){ 0 } : tk_recopy_after(copy)
+		};
 }
 
-static struct lot *lot_of(struct tk_parking *parking, const struct tk_host *host)
+static struct lot *lot_of(struct tk_parking *parking, const struct tk_process_vm *process_vm)
 {
-	struct lot *lot = tk_map_get_pointer(&parking->lots, (uint64_t)host->remote.pid);
+	struct lot *lot = tk_map_get_pointer(&parking->lots, (uint64_t)process_vm->remote.pid);
 
 	if (lot || !(lot = calloc(1, sizeof(*lot))))
 		return lot;
-	*lot = (struct lot){ host->remote.pid, host->resident.recipe.vm_mem_addr };
+	*lot = (struct lot){ process_vm->remote.pid, process_vm->vm.recipe.vm_mem_addr };
 	if (!tk_map_put_pointer(&parking->lots, (uint64_t)lot->pid, lot))
 		free(tk_move(lot));
 	return lot;
@@ -207,22 +208,21 @@ static struct lot *lot_of(struct tk_parking *parking, const struct tk_host *host
 
 void tk_parking_tick(struct tk_parking *parking, uint64_t tick, struct tk_events *events)
 {
-	const struct tk_map *hosts = &parking->residents->hosts;
+	const struct tk_map *by_pid = &parking->vms->by_pid;
 
 	close_lots(parking, false, tick, events);
-	for (size_t i = 0; i < hosts->cap; i++) {
-		struct tk_host *host = hosts->slots[i].value ? tk_residents_find(parking->residents,
-		                                                                 (pid_t)hosts->slots[i].key)
-		                                             : NULL;
-		struct lot *lot = host ? lot_of(parking, host) : NULL;
+	for (size_t i = 0; i < by_pid->cap; i++) {
+		struct tk_process_vm *process_vm =
+			by_pid->slots[i].value ? tk_vms_find(parking->vms, (pid_t)by_pid->slots[i].key) : NULL;
+		struct lot *lot = process_vm ? lot_of(parking, process_vm) : NULL;
 
 		if (!lot || tick < lot->next_tick)
 			continue;
-		tk_host_list_threads(host);
-		for (size_t n = 0; n < host->threads.len; n++)
-			look_at(parking, lot, host, &host->threads.at[n], tick, events);
+		tk_process_vm_list_threads(process_vm);
+		for (size_t n = 0; n < process_vm->threads.len; n++)
+			look_at(parking, lot, process_vm, &process_vm->threads.at[n], tick, events);
 		end_stays(parking, lot, tick, events);
-		uint64_t pause_ns = host->threads.len * TK_SECOND / LOOKS_A_SECOND;
+		uint64_t pause_ns = process_vm->threads.len * TK_SECOND / LOOKS_A_SECOND;
 		if (!lot->stays.len)
 			pause_ns = TK_MAX(4 * pause_ns, SEARCH_INTERVAL_NS);
 		lot->next_tick = tick + 1 + pause_ns / parking->period_ns;

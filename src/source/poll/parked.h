@@ -6,7 +6,7 @@
 
 /* Zeroed but for the first members, it is ready. */
 struct tk_parking {
-	struct tk_residents *residents;
+	struct tk_vms *vms;
 	uint64_t period_ns;
 
 	struct tk_map lots; /* by pid */

@@ -14,7 +14,7 @@
 
 /* Zeroed but for the first two members, it is ready. */
 struct tk_waits {
-	struct tk_roster *roster;
+	struct tk_thread_poll *polling;
 	struct tk_sampler *sampler;
 	struct tk_buffer scratch;
 	bool kernel_stacks_are_hidden;
@@ -24,7 +24,7 @@ struct tk_waits {
 
 void tk_waits_clear(struct tk_waits *waits);
 
-/* Accounts for the threads that the roster has just checked. */
+/* Accounts for the threads that the poll has just checked. */
 void tk_waits_tick(struct tk_waits *waits, struct tk_events *events);
 
 /* Sets the ticks and the weight of a sample on the CPU. */

@@ -51,11 +51,11 @@ uint64_t tk_waking_end(const struct tk_waking *waking)
 	return switch_ns ? switch_ns - (own_delay_ns(waking) - waking->delay_ns) : 0;
 }
 
-uint64_t tk_switched_out_ns(struct tk_roster *roster, struct tk_watched *thread)
+uint64_t tk_switched_out_ns(struct tk_thread_poll *polling, struct tk_followed *thread)
 {
-	uint64_t time_ns = read_switch_ns(tk_roster_open(thread, &thread->switch_fd, "sched"));
+	uint64_t time_ns = read_switch_ns(tk_thread_poll_open(thread, &thread->switch_fd, "sched"));
 
-	tk_roster_close_if_high(roster, &thread->switch_fd);
+	tk_thread_poll_close_if_high(polling, &thread->switch_fd);
 	return time_ns;
 }
 
@@ -65,7 +65,7 @@ bool tk_is_preemption(uint64_t switched_out_ns, uint64_t woken_ns)
 }
 
 /* A thread on a CPU has been switched in once more than it has been switched out. */
-bool tk_is_on_cpu(struct tk_watched *thread, struct tk_buffer *text)
+bool tk_is_on_cpu(struct tk_followed *thread, struct tk_buffer *text)
 {
 	tk_auto_close int fd = tk_thread_open(thread->pid, thread->tid, "schedstat");
 	int64_t *miscount = &thread->tracing.miscounted_switches;

@@ -24,9 +24,9 @@ void tk_waking_begin(struct tk_waking *waking);
 uint64_t tk_waking_end(const struct tk_waking *waking);
 
 /* When the thread last lost a CPU, on the scheduler's clock for that CPU. */
-uint64_t tk_switched_out_ns(struct tk_roster *roster, struct tk_watched *thread);
+uint64_t tk_switched_out_ns(struct tk_thread_poll *polling, struct tk_followed *thread);
 /* Whether it lost the CPU to that waking. */
 bool tk_is_preemption(uint64_t switched_out_ns, uint64_t woken_ns);
 
 /* Whether it is on some other CPU right now. `text` is kept between calls. */
-bool tk_is_on_cpu(struct tk_watched *thread, struct tk_buffer *text);
+bool tk_is_on_cpu(struct tk_followed *thread, struct tk_buffer *text);

@@ -134,18 +134,18 @@ static void unpin(struct tk_preemptors *preemptors)
 }
 
 /* Unless it is pinned, the tracer wakes on another CPU whenever its own is in use. */
-void tk_preemptors_before_sleep(struct tk_preemptors *preemptors, const struct tk_roster *roster,
-                                const cpu_set_t *cpus)
+void tk_preemptors_before_sleep(struct tk_preemptors *preemptors,
+                                const struct tk_thread_poll *polling, const cpu_set_t *cpus)
 {
 	if (!preemptors->by_cpu.len)
-		preemptors->schedule = roster->schedule;
+		preemptors->schedule = polling->schedule;
 	preemptors->cpu = sched_getcpu();
 	for (int cpu = 0, left = CPU_COUNT(cpus); left; left -= !!CPU_ISSET(cpu, cpus), cpu++) {
 		struct tk_preemptor *preemptor =
 			CPU_ISSET(cpu, cpus) && cpu != preemptors->cpu ? get(preemptors, cpu) : NULL;
 
 		if (preemptor)
-			ask(preemptor, roster->next_tick_ns);
+			ask(preemptor, polling->next_tick_ns);
 	}
 	tk_preemptors_release(preemptors, preemptors->cpu);
 	if (CPU_COUNT(cpus) && !preemptors->is_pinned)

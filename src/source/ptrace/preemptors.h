@@ -29,9 +29,9 @@ void tk_preemptors_init(struct tk_preemptors *preemptors);
 void tk_preemptors_clear(struct tk_preemptors *preemptors);
 
 /* These go on either side of each sleep of the tracer. The first asks the preemptors of `cpus` to
- * keep their CPUs at the roster's next tick. */
-void tk_preemptors_before_sleep(struct tk_preemptors *preemptors, const struct tk_roster *roster,
-                                const cpu_set_t *cpus);
+ * keep their CPUs at the poll's next tick. */
+void tk_preemptors_before_sleep(struct tk_preemptors *preemptors,
+                                const struct tk_thread_poll *polling, const cpu_set_t *cpus);
 void tk_preemptors_after_sleep(struct tk_preemptors *preemptors, bool has_timed_out);
 
 /* At the tick: returns what tk_waking_end() gave that CPU's preemptor, or 0. */

@@ -19,17 +19,17 @@
 
 struct ptrace_sampler {
 	struct tk_sampler base;
-	struct tk_roster *roster;
-	struct tk_tracker tracker;
+	struct tk_thread_poll *polling;
+	struct tk_proc_events proc_events;
 	struct tk_stops stops;
 	struct tk_preemptors preemptors;
 	/* As of the last tick: the threads that the next may find running, and their CPUs. */
-	TK_VEC(struct tk_watched *) candidates;
+	TK_VEC(struct tk_followed *) candidates;
 	cpu_set_t cpus;
 	struct tk_events early; /* from before this tick's look at the mappings */
 	struct tk_buffer text;
 	struct tk_buffer scratch;
-	uint64_t run_ns;    /* all that the roster saw threads gain */
+	uint64_t run_ns;    /* all that the poll saw threads gain */
 	uint64_t unfair_ns; /* of that, what was sampled in threads that cannot be preempted */
 	pid_t first_pid;
 	uint64_t first_tree_ns; /* its CPU time and that of the children it has waited for */
@@ -47,7 +47,7 @@ static bool follow(struct tk_sampler *sampler, pid_t pid, pid_t tid, struct tk_e
 	if (!tk_may_trace(tid, true, err))
 		return false;
 	tracer->first_pid = tracer->first_pid ?: pid;
-	return tk_tracker_get(&tracer->tracker, pid) || tk_fail_memory(err);
+	return tk_proc_events_get(&tracer->proc_events, pid) || tk_fail_memory(err);
 }
 
 static void set_running(struct tk_sampler *sampler, bool running)
@@ -56,7 +56,7 @@ static void set_running(struct tk_sampler *sampler, bool running)
 	(void)running;
 }
 
-static void warn_once(struct tk_tracked *process, const struct tk_watched *thread,
+static void warn_once(struct tk_proc_process *process, const struct tk_followed *thread,
                       struct tk_error *why, struct tk_events *events)
 {
 	if (process->has_warned)
@@ -71,25 +71,25 @@ static void take_sample(void *context, const struct tk_stop_request *request,
                         const struct tk_tracee *tracee, struct tk_events *events)
 {
 	struct ptrace_sampler *tracer = context;
-	const struct tk_roster *roster = tracer->roster;
+	const struct tk_thread_poll *polling = tracer->polling;
 	struct tk_stack_hints hints = { request->first_stack_top_mem_addr, tracee->thread_pointer };
-	struct tk_watched *thread = tk_roster_find(roster, request->tid);
+	struct tk_followed *thread = tk_thread_poll_find(polling, request->tid);
 	uint32_t ticks =
-		thread ? tk_roster_weigh(roster, &thread->tracing.running, roster->usual_step_ns) : 0;
+		thread ? tk_thread_poll_weigh(polling, &thread->tracing.running, polling->usual_step_ns)
+			   : 0;
 
 	if (!ticks)
 		return;
-	tk_tracker_confirm(&tracer->tracker, request->pid, request->tid, events);
-	const struct tk_host *host = tk_residents_find(tracer->base.residents, request->pid);
-	if (host)
-		hints.managed =
-			tk_residents_copy_stopped(tracer->base.residents, host, tracee->thread_pointer);
+	tk_proc_events_confirm(&tracer->proc_events, request->pid, request->tid, events);
+	const struct tk_process_vm *process_vm = tk_vms_find(tracer->base.vms, request->pid);
+	if (process_vm)
+		hints.managed = tk_vms_copy_stopped(tracer->base.vms, process_vm, tracee->thread_pointer);
 	struct tk_event *event =
 		tk_copy_stack(&tracer->scratch, request->pid, request->tid, &tracee->regs, &hints, NULL);
 	if (event) {
 		event->sample.snapshot.is_32_bit = tracee->is_32_bit;
 		event->sample.ticks = ticks;
-		event->sample.weight = ticks * roster->period_ns;
+		event->sample.weight = ticks * polling->period_ns;
 	}
 	tk_events_add(events, event);
 }
@@ -112,7 +112,7 @@ static void collect(struct tk_sampler *sampler, struct tk_events *events)
  * another thread, whose epoll_wait then fails with EINTR. The one such signal that can be seen
  * coming is SIGCHLD, from a child of this thread that is awake and so might exit. One whose
  * children have just changed may be forking the next as we attach. */
-static bool might_get_ignored_signal(struct tk_watched *thread)
+static bool might_get_ignored_signal(struct tk_followed *thread)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer children = { 0 };
 	tk_auto_close int fd =
@@ -137,7 +137,7 @@ static bool might_get_ignored_signal(struct tk_watched *thread)
 	return tk_now_ns() - thread->tracing.forking_ns < FORKING_NS;
 }
 
-static bool may_stop(struct tk_tracked *process, struct tk_watched *thread,
+static bool may_stop(struct tk_proc_process *process, struct tk_followed *thread,
                      struct tk_events *events)
 {
 	struct tk_error why;
@@ -158,10 +158,10 @@ static bool may_stop(struct tk_tracked *process, struct tk_watched *thread,
 	return true;
 }
 
-static bool request_stop(struct ptrace_sampler *tracer, struct tk_watched *thread,
+static bool request_stop(struct ptrace_sampler *tracer, struct tk_followed *thread,
                          struct tk_events *events)
 {
-	struct tk_tracked *process = tk_tracker_get(&tracer->tracker, thread->pid);
+	struct tk_proc_process *process = tk_proc_events_get(&tracer->proc_events, thread->pid);
 	struct tk_stop_request request = { thread->pid, thread->tid, thread->stat.stack_top_mem_addr };
 	struct tk_error why;
 
@@ -176,40 +176,40 @@ static bool request_stop(struct ptrace_sampler *tracer, struct tk_watched *threa
 }
 
 /* Time that was not watched, or that samples are too far behind with, is not made up for. */
-static void count_run_time(struct ptrace_sampler *tracer, struct tk_watched *thread)
+static void count_run_time(struct ptrace_sampler *tracer, struct tk_followed *thread)
 {
-	const struct tk_roster *roster = tracer->roster;
+	const struct tk_thread_poll *polling = tracer->polling;
 	struct tk_balance *balance = &thread->tracing.running;
 
 	tracer->run_ns += thread->gained.run_ns;
-	if (roster->is_after_gap)
-		tracer->base.lost_samples += thread->gained.run_ns / roster->period_ns;
+	if (polling->is_after_gap)
+		tracer->base.lost_samples += thread->gained.run_ns / polling->period_ns;
 	else
 		balance->ns += (int64_t)thread->gained.run_ns;
-	tk_roster_take_excess(roster, balance, TK_MOST_HORIZONS_BEHIND * roster->horizon_ns);
-	thread->tracing.unpreempted_ns += TK_MIN(thread->gained.run_ns, roster->horizon_ns);
+	tk_thread_poll_take_excess(polling, balance, TK_MOST_HORIZONS_BEHIND * polling->horizon_ns);
+	thread->tracing.unpreempted_ns += TK_MIN(thread->gained.run_ns, polling->horizon_ns);
 }
 
 /* One of a higher priority cannot. That shows when we have long failed, and is tested now and then.
  */
-static bool can_be_preempted(const struct ptrace_sampler *tracer, const struct tk_watched *thread)
+static bool can_be_preempted(const struct ptrace_sampler *tracer, const struct tk_followed *thread)
 {
-	const struct tk_roster *roster = tracer->roster;
+	const struct tk_thread_poll *polling = tracer->polling;
 
 	return CPU_ISSET(thread->stat.cpu, &tracer->preemptors.allowed) &&
-	       (thread->tracing.unpreempted_ns < MOST_FAILED_HORIZONS * roster->horizon_ns ||
-	        tk_random_from(roster->tick) % TICKS_A_RETRY == 0);
+	       (thread->tracing.unpreempted_ns < MOST_FAILED_HORIZONS * polling->horizon_ns ||
+	        tk_random_from(polling->tick) % TICKS_A_RETRY == 0);
 }
 
 /* Returns whether it asked a thread to stop that will do so only once we sleep. */
-static bool stop_if_preempted(struct ptrace_sampler *tracer, struct tk_watched *thread)
+static bool stop_if_preempted(struct ptrace_sampler *tracer, struct tk_followed *thread)
 {
 	struct tk_preemptors *preemptors = &tracer->preemptors;
-	uint64_t switched_out_ns = tk_switched_out_ns(tracer->roster, thread);
+	uint64_t switched_out_ns = tk_switched_out_ns(tracer->polling, thread);
 	struct tk_stat now;
-	bool is_alive = tk_read_stat(tk_roster_open(thread, &thread->stat_fd, "stat"), &now);
+	bool is_alive = tk_read_stat(tk_thread_poll_open(thread, &thread->stat_fd, "stat"), &now);
 
-	tk_roster_close_if_high(tracer->roster, &thread->stat_fd);
+	tk_thread_poll_close_if_high(tracer->polling, &thread->stat_fd);
 	if (!is_alive || now.state != 'R' || now.program != thread->stat.program ||
 	    !tk_is_preemption(switched_out_ns, tk_preemptors_woken_ns(preemptors, now.cpu)))
 		return false;
@@ -230,10 +230,10 @@ static void begin_tick(struct tk_sampler *sampler)
 
 	for (int is_elsewhere = 0; is_elsewhere < 2; is_elsewhere++) {
 		for (size_t i = 0; i < tracer->candidates.len; i++) {
-			struct tk_watched *thread = tracer->candidates.at[i];
+			struct tk_followed *thread = tracer->candidates.at[i];
 
 			if ((thread->stat.cpu != tracer->preemptors.cpu) == is_elsewhere &&
-			    tk_roster_has_run(thread))
+			    tk_thread_poll_has_run(thread))
 				slow_stops += stop_if_preempted(tracer, thread);
 		}
 	}
@@ -247,8 +247,8 @@ static void pass_on_early_events(struct ptrace_sampler *tracer, struct tk_events
 {
 	for (size_t i = 0; i < tracer->early.list.len; i++) {
 		struct tk_event *event = tracer->early.list.at[i].event;
-		const struct tk_tracked *process =
-			tk_map_get_pointer(&tracer->tracker.processes, (uint64_t)event->pid);
+		const struct tk_proc_process *process =
+			tk_map_get_pointer(&tracer->proc_events.processes, (uint64_t)event->pid);
 
 		if (event->type == TK_EVENT_SAMPLE && process && process->changed_ns > event->time_ns)
 			free(event);
@@ -259,7 +259,7 @@ static void pass_on_early_events(struct ptrace_sampler *tracer, struct tk_events
 }
 
 /* For a thread that no preemptor was waiting for. */
-static void stop_if_running(struct ptrace_sampler *tracer, struct tk_watched *thread,
+static void stop_if_running(struct ptrace_sampler *tracer, struct tk_followed *thread,
                             bool is_unfair, struct tk_events *events)
 {
 	const struct tk_preemptors *preemptors = &tracer->preemptors;
@@ -267,17 +267,17 @@ static void stop_if_running(struct ptrace_sampler *tracer, struct tk_watched *th
 	bool is_here = thread->stat.cpu == sched_getcpu();
 	bool is_running = !is_here    ? tk_is_on_cpu(thread, &tracer->text)
 	                  : is_unfair ? thread->gained.run_ns
-	                              : tk_is_preemption(tk_switched_out_ns(tracer->roster, thread),
+	                              : tk_is_preemption(tk_switched_out_ns(tracer->polling, thread),
 	                                                 preemptors->woken_ns);
 
 	if (!is_running || !request_stop(tracer, thread, events))
 		return;
-	tracer->unfair_ns += is_unfair ? tracer->roster->usual_step_ns : 0;
+	tracer->unfair_ns += is_unfair ? tracer->polling->usual_step_ns : 0;
 	tk_stops_serve_at_once(&tracer->stops, slow_stops + is_here, events);
 }
 
 /* For one that has run lately. */
-static void prepare_for_next_tick(struct ptrace_sampler *tracer, struct tk_watched *thread,
+static void prepare_for_next_tick(struct ptrace_sampler *tracer, struct tk_followed *thread,
                                   struct tk_events *events)
 {
 	bool is_runnable = thread->stat.state == 'R';
@@ -288,48 +288,50 @@ static void prepare_for_next_tick(struct ptrace_sampler *tracer, struct tk_watch
 	if (thread->tracing.is_candidate)
 		CPU_SET(thread->stat.cpu, &tracer->cpus);
 	if (is_runnable || thread->gained.slices || !was_candidate)
-		tk_tracker_refresh(&tracer->tracker, thread, events);
+		tk_proc_events_refresh(&tracer->proc_events, thread, events);
 	if (is_runnable && !was_candidate)
 		stop_if_running(tracer, thread, !can_preempt, events);
 }
 
-static void tick(struct tk_sampler *sampler, struct tk_roster *roster, struct tk_events *events)
+static void tick(struct tk_sampler *sampler, struct tk_thread_poll *polling,
+                 struct tk_events *events)
 {
 	struct ptrace_sampler *tracer = from_base(sampler);
 
-	tracer->roster = roster;
+	tracer->polling = polling;
 	tracer->candidates.len = 0;
 	CPU_ZERO(&tracer->cpus);
-	for (size_t i = 0; i < roster->checked.len; i++) {
-		struct tk_watched *thread = roster->checked.at[i];
+	for (size_t i = 0; i < polling->checked.len; i++) {
+		struct tk_followed *thread = polling->checked.at[i];
 
 		count_run_time(tracer, thread);
 		thread->is_being_stopped =
 			thread->is_being_stopped && tk_stops_has(&tracer->stops, thread->tid);
-		if (thread->is_gone && !tk_roster_find(roster, thread->pid))
-			tk_tracker_forget(&tracer->tracker, thread->pid);
-		if (!thread->is_gone && !tk_roster_is_dormant(roster, thread))
+		if (thread->is_gone && !tk_thread_poll_find(polling, thread->pid))
+			tk_proc_events_forget(&tracer->proc_events, thread->pid);
+		if (!thread->is_gone && !tk_thread_poll_is_dormant(polling, thread))
 			prepare_for_next_tick(tracer, thread, events);
 		else
 			thread->tracing.is_candidate = false;
 	}
 	pass_on_early_events(tracer, events);
-	sampler->is_unsteady = tracer->unfair_ns > tracer->run_ns / 4 + roster->horizon_ns;
+	sampler->is_unsteady = tracer->unfair_ns > tracer->run_ns / 4 + polling->horizon_ns;
 }
 
-static void refresh(struct tk_sampler *sampler, struct tk_watched *thread, struct tk_events *events)
+static void refresh(struct tk_sampler *sampler, struct tk_followed *thread,
+                    struct tk_events *events)
 {
-	tk_tracker_refresh(&from_base(sampler)->tracker, thread, events);
+	tk_proc_events_refresh(&from_base(sampler)->proc_events, thread, events);
 }
 
 static void wait_for_stops(struct tk_sampler *sampler, int wake_fd, uint64_t timeout_ns)
 {
 	struct ptrace_sampler *tracer = from_base(sampler);
 
-	if (tracer->roster)
-		tk_preemptors_before_sleep(&tracer->preemptors, tracer->roster, &tracer->cpus);
+	if (tracer->polling)
+		tk_preemptors_before_sleep(&tracer->preemptors, tracer->polling, &tracer->cpus);
 	bool has_timed_out = tk_stops_sleep(&tracer->stops, wake_fd, timeout_ns) && timeout_ns;
-	if (tracer->roster)
+	if (tracer->polling)
 		tk_preemptors_after_sleep(&tracer->preemptors, has_timed_out);
 }
 
@@ -343,7 +345,7 @@ static uint64_t cpu_time_ns(struct tk_sampler *sampler)
 		return tracer->run_ns;
 	uint64_t tree_ns =
 		stat.user_ns + stat.system_ns + stat.children_user_ns + stat.children_system_ns;
-	if (!tracer->roster)
+	if (!tracer->polling)
 		tracer->first_tree_ns = tree_ns;
 	return TK_MAX(tracer->run_ns, tree_ns - tracer->first_tree_ns);
 }
@@ -356,7 +358,7 @@ static void close_ptrace(struct tk_sampler *sampler)
 	tk_preemptors_clear(&tracer->preemptors);
 	tk_events_clear(&tracer->early);
 	tk_buffer_clear(&tracer->text);
-	tk_tracker_clear(&tracer->tracker);
+	tk_proc_events_clear(&tracer->proc_events);
 	tk_vec_clear(&tracer->candidates);
 	tk_buffer_clear(&tracer->scratch);
 	free(tracer);
@@ -383,7 +385,7 @@ static struct tk_sampler *open_ptrace(const struct tk_sampling *sampling, struct
 		return NULL;
 	}
 	tracer->base.ops = &tk_sampler_ptrace;
-	tracer->tracker.modules = sampling->modules;
+	tracer->proc_events.modules = sampling->modules;
 	tracer->stops = (struct tk_stops){ take_sample, tracer };
 	tk_preemptors_init(&tracer->preemptors);
 	if (tk_stops_open(&tracer->stops, err))

@@ -19,10 +19,10 @@ struct self_sampler {
 	struct tk_sampler base;
 	pid_t pid;
 	struct tk_slots slots;
-	struct tk_tracker tracker;
-	struct tk_roster *roster;
-	struct tk_watched process; /* stands in for threads that the roster has not seen */
-	struct tk_map own_cpu_ns;  /* of the recorder's threads as last read, by tid */
+	struct tk_proc_events proc_events;
+	struct tk_thread_poll *polling;
+	struct tk_followed process; /* stands in for threads that the poll has not seen */
+	struct tk_map own_cpu_ns;   /* of the recorder's threads as last read, by tid */
 	bool has_warned;
 
 	/* The program's threads use these too, with the lock. */
@@ -43,7 +43,7 @@ static struct self_sampler *from_base(struct tk_sampler *sampler)
 	return (struct self_sampler *)sampler;
 }
 
-/* A thread that the roster never saw must still be said to have ended. */
+/* A thread that the poll never saw must still be said to have ended. */
 static void remove_thread(__attribute__((unused)) void *value)
 {
 	pid_t tid = gettid();
@@ -79,7 +79,7 @@ static void close_self(struct tk_sampler *sampler)
 	if (self->slots.bytes != MAP_FAILED)
 		munmap(self->slots.bytes, self->slots.count * tk_slot_size());
 	free(self->slots.states);
-	tk_tracker_clear(&self->tracker);
+	tk_proc_events_clear(&self->proc_events);
 	tk_map_clear(&self->own_cpu_ns);
 	tk_events_clear(&self->notes);
 	free(self);
@@ -115,8 +115,8 @@ static struct tk_sampler *open_self(const struct tk_sampling *sampling, struct t
 	}
 	self->base.ops = &tk_sampler_signal;
 	self->pid = getpid();
-	self->tracker.is_frugal = true;
-	self->tracker.modules = sampling->modules;
+	self->proc_events.is_frugal = true;
+	self->proc_events.modules = sampling->modules;
 	self->slots = (struct tk_slots){ .timers = &self->timers, .bytes = MAP_FAILED };
 	if (!tk_timers_open(&self->timers, TK_SECOND / sampling->frequency_hz, err) ||
 	    !open_slots(&self->slots, sampling, err)) {
@@ -145,7 +145,7 @@ static void set_running(struct tk_sampler *sampler, bool running)
 	pthread_mutex_unlock(&shared.lock);
 }
 
-static void update_timer(struct self_sampler *self, const struct tk_watched *thread,
+static void update_timer(struct self_sampler *self, const struct tk_followed *thread,
                          struct tk_events *events)
 {
 	struct tk_timer *timer = tk_timers_find(&self->timers, thread->tid);
@@ -164,28 +164,30 @@ static void update_timer(struct self_sampler *self, const struct tk_watched *thr
 	}
 }
 
-static void tick(struct tk_sampler *sampler, struct tk_roster *roster, struct tk_events *events)
+static void tick(struct tk_sampler *sampler, struct tk_thread_poll *polling,
+                 struct tk_events *events)
 {
 	struct self_sampler *self = from_base(sampler);
 
-	self->roster = roster;
+	self->polling = polling;
 	pthread_mutex_lock(&shared.lock);
 	tk_timers_prepare_events(&self->timers);
-	for (size_t i = 0; i < roster->checked.len; i++)
-		update_timer(self, roster->checked.at[i], events);
+	for (size_t i = 0; i < polling->checked.len; i++)
+		update_timer(self, polling->checked.at[i], events);
 	pthread_mutex_unlock(&shared.lock);
 }
 
-static void refresh(struct tk_sampler *sampler, struct tk_watched *thread, struct tk_events *events)
+static void refresh(struct tk_sampler *sampler, struct tk_followed *thread,
+                    struct tk_events *events)
 {
-	tk_tracker_refresh(&from_base(sampler)->tracker, thread, events);
+	tk_proc_events_refresh(&from_base(sampler)->proc_events, thread, events);
 }
 
 /* The thread may be gone by now, so the mappings are read through the calling one. */
 static void refresh_unwatched(struct self_sampler *self, const struct tk_slot *slot,
                               struct tk_events *events)
 {
-	struct tk_watched *process = &self->process;
+	struct tk_followed *process = &self->process;
 
 	if (process->checked_ns < slot->time_ns && tk_read_process_stat(self->pid, &process->stat)) {
 		process->pid = self->pid;
@@ -201,7 +203,8 @@ static void refresh_unwatched(struct self_sampler *self, const struct tk_slot *s
 static void take_slot(struct self_sampler *self, const struct tk_slot *slot,
                       struct tk_events *events)
 {
-	struct tk_watched *thread = self->roster ? tk_roster_find(self->roster, slot->tid) : NULL;
+	struct tk_followed *thread =
+		self->polling ? tk_thread_poll_find(self->polling, slot->tid) : NULL;
 	struct tk_sample_room room = { .spans = TK_COUNT(slot->spans),
 		                           .managed_bytes = slot->managed.len,
 		                           .stack_bytes = slot->spans[0].len + slot->spans[1].len };
