@@ -111,10 +111,26 @@ struct tk_fact {
 /* The sampler of a perf.data file. */
 #define TK_SAMPLER_IMPORTED "perf record"
 
-/* What a sample's weight measures. */
+/* Only metrics of one kind may be added up. */
+enum tk_metric_kind {
+	TK_METRIC_UNKNOWN = 0, /* in a recording of 0.1, until it has been read */
+	TK_METRIC_CPU_TIME = 1,
+	TK_METRIC_WALL_TIME = 2,
+	TK_METRIC_WAITING = 3,
+	TK_METRIC_BYTES_ALLOCATED = 4,
+	TK_METRIC_BYTES_HELD = 5,
+	TK_METRIC_COUNT = 6,
+};
+
+/* What a sample's weight measures. Users call it an event. */
 struct tk_metric {
 	uint32_t name; /* "cpu-clock" */
 	uint32_t unit; /* TK_UNIT_TIME, TK_UNIT_EVENTS, "bytes" */
+	uint32_t kind;
+	uint32_t is_exact; /* every event was counted */
+	/* Its rate, of which at most one is set: samples a second, or its unit between two samples. */
+	uint64_t frequency_hz;
+	uint64_t period;
 };
 
 /* The name of a metric that is a plain count. */
@@ -201,7 +217,8 @@ struct tk_sample {
 	uint32_t stack;
 	uint32_t labels;
 	uint32_t metric;
-	uint64_t state; /* an enum tk_state, as wide as leaves the row no padding */
+	uint64_t state;       /* an enum tk_state, as wide as leaves the row no padding */
+	uint64_t duration_ns; /* that it lasts from its time on, as a wait does; 0 for an instant */
 };
 
 struct tk_marker {

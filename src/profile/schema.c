@@ -20,6 +20,10 @@ const struct tk_schema tk_schemas[TK_TABLE_COUNT] = {
 	[TK_METRICS] = { TABLE(metrics, tk_metric), {
 		ID(tk_metric, name, TK_STRINGS),
 		ID(tk_metric, unit, TK_STRINGS),
+		NUMBER(tk_metric, kind),
+		NUMBER(tk_metric, is_exact),
+		NUMBER(tk_metric, frequency_hz),
+		NUMBER(tk_metric, period),
 	} },
 	[TK_LABELS] = { TABLE(labels, tk_label), {
 		ID(tk_label, rest, TK_LABELS),
@@ -80,6 +84,7 @@ const struct tk_schema tk_schemas[TK_TABLE_COUNT] = {
 		ID(tk_sample, labels, TK_LABELS),
 		ID(tk_sample, metric, TK_METRICS),
 		NUMBER(tk_sample, state),
+		NUMBER(tk_sample, duration_ns),
 	} },
 	[TK_MARKERS] = { TABLE(markers, tk_marker), {
 		COLUMN(tk_marker, time_ns, TK_NO_TABLE, true),
