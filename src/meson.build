@@ -24,6 +24,7 @@ core_sources = files(
   'profile/flat.c',
   'profile/labels.c',
   'profile/merge.c',
+  'profile/metrics.c',
   'profile/profile.c',
   'profile/quality.c',
   'profile/ranking.c',

@@ -10,8 +10,10 @@ const char *const tk_category_names[] = {
 struct tk_lens tk_lens_of(const struct tk_profile *profile, const struct tk_view *view)
 {
 	struct tk_lens lens = { profile, *view, tk_profile_has_managed_frames(profile) };
-	bool ticks_are_alike =
-		tk_profile_measures_time(profile) && !tk_profile_fact_number(profile, TK_FACT_MIXED_RATES);
+
+	lens.view.metric = view->metric ?: tk_profile_default_metric(profile);
+	bool ticks_are_alike = tk_metric_is_time(profile, tk_lens_metric(&lens)) &&
+	                       !tk_profile_fact_number(profile, TK_FACT_MIXED_RATES);
 
 	lens.shows_weight =
 		view->measure == TK_MEASURE_AUTO ? !ticks_are_alike : view->measure == TK_MEASURE_WEIGHT;
@@ -87,12 +89,26 @@ static bool shows(const struct tk_lens *lens, uint32_t function)
 
 const char *tk_lens_unit(const struct tk_lens *lens)
 {
-	const struct tk_metric *metric = tk_profile_metric(lens->profile);
+	const struct tk_metric *metric = tk_lens_metric(lens);
 	const char *unit = tk_profile_text(lens->profile, metric->unit);
 
 	if (!lens->shows_weight)
 		return "samples";
 	return strcmp(unit, TK_UNIT_EVENTS) == 0 ? tk_profile_text(lens->profile, metric->name) : unit;
+}
+
+uint64_t tk_lens_independent_samples(const struct tk_lens *lens)
+{
+	const struct tk_profile *profile = lens->profile;
+	uint64_t ticks = 0;
+
+	if (tk_lens_metric(lens)->is_exact)
+		return 0;
+	for (size_t i = 1; i < profile->samples.len; i++) {
+		if (profile->samples.at[i].metric == lens->view.metric)
+			ticks += profile->samples.at[i].ticks;
+	}
+	return ticks;
 }
 
 bool tk_lens_frames(const struct tk_lens *lens, uint32_t frame, tk_ids *frames)

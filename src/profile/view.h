@@ -1,7 +1,7 @@
 /* How to look at a profile: which frames and samples count, and by how much. Any thread. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/metrics.h"
 
 enum tk_split {
 	TK_SPLIT_THREAD_NAME,
@@ -43,6 +43,7 @@ extern const char *const tk_category_names[];
 
 /* Zeroed, it is the default view. */
 struct tk_view {
+	uint32_t metric; /* the one to look at, or 0 for the default. A lens has the one it chose. */
 	enum tk_split split;
 	enum tk_measure measure;
 	enum tk_frames frames;
@@ -68,11 +69,22 @@ struct tk_lens {
 struct tk_lens tk_lens_of(const struct tk_profile *profile, const struct tk_view *view);
 enum tk_category tk_lens_category(const struct tk_lens *lens, uint32_t function);
 
-/* What one sample counts for. Samples of other metrics than the first count for 0. */
+/* What one sample counts for. Samples of other metrics than the view's count for 0. */
 static inline uint64_t tk_lens_value(const struct tk_lens *lens, const struct tk_sample *sample)
 {
-	return sample->metric > 1 ? 0 : lens->shows_weight ? sample->weight : sample->ticks;
+	if (sample->metric != lens->view.metric)
+		return 0;
+	return lens->shows_weight ? sample->weight : sample->ticks;
 }
+
+static inline const struct tk_metric *tk_lens_metric(const struct tk_lens *lens)
+{
+	return &lens->profile->metrics.at[lens->view.metric];
+}
+
+/* The number of independent samples behind the view's metric, in the whole profile. Tests of
+ * significance go by it. It is 0 if every event was counted, so that nothing is left to chance. */
+uint64_t tk_lens_independent_samples(const struct tk_lens *lens);
 
 /* "samples", or the metric's unit. Valid as long as the profile. */
 const char *tk_lens_unit(const struct tk_lens *lens);
