@@ -219,6 +219,7 @@ cli_sources = files(
   'cli/commands/agent.c',
   'cli/commands/agent_metrics.c',
   'cli/commands/collapse.c',
+  'cli/commands/commands.c',
   'cli/commands/comparison.c',
   'cli/commands/diff.c',
   'cli/commands/difffolded.c',

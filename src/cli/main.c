@@ -2,22 +2,8 @@
 
 #include "base/slice.h"
 #include "base/util.h"
-#include "cli/cli.h"
-
-static const struct tk_command *const commands[] = {
-	&tk_command_record, &tk_command_report, &tk_command_diff,     &tk_command_serve,
-	&tk_command_top,    &tk_command_stat,   &tk_command_doctor,   &tk_command_agent,
-	&tk_command_push,   &tk_command_script, &tk_command_collapse, &tk_command_flamegraph,
-};
-
-const char *tk_command_name(const char *name_or_script)
-{
-	for (size_t i = 0; i < TK_COUNT(commands); i++) {
-		if (commands[i]->script && strcmp(name_or_script, commands[i]->script) == 0)
-			return commands[i]->name;
-	}
-	return name_or_script;
-}
+#include "cli/commands/commands.h"
+#include "cli/say.h"
 
 static void print_help(FILE *out)
 {
@@ -26,8 +12,8 @@ static void print_help(FILE *out)
 	      "  takibi record -p PID           profile a running process until Ctrl-C\n\n"
 	      "Commands:\n",
 	      out);
-	for (size_t i = 0; i < TK_COUNT(commands); i++)
-		fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->purpose);
+	for (size_t i = 0; tk_commands[i]; i++)
+		fprintf(out, "  %-10s %s\n", tk_commands[i]->name, tk_commands[i]->purpose);
 	fputs("\n'takibi COMMAND --help' lists a command's options.\n", out);
 }
 
@@ -38,9 +24,9 @@ static bool is_any(const char *text, const char *a, const char *b, const char *c
 
 static int run_command(int argc, char **argv)
 {
-	for (size_t i = 0; i < TK_COUNT(commands); i++) {
-		if (strcmp(argv[0], commands[i]->name) == 0)
-			return commands[i]->run(argc, argv);
+	for (size_t i = 0; tk_commands[i]; i++) {
+		if (strcmp(argv[0], tk_commands[i]->name) == 0)
+			return tk_commands[i]->run(&(struct tk_call){ tk_commands[i], argc, argv });
 	}
 	tk_say("there is no command called '%s'\n'takibi --help' lists them.", argv[0]);
 	return TK_EXIT_USAGE;
@@ -51,9 +37,9 @@ static const struct tk_command *command_for_link(const char *path)
 	struct tk_slice name = tk_slice_basename(tk_slice_of(path));
 
 	tk_slice_drop_suffix(&name, ".pl");
-	for (size_t i = 0; i < TK_COUNT(commands); i++) {
-		if (commands[i]->script && tk_slice_is(name, commands[i]->script))
-			return commands[i];
+	for (size_t i = 0; tk_commands[i]; i++) {
+		if (tk_commands[i]->script && tk_slice_is(name, tk_commands[i]->script))
+			return tk_commands[i];
 	}
 	return NULL;
 }
@@ -76,7 +62,7 @@ int main(int argc, char **argv)
 	const struct tk_command *linked = argc ? command_for_link(argv[0]) : NULL;
 	if (linked) {
 		argv[0] = (char *)linked->script;
-		return linked->run(argc, argv);
+		return linked->run(&(struct tk_call){ linked, argc, argv });
 	}
 	if (argc < 2) {
 		print_help(stderr);

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
-#include "cli/cli.h"
+#include "cli/say.h"
 
 void tk_say(const char *format, ...)
 {

@@ -3,11 +3,12 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/cli.h"
 #include "cli/commands/agent_metrics.h"
+#include "cli/commands/commands.h"
 #include "cli/options/label_option.h"
 #include "cli/options/push_options.h"
 #include "cli/options/sampling.h"
+#include "cli/say.h"
 #include "net/spool.h"
 #include "record/recorder.h"
 
@@ -252,7 +253,7 @@ static int carry_out(struct agent *agent)
 	return ok ? status : TK_EXIT_OWN_FAILURE;
 }
 
-static int run(int argc, char **argv)
+static int run(struct tk_call *call)
 {
 	tk_auto(agent_clear) struct agent agent = {
 		.options.is_rolling = true,
@@ -260,29 +261,20 @@ static int run(int argc, char **argv)
 		.folder = { -1, .max_age_ns = TK_STORE_DEFAULT_AGE_NS, .max_bytes = TK_STORE_DEFAULT_SIZE },
 		.rolling.interval_ns = TK_ROLLING_DEFAULT_INTERVAL_NS,
 	};
-	struct tk_syntax syntax = {
-		usage,
-		examples,
-		.ends_with_command = true,
-		.groups = { { options, take, &agent },
-		            tk_label_options(&agent.labels),
-		            tk_metrics_options(&agent.metrics),
-		            tk_push_choice_options(&agent.push),
-		            tk_target_options(&agent.target),
-		            tk_target_wide_options(&agent.target),
-		            tk_sampling_options(&agent.options),
-		            tk_sampling_java_options(&agent.java) },
+	struct tk_option_group groups[] = {
+		{ options, take, &agent },
+		tk_label_options(&agent.labels),
+		tk_metrics_options(&agent.metrics),
+		tk_push_choice_options(&agent.push),
+		tk_target_options(&agent.target),
+		tk_target_wide_options(&agent.target),
+		tk_sampling_options(&agent.options),
+		tk_sampling_java_options(&agent.java),
+		{ 0 },
 	};
-	struct tk_error err = { 0 };
-	char **words;
-	enum tk_parsed parsed = tk_parse_options(&syntax, argc, argv, &words);
 
-	if (parsed != TK_PARSED)
-		return parsed == TK_PARSED_HELP ? TK_EXIT_OK : TK_EXIT_OWN_FAILURE;
-	if (!settle(&agent, words, &err)) {
-		tk_complain_of_usage(argv[0], &err);
-		return TK_EXIT_OWN_FAILURE;
-	}
+	if (!tk_parse_options(call, groups) || !settle(&agent, call->words, &call->err))
+		return tk_exit_early(call);
 	return carry_out(&agent);
 }
 
@@ -290,4 +282,8 @@ const struct tk_command tk_command_agent = {
 	"agent",
 	"sample all the time into a rolling folder, and perhaps push it",
 	run,
+	usage,
+	examples,
+	.ends_with_command = true,
+	.passes_status_on = true,
 };

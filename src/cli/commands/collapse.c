@@ -2,8 +2,9 @@
 
 #include <sched.h>
 
-#include "cli/cli.h"
+#include "cli/commands/commands.h"
 #include "cli/io/input.h"
+#include "cli/say.h"
 #include "standins/expand.h"
 
 /* They take turns at reading, so more would only wait. */
@@ -119,26 +120,26 @@ static int carry_out(struct collapsing *c, char **names)
 	return c->reading.was_damaged ? TK_EXIT_FAILURE : TK_EXIT_OK;
 }
 
-static int run(int argc, char **argv)
+static int run(struct tk_call *call)
 {
 	struct collapsing c = { .how.workers = 1 };
-	struct tk_syntax syntax = { usage, examples, .is_perl_style = true,
-		                        .groups = { { options, take, &c } } };
+	struct tk_option_group groups[] = { { options, take, &c }, { 0 } };
 	cpu_set_t cpus;
-	char **words;
 
 	if (sched_getaffinity(0, sizeof(cpus), &cpus) == 0)
 		c.how.workers = (unsigned)TK_MIN(CPU_COUNT(&cpus), MOST_USUAL_WORKERS);
-	enum tk_parsed parsed = tk_parse_options(&syntax, argc, argv, &words);
-	if (parsed != TK_PARSED)
-		return parsed == TK_PARSED_HELP ? TK_EXIT_OK : TK_EXIT_USAGE;
+	if (!tk_parse_options(call, groups))
+		return tk_exit_early(call);
 	tk_buffer_results();
-	return carry_out(&c, *words ? words : (char *[]){ "-", NULL });
+	return carry_out(&c, *call->words ? call->words : (char *[]){ "-", NULL });
 }
 
 const struct tk_command tk_command_collapse = {
 	"collapse",
 	"fold perf script text, in place of stackcollapse-perf.pl",
 	run,
-	"stackcollapse-perf",
+	usage,
+	examples,
+	.script = "stackcollapse-perf",
+	.is_perl_style = true,
 };

@@ -1,7 +1,8 @@
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/commands/commands.h"
 #include "cli/commands/comparison.h"
 #include "cli/commands/difffolded.h"
+#include "cli/say.h"
 #include "format/folds.h"
 #include "report/changes.h"
 
@@ -189,38 +190,28 @@ static bool has_only_script_flags(char **argv)
 	return true;
 }
 
-static int run(int argc, char **argv)
+static int run(struct tk_call *call)
 {
 	tk_auto(comparison_clear) struct comparison c = { 0 };
-	struct tk_syntax syntax = {
-		usage,
-		examples,
-		.groups = { { options, take, &c },
-		            tk_reading_options(&c.inputs.reading),
-		            tk_inputs_options(&c.inputs),
-		            tk_outputs_options(&c.outputs),
-		            tk_outputs_view_options(&c.outputs) },
+	struct tk_option_group groups[] = {
+		{ options, take, &c },
+		tk_reading_options(&c.inputs.reading),
+		tk_inputs_options(&c.inputs),
+		tk_outputs_options(&c.outputs),
+		tk_outputs_view_options(&c.outputs),
+		{ 0 },
 	};
-	struct tk_error err = { 0 };
-	char **words;
-	enum tk_parsed parsed = tk_parse_options(&syntax, argc, argv, &words);
 
-	if (parsed != TK_PARSED)
-		return parsed == TK_PARSED_HELP ? TK_EXIT_OK : TK_EXIT_USAGE;
-	if (!settle(&c, words, &err)) {
-		tk_complain_of_usage(argv[0], &err);
-		return TK_EXIT_USAGE;
-	}
+	if (!tk_parse_options(call, groups) || !settle(&c, call->words, &call->err))
+		return tk_exit_early(call);
+	char **words = call->words;
 	bool scales = c.outputs.options.scales_before;
-	if (words[1] && has_only_script_flags(argv) &&
-	    (scales || c.strips_hex || strcmp(argv[0], tk_command_diff.script) == 0))
+	if (words[1] && has_only_script_flags(call->argv) &&
+	    (scales || c.strips_hex || strcmp(call->argv[0], tk_command_diff.script) == 0))
 		return tk_difffolded(words, scales, c.strips_hex);
 	return carry_out(&c, (char *[]){ words[0], words[1] ?: words[0] });
 }
 
 const struct tk_command tk_command_diff = {
-	"diff",
-	"compare two profiles",
-	run,
-	"difffolded",
+	"diff", "compare two profiles", run, usage, examples, .script = "difffolded",
 };

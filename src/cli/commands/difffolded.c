@@ -1,7 +1,7 @@
 #include "cli/commands/difffolded.h"
 
-#include "cli/cli.h"
 #include "cli/io/input.h"
+#include "cli/say.h"
 #include "format/folds.h"
 #include "format/format.h"
 

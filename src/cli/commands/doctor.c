@@ -1,7 +1,8 @@
 /* It tries what `record` would, short of sampling, so the two cannot disagree. */
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/commands/commands.h"
 #include "cli/options/target.h"
+#include "cli/say.h"
 #include "process/permissions.h"
 #include "record/recorder.h"
 #include "stat/meter.h"
@@ -92,30 +93,24 @@ static int examine(struct tk_target *target)
 	return best ? TK_EXIT_OK : TK_EXIT_FAILURE;
 }
 
-static int run(int argc, char **argv)
+static int run(struct tk_call *call)
 {
 	tk_auto(tk_target_clear) struct tk_target target = TK_TARGET_EMPTY;
-	struct tk_syntax syntax = { usage, examples, .groups = { tk_target_options(&target) } };
+	struct tk_option_group groups[] = { tk_target_options(&target), { 0 } };
 	/* A child to try the samplers on. It never gets as far as its exec. */
 	char *stand_in[] = { "true", NULL };
-	struct tk_error err = { 0 };
-	char **words;
 
-	syntax.groups[0].options = options;
-	enum tk_parsed parsed = tk_parse_options(&syntax, argc, argv, &words);
-	if (parsed != TK_PARSED)
-		return parsed == TK_PARSED_HELP ? TK_EXIT_OK : TK_EXIT_USAGE;
+	groups[0].options = options;
+	if (!tk_parse_options(call, groups))
+		return tk_exit_early(call);
+	char **words = call->words;
 	if (*words)
-		tk_error_set(&err, 0, "doctor takes only options, not '%s'", *words);
-	if (*words || !tk_target_settle(&target, target.scope.kind ? words : stand_in, &err)) {
-		tk_complain_of_usage(argv[0], &err);
-		return TK_EXIT_USAGE;
-	}
+		tk_error_set(&call->err, 0, "doctor takes only options, not '%s'", *words);
+	if (*words || !tk_target_settle(&target, target.scope.kind ? words : stand_in, &call->err))
+		return tk_exit_early(call);
 	return examine(&target);
 }
 
 const struct tk_command tk_command_doctor = {
-	"doctor",
-	"say which samplers work here, and how to get the others",
-	run,
+	"doctor", "say which samplers work here, and how to get the others", run, usage, examples,
 };

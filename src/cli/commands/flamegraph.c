@@ -1,8 +1,9 @@
 #include <strings.h>
 
-#include "cli/cli.h"
+#include "cli/commands/commands.h"
 #include "cli/io/file.h"
 #include "cli/io/input.h"
+#include "cli/say.h"
 #include "standins/flame.h"
 
 #define PALETTE_FILE "palette.map"
@@ -302,7 +303,7 @@ static int carry_out(struct drawing *d, char **names)
 	return d->reading.was_damaged ? TK_EXIT_FAILURE : TK_EXIT_OK;
 }
 
-static int run(int argc, char **argv)
+static int run(struct tk_call *call)
 {
 	tk_auto(drawing_clear) struct drawing d = {
 		{ "", "", "", "Verdana", "samples", "Function:", "", .width = 1200, .row = 16,
@@ -310,25 +311,20 @@ static int run(int argc, char **argv)
 		.background = "",
 		.attribute_file = "",
 	};
-	struct tk_syntax syntax = { usage, examples, .is_perl_style = true,
-		                        .groups = { { options, take, &d } } };
-	struct tk_error err = { 0 };
-	char **words;
-	enum tk_parsed parsed = tk_parse_options(&syntax, argc, argv, &words);
+	struct tk_option_group groups[] = { { options, take, &d }, { 0 } };
 
-	if (parsed != TK_PARSED)
-		return parsed == TK_PARSED_HELP ? TK_EXIT_OK : TK_EXIT_USAGE;
-	if (!settle(&d, &err)) {
-		tk_complain_of_usage(argv[0], &err);
-		return TK_EXIT_USAGE;
-	}
+	if (!tk_parse_options(call, groups) || !settle(&d, &call->err))
+		return tk_exit_early(call);
 	tk_buffer_results();
-	return carry_out(&d, *words ? words : (char *[]){ "-", NULL });
+	return carry_out(&d, *call->words ? call->words : (char *[]){ "-", NULL });
 }
 
 const struct tk_command tk_command_flamegraph = {
 	"flamegraph",
 	"draw folded stacks, in place of flamegraph.pl",
 	run,
-	"flamegraph",
+	usage,
+	examples,
+	.script = "flamegraph",
+	.is_perl_style = true,
 };

@@ -3,10 +3,11 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/commands/commands.h"
 #include "cli/io/input.h"
 #include "cli/options/label_option.h"
 #include "cli/options/push_options.h"
+#include "cli/say.h"
 #include "net/spool.h"
 
 #define DEFAULT_PATIENCE_NS (120 * TK_SECOND)
@@ -136,34 +137,30 @@ static int carry_out(struct push *push, char **names, size_t count)
 	return ok ? TK_EXIT_OK : TK_EXIT_FAILURE;
 }
 
-static int run(int argc, char **argv)
+static int run(struct tk_call *call)
 {
 	tk_auto(push_clear) struct push push = { .patience_ns = DEFAULT_PATIENCE_NS };
-	struct tk_syntax syntax = { usage, examples,
-		                        .groups = { tk_label_options(&push.labels),
-		                                    tk_push_choice_options(&push.choice),
-		                                    tk_reading_options(&push.reading),
-		                                    { options, take, &push.patience_ns } } };
-	struct tk_error err = { 0 };
+	struct tk_option_group groups[] = {
+		tk_label_options(&push.labels),
+		tk_push_choice_options(&push.choice),
+		tk_reading_options(&push.reading),
+		{ options, take, &push.patience_ns },
+		{ 0 },
+	};
 	size_t count = 0;
-	char **words;
-	enum tk_parsed parsed = tk_parse_options(&syntax, argc, argv, &words);
 
-	if (parsed != TK_PARSED)
-		return parsed == TK_PARSED_HELP ? TK_EXIT_OK : TK_EXIT_USAGE;
+	if (!tk_parse_options(call, groups))
+		return tk_exit_early(call);
+	char **words = call->words;
 	while (words[count])
 		count++;
-	tk_error_set(&err, 0, "say what to push and where: a file or a folder, and a URL");
-	if (count < 2 || !tk_push_choice_settle(&push.choice, words[count - 1], &err)) {
-		tk_complain_of_usage(argv[0], &err);
-		return TK_EXIT_USAGE;
-	}
+	tk_error_set(&call->err, 0, "say what to push and where: a file or a folder, and a URL");
+	if (count < 2 || !tk_push_choice_settle(&push.choice, words[count - 1], &call->err))
+		return tk_exit_early(call);
 	push.choice.options.labels = push.labels.at;
 	return carry_out(&push, words, count - 1);
 }
 
 const struct tk_command tk_command_push = {
-	"push",
-	"send profiles to Pyroscope or to an OpenTelemetry backend",
-	run,
+	"push", "send profiles to Pyroscope or to an OpenTelemetry backend", run, usage, examples,
 };

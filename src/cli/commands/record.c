@@ -1,11 +1,12 @@
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/commands/commands.h"
 #include "cli/io/outputs.h"
 #include "cli/io/progress.h"
 #include "cli/io/recording_file.h"
 #include "cli/options/sampling.h"
 #include "cli/options/target.h"
+#include "cli/say.h"
 #include "record/recorder.h"
 #include "report/summary.h"
 
@@ -286,42 +287,37 @@ static int carry_out(struct record *record)
 	return ok ? status : TK_EXIT_OWN_FAILURE;
 }
 
-int tk_record_and_tell(int argc, char **argv, int name_fd)
+int tk_record_and_tell(struct tk_call *call, int name_fd)
 {
 	tk_auto(record_clear) struct record record = { .target = TK_TARGET_EMPTY, .name_fd = name_fd };
-	struct tk_syntax syntax = {
-		usage,
-		examples,
-		.ends_with_command = true,
-		.groups = { tk_target_options(&record.target),
-		            tk_target_wide_options(&record.target),
-		            { options, tk_sampling_take, &record.options },
-		            tk_sampling_options(&record.options),
-		            { perf_options, take_perf_option, &record },
-		            tk_sampling_java_options(&record.java),
-		            tk_outputs_options(&record.outputs),
-		            tk_outputs_view_options(&record.outputs) },
+	struct tk_option_group groups[] = {
+		tk_target_options(&record.target),
+		tk_target_wide_options(&record.target),
+		{ options, tk_sampling_take, &record.options },
+		tk_sampling_options(&record.options),
+		{ perf_options, take_perf_option, &record },
+		tk_sampling_java_options(&record.java),
+		tk_outputs_options(&record.outputs),
+		tk_outputs_view_options(&record.outputs),
+		{ 0 },
 	};
-	struct tk_error err = { 0 };
-	char **words;
-	enum tk_parsed parsed = tk_parse_options(&syntax, argc, argv, &words);
 
-	if (parsed != TK_PARSED)
-		return parsed == TK_PARSED_HELP ? TK_EXIT_OK : TK_EXIT_OWN_FAILURE;
-	if (!settle(&record, words, &err)) {
-		tk_complain_of_usage(argv[0], &err);
-		return TK_EXIT_OWN_FAILURE;
-	}
+	if (!tk_parse_options(call, groups) || !settle(&record, call->words, &call->err))
+		return tk_exit_early(call);
 	return carry_out(&record);
 }
 
-static int run(int argc, char **argv)
+static int run(struct tk_call *call)
 {
-	return tk_record_and_tell(argc, argv, -1);
+	return tk_record_and_tell(call, -1);
 }
 
 const struct tk_command tk_command_record = {
 	"record",
 	"sample a command or running processes, and write a recording and a flame graph",
 	run,
+	usage,
+	examples,
+	.ends_with_command = true,
+	.passes_status_on = true,
 };

@@ -1,8 +1,9 @@
 #include <signal.h>
 
-#include "cli/cli.h"
+#include "cli/commands/commands.h"
 #include "cli/io/inputs.h"
 #include "cli/io/outputs.h"
+#include "cli/say.h"
 #include "report/listings.h"
 #include "report/summary.h"
 
@@ -152,34 +153,24 @@ static int carry_out(struct report *report, char **names)
 	return written && !report->inputs.reading.was_damaged ? TK_EXIT_OK : TK_EXIT_FAILURE;
 }
 
-static int run(int argc, char **argv)
+static int run(struct tk_call *call)
 {
 	tk_auto(report_clear) struct report report = { .least_percent = DEFAULT_LEAST_PERCENT };
-	struct tk_syntax syntax = {
-		usage,
-		examples,
-		.groups = { { options, take, &report },
-		            tk_reading_options(&report.inputs.reading),
-		            tk_inputs_options(&report.inputs),
-		            tk_outputs_options(&report.outputs),
-		            tk_outputs_view_options(&report.outputs) },
+	struct tk_option_group groups[] = {
+		{ options, take, &report },
+		tk_reading_options(&report.inputs.reading),
+		tk_inputs_options(&report.inputs),
+		tk_outputs_options(&report.outputs),
+		tk_outputs_view_options(&report.outputs),
+		{ 0 },
 	};
-	struct tk_error err = { 0 };
-	char **words;
-	enum tk_parsed parsed = tk_parse_options(&syntax, argc, argv, &words);
 
-	if (parsed != TK_PARSED)
-		return parsed == TK_PARSED_HELP ? TK_EXIT_OK : TK_EXIT_USAGE;
-	if (!settle(&report, words, &err)) {
-		tk_complain_of_usage(argv[0], &err);
-		return TK_EXIT_USAGE;
-	}
+	if (!tk_parse_options(call, groups) || !settle(&report, call->words, &call->err))
+		return tk_exit_early(call);
 	signal(SIGXFSZ, SIG_IGN);
 	return carry_out(&report, report.names.at);
 }
 
 const struct tk_command tk_command_report = {
-	"report",
-	"summarise, merge, filter or convert profiles",
-	run,
+	"report", "summarise, merge, filter or convert profiles", run, usage, examples,
 };

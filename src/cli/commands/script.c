@@ -2,9 +2,10 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/commands/commands.h"
 #include "cli/io/inputs.h"
 #include "cli/io/outputs.h"
+#include "cli/say.h"
 
 /* Beside those of enum tk_script_field. */
 #define PID (1U << 16)
@@ -142,28 +143,23 @@ static int carry_out(struct scripting *s, char **words)
 	return s->inputs.reading.was_damaged ? TK_EXIT_FAILURE : TK_EXIT_OK;
 }
 
-static int run(int argc, char **argv)
+static int run(struct tk_call *call)
 {
 	tk_auto(scripting_clear) struct scripting s = { .inputs.reading.wants_all_events = true,
 		                                            .fields = USUAL_FIELDS };
-	struct tk_syntax syntax = {
-		usage,
-		examples,
-		.groups = { { options, take, &s },
-		            tk_reading_options(&s.inputs.reading),
-		            tk_inputs_options(&s.inputs),
-		            tk_outputs_frame_options(&s.outputs) },
+	struct tk_option_group groups[] = {
+		{ options, take, &s },
+		tk_reading_options(&s.inputs.reading),
+		tk_inputs_options(&s.inputs),
+		tk_outputs_frame_options(&s.outputs),
+		{ 0 },
 	};
-	char **words;
-	enum tk_parsed parsed = tk_parse_options(&syntax, argc, argv, &words);
 
-	if (parsed != TK_PARSED)
-		return parsed == TK_PARSED_HELP ? TK_EXIT_OK : TK_EXIT_USAGE;
-	return carry_out(&s, words);
+	if (!tk_parse_options(call, groups))
+		return tk_exit_early(call);
+	return carry_out(&s, call->words);
 }
 
 const struct tk_command tk_command_script = {
-	"script",
-	"print the samples of a profile, in place of perf script",
-	run,
+	"script", "print the samples of a profile, in place of perf script", run, usage, examples,
 };

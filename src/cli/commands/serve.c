@@ -1,15 +1,15 @@
 /* It reads its files again whenever they change, so a recording can be watched as it grows. */
 #include <ctype.h>
 #include <fcntl.h>
-#include <getopt.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "cli/cli.h"
+#include "cli/commands/commands.h"
 #include "cli/commands/store_page.h"
+#include "cli/say.h"
 
 #define WAIT_MS 100
 
@@ -214,8 +214,8 @@ static bool start_recorder(struct serving *s, struct tk_error *err)
 		return tk_fail(err, errno, "cannot start the recorder");
 	if (s->recorder)
 		return true;
-	optind = 0; /* starts getopt afresh */
-	_exit(tk_record_and_tell((int)words.len - 1, words.at, write_end));
+	struct tk_call call = { &tk_command_record, (int)words.len - 1, words.at };
+	_exit(tk_record_and_tell(&call, write_end));
 }
 
 /* Ctrl-C reaches a running command by itself, and then there is still its profile to look at. */
@@ -248,31 +248,34 @@ static int serve(struct serving *s, struct tk_server *server)
 	return TK_EXIT_OK;
 }
 
-static int run(int argc, char **argv)
+static int run(struct tk_call *call)
 {
 	tk_auto(serving_clear) struct serving s = { .server = { "127.0.0.1", 0, answer, &s },
 		                                        .name_fd = -1,
 		                                        .inputs.reading.is_quiet = true };
-	struct tk_syntax syntax = { usage, examples,
-		                        .groups = { { options, take, &s.server },
-		                                    tk_reading_options(&s.inputs.reading),
-		                                    tk_inputs_options(&s.inputs),
-		                                    tk_outputs_view_options(&s.outputs) } };
+	struct tk_option_group groups[] = {
+		{ options, take, &s.server },
+		tk_reading_options(&s.inputs.reading),
+		tk_inputs_options(&s.inputs),
+		tk_outputs_view_options(&s.outputs),
+		{ 0 },
+	};
 	struct tk_error err = { 0 };
+	char **argv = call->argv;
+	int argc = call->argc;
 	int own = 1;
 
 	while (own < argc && strcmp(argv[own], "--") != 0)
 		own++;
 	argv[own] = NULL;
-	enum tk_parsed parsed = tk_parse_options(&syntax, own, argv, &s.names);
-	if (parsed != TK_PARSED)
-		return parsed == TK_PARSED_HELP ? TK_EXIT_OK : TK_EXIT_USAGE;
-	if (own < argc && (*s.names || own + 1 == argc)) {
-		tk_error_set(&err, 0, "give either files, or a command after --");
-		tk_complain_of_usage(argv[0], &err);
-		return TK_EXIT_USAGE;
+	call->argc = own;
+	if (!tk_parse_options(call, groups))
+		return tk_exit_early(call);
+	if (own < argc && (*call->words || own + 1 == argc)) {
+		tk_error_set(&call->err, 0, "give either files, or a command after --");
+		return tk_exit_early(call);
 	}
-	s.names = *s.names ? s.names : usual_names;
+	s.names = *call->words ? call->words : usual_names;
 	if (own < argc)
 		*(s.command = argv + own) = "--";
 	if (!s.command && !open_inputs(&s, &err))
@@ -284,7 +287,5 @@ static int run(int argc, char **argv)
 }
 
 const struct tk_command tk_command_serve = {
-	"serve",
-	"serve a profile, or a running command's, to a browser",
-	run,
+	"serve", "serve a profile, or a running command's, to a browser", run, usage, examples,
 };

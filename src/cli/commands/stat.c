@@ -3,9 +3,10 @@
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
-#include "cli/cli.h"
+#include "cli/commands/commands.h"
 #include "cli/io/file.h"
 #include "cli/options/target.h"
+#include "cli/say.h"
 
 #define MAX_RUNS 1000000
 #define LOOK_INTERVAL_NS (90 * TK_MS)
@@ -253,34 +254,24 @@ static int carry_out(struct stat_command *stat)
 	return stat->results.exit_status ? TK_EXIT_FAILURE : TK_EXIT_OK;
 }
 
-static int run(int argc, char **argv)
+static int run(struct tk_call *call)
 {
 	tk_auto(stat_clear) struct stat_command stat = {
 		.target = TK_TARGET_EMPTY,
 		.output = { "-", -1 },
 		.runs = 1,
 	};
-	struct tk_syntax syntax = {
-		usage,
-		examples,
-		.ends_with_command = true,
-		.groups = { tk_target_options(&stat.target), { options, take, &stat } },
-	};
-	struct tk_error err = { 0 };
-	char **words;
-	enum tk_parsed parsed = tk_parse_options(&syntax, argc, argv, &words);
+	struct tk_option_group groups[] = { tk_target_options(&stat.target),
+		                                { options, take, &stat },
+		                                { 0 } };
 
-	if (parsed != TK_PARSED)
-		return parsed == TK_PARSED_HELP ? TK_EXIT_OK : TK_EXIT_USAGE;
-	if (!settle(&stat, words, &err)) {
-		tk_complain_of_usage(argv[0], &err);
-		return TK_EXIT_USAGE;
-	}
+	if (!tk_parse_options(call, groups) || !settle(&stat, call->words, &call->err))
+		return tk_exit_early(call);
 	return carry_out(&stat);
 }
 
 const struct tk_command tk_command_stat = {
-	"stat",
-	"count the time, memory, switches and faults that a program takes",
-	run,
+	"stat",   "count the time, memory, switches and faults that a program takes",
+	run,      usage,
+	examples, .ends_with_command = true,
 };

@@ -3,9 +3,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/commands/commands.h"
 #include "cli/options/sampling.h"
 #include "cli/options/target.h"
+#include "cli/say.h"
 #include "record/recorder.h"
 #include "report/summary.h"
 
@@ -214,32 +215,21 @@ static int carry_out(struct top *top)
 	return TK_EXIT_OK;
 }
 
-static int run(int argc, char **argv)
+static int run(struct tk_call *call)
 {
 	tk_auto(top_clear) struct top top = { .target = TK_TARGET_EMPTY, .interval_ns = TK_SECOND };
-	struct tk_syntax syntax = {
-		usage,
-		examples,
-		.ends_with_command = true,
-		.groups = { tk_target_options(&top.target),
-		            tk_target_wide_options(&top.target),
-		            { options, take, &top } },
+	struct tk_option_group groups[] = {
+		tk_target_options(&top.target),
+		tk_target_wide_options(&top.target),
+		{ options, take, &top },
+		{ 0 },
 	};
-	struct tk_error err = { 0 };
-	char **words;
-	enum tk_parsed parsed = tk_parse_options(&syntax, argc, argv, &words);
 
-	if (parsed != TK_PARSED)
-		return parsed == TK_PARSED_HELP ? TK_EXIT_OK : TK_EXIT_USAGE;
-	if (!tk_target_settle(&top.target, words, &err)) {
-		tk_complain_of_usage(argv[0], &err);
-		return TK_EXIT_USAGE;
-	}
+	if (!tk_parse_options(call, groups) || !tk_target_settle(&top.target, call->words, &call->err))
+		return tk_exit_early(call);
 	return carry_out(&top);
 }
 
 const struct tk_command tk_command_top = {
-	"top",
-	"show the hottest functions, live",
-	run,
+	"top", "show the hottest functions, live", run, usage, examples, .ends_with_command = true,
 };

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/say.h"
 #include "format/perf_names.h"
 #include "perfdata/import.h"
 #include "profile/events.h"

@@ -1,7 +1,7 @@
 #include "cli/io/inputs.h"
 
-#include "cli/cli.h"
 #include "cli/options/times.h"
+#include "cli/say.h"
 #include "profile/merge.h"
 #include "record/names/rename.h"
 

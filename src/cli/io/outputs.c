@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/say.h"
 
 enum {
 	FORMAT = TK_LONG_ONLY,

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/say.h"
 
 static bool can_be_written(struct tk_file *file)
 {

@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "cli/cli.h"
 #include "cli/options/times.h"
+#include "cli/say.h"
 #include "profile/merge.h"
 
 void tk_selection_clear(struct tk_selection *selection)

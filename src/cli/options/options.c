@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "cli/cli.h"
+#include "cli/say.h"
 
 #define MAX_OPTIONS 64
 #define LONGEST_DURATION_S 1e9
@@ -16,7 +16,7 @@
 static const struct tk_option help_option = { 'h', "help", NULL, "show this text" };
 
 struct parser {
-	const struct tk_option *options[MAX_OPTIONS];
+	const struct tk_option *options[MAX_OPTIONS + 1];
 	const struct tk_option_group *groups[MAX_OPTIONS];
 	size_t count;
 	struct option long_options[MAX_OPTIONS + 1];
@@ -40,21 +40,23 @@ static void add_option(struct parser *parser, const struct tk_option *option,
 	}
 }
 
-static void prepare(struct parser *parser, const struct tk_syntax *syntax)
+static void prepare(struct parser *parser, const struct tk_command *command,
+                    const struct tk_option_group *groups)
 {
-	snprintf(parser->letters, sizeof(parser->letters), "%s:", syntax->ends_with_command ? "+" : "");
-	for (size_t i = 0; i < TK_COUNT(syntax->groups) && syntax->groups[i].options; i++) {
-		for (const struct tk_option *option = syntax->groups[i].options; option->name; option++)
-			add_option(parser, option, &syntax->groups[i]);
+	snprintf(parser->letters, sizeof(parser->letters),
+	         "%s:", command->ends_with_command ? "+" : "");
+	for (const struct tk_option_group *group = groups; group->options; group++) {
+		for (const struct tk_option *option = group->options; option->name; option++)
+			add_option(parser, option, group);
 	}
 	add_option(parser, &help_option, NULL);
 }
 
-static void print_help(const struct parser *parser, const struct tk_syntax *syntax)
+static void print_help(const struct tk_command *command, const struct tk_option *const *options)
 {
-	printf("%s\n\nOptions:\n", syntax->usage);
-	for (size_t i = 0; i < parser->count; i++) {
-		const struct tk_option *option = parser->options[i];
+	printf("%s\n\nOptions:\n", command->usage);
+	for (; *options; options++) {
+		const struct tk_option *option = *options;
 		char spelling[96];
 
 		snprintf(spelling, sizeof(spelling), "--%s %s", option->name, option->argument ?: "");
@@ -65,7 +67,7 @@ static void print_help(const struct parser *parser, const struct tk_syntax *synt
 		printf("%-22s %s\n", spelling, option->help);
 	}
 	puts("\nExamples:");
-	for (const char *const *example = syntax->examples; *example; example++)
+	for (const char *const *example = command->examples; *example; example++)
 		printf("  takibi %s\n", *example);
 }
 
@@ -132,33 +134,37 @@ static bool take(const struct parser *parser, int found, const char *word, struc
 	return false;
 }
 
-void tk_complain_of_usage(const char *command, const struct tk_error *err)
+bool tk_parse_options(struct tk_call *call, const struct tk_option_group *groups)
 {
-	if (strchr(err->message, '\n'))
-		tk_complain(err);
-	else
-		tk_say("%s\nSee 'takibi %s --help'.", err->message, tk_command_name(command));
+	const struct tk_command *command = call->command;
+	struct parser parser = { 0 };
+	int found;
+
+	prepare(&parser, command, groups);
+	opterr = 0;
+	optind = 0; /* starts getopt afresh */
+	while ((found = next_option(&parser, command->is_perl_style, call->argc, call->argv)) >= 0) {
+		if (found == help_option.id || found == FIRST_LONG + (int)parser.count - 1) {
+			(call->explain ?: print_help)(command, parser.options);
+			call->was_explained = true;
+			return false;
+		}
+		if (!take(&parser, found, call->argv[optind - 1], &call->err))
+			return false;
+	}
+	call->words = call->argv + optind;
+	return true;
 }
 
-enum tk_parsed tk_parse_options(const struct tk_syntax *syntax, int argc, char **argv, char ***rest)
+int tk_exit_early(const struct tk_call *call)
 {
-	struct parser parser = { 0 };
-	struct tk_error err = { 0 };
-
-	prepare(&parser, syntax);
-	opterr = 0;
-	for (int found; (found = next_option(&parser, syntax->is_perl_style, argc, argv)) >= 0;) {
-		if (found == help_option.id || found == FIRST_LONG + (int)parser.count - 1) {
-			print_help(&parser, syntax);
-			return TK_PARSED_HELP;
-		}
-		if (!take(&parser, found, argv[optind - 1], &err)) {
-			tk_complain_of_usage(argv[0], &err);
-			return TK_PARSED_BADLY;
-		}
-	}
-	*rest = argv + optind;
-	return TK_PARSED;
+	if (call->was_explained)
+		return TK_EXIT_OK;
+	if (strchr(call->err.message, '\n'))
+		tk_complain(&call->err);
+	else
+		tk_say("%s\nSee 'takibi %s --help'.", call->err.message, call->command->name);
+	return call->command->passes_status_on ? TK_EXIT_OWN_FAILURE : TK_EXIT_USAGE;
 }
 
 bool tk_parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *value,

@@ -26,26 +26,39 @@ struct tk_option_group {
 	void *context;
 };
 
-struct tk_syntax {
+struct tk_call;
+
+struct tk_command {
+	const char *name;
+	const char *purpose;
+	int (*run)(struct tk_call *call); /* yields the exit status */
 	const char *usage;
 	const char *const *examples; /* up to a NULL */
-	bool ends_with_command;      /* so its options end at the first other word */
-	bool is_perl_style;          /* so a long option may have one hyphen, and any case */
-	struct tk_option_group groups[10];
+	const char *script; /* a link to takibi of this name, with or without .pl, runs it; or NULL */
+	bool ends_with_command; /* so its options end at the first other word */
+	bool passes_status_on;  /* so a wrong command line is TK_EXIT_OWN_FAILURE */
+	bool is_perl_style;     /* so a long option may have one hyphen, and any case */
 };
 
-enum tk_parsed {
-	TK_PARSED,
-	TK_PARSED_HELP, /* it has been printed */
-	TK_PARSED_BADLY,
+/* One run of a command. Its caller sets the first three members. */
+struct tk_call {
+	const struct tk_command *command;
+	int argc;
+	char **argv; /* argv[0] is the command's name, or its script's */
+	/* Answers --help in place of the usual text, unless it is NULL. The options end with a NULL. */
+	void (*explain)(const struct tk_command *command, const struct tk_option *const *options);
+	char **words; /* those that are no options, up to a NULL */
+	bool was_explained;
+	struct tk_error err; /* what is wrong with the command line */
 };
 
-/* Leaves *rest at the other words, which end with a NULL. Reports what is wrong itself. */
-enum tk_parsed tk_parse_options(const struct tk_syntax *syntax, int argc, char **argv,
-                                char ***rest);
+/* Hands each option to its group, and sets call->words. The groups end with an empty one. False
+ * means that the command should not go on: see tk_exit_early(). */
+bool tk_parse_options(struct tk_call *call, const struct tk_option_group *groups);
 
-/* Reports a mistake on the command line of `command`. */
-void tk_complain_of_usage(const char *command, const struct tk_error *err);
+/* The exit status after --help, or after a mistake on the command line, which it reports from
+ * call->err. */
+int tk_exit_early(const struct tk_call *call);
 
 bool tk_parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *value,
                     struct tk_error *err);

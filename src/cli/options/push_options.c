@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/say.h"
 
 #define DEFAULT_TIMEOUT_NS (30 * TK_SECOND)
 #define BASIC_VARIABLE "TAKIBI_BASIC_AUTH"

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/util.h"
-#include "cli/cli.h"
+#include "cli/say.h"
 #include "process/command_line.h"
 
 #define TICK_MS 100
