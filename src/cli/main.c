@@ -26,7 +26,7 @@ static int run_command(int argc, char **argv)
 {
 	for (size_t i = 0; tk_commands[i]; i++) {
 		if (strcmp(argv[0], tk_commands[i]->name) == 0)
-			return tk_commands[i]->run(&(struct tk_call){ tk_commands[i], argc, argv });
+			return tk_commands[i]->run(&(struct tk_invocation){ tk_commands[i], argc, argv });
 	}
 	tk_say("there is no command called '%s'\n'takibi --help' lists them.", argv[0]);
 	return TK_EXIT_USAGE;
@@ -62,7 +62,7 @@ int main(int argc, char **argv)
 	const struct tk_command *linked = argc ? command_for_link(argv[0]) : NULL;
 	if (linked) {
 		argv[0] = (char *)linked->script;
-		return linked->run(&(struct tk_call){ linked, argc, argv });
+		return linked->run(&(struct tk_invocation){ linked, argc, argv });
 	}
 	if (argc < 2) {
 		print_help(stderr);

@@ -253,7 +253,7 @@ static int carry_out(struct agent *agent)
 	return ok ? status : TK_EXIT_OWN_FAILURE;
 }
 
-static int run(struct tk_call *call)
+static int run(struct tk_invocation *call)
 {
 	tk_auto(agent_clear) struct agent agent = {
 		.options.is_rolling = true,

@@ -120,7 +120,7 @@ static int carry_out(struct collapsing *c, char **names)
 	return c->reading.was_damaged ? TK_EXIT_FAILURE : TK_EXIT_OK;
 }
 
-static int run(struct tk_call *call)
+static int run(struct tk_invocation *call)
 {
 	struct collapsing c = { .how.workers = 1 };
 	struct tk_option_group groups[] = { { options, take, &c }, { 0 } };

@@ -21,4 +21,4 @@ extern const struct tk_command tk_command_flamegraph;
 
 /* Runs `record`. Whenever the recording gets a name, it writes that and a NUL to name_fd, unless
  * that is -1. */
-int tk_record_and_tell(struct tk_call *call, int name_fd);
+int tk_record_and_tell(struct tk_invocation *call, int name_fd);

@@ -190,7 +190,7 @@ static bool has_only_script_flags(char **argv)
 	return true;
 }
 
-static int run(struct tk_call *call)
+static int run(struct tk_invocation *call)
 {
 	tk_auto(comparison_clear) struct comparison c = { 0 };
 	struct tk_option_group groups[] = {

@@ -93,7 +93,7 @@ static int examine(struct tk_target *target)
 	return best ? TK_EXIT_OK : TK_EXIT_FAILURE;
 }
 
-static int run(struct tk_call *call)
+static int run(struct tk_invocation *call)
 {
 	tk_auto(tk_target_clear) struct tk_target target = TK_TARGET_EMPTY;
 	struct tk_option_group groups[] = { tk_target_options(&target), { 0 } };

@@ -303,7 +303,7 @@ static int carry_out(struct drawing *d, char **names)
 	return d->reading.was_damaged ? TK_EXIT_FAILURE : TK_EXIT_OK;
 }
 
-static int run(struct tk_call *call)
+static int run(struct tk_invocation *call)
 {
 	tk_auto(drawing_clear) struct drawing d = {
 		{ "", "", "", "Verdana", "samples", "Function:", "", .width = 1200, .row = 16,

@@ -137,7 +137,7 @@ static int carry_out(struct push *push, char **names, size_t count)
 	return ok ? TK_EXIT_OK : TK_EXIT_FAILURE;
 }
 
-static int run(struct tk_call *call)
+static int run(struct tk_invocation *call)
 {
 	tk_auto(push_clear) struct push push = { .patience_ns = DEFAULT_PATIENCE_NS };
 	struct tk_option_group groups[] = {

@@ -287,7 +287,7 @@ static int carry_out(struct record *record)
 	return ok ? status : TK_EXIT_OWN_FAILURE;
 }
 
-int tk_record_and_tell(struct tk_call *call, int name_fd)
+int tk_record_and_tell(struct tk_invocation *call, int name_fd)
 {
 	tk_auto(record_clear) struct record record = { .target = TK_TARGET_EMPTY, .name_fd = name_fd };
 	struct tk_option_group groups[] = {
@@ -307,7 +307,7 @@ int tk_record_and_tell(struct tk_call *call, int name_fd)
 	return carry_out(&record);
 }
 
-static int run(struct tk_call *call)
+static int run(struct tk_invocation *call)
 {
 	return tk_record_and_tell(call, -1);
 }

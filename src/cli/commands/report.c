@@ -153,7 +153,7 @@ static int carry_out(struct report *report, char **names)
 	return written && !report->inputs.reading.was_damaged ? TK_EXIT_OK : TK_EXIT_FAILURE;
 }
 
-static int run(struct tk_call *call)
+static int run(struct tk_invocation *call)
 {
 	tk_auto(report_clear) struct report report = { .least_percent = DEFAULT_LEAST_PERCENT };
 	struct tk_option_group groups[] = {

@@ -143,7 +143,7 @@ static int carry_out(struct scripting *s, char **words)
 	return s->inputs.reading.was_damaged ? TK_EXIT_FAILURE : TK_EXIT_OK;
 }
 
-static int run(struct tk_call *call)
+static int run(struct tk_invocation *call)
 {
 	tk_auto(scripting_clear) struct scripting s = { .inputs.reading.wants_all_events = true,
 		                                            .fields = USUAL_FIELDS };

@@ -214,7 +214,7 @@ static bool start_recorder(struct serving *s, struct tk_error *err)
 		return tk_fail(err, errno, "cannot start the recorder");
 	if (s->recorder)
 		return true;
-	struct tk_call call = { &tk_command_record, (int)words.len - 1, words.at };
+	struct tk_invocation call = { &tk_command_record, (int)words.len - 1, words.at };
 	_exit(tk_record_and_tell(&call, write_end));
 }
 
@@ -248,7 +248,7 @@ static int serve(struct serving *s, struct tk_server *server)
 	return TK_EXIT_OK;
 }
 
-static int run(struct tk_call *call)
+static int run(struct tk_invocation *call)
 {
 	tk_auto(serving_clear) struct serving s = { .server = { "127.0.0.1", 0, answer, &s },
 		                                        .name_fd = -1,

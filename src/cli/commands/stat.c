@@ -254,7 +254,7 @@ static int carry_out(struct stat_command *stat)
 	return stat->results.exit_status ? TK_EXIT_FAILURE : TK_EXIT_OK;
 }
 
-static int run(struct tk_call *call)
+static int run(struct tk_invocation *call)
 {
 	tk_auto(stat_clear) struct stat_command stat = {
 		.target = TK_TARGET_EMPTY,

@@ -215,7 +215,7 @@ static int carry_out(struct top *top)
 	return TK_EXIT_OK;
 }
 
-static int run(struct tk_call *call)
+static int run(struct tk_invocation *call)
 {
 	tk_auto(top_clear) struct top top = { .target = TK_TARGET_EMPTY, .interval_ns = TK_SECOND };
 	struct tk_option_group groups[] = {

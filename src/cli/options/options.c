@@ -134,7 +134,7 @@ static bool take(const struct parser *parser, int found, const char *word, struc
 	return false;
 }
 
-bool tk_parse_options(struct tk_call *call, const struct tk_option_group *groups)
+bool tk_parse_options(struct tk_invocation *call, const struct tk_option_group *groups)
 {
 	const struct tk_command *command = call->command;
 	struct parser parser = { 0 };
@@ -156,7 +156,7 @@ bool tk_parse_options(struct tk_call *call, const struct tk_option_group *groups
 	return true;
 }
 
-int tk_exit_early(const struct tk_call *call)
+int tk_exit_early(const struct tk_invocation *call)
 {
 	if (call->was_explained)
 		return TK_EXIT_OK;

@@ -26,12 +26,12 @@ struct tk_option_group {
 	void *context;
 };
 
-struct tk_call;
+struct tk_invocation;
 
 struct tk_command {
 	const char *name;
 	const char *purpose;
-	int (*run)(struct tk_call *call); /* yields the exit status */
+	int (*run)(struct tk_invocation *call); /* yields the exit status */
 	const char *usage;
 	const char *const *examples; /* up to a NULL */
 	const char *script; /* a link to takibi of this name, with or without .pl, runs it; or NULL */
@@ -41,7 +41,7 @@ struct tk_command {
 };
 
 /* One run of a command. Its caller sets the first three members. */
-struct tk_call {
+struct tk_invocation {
 	const struct tk_command *command;
 	int argc;
 	char **argv; /* argv[0] is the command's name, or its script's */
@@ -54,11 +54,11 @@ struct tk_call {
 
 /* Hands each option to its group, and sets call->words. The groups end with an empty one. False
  * means that the command should not go on: see tk_exit_early(). */
-bool tk_parse_options(struct tk_call *call, const struct tk_option_group *groups);
+bool tk_parse_options(struct tk_invocation *call, const struct tk_option_group *groups);
 
 /* The exit status after --help, or after a mistake on the command line, which it reports from
  * call->err. */
-int tk_exit_early(const struct tk_call *call);
+int tk_exit_early(const struct tk_invocation *call);
 
 bool tk_parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *value,
                     struct tk_error *err);
