@@ -192,6 +192,7 @@ core_sources = files(
   'report/summary.c',
   'report/summary_json.c',
   'draw/html.c',
+  'draw/palette.c',
   'draw/picture.c',
   'draw/render.c',
   'draw/svg.c',

@@ -9,7 +9,7 @@
  * @property {string} unit
  * @property {string} ellipsis
  * @property {string} nameType
- * @property {[name: string, colour: string, origin?: string][]} captions
+ * @property {[name: string, colour: string, remark?: string][]} captions
  * @property {number[]} nodes In preorder: 2 * caption + inlined, depth, total, and in a fixed
  * picture the gap on its left.
  */
@@ -353,11 +353,11 @@
       return;
     }
     const ofZoom = zoom && box.depth >= boxes[zoom].depth;
-    const [name, , origin] = data.captions[box.caption];
+    const [name, , remark] = data.captions[box.caption];
     const figures =
       ` (${amount(box)}${ofZoom ? `, ${percent(box.total, boxes[zoom].total)} of zoom` : ""}` +
       `; self ${percent(box.self, boxes[0].total)}${box.inlined ? "; inlined" : ""}` +
-      `${origin ? `; ${origin}` : ""})`;
+      `${remark ? `; ${remark}` : ""})`;
     const room = viewport().width - 2 * margin - figures.length * charWidth;
     details.textContent = fit(name, room) + figures;
   });

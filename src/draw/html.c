@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/codec.h"
+#include "draw/palette.h"
 #include "format/format.h"
 #include "format/json.h"
 #include "profile/flat.h"
@@ -85,8 +86,9 @@ static void write_function(const struct page *page, uint32_t function, FILE *out
 	const struct tk_profile *profile = page->profile;
 	bool is_gem = tk_profile_origin(profile, function) == TK_ORIGIN_GEM;
 
-	fprintf(out, "{\"kind\":\"%s\"",
-	        tk_category_names[tk_lens_category(&page->flat.lens, function)]);
+	fprintf(out, "{\"kind\":\"%s\",\"shade\":%u",
+	        tk_hue_name(tk_lens_category(&page->flat.lens, function)),
+	        tk_shade_of(tk_profile_function_name(profile, function)));
 	tk_json_text(out, "name", tk_profile_function_name(profile, function));
 	tk_json_text(out, "place",
 	             is_gem ? tk_profile_package(profile, function)
@@ -199,6 +201,7 @@ static void write_marker(const struct tk_profile *profile, const struct tk_marke
 
 	fprintf(out, "{\"thread\":%u,\"time\":%" PRIu64 ",\"span\":%" PRIu64, marker->thread,
 	        marker->time_ns / NS_A_MICROSECOND, marker->duration_ns / NS_A_MICROSECOND);
+	fprintf(out, ",\"shade\":%u", tk_shade_of(tk_profile_text(profile, marker->name)));
 	tk_json_text(out, "name", tk_profile_text(profile, marker->name));
 	tk_json_text(out, "text", tk_format_labels(profile, marker->labels, &text));
 	fputc('}', out);
@@ -216,6 +219,8 @@ static void write_data(struct page *page, FILE *out)
 	tk_json_text(out, "title", tk_format_title(profile, options));
 	tk_json_text(out, "what", tk_profile_what(profile));
 	tk_json_text(out, "unit", tk_lens_unit(&page->flat.lens));
+	fputs(",\"palette\":", out);
+	tk_palette_write_json(out);
 	write_stacks(page, out);
 	write_frames(page, out);
 	write_samples(page, out);

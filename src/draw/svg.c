@@ -1,9 +1,7 @@
 /* A profile as a flame graph. The whole tree goes in as data, so that the script can zoom into and
  * search the frames that are too narrow to draw. */
-#include <math.h>
-
-#include "base/hash.h"
 #include "base/text.h"
+#include "draw/palette.h"
 #include "draw/picture.h"
 #include "format/format.h"
 #include "profile/states.h"
@@ -21,39 +19,17 @@
 #define MOST_STILL_BOXES 20000
 /* Beyond this a browser labours, so the rarest are left out. */
 #define MOST_NODES 300000
-#define NOISE_COLOUR 0xd8d3cb
 
-struct shade {
-	const char *legend;
-	uint8_t from[3];
-	uint8_t to[3];
+/* How the boxes with one caption look. */
+struct look {
+	unsigned hue;
+	unsigned colour;
 };
 
-/* A kind is a shade, and so are these. Managed code has its kind's if it is the app's own. */
-enum {
-	EXTENSION = TK_KIND_COUNT,
-	GEM,
-	STANDARD_LIBRARY,
-	CORE,
-	SHADE_COUNT
-};
-
-/* They differ in lightness or along the blue-orange axis, which colour blindness spares. */
-static const struct shade shades[SHADE_COUNT] = {
-	[TK_KIND_NATIVE] = { "native", { 244, 128, 66 }, { 252, 186, 72 } },
-	[TK_KIND_KERNEL] = { "kernel", { 112, 166, 226 }, { 150, 198, 240 } },
-	[TK_KIND_JIT] = { "generated", { 96, 190, 160 }, { 140, 212, 170 } },
-	[TK_KIND_INCOMPLETE] = { "cut stack", { 214, 148, 204 }, { 214, 148, 204 } },
-	[TK_KIND_NO_USER_STACK] = { "no user stack", { 176, 176, 186 }, { 176, 176, 186 } },
-	[TK_KIND_THREAD] = { "thread", { 214, 210, 204 }, { 222, 218, 212 } },
-	[TK_KIND_RUNNABLE] = { "waiting for a CPU", { 240, 228, 110 }, { 240, 228, 110 } },
-	[TK_KIND_BLOCKED] = { "asleep", { 138, 150, 176 }, { 138, 150, 176 } },
-	[TK_KIND_RUBY] = { "app", { 56, 178, 110 }, { 84, 196, 120 } },
-	[TK_KIND_RUNTIME_STATE] = { "GC, GVL", { 178, 160, 232 }, { 178, 160, 232 } },
-	[EXTENSION] = { "C extension", { 226, 104, 92 }, { 238, 128, 104 } },
-	[GEM] = { "gem", { 126, 210, 200 }, { 156, 224, 212 } },
-	[STANDARD_LIBRARY] = { "stdlib", { 178, 216, 130 }, { 194, 226, 146 } },
-	[CORE] = { "core", { 208, 232, 200 }, { 222, 240, 212 } },
+struct graph {
+	struct tk_tree tree;
+	const struct tk_diff *diff; /* or NULL */
+	struct look *looks;         /* by caption */
 };
 
 static const char style[] =
@@ -61,49 +37,52 @@ static const char style[] =
 	"#title{font:bold 16px system-ui,sans-serif}"
 	"#subtitle,#legend text{font-family:system-ui,sans-serif;fill:#57534e}"
 	".band{fill:#fffdf8}"
-	".inlined rect{fill-opacity:.5}"
-	".match rect{fill:#e879f9;fill-opacity:1}"
+	".inlined rect{fill-opacity:" TK_INLINED_OPACITY "}"
+	".match rect{fill:" TK_MATCH_COLOUR ";fill-opacity:1}"
 	"#search{width:200px}";
 
-static uint32_t shade_of(const struct tk_caption *caption)
+static void graph_clear(struct graph *graph)
 {
-	if (caption->origin == TK_ORIGIN_EXTENSION)
-		return EXTENSION;
-	if (!tk_kind_is_managed(caption->kind) || caption->origin == TK_ORIGIN_APP)
-		return caption->kind == TK_KIND_JAVA ? TK_KIND_RUBY : caption->kind;
-	if (caption->origin == TK_ORIGIN_GEM)
-		return GEM;
-	return caption->origin == TK_ORIGIN_STANDARD_LIBRARY ? STANDARD_LIBRARY : CORE;
+	tk_tree_clear(&graph->tree);
+	free(graph->looks);
 }
 
-/* The same name always gets the same colour, so that two graphs can be compared by eye. */
-static unsigned colour_of(uint32_t id, const char *name)
+static unsigned hue_of(const struct tk_lens *lens, const struct tk_caption *caption)
 {
-	const struct shade *shade = &shades[id];
-	int blend = (int)(tk_hash_bytes(name, strlen(name)) & 0xff);
-	unsigned colour = 0;
-
-	for (int i = 0; i < 3; i++) {
-		int channel = shade->from[i] + (shade->to[i] - shade->from[i]) * blend / 255;
-
-		colour = colour << 8 | (unsigned)channel;
+	switch (caption->kind) {
+	case TK_KIND_THREAD:
+		return TK_HUE_THREAD;
+	case TK_KIND_RUNNABLE:
+		return TK_HUE_RUNNABLE;
+	case TK_KIND_BLOCKED:
+		return TK_HUE_BLOCKED;
+	default:
+		return tk_lens_category(lens, caption->function);
 	}
-	return colour;
 }
 
-static unsigned colour_of_node(const struct tk_tree *tree, const struct tk_node *node,
-                               const struct tk_diff *diff)
+static bool choose_looks(struct graph *graph, const struct tk_profile *profile,
+                         const struct tk_view *view)
 {
-	if (!diff)
-		return colour_of(shade_of(&tree->captions.at[node->caption]),
-		                 tk_tree_name(tree, node->caption));
-	struct tk_shift shift = tk_diff_shift(diff, node->total_before, node->total);
-	if (shift.is_noise)
-		return NOISE_COLOUR;
-	double strength = sqrt(fabs(shift.after - shift.before) / TK_MAX(shift.after, shift.before));
-	unsigned middle = 195 - (unsigned)(70 * strength);
-	unsigned least = 170 - (unsigned)(110 * strength);
-	return middle << 8 | (shift.after > shift.before ? 0xfa0000 | least : least << 16 | 0xfa);
+	struct tk_lens lens = tk_lens_of(profile, view);
+
+	graph->looks = calloc(graph->tree.captions.len, sizeof(*graph->looks));
+	for (size_t id = 0; graph->looks && id < graph->tree.captions.len; id++) {
+		const struct tk_caption *caption = &graph->tree.captions.at[id];
+		unsigned hue = hue_of(&lens, caption);
+		unsigned shade = tk_shade_of(tk_profile_function_name(profile, caption->function));
+
+		graph->looks[id] = (struct look){ hue, tk_colour_of(hue, shade) };
+	}
+	return graph->looks;
+}
+
+static unsigned colour_of_node(const struct graph *graph, const struct tk_node *node)
+{
+	if (!graph->diff)
+		return graph->looks[node->caption].colour;
+	struct tk_shift shift = tk_diff_shift(graph->diff, node->total_before, node->total);
+	return tk_colour_of_shift(&shift);
 }
 
 static double pixels(const struct tk_tree *tree, uint64_t value)
@@ -122,9 +101,10 @@ static uint64_t picture_height(const struct tk_tree *tree)
 	return HEADER + rows * ROW + FOOTER;
 }
 
-static void write_frame(FILE *out, const struct tk_layout *layout, const struct tk_tree *tree,
-                        const struct tk_node *node, uint64_t start, const struct tk_diff *diff)
+static void write_frame(FILE *out, const struct tk_layout *layout, const struct graph *graph,
+                        const struct tk_node *node, uint64_t start)
 {
+	const struct tk_tree *tree = &graph->tree;
 	char figures[256];
 	char fill[16];
 	struct tk_box box = {
@@ -140,13 +120,13 @@ static void write_frame(FILE *out, const struct tk_layout *layout, const struct 
 
 	snprintf(figures, sizeof(figures), " (%s %.200s, %.2f%%)", tk_grouped(node->total).text,
 	         tree->unit, tk_percent(node->total, tree->nodes.at[0].total));
-	snprintf(fill, sizeof(fill), "#%06x", colour_of_node(tree, node, diff));
+	snprintf(fill, sizeof(fill), "#%06x", colour_of_node(graph, node));
 	tk_picture_write_box(out, layout, &box);
 }
 
-static bool write_frames(FILE *out, const struct tk_layout *layout, const struct tk_tree *tree,
-                         const struct tk_diff *diff)
+static bool write_frames(FILE *out, const struct tk_layout *layout, const struct graph *graph)
 {
+	const struct tk_tree *tree = &graph->tree;
 	tk_auto_free uint64_t *next_start = calloc((size_t)tree->max_depth + 2, sizeof(uint64_t));
 
 	if (!next_start)
@@ -160,55 +140,52 @@ static bool write_frames(FILE *out, const struct tk_layout *layout, const struct
 		next_start[node->depth + 1] = start;
 		next_start[node->depth] += node->total;
 		if (pixels(tree, node->total) >= NARROWEST_STILL && node->total >= least_total)
-			write_frame(out, layout, tree, node, start, diff);
+			write_frame(out, layout, graph, node, start);
 	}
 	fputs("</g>\n", out);
 	return true;
 }
 
-static size_t write_legend_entry(FILE *out, size_t x, uint32_t shade, bool inlined)
+static size_t write_legend_entry(FILE *out, size_t x, unsigned hue, bool inlined)
 {
-	const char *text = inlined ? "inlined" : shades[shade].legend;
+	const char *text = inlined ? "Inlined" : tk_hue_label(hue);
 
 	fprintf(out,
 	        "<g%s><rect x=\"%zu\" y=\"55\" width=\"11\" height=\"11\" fill=\"#%06x\"/>"
 	        "<text x=\"%zu\" y=\"65\">%s</text></g>",
-	        inlined ? " class=\"inlined\"" : "", x, colour_of(shade, text), x + 15, text);
+	        inlined ? " class=\"inlined\"" : "", x, tk_colour_of(hue, TK_USUAL_SHADE), x + 15,
+	        text);
 	return x + 28 + strlen(text) * 7;
 }
 
-static void write_legend(FILE *out, const struct tk_tree *tree)
+static void write_legend(FILE *out, const struct graph *graph)
 {
-	static const uint8_t order[] = {
-		TK_KIND_RUBY,       GEM,
-		STANDARD_LIBRARY,   CORE,
-		EXTENSION,          TK_KIND_NATIVE,
-		TK_KIND_KERNEL,     TK_KIND_JIT,
-		TK_KIND_INCOMPLETE, TK_KIND_NO_USER_STACK,
-		TK_KIND_THREAD,     TK_KIND_RUNTIME_STATE,
-		TK_KIND_RUNNABLE,   TK_KIND_BLOCKED,
-	};
-	bool present[SHADE_COUNT] = { 0 };
-	bool inlined = false;
+	bool present[TK_HUE_COUNT] = { 0 };
+	unsigned inlined_hue = TK_HUE_COUNT;
 	size_t x = MARGIN;
 
-	for (size_t i = 0; i < tree->nodes.len; i++) {
-		present[shade_of(&tree->captions.at[tree->nodes.at[i].caption])] = true;
-		inlined |= tree->nodes.at[i].inlined;
+	for (size_t i = 0; i < graph->tree.nodes.len; i++) {
+		const struct tk_node *node = &graph->tree.nodes.at[i];
+		unsigned hue = graph->looks[node->caption].hue;
+
+		present[hue] = true;
+		if (node->inlined)
+			inlined_hue = TK_MIN(inlined_hue, hue);
 	}
 	fputs("<g id=\"legend\">", out);
-	for (size_t i = 0; i < TK_COUNT(order); i++) {
-		if (present[order[i]])
-			x = write_legend_entry(out, x, order[i], false);
-		if (order[i] == TK_KIND_NATIVE && inlined)
-			x = write_legend_entry(out, x, order[i], true);
+	for (unsigned hue = 0; hue < TK_HUE_COUNT; hue++) {
+		if (present[hue])
+			x = write_legend_entry(out, x, hue, false);
+		if (hue == inlined_hue)
+			x = write_legend_entry(out, x, hue, true);
 	}
 	fputs("</g>", out);
 }
 
-static void write_header(FILE *out, const struct tk_tree *tree, const struct tk_profile *profile,
+static void write_header(FILE *out, const struct graph *graph, const struct tk_profile *profile,
                          const struct tk_write_options *options, uint64_t least_total)
 {
+	const struct tk_tree *tree = &graph->tree;
 	const char *title = tk_format_title(profile, options);
 	uint64_t total = tree->nodes.at[0].total;
 	const char *metric = tk_profile_what(profile);
@@ -231,23 +208,22 @@ static void write_header(FILE *out, const struct tk_tree *tree, const struct tk_
 	else
 		fputs(". Width is share; each box was called by the one below it.</text>", out);
 	if (!options->diff)
-		write_legend(out, tree);
+		write_legend(out, graph);
 	fputs("</g>\n", out);
 }
 
 /* Its name, its colour, and whose code it is. */
-static void write_caption(FILE *out, const struct tk_tree *tree, const struct tk_profile *profile,
+static void write_caption(FILE *out, const struct graph *graph, const struct tk_profile *profile,
                           uint32_t id)
 {
-	const struct tk_caption *caption = &tree->captions.at[id];
-	const char *package = tk_profile_package(profile, caption->function);
-	const char *name = tk_tree_name(tree, id);
+	const struct look *look = &graph->looks[id];
+	const char *package = tk_profile_package(profile, graph->tree.captions.at[id].function);
 
 	fputc('[', out);
-	tk_text_write_json(out, name);
-	fprintf(out, ",\"#%06x\"", colour_of(shade_of(caption), name));
-	if (caption->origin && caption->origin != TK_ORIGIN_KERNEL) {
-		fprintf(out, ",\"%s%s", tk_origin_name(caption->origin), *package ? " " : "");
+	tk_text_write_json(out, tk_tree_name(&graph->tree, id));
+	fprintf(out, ",\"#%06x\"", look->colour);
+	if (look->hue < TK_CATEGORY_MARKER) {
+		fprintf(out, ",\"%s%s", tk_hue_name(look->hue), *package ? " " : "");
 		tk_text_write(out, package, TK_ESCAPE_JSON);
 		fputc('"', out);
 	}
@@ -255,26 +231,27 @@ static void write_caption(FILE *out, const struct tk_tree *tree, const struct tk
 }
 
 /* In a comparison each node has a caption of its own. */
-static void write_change(FILE *out, const struct tk_tree *tree, const struct tk_node *node,
-                         const struct tk_diff *diff)
+static void write_change(FILE *out, const struct graph *graph, const struct tk_node *node)
 {
-	struct tk_shift shift = tk_diff_shift(diff, node->total_before, node->total);
+	struct tk_shift shift = tk_diff_shift(graph->diff, node->total_before, node->total);
 
 	fputc('[', out);
-	tk_text_write_json(out, tk_tree_name(tree, node->caption));
-	fprintf(out, ",\"#%06x\",\"%+.2f from %.2f%%%s\"]", colour_of_node(tree, node, diff),
+	tk_text_write_json(out, tk_tree_name(&graph->tree, node->caption));
+	fprintf(out, ",\"#%06x\",\"%+.2f from %.2f%%%s\"]", tk_colour_of_shift(&shift),
 	        shift.after - shift.before, shift.before, shift.is_noise ? ", within noise" : "");
 }
 
-static void write_data(FILE *out, const struct tk_tree *tree, const struct tk_profile *profile,
-                       const struct tk_diff *diff)
+static void write_data(FILE *out, const struct graph *graph, const struct tk_profile *profile)
 {
+	const struct tk_tree *tree = &graph->tree;
+	const struct tk_diff *diff = graph->diff;
+
 	for (uint32_t id = 0; id < (diff ? tree->nodes.len : tree->captions.len); id++) {
 		fputs(id ? "," : "", out);
 		if (diff)
-			write_change(out, tree, &tree->nodes.at[id], diff);
+			write_change(out, graph, &tree->nodes.at[id]);
 		else
-			write_caption(out, tree, profile, id);
+			write_caption(out, graph, profile, id);
 	}
 	for (size_t i = 0; i < tree->nodes.len; i++) {
 		const struct tk_node *node = &tree->nodes.at[i];
@@ -287,29 +264,34 @@ static void write_data(FILE *out, const struct tk_tree *tree, const struct tk_pr
 static bool write_svg(const struct tk_profile *profile, const struct tk_write_options *options,
                       FILE *out, struct tk_error *err)
 {
-	tk_auto(tk_tree_clear) struct tk_tree tree = { 0 };
+	tk_auto(graph_clear) struct graph graph = { .diff = options->diff };
+	struct tk_tree *tree = &graph.tree;
 	struct tk_view view = options->view;
 
 	view.by_state = true;
+	/* As in the viewer, or the kernel's `read` would get the colour of libc's. */
+	view.per_binary |= !options->diff;
 	view.by_container |= tk_profile_fact_number(profile, TK_FACT_ALL_PROCESSES) != 0;
-	if (!tk_tree_build(&tree, profile, &view, err))
+	if (!tk_tree_build(tree, profile, &view, err))
 		return false;
-	uint64_t least_total = tk_tree_threshold(&tree, MOST_NODES);
-	tk_tree_prune(&tree, least_total);
+	if (!choose_looks(&graph, profile, &view))
+		return tk_fail_memory(err);
+	uint64_t least_total = tk_tree_threshold(tree, MOST_NODES);
+	tk_tree_prune(tree, least_total);
 	struct tk_layout layout = {
-		WIDTH,           (double)picture_height(&tree),
+		WIDTH,           (double)picture_height(tree),
 		MARGIN,          ROW,
 		HEADER,          FOOTER,
 		CHAR_WIDTH,      NARROWEST,
-		.ellipsis = "…", .unit = tree.unit,
+		.ellipsis = "…", .unit = tree->unit,
 	};
 	tk_picture_begin(out, &layout, NULL, style);
 	fputs("<rect class=\"band\" width=\"100%\" height=\"100%\"/>\n", out);
-	if (!write_frames(out, &layout, &tree, options->diff))
+	if (!write_frames(out, &layout, &graph))
 		return tk_fail_memory(err);
-	write_header(out, &tree, profile, options, least_total);
+	write_header(out, &graph, profile, options, least_total);
 	tk_picture_begin_captions(out, &layout);
-	write_data(out, &tree, profile, options->diff);
+	write_data(out, &graph, profile);
 	tk_picture_end(out);
 	return true;
 }

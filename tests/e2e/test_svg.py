@@ -1,14 +1,16 @@
 """The flame graph, in a real browser."""
 
+import json
 import re
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from support import takibi
+from support import data_in_viewer, takibi
 from tkb import Tkb
 
 HOSTILE = "]]></script><script>throw 1</script>&\"'"
+RECORDING = Path(__file__).parents[1] / "recordings/release-0.1.0.tkb"
 
 
 @pytest.fixture
@@ -48,7 +50,9 @@ def test_widths_are_shares(page):
 def test_hover(page):
     box(page, "parse").hover()
 
-    expect(page.locator("#details")).to_have_text("parse (2,500 samples, 25.00%; self 5.00%)")
+    expect(page.locator("#details")).to_have_text(
+        "parse (2,500 samples, 25.00%; self 5.00%; program)"
+    )
 
 
 def test_zoom_and_reset(page):
@@ -86,6 +90,26 @@ def test_colour_follows_the_kind_of_frame(page):
         return "rgb"[channels.index(max(channels))]
 
     assert [strongest(name) for name in ("render", "compiled", "read")] == ["r", "g", "b"]
+
+
+def test_the_viewer_has_the_same_kinds_and_colours(browser):
+    takibi("report", RECORDING, "-o", "graph.svg", "-o", "takibi.html")
+    data = data_in_viewer()
+    kinds = data["palette"]["kinds"]
+    in_viewer = {
+        (row["name"], kinds[row["kind"]]["shades"][row["shade"]], row["kind"])
+        for row in data["functions"][1:]
+        if kinds[row["kind"]]["canHide"] and not row.get("plumbing")
+    }
+    with browser.new_page() as page:
+        page.goto(Path("graph.svg").resolve().as_uri())
+        captions = json.loads(page.locator("#data").text_content())["captions"]
+        legend = page.locator("#legend text").all_text_contents()
+    in_svg = {(row[0], row[1], row[2].split()[0]) for row in captions if row[2:]}
+
+    assert in_svg == in_viewer
+    assert len({kind for *_, kind in in_svg}) >= 2
+    assert {kinds[kind]["label"] for *_, kind in in_svg} <= set(legend)
 
 
 def test_it_is_a_picture_without_its_script(browser, page):

@@ -222,7 +222,7 @@ def test_a_comparison(show):
     expect_box(page, "went · 100 samples", 0.995, 2)
     press(page, "Functions", "tab")
     assert ["1.10%", "+1.10", "+1.10", "new", "came"] in rows(page, "functions")
-    assert re.search(r'\["grows","#fa\w+","\+10.00 from 30.00%"', Path("diff.svg").read_text())
+    assert re.search(r'\["grows","#f\w+","\+10.00 from 30.00%"', Path("diff.svg").read_text())
 
 
 @pytest.mark.parametrize("name", ["shop.folded", "shop.pb.gz"])

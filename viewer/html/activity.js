@@ -1,7 +1,7 @@
 // Samples by time: what the overview, the timeline and the heat map share.
 
 import { themed } from "./dom.js";
-import { STATE_COLOURS } from "./palette.js";
+import { STATE_KINDS, colourOf } from "./palette.js";
 
 /** @typedef {{from: number, to: number}} Span */
 
@@ -45,13 +45,13 @@ export function peakOf(sums) {
 
 /**
  * Stacked bars, with `peak` at full height.
- * @type {(context: CanvasRenderingContext2D, sums: Float64Array[], peak: number, area: DOMRect) => void}
+ * @type {(context: CanvasRenderingContext2D, palette: import("./palette.js").Palette, sums: Float64Array[], peak: number, area: DOMRect) => void}
  */
-export const drawActivity = (context, sums, peak, { x, bottom, width, height }) => {
+export const drawActivity = (context, palette, sums, peak, { x, bottom, width, height }) => {
   const step = width / sums[0].length;
   const used = new Float64Array(sums[0].length);
   sums.forEach((values, state) => {
-    context.fillStyle = STATE_COLOURS[state];
+    context.fillStyle = colourOf(palette, { kind: STATE_KINDS[state] });
     context.beginPath();
     values.forEach((value, part) => {
       const own = Math.min((value / peak) * height, height - used[part]);

@@ -1,13 +1,13 @@
 // The switches that every view obeys.
 
 import { button, byId, choices, make, swatch } from "./dom.js";
-import { KINDS, colourOf } from "./palette.js";
+import { colourOf } from "./palette.js";
 
 const MOST_THREAD_NAMES = 500;
 
 /** @param {import("./model.js").Model} model */
 function othersCode(model) {
-  return model.kinds.filter((kind) => !KINDS[kind].isMine).join(",");
+  return model.kinds.filter((kind) => !model.profile.palette.kinds[kind].isMine).join(",");
 }
 
 /** @param {import("./model.js").App} app */
@@ -21,8 +21,12 @@ function kindButtons({ model, set }) {
   const hidden = state.hide.split(",");
   const buttons = model.kinds.map((kind) => {
     const hide = model.kinds.filter((each) => hidden.includes(each) !== (each === kind)).join(",");
-    const element = button(KINDS[kind].label, () => set({ hide }), !hidden.includes(kind));
-    if (!profile.diff) element.prepend(swatch(colourOf({ name: "", kind })));
+    const element = button(
+      profile.palette.kinds[kind].label,
+      () => set({ hide }),
+      !hidden.includes(kind),
+    );
+    if (!profile.diff) element.prepend(swatch(colourOf(profile.palette, { kind })));
     return element;
   });
   if (model.remember("plumbing", [], () => profile.functions.some((func) => func.plumbing)))
@@ -46,7 +50,8 @@ export function filters(app) {
     .slice(0, MOST_THREAD_NAMES);
   select.onchange = () => set({ thread: select.value });
   byId("mine").onclick = () => toggleMine(app);
-  byId("mine").hidden = !othersCode(model) || !model.kinds.some((kind) => KINDS[kind].isMine);
+  byId("mine").hidden =
+    !othersCode(model) || !model.kinds.some((kind) => model.profile.palette.kinds[kind].isMine);
   byId("states").hidden = !samples.state.some(Boolean);
   byId("side").hidden = !diff;
   select.hidden = byId("split").hidden = threads.filter(({ count }) => count).length < 2;

@@ -2,7 +2,7 @@
 
 import { Stage, byId, grouped, percent, points, showTip, themed } from "./dom.js";
 import { NOT_INLINED } from "./model.js";
-import { MATCH_COLOUR, NOISE_COLOUR, colourOf, colourOfChange } from "./palette.js";
+import { colourOf, colourOfShift } from "./palette.js";
 import { WAYS } from "./profile.js";
 
 const ROW = 19;
@@ -50,8 +50,6 @@ export class Flame {
     this.rows = [];
     /** @type {number[][]} Runs of boxes that are each too narrow to draw: a row, a start and a width. */
     this.crumbs = [];
-    /** @type {string[]} */
-    this.colours = [];
     const { canvas, element } = this.stage;
     element.onscroll = () => this.draw();
     canvas.onmousemove = (event) => this.point(this.nodeAt(event), event);
@@ -140,15 +138,16 @@ export class Flame {
   }
 
   painter() {
-    const { tree, model, colours } = this;
+    const { tree, model } = this;
     const { matches } = model;
+    const { palette } = model.profile;
     const compare = model.profile.diff && model.comparer(tree);
     return (/** @type {number} */ node) => {
       const func = tree.func[node];
-      if (matches[func]) return MATCH_COLOUR;
-      if (!compare) return (colours[func] ??= colourOf(model.functions[func]));
-      const { before, after, isNoise } = compare(node);
-      return isNoise ? NOISE_COLOUR : colourOfChange((after - before) / Math.max(before, after));
+      if (matches[func]) return palette.match;
+      return compare
+        ? colourOfShift(palette, compare(node))
+        : colourOf(palette, model.functions[func]);
     };
   }
 
@@ -158,6 +157,7 @@ export class Flame {
     const zoomRow = this.tree.pathTo(this.zoom).length - this.firstDepth;
     const [base, step] = [this.topOf(0), this.hangs ? ROW : -ROW];
     const colour = this.painter();
+    const paler = `rgb(255 255 255 / ${1 - this.model.profile.palette.inlinedOpacity})`;
     context.font = '12px ui-monospace, "DejaVu Sans Mono", Menlo, Consolas, monospace';
     context.strokeStyle = themed("ink");
     context.lineWidth = 2;
@@ -172,7 +172,7 @@ export class Flame {
         context.fillStyle = colour(node);
         context.fillRect(x, y, drawn, ROW - 1);
         if (row < zoomRow || (this.tree.how[node] & (NOT_INLINED | 1)) === 1) {
-          context.fillStyle = "#ffffff60";
+          context.fillStyle = paler;
           context.fillRect(x, y, drawn, ROW - 1);
         }
         if (node === this.cursor) context.strokeRect(x + 1, y + 1, Math.max(drawn - 2, 0), ROW - 3);

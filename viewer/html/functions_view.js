@@ -18,7 +18,7 @@ const functionRow = ({ model, set }, func, cells, table) => {
   const label = make(
     "td",
     { class: "name", title: `${name}\n${place}` },
-    swatch(colourOf(model.functions[func])),
+    swatch(colourOf(model.profile.palette, model.functions[func])),
     name,
   );
   label.append(make("span", { class: "faint" }, place.slice(place.lastIndexOf("/") + 1)));

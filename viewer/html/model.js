@@ -1,6 +1,5 @@
 // The profile as the reader's choices narrow it. Each result is kept until a choice that it depends on changes.
 
-import { KINDS } from "./palette.js";
 import { STATE_NAMES } from "./profile.js";
 import { Tree } from "./tree.js";
 
@@ -209,7 +208,8 @@ export class Model {
   get kinds() {
     return this.remember("kinds", [], () => {
       const present = new Set(this.functions.map((func) => func.kind));
-      return Object.keys(KINDS).filter((kind) => KINDS[kind].label && present.has(kind));
+      const { kinds } = this.profile.palette;
+      return Object.keys(kinds).filter((kind) => kinds[kind].canHide && present.has(kind));
     });
   }
 

@@ -21,7 +21,13 @@ export function overview({ model, set }) {
     const sums = model.remember("overview", [model.state.thread, model.state.states, count], () =>
       activity(model, model.threads, whole, count),
     );
-    drawActivity(context, sums, peakOf(sums), new DOMRect(0, 15, width, STRIP_HEIGHT - 15));
+    drawActivity(
+      context,
+      model.profile.palette,
+      sums,
+      peakOf(sums),
+      new DOMRect(0, 15, width, STRIP_HEIGHT - 15),
+    );
     drawAxis(context, whole, 0, width);
     if (a || b < Infinity)
       drawSelection(context, (a / whole.to) * width, Math.min(b / whole.to, 1) * width, 0);

@@ -1,7 +1,7 @@
 // The profile, as src/draw/html.c writes it. Row 0 of the functions, files, frames and stacks means none.
 
 /**
- * @typedef {{name: string, kind: string, place?: string, plumbing?: boolean}} Func
+ * @typedef {{name: string, kind: string, shade?: number, place?: string, plumbing?: boolean}} Func
  * @typedef {{path: string, lines?: Record<string, string>, changed?: boolean}} Source
  * @typedef {{before: number, after: number, change: number, is_noise: boolean}} Shift in percent
  * @typedef {{name: string, note: string, self: Shift, total: Shift}} Change
@@ -29,6 +29,7 @@
  * @property {number} duration in microseconds, like all times; 0 if samples have none
  * @property {boolean} showsPlumbing
  * @property {Summary | null} summary
+ * @property {import("./palette.js").Palette} palette
  * @property {Func[]} functions
  * @property {Source[]} files
  * @property {{func: number[], file: number[], line: number[], how: number[]}} frames
@@ -36,7 +37,7 @@
  * @property {{name: string, pid: number, tid: number, isBefore: boolean, count: number}[]} threads
  *   each with the next `count` samples, in time order
  * @property {{time: number[], span: number[], stack: number[], value: number[], state: number[]}} samples
- * @property {{thread: number, time: number, span: number, name: string, text: string}[]} markers
+ * @property {{thread: number, time: number, span: number, name: string, shade: number, text: string}[]} markers
  * @property {{absolute: boolean, threshold: number, ticks_per_value: number, fewest_ticks: number, functions: Change[]} | null} diff
  */
 

@@ -2,7 +2,7 @@
 
 import { activity, drawActivity, drawAxis, drawSelection, peakOf, rangeState } from "./activity.js";
 import { Stage, duration, make, onDrag, showTip, swatch, themed } from "./dom.js";
-import { STATE_COLOURS, colourOf } from "./palette.js";
+import { STATE_KINDS, colourOf } from "./palette.js";
 import { STATE_NAMES } from "./profile.js";
 
 /** @typedef {import("./dom.js").Point} Point */
@@ -133,6 +133,7 @@ class Timeline {
     const sums = activity(model, [thread], span, count);
     drawActivity(
       context,
+      model.profile.palette,
       sums,
       rate ? ticks / count : peakOf(sums),
       new DOMRect(LABELS, y + MARKER_LANE, width, TRACK - MARKER_LANE - 2),
@@ -140,7 +141,7 @@ class Timeline {
     for (const marker of this.markers[thread]) {
       const start = Math.max((marker.time - span.from) / pixel, 0);
       const end = Math.min((marker.time + marker.span - span.from) / pixel, width);
-      context.fillStyle = colourOf({ name: marker.name, kind: "marker" });
+      context.fillStyle = colourOf(model.profile.palette, { kind: "marker", shade: marker.shade });
       if (end >= start)
         context.fillRect(LABELS + start, y + 2, Math.max(end - start, 2), MARKER_LANE - 3);
     }
@@ -190,11 +191,15 @@ class Timeline {
 /** @param {import("./model.js").App} app */
 export function timelineView(app) {
   const timeline = new Timeline(app);
-  const keys = ["On a CPU", "Waiting for a CPU", "Asleep"].map((label, state) =>
-    make("span", {}, swatch(STATE_COLOURS[state]), label),
+  const { palette, markers } = app.model.profile;
+  const keys = [...STATE_KINDS, ...(markers.length ? ["marker"] : [])].map((kind, index) =>
+    make(
+      "span",
+      {},
+      swatch(colourOf(palette, { kind })),
+      index ? palette.kinds[kind].label : "On a CPU",
+    ),
   );
-  if (app.model.profile.markers.length)
-    keys.push(make("span", {}, swatch(colourOf({ name: "", kind: "marker" })), "Markers"));
   return {
     hint: "Drag to select a range · Click a name for that thread alone, or a marker for its time",
     element: make(
