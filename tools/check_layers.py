@@ -22,7 +22,7 @@ LAYERS = {
     "runtime": [".", "jit", "hotspot", "ruby"],
     "source": [".", "kernel", "bpf", "perf", "ptrace", "signal", "poll"],
     "format": [],
-    "record": [".", "names", "stacks", "capture", "recorder"],
+    "record": [".", "names", "stacks", "cache", "capture", "recorder"],
     "perfdata": [],
     "store": [],
     "report": [],

@@ -99,7 +99,8 @@ static void write_function(const struct page *page, uint32_t function, FILE *out
 	      out);
 }
 
-static void write_lines(struct page *page, uint32_t file, const struct tk_source *source, FILE *out)
+static void write_lines(struct page *page, uint32_t file, const struct tk_source_text *source,
+                        FILE *out)
 {
 	tk_auto_free bool *is_near = calloc(source->lines.len + 1, sizeof(bool));
 	const char *before = "";
@@ -124,7 +125,7 @@ static void write_lines(struct page *page, uint32_t file, const struct tk_source
 	fputc('}', out);
 }
 
-static void embed(struct page *page, uint32_t file, struct tk_source *source, FILE *out)
+static void embed(struct page *page, uint32_t file, struct tk_source_text *source, FILE *out)
 {
 	page->embedded.withheld_files += !source->may_be_shared;
 	if (!source->may_be_shared || !tk_source_split(source))
@@ -136,7 +137,7 @@ static void embed(struct page *page, uint32_t file, struct tk_source *source, FI
 
 static void write_file(struct page *page, uint32_t file, FILE *out)
 {
-	tk_auto(tk_source_clear) struct tk_source source = { 0 };
+	tk_auto(tk_source_clear) struct tk_source_text source = { 0 };
 	const char *path = tk_profile_text(page->profile, file);
 
 	fputs("{\"path\":", out);

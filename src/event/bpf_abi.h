@@ -4,7 +4,7 @@
  * same CPU. Records of other CPUs can lie between. */
 #pragma once
 
-#include "runtime/ruby/recipe.h"
+#include "event/vm_thread.h"
 
 #define TK_BPF_PAGE_SIZE 4096
 #define TK_BPF_MAX_FRAMES 127
@@ -35,6 +35,7 @@ struct tk_bpf_sample {
 	__u32 kernel_len;
 	__u32 fp_chain_len;
 	struct tk_vm_thread vm_thread;
+	__u64 frames_len;                 /* of the runtime's frames, in bytes */
 	__u64 regs[TK_BPF_REGS_SIZE / 8]; /* a struct pt_regs */
 	__u64 kernel[TK_BPF_MAX_FRAMES];
 	__u64 fp_chain[TK_BPF_MAX_FRAMES];

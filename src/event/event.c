@@ -42,17 +42,21 @@ struct tk_event *tk_event_new_warning(const char *text)
 	return event;
 }
 
-struct tk_event *tk_event_new_wait(pid_t pid, pid_t tid, enum tk_state state, uint64_t since_ns,
-                                   uint64_t ticks, uint64_t period_ns)
+struct tk_event *tk_event_new_span(pid_t pid, pid_t tid, enum tk_state state,
+                                   struct tk_earlier_stack stack, uint64_t since_ns, uint64_t ticks,
+                                   uint64_t period_ns)
 {
-	struct tk_event *event = tk_event_new(TK_EVENT_WAIT, pid, tid, tk_now_ns(), 0);
+	struct tk_event *event = tk_event_new(TK_EVENT_SAMPLE, pid, tid, tk_now_ns(), 0);
 
-	if (event) {
-		event->wait.state = state;
-		event->wait.since_ns = since_ns;
-		event->wait.ticks = (uint32_t)TK_MIN(ticks, UINT32_MAX);
-		event->wait.weight = ticks * period_ns;
-	}
+	if (event)
+		event->sample = (struct tk_sample_event){
+			.state = state,
+			.weight = ticks * period_ns,
+			.ticks = (uint32_t)TK_MIN(ticks, UINT32_MAX),
+			.since_ns = since_ns,
+			.duration_ns = state == TK_STATE_RUNNING ? 0 : ticks * period_ns,
+			.earlier = stack,
+		};
 	return event;
 }
 

@@ -1,15 +1,14 @@
-/* What samplers produce: samples, and the side events that are needed to understand them. An event
+/* What sources produce: samples, and the side events that are needed to understand them. An event
  * is one allocation, released with free(), and belongs to one thread at a time. */
 #pragma once
 
-#include "object/module.h"
+#include "event/vm.h"
 #include "process/procfs.h"
-#include "runtime/runtime.h"
+#include "profile/profile.h"
+#include "unwind/step.h"
 
 enum tk_event_type {
 	TK_EVENT_SAMPLE,
-	/* Time that has no copy of its own. With no ticks, it says that a sleep is still going on. */
-	TK_EVENT_WAIT,
 	TK_EVENT_MAP,
 	TK_EVENT_FORK, /* of a thread, or of a process if pid differs from the parent's */
 	TK_EVENT_EXEC,
@@ -22,12 +21,35 @@ enum tk_event_type {
 	TK_EVENT_GAP, /* side events were lost */
 };
 
-/* Which stack the time of a WAIT event goes to. */
-enum tk_wait_stack {
-	TK_WAIT_LAST,    /* of the thread's last blocked sample or, if runnable, of its last sample */
-	TK_WAIT_IF_SAME, /* of its last two blocked samples, if they agree; or else it is lost */
-	TK_WAIT_LOST,
-	TK_WAIT_IN_KERNEL, /* it was running where the sampler may not look */
+/* The stack of a sample that has no snapshot of its own. */
+struct tk_earlier_stack {
+	uint64_t id;         /* of an earlier snapshot of the same thread, or 0 */
+	uint64_t same_as_id; /* of another that must have given the same stack, or 0 */
+	/* The root that stands for it if there is none, as when that snapshot was dropped. */
+	enum tk_stop otherwise;
+};
+
+static inline struct tk_earlier_stack tk_stack_of(uint64_t snapshot_id)
+{
+	return (struct tk_earlier_stack){ snapshot_id, .otherwise = TK_STOP_LOST };
+}
+
+/* It says all that is needed to store it. */
+struct tk_sample_event {
+	uint32_t metric; /* its id in the profile; set by capture */
+	enum tk_state state;
+	uint64_t weight;
+	uint32_t ticks;       /* with none, it only gives later samples their stack */
+	uint64_t since_ns;    /* when it began, if that is not the event's time; or 0 */
+	uint64_t duration_ns; /* 0 for an instant */
+	bool is_unfinished;   /* it goes on at this weight a tick, and will come again when it ends */
+
+	struct tk_earlier_stack earlier; /* if that is zeroed, the rest counts */
+	struct tk_snapshot snapshot;
+	uint64_t id;             /* by which later samples refer to this snapshot, or 0 */
+	uint64_t forgets_id;     /* of an earlier one that none will refer to again, or 0 */
+	const char *kernel_text; /* from /proc/TID/stack, or NULL */
+	struct tk_vm vm;         /* set by capture, if it has such frames */
 };
 
 /* What a program says of itself. */
@@ -47,22 +69,7 @@ struct tk_event {
 	const char *container; /* for EXEC and FOUND, set by the recorder; NULL if unknown */
 	const char *unit;      /* of systemd's; likewise */
 	union {
-		struct {
-			struct tk_snapshot snapshot;
-			uint64_t weight;
-			uint32_t ticks;
-			uint32_t counter;        /* which of a perf.data file's */
-			enum tk_state state;     /* a blocked one only gives WAIT events their stack */
-			const char *kernel_text; /* from /proc/TID/stack, or NULL */
-			struct tk_vm vm;         /* set by the recorder, if it has such frames */
-		} sample;
-		struct {
-			enum tk_state state;
-			enum tk_wait_stack stack;
-			uint32_t ticks;
-			uint64_t weight;
-			uint64_t since_ns;
-		} wait;
+		struct tk_sample_event sample;
 		struct {
 			struct tk_region region;
 			struct tk_module *module; /* set, and held, by the recorder */
@@ -77,6 +84,11 @@ struct tk_event {
 	};
 	uint64_t extra[]; /* what the pointers above point into */
 };
+
+static inline bool tk_sample_has_snapshot(const struct tk_event *event)
+{
+	return event->type == TK_EVENT_SAMPLE && !event->sample.earlier.otherwise;
+}
 
 struct tk_timed_event {
 	uint64_t time_ns;
@@ -95,8 +107,10 @@ struct tk_event *tk_event_new(enum tk_event_type type, pid_t pid, pid_t tid, uin
 struct tk_event *tk_event_new_map(pid_t pid, pid_t tid, uint64_t time_ns,
                                   const struct tk_region *region);
 struct tk_event *tk_event_new_warning(const char *text);
-struct tk_event *tk_event_new_wait(pid_t pid, pid_t tid, enum tk_state state, uint64_t since_ns,
-                                   uint64_t ticks, uint64_t period_ns);
+/* A sample of time with no snapshot of its own. It lasts for its ticks, unless it is on the CPU. */
+struct tk_event *tk_event_new_span(pid_t pid, pid_t tid, enum tk_state state,
+                                   struct tk_earlier_stack stack, uint64_t since_ns, uint64_t ticks,
+                                   uint64_t period_ns);
 /* For LABEL and MARK. */
 struct tk_event *tk_event_new_note(enum tk_event_type type, pid_t pid, pid_t tid,
                                    const struct tk_note *note);

@@ -57,7 +57,7 @@ static bool was_written_later(const struct tk_profile *profile, int fd)
 	           start_ns + tk_profile_fact_number(profile, TK_FACT_DURATION);
 }
 
-bool tk_source_read(struct tk_source *source, const struct tk_source_finder *finder,
+bool tk_source_read(struct tk_source_text *source, const struct tk_source_finder *finder,
                     const struct tk_profile *profile, const char *path)
 {
 	bool is_vouched_for = false;
@@ -83,7 +83,7 @@ bool tk_source_read(struct tk_source *source, const struct tk_source_finder *fin
 	return true;
 }
 
-bool tk_source_split(struct tk_source *source)
+bool tk_source_split(struct tk_source_text *source)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer raw = source->text;
 	struct tk_buffer *text = &source->text;
@@ -105,7 +105,7 @@ bool tk_source_split(struct tk_source *source)
 	return !text->failed;
 }
 
-void tk_source_clear(struct tk_source *source)
+void tk_source_clear(struct tk_source_text *source)
 {
 	tk_buffer_clear(&source->text);
 	tk_vec_clear(&source->lines);

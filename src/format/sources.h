@@ -17,7 +17,7 @@ struct tk_source_finder {
 };
 
 /* Zeroed, it is empty. */
-struct tk_source {
+struct tk_source_text {
 	struct tk_buffer text;
 	TK_VEC(const char *) lines; /* filled by tk_source_split() */
 	bool has_changed;           /* since the recording */
@@ -42,8 +42,8 @@ bool tk_is_source_file(int fd);
 struct tk_source_digest tk_source_digest(const struct tk_buffer *content);
 
 /* For a path that the profile names. */
-bool tk_source_read(struct tk_source *source, const struct tk_source_finder *finder,
+bool tk_source_read(struct tk_source_text *source, const struct tk_source_finder *finder,
                     const struct tk_profile *profile, const char *path);
 /* Cuts the text into lines, with spaces for tabs. */
-bool tk_source_split(struct tk_source *source);
-void tk_source_clear(struct tk_source *source);
+bool tk_source_split(struct tk_source_text *source);
+void tk_source_clear(struct tk_source_text *source);

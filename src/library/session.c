@@ -5,8 +5,9 @@
 
 #include "process/command_line.h"
 #include "process/own_memory.h"
-#include "record/recorder.h"
+#include "record/cache.h"
 #include "source/signal/self.h"
+#include "store/roller.h"
 
 struct session {
 	const struct tk_session_options *wanted; /* until it has begun */
@@ -66,7 +67,7 @@ static bool start_recorder(struct session *session, struct tk_error *err)
 	session->folder.max_bytes = wanted->max_bytes;
 	session->rolling = (struct tk_rolling){ &session->folder, wanted->interval_ns, wanted->labels };
 	return tk_store_open_to_write(&session->folder, wanted->folder, err) &&
-	       tk_recorder_start_rolling(session->recorder, &session->rolling, err);
+	       tk_roller_start(&session->rolling, session->recorder, err);
 }
 
 /* The recorder's threads inherit this one's name, by which the sampler leaves them out. */
@@ -116,8 +117,8 @@ static bool describe(struct session *session, struct tk_error *err)
 	session->scope.kind = TK_SCOPE_SELF;
 	session->options = (struct tk_record_options){
 		.sampler = &tk_sampler_signal,
-		.sampling.frequency_hz = wanted->frequency_hz,
-		.sampling.avoids_signal_stack = wanted->avoids_signal_stack,
+		.frequency_hz = wanted->frequency_hz,
+		.avoids_signal_stack = wanted->avoids_signal_stack,
 		.mode = wanted->mode,
 		.scope = &session->scope,
 		.target = wanted->target ?: tk_own_program_name(),
@@ -128,8 +129,7 @@ static bool describe(struct session *session, struct tk_error *err)
 	};
 	for (size_t i = 0; ok && i < wanted->owners.len; i++)
 		ok = tk_vec_push(&session->options.owners, wanted->owners.at[i]);
-	return ok ? tk_counter_find(&session->options.sampling.counter, "cpu-clock", err)
-	          : tk_fail_memory(err);
+	return ok || tk_fail_memory(err);
 }
 
 static bool start_locked(const struct tk_session_options *options, struct tk_error *err)

@@ -84,14 +84,6 @@ void tk_perf_header_name_counter(struct tk_perf_header *header, uint64_t id, con
 		header->counters.at[place - 1].name = intern(header, name);
 }
 
-void tk_perf_format_build_id(char hex[2 * TK_PERF_BUILD_ID_SIZE + 1], struct tk_reader bytes)
-{
-	bytes.len = TK_MIN(bytes.len, TK_PERF_BUILD_ID_SIZE);
-	tk_format_hex(hex, bytes);
-	if (!hex[strspn(hex, "0")])
-		*hex = '\0';
-}
-
 bool tk_perf_header_add_build_id(struct tk_perf_header *header, uint16_t misc,
                                  struct tk_reader body)
 {

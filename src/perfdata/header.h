@@ -6,8 +6,8 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "base/table.h"
+#include "source/kernel/side_events.h"
 
-#define TK_PERF_BUILD_ID_SIZE 20
 #define TK_PERF_KERNEL "[kernel.kallsyms]"
 
 /* What matters of a struct perf_event_attr. */
@@ -62,5 +62,3 @@ static inline const char *tk_perf_header_text(const struct tk_perf_header *heade
 {
 	return tk_strings_get(&header->strings, string);
 }
-
-void tk_perf_format_build_id(char hex[2 * TK_PERF_BUILD_ID_SIZE + 1], struct tk_reader bytes);

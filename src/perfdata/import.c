@@ -76,7 +76,7 @@ static void learn_machine(struct import *import)
 }
 
 /* The kernel's mapping is named after one of its symbols, whose address stands for its offset. */
-static void map_kernel(struct import *import, const struct tk_event *event)
+static void map_kernel(struct import *import, struct tk_event *event)
 {
 	const struct tk_region *region = &event->map.region;
 	const char *build_id = tk_perf_header_build_id(&import->replay.file.header, TK_PERF_KERNEL);
@@ -125,14 +125,14 @@ static uint32_t add_metric(struct import *import, const struct tk_perf_counter *
 	return metric;
 }
 
-static void prepare_sample(struct import *import, const struct tk_event *event)
+static void prepare_sample(struct import *import, struct tk_event *event)
 {
-	uint32_t counter = event->sample.counter;
+	uint32_t counter = event->sample.metric;
 	uint32_t metric = (uint32_t)tk_map_get(&import->metrics, counter);
 
 	if (!metric && (metric = add_metric(import, &import->replay.file.header.counters.at[counter])))
 		tk_map_put(&import->metrics, counter, metric);
-	import->stacker.metric = metric;
+	event->sample.metric = metric;
 	if (import->samples++ % SAMPLES_BETWEEN_NAMINGS == 0)
 		sem_post(&import->has_work);
 }

@@ -131,7 +131,7 @@ static struct tk_event *read_sample(struct tk_perf_replay *replay, uint32_t inde
 	event->tid = (pid_t)(task >> 32);
 	event->time_ns = time_ns;
 	event->sample.weight = period ?: (counter->is_frequency ? 0 : counter->rate) ?: 1;
-	event->sample.counter = index;
+	event->sample.metric = index; /* until the import has a row for that counter */
 	return event;
 }
 

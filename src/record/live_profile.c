@@ -29,11 +29,14 @@ static void copy_description(struct tk_profile *into, const struct tk_profile *f
 		                                 TK_FACT_SAMPLER_REASON };
 	static const char *const numbers[] = { TK_FACT_MODE,   TK_FACT_ALL_PROCESSES, TK_FACT_FREQUENCY,
 		                                   TK_FACT_PERIOD, TK_FACT_USER_ONLY,     TK_FACT_PARTIAL };
-	const struct tk_metric *metric = tk_profile_metric(from);
-	uint32_t name = tk_profile_string(into, tk_profile_text(from, metric->name));
 
-	tk_profile_intern(into, metrics, .name = name,
-	                  .unit = tk_profile_string(into, tk_profile_text(from, metric->unit)));
+	for (size_t id = 1; id < from->metrics.len; id++) {
+		struct tk_metric metric = from->metrics.at[id];
+
+		metric.name = tk_profile_string(into, tk_profile_text(from, metric.name));
+		metric.unit = tk_profile_string(into, tk_profile_text(from, metric.unit));
+		into->failed |= !tk_vec_push(&into->metrics, metric);
+	}
 	for (size_t i = 0; i < TK_COUNT(texts); i++)
 		tk_profile_set_text(into, texts[i], tk_profile_fact_text(from, texts[i]));
 	for (size_t i = 0; i < TK_COUNT(numbers); i++)

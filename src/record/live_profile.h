@@ -37,7 +37,7 @@ struct tk_live_profile *tk_live_profile_new(void);
 /* Frees this one alone. Accepts NULL. */
 void tk_live_profile_free(struct tk_live_profile *live);
 
-/* Adds one to the chain, with this one's metric, labels and lasting facts. It takes the lock. NULL
+/* Adds one to the chain, with this one's metrics, labels and lasting facts. It takes the lock. NULL
  * when memory runs out. */
 struct tk_live_profile *tk_live_profile_continue(struct tk_live_profile *live, uint64_t start_ns);
 

@@ -2,12 +2,19 @@
 #pragma once
 
 #include "process/scope.h"
-#include "record/cache.h"
 #include "source/sampler.h"
 
+#define TK_MOST_EVENTS 8
+
 struct tk_record_options {
-	const struct tk_sampler_ops *sampler; /* NULL for the best that works */
-	struct tk_sampling sampling;          /* with neither rate set for the default */
+	const struct tk_sampler *sampler; /* NULL for the best that works */
+	/* Each has its counter and what it skips. With none, CPU time is sampled. */
+	struct tk_sampling events[TK_MOST_EVENTS];
+	size_t event_count;
+	/* These are for all events. With neither rate set, each has its default. */
+	uint64_t frequency_hz;
+	uint64_t period;
+	bool avoids_signal_stack;
 	enum tk_mode mode;
 	uint64_t delay_ns;
 	uint64_t duration_ns; /* 0 for no limit */

@@ -14,23 +14,6 @@ void tk_queue_clear(struct tk_queue *queue)
 	tk_events_clear(&queue->events);
 }
 
-/* A sleep's time comes in later events, and must not go to the stack of the sleep before. So a
- * small event takes the place of its sample. Takes the sample, and returns that event or NULL. */
-static struct tk_event *drop_sample(struct tk_event *sample)
-{
-	struct tk_event *rest =
-		sample->sample.state == TK_STATE_BLOCKED
-			? tk_event_new(TK_EVENT_SAMPLE, sample->pid, sample->tid, sample->time_ns, 0)
-			: NULL;
-
-	if (rest) {
-		rest->sample.state = TK_STATE_BLOCKED;
-		rest->sample.snapshot.is_lost = true;
-	}
-	free(sample);
-	return rest;
-}
-
 size_t tk_queue_send(struct tk_queue *queue, struct tk_events *events, size_t count)
 {
 	size_t dropped = 0;
@@ -39,20 +22,15 @@ size_t tk_queue_send(struct tk_queue *queue, struct tk_events *events, size_t co
 		return 0;
 	pthread_mutex_lock(&queue->lock);
 	for (size_t i = 0; i < count; i++) {
-		struct tk_timed_event timed = events->list.at[i];
+		struct tk_event *event = events->list.at[i].event;
 		bool fits = __atomic_load_n(&queue->bytes, __ATOMIC_RELAXED) < queue->max_bytes;
 
-		if (!fits && timed.event->type == TK_EVENT_SAMPLE) {
-			dropped += TK_MAX(timed.event->sample.ticks, 1);
-			timed.event = drop_sample(timed.event);
-		}
-		if (!timed.event)
-			continue;
-		if (tk_vec_push(&queue->events.list, timed)) {
-			__atomic_fetch_add(&queue->bytes, timed.event->size, __ATOMIC_RELAXED);
+		if ((fits || !tk_sample_has_snapshot(event)) &&
+		    tk_vec_push(&queue->events.list, events->list.at[i])) {
+			__atomic_fetch_add(&queue->bytes, event->size, __ATOMIC_RELAXED);
 		} else {
-			free(timed.event);
-			dropped++;
+			dropped += tk_sample_has_snapshot(event) ? TK_MAX(event->sample.ticks, 1) : 1;
+			free(event);
 		}
 	}
 	pthread_mutex_unlock(&queue->lock);

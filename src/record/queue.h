@@ -1,5 +1,5 @@
 /* Carries events from one thread to another. It never makes the sender wait: over its budget it
- * drops samples, and counts them. Side events are small, and always get through. */
+ * drops snapshots, and counts them. Other events are small, and always get through. */
 #pragma once
 
 #include <pthread.h>

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "process/source_file.h"
+#include "record/cache.h"
 #include "record/capture/capture.h"
 #include "record/names/namer.h"
 #include "record/stacks/next_profile.h"
@@ -38,7 +39,7 @@ struct tk_recorder {
 	struct tk_namer downloader;
 	struct tk_digester digester;
 	struct tk_writer writer;
-	struct tk_roller *roller; /* in place of the writer, or NULL */
+	struct tk_rolling_writer *roller; /* in place of the writer, or NULL */
 
 	pthread_t threads[STAGE_COUNT];
 	bool is_running[STAGE_COUNT];
@@ -148,7 +149,7 @@ static void *run_write(void *argument)
 
 	for (bool last = false;; last = wait_for_end(recorder, WRITE, FLUSH_INTERVAL_NS)) {
 		if (recorder->roller)
-			recorder->capture.oldest_number = tk_roller_flush(recorder->roller, last);
+			recorder->capture.oldest_number = recorder->roller->flush(recorder->roller, last);
 		else
 			recorder->write_errno = tk_writer_flush(&recorder->writer, last) ? 0 : errno;
 		if (last)
@@ -173,7 +174,7 @@ static void trade_cache(struct tk_recorder *recorder)
 
 	if (!cache)
 		return;
-	tk_swap(cache->modules, recorder->capture.reorder.modules);
+	tk_swap(cache->modules, recorder->capture.dispatch.modules);
 	tk_swap(cache->unwind_cache, recorder->stacker.cache);
 	tk_swap(cache->unwinder, recorder->stacker.unwinder);
 	tk_swap(cache->named_binaries, recorder->namer.binaries);
@@ -192,7 +193,7 @@ static bool prepare(struct tk_recorder *recorder, struct tk_error *err)
 	recorder->downloader.is_offline =
 		recorder->options->scope->kind == TK_SCOPE_SELF || recorder->options->is_rolling;
 	if (recorder->options->is_rolling)
-		recorder->capture.reorder.services = &recorder->services;
+		recorder->capture.dispatch.services = &recorder->services;
 	if (!recorder->downloader.is_offline)
 		search.give_up = &recorder->give_up;
 	for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
@@ -201,22 +202,22 @@ static bool prepare(struct tk_recorder *recorder, struct tk_error *err)
 		return tk_fail(err, errno, "cannot set up a recording");
 	tk_queue_init(&recorder->queue, QUEUE_SIZE);
 	recorder->capture.live = recorder->live = tk_live_profile_new();
-	if (!recorder->capture.reorder.modules)
-		recorder->capture.reorder.modules = tk_modules_new(&search);
-	recorder->capture.reorder.queue = &recorder->queue;
+	if (!recorder->capture.dispatch.modules)
+		recorder->capture.dispatch.modules = tk_modules_new(&search);
+	recorder->capture.dispatch.queue = &recorder->queue;
 	recorder->namer.live = recorder->downloader.live = recorder->writer.live = recorder->live;
 	recorder->downloader.leader = &recorder->namer;
 	recorder->downloader.digester = &recorder->digester;
 	recorder->digester.has_root =
 		scope->pids.len && tk_root_open_other(&recorder->digester.root, scope->pids.at[0]);
-	if (!recorder->live || !recorder->capture.reorder.modules)
+	if (!recorder->live || !recorder->capture.dispatch.modules)
 		return tk_fail_memory(err);
 	if (!start_stage(recorder, CAPTURE, err))
 		return false;
 	TEMP_FAILURE_RETRY(sem_wait(&recorder->answered));
 	*err = recorder->open_error;
 	if (recorder->is_open)
-		recorder->sampler_name = recorder->capture.reorder.sampler->ops->name;
+		recorder->sampler_name = recorder->capture.dispatch.sampler->name;
 	return recorder->is_open;
 }
 
@@ -238,14 +239,14 @@ struct tk_recorder *tk_recorder_new(const struct tk_record_options *options, str
 
 bool tk_recorder_sees_kernel(const struct tk_recorder *recorder)
 {
-	const struct tk_sampler *sampler = recorder->capture.reorder.sampler;
+	const struct tk_dispatch *dispatch = &recorder->capture.dispatch;
 
-	return !sampler->user_only && tk_sampler_hears_events(sampler);
+	return dispatch->sampler->has_kernel_frames && !tk_sources_summed(&dispatch->sources).user_only;
 }
 
 bool tk_recorder_has_recipe(const struct tk_recorder *recorder, pid_t pid)
 {
-	return tk_vms_find(&recorder->capture.reorder.vms, pid);
+	return tk_vms_find(&recorder->capture.dispatch.vms, pid);
 }
 
 const char *tk_recorder_sampler_name(const struct tk_recorder *recorder)
@@ -253,51 +254,39 @@ const char *tk_recorder_sampler_name(const struct tk_recorder *recorder)
 	return recorder->sampler_name;
 }
 
-/* Returns the id of the metric. */
-static uint32_t describe(struct tk_recorder *recorder)
+static void describe(struct tk_recorder *recorder)
 {
 	const struct tk_record_options *options = recorder->options;
-	const struct tk_sampling *sampling = &recorder->capture.sampling;
 	struct tk_profile *profile = recorder->live->profile;
-	const char *unit = tk_counter_is_time(&sampling->counter) ? TK_UNIT_TIME : TK_UNIT_EVENTS;
+	bool is_partial = options->threads.len || options->owners.len;
 
+	for (size_t i = 0; i < options->event_count; i++)
+		is_partial |= options->events[i].skips_kernel || options->events[i].skips_user;
 	tk_profile_set_text(profile, TK_FACT_VERSION, options->version);
 	tk_profile_set_text(profile, TK_FACT_TARGET, options->target);
-	tk_profile_set_text(profile, TK_FACT_SAMPLER, recorder->capture.reorder.sampler->ops->name);
-	tk_profile_set_number(profile, TK_FACT_USER_ONLY, recorder->capture.reorder.sampler->user_only);
-	tk_profile_set_number(profile, sampling->period ? TK_FACT_PERIOD : TK_FACT_FREQUENCY,
-	                      sampling->period ?: sampling->frequency_hz);
-	if (options->threads.len || options->owners.len || sampling->skips_kernel ||
-	    sampling->skips_user)
+	if (is_partial)
 		tk_profile_set_number(profile, TK_FACT_PARTIAL, 1);
 	tk_profile_set_number(profile, TK_FACT_MODE, options->mode);
 	tk_profile_set_number(profile, TK_FACT_ALL_PROCESSES, options->scope->kind == TK_SCOPE_ALL);
 	tk_profile_set_number(profile, TK_FACT_START_UNIX,
 	                      tk_clock_ns(CLOCK_REALTIME) + options->delay_ns);
-	uint32_t name = tk_profile_string(profile, sampling->counter.name);
-	return tk_profile_intern(profile, metrics, .name = name,
-	                         .unit = tk_profile_string(profile, unit));
 }
 
 static void find_kernel(struct tk_recorder *recorder)
 {
-	struct tk_sampler *sampler = recorder->capture.reorder.sampler;
 	struct tk_kernel_names *names = &recorder->namer.kernel;
 
 	names->base_mem_addr = tk_recorder_sees_kernel(recorder) ? tk_kernel_base() : 0;
 	recorder->live->kernel_base_mem_addr = names->base_mem_addr;
-	if (sampler->ops->kernel_name_program)
-		names->program_fd = sampler->ops->kernel_name_program(sampler);
+	names->program_fd = tk_sources_kernel_name_program(&recorder->capture.dispatch.sources);
 }
 
 static bool start(struct tk_recorder *recorder, struct tk_error *err)
 {
+	describe(recorder);
 	find_kernel(recorder);
 	recorder->stacker = (struct tk_stacker){
 		.live = recorder->live,
-		.metric = describe(recorder),
-		.mode = recorder->options->mode,
-		.period_ns = recorder->capture.polling.period_ns,
 		.only_threads = &recorder->options->threads,
 		.only_owners = &recorder->options->owners,
 		.unwinder = recorder->stacker.unwinder,
@@ -325,22 +314,20 @@ bool tk_recorder_start(struct tk_recorder *recorder, int fd, struct tk_error *er
 	return start(recorder, err);
 }
 
-bool tk_recorder_start_rolling(struct tk_recorder *recorder, const struct tk_rolling *rolling,
+struct tk_live_profile *tk_recorder_first_profile(const struct tk_recorder *recorder)
+{
+	return recorder->live;
+}
+
+bool tk_recorder_start_rolling(struct tk_recorder *recorder, struct tk_rolling_writer *writer,
                                struct tk_error *err)
 {
-	recorder->roller = tk_roller_new(rolling, recorder->live, err);
-	if (!recorder->roller)
-		return false;
-	recorder->capture.roll_interval_ns = rolling->interval_ns;
+	recorder->roller = writer;
+	recorder->capture.roll_interval_ns = writer->interval_ns;
 	recorder->live->services = &recorder->services;
 	bool ok = start(recorder, err);
 	recorder->live = NULL;
 	return ok;
-}
-
-struct tk_roller *tk_recorder_roller(const struct tk_recorder *recorder)
-{
-	return recorder->roller;
 }
 
 int tk_recorder_done_fd(const struct tk_recorder *recorder)
@@ -396,7 +383,7 @@ bool tk_recorder_finish(struct tk_recorder *recorder, struct tk_error *err)
 		recorder->is_running[stage] = false;
 	}
 	if (recorder->roller)
-		return !tk_roller_trouble(recorder->roller, err);
+		return !recorder->roller->has_trouble(recorder->roller, err);
 	if (recorder->live && recorder->live->profile && recorder->live->profile->failed)
 		return tk_fail_memory(err);
 	return !recorder->write_errno || tk_fail(err, 0, "%s", strerror(recorder->write_errno));
@@ -441,8 +428,9 @@ void tk_recorder_free(struct tk_recorder *recorder)
 	tk_capture_clear(&recorder->capture);
 	tk_services_clear(&recorder->services);
 	tk_queue_clear(&recorder->queue);
-	tk_modules_free(recorder->capture.reorder.modules);
-	tk_roller_free(recorder->roller);
+	tk_modules_free(recorder->capture.dispatch.modules);
+	if (recorder->roller)
+		recorder->roller->free(recorder->roller);
 	tk_live_profile_free(recorder->live);
 	for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
 		tk_close(&recorder->end_fds[stage]);

@@ -4,8 +4,8 @@
  * for one thread at a time. */
 #pragma once
 
+#include "record/live_profile.h"
 #include "record/options.h"
-#include "store/roller.h"
 
 struct tk_progress {
 	bool sampling; /* the delay is over */
@@ -33,13 +33,26 @@ const char *tk_recorder_sampler_name(const struct tk_recorder *recorder);
 /* Begins the delay, or the sampling. The recording is appended to fd, which is borrowed, or -1. */
 bool tk_recorder_start(struct tk_recorder *recorder, int fd, struct tk_error *err);
 
-/* The same, but into a folder: at each interval it closes its recording and goes on in a new one,
- * with no gap, and keeps nothing of those that it has written. It downloads no debug files. What
- * `rolling` points at must outlive the recorder. Such a recorder has no progress, look or profile:
- * ask its roller, which is valid until tk_recorder_free(). */
-bool tk_recorder_start_rolling(struct tk_recorder *recorder, const struct tk_rolling *rolling,
+/* What writes the chain of live profiles of a rolling recorder. It is the first member of a struct
+ * of its own. */
+struct tk_rolling_writer {
+	uint64_t interval_ns;
+	/* `last` says that the other stages have ended. Returns the number of the oldest profile left.
+	 */
+	uint64_t (*flush)(struct tk_rolling_writer *writer, bool last);
+	/* True, with the cause in err, while something cannot be written. */
+	bool (*has_trouble)(struct tk_rolling_writer *writer, struct tk_error *err);
+	void (*free)(struct tk_rolling_writer *writer);
+};
+
+/* The first of that chain, for before the start. */
+struct tk_live_profile *tk_recorder_first_profile(const struct tk_recorder *recorder);
+
+/* Starts it, so that at each interval it closes its profile and goes on in a new one, with no gap.
+ * It takes the writer, which must have taken that first profile. It downloads no debug files, and
+ * has no progress, look or profile to give. */
+bool tk_recorder_start_rolling(struct tk_recorder *recorder, struct tk_rolling_writer *writer,
                                struct tk_error *err);
-struct tk_roller *tk_recorder_roller(const struct tk_recorder *recorder);
 
 /* Becomes readable when the duration is over or a stop was asked for, and all is named. */
 int tk_recorder_done_fd(const struct tk_recorder *recorder);

@@ -230,8 +230,8 @@ static bool count_lines(const struct study *study, uint32_t name, lines *costs)
 	return tk_vec_sort_by_key(costs);
 }
 
-static void print_line(const struct study *study, const struct tk_source *source, uint64_t number,
-                       const struct line *cost, FILE *out)
+static void print_line(const struct study *study, const struct tk_source_text *source,
+                       uint64_t number, const struct line *cost, FILE *out)
 {
 	if (cost)
 		fprintf(out, " %5.1f%%  %5.1f%%", tk_percent(cost->self, study->whole),
@@ -244,7 +244,7 @@ static void print_line(const struct study *study, const struct tk_source *source
 static size_t print_file(const struct study *study, const struct tk_source_finder *finder,
                          const struct line *costs, size_t count, FILE *out)
 {
-	tk_auto(tk_source_clear) struct tk_source source = { 0 };
+	tk_auto(tk_source_clear) struct tk_source_text source = { 0 };
 	const char *path = tk_profile_text(study->profile, (uint32_t)(costs->key >> 32));
 	bool is_read =
 		tk_source_read(&source, finder, study->profile, path) && tk_source_split(&source);

@@ -4,6 +4,15 @@
 
 const struct tk_runtime *const tk_runtimes[] = { &tk_runtime_ruby, &tk_runtime_hotspot, NULL };
 
+size_t tk_runtime_copy_space(void)
+{
+	size_t most = 0;
+
+	for (size_t i = 0; tk_runtimes[i]; i++)
+		most = TK_MAX(most, tk_runtimes[i]->has_recipes ? tk_runtimes[i]->copy_space() : 0);
+	return most;
+}
+
 void tk_runtime_recognise(struct tk_module *module)
 {
 	if (module->is_recognised)

@@ -4,33 +4,10 @@
 #pragma once
 
 #include "base/map.h"
+#include "event/vm.h"
 #include "process/remote.h"
 #include "profile/profile.h"
-#include "runtime/ruby/recipe.h"
 #include "unwind/unwind.h"
-
-enum tk_presence {
-	TK_RUNTIME_STARTING,
-	TK_RUNTIME_READY,
-	TK_RUNTIME_REFUSED, /* its process gets only native frames */
-};
-
-/* A runtime in one process. It is plain data, and each sample carries a copy. */
-struct tk_vm {
-	const struct tk_runtime *runtime; /* NULL for none */
-	struct tk_module *module;
-	uint64_t bias; /* from the module's elf_addrs to mem_addrs */
-	/* The rest is set by a probe. */
-	enum tk_presence presence;
-	bool had_run; /* it had run code by the time that it was ready */
-	const void *layout;
-	struct tk_recipe recipe;
-	/* A 32-bit count that goes up before the runtime frees what frames point at; or 0. */
-	uint64_t epoch_mem_addr;
-	/* Set for each sample: that count as read after it, and when it was first seen to be that. */
-	uint32_t epoch;
-	uint64_t epoch_since_ns;
-};
 
 /* One of the runtime's threads, seen from outside. */
 struct tk_vm_status {
@@ -43,6 +20,14 @@ struct tk_vm_status {
 };
 
 typedef TK_VEC(uint64_t) tk_mem_addrs;
+
+/* Which thread's frames to copy: one of the first two is set. */
+struct tk_copy_request {
+	uint64_t dtv_mem_addr;     /* its table of TLS blocks */
+	uint64_t context_mem_addr; /* as in its status */
+	uint64_t own_sp;           /* if it is the calling thread, or else 0 */
+	uint32_t flags;            /* of enum tk_vm_flag, to be added */
+};
 
 /* A function that the runtime has named, or a label. */
 struct tk_routine {
@@ -86,8 +71,8 @@ struct tk_vm_sample {
 /* `cache` is where a stage lets runtimes remember things about binaries, by tk_cache_key(). */
 struct tk_runtime {
 	const char *name;
-	/* Its frames are outside the machine stack. If not, the members about commands, plumbing and
-	 * threads are NULL. */
+	/* Its frames are outside the machine stack. If not, the members about commands, plumbing,
+	 * copying and threads are NULL. */
 	bool has_recipes;
 
 	/* These may be called from any thread. */
@@ -107,6 +92,13 @@ struct tk_runtime {
 	/* Sets the presence. While that is STARTING, err is filled if it should have started by now. */
 	void (*probe)(struct tk_vm *vm, const struct tk_remote *remote, struct tk_map *cache,
 	              struct tk_error *err);
+	/* Follows the recipe from user space, as the runtime's part of the BPF program does in the
+	 * kernel. The thread should be stopped, asleep, or in a signal handler, which may call this. It
+	 * works in `space`, which starts as copy_space() zeroed bytes, and returns a struct
+	 * tk_vm_thread with its frames. That is valid until the next copy. */
+	struct tk_span (*copy_frames)(void *space, const struct tk_recipe *recipe,
+	                              const struct tk_remote *remote, struct tk_copy_request request);
+	size_t (*copy_space)(void);
 	void (*list_threads)(const struct tk_vm *vm, const struct tk_remote *remote,
 	                     tk_mem_addrs *threads);
 	/* False if that is no longer a thread. */
@@ -131,6 +123,9 @@ extern const struct tk_runtime tk_runtime_ruby;
 
 /* Up to a NULL. */
 extern const struct tk_runtime *const tk_runtimes[];
+
+/* The most that any of them needs for copy_frames(). */
+size_t tk_runtime_copy_space(void);
 
 /* For a fact about an address in a binary, or one with a small number of its own. */
 static inline uint64_t tk_cache_key(const struct tk_module *module, uint64_t elf_addr)

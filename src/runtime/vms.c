@@ -2,8 +2,6 @@
 
 #include "base/clock.h"
 #include "process/permissions.h"
-#include "source/arch/registers.h"
-#include "source/sampler.h"
 
 #define PATIENCE_NS (4 * TK_MS)
 /* At first most of its code is new to us, and a booting program collects garbage often. */
@@ -18,46 +16,60 @@
 #define SHORTEST_MISFIT_TO_TELL_NS (500 * TK_MS)
 #define SWEEP_INTERVAL_NS (500 * TK_MS)
 
-static void set_recipe(struct tk_vms *vms, pid_t pid, const struct tk_recipe *recipe)
-{
-	const struct tk_sampler_ops *ops = vms->sampler->ops;
+#define FOR_EACH_OF(process_vm, first) \
+	for (struct tk_process_vm *process_vm = (first); process_vm; (process_vm) = (process_vm)->next)
+#define FOR_EACH(process_vm, vms) \
+	for (size_t slot_ = 0; slot_ < (vms)->by_pid.cap; slot_++) \
+		FOR_EACH_OF (process_vm, tk_map_pointer((vms)->by_pid.slots[slot_].value))
 
-	if (!ops->set_recipe || !(recipe ? recipe->vm_mem_addr : vms->has_set_recipes))
+/* NULL withdraws the process's recipe. */
+static void set_recipe(struct tk_vms *vms, pid_t pid, const struct tk_vm *vm)
+{
+	if (vm ? !vm->recipe.vm_mem_addr : !vms->has_set_recipes)
 		return;
 	vms->has_set_recipes = true;
-	ops->set_recipe(vms->sampler, pid, recipe);
+	(void)tk_vec_push(&vms->changes, vm ? (struct tk_recipe_change){ pid, vm->runtime, vm->recipe }
+	                                    : (struct tk_recipe_change){ pid });
 }
 
-static void free_process_vm(struct tk_process_vm *process_vm)
+/* Returns the next. */
+static struct tk_process_vm *free_process_vm(struct tk_process_vm *process_vm)
 {
-	if (!process_vm)
-		return;
+	struct tk_process_vm *next = process_vm->next;
+
 	tk_module_release(process_vm->vm.module);
 	tk_vec_clear(&process_vm->threads);
 	free(process_vm->misfit);
 	free(process_vm);
+	return next;
 }
 
 void tk_vms_clear(struct tk_vms *vms)
 {
-	for (size_t i = 0; i < vms->by_pid.cap; i++)
-		free_process_vm(tk_map_pointer(vms->by_pid.slots[i].value));
+	for (size_t i = 0; i < vms->by_pid.cap; i++) {
+		for (struct tk_process_vm *at = tk_map_pointer(vms->by_pid.slots[i].value); at;)
+			at = free_process_vm(at);
+	}
 	tk_map_clear(&vms->by_pid);
 	tk_map_clear(&vms->cache);
-	free(tk_move(vms->follower));
+	free(vms->copy_space);
+	tk_vec_clear(&vms->changes);
 	tk_events_clear(&vms->warnings);
+	*vms = (struct tk_vms){ 0 };
 }
 
-static struct tk_process_vm *process_vm_of(const struct tk_vms *vms, pid_t pid)
+static struct tk_process_vm *first_of(const struct tk_vms *vms, pid_t pid)
 {
 	return tk_map_get_pointer(&vms->by_pid, (uint64_t)pid);
 }
 
 struct tk_process_vm *tk_vms_find(const struct tk_vms *vms, pid_t pid)
 {
-	struct tk_process_vm *process_vm = vms ? process_vm_of(vms, pid) : NULL;
-
-	return process_vm && process_vm->vm.recipe.vm_mem_addr ? process_vm : NULL;
+	FOR_EACH_OF (process_vm, first_of(vms, pid)) {
+		if (process_vm->vm.recipe.vm_mem_addr)
+			return process_vm;
+	}
+	return NULL;
 }
 
 static void refuse(struct tk_vms *vms, struct tk_process_vm *process_vm, struct tk_error *why)
@@ -81,37 +93,46 @@ static void give_up_on(struct tk_vms *vms, struct tk_process_vm *process_vm)
 
 void tk_vms_finish(struct tk_vms *vms)
 {
-	for (size_t i = 0; i < vms->by_pid.cap; i++) {
-		if (vms->by_pid.slots[i].value)
-			give_up_on(vms, tk_map_pointer(vms->by_pid.slots[i].value));
-	}
+	FOR_EACH (process_vm, vms)
+		give_up_on(vms, process_vm);
 }
 
-static void forget(struct tk_vms *vms, pid_t pid)
+/* Forgets that runtime of the process, or all for NULL. */
+static void forget(struct tk_vms *vms, pid_t pid, const struct tk_runtime *runtime)
 {
-	struct tk_process_vm *process_vm = process_vm_of(vms, pid);
+	struct tk_process_vm *first = first_of(vms, pid);
 
-	if (!process_vm)
+	if (!first)
 		return;
-	give_up_on(vms, process_vm);
-	set_recipe(vms, pid, NULL);
-	free_process_vm(process_vm);
-	tk_map_remove(&vms->by_pid, (uint64_t)pid);
+	for (struct tk_process_vm **link = &first; *link;) {
+		if (runtime && (*link)->vm.runtime != runtime) {
+			link = &(*link)->next;
+			continue;
+		}
+		give_up_on(vms, *link);
+		if ((*link)->vm.runtime->has_recipes)
+			set_recipe(vms, pid, NULL);
+		*link = free_process_vm(*link);
+	}
+	if (first)
+		tk_map_put_pointer(&vms->by_pid, (uint64_t)pid, first);
+	else
+		tk_map_remove(&vms->by_pid, (uint64_t)pid);
 }
 
-static struct tk_process_vm *add_process_vm(struct tk_vms *vms, pid_t pid, const struct tk_vm *vm)
+static void add_process_vm(struct tk_vms *vms, pid_t pid, const struct tk_vm *vm)
 {
-	struct tk_process_vm *process_vm = calloc(1, sizeof(*process_vm));
+	struct tk_process_vm *process_vm = malloc(sizeof(*process_vm));
 
-	forget(vms, pid);
+	forget(vms, pid, vm->runtime);
+	struct tk_process_vm *others = first_of(vms, pid);
 	if (!process_vm || !tk_map_put_pointer(&vms->by_pid, (uint64_t)pid, process_vm)) {
 		free(process_vm);
-		return NULL;
+		return;
 	}
-	*process_vm = (struct tk_process_vm){ *vm, tk_remote_of(pid), tk_now_ns() };
+	*process_vm = (struct tk_process_vm){ *vm, tk_remote_of(pid), tk_now_ns(), .next = others };
 	tk_module_hold(vm->module);
 	vms->starting_count += vm->presence == TK_RUNTIME_STARTING;
-	return process_vm;
 }
 
 static void read_epoch(struct tk_process_vm *process_vm)
@@ -129,18 +150,14 @@ static void read_epoch(struct tk_process_vm *process_vm)
 
 void tk_vms_read_epochs(struct tk_vms *vms)
 {
-	for (size_t i = 0; i < vms->by_pid.cap; i++) {
-		if (vms->by_pid.slots[i].value)
-			read_epoch(tk_map_pointer(vms->by_pid.slots[i].value));
-	}
+	FOR_EACH (process_vm, vms)
+		read_epoch(process_vm);
 }
 
 bool tk_vms_need_recipes(const struct tk_vms *vms)
 {
-	for (size_t i = 0; i < vms->by_pid.cap; i++) {
-		const struct tk_process_vm *process_vm = tk_map_pointer(vms->by_pid.slots[i].value);
-
-		if (process_vm && process_vm->vm.runtime->has_recipes)
+	FOR_EACH (process_vm, vms) {
+		if (process_vm->vm.runtime->has_recipes)
 			return true;
 	}
 	return false;
@@ -149,14 +166,13 @@ bool tk_vms_need_recipes(const struct tk_vms *vms)
 static void probe(struct tk_vms *vms, struct tk_process_vm *process_vm)
 {
 	struct tk_vm *vm = &process_vm->vm;
-	const struct tk_sampler_ops *ops = vms->sampler->ops;
 	pid_t pid = process_vm->remote.pid;
 	struct tk_error why = { 0 };
 
 	if (vm->runtime->has_recipes && vms->is_on_trial)
 		return;
-	if (vm->runtime->has_recipes && !ops->follows_recipes) {
-		tk_error_set(&why, 0, "the %s sampler cannot copy them", ops->name);
+	if (vm->runtime->has_recipes && vms->blind_sampler) {
+		tk_error_set(&why, 0, "the %s sampler cannot copy them", vms->blind_sampler);
 		tk_error_advise(&why, "Use --sampler ptrace, or run takibi with sudo.");
 		refuse(vms, process_vm, &why);
 		return;
@@ -169,7 +185,7 @@ static void probe(struct tk_vms *vms, struct tk_process_vm *process_vm)
 	why = (struct tk_error){ 0 };
 	vm->runtime->probe(vm, &process_vm->remote, &vms->cache, &why);
 	if (vm->presence == TK_RUNTIME_READY)
-		set_recipe(vms, pid, &vm->recipe);
+		set_recipe(vms, pid, vm);
 	read_epoch(process_vm);
 	process_vm->probed_ns = tk_now_ns();
 	if (*why.message && !process_vm->misfit_ns)
@@ -217,7 +233,7 @@ static void forget_the_ended(struct tk_vms *vms)
 			(void)tk_vec_push(&ended, process_vm->remote.pid);
 	}
 	for (size_t i = 0; i < ended.len; i++)
-		forget(vms, ended.at[i]);
+		forget(vms, ended.at[i], NULL);
 }
 
 void tk_vms_probe(struct tk_vms *vms)
@@ -225,13 +241,12 @@ void tk_vms_probe(struct tk_vms *vms)
 	size_t count = 0;
 
 	forget_the_ended(vms);
-	for (size_t i = 0; vms->starting_count && i < vms->by_pid.cap; i++) {
-		struct tk_process_vm *process_vm = tk_map_pointer(vms->by_pid.slots[i].value);
-
-		if (process_vm && process_vm->vm.presence == TK_RUNTIME_STARTING &&
-		    is_due(process_vm, tk_now_ns()))
+	if (!vms->starting_count)
+		return;
+	FOR_EACH (process_vm, vms) {
+		if (process_vm->vm.presence == TK_RUNTIME_STARTING && is_due(process_vm, tk_now_ns()))
 			probe(vms, process_vm);
-		count += process_vm && process_vm->vm.presence == TK_RUNTIME_STARTING;
+		count += process_vm->vm.presence == TK_RUNTIME_STARTING;
 	}
 	vms->starting_count = count;
 }
@@ -241,10 +256,8 @@ uint64_t tk_vms_patience_ns(const struct tk_vms *vms)
 	uint64_t patience_ns = UINT64_MAX;
 	uint64_t now_ns = tk_now_ns();
 
-	for (size_t i = 0; i < vms->by_pid.cap; i++) {
-		const struct tk_process_vm *process_vm = tk_map_pointer(vms->by_pid.slots[i].value);
-
-		if (!process_vm || process_vm->vm.presence == TK_RUNTIME_REFUSED)
+	FOR_EACH (process_vm, vms) {
+		if (process_vm->vm.presence == TK_RUNTIME_REFUSED)
 			continue;
 		bool is_ready = process_vm->vm.presence == TK_RUNTIME_READY;
 		uint64_t youth_ns = process_vm->vm.runtime->has_recipes ? YOUTH_NS : 0;
@@ -266,57 +279,63 @@ static void observe_map(struct tk_vms *vms, const struct tk_event *event)
 {
 	struct tk_module *module = event->map.module;
 	struct tk_vm vm = { module ? runtime_in(module) : NULL, module };
-	const struct tk_process_vm *process_vm = process_vm_of(vms, event->pid);
 
 	if (!vm.runtime || !tk_elf_bias(module->elf, event->map.region.start_mem_addr,
 	                                event->map.region.file_off, &vm.bias))
 		return;
-	if (!process_vm || process_vm->vm.module != module || process_vm->vm.bias != vm.bias)
-		add_process_vm(vms, event->pid, &vm);
+	FOR_EACH_OF (known, first_of(vms, event->pid)) {
+		if (known->vm.module == module && known->vm.bias == vm.bias)
+			return;
+	}
+	add_process_vm(vms, event->pid, &vm);
 }
 
 static void observe_fork(struct tk_vms *vms, const struct tk_event *event)
 {
-	const struct tk_process_vm *parent = process_vm_of(vms, event->parent.pid);
-	struct tk_process_vm *child = parent ? add_process_vm(vms, event->pid, &parent->vm) : NULL;
+	forget(vms, event->pid, NULL);
+	FOR_EACH_OF (parent, first_of(vms, event->parent.pid))
+		add_process_vm(vms, event->pid, &parent->vm);
+	const struct tk_process_vm *child = tk_vms_find(vms, event->pid);
 
-	if (!parent)
-		forget(vms, event->pid);
 	/* The kernel may have passed on a recipe that was withdrawn from the parent a moment later. */
-	set_recipe(vms, event->pid,
-	           child && child->vm.presence == TK_RUNTIME_READY ? &child->vm.recipe : NULL);
+	set_recipe(vms, event->pid, child ? &child->vm : NULL);
 }
 
 /* A program that embeds a runtime can run it on other threads, and let its first one exit. */
 static void observe_first_exit(struct tk_vms *vms, pid_t pid)
 {
-	struct tk_process_vm *process_vm = process_vm_of(vms, pid);
 	struct tk_proc_status status;
 
-	if (process_vm && tk_proc_status(pid, &status) && status.threads > 1)
+	if (!first_of(vms, pid) || !tk_proc_status(pid, &status) || status.threads <= 1)
+		forget(vms, pid, NULL);
+	FOR_EACH_OF (process_vm, first_of(vms, pid))
 		process_vm->first_exit_ns = tk_now_ns();
-	else
-		forget(vms, pid);
 }
 
+/* Of several runtimes, one with a recipe gets the threads that it knows, and another gets the rest.
+ */
 static void observe_sample(struct tk_vms *vms, struct tk_event *event)
 {
-	struct tk_process_vm *process_vm = process_vm_of(vms, event->pid);
+	const struct tk_span *managed = &event->sample.snapshot.managed;
+	bool was_copied = managed->len && ((const struct tk_vm_thread *)managed->bytes)->mem_addr;
 
-	if (!process_vm)
-		return;
-	if (process_vm->vm.presence == TK_RUNTIME_STARTING && process_vm->probed_ns < event->time_ns &&
-	    is_due(process_vm, tk_now_ns()))
-		probe(vms, process_vm);
-	/* Before its runtime had run any code, a sample had no such frames to miss. */
-	if (process_vm->vm.presence == TK_RUNTIME_READY &&
-	    (process_vm->vm.had_run || event->time_ns > process_vm->probed_ns))
-		event->sample.vm = process_vm->vm;
+	FOR_EACH_OF (process_vm, first_of(vms, event->pid)) {
+		const struct tk_vm *vm = &process_vm->vm;
+
+		if (vm->presence == TK_RUNTIME_STARTING && process_vm->probed_ns < event->time_ns &&
+		    is_due(process_vm, tk_now_ns()))
+			probe(vms, process_vm);
+		/* Before its runtime had run any code, a sample had no such frames to miss. */
+		if (vm->presence == TK_RUNTIME_READY &&
+		    (vm->had_run || event->time_ns > process_vm->probed_ns) &&
+		    (!event->sample.vm.runtime || vm->runtime->has_recipes == was_copied))
+			event->sample.vm = *vm;
+	}
 }
 
 void tk_vms_observe(struct tk_vms *vms, struct tk_event *event)
 {
-	if (event->type == TK_EVENT_SAMPLE)
+	if (tk_sample_has_snapshot(event))
 		observe_sample(vms, event);
 	else if (event->type == TK_EVENT_MAP)
 		observe_map(vms, event);
@@ -325,7 +344,7 @@ void tk_vms_observe(struct tk_vms *vms, struct tk_event *event)
 	else if (event->type == TK_EVENT_EXIT && event->tid == event->pid)
 		observe_first_exit(vms, event->pid);
 	else if (event->type == TK_EVENT_EXEC)
-		forget(vms, event->pid);
+		forget(vms, event->pid, NULL);
 }
 
 struct tk_recopy tk_recopy_after(struct tk_span copy)
@@ -361,29 +380,26 @@ void tk_process_vm_list_threads(struct tk_process_vm *process_vm)
 }
 
 static struct tk_span copy(struct tk_vms *vms, const struct tk_process_vm *process_vm,
-                           uint64_t context_mem_addr, uint32_t flags)
+                           struct tk_copy_request request)
 {
-	if (!vms->follower && !(vms->follower = calloc(1, tk_follower_size)))
-		return (struct tk_span){ 0 };
-	struct tk_vm_thread *thread = tk_follower_copy(vms->follower, &process_vm->remote,
-	                                               &process_vm->vm.recipe, context_mem_addr, 0);
+	const struct tk_vm *vm = &process_vm->vm;
 
-	thread->flags |= flags;
-	return tk_follower_span(thread);
+	if (!vms->copy_space && !(vms->copy_space = calloc(1, tk_runtime_copy_space())))
+		return (struct tk_span){ 0 };
+	return vm->runtime->copy_frames(vms->copy_space, &vm->recipe, &process_vm->remote, request);
 }
 
 struct tk_span tk_vms_copy_stopped(struct tk_vms *vms, const struct tk_process_vm *process_vm,
-                                   uint64_t thread_pointer)
+                                   uint64_t dtv_mem_addr)
 {
-	uint64_t dtv_mem_addr = tk_remote_word(&process_vm->remote, tk_dtv_slot(thread_pointer));
-
-	return copy(vms, process_vm,
-	            tk_follower_context(&process_vm->remote, &process_vm->vm.recipe, dtv_mem_addr), 0);
+	return copy(vms, process_vm, (struct tk_copy_request){ dtv_mem_addr });
 }
 
 struct tk_span tk_vms_copy_waiting(struct tk_vms *vms, const struct tk_process_vm *process_vm,
                                    const struct tk_vm_status *status)
 {
-	return copy(vms, process_vm, status->context_mem_addr,
-	            status->waits_for_lock ? TK_VM_WAITS_FOR_LOCK : 0);
+	return copy(
+		vms, process_vm,
+		(struct tk_copy_request){ .context_mem_addr = status->context_mem_addr,
+	                              .flags = status->waits_for_lock ? TK_VM_WAITS_FOR_LOCK : 0 });
 }

@@ -1,13 +1,11 @@
-/* Which of the target's processes hold a runtime. It learns that from side events, probes each
- * until it has a recipe, and hands the recipe to the sampler. One thread at a time. */
+/* The runtimes in the target's processes. A process can have several, as when a JVM embeds Ruby. It
+ * learns of them from side events, and probes each until it can be read. One thread at a time. */
 #pragma once
 
 #include "event/event.h"
-#include "runtime/ruby/follower.h"
+#include "runtime/runtime.h"
 
-struct tk_sampler;
-
-/* A process with a runtime in it. */
+/* A runtime in one process, as capture knows it. */
 struct tk_process_vm {
 	struct tk_vm vm;
 	struct tk_remote remote;
@@ -20,19 +18,28 @@ struct tk_process_vm {
 	/* Its runtime's threads, as they were last listed. */
 	TK_VEC(struct tk_vm_status) threads;
 	uint64_t listed_ns;
+	struct tk_process_vm *next; /* in the same process */
 };
 
-/* Zeroed but for the sampler, it is empty. */
+struct tk_recipe_change {
+	pid_t pid;
+	const struct tk_runtime *runtime;
+	struct tk_recipe recipe; /* zeroed, if the process has none any more */
+};
+
+/* Zeroed, it is empty. */
 struct tk_vms {
-	struct tk_sampler *sampler;
-	struct tk_map by_pid; /* by pid */
+	const char *blind_sampler; /* the name of the sampler, if it cannot follow recipes */
+	bool is_on_trial;          /* that one may yet be passed over, so it is not blamed */
+	struct tk_map by_pid;      /* the first of each process */
 	struct tk_map cache;
-	struct tk_follower *follower;
+	void *copy_space;
 	size_t starting_count;
 	uint64_t next_sweep_ns;
 	bool has_set_recipes;
-	bool is_on_trial;          /* the sampler may yet be passed over, so no recipe is made */
-	struct tk_events warnings; /* for the owner to take */
+	/* For the owner to take. */
+	TK_VEC(struct tk_recipe_change) changes;
+	struct tk_events warnings;
 };
 
 void tk_vms_clear(struct tk_vms *vms);
@@ -56,7 +63,7 @@ void tk_vms_finish(struct tk_vms *vms);
 /* How long events may wait, so that what they point at is still there. UINT64_MAX for no limit. */
 uint64_t tk_vms_patience_ns(const struct tk_vms *vms);
 
-/* NULL unless the process has a recipe. */
+/* The runtime of that process that has a recipe, or NULL. */
 struct tk_process_vm *tk_vms_find(const struct tk_vms *vms, pid_t pid);
 
 /* A copy of a waiting thread's frames stands for the whole wait. If a collection began before they
@@ -75,7 +82,7 @@ void tk_process_vm_list_threads(struct tk_process_vm *process_vm);
 
 /* Copies a stopped thread's frames. The copy is empty on failure, and valid until the next. */
 struct tk_span tk_vms_copy_stopped(struct tk_vms *vms, const struct tk_process_vm *process_vm,
-                                   uint64_t thread_pointer);
+                                   uint64_t dtv_mem_addr);
 
 /* The same for one that is asleep or parked. The status is zeroed if it is not the runtime's. */
 struct tk_span tk_vms_copy_waiting(struct tk_vms *vms, const struct tk_process_vm *process_vm,

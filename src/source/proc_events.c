@@ -167,7 +167,6 @@ struct tk_proc_process *tk_proc_events_refresh(struct tk_proc_events *proc_event
 {
 	struct tk_proc_process *process = tk_proc_events_get(proc_events, thread->pid);
 	const struct tk_stat *stat = &thread->stat;
-	struct tk_tracing *seen = &thread->tracing;
 	uint64_t now_ns = tk_now_ns();
 
 	if (!process)
@@ -180,17 +179,17 @@ struct tk_proc_process *tk_proc_events_refresh(struct tk_proc_events *proc_event
 		tk_events_add(events,
 		              tk_event_new_named(TK_EVENT_EXEC, thread->pid, thread->pid, now_ns, name));
 	}
-	if (strcmp(seen->name, stat->name) != 0)
+	if (strcmp(thread->reported_name, stat->name) != 0)
 		tk_events_add(events, tk_event_new_named(TK_EVENT_NAME, thread->pid, thread->tid, now_ns,
 		                                         stat->name));
-	memcpy(seen->name, stat->name, sizeof(seen->name));
+	memcpy(thread->reported_name, stat->name, sizeof(thread->reported_name));
 
 	uint64_t faults = stat->minor_faults + stat->major_faults;
 	/* A reading since the thread was checked serves it too: there may be thousands like it. */
 	if (process->read_ns < thread->checked_ns &&
-	    may_have_new_code(proc_events, process, thread, faults != seen->faults))
+	    may_have_new_code(proc_events, process, thread, faults != thread->reported_faults))
 		read_mappings(proc_events, process, thread->pid, thread->tid, events);
-	seen->faults = faults;
+	thread->reported_faults = faults;
 	return process;
 }
 

@@ -1,9 +1,9 @@
 #include "source/sampler.h"
 
-const struct tk_sampler_ops *const tk_samplers[] = { &tk_sampler_bpf, &tk_sampler_perf,
-	                                                 &tk_sampler_ptrace, NULL };
+const struct tk_sampler *const tk_samplers[] = { &tk_sampler_bpf, &tk_sampler_perf,
+	                                             &tk_sampler_ptrace, NULL };
 
-const struct tk_sampler_ops *tk_sampler_named(const char *name, struct tk_error *err)
+const struct tk_sampler *tk_sampler_named(const char *name, struct tk_error *err)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer names = { 0 };
 

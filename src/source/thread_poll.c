@@ -13,39 +13,9 @@
 #define STEPS_IN_HORIZON 4
 #define STEPS_IN_MEAN 64
 
-static void free_watched(struct tk_followed *thread)
-{
-	tk_close(&thread->sched_fd);
-	tk_close(&thread->stat_fd);
-	tk_close(&thread->switch_fd);
-	free(thread);
-}
-
 void tk_thread_poll_clear(struct tk_thread_poll *polling)
 {
-	for (size_t i = 0; i < polling->all.len; i++)
-		free_watched(polling->all.at[i]);
-	tk_vec_clear(&polling->all);
 	tk_vec_clear(&polling->checked);
-	tk_map_clear(&polling->by_tid);
-}
-
-void tk_thread_poll_add(struct tk_thread_poll *polling, pid_t pid, pid_t tid)
-{
-	struct tk_followed *thread = tk_thread_poll_find(polling, tid) ? NULL : malloc(sizeof(*thread));
-	struct rlimit files;
-
-	if (!polling->highest_kept_fd && getrlimit(RLIMIT_NOFILE, &files) == 0)
-		polling->highest_kept_fd = (int)TK_MIN(files.rlim_cur / 2, INT32_MAX);
-	if (!thread)
-		return;
-	*thread = (struct tk_followed){
-		.pid = pid, .tid = tid, .sched_fd = -1, .stat_fd = -1, .switch_fd = -1
-	};
-	if (tk_vec_push(&polling->all, thread))
-		tk_map_put_pointer(&polling->by_tid, (uint64_t)tid, thread);
-	else
-		free(thread);
 }
 
 int tk_thread_poll_open(const struct tk_followed *thread, int *fd, const char *name)
@@ -116,15 +86,12 @@ static void check(struct tk_thread_poll *polling, struct tk_followed *thread, ui
 
 static void forget_the_gone(struct tk_thread_poll *polling)
 {
-	size_t kept = 0;
+	for (size_t i = polling->threads->list.len; i--;) {
+		struct tk_followed *thread = polling->threads->list.at[i];
 
-	for (size_t i = 0; i < polling->all.len; i++) {
-		if (polling->all.at[i]->is_gone)
-			free_watched(polling->all.at[i]);
-		else
-			polling->all.at[kept++] = polling->all.at[i];
+		if (thread->is_gone && thread->has_exited)
+			tk_threads_remove(polling->threads, thread);
 	}
-	polling->all.len = kept;
 }
 
 bool tk_thread_poll_is_dormant(const struct tk_thread_poll *polling,
@@ -156,26 +123,27 @@ void tk_thread_poll_run(struct tk_thread_poll *polling, uint64_t tick, struct tk
 	uint64_t turns = DORMANT_CHECKS_A_SECOND * polling->period_ns / TK_SECOND + 1;
 	size_t first = polling->next_dormant;
 	size_t active_count = 0;
+	struct rlimit files;
 
+	if (!polling->highest_kept_fd && getrlimit(RLIMIT_NOFILE, &files) == 0)
+		polling->highest_kept_fd = (int)TK_MIN(files.rlim_cur / 2, INT32_MAX);
 	forget_the_gone(polling);
 	measure_step(polling, tick);
 	polling->checked.len = 0;
-	for (size_t n = 0; n < polling->all.len; n++) {
-		size_t i = (first + n) % polling->all.len;
-		struct tk_followed *thread = polling->all.at[i];
+	for (size_t n = 0; n < polling->threads->list.len; n++) {
+		size_t i = (first + n) % polling->threads->list.len;
+		struct tk_followed *thread = polling->threads->list.at[i];
 		bool is_dormant = tk_thread_poll_is_dormant(polling, thread);
 
-		if (is_dormant && !turns)
+		if (thread->is_gone || thread->is_recorder || (is_dormant && !turns))
 			continue;
 		if (is_dormant && !--turns)
 			polling->next_dormant = i + 1;
 		active_count += !is_dormant;
 		check(polling, thread, tick, is_dormant);
-		if (!thread->is_gone)
-			continue;
-		tk_map_remove(&polling->by_tid, (uint64_t)thread->tid);
-		tk_events_add(events,
-		              tk_event_new(TK_EVENT_EXIT, thread->pid, thread->tid, tk_now_ns(), 0));
+		if (thread->is_gone)
+			tk_events_add(events,
+			              tk_event_new(TK_EVENT_EXIT, thread->pid, thread->tid, tk_now_ns(), 0));
 	}
 	polling->active_count = active_count;
 }
@@ -192,7 +160,8 @@ uint32_t tk_thread_poll_weigh(const struct tk_thread_poll *polling, struct tk_ba
 {
 	/* The sample's own time is on the balance already, and is no shortfall. */
 	double behind = (double)(balance->ns - (int64_t)due_ns) / (double)polling->horizon_ns;
-	double fraction = (double)(tk_random_from(tk_now_ns()) >> 11) * 0x1p-53;
+	double fraction =
+		(double)(tk_random_from(polling->polled_ns + (uint64_t)balance->ns) >> 11) * 0x1p-53;
 	double factor = 1 + TK_MAX(-1.0, TK_MIN(behind, (double)TK_MOST_HORIZONS_BEHIND));
 	uint32_t counted = (uint32_t)((double)due_ns / (double)polling->period_ns * factor + fraction);
 

@@ -3,10 +3,9 @@
  * no thread. One thread at a time. */
 #pragma once
 
-#include "base/map.h"
-#include "process/thread.h"
-#include "runtime/vms.h"
+#include "event/event.h"
 #include "source/schedule.h"
+#include "source/threads.h"
 
 /* The scheduler counts a thread's time exactly, and samples only by chance. This is the time that
  * samples have yet to account for, or less than 0 if they are ahead. */
@@ -17,68 +16,12 @@ struct tk_balance {
 /* Samples make up for at most this many of the poll's horizons. */
 #define TK_MOST_HORIZONS_BEHIND 3
 
-/* For waits.c. */
-struct tk_wait {
-	bool is_asleep;
-	bool is_announced;
-	uint64_t since_ns;
-	uint64_t ticks;
-	struct tk_balance running;
-	struct tk_balance runnable;
-	struct tk_balance blocked;
-	bool was_behind;                   /* with its running time, at the last check */
-	uint64_t stalled_ns;               /* for which it has been runnable, with no sign of running */
-	uint64_t blocked_ns;               /* when it was last seen blocked */
-	struct tk_sleep_point sleep_point; /* of the last sleep that was copied */
-	/* What its runtime knew of it then. */
-	bool had_recipe;
-	bool was_sought;
-	uint64_t missed_ns; /* when it was missing from a list that may be older than its sleep, or 0 */
-	struct tk_vm_status status;
-	struct tk_recopy recopy;
-};
-
-/* For the ptrace sampler. */
-struct tk_tracing {
-	struct tk_balance running;
-	bool is_candidate;       /* the next tick may find it running */
-	uint64_t unpreempted_ns; /* that it has run since we last preempted it */
-	int64_t miscounted_switches;
-	uint64_t skipped;
-	uint64_t children_print;
-	uint64_t forking_ns; /* when those last changed, or one was awake */
-	uint64_t faults;     /* when its process's mappings were last checked */
-	char name[TK_THREAD_NAME_SIZE];
-};
-
-struct tk_followed {
-	pid_t pid;
-	pid_t tid;
-	struct tk_stat stat;
-	struct tk_sched sched;
-	/* Since the check before. */
-	struct tk_sched gained;
-	uint64_t ticks;
-	uint64_t checked_ns;
-	bool is_gone;
-	bool is_being_stopped; /* by us, which is no sleep of its own */
-
-	struct tk_wait wait;
-	struct tk_tracing tracing;
-
-	int sched_fd;
-	int stat_fd;
-	int switch_fd; /* of the file called "sched", if a sampler has needed it */
-	uint64_t checked_tick;
-	uint64_t active_tick;
-};
-
-/* Zeroed but for the period, it is empty. */
+/* Zeroed but for the first two members, it is ready. */
 struct tk_thread_poll {
+	struct tk_threads *threads;
 	uint64_t period_ns;
-	struct tk_schedule schedule; /* set at the start */
-	uint64_t next_tick_ns;       /* the time of the next poll, or UINT64_MAX */
-	TK_VEC(struct tk_followed *) all;
+	struct tk_schedule schedule;          /* set at the start */
+	uint64_t next_tick_ns;                /* the time of the next poll, or UINT64_MAX */
 	TK_VEC(struct tk_followed *) checked; /* by the last poll, and valid until the next */
 	uint64_t polled_ns;
 	uint64_t tick;       /* of the last poll */
@@ -87,7 +30,6 @@ struct tk_thread_poll {
 	uint64_t horizon_ns;
 	uint64_t usual_step_ns;
 	bool is_after_gap; /* the last poll was later than that, as when takibi has been stopped */
-	struct tk_map by_tid;
 	size_t next_dormant;
 	size_t active_count;
 	int highest_kept_fd;
@@ -95,11 +37,9 @@ struct tk_thread_poll {
 
 void tk_thread_poll_clear(struct tk_thread_poll *polling);
 
-/* Does nothing for a thread that is there already. */
-void tk_thread_poll_add(struct tk_thread_poll *polling, pid_t pid, pid_t tid);
-
 /* Checks the threads that have run lately, and some of the others in turn. Ticks count from 1. An
- * exit event is added for each thread that is gone. */
+ * exit event is added for each thread that is gone, and its entry goes once that has been observed.
+ */
 void tk_thread_poll_run(struct tk_thread_poll *polling, uint64_t tick, struct tk_events *events);
 
 /* Whether it has been still for so long that it is checked only in turn. */
@@ -124,9 +64,11 @@ uint32_t tk_thread_poll_weigh(const struct tk_thread_poll *polling, struct tk_ba
 uint64_t tk_thread_poll_take_excess(const struct tk_thread_poll *polling,
                                     struct tk_balance *balance, uint64_t limit_ns);
 
-/* NULL if it is not there. */
+/* NULL if it is not there, or is gone. */
 static inline struct tk_followed *tk_thread_poll_find(const struct tk_thread_poll *polling,
                                                       pid_t tid)
 {
-	return tk_map_get_pointer(&polling->by_tid, (uint64_t)tid);
+	struct tk_followed *thread = tk_threads_find(polling->threads, tid);
+
+	return thread && !thread->is_gone ? thread : NULL;
 }

@@ -26,6 +26,7 @@ struct volume {
 };
 
 struct tk_roller {
+	struct tk_rolling_writer base;
 	struct tk_rolling rolling;
 	TK_VEC(struct volume) volumes; /* oldest first */
 	uint64_t next_prune_ns;
@@ -55,8 +56,9 @@ static bool add_volume(struct tk_roller *roller, struct tk_live_profile *live)
 	return tk_vec_push(&roller->volumes, (struct volume){ { live, -1 } });
 }
 
-struct tk_roller *tk_roller_new(const struct tk_rolling *rolling, struct tk_live_profile *first,
-                                struct tk_error *err)
+/* Gives the live profile its labels and, unless it fails, takes it and all that follow it. */
+static struct tk_roller *new_roller(const struct tk_rolling *rolling, struct tk_live_profile *first,
+                                    struct tk_error *err)
 {
 	tk_auto_free struct tk_roller *roller = calloc(1, sizeof(*roller));
 
@@ -93,10 +95,10 @@ static struct tk_live_profile *unadopted(const struct tk_roller *roller)
 	                           : NULL;
 }
 
-void tk_roller_free(struct tk_roller *roller)
+static void free_roller(struct tk_rolling_writer *writer)
 {
-	if (!roller)
-		return;
+	struct tk_roller *roller = (struct tk_roller *)writer;
+
 	for (struct tk_live_profile *live = unadopted(roller), *next; live; live = next) {
 		next = live->next;
 		tk_live_profile_free(live);
@@ -234,8 +236,9 @@ static void prune(struct tk_roller *roller)
 	pthread_mutex_unlock(&roller->lock);
 }
 
-uint64_t tk_roller_flush(struct tk_roller *roller, bool last)
+static uint64_t flush(struct tk_rolling_writer *writer, bool last)
 {
+	struct tk_roller *roller = (struct tk_roller *)writer;
 	bool has_finished = !roller->next_prune_ns;
 	int trouble = 0;
 	size_t kept = 0;
@@ -288,4 +291,21 @@ bool tk_roller_take_warning(struct tk_roller *roller, struct tk_error *err)
 		tk_error_set(err, 0, "%s", tk_strings_get(&roller->warnings, ++roller->taken_warnings));
 	pthread_mutex_unlock(&roller->lock);
 	return has_one;
+}
+
+static bool has_trouble(struct tk_rolling_writer *writer, struct tk_error *err)
+{
+	return tk_roller_trouble((struct tk_roller *)writer, err);
+}
+
+struct tk_roller *tk_roller_start(const struct tk_rolling *rolling, struct tk_recorder *recorder,
+                                  struct tk_error *err)
+{
+	struct tk_roller *roller = new_roller(rolling, tk_recorder_first_profile(recorder), err);
+
+	if (!roller)
+		return NULL;
+	roller->base =
+		(struct tk_rolling_writer){ rolling->interval_ns, flush, has_trouble, free_roller };
+	return tk_recorder_start_rolling(recorder, &roller->base, err) ? roller : NULL;
 }

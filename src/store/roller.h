@@ -4,7 +4,7 @@
  * is made again. */
 #pragma once
 
-#include "record/live_profile.h"
+#include "record/recorder.h"
 #include "store/store.h"
 
 #define TK_ROLLING_DEFAULT_INTERVAL_NS (UINT64_C(1000000000) * 60)
@@ -32,14 +32,10 @@ struct tk_rolling_counts {
 
 struct tk_roller;
 
-/* These three are for the recorder. The first gives the live profile its labels and, unless it
- * fails, takes it and all that follow it. */
-struct tk_roller *tk_roller_new(const struct tk_rolling *rolling, struct tk_live_profile *first,
-                                struct tk_error *err);
-void tk_roller_free(struct tk_roller *roller);
-/* `last` says that the other stages have ended. Returns the number of the oldest live profile left.
- */
-uint64_t tk_roller_flush(struct tk_roller *roller, bool last);
+/* Starts a recorder that was made to roll. What `rolling` points at must outlive that, and the
+ * result lasts as long as it does. NULL on failure. */
+struct tk_roller *tk_roller_start(const struct tk_rolling *rolling, struct tk_recorder *recorder,
+                                  struct tk_error *err);
 
 /* The rest are for any thread, and never wait for the disk. They lag by half a second. */
 

@@ -40,7 +40,6 @@ struct tk_snapshot {
 	struct tk_span managed; /* what a runtime's capture recipe gave; aligned, or empty */
 	bool stack_is_cut;      /* the copy reached the sampler's limit */
 	bool is_unreadable;     /* it has a user stack, but we could not get at it */
-	bool is_lost;           /* it was dropped, and only this is left of it */
 	bool is_32_bit;
 	bool is_chain_only; /* another tool took it, and fp_chain is all that it has of user space */
 };

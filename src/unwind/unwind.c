@@ -242,8 +242,6 @@ enum tk_stop tk_unwind(struct tk_unwinder *unwinder, const struct tk_space *spac
 	unwinder->frames.len = 0;
 	if (snapshot->is_chain_only)
 		return list_chain(&walk);
-	if (snapshot->is_lost)
-		return TK_STOP_LOST;
 	if (snapshot->is_unreadable)
 		return TK_STOP_NOT_COPIED;
 	if (!tk_regs_has(&frame.regs, arch->sp_reg))

@@ -2,7 +2,6 @@
 #include "fuzz.h"
 
 #include "runtime/ruby/arch/arch.h"
-#include "runtime/ruby/follower.h"
 #include "runtime/ruby/name_cache.h"
 
 #define START 0x10000
@@ -46,13 +45,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	const struct tk_ruby_layout *layout = tk_ruby_layout_for(versions[len % TK_COUNT(versions)]);
 	struct tk_module module = { .id = 1 };
 	struct tk_remote remote = { read_image };
+	struct tk_ruby_recipe recipe = { START, .frame_size = layout->frame_size };
 	struct tk_vm vm = {
 		.module = &module,
 		.layout = layout,
-		.recipe = { START, .frame_size = layout->frame_size },
+		.recipe = *(struct tk_recipe *)&recipe,
 	};
 	tk_auto(tk_map_clear) struct tk_map cache = { 0 };
-	tk_auto_free struct tk_follower *follower = calloc(1, tk_follower_size);
+	tk_auto_free void *space = calloc(1, tk_ruby_copy_space());
 	tk_auto(tk_vec_clear) tk_mem_addrs threads = { 0 };
 	tk_auto(tk_ruby_name_cache_clear) struct tk_ruby_name_cache name_cache = {
 		.heap = { vm, layout, remote, &cache },
@@ -60,12 +60,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	struct tk_vm_status status;
 	struct tk_getter getter;
 
-	if (!len || !follower ||
+	if (!len || !space ||
 	    !tk_map_put(&cache, tk_cache_key(&module, TK_CACHE_SYMBOLS_SLOT), START + 128))
 		return 0;
 	image = (struct image){ tk_reader_of(data, len) };
 	tk_ruby_read_getter(&remote, START, &getter);
-	struct tk_vm_thread *thread = tk_follower_copy(follower, &remote, &vm.recipe, START, 0);
+	struct tk_vm_thread *thread =
+		(struct tk_vm_thread *)tk_ruby_copy_frames(
+			space, &vm.recipe, &remote, (struct tk_copy_request){ .context_mem_addr = START })
+			.bytes;
 	image.reads = 0;
 	name_frames(&name_cache, thread);
 	tk_ruby_inspect_thread(&vm, &remote, START, &status);

@@ -96,23 +96,6 @@ TEST(a_full_queue_drops_samples_but_no_side_events)
 	assert_int_equal(events.list.at[2].event->type, TK_EVENT_EXIT);
 }
 
-TEST(a_dropped_sleep_leaves_word_of_its_loss)
-{
-	tk_auto(tk_events_clear) struct tk_events events = { 0 };
-	tk_auto(tk_queue_clear) struct tk_queue queue;
-	struct tk_event *sleep = tk_event_new(TK_EVENT_SAMPLE, 1, 2, 3, 6000);
-
-	tk_queue_init(&queue, 0);
-	sleep->sample.state = TK_STATE_BLOCKED;
-	tk_events_add(&events, sleep);
-	assert_int_equal(tk_queue_send(&queue, &events, 1), 1);
-	assert_true(tk_queue_receive(&queue, &events));
-	const struct tk_event *rest = events.list.at[0].event;
-	assert_true(rest->sample.snapshot.is_lost && rest->sample.state == TK_STATE_BLOCKED);
-	assert_int_equal(rest->tid, 2);
-	assert_int_equal(rest->size, sizeof(*rest));
-}
-
-RUN(T(a_dropped_sleep_leaves_word_of_its_loss), T(a_new_mapping_cuts_into_older_ones),
-    T(parses_maps), T(fork_copies_mappings_and_exec_drops_them), T(a_reused_pid_is_a_new_process),
+RUN(T(a_new_mapping_cuts_into_older_ones), T(parses_maps),
+    T(fork_copies_mappings_and_exec_drops_them), T(a_reused_pid_is_a_new_process),
     T(a_full_queue_drops_samples_but_no_side_events))

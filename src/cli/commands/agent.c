@@ -118,7 +118,6 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 
 static bool settle(struct agent *agent, char **words, struct tk_error *err)
 {
-	struct tk_sampling *sampling = &agent->options.sampling;
 
 	if (!agent->path)
 		return tk_fail(err, 0, "say where to keep the recordings, with --dir");
@@ -126,8 +125,8 @@ static bool settle(struct agent *agent, char **words, struct tk_error *err)
 		return tk_fail(err, 0, "the options for pushing need --push URL");
 	if (!tk_sampling_settle(&agent->options, false, err))
 		return false;
-	if (!sampling->frequency_hz && !sampling->period)
-		sampling->frequency_hz = FREQUENCY_HZ;
+	if (!agent->options.frequency_hz && !agent->options.period)
+		agent->options.frequency_hz = FREQUENCY_HZ;
 	if (!*words && !agent->target.scope.kind)
 		tk_target_take_all(&agent->target);
 	agent->rolling.folder = &agent->folder;
@@ -148,9 +147,8 @@ static bool begin(struct agent *agent, struct tk_error *err)
 		return false;
 	tk_target_fill_options(&agent->target, &agent->options);
 	if (!(agent->recorder = tk_recorder_new(&agent->options, err)) ||
-	    !tk_recorder_start_rolling(agent->recorder, &agent->rolling, err))
+	    !(agent->metrics.roller = tk_roller_start(&agent->rolling, agent->recorder, err)))
 		return false;
-	agent->metrics.roller = tk_recorder_roller(agent->recorder);
 	agent->metrics.pusher = agent->pusher;
 	return !agent->spool || tk_spool_start(agent->spool, err);
 }
@@ -167,7 +165,7 @@ static void announce(const struct agent *agent)
 
 static void tell_news(struct agent *agent)
 {
-	struct tk_roller *roller = tk_recorder_roller(agent->recorder);
+	struct tk_roller *roller = agent->metrics.roller;
 	struct tk_error err;
 
 	while (tk_roller_take_warning(roller, &err))
@@ -185,7 +183,7 @@ static void tell_news(struct agent *agent)
 
 static void look_after(struct agent *agent)
 {
-	uint64_t recordings = tk_roller_counts(tk_recorder_roller(agent->recorder)).recordings;
+	uint64_t recordings = tk_roller_counts(agent->metrics.roller).recordings;
 
 	tell_news(agent);
 	tk_metrics_work(&agent->metrics, false);
@@ -216,7 +214,7 @@ static bool conclude(struct agent *agent)
 {
 	struct tk_error err = { 0 };
 	bool ok = tk_recorder_finish(agent->recorder, &err);
-	struct tk_rolling_counts counts = tk_roller_counts(tk_recorder_roller(agent->recorder));
+	struct tk_rolling_counts counts = tk_roller_counts(agent->metrics.roller);
 
 	if (agent->spool)
 		tk_spool_finish(agent->spool, LAST_PUSH_NS);

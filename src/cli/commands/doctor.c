@@ -38,17 +38,16 @@ static void show(const char *what, bool works, const char *text)
 
 /* Attaches as `record` would with that sampler, or with none, and returns the name of the one that
  * it got. */
-static const char *try_sampler(const struct tk_target *target, const struct tk_sampler_ops *ops)
+static const char *try_sampler(const struct tk_target *target, const struct tk_sampler *sampler)
 {
-	struct tk_record_options wanted = { .sampler = ops, .scope = &target->scope };
+	struct tk_record_options wanted = { .sampler = sampler, .scope = &target->scope };
 	struct tk_error err = { 0 };
 
-	tk_counter_find(&wanted.sampling.counter, "cpu-clock", &err);
 	tk_auto(tk_recorder_free_local) struct tk_recorder *recorder = tk_recorder_new(&wanted, &err);
-	if (ops && recorder)
-		show(ops->name, true, tk_recorder_sees_kernel(recorder) ? "" : "without kernel frames");
-	else if (ops)
-		show(ops->name, false, err.message);
+	if (sampler && recorder)
+		show(sampler->name, true, tk_recorder_sees_kernel(recorder) ? "" : "without kernel frames");
+	else if (sampler)
+		show(sampler->name, false, err.message);
 	return recorder ? tk_recorder_sampler_name(recorder) : NULL;
 }
 

@@ -122,7 +122,7 @@ static bool catch_up(struct serving *s, struct tk_error *err)
 
 static void add_source(const struct serving *s, const char *file, struct tk_reply *reply)
 {
-	tk_auto(tk_source_clear) struct tk_source source = { 0 };
+	tk_auto(tk_source_clear) struct tk_source_text source = { 0 };
 	bool is_named = false;
 
 	for (size_t id = 1; !is_named && id < s->profile->frames.len; id++)

@@ -193,8 +193,7 @@ static int carry_out(struct top *top)
 {
 	struct tk_error err = { 0 };
 
-	if (!tk_counter_find(&top->options.sampling.counter, "cpu-clock", &err) ||
-	    !tk_target_prepare(&top->target, &err))
+	if (!tk_target_prepare(&top->target, &err))
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
 	tk_target_fill_options(&top->target, &top->options);
 	tk_auto(tk_recorder_free_local) struct tk_recorder *recorder =

@@ -13,7 +13,7 @@ static const struct tk_option options[] = {
 	{ MODE, "mode", "cpu|wall|offcpu", "which threads to sample (default: those on the cpu)" },
 	{ 'd', "duration", "SECONDS", "stop sampling after this long; a command runs on" },
 	{ DELAY, "delay", "SECONDS", "wait this long before sampling" },
-	{ 'e', "event", "EVENT",
+	{ 'e', "event", "EVENT[,EVENT]",
 	  "cpu-clock (the default), page-faults, cycles and so on; :u or :k after it" },
 	{ 'c', "count", "N", "sample one event in N, in place of -F" },
 	{ TK_OPTION_SAMPLER, "sampler", "auto|bpf|perf|ptrace", "by default, the best that works" },
@@ -28,13 +28,10 @@ static const struct tk_option java_options[] = {
 };
 
 /* Of perf's modifiers, those for precision ask for nothing that a stack could show. */
-static bool take_event(struct tk_sampling *sampling, const char *argument, struct tk_error *err)
+static bool take_event(struct tk_sampling *sampling, char *argument, struct tk_error *err)
 {
-	/* It is one of the program's arguments, and the name of a raw event is kept. */
 	char *modifiers = strchr(argument, ':');
 
-	if (strchr(argument, ','))
-		return tk_fail(err, 0, "takibi samples one event at a time");
 	if (modifiers && !modifiers[1 + strspn(modifiers + 1, "ukpP")])
 		*modifiers++ = '\0';
 	else
@@ -42,6 +39,26 @@ static bool take_event(struct tk_sampling *sampling, const char *argument, struc
 	sampling->skips_kernel = strchr(modifiers, 'u') && !strchr(modifiers, 'k');
 	sampling->skips_user = strchr(modifiers, 'k') && !strchr(modifiers, 'u');
 	return tk_counter_find(&sampling->counter, argument, err);
+}
+
+/* The list is one of the program's arguments, and the name of a raw event is kept in it. */
+static bool take_events(struct tk_record_options *wanted, const char *list, struct tk_error *err)
+{
+	for (char *rest = (char *)list; rest; wanted->event_count++) {
+		if (wanted->event_count == TK_MOST_EVENTS)
+			return tk_fail(err, 0, "takibi samples at most %d events at once", TK_MOST_EVENTS);
+		struct tk_sampling *event = &wanted->events[wanted->event_count];
+
+		if (!take_event(event, strsep(&rest, ","), err))
+			return false;
+		for (const struct tk_sampling *other = wanted->events; other < event; other++) {
+			if (strcmp(other->counter.name, event->counter.name) == 0 ||
+			    (tk_counter_is_time(&other->counter) && tk_counter_is_time(&event->counter)))
+				return tk_fail(err, 0, "%s and %s are the same event", other->counter.name,
+				               event->counter.name);
+		}
+	}
+	return true;
 }
 
 bool tk_sampling_take(void *context, int id, const char *argument, struct tk_error *err)
@@ -52,16 +69,15 @@ bool tk_sampling_take(void *context, int id, const char *argument, struct tk_err
 	case MODE:
 		return tk_parse_mode(argument, &wanted->mode, err);
 	case 'F':
-		return tk_parse_count(argument, 1, TK_MOST_FREQUENCY_HZ, &wanted->sampling.frequency_hz,
-		                      err);
+		return tk_parse_count(argument, 1, TK_MOST_FREQUENCY_HZ, &wanted->frequency_hz, err);
 	case 'c':
-		return tk_parse_count(argument, 1, INT64_MAX, &wanted->sampling.period, err);
+		return tk_parse_count(argument, 1, INT64_MAX, &wanted->period, err);
 	case 'd':
 		return tk_parse_span(argument, &wanted->duration_ns, err);
 	case DELAY:
 		return tk_parse_duration(argument, &wanted->delay_ns, err);
 	case 'e':
-		return take_event(&wanted->sampling, argument, err);
+		return take_events(wanted, argument, err);
 	default:
 		wanted->sampler = NULL;
 		return strcmp(argument, "auto") == 0 || (wanted->sampler = tk_sampler_named(argument, err));
@@ -89,13 +105,14 @@ struct tk_option_group tk_sampling_java_options(struct tk_java_launch *java)
 
 bool tk_sampling_settle(struct tk_record_options *wanted, bool wants_time, struct tk_error *err)
 {
-	struct tk_sampling *sampling = &wanted->sampling;
+	bool has_time = !wanted->event_count;
 
-	if (sampling->frequency_hz && sampling->period)
+	for (size_t i = 0; i < wanted->event_count; i++)
+		has_time |= tk_counter_is_time(&wanted->events[i].counter);
+	if (wanted->frequency_hz && wanted->period)
 		return tk_fail(err, 0, "give either -F or -c");
-	if ((wanted->mode != TK_MODE_CPU || wants_time) && sampling->counter.name &&
-	    !tk_counter_is_time(&sampling->counter))
+	if ((wanted->mode != TK_MODE_CPU || wants_time) && !has_time)
 		return tk_fail(err, 0, "--mode and --weight time are about time, not %s",
-		               sampling->counter.name);
-	return sampling->counter.name || tk_counter_find(&sampling->counter, "cpu-clock", err);
+		               wanted->events[0].counter.name);
+	return true;
 }

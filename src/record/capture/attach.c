@@ -17,7 +17,7 @@ void tk_attach_clear(struct tk_attach *attach)
 }
 
 /* The events are dated back to before the process was followed, so that real ones overrule them. */
-static bool read_mappings(struct tk_reorder *reorder, pid_t pid, uint64_t time_ns,
+static bool read_mappings(struct tk_dispatch *dispatch, pid_t pid, uint64_t time_ns,
                           struct tk_error *err)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer maps = { 0 };
@@ -29,13 +29,13 @@ static bool read_mappings(struct tk_reorder *reorder, pid_t pid, uint64_t time_n
 	}
 	if (!*tk_buffer_string(&maps))
 		return true;
-	tk_events_add(&reorder->pending, tk_event_new(TK_EVENT_FOUND, pid, pid, time_ns, 0));
+	tk_events_add(&dispatch->pending, tk_event_new(TK_EVENT_FOUND, pid, pid, time_ns, 0));
 	for (char *text = (char *)maps.data; tk_proc_next_region(&text, &region);)
-		tk_events_add(&reorder->pending, tk_event_new_map(pid, pid, time_ns, &region));
+		tk_events_add(&dispatch->pending, tk_event_new_map(pid, pid, time_ns, &region));
 	return true;
 }
 
-static bool follow_new_threads(struct tk_reorder *reorder, pid_t pid, uint64_t *time_ns,
+static bool follow_new_threads(struct tk_dispatch *dispatch, pid_t pid, uint64_t *time_ns,
                                bool *found, struct tk_error *err)
 {
 	tk_auto(tk_vec_clear) tk_pids tids = { 0 };
@@ -43,38 +43,38 @@ static bool follow_new_threads(struct tk_reorder *reorder, pid_t pid, uint64_t *
 	/* Those that a followed thread created are followed already, and their forks tell us which. */
 	tk_proc_threads(pid, &tids);
 	*time_ns = tk_now_ns();
-	tk_reorder_pass_on(reorder, *time_ns);
+	tk_dispatch_pass_on(dispatch, *time_ns);
 	*found = false;
 	for (size_t i = 0; i < tids.len; i++) {
 		char name[TK_THREAD_NAME_SIZE];
 		pid_t tid = tids.at[i];
 
-		if (tk_reorder_follows(reorder, tid))
+		if (tk_dispatch_follows(dispatch, tid))
 			continue;
-		if (!reorder->sampler->ops->follow(reorder->sampler, pid, tid, err)) {
+		if (!tk_sources_follow(&dispatch->sources, pid, tid, err)) {
 			if (err->code == ESRCH)
 				continue;
 			return false;
 		}
 		*found = true;
-		tk_reorder_note_thread(reorder, pid, tid);
+		tk_dispatch_note_thread(dispatch, pid, tid);
 		tk_proc_thread_name(tid, name);
-		tk_events_add(&reorder->pending,
+		tk_events_add(&dispatch->pending,
 		              tk_event_new_named(TK_EVENT_NAME, pid, tid, *time_ns, name));
 	}
 	return true;
 }
 
-static bool adopt(struct tk_reorder *reorder, pid_t pid, struct tk_error *err)
+static bool adopt(struct tk_dispatch *dispatch, pid_t pid, struct tk_error *err)
 {
 	uint64_t time_ns;
 	bool found;
 
-	if (!follow_new_threads(reorder, pid, &time_ns, &found, err) ||
-	    !read_mappings(reorder, pid, time_ns, err))
+	if (!follow_new_threads(dispatch, pid, &time_ns, &found, err) ||
+	    !read_mappings(dispatch, pid, time_ns, err))
 		return false;
 	for (int round = 0; found && round < MAX_ROUNDS; round++) {
-		if (!follow_new_threads(reorder, pid, &time_ns, &found, err))
+		if (!follow_new_threads(dispatch, pid, &time_ns, &found, err))
 			return false;
 	}
 	return true;
@@ -93,7 +93,7 @@ static bool try_to_adopt(struct tk_attach *attach, pid_t pid, struct tk_error *e
 {
 	uint64_t refused = tk_map_get(&attach->refused, (uint64_t)pid);
 
-	if ((refused && refused == birth_of(pid)) || adopt(attach->reorder, pid, err))
+	if ((refused && refused == birth_of(pid)) || adopt(attach->dispatch, pid, err))
 		return true;
 	tk_map_put(&attach->refused, (uint64_t)pid, birth_of(pid));
 	if (++attach->refusals <= MAX_WARNINGS) {
@@ -105,7 +105,7 @@ static bool try_to_adopt(struct tk_attach *attach, pid_t pid, struct tk_error *e
 		              attach->refusals < MAX_WARNINGS ? "left %s alone"
 		                                              : "left %s alone, and perhaps others",
 		              name);
-		tk_events_add(&attach->reorder->pending, tk_event_new_warning(warning.message));
+		tk_events_add(&attach->dispatch->pending, tk_event_new_warning(warning.message));
 	}
 	return false;
 }
@@ -122,56 +122,55 @@ static pid_t read_last_id(const struct tk_attach *attach)
 
 bool tk_attach_begin(struct tk_attach *attach, struct tk_error *err)
 {
-	struct tk_reorder *reorder = attach->reorder;
-	const struct tk_scope *scope = reorder->scope;
+	struct tk_dispatch *dispatch = attach->dispatch;
+	const struct tk_scope *scope = dispatch->scope;
 	tk_auto(tk_vec_clear) tk_pids members = { 0 };
 	bool ok = true;
 
 	attach->last_id_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
 	attach->id_before = attach->last_id = read_last_id(attach);
 	if (scope->kind == TK_SCOPE_LAUNCH) {
-		reorder->awaiting_exec = scope->pids.at[0];
-		tk_reorder_note_thread(reorder, reorder->awaiting_exec, reorder->awaiting_exec);
-		return reorder->sampler->ops->follow(reorder->sampler, scope->pids.at[0], scope->pids.at[0],
-		                                     err);
+		dispatch->awaiting_exec = scope->pids.at[0];
+		tk_dispatch_note_thread(dispatch, dispatch->awaiting_exec, dispatch->awaiting_exec);
+		return tk_sources_follow(&dispatch->sources, scope->pids.at[0], scope->pids.at[0], err);
 	}
 	for (size_t i = 0; i < scope->pids.len; i++) {
-		if (!adopt(reorder, scope->pids.at[i], err))
+		if (!adopt(dispatch, scope->pids.at[i], err))
 			return false;
 	}
 	tk_scope_list(scope, &members);
 	for (size_t i = 0; i < members.len; i++) {
-		if (!tk_reorder_follows(reorder, members.at[i]))
+		if (!tk_dispatch_follows(dispatch, members.at[i]))
 			ok &= try_to_adopt(attach, members.at[i], ok ? err : &(struct tk_error){ 0 });
 	}
-	return ok || reorder->threads.len;
+	return ok || dispatch->threads.list.len;
 }
 
 /* The orphans of a launched command come to us. */
-static bool belongs(const struct tk_reorder *reorder, const struct tk_proc_status *status)
+static bool belongs(const struct tk_dispatch *dispatch, const struct tk_proc_status *status)
 {
-	if (status->pid == getpid() || reorder->scope->kind == TK_SCOPE_SELF)
-		return status->pid == getpid() && reorder->scope->kind == TK_SCOPE_SELF;
-	return reorder->scope->kind == TK_SCOPE_ALL || tk_reorder_follows(reorder, status->pid) ||
-	       tk_reorder_follows(reorder, status->parent) ||
-	       tk_pids_has(&reorder->scope->pids, status->pid) ||
-	       (reorder->scope->kind == TK_SCOPE_LAUNCH && status->parent == getpid());
+	if (status->pid == getpid() || dispatch->scope->kind == TK_SCOPE_SELF)
+		return status->pid == getpid() && dispatch->scope->kind == TK_SCOPE_SELF;
+	return dispatch->scope->kind == TK_SCOPE_ALL || tk_dispatch_follows(dispatch, status->pid) ||
+	       tk_dispatch_follows(dispatch, status->parent) ||
+	       tk_pids_has(&dispatch->scope->pids, status->pid) ||
+	       (dispatch->scope->kind == TK_SCOPE_LAUNCH && status->parent == getpid());
 }
 
 /* Listing all of a process's threads for each new one would take quadratic time. */
 static void follow_new_id(struct tk_attach *attach, pid_t tid)
 {
-	struct tk_reorder *reorder = attach->reorder;
+	struct tk_dispatch *dispatch = attach->dispatch;
 	struct tk_proc_status status;
 	struct tk_error err;
 
-	if (tk_reorder_follows(reorder, tid) || !tk_proc_status(tid, &status) ||
-	    !belongs(reorder, &status))
+	if (tk_dispatch_follows(dispatch, tid) || !tk_proc_status(tid, &status) ||
+	    !belongs(dispatch, &status))
 		return;
-	if (tk_sampler_hears_events(reorder->sampler) || !tk_reorder_follows(reorder, status.pid))
+	if (tk_dispatch_hears_kernel(dispatch) || !tk_dispatch_follows(dispatch, status.pid))
 		try_to_adopt(attach, status.pid, &err);
 	else
-		tk_reorder_note_thread(reorder, status.pid, tid);
+		tk_dispatch_note_thread(dispatch, status.pid, tid);
 }
 
 /* False if there are too many to try one by one. An id is handed out a moment before it shows in
@@ -195,19 +194,19 @@ static void follow_members(struct tk_attach *attach, bool with_new_threads)
 	tk_auto(tk_vec_clear) tk_pids members = { 0 };
 	struct tk_error err;
 
-	tk_scope_list(attach->reorder->scope, &members);
+	tk_scope_list(attach->dispatch->scope, &members);
 	for (size_t i = 0; i < members.len; i++) {
-		if (with_new_threads || !tk_reorder_follows(attach->reorder, members.at[i]))
+		if (with_new_threads || !tk_dispatch_follows(attach->dispatch, members.at[i]))
 			try_to_adopt(attach, members.at[i], &err);
 	}
 }
 
 static void follow_strays(struct tk_attach *attach)
 {
-	tk_auto(tk_vec_clear) tk_pids strays = attach->reorder->strays;
+	tk_auto(tk_vec_clear) tk_pids strays = attach->dispatch->strays;
 	struct tk_error err;
 
-	attach->reorder->strays = (tk_pids){ 0 };
+	attach->dispatch->strays = (tk_pids){ 0 };
 	for (size_t i = 0; i < strays.len; i++) {
 		if (!tk_proc_has_exited(strays.at[i]))
 			try_to_adopt(attach, strays.at[i], &err);
@@ -216,16 +215,16 @@ static void follow_strays(struct tk_attach *attach)
 
 void tk_attach_review(struct tk_attach *attach)
 {
-	const struct tk_reorder *reorder = attach->reorder;
-	bool must_poll = !tk_sampler_hears_events(reorder->sampler);
+	const struct tk_dispatch *dispatch = attach->dispatch;
+	bool must_poll = !tk_dispatch_hears_kernel(dispatch);
 	bool is_due = tk_now_ns() >= attach->next_review_ns;
 
-	if (must_poll || (is_due && reorder->scope->kind == TK_SCOPE_ALL))
+	if (must_poll || (is_due && dispatch->scope->kind == TK_SCOPE_ALL))
 		attach->has_lost_count |= !follow_new_ids(attach);
 	if (!is_due)
 		return;
 	/* Processes are moved into a cgroup from outside, as by `docker exec`. */
-	if (attach->has_lost_count || reorder->scope->kind == TK_SCOPE_CGROUP)
+	if (attach->has_lost_count || dispatch->scope->kind == TK_SCOPE_CGROUP)
 		follow_members(attach, attach->has_lost_count && must_poll);
 	attach->has_lost_count = false;
 	follow_strays(attach);

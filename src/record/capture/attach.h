@@ -2,11 +2,11 @@
  * those that the sampler does not come to by itself. One thread at a time. */
 #pragma once
 
-#include "record/capture/reorder.h"
+#include "record/capture/dispatch.h"
 
-/* Starts as { reordering, -1 }. */
+/* Starts as { dispatch, -1 }. */
 struct tk_attach {
-	struct tk_reorder *reorder;
+	struct tk_dispatch *dispatch;
 	int last_id_fd;
 	/* The ids that had been handed out at the last two looks. */
 	pid_t last_id;

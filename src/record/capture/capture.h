@@ -1,31 +1,20 @@
-/* The first stage: chooses a sampler, runs it for as long as was asked, and keeps the ticks of
- * whatever is polled. All calls but the last must come from one thread, since ptrace
- * belongs to a thread. */
+/* The first stage: opens the sources, and runs them for as long as was asked. Calls go one way:
+ * from here to attach.h, from both to dispatch.h, and from there to the sources. All calls but the
+ * last must come from one thread, since ptrace belongs to a thread. */
 #pragma once
 
 #include "record/capture/attach.h"
 #include "record/live_profile.h"
 #include "record/options.h"
-#include "source/poll/parked.h"
-#include "source/poll/waits.h"
 
-struct tk_losses {
-	uint64_t samples;
-	uint64_t side_events;
-	uint64_t throttled;
-};
-
-/* Zeroed but for the first members and the reordering's modules and queue, it is ready. */
+/* Zeroed but for the first members and the dispatch's modules and queue, it is ready. */
 struct tk_capture {
 	const struct tk_record_options *options;
 	struct tk_live_profile *live; /* the newest */
 
-	struct tk_sampling sampling; /* with the rate that was settled on */
-	struct tk_reorder reorder;
+	struct tk_dispatch dispatch;
 	struct tk_attach attach;
-	struct tk_thread_poll polling;
-	struct tk_waits waits;
-	struct tk_parking parking;
+	uint64_t highest_hz; /* of its events; UINT64_MAX if one is sampled by a count */
 	struct tk_container_names containers;
 	uint64_t start_ns; /* after the delay */
 	bool is_sampling;
@@ -35,11 +24,10 @@ struct tk_capture {
 	/* As they stood when the live profile began. */
 	uint64_t cpu_time_before_ns;
 	struct tk_losses losses_before;
-	uint64_t tick;
 	uint64_t next_review_ns;
 };
 
-/* Opens a sampler, follows the scope, and notes both in the profile. */
+/* Chooses a sampler, opens the sources, follows the scope, and notes all that in the profile. */
 bool tk_capture_open(struct tk_capture *capture, struct tk_error *err);
 
 /* Sets start_ns, and begins to sample unless there is a delay. */

@@ -1,31 +1,25 @@
-/* Choosing a sampler, and attaching with it. */
+/* Choosing a sampler, opening the sources, and attaching with them. */
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "process/permissions.h"
+#include "record/cache.h"
 #include "record/capture/capture.h"
 #include "unwind/arch/arch.h"
 
 #define WALL_FREQUENCY_HZ 99
 #define SHORTEST_TICK_NS 100000
-#define LONGEST_BATCH_NS (25 * TK_MS)
 
 void tk_capture_close(struct tk_capture *capture)
 {
-	struct tk_sampler *sampler = tk_move(capture->reorder.sampler);
-
-	if (!sampler)
+	if (!capture->dispatch.sampler)
 		return;
-	sampler->ops->close(sampler);
 	if (capture->options->cache)
-		tk_swap(capture->options->cache->capture_cache, capture->reorder.vms.cache);
+		tk_swap(capture->options->cache->capture_cache, capture->dispatch.vms.cache);
 	tk_attach_clear(&capture->attach);
-	tk_reorder_clear(&capture->reorder);
-	tk_thread_poll_clear(&capture->polling);
-	tk_waits_clear(&capture->waits);
-	tk_parking_clear(&capture->parking);
+	tk_dispatch_close(&capture->dispatch);
 }
 
 void tk_capture_clear(struct tk_capture *capture)
@@ -50,75 +44,176 @@ static bool may_read_sleepers(const struct tk_record_options *options, struct tk
 static bool suits_runtimes(struct tk_capture *capture, struct tk_error *err)
 {
 	const struct tk_record_options *options = capture->options;
-	struct tk_reorder *reorder = &capture->reorder;
+	struct tk_dispatch *dispatch = &capture->dispatch;
 	bool has_choice = true;
 	bool has_runtime = options->command && tk_runtime_is_expected(options->command);
 
 	/* Those that are there already get their recipes before the first sample. */
-	tk_reorder_pass_on(reorder, tk_now_ns());
-	if (!reorder->vms.is_on_trial)
+	tk_dispatch_pass_on(dispatch, tk_now_ns());
+	if (!dispatch->vms.is_on_trial)
 		return true;
-	reorder->vms.is_on_trial = false;
+	dispatch->vms.is_on_trial = false;
 	for (size_t i = 0; i < options->scope->pids.len; i++)
 		has_choice &= tk_may_trace(tk_proc_live_thread(options->scope->pids.at[i]), true, NULL);
-	if (has_choice && (has_runtime || tk_vms_need_recipes(&reorder->vms)))
+	if (has_choice && (has_runtime || tk_vms_need_recipes(&dispatch->vms)))
 		return tk_fail(err, 0, "it cannot see Ruby's frames");
 	return true;
 }
 
-static bool try_sampler(struct tk_capture *capture, const struct tk_sampler_ops *ops,
+/* Those that were asked for, or else CPU time. */
+static size_t event_count(const struct tk_record_options *options)
+{
+	return options->event_count ?: 1;
+}
+
+static struct tk_sampling sampling_of(const struct tk_record_options *options, size_t index,
+                                      const struct tk_sampler *sampler)
+{
+	struct tk_sampling sampling = options->events[index];
+
+	if (!options->event_count)
+		tk_counter_find(&sampling.counter, "cpu-clock", NULL);
+	bool is_wall = options->mode != TK_MODE_CPU && tk_counter_is_time(&sampling.counter);
+
+	sampling.avoids_signal_stack = options->avoids_signal_stack;
+	sampling.period = options->period;
+	if (!options->period)
+		sampling.frequency_hz = options->frequency_hz
+		                            ?: is_wall ? WALL_FREQUENCY_HZ
+		                                       : sampler->default_frequency_hz;
+	return sampling;
+}
+
+/* They add to the metric of the source that samples time on the CPU. */
+static bool open_waits(struct tk_sources *sources, const struct tk_source *on_cpu,
+                       struct tk_source_setup setup, struct tk_error *err)
+{
+	static const struct tk_source_ops *const all[] = { &tk_source_parked_threads,
+		                                               &tk_source_waits };
+
+	setup.user_only = on_cpu->user_only;
+	for (size_t i = 0; i < TK_COUNT(all); i++) {
+		struct tk_source *source = tk_sources_open(sources, all[i], &setup, err);
+
+		if (!source)
+			return false;
+		source->metric_id = on_cpu->metric_id;
+	}
+	return true;
+}
+
+static bool open_sources(struct tk_capture *capture, struct tk_error *err)
+{
+	const struct tk_record_options *options = capture->options;
+	struct tk_dispatch *dispatch = &capture->dispatch;
+	const struct tk_sampler *sampler = dispatch->sampler;
+	struct tk_sources *sources = &dispatch->sources;
+	struct tk_source_setup setup = {
+		.mode = options->mode,
+		.polling = &dispatch->polling,
+		.vms = &dispatch->vms,
+		.proc_events = tk_dispatch_hears_kernel(dispatch) ? NULL : &dispatch->proc_events,
+	};
+
+	capture->highest_hz = 0;
+	for (size_t i = 0; i < event_count(options); i++) {
+		setup.sampling = sampling_of(options, i, sampler);
+		capture->highest_hz =
+			TK_MAX(capture->highest_hz, setup.sampling.frequency_hz ?: UINT64_MAX);
+		const struct tk_source *source = tk_sources_open(sources, sampler->source, &setup, err);
+
+		if (!source ||
+		    (options->mode != TK_MODE_CPU && tk_counter_is_time(&setup.sampling.counter) &&
+		     !open_waits(sources, source, setup, err)))
+			return false;
+	}
+	if (!tk_dispatch_hears_kernel(dispatch))
+		return true;
+	if (!tk_sources_open(sources, &tk_source_side_events, &setup, err))
+		return false;
+	/* It is opened last either way, since a sampler can say better why it does not work. */
+	for (size_t i = sources->len - 1; i && sampler->side_events == TK_SIDE_EVENTS_FIRST; i--)
+		tk_swap(sources->at[i], sources->at[i - 1]);
+	return true;
+}
+
+static bool begin_following(struct tk_capture *capture, struct tk_error *err)
+{
+	struct tk_dispatch *dispatch = &capture->dispatch;
+	uint64_t period_ns = tk_sources_summed(&dispatch->sources).poll_period_ns;
+
+	if (period_ns && period_ns < SHORTEST_TICK_NS)
+		return tk_fail(err, 0,
+		               "threads cannot be polled more than 10,000 times a second\nLower -F.");
+	dispatch->threads.room_for_sources = dispatch->sources.thread_size;
+	dispatch->polling = (struct tk_thread_poll){ &dispatch->threads, period_ns };
+	return tk_attach_begin(&capture->attach, err);
+}
+
+static bool try_sampler(struct tk_capture *capture, const struct tk_sampler *sampler,
                         struct tk_error *err)
 {
 	const struct tk_record_options *options = capture->options;
-	struct tk_sampling *sampling = &capture->sampling;
-	struct tk_reorder *reorder = &capture->reorder;
+	struct tk_dispatch *dispatch = &capture->dispatch;
+	struct tk_sampling first = sampling_of(options, 0, sampler);
 
-	*sampling = options->sampling;
-	sampling->modules = reorder->modules;
-	if (!sampling->frequency_hz && !sampling->period)
-		sampling->frequency_hz =
-			options->mode == TK_MODE_CPU ? ops->default_frequency_hz : WALL_FREQUENCY_HZ;
-	reorder->sampler = ops->open(sampling, err);
-	if (!reorder->sampler)
-		return false;
-	uint64_t period_ns = sampling->period ?: TK_SECOND / sampling->frequency_hz;
-	uint64_t periods = options->mode == TK_MODE_CPU
-	                       ? TK_MIN(ops->periods_a_tick, LONGEST_BATCH_NS / period_ns)
-	                       : 0;
-	capture->polling = (struct tk_thread_poll){ .period_ns = period_ns * (periods ?: 1) };
-	capture->waits = (struct tk_waits){ &capture->polling, reorder->sampler };
-	capture->parking = (struct tk_parking){ &reorder->vms, period_ns };
-	reorder->vms = (struct tk_vms){ reorder->sampler,
-		                            .is_on_trial = !options->sampler && !ops->follows_recipes &&
-		                                           tk_counter_is_time(&sampling->counter) };
+	dispatch->sampler = sampler;
+	dispatch->proc_events =
+		(struct tk_proc_events){ dispatch->modules, .is_frugal = sampler->reads_proc_rarely };
+	dispatch->vms = (struct tk_vms){
+		sampler->follows_recipes ? NULL : sampler->name,
+		.is_on_trial = !options->sampler && !sampler->follows_recipes &&
+		               event_count(options) == 1 && tk_counter_is_time(&first.counter),
+	};
 	if (options->cache)
-		tk_swap(options->cache->capture_cache, reorder->vms.cache);
-	reorder->sampler->vms = &reorder->vms;
-	capture->attach = (struct tk_attach){ reorder, -1 };
-	reorder->polling = ops->tick || options->mode != TK_MODE_CPU ? &capture->polling : NULL;
-	reorder->waits = options->mode != TK_MODE_CPU ? &capture->waits : NULL;
-	if (reorder->polling && period_ns < SHORTEST_TICK_NS)
-		tk_error_set(err, 0, "threads cannot be polled more than 10,000 times a second\nLower -F.");
-	else if (tk_attach_begin(&capture->attach, err) && suits_runtimes(capture, err))
+		tk_swap(options->cache->capture_cache, dispatch->vms.cache);
+	capture->attach = (struct tk_attach){ dispatch, -1 };
+	if (open_sources(capture, err) && begin_following(capture, err) && suits_runtimes(capture, err))
 		return true;
 	tk_capture_close(capture);
 	return false;
 }
 
+/* The ids that the metrics get here are those that the sources were given. */
+static void describe_sources(const struct tk_capture *capture)
+{
+	const struct tk_sources *sources = &capture->dispatch.sources;
+	struct tk_profile *profile = capture->live->profile;
+
+	tk_profile_set_text(profile, TK_FACT_SAMPLER, capture->dispatch.sampler->name);
+	tk_profile_set_number(profile, TK_FACT_USER_ONLY, tk_sources_summed(sources).user_only);
+	for (size_t i = 0; i < sources->len; i++) {
+		const struct tk_source_metric *metric = &sources->at[i]->metric;
+
+		if (!metric->name)
+			continue;
+		uint32_t name = tk_profile_string(profile, metric->name);
+		uint32_t unit = tk_profile_string(profile, metric->unit);
+
+		tk_profile_append(profile, metrics, name, unit, metric->kind, metric->is_exact,
+		                  metric->frequency_hz, metric->period);
+#ifdef TK_FACT_PERIOD
+		if (profile->metrics.len == 2)
+			tk_profile_set_number(profile, metric->period ? TK_FACT_PERIOD : TK_FACT_FREQUENCY,
+			                      metric->period ?: metric->frequency_hz);
+#endif
+	}
+}
+
 /* Keeps, as a fact, why each better sampler was passed over. */
 static bool choose_sampler(struct tk_capture *capture, struct tk_error *err)
 {
-	const struct tk_sampler_ops *wanted = capture->options->sampler;
+	const struct tk_sampler *wanted = capture->options->sampler;
 	tk_auto(tk_buffer_clear) struct tk_buffer reasons = { 0 };
 
 	tk_error_set(err, 0, "no sampler works here");
-	const struct tk_sampler_ops *const *choices =
-		wanted ? (const struct tk_sampler_ops *[]){ wanted, NULL } : tk_samplers;
+	const struct tk_sampler *const *choices =
+		wanted ? (const struct tk_sampler *[]){ wanted, NULL } : tk_samplers;
 	for (size_t i = 0; choices[i]; i++) {
-		const struct tk_sampler_ops *ops = choices[i];
+		const struct tk_sampler *sampler = choices[i];
 		struct tk_error why = { 0 };
 
-		if (try_sampler(capture, ops, &why)) {
+		if (try_sampler(capture, sampler, &why)) {
 			tk_profile_set_text(capture->live->profile, TK_FACT_SAMPLER_REASON,
 			                    capture->options->scope->kind == TK_SCOPE_SELF
 			                        ? "from inside the program"
@@ -126,12 +221,12 @@ static bool choose_sampler(struct tk_capture *capture, struct tk_error *err)
 			                             : tk_buffer_string(&reasons));
 			return true;
 		}
-		tk_buffer_printf(&reasons, "%snot %s: %.*s", reasons.len ? "; " : "", ops->name,
+		tk_buffer_printf(&reasons, "%snot %s: %.*s", reasons.len ? "; " : "", sampler->name,
 		                 (int)strcspn(why.message, "\n"), why.message);
 		if (wanted)
 			*err = why;
 		else
-			tk_error_advise(err, "%s: %s", ops->name, why.message);
+			tk_error_advise(err, "%s: %s", sampler->name, why.message);
 	}
 	return false;
 }
@@ -166,17 +261,18 @@ bool tk_capture_open(struct tk_capture *capture, struct tk_error *err)
 		tk_error_advise(err, "Mount it, as 'unshare --mount-proc' does.");
 		return false;
 	}
-	capture->reorder.scope = scope;
+	capture->dispatch.scope = scope;
 	if (scope->kind == TK_SCOPE_ALL) {
 		tk_container_names_load(&capture->containers);
-		capture->reorder.containers = &capture->containers;
+		capture->dispatch.containers = &capture->containers;
 	}
 	if (!may_read_sleepers(capture->options, err) || !choose_sampler(capture, err))
 		return false;
-	if (capture->reorder.polling)
+	describe_sources(capture);
+	if (capture->dispatch.polling.period_ns)
 		ask_to_be_on_time();
-	/* Or a daemon would be lost to the attaching when its parent exits. */
-	if (scope->kind == TK_SCOPE_LAUNCH && !tk_sampler_hears_events(capture->reorder.sampler))
+	/* Or a daemon would be lost to us when its parent exits. */
+	if (scope->kind == TK_SCOPE_LAUNCH && !tk_dispatch_hears_kernel(&capture->dispatch))
 		prctl(PR_SET_CHILD_SUBREAPER, 1);
 	return true;
 }

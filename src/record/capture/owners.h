@@ -2,6 +2,7 @@
  * at a time. */
 #pragma once
 
+#include "base/map.h"
 #include "event/event.h"
 #include "process/root.h"
 #include "profile/rights.h"

@@ -2,7 +2,9 @@
 
 #include "process/modules.h"
 #include "profile/labels.h"
-#include "profile/states.h"
+
+/* Sources forget their snapshots as they go, but in samples that may be dropped. */
+#define MOST_KEPT_SNAPSHOTS 16
 
 /* Builds a stack from its root. Most of it is usually the thread's previous stack. */
 struct path {
@@ -120,17 +122,21 @@ static void *runtime_state(struct tk_stacker *stacker, struct tk_process *proces
                            const struct tk_vm *vm)
 {
 	struct tk_remote remote = tk_remote_of(process->pid);
+	size_t i = 0;
 
 	if (!vm->runtime)
 		return NULL;
-	if (process->vm.recipe.vm_mem_addr != vm->recipe.vm_mem_addr ||
-	    process->vm.module != vm->module)
-		tk_process_forget_runtime(process);
-	if (!process->runtime_state) {
-		process->vm = *vm;
-		process->runtime_state = vm->runtime->open(vm, &remote, &stacker->cache);
-	}
-	return process->runtime_state;
+	while (i < process->runtimes.len && process->runtimes.at[i].vm.runtime != vm->runtime)
+		i++;
+	if (i == process->runtimes.len && !tk_vec_resize(&process->runtimes, i + 1))
+		return NULL;
+	struct tk_runtime_state *known = &process->runtimes.at[i];
+	if (known->state &&
+	    (known->vm.recipe.vm_mem_addr != vm->recipe.vm_mem_addr || known->vm.module != vm->module))
+		vm->runtime->close(tk_move(known->state));
+	if (!known->state)
+		*known = (struct tk_runtime_state){ *vm, vm->runtime->open(vm, &remote, &stacker->cache) };
+	return known->state;
 }
 
 /* For generated code that is no known runtime's. */
@@ -231,77 +237,80 @@ static uint32_t labels_of(const struct tk_stacker *stacker, const struct tk_task
 	return (uint32_t)tk_map_get(&stacker->labels, owner_mem_addr) ?: task->labels;
 }
 
-/* Fills in the rest, and makes the time relative. */
-static void add_sample(struct tk_stacker *stacker, struct tk_task *task, struct tk_scene scene,
-                       struct tk_sample sample)
+static struct tk_kept_snapshot *find_kept(const struct tk_task *task, uint64_t id)
+{
+	for (size_t i = 0; id && i < task->kept.len; i++) {
+		if (task->kept.at[i].id == id)
+			return &task->kept.at[i];
+	}
+	return NULL;
+}
+
+/* The list stays in the order of age, so that the oldest goes when it is full. */
+static void keep(struct tk_task *task, struct tk_kept_snapshot snapshot, uint64_t forgets_id)
+{
+	struct tk_kept_snapshot *old = find_kept(task, forgets_id)
+	                                   ?: task->kept.len == MOST_KEPT_SNAPSHOTS ? task->kept.at
+	                                                                            : NULL;
+
+	if (old)
+		memmove(old, old + 1, (size_t)(task->kept.at + --task->kept.len - old) * sizeof(*old));
+	if (snapshot.id)
+		(void)tk_vec_push(&task->kept, snapshot);
+}
+
+/* With the lock held, and stacker->merged filled. */
+static struct tk_kept_snapshot own_stack(struct tk_stacker *stacker, struct tk_task *task,
+                                         const struct tk_event *event)
 {
 	struct tk_profile *profile = stacker->live->profile;
 
-	if (!sample.ticks || !tk_mode_has(stacker->mode, sample.state))
-		return;
-	sample.time_ns = since_start(stacker, sample.time_ns);
-	sample.thread = thread_row(stacker, task);
-	sample.metric = stacker->metric;
-	sample.stack = scene.stack;
-	sample.labels = scene.labels;
-	profile->failed = profile->failed || !tk_vec_push(&profile->samples, sample);
-	stacker->live->ticks += sample.ticks;
+	if (stacker->merged.warning)
+		tk_profile_warn(profile, stacker->merged.warning);
+	take_runtime_name(profile, task, stacker->merged.thread_name);
+	struct tk_kept_snapshot own = { event->sample.id, add_stack(stacker, task, event),
+		                            labels_of(stacker, task, task->owner_mem_addr) };
+
+	keep(task, own, event->sample.forgets_id);
+	return own;
+}
+
+/* With the lock held. */
+static struct tk_kept_snapshot earlier_stack(struct tk_stacker *stacker, const struct tk_task *task,
+                                             const struct tk_earlier_stack *earlier)
+{
+	const struct tk_kept_snapshot *kept = find_kept(task, earlier->id);
+	const struct tk_kept_snapshot *other =
+		earlier->same_as_id ? find_kept(task, earlier->same_as_id) : kept;
+
+	if (kept && other && kept->stack == other->stack)
+		return *kept;
+	uint32_t root = tk_locate_stop(&stacker->locator, earlier->otherwise);
+	return (struct tk_kept_snapshot){ .stack = tk_profile_intern(stacker->live->profile, stacks,
+		                                                         .location = root) };
 }
 
 static void apply_sample(struct tk_stacker *stacker, struct tk_task *task,
                          const struct tk_event *event)
 {
-	bool is_unwound = unwind(stacker, task->process, event);
+	const struct tk_sample_event *sample = &event->sample;
+	bool has_snapshot = tk_sample_has_snapshot(event);
+	bool is_unwound = !has_snapshot || unwind(stacker, task->process, event);
 	struct tk_profile *profile = tk_live_profile_lock(stacker->live);
+	struct tk_kept_snapshot found = has_snapshot ? own_stack(stacker, task, event)
+	                                             : earlier_stack(stacker, task, &sample->earlier);
+	uint64_t time_ns = since_start(stacker, sample->since_ns ?: event->time_ns);
+	uint32_t thread = sample->ticks ? thread_row(stacker, task) : 0;
 
 	profile->failed |= !is_unwound;
-	if (stacker->merged.warning)
-		tk_profile_warn(profile, stacker->merged.warning);
-	take_runtime_name(profile, task, stacker->merged.thread_name);
-	task->latest = (struct tk_scene){ add_stack(stacker, task, event),
-		                              labels_of(stacker, task, task->owner_mem_addr) };
-	add_sample(stacker, task, task->latest,
-	           (struct tk_sample){ event->time_ns, task->early_weight, task->early_ticks,
-	                               .state = TK_STATE_RUNNABLE });
-	task->early_weight = task->early_ticks = 0;
-	if (event->sample.state == TK_STATE_BLOCKED) {
-		task->sleeps_as_before = task->sleep.stack == task->latest.stack;
-		task->sleep = task->latest;
-	} else {
-		add_sample(stacker, task, task->latest,
-		           (struct tk_sample){ event->time_ns, event->sample.weight, event->sample.ticks,
-		                               .state = event->sample.state });
+	if (sample->is_unfinished) {
+		tk_profile_append(profile, sleeps, time_ns, sample->weight, thread, found.stack);
+	} else if (sample->ticks) {
+		tk_profile_append(profile, samples, time_ns, sample->weight, sample->ticks, thread,
+		                  found.stack, found.labels, sample->metric, sample->state,
+		                  sample->duration_ns);
+		stacker->live->ticks += sample->ticks;
 	}
-	tk_live_profile_unlock(stacker->live);
-}
-
-static void apply_wait(struct tk_stacker *stacker, struct tk_task *task,
-                       const struct tk_event *event)
-{
-	struct tk_scene scene = event->wait.state == TK_STATE_BLOCKED ? task->sleep : task->latest;
-	enum tk_wait_stack stack = event->wait.stack;
-	enum tk_stop stop = stack == TK_WAIT_IN_KERNEL ? TK_STOP_IN_KERNEL : TK_STOP_LOST;
-
-	if (stack != TK_WAIT_LAST && !(stack == TK_WAIT_IF_SAME && task->sleeps_as_before)) {
-		scene = (struct tk_scene){ 0 };
-	} else if (!scene.stack && event->wait.state == TK_STATE_RUNNABLE) {
-		task->early_ticks += event->wait.ticks;
-		task->early_weight += event->wait.weight;
-		return;
-	}
-	struct tk_profile *profile = tk_live_profile_lock(stacker->live);
-	if (!scene.stack)
-		scene.stack =
-			tk_profile_intern(profile, stacks, .location = tk_locate_stop(&stacker->locator, stop));
-	if (!event->wait.ticks) {
-		uint32_t thread = thread_row(stacker, task);
-
-		tk_profile_append(profile, sleeps, since_start(stacker, event->wait.since_ns),
-		                  stacker->period_ns, thread, scene.stack);
-	}
-	add_sample(stacker, task, scene,
-	           (struct tk_sample){ event->wait.since_ns, event->wait.weight, event->wait.ticks,
-	                               .state = event->wait.state });
 	tk_live_profile_unlock(stacker->live);
 }
 
@@ -374,8 +383,6 @@ void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event)
 		return;
 	else if (event->type == TK_EVENT_SAMPLE)
 		apply_sample(stacker, task, event);
-	else if (event->type == TK_EVENT_WAIT)
-		apply_wait(stacker, task, event);
 	else if (event->type == TK_EVENT_MARK)
 		apply_mark(stacker, task, event);
 }

@@ -9,9 +9,6 @@
 struct tk_stacker {
 	struct tk_live_profile *live;
 	uint64_t start_ns;
-	uint32_t metric;
-	enum tk_mode mode;
-	uint64_t period_ns;
 	const tk_pids *only_threads;     /* whose samples are kept; NULL or empty for all */
 	const tk_mem_addrs *only_owners; /* likewise, of a runtime's threads */
 	struct tk_opener jit_files;      /* set if the processes are long gone */

@@ -5,15 +5,15 @@
 /* A thread is sampled on its way out, after its exit is reported. */
 #define LINGER_NS (5 * TK_SECOND)
 
-void tk_process_forget_runtime(struct tk_process *process)
-{
-	if (process->runtime_state)
-		process->vm.runtime->close(tk_move(process->runtime_state));
-}
-
 static void forget_program(struct tk_process *process)
 {
-	tk_process_forget_runtime(process);
+	for (size_t i = 0; i < process->runtimes.len; i++) {
+		const struct tk_runtime_state *runtime = &process->runtimes.at[i];
+
+		if (runtime->state)
+			runtime->vm.runtime->close(runtime->state);
+	}
+	tk_vec_clear(&process->runtimes);
 	tk_jit_free(tk_move(process->jit));
 	tk_space_clear(&process->space);
 }
@@ -33,6 +33,7 @@ static void free_task(struct tk_tasks *tasks, struct tk_task *task)
 	if (!task)
 		return;
 	release_process(tasks, task->process);
+	tk_vec_clear(&task->kept);
 	tk_vec_clear(&task->last_stack);
 	free(task);
 }

@@ -6,6 +6,13 @@
 #include "event/event.h"
 #include "process/space.h"
 #include "record/stacks/jit.h"
+#include "runtime/runtime.h"
+
+/* A runtime's state for one process, and the VM that it was opened for. */
+struct tk_runtime_state {
+	struct tk_vm vm;
+	void *state;
+};
 
 struct tk_process {
 	pid_t pid;
@@ -13,13 +20,11 @@ struct tk_process {
 	uint32_t execs;
 	char name[TK_THREAD_NAME_SIZE];
 	struct tk_space space;
-	uint32_t program_row;  /* in the profile; 0 until it is sampled */
-	const char *container; /* borrowed; may be NULL */
-	const char *unit;      /* likewise */
-	/* The runtime that its last sample had, and that runtime's state. */
-	struct tk_vm vm;
-	void *runtime_state;
-	struct tk_jit *jit; /* NULL until generated code is met */
+	uint32_t program_row;                     /* in the profile; 0 until it is sampled */
+	const char *container;                    /* borrowed; may be NULL */
+	const char *unit;                         /* likewise */
+	TK_VEC(struct tk_runtime_state) runtimes; /* that its samples have had */
+	struct tk_jit *jit;                       /* NULL until generated code is met */
 	size_t thread_count;
 	size_t live_count;
 };
@@ -30,8 +35,9 @@ struct tk_path_step {
 	uint32_t stack;
 };
 
-/* Where a thread was seen. */
-struct tk_scene {
+/* What a snapshot gave, for the samples that refer to it. Labels can change during a wait. */
+struct tk_kept_snapshot {
+	uint64_t id;
 	uint32_t stack;
 	uint32_t labels;
 };
@@ -46,13 +52,7 @@ struct tk_task {
 	uint32_t thread_row;     /* in the profile; 0 until it is sampled under this name */
 	uint64_t owner_mem_addr; /* the runtime's thread that it was last seen to carry, or 0 */
 	uint32_t labels;
-	/* A wait is told when it has ended, and the labels may have changed by then. */
-	struct tk_scene sleep;
-	struct tk_scene latest;
-	bool sleeps_as_before; /* its last two sleeps had the same stack */
-	/* Time that it waited for a CPU before it was first seen. */
-	uint32_t early_ticks;
-	uint64_t early_weight;
+	TK_VEC(struct tk_kept_snapshot) kept;
 	TK_VEC(struct tk_path_step) last_stack; /* root first */
 };
 
@@ -62,9 +62,6 @@ struct tk_tasks {
 	struct tk_map threads;
 	uint64_t next_sweep_ns;
 };
-
-/* Closes its runtime's state, if it has one. */
-void tk_process_forget_runtime(struct tk_process *process);
 
 void tk_tasks_clear(struct tk_tasks *tasks);
 

@@ -1,8 +1,8 @@
-#include "runtime/ruby/follower.h"
-
+/* Follows Ruby's recipe from user space. A signal handler may call this. */
 #include "base/util.h"
 #include "process/own_memory.h"
 #include "runtime/ruby/recipe_walk.h"
+#include "runtime/ruby/ruby.h"
 
 /* A call costs more than the bytes that it copies, and environments that escaped together lie
  * together. No block crosses a page. */
@@ -16,7 +16,8 @@ struct blocks {
 	uint8_t bytes[BLOCKS][BLOCK_SIZE];
 };
 
-struct tk_follower {
+/* Only deep stacks touch most of it. */
+struct follower {
 	struct tk_recipe_walk walk;
 	struct blocks blocks;
 	struct tk_vm_thread thread;
@@ -45,20 +46,28 @@ TK_WALK_INLINE bool tk_walk_fetch(const struct tk_recipe_walk *walk, void *bytes
 	return blocks->mem_addrs[i];
 }
 
-const size_t tk_follower_size = sizeof(struct tk_follower);
+size_t tk_ruby_copy_space(void)
+{
+	return sizeof(struct follower);
+}
 
-uint64_t tk_follower_context(const struct tk_remote *remote, const struct tk_recipe *recipe,
-                             uint64_t dtv_mem_addr)
+static uint64_t context_of(const struct tk_remote *remote, const struct tk_ruby_recipe *recipe,
+                           uint64_t dtv_mem_addr)
 {
 	uint64_t block_mem_addr = tk_remote_word(remote, dtv_mem_addr + recipe->dtv_offset);
 
 	return tk_remote_word(remote, block_mem_addr + recipe->tls_offset);
 }
 
-struct tk_vm_thread *tk_follower_copy(struct tk_follower *follower, const struct tk_remote *remote,
-                                      const struct tk_recipe *recipe, uint64_t context_mem_addr,
-                                      uint64_t own_sp)
+struct tk_span tk_ruby_copy_frames(void *space, const struct tk_recipe *any_recipe,
+                                   const struct tk_remote *remote, struct tk_copy_request request)
 {
+	const struct tk_ruby_recipe *recipe = tk_ruby_recipe_of(any_recipe);
+	uint64_t context_mem_addr = request.dtv_mem_addr
+	                                ? context_of(remote, recipe, request.dtv_mem_addr)
+	                                : request.context_mem_addr;
+	uint64_t own_sp = request.own_sp;
+	struct follower *follower = space;
 	struct tk_recipe_walk *walk = &follower->walk;
 	struct tk_vm_thread *thread = &follower->thread;
 
@@ -79,5 +88,8 @@ struct tk_vm_thread *tk_follower_copy(struct tk_follower *follower, const struct
 			                   thread->values_mem_addr);
 		tk_walk_frame(walk, i % TK_CHUNK_FRAMES, recipe->frame_size, &follower->frames[i]);
 	}
-	return thread;
+	thread->flags |= request.flags;
+	return (struct tk_span){ .bytes = (const uint8_t *)thread,
+		                     .len = sizeof(*thread) +
+		                            thread->frame_count * sizeof(struct tk_vm_frame) };
 }

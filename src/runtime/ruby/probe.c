@@ -14,7 +14,7 @@ struct probe {
 	struct tk_vm *found_vm;
 	const struct tk_remote *remote;
 	const struct tk_ruby_layout *layout;
-	struct tk_recipe recipe;
+	struct tk_ruby_recipe recipe;
 	uint64_t thread_mem_addr;
 	uint64_t context_mem_addr;
 };
@@ -164,7 +164,7 @@ static bool find_context_slot(struct probe *probe)
 /* Returns what does not fit the layout, or NULL. */
 static const char *make_recipe(struct probe *probe)
 {
-	struct tk_recipe *recipe = &probe->recipe;
+	struct tk_ruby_recipe *recipe = &probe->recipe;
 
 	if (!is_vm(probe->remote, recipe->vm_mem_addr))
 		return "its VM";
@@ -200,7 +200,7 @@ void tk_ruby_probe(struct tk_vm *found_vm, const struct tk_remote *remote, struc
 	if (!misfit) {
 		found_vm->presence = TK_RUNTIME_READY;
 		found_vm->layout = probe.layout;
-		found_vm->recipe = probe.recipe;
+		memcpy(&found_vm->recipe, &probe.recipe, sizeof(probe.recipe));
 	} else if (probe.recipe.vm_mem_addr || collector == TK_GETTER_FOUND) {
 		tk_error_set(err, 0, "%s did not fit the layout of Ruby %s", misfit, probe.layout->version);
 	}

@@ -1,4 +1,4 @@
-/* The part of the BPF program that follows capture recipes. */
+/* Ruby's part of the BPF program, which calls inherit_recipe() and copy_ruby_frames(). */
 #pragma once
 
 #include <stddef.h>
@@ -10,7 +10,7 @@ struct recipe_map {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, TK_BPF_USUAL_RECIPES);
 	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct tk_recipe));
+	__uint(value_size, sizeof(struct tk_ruby_recipe));
 } recipes SEC(".maps");
 
 /* When that is full, the sampler puts a large one here. */
@@ -53,9 +53,9 @@ static __always_inline void *get_more_recipes(void)
 	return bpf_map_lookup_elem(&more_recipes, &key);
 }
 
-static __always_inline struct tk_recipe *find_recipe(__u32 pid)
+static __always_inline struct tk_ruby_recipe *find_recipe(__u32 pid)
 {
-	struct tk_recipe *recipe = bpf_map_lookup_elem(&recipes, &pid);
+	struct tk_ruby_recipe *recipe = bpf_map_lookup_elem(&recipes, &pid);
 	void *more = recipe ? NULL : get_more_recipes();
 
 	return more ? bpf_map_lookup_elem(more, &pid) : recipe;
@@ -64,7 +64,7 @@ static __always_inline struct tk_recipe *find_recipe(__u32 pid)
 /* A forked process has its parent's runtime. */
 static __always_inline void inherit_recipe(__u32 parent, __u32 child)
 {
-	struct tk_recipe *recipe = find_recipe(parent);
+	struct tk_ruby_recipe *recipe = find_recipe(parent);
 
 	if (!recipe || !bpf_map_update_elem(&recipes, &child, recipe, BPF_ANY))
 		return;
@@ -135,11 +135,23 @@ __noinline int copy_frames(__u64 frames_mem_addr, __u64 count, __u64 frame_size,
 /* Fills the thread, which stays zeroed without a recipe, and returns the size of its frames. */
 __noinline int find_vm_thread(__u32 pid, __u64 thread_pointer, struct tk_vm_thread *thread)
 {
-	struct tk_recipe *recipe = find_recipe(pid);
+	struct tk_ruby_recipe *recipe = find_recipe(pid);
 
 	if (!recipe || !thread)
 		return 0;
 	__u64 dtv_mem_addr = read_user_word(thread_pointer + TK_DTV_TLS_OFFSET);
 	tk_walk_thread(NULL, recipe, tk_walk_context(NULL, recipe, dtv_mem_addr), thread);
 	return (int)recipe->frame_size;
+}
+
+/* Fills the thread, and gives the length of the frames that it has put in the ring. Returns the
+ * count of their chunks, or -1 if the ring is full. */
+static __always_inline int copy_ruby_frames(__u32 pid, __u64 thread_pointer,
+                                            struct tk_vm_thread *thread, __u64 *frames_len)
+{
+	__u32 frame_size = find_vm_thread(pid, thread_pointer, thread);
+
+	*frames_len = thread->frame_count * sizeof(struct tk_vm_frame);
+	return copy_frames(thread->frames_mem_addr, thread->frame_count, frame_size,
+	                   thread->values_mem_addr);
 }

@@ -41,14 +41,14 @@ TK_WALK_INLINE __u64 tk_walk_word(const struct tk_recipe_walk *walk, __u64 mem_a
 
 /* dtv_mem_addr is the thread's table of TLS blocks. */
 TK_WALK_INLINE __u64 tk_walk_context(const struct tk_recipe_walk *walk,
-                                     const struct tk_recipe *recipe, __u64 dtv_mem_addr)
+                                     const struct tk_ruby_recipe *recipe, __u64 dtv_mem_addr)
 {
 	return tk_walk_word(walk,
 	                    tk_walk_word(walk, dtv_mem_addr + recipe->dtv_offset) + recipe->tls_offset);
 }
 
-TK_WALK_INLINE void tk_walk_gc(const struct tk_recipe_walk *walk, const struct tk_recipe *recipe,
-                               struct tk_vm_thread *thread)
+TK_WALK_INLINE void tk_walk_gc(const struct tk_recipe_walk *walk,
+                               const struct tk_ruby_recipe *recipe, struct tk_vm_thread *thread)
 {
 	if (recipe->gc_count_mem_addr)
 		thread->gc_count = tk_walk_word(walk, recipe->gc_count_mem_addr);
@@ -61,7 +61,7 @@ TK_WALK_INLINE void tk_walk_gc(const struct tk_recipe_walk *walk, const struct t
 
 /* Fills a zeroed thread. A recipe that outlived an exec finds nothing here. */
 TK_WALK_INLINE void tk_walk_thread(const struct tk_recipe_walk *walk,
-                                   const struct tk_recipe *recipe, __u64 context_mem_addr,
+                                   const struct tk_ruby_recipe *recipe, __u64 context_mem_addr,
                                    struct tk_vm_thread *thread)
 {
 	__u64 context[TK_RUBY_CONTEXT_WORDS];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/ruby/layout.h"
+#include "runtime/ruby/recipe.h"
 #include "runtime/runtime.h"
 
 /* Keys of the cache that are no addresses. */
@@ -35,6 +36,11 @@ uint64_t tk_ruby_find_variable(const struct tk_vm *vm, const struct tk_remote *r
                                struct tk_map *cache, unsigned key,
                                bool (*fits)(const void *context, uint64_t value),
                                const void *context);
+
+/* follower_signal.c */
+struct tk_span tk_ruby_copy_frames(void *space, const struct tk_recipe *recipe,
+                                   const struct tk_remote *remote, struct tk_copy_request request);
+size_t tk_ruby_copy_space(void);
 
 /* threads.c */
 void tk_ruby_list_threads(const struct tk_vm *vm, const struct tk_remote *remote,

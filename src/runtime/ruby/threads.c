@@ -73,7 +73,8 @@ void tk_ruby_parked_regs(const struct tk_vm *found_vm, const struct tk_remote *r
                          const struct tk_vm_status *status, struct tk_regs *regs)
 {
 	const struct tk_ruby_layout *layout = found_vm->layout;
-	uint64_t shift = (uint64_t)found_vm->recipe.thread_status - layout->thread_status;
+	uint64_t shift =
+		(uint64_t)tk_ruby_recipe_of(&found_vm->recipe)->thread_status - layout->thread_status;
 
 	tk_ruby_coroutine_regs(
 		remote, tk_remote_word(remote, status->thread_mem_addr + layout->thread_coroutine + shift),

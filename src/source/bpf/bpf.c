@@ -15,10 +15,8 @@
 
 #include "event/bpf_abi.h"
 #include "process/permissions.h"
-#include "runtime/vms.h"
 #include "source/bpf/ring.h"
 #include "source/kernel/rates.h"
-#include "source/kernel/side_events.h"
 
 extern const char tk_embedded_capture_bpf[];
 extern const size_t tk_embedded_capture_bpf_size;
@@ -28,8 +26,7 @@ extern const size_t tk_embedded_capture_bpf_size;
 #define SMALLEST_PROCESS (128 * TK_KIB)
 
 struct bpf_sampler {
-	struct tk_sampler base;
-	struct tk_side_events side;
+	struct tk_source base;
 	struct bpf_object *object;
 	struct bpf_link *fork_hook;
 	struct tk_bpf_shared *shared;
@@ -40,18 +37,17 @@ struct bpf_sampler {
 	int more_recipes_fd; /* -1 until the usual map is full */
 };
 
-static struct bpf_sampler *from_base(struct tk_sampler *sampler)
+static struct bpf_sampler *from_base(struct tk_source *source)
 {
-	return (struct bpf_sampler *)sampler;
+	return (struct bpf_sampler *)source;
 }
 
-static void close_bpf(struct tk_sampler *sampler)
+static void close_bpf(struct tk_source *source)
 {
-	struct bpf_sampler *bpf = from_base(sampler);
+	struct bpf_sampler *bpf = from_base(source);
 
 	for (size_t i = 0; i < TK_MOST_RATES; i++)
 		tk_fds_close(&bpf->ticks[i]);
-	tk_perf_group_close(&bpf->side.group);
 	tk_bpf_ring_close(&bpf->ring);
 	if (bpf->shared)
 		munmap(bpf->shared, sizeof(*bpf->shared));
@@ -166,8 +162,9 @@ static size_t ring_size_for(const struct tk_sampling *sampling)
 	return (tk_cpu_count() <= 4 ? 16 : 32) * TK_MIB / (is_slow && tk_cpu_count() <= 16 ? 4 : 1);
 }
 
-static struct tk_sampler *open_bpf(const struct tk_sampling *sampling, struct tk_error *err)
+static struct tk_source *open_bpf(const struct tk_source_setup *setup, struct tk_error *err)
 {
+	const struct tk_sampling *sampling = &setup->sampling;
 	struct bpf_sampler *bpf = calloc(1, sizeof(*bpf));
 	size_t ring_size = ring_size_for(sampling);
 
@@ -175,60 +172,54 @@ static struct tk_sampler *open_bpf(const struct tk_sampling *sampling, struct tk
 		tk_fail_memory(err);
 		return NULL;
 	}
-	bpf->base.ops = &tk_sampler_bpf;
 	bpf->more_recipes_fd = -1;
+	bpf->base.metric = tk_metric_of_sampling(setup);
 	bpf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (check_rights(err) && open_ticks(bpf, sampling, err) && load(bpf, ring_size, err) &&
-	    share_memory(bpf, ring_size, err) && attach_to_ticks(bpf, err) &&
-	    tk_side_events_open(&bpf->side, bpf->epoll_fd, err))
+	    share_memory(bpf, ring_size, err) && attach_to_ticks(bpf, err))
 		return &bpf->base;
 	close_bpf(&bpf->base);
 	return NULL;
 }
 
-/* The side events come first, since opening them checks that we may look at this process. */
-static bool follow(struct tk_sampler *sampler, pid_t pid, pid_t tid, struct tk_error *err)
+static bool follow(struct tk_source *source, pid_t pid, __attribute__((unused)) pid_t tid,
+                   __attribute__((unused)) struct tk_error *err)
 {
-	struct bpf_sampler *bpf = from_base(sampler);
-
-	if (!tk_perf_group_follow(&bpf->side.group, tid, err))
-		return false;
-	__atomic_fetch_or(&bpf->shared->followed[pid % TK_BPF_PID_LIMIT / 64], UINT64_C(1) << pid % 64,
-	                  __ATOMIC_RELAXED);
+	__atomic_fetch_or(&from_base(source)->shared->followed[pid % TK_BPF_PID_LIMIT / 64],
+	                  UINT64_C(1) << pid % 64, __ATOMIC_RELAXED);
 	return true;
 }
 
-static void set_running(struct tk_sampler *sampler, bool running)
+static void set_running(struct tk_source *source, bool running)
 {
-	tk_rates_set_running(&from_base(sampler)->rates, running);
+	tk_rates_set_running(&from_base(source)->rates, running);
 }
 
-static void wait_for_events(struct tk_sampler *sampler, int wake_fd, uint64_t timeout_ns)
+static struct tk_wakeup before_sleep(struct tk_source *source)
 {
-	struct bpf_sampler *bpf = from_base(sampler);
-
-	tk_epoll_wait(bpf->epoll_fd, wake_fd, tk_rates_limit_wait(&bpf->rates, timeout_ns));
+	return (struct tk_wakeup){ from_base(source)->epoll_fd,
+		                       tk_rates_deadline_ns(&from_base(source)->rates) };
 }
 
-static void collect(struct tk_sampler *sampler, struct tk_events *events)
+static void after_sleep(struct tk_source *source, struct tk_waking_cause cause)
 {
-	struct bpf_sampler *bpf = from_base(sampler);
+	if (cause.is_readable)
+		tk_epoll_reset(from_base(source)->epoll_fd);
+}
+
+static void collect(struct tk_source *source, struct tk_events *events)
+{
+	struct bpf_sampler *bpf = from_base(source);
 
 	tk_rates_alternate(&bpf->rates);
-	sampler->lost_side_events += tk_side_events_collect(&bpf->side, events);
 	tk_bpf_ring_collect(&bpf->ring, events);
-	sampler->lost_samples = __atomic_load_n(&bpf->shared->lost_samples, __ATOMIC_RELAXED);
+	source->losses.samples = __atomic_load_n(&bpf->shared->lost_samples, __ATOMIC_RELAXED);
 }
 
-static uint64_t cpu_time_ns(struct tk_sampler *sampler)
-{
-	return tk_perf_group_running_ns(&from_base(sampler)->side.group);
-}
-
-static int kernel_name_program(struct tk_sampler *sampler)
+static int kernel_name_program(struct tk_source *source)
 {
 	struct bpf_program *program =
-		bpf_object__find_program_by_name(from_base(sampler)->object, "name_address");
+		bpf_object__find_program_by_name(from_base(source)->object, "name_address");
 
 	return fcntl(bpf_program__fd(program), F_DUPFD_CLOEXEC, 0);
 }
@@ -251,51 +242,59 @@ static bool make_room_for_recipes(struct bpf_sampler *bpf)
 	return true;
 }
 
-static void set_recipe(struct tk_sampler *sampler, pid_t pid, const struct tk_recipe *recipe)
+static void set_recipe(struct tk_source *source, const struct tk_recipe_change *change,
+                       struct tk_events *events)
 {
-	struct bpf_sampler *bpf = from_base(sampler);
+	const struct tk_recipe *recipe = &change->recipe;
+	pid_t pid = change->pid;
+	struct bpf_sampler *bpf = from_base(source);
 	int fd = bpf_object__find_map_fd_by_name(bpf->object, "recipes");
 
-	if (!recipe) {
+	if (!recipe->vm_mem_addr) {
 		bpf_map_delete_elem(fd, &pid);
 		if (bpf->more_recipes_fd >= 0)
 			bpf_map_delete_elem(bpf->more_recipes_fd, &pid);
 	} else if (bpf_map_update_elem(fd, &pid, recipe, BPF_ANY) != 0 &&
 	           (!make_room_for_recipes(bpf) ||
 	            bpf_map_update_elem(bpf->more_recipes_fd, &pid, recipe, BPF_ANY) != 0)) {
-		tk_events_add(&sampler->vms->warnings,
+		tk_events_add(events,
 		              tk_event_new_warning("no Ruby frames for some processes: the kernel had no "
 		                                   "memory left for following them"));
 	}
 }
 
-const struct tk_sampler_ops tk_sampler_bpf = {
-	.name = "bpf",
-	.default_frequency_hz = 999,
-	.follows_recipes = true,
-	.set_recipe = set_recipe,
+static const struct tk_source_ops ops = {
 	.open = open_bpf,
 	.close = close_bpf,
 	.follow = follow,
 	.set_running = set_running,
-	.wait = wait_for_events,
+	.before_sleep = before_sleep,
+	.after_sleep = after_sleep,
 	.collect = collect,
-	.cpu_time_ns = cpu_time_ns,
+	.set_recipe = set_recipe,
 	.kernel_name_program = kernel_name_program,
 };
 
 #else
 
-static struct tk_sampler *open_bpf(const struct tk_sampling *sampling, struct tk_error *err)
+static struct tk_source *open_bpf(const struct tk_source_setup *setup, struct tk_error *err)
 {
-	(void)sampling;
+	(void)setup;
 	tk_error_set(err, 0, "this takibi was built without it");
 	tk_error_advise(err, "Build again with clang and libbpf 1.0 or later.");
 	return NULL;
 }
 
-const struct tk_sampler_ops tk_sampler_bpf = { .name = "bpf",
-	                                           .default_frequency_hz = 999,
-	                                           .open = open_bpf };
+static const struct tk_source_ops ops = { .open = open_bpf };
 
 #endif
+
+/* Side events come first, since opening them checks that we may look at a process. */
+const struct tk_sampler tk_sampler_bpf = {
+	.name = "bpf",
+	.default_frequency_hz = 999,
+	.source = &ops,
+	.side_events = TK_SIDE_EVENTS_FIRST,
+	.follows_recipes = true,
+	.has_kernel_frames = true,
+};

@@ -257,9 +257,7 @@ static __always_inline bool add_user_part(void *context, struct tk_bpf_sample *s
 	sample->fp_chain_len = frames_in(
 		bpf_get_stack(context, sample->fp_chain, sizeof(sample->fp_chain), BPF_F_USER_STACK));
 	struct tk_vm_thread thread = { 0 };
-	__u32 frame_size = find_vm_thread(sample->pid, THREAD_POINTER(task), &thread);
-	int chunks =
-		copy_frames(thread.frames_mem_addr, thread.frame_count, frame_size, thread.values_mem_addr);
+	int chunks = copy_ruby_frames(sample->pid, THREAD_POINTER(task), &thread, &sample->frames_len);
 	if (chunks < 0)
 		return false;
 	int result = copy_user_stack(task, sample->regs[SP_INDEX], sample->pid == sample->tid, &thread);

@@ -50,10 +50,8 @@ static void begin_sample(struct tk_bpf_assembly *assembly, const struct tk_bpf_s
 		.kernel_frames = TK_MIN(sample->kernel_len, TK_BPF_MAX_FRAMES),
 		.fp_frames = TK_MIN(sample->fp_chain_len, TK_BPF_MAX_FRAMES),
 		.spans = sample->page_count,
-		.managed_bytes = sample->vm_thread.vm_mem_addr
-		                     ? sizeof(sample->vm_thread) +
-		                           sample->vm_thread.frame_count * sizeof(struct tk_vm_frame)
-		                     : 0,
+		.managed_bytes =
+			sample->vm_thread.vm_mem_addr ? sizeof(sample->vm_thread) + sample->frames_len : 0,
 		.stack_bytes = (size_t)sample->page_count * TK_BPF_PAGE_SIZE,
 	};
 

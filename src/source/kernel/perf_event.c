@@ -256,12 +256,9 @@ bool tk_epoll_add(int epoll_fd, int fd, struct tk_error *err)
 	       tk_fail(err, errno, "cannot wait for samples");
 }
 
-void tk_epoll_wait(int epoll_fd, int wake_fd, uint64_t timeout_ns)
+void tk_epoll_reset(int epoll_fd)
 {
-	struct pollfd fds[] = { { epoll_fd, POLLIN, 0 }, { wake_fd, POLLIN, 0 } };
-	struct timespec timeout = tk_timespec(timeout_ns);
 	struct epoll_event ready[64];
 
-	if (ppoll(fds, TK_COUNT(fds), &timeout, NULL) > 0 && fds[0].revents)
-		epoll_wait(epoll_fd, ready, TK_COUNT(ready), 0);
+	epoll_wait(epoll_fd, ready, TK_COUNT(ready), 0);
 }

@@ -5,7 +5,7 @@
 
 #include <linux/perf_event.h>
 
-#include "source/sampler.h"
+#include "source/source.h"
 
 typedef TK_VEC(int) tk_fds;
 
@@ -67,5 +67,5 @@ void tk_perf_group_read(struct tk_perf_group *group,
                         void (*take)(void *context, struct tk_perf_record *record), void *context);
 
 bool tk_epoll_add(int epoll_fd, int fd, struct tk_error *err);
-/* Waits for either descriptor. Empty the rings behind epoll_fd afterwards. */
-void tk_epoll_wait(int epoll_fd, int wake_fd, uint64_t timeout_ns);
+/* For after it was found readable. Empty the rings behind it afterwards. */
+void tk_epoll_reset(int epoll_fd);

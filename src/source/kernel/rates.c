@@ -40,13 +40,6 @@ void tk_rates_set_running(struct tk_rates *rates, bool running)
 	                    : 0;
 }
 
-uint64_t tk_rates_limit_wait(const struct tk_rates *rates, uint64_t timeout_ns)
-{
-	uint64_t left_ns = rates->due_ns - TK_MIN(rates->due_ns, tk_now_ns());
-
-	return rates->due_ns ? TK_MIN(timeout_ns, left_ns) : timeout_ns;
-}
-
 void tk_rates_alternate(struct tk_rates *rates)
 {
 	uint64_t now_ns = tk_now_ns();

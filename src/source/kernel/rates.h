@@ -26,8 +26,11 @@ struct tk_rates tk_rates_for(const struct tk_sampling *sampling,
 
 void tk_rates_set_running(struct tk_rates *rates, bool running);
 
-/* Shortens a wait, so that it ends with the turn. */
-uint64_t tk_rates_limit_wait(const struct tk_rates *rates, uint64_t timeout_ns);
+/* When the turn ends, or UINT64_MAX. */
+static inline uint64_t tk_rates_deadline_ns(const struct tk_rates *rates)
+{
+	return rates->due_ns ?: UINT64_MAX;
+}
 
 /* Does nothing until the turn is over. */
 void tk_rates_alternate(struct tk_rates *rates);

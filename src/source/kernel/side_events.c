@@ -1,28 +1,26 @@
 /* The records are those of perf_event_open(2), "MMAP layout". */
 #include "source/kernel/side_events.h"
 
-#include "perfdata/header.h"
-
+#include <sys/epoll.h>
 #include <sys/sysmacros.h>
+
+#include "base/text.h"
 
 #define MISC_MMAP_BUILD_ID (1 << 14)
 
-struct collection {
+struct side_events {
+	struct tk_source base;
+	struct tk_perf_group group;
+	int epoll_fd;
 	struct tk_events *events;
-	uint64_t lost;
 };
 
-bool tk_side_events_open(struct tk_side_events *side, int epoll_fd, struct tk_error *err)
+void tk_perf_format_build_id(char hex[2 * TK_PERF_BUILD_ID_SIZE + 1], struct tk_reader bytes)
 {
-	struct perf_event_attr attr = tk_perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-
-	attr.disabled = 0;
-	attr.exclude_kernel = attr.exclude_hv = 1;
-	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.sample_id_all = 1;
-	attr.sample_type = PERF_SAMPLE_TIME;
-	attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
-	return tk_perf_group_open(&side->group, &attr, 256 * TK_KIB, 0, err) &&
-	       tk_perf_group_watch(&side->group, epoll_fd, err);
+	bytes.len = TK_MIN(bytes.len, TK_PERF_BUILD_ID_SIZE);
+	tk_format_hex(hex, bytes);
+	if (!hex[strspn(hex, "0")])
+		*hex = '\0';
 }
 
 /* The older form has neither an inode nor a build-id. */
@@ -89,7 +87,7 @@ struct tk_event *tk_side_event_of_task(struct tk_perf_record *record, uint64_t t
 
 static void take(void *context, struct tk_perf_record *record)
 {
-	struct collection *collection = context;
+	struct side_events *side = context;
 	struct tk_reader *r = &record->body;
 	struct tk_reader trailer = tk_reader_at(r, r->len - sizeof(uint64_t));
 	uint64_t time_ns = tk_read_u64(&trailer);
@@ -108,19 +106,84 @@ static void take(void *context, struct tk_perf_record *record)
 		break;
 	case PERF_RECORD_LOST:
 		tk_reader_skip(r, 8);
-		collection->lost += tk_read_u64(r);
+		side->base.losses.side_events += tk_read_u64(r);
 		event = tk_event_new(TK_EVENT_GAP, 0, 0, time_ns, 0);
 		break;
 	default:
 		return;
 	}
-	tk_events_add(collection->events, event);
+	tk_events_add(side->events, event);
 }
 
-uint64_t tk_side_events_collect(struct tk_side_events *side, struct tk_events *events)
+static struct side_events *from_base(struct tk_source *source)
 {
-	struct collection collection = { events, 0 };
-
-	tk_perf_group_read(&side->group, take, &collection);
-	return collection.lost;
+	return (struct side_events *)source;
 }
+
+static void collect(struct tk_source *source, struct tk_events *events)
+{
+	from_base(source)->events = events;
+	tk_perf_group_read(&from_base(source)->group, take, source);
+}
+
+static void close_side_events(struct tk_source *source)
+{
+	tk_perf_group_close(&from_base(source)->group);
+	tk_close(&from_base(source)->epoll_fd);
+	free(source);
+}
+
+static struct tk_source *
+open_side_events(__attribute__((unused)) const struct tk_source_setup *setup, struct tk_error *err)
+{
+	struct perf_event_attr attr = tk_perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	struct side_events *side = calloc(1, sizeof(*side));
+
+	if (!side) {
+		tk_fail_memory(err);
+		return NULL;
+	}
+	attr.disabled = 0;
+	attr.exclude_kernel = attr.exclude_hv = 1;
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.sample_id_all = 1;
+	attr.sample_type = PERF_SAMPLE_TIME;
+	attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+	side->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (tk_perf_group_open(&side->group, &attr, 256 * TK_KIB, 0, err) &&
+	    tk_perf_group_watch(&side->group, side->epoll_fd, err))
+		return &side->base;
+	close_side_events(&side->base);
+	return NULL;
+}
+
+static bool follow(struct tk_source *source, __attribute__((unused)) pid_t pid, pid_t tid,
+                   struct tk_error *err)
+{
+	return tk_perf_group_follow(&from_base(source)->group, tid, err);
+}
+
+static struct tk_wakeup before_sleep(struct tk_source *source)
+{
+	return (struct tk_wakeup){ from_base(source)->epoll_fd, UINT64_MAX };
+}
+
+static void after_sleep(struct tk_source *source, struct tk_waking_cause cause)
+{
+	if (cause.is_readable)
+		tk_epoll_reset(from_base(source)->epoll_fd);
+}
+
+static uint64_t cpu_time_ns(struct tk_source *source)
+{
+	return tk_perf_group_running_ns(&from_base(source)->group);
+}
+
+const struct tk_source_ops tk_source_side_events = {
+	.open = open_side_events,
+	.close = close_side_events,
+	.follow = follow,
+	.before_sleep = before_sleep,
+	.after_sleep = after_sleep,
+	.collect = collect,
+	.cpu_time_ns = cpu_time_ns,
+};

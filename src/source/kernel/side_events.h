@@ -1,18 +1,13 @@
-/* Forks, execs, mappings, names and exits, and the CPU time used, from a perf event that samples
- * nothing. One thread at a time. */
+/* The kernel's records of forks, execs, mappings, names and exits. tk_source_side_events gets them,
+ * and the CPU time used, from a perf event that samples nothing. Any thread. */
 #pragma once
 
 #include "source/kernel/perf_event.h"
 
-/* Zeroed, it is closed. */
-struct tk_side_events {
-	struct tk_perf_group group;
-};
+#define TK_PERF_BUILD_ID_SIZE 20
 
-bool tk_side_events_open(struct tk_side_events *side, int epoll_fd, struct tk_error *err);
-
-/* Adds the events, and returns how many the kernel lost. */
-uint64_t tk_side_events_collect(struct tk_side_events *side, struct tk_events *events);
+/* Leaves "" for one that is all zeros. */
+void tk_perf_format_build_id(char hex[2 * TK_PERF_BUILD_ID_SIZE + 1], struct tk_reader bytes);
 
 /* The events for an MMAP or MMAP2 record, and for a COMM, FORK or EXIT one. NULL if it is damaged,
  * or memory runs out. */

@@ -5,15 +5,14 @@
 #include "source/arch/registers.h"
 #include "source/kernel/perf_sample.h"
 #include "source/kernel/rates.h"
-#include "source/kernel/side_events.h"
+#include "source/sampler.h"
 
 /* A record's size has 16 bits, and the kernel shortens the copy until the rest fits too. */
 #define STACK_COPY_SIZE 65528
 #define ALL_RINGS_SIZE (32 * TK_MIB)
 
 struct perf_sampler {
-	struct tk_sampler base;
-	struct tk_side_events side;
+	struct tk_source base;
 	struct tk_rates rates;
 	struct tk_perf_group samples[TK_MOST_RATES]; /* all write to the rings of the first */
 	int epoll_fd;
@@ -23,18 +22,17 @@ struct perf_sampler {
 	struct tk_events *events;
 };
 
-static struct perf_sampler *from_base(struct tk_sampler *sampler)
+static struct perf_sampler *from_base(struct tk_source *source)
 {
-	return (struct perf_sampler *)sampler;
+	return (struct perf_sampler *)source;
 }
 
-static void close_perf(struct tk_sampler *sampler)
+static void close_perf(struct tk_source *source)
 {
-	struct perf_sampler *perf = from_base(sampler);
+	struct perf_sampler *perf = from_base(source);
 
 	for (size_t i = 0; i < TK_MOST_RATES; i++)
 		tk_perf_group_close(&perf->samples[i]);
-	tk_perf_group_close(&perf->side.group);
 	tk_close(&perf->epoll_fd);
 	tk_map_clear(&perf->event_ids);
 	free(perf);
@@ -81,8 +79,9 @@ static size_t ring_size(void)
 	return size;
 }
 
-static struct tk_sampler *open_perf(const struct tk_sampling *sampling, struct tk_error *err)
+static struct tk_source *open_perf(const struct tk_source_setup *setup, struct tk_error *err)
 {
+	const struct tk_sampling *sampling = &setup->sampling;
 	struct perf_sampler *perf = calloc(1, sizeof(*perf));
 	struct perf_event_attr attr;
 
@@ -90,10 +89,9 @@ static struct tk_sampler *open_perf(const struct tk_sampling *sampling, struct t
 		tk_fail_memory(err);
 		return NULL;
 	}
-	perf->base.ops = &tk_sampler_perf;
+	perf->base.metric = tk_metric_of_sampling(setup);
 	perf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (!choose_attr(&attr, sampling, err) ||
-	    !tk_side_events_open(&perf->side, perf->epoll_fd, err) ||
 	    !tk_perf_group_open(&perf->samples[0], &attr, ring_size(), 4, err) ||
 	    !tk_perf_group_watch(&perf->samples[0], perf->epoll_fd, err)) {
 		close_perf(&perf->base);
@@ -110,10 +108,9 @@ static struct tk_sampler *open_perf(const struct tk_sampling *sampling, struct t
 	return &perf->base;
 }
 
-/* In this order a thread born in between has no fork event, so it is found and followed later. */
-static bool follow(struct tk_sampler *sampler, pid_t pid, pid_t tid, struct tk_error *err)
+static bool follow(struct tk_source *source, pid_t pid, pid_t tid, struct tk_error *err)
 {
-	struct perf_sampler *perf = from_base(sampler);
+	struct perf_sampler *perf = from_base(source);
 
 	(void)pid;
 	for (size_t i = 0; i < perf->rates.count; i++) {
@@ -121,19 +118,24 @@ static bool follow(struct tk_sampler *sampler, pid_t pid, pid_t tid, struct tk_e
 		if (!tk_perf_group_follow(&perf->samples[i], tid, err))
 			return false;
 	}
-	return tk_perf_group_follow(&perf->side.group, tid, err);
+	return true;
 }
 
-static void set_running(struct tk_sampler *sampler, bool running)
+static void set_running(struct tk_source *source, bool running)
 {
-	tk_rates_set_running(&from_base(sampler)->rates, running);
+	tk_rates_set_running(&from_base(source)->rates, running);
 }
 
-static void wait_for_events(struct tk_sampler *sampler, int wake_fd, uint64_t timeout_ns)
+static struct tk_wakeup before_sleep(struct tk_source *source)
 {
-	struct perf_sampler *perf = from_base(sampler);
+	return (struct tk_wakeup){ from_base(source)->epoll_fd,
+		                       tk_rates_deadline_ns(&from_base(source)->rates) };
+}
 
-	tk_epoll_wait(perf->epoll_fd, wake_fd, tk_rates_limit_wait(&perf->rates, timeout_ns));
+static void after_sleep(struct tk_source *source, struct tk_waking_cause cause)
+{
+	if (cause.is_readable)
+		tk_epoll_reset(from_base(source)->epoll_fd);
 }
 
 /* Each thread has an event for each CPU and rate, and `slot` numbers those. */
@@ -178,46 +180,48 @@ static void take(void *context, struct tk_perf_record *record)
 	if (record->type == PERF_RECORD_SAMPLE) {
 		read_sample(perf, record);
 	} else if (record->type == PERF_RECORD_THROTTLE) {
-		perf->base.throttled++;
+		perf->base.losses.throttled++;
 	} else if (record->type == PERF_RECORD_LOST) {
 		tk_reader_skip(&record->body, 8);
-		perf->base.lost_samples += tk_read_u64(&record->body);
+		perf->base.losses.samples += tk_read_u64(&record->body);
 	}
 }
 
-static void collect(struct tk_sampler *sampler, struct tk_events *events)
+static void collect(struct tk_source *source, struct tk_events *events)
 {
-	struct perf_sampler *perf = from_base(sampler);
-	size_t first = events->list.len;
+	struct perf_sampler *perf = from_base(source);
 
 	tk_rates_alternate(&perf->rates);
-	sampler->lost_side_events += tk_side_events_collect(&perf->side, events);
-	size_t end = events->list.len;
 	perf->events = events;
 	tk_perf_group_read(&perf->samples[0], take, perf);
-	for (size_t i = first; i < end; i++) {
-		const struct tk_event *event = events->list.at[i].event;
-		size_t slots =
-			event->type == TK_EVENT_EXIT ? perf->samples[0].rings.len * TK_MOST_RATES : 0;
-
-		for (uint32_t slot = 0; slot < slots; slot++)
-			tk_map_remove(&perf->event_ids, tk_map_pair((uint32_t)event->tid, slot));
-	}
 }
 
-static uint64_t cpu_time_ns(struct tk_sampler *sampler)
+static void observe(struct tk_source *source, struct tk_event *event)
 {
-	return tk_perf_group_running_ns(&from_base(sampler)->side.group);
+	struct perf_sampler *perf = from_base(source);
+	size_t slots = event->type == TK_EVENT_EXIT ? perf->samples[0].rings.len * TK_MOST_RATES : 0;
+
+	for (uint32_t slot = 0; slot < slots; slot++)
+		tk_map_remove(&perf->event_ids, tk_map_pair((uint32_t)event->tid, slot));
 }
 
-const struct tk_sampler_ops tk_sampler_perf = {
-	.name = "perf",
-	.default_frequency_hz = 999,
+static const struct tk_source_ops ops = {
 	.open = open_perf,
 	.close = close_perf,
 	.follow = follow,
 	.set_running = set_running,
-	.wait = wait_for_events,
+	.before_sleep = before_sleep,
+	.after_sleep = after_sleep,
 	.collect = collect,
-	.cpu_time_ns = cpu_time_ns,
+	.observe = observe,
+};
+
+/* With side events last, a thread that is born in between has no fork event, and so is found and
+ * followed later. */
+const struct tk_sampler tk_sampler_perf = {
+	.name = "perf",
+	.default_frequency_hz = 999,
+	.source = &ops,
+	.side_events = TK_SIDE_EVENTS_LAST,
+	.has_kernel_frames = true,
 };

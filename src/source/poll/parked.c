@@ -1,6 +1,7 @@
-#include "source/poll/parked.h"
-
+/* The source for a runtime's threads that no thread of the kernel's carries while they wait, such
+ * as Ruby's M:N threads. Each gets a negative tid, and its waits are emitted as sleeps are. */
 #include "base/clock.h"
+#include "source/source.h"
 #include "source/stack_copy.h"
 
 /* Each takes about ten microseconds, so with more threads than this some ticks are skipped. */
@@ -8,8 +9,18 @@
 /* For processes that have shown no parked thread. */
 #define SEARCH_INTERVAL_NS (50 * TK_MS)
 
-struct stay {
+struct parking {
+	struct tk_source base;
+	struct tk_vms *vms;
+	const struct tk_thread_poll *polling;
+	struct tk_map processes; /* by pid */
+	pid_t last_tid;
+	struct tk_buffer scratch;
+};
+
+struct parked_thread {
 	pid_t tid;
+	uint64_t snapshot_id;
 	uint64_t print; /* of its frames; 0 while it is not parked */
 	uint64_t since_ns;
 	uint64_t since_tick;
@@ -18,111 +29,131 @@ struct stay {
 };
 
 /* The parked threads of one process. */
-struct lot {
+struct parked_process {
 	pid_t pid;
 	uint64_t vm_mem_addr;
 	uint64_t next_tick;
-	struct tk_map stays; /* by the thread's address */
+	struct tk_map threads; /* by the thread's address */
 };
 
-static void end_wait(const struct tk_parking *parking, const struct lot *lot, struct stay *stay,
-                     uint64_t tick, struct tk_events *events)
+static void end_wait(const struct parking *parking, const struct parked_process *process,
+                     struct parked_thread *parked, uint64_t tick, struct tk_events *events)
 {
-	uint64_t ticks = tick - TK_MIN(tick, stay->since_tick);
+	uint64_t ticks = tick - TK_MIN(tick, parked->since_tick);
 
-	if (stay->print && ticks && events)
-		tk_events_add(events, tk_event_new_wait(lot->pid, stay->tid, TK_STATE_BLOCKED,
-		                                        stay->since_ns, ticks, parking->period_ns));
-	stay->print = 0;
+	if (parked->print && ticks && events)
+		tk_events_add(events, tk_event_new_span(process->pid, parked->tid, TK_STATE_BLOCKED,
+		                                        tk_stack_of(parked->snapshot_id), parked->since_ns,
+		                                        ticks, parking->polling->period_ns));
+	parked->print = 0;
 }
 
 /* Of those that were not seen at this tick. events may be NULL. */
-static void end_stays(const struct tk_parking *parking, struct lot *lot, uint64_t tick,
-                      struct tk_events *events)
+static void end_unseen(const struct parking *parking, struct parked_process *process, uint64_t tick,
+                       struct tk_events *events)
 {
 	tk_auto(tk_vec_clear) tk_mem_addrs gone = { 0 };
 
-	for (size_t i = 0; i < lot->stays.cap; i++) {
-		const struct stay *stay = tk_map_pointer(lot->stays.slots[i].value);
+	for (size_t i = 0; i < process->threads.cap; i++) {
+		const struct parked_thread *parked = tk_map_pointer(process->threads.slots[i].value);
 
-		if (stay && stay->seen_tick != tick)
-			(void)tk_vec_push(&gone, lot->stays.slots[i].key);
+		if (parked && parked->seen_tick != tick)
+			(void)tk_vec_push(&gone, process->threads.slots[i].key);
 	}
 	for (size_t i = 0; i < gone.len; i++) {
-		tk_auto_free struct stay *stay = tk_map_get_pointer(&lot->stays, gone.at[i]);
+		tk_auto_free struct parked_thread *parked =
+			tk_map_get_pointer(&process->threads, gone.at[i]);
 
-		end_wait(parking, lot, stay, tick, events);
+		end_wait(parking, process, parked, tick, events);
 		if (events)
-			tk_events_add(events, tk_event_new(TK_EVENT_EXIT, lot->pid, stay->tid, tk_now_ns(), 0));
-		tk_map_remove(&lot->stays, gone.at[i]);
+			tk_events_add(events,
+			              tk_event_new(TK_EVENT_EXIT, process->pid, parked->tid, tk_now_ns(), 0));
+		tk_map_remove(&process->threads, gone.at[i]);
 	}
 }
 
-static void close_lot(struct tk_parking *parking, struct lot *lot, uint64_t tick,
-                      struct tk_events *events)
+static void close_process(struct parking *parking, struct parked_process *process, uint64_t tick,
+                          struct tk_events *events)
 {
-	for (size_t i = 0; i < lot->stays.cap; i++) {
-		struct stay *stay = tk_map_pointer(lot->stays.slots[i].value);
+	for (size_t i = 0; i < process->threads.cap; i++) {
+		struct parked_thread *parked = tk_map_pointer(process->threads.slots[i].value);
 
-		if (stay)
-			stay->seen_tick = tick - 1;
+		if (parked)
+			parked->seen_tick = tick - 1;
 	}
-	end_stays(parking, lot, tick, events);
-	tk_map_clear(&lot->stays);
-	tk_map_remove(&parking->lots, (uint64_t)lot->pid);
-	free(lot);
+	end_unseen(parking, process, tick, events);
+	tk_map_clear(&process->threads);
+	tk_map_remove(&parking->processes, (uint64_t)process->pid);
+	free(process);
 }
 
 /* Those whose runtime has gone, or all. */
-static void close_lots(struct tk_parking *parking, bool all, uint64_t tick,
-                       struct tk_events *events)
+static void close_processes(struct parking *parking, bool all, uint64_t tick,
+                            struct tk_events *events)
 {
-	for (size_t i = 0; i < parking->lots.cap;) {
-		struct lot *lot = tk_map_pointer(parking->lots.slots[i].value);
+	for (size_t i = 0; i < parking->processes.cap;) {
+		struct parked_process *process = tk_map_pointer(parking->processes.slots[i].value);
 		const struct tk_process_vm *process_vm =
-			lot && !all ? tk_vms_find(parking->vms, lot->pid) : NULL;
+			process && !all ? tk_vms_find(parking->vms, process->pid) : NULL;
 
 		/* A removal can move another into the same slot. */
-		if (lot && !(process_vm && process_vm->vm.recipe.vm_mem_addr == lot->vm_mem_addr))
-			close_lot(parking, lot, tick, events);
+		if (process && !(process_vm && process_vm->vm.recipe.vm_mem_addr == process->vm_mem_addr))
+			close_process(parking, process, tick, events);
 		else
 			i++;
 	}
 }
 
-void tk_parking_clear(struct tk_parking *parking)
+static struct tk_source *open_parking(const struct tk_source_setup *setup, struct tk_error *err)
 {
-	close_lots(parking, true, 0, NULL);
-	tk_map_clear(&parking->lots);
+	struct parking *parking = calloc(1, sizeof(*parking));
+
+	if (!parking) {
+		tk_fail_memory(err);
+		return NULL;
+	}
+	parking->base.poll_period_ns = tk_sampling_period(&setup->sampling);
+	parking->vms = setup->vms;
+	parking->polling = setup->polling;
+	return &parking->base;
+}
+
+static void close_parking(struct tk_source *source)
+{
+	struct parking *parking = (struct parking *)source;
+
+	close_processes(parking, true, 0, NULL);
+	tk_map_clear(&parking->processes);
 	tk_buffer_clear(&parking->scratch);
+	free(parking);
 }
 
-void tk_parking_finish(struct tk_parking *parking, uint64_t tick, struct tk_events *events)
+static void cut(struct tk_source *source, uint64_t tick, struct tk_events *events)
 {
-	close_lots(parking, true, tick + 1, events);
+	close_processes((struct parking *)source, true, tick + 1, events);
 }
 
-void tk_parking_skip(struct tk_parking *parking, uint64_t last_tick, uint64_t tick,
-                     struct tk_events *events)
+/* Nothing shows whether a thread stayed parked while takibi was not looking, so that time is lost.
+ */
+static void skip_gap(struct parking *parking, struct tk_events *events)
 {
-	uint64_t ticks = tick - last_tick - 1;
+	uint64_t period_ns = parking->polling->period_ns;
+	uint64_t last_tick = parking->polling->tick - parking->polling->step_ticks;
+	uint64_t ticks = parking->polling->step_ticks - 1;
 
-	for (size_t i = 0; i < parking->lots.cap; i++) {
-		const struct lot *lot = tk_map_pointer(parking->lots.slots[i].value);
+	for (size_t i = 0; i < parking->processes.cap; i++) {
+		const struct parked_process *process = tk_map_pointer(parking->processes.slots[i].value);
 
-		for (size_t n = 0; lot && n < lot->stays.cap; n++) {
-			struct stay *stay = tk_map_pointer(lot->stays.slots[n].value);
+		for (size_t n = 0; process && n < process->threads.cap; n++) {
+			struct parked_thread *parked = tk_map_pointer(process->threads.slots[n].value);
 
-			if (!stay || !stay->print)
+			if (!parked || !parked->print)
 				continue;
-			end_wait(parking, lot, stay, last_tick + 1, events);
-			struct tk_event *lost = tk_event_new_wait(lot->pid, stay->tid, TK_STATE_BLOCKED,
-			                                          tk_now_ns() - ticks * parking->period_ns,
-			                                          ticks, parking->period_ns);
-			if (lost)
-				lost->wait.stack = TK_WAIT_LOST;
-			tk_events_add(events, lost);
-			parking->lost_ticks += ticks;
+			end_wait(parking, process, parked, last_tick + 1, events);
+			tk_events_add(events, tk_event_new_span(process->pid, parked->tid, TK_STATE_BLOCKED,
+			                                        tk_stack_of(0), tk_now_ns() - ticks * period_ns,
+			                                        ticks, period_ns));
+			parking->base.losses.samples += ticks;
 		}
 	}
 }
@@ -138,9 +169,9 @@ static uint64_t print_of(struct tk_span copy)
 }
 
 /* False if it was taken up again meanwhile. */
-static bool take_stack(struct tk_parking *parking, const struct tk_process_vm *process_vm,
-                       const struct tk_vm_status *status, pid_t tid, struct tk_span copy,
-                       struct tk_events *events)
+static bool take_stack(struct parking *parking, const struct tk_process_vm *process_vm,
+                       const struct tk_vm_status *status, struct parked_thread *parked,
+                       struct tk_span copy, struct tk_events *events)
 {
 	const struct tk_runtime *runtime = process_vm->vm.runtime;
 	struct tk_stack_hints hints = { .managed = copy };
@@ -160,71 +191,91 @@ static bool take_stack(struct tk_parking *parking, const struct tk_process_vm *p
 		free(event);
 		return false;
 	}
-	event->tid = tid;
+	event->tid = parked->tid;
+	event->sample.ticks = 0;
+	event->sample.forgets_id = parked->snapshot_id;
+	parked->snapshot_id = event->sample.id = ++parking->polling->threads->last_snapshot_id;
 	event->sample.state = TK_STATE_BLOCKED;
 	tk_events_add(events, event);
 	return true;
 }
 
-static void look_at(struct tk_parking *parking, struct lot *lot,
+static void look_at(struct parking *parking, struct parked_process *process,
                     const struct tk_process_vm *process_vm, const struct tk_vm_status *status,
                     uint64_t tick, struct tk_events *events)
 {
-	struct stay *stay = tk_map_get_pointer(&lot->stays, status->thread_mem_addr);
+	struct parked_thread *parked = tk_map_get_pointer(&process->threads, status->thread_mem_addr);
 	struct tk_span copy = status->is_parked ? tk_vms_copy_waiting(parking->vms, process_vm, status)
 	                                        : (struct tk_span){ 0 };
 	uint64_t print = copy.len > sizeof(struct tk_vm_thread) ? print_of(copy) : 0;
 
-	if (!stay && print && (stay = calloc(1, sizeof(*stay)))) {
-		stay->tid = --parking->last_tid;
-		if (!tk_map_put_pointer(&lot->stays, status->thread_mem_addr, stay))
-			free(tk_move(stay));
+	if (!parked && print && (parked = calloc(1, sizeof(*parked)))) {
+		parked->tid = --parking->last_tid;
+		if (!tk_map_put_pointer(&process->threads, status->thread_mem_addr, parked))
+			free(tk_move(parked));
 	}
-	if (!stay)
+	if (!parked)
 		return;
-	stay->seen_tick = tick;
-	bool is_still = print == stay->print;
-	if (is_still && !(print && tk_recopy_is_due(process_vm, &stay->recopy)))
+	parked->seen_tick = tick;
+	bool is_still = print == parked->print;
+	if (is_still && !(print && tk_recopy_is_due(process_vm, &parked->recopy)))
 		return;
-	end_wait(parking, lot, stay, tick, events);
-	if (print && take_stack(parking, process_vm, status, stay->tid, copy, events))
-		*stay = (struct stay){
-			stay->tid, print, tk_now_ns(),
-			tick,      tick,  is_still ? (struct tk_recopy){ 0 } : tk_recopy_after(copy)
-		};
+	end_wait(parking, process, parked, tick, events);
+	if (print && take_stack(parking, process_vm, status, parked, copy, events))
+		*parked =
+			(struct parked_thread){ parked->tid,
+			                        parked->snapshot_id,
+			                        print,
+			                        tk_now_ns(),
+			                        tick,
+			                        tick,
+			                        is_still ? (struct tk_recopy){ 0 } : tk_recopy_after(copy) };
 }
 
-static struct lot *lot_of(struct tk_parking *parking, const struct tk_process_vm *process_vm)
+static struct parked_process *process_of(struct parking *parking,
+                                         const struct tk_process_vm *process_vm)
 {
-	struct lot *lot = tk_map_get_pointer(&parking->lots, (uint64_t)process_vm->remote.pid);
+	struct parked_process *process =
+		tk_map_get_pointer(&parking->processes, (uint64_t)process_vm->remote.pid);
 
-	if (lot || !(lot = calloc(1, sizeof(*lot))))
-		return lot;
-	*lot = (struct lot){ process_vm->remote.pid, process_vm->vm.recipe.vm_mem_addr };
-	if (!tk_map_put_pointer(&parking->lots, (uint64_t)lot->pid, lot))
-		free(tk_move(lot));
-	return lot;
+	if (process || !(process = calloc(1, sizeof(*process))))
+		return process;
+	*process = (struct parked_process){ process_vm->remote.pid, process_vm->vm.recipe.vm_mem_addr };
+	if (!tk_map_put_pointer(&parking->processes, (uint64_t)process->pid, process))
+		free(tk_move(process));
+	return process;
 }
 
-void tk_parking_tick(struct tk_parking *parking, uint64_t tick, struct tk_events *events)
+static void after_poll(struct tk_source *source, struct tk_events *events)
 {
+	struct parking *parking = (struct parking *)source;
+	uint64_t tick = parking->polling->tick;
 	const struct tk_map *by_pid = &parking->vms->by_pid;
 
-	close_lots(parking, false, tick, events);
+	if (parking->polling->is_after_gap)
+		skip_gap(parking, events);
+	close_processes(parking, false, tick, events);
 	for (size_t i = 0; i < by_pid->cap; i++) {
 		struct tk_process_vm *process_vm =
 			by_pid->slots[i].value ? tk_vms_find(parking->vms, (pid_t)by_pid->slots[i].key) : NULL;
-		struct lot *lot = process_vm ? lot_of(parking, process_vm) : NULL;
+		struct parked_process *process = process_vm ? process_of(parking, process_vm) : NULL;
 
-		if (!lot || tick < lot->next_tick)
+		if (!process || tick < process->next_tick)
 			continue;
 		tk_process_vm_list_threads(process_vm);
 		for (size_t n = 0; n < process_vm->threads.len; n++)
-			look_at(parking, lot, process_vm, &process_vm->threads.at[n], tick, events);
-		end_stays(parking, lot, tick, events);
+			look_at(parking, process, process_vm, &process_vm->threads.at[n], tick, events);
+		end_unseen(parking, process, tick, events);
 		uint64_t pause_ns = process_vm->threads.len * TK_SECOND / LOOKS_A_SECOND;
-		if (!lot->stays.len)
+		if (!process->threads.len)
 			pause_ns = TK_MAX(4 * pause_ns, SEARCH_INTERVAL_NS);
-		lot->next_tick = tick + 1 + pause_ns / parking->period_ns;
+		process->next_tick = tick + 1 + pause_ns / parking->polling->period_ns;
 	}
 }
+
+const struct tk_source_ops tk_source_parked_threads = {
+	.open = open_parking,
+	.close = close_parking,
+	.after_poll = after_poll,
+	.cut = cut,
+};

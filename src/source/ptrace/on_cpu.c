@@ -65,10 +65,9 @@ bool tk_is_preemption(uint64_t switched_out_ns, uint64_t woken_ns)
 }
 
 /* A thread on a CPU has been switched in once more than it has been switched out. */
-bool tk_is_on_cpu(struct tk_followed *thread, struct tk_buffer *text)
+bool tk_is_on_cpu(const struct tk_followed *thread, int64_t *miscount, struct tk_buffer *text)
 {
 	tk_auto_close int fd = tk_thread_open(thread->pid, thread->tid, "schedstat");
-	int64_t *miscount = &thread->tracing.miscounted_switches;
 	struct tk_sched sched;
 
 	if (!tk_proc_read(thread->tid, "status", text))

@@ -28,5 +28,6 @@ uint64_t tk_switched_out_ns(struct tk_thread_poll *polling, struct tk_followed *
 /* Whether it lost the CPU to that waking. */
 bool tk_is_preemption(uint64_t switched_out_ns, uint64_t woken_ns);
 
-/* Whether it is on some other CPU right now. `text` is kept between calls. */
-bool tk_is_on_cpu(struct tk_followed *thread, struct tk_buffer *text);
+/* Whether it is on some other CPU right now. `text` is kept between calls, and `miscount` for each
+ * thread. */
+bool tk_is_on_cpu(const struct tk_followed *thread, int64_t *miscount, struct tk_buffer *text);

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "process/permissions.h"
-#include "runtime/vms.h"
+#include "source/arch/registers.h"
 #include "source/proc_events.h"
 #include "source/ptrace/preemptors.h"
 #include "source/ptrace/stops.h"
@@ -17,10 +17,22 @@
 #define MOST_FAILED_HORIZONS 8
 #define TICKS_A_RETRY 4
 
+/* What is kept for each thread. */
+struct tracing {
+	struct tk_balance running;
+	bool is_candidate;       /* the next tick may find it running */
+	uint64_t unpreempted_ns; /* that it has run since we last preempted it */
+	int64_t miscounted_switches;
+	uint64_t skipped;
+	uint64_t children_print;
+	uint64_t forking_ns; /* when those last changed, or one was awake */
+};
+
 struct ptrace_sampler {
-	struct tk_sampler base;
+	struct tk_source base;
 	struct tk_thread_poll *polling;
-	struct tk_proc_events proc_events;
+	struct tk_proc_events *proc_events;
+	struct tk_vms *vms;
 	struct tk_stops stops;
 	struct tk_preemptors preemptors;
 	/* As of the last tick: the threads that the next may find running, and their CPUs. */
@@ -35,25 +47,24 @@ struct ptrace_sampler {
 	uint64_t first_tree_ns; /* its CPU time and that of the children it has waited for */
 };
 
-static struct ptrace_sampler *from_base(struct tk_sampler *sampler)
+static struct ptrace_sampler *from_base(struct tk_source *source)
 {
-	return (struct ptrace_sampler *)sampler;
+	return (struct ptrace_sampler *)source;
 }
 
-static bool follow(struct tk_sampler *sampler, pid_t pid, pid_t tid, struct tk_error *err)
+static struct tracing *tracing_of(const struct ptrace_sampler *tracer, struct tk_followed *thread)
 {
-	struct ptrace_sampler *tracer = from_base(sampler);
+	return tk_source_thread(&tracer->base, thread);
+}
+
+static bool follow(struct tk_source *source, pid_t pid, pid_t tid, struct tk_error *err)
+{
+	struct ptrace_sampler *tracer = from_base(source);
 
 	if (!tk_may_trace(tid, true, err))
 		return false;
 	tracer->first_pid = tracer->first_pid ?: pid;
-	return tk_proc_events_get(&tracer->proc_events, pid) || tk_fail_memory(err);
-}
-
-static void set_running(struct tk_sampler *sampler, bool running)
-{
-	(void)sampler;
-	(void)running;
+	return tk_proc_events_get(tracer->proc_events, pid) || tk_fail_memory(err);
 }
 
 static void warn_once(struct tk_proc_process *process, const struct tk_followed *thread,
@@ -74,16 +85,18 @@ static void take_sample(void *context, const struct tk_stop_request *request,
 	const struct tk_thread_poll *polling = tracer->polling;
 	struct tk_stack_hints hints = { request->first_stack_top_mem_addr, tracee->thread_pointer };
 	struct tk_followed *thread = tk_thread_poll_find(polling, request->tid);
-	uint32_t ticks =
-		thread ? tk_thread_poll_weigh(polling, &thread->tracing.running, polling->usual_step_ns)
-			   : 0;
+	uint32_t ticks = thread ? tk_thread_poll_weigh(polling, &tracing_of(tracer, thread)->running,
+	                                               polling->usual_step_ns)
+	                        : 0;
 
 	if (!ticks)
 		return;
-	tk_proc_events_confirm(&tracer->proc_events, request->pid, request->tid, events);
-	const struct tk_process_vm *process_vm = tk_vms_find(tracer->base.vms, request->pid);
+	tk_proc_events_confirm(tracer->proc_events, request->pid, request->tid, events);
+	const struct tk_process_vm *process_vm = tk_vms_find(tracer->vms, request->pid);
 	if (process_vm)
-		hints.managed = tk_vms_copy_stopped(tracer->base.vms, process_vm, tracee->thread_pointer);
+		hints.managed = tk_vms_copy_stopped(
+			tracer->vms, process_vm,
+			tk_remote_word(&process_vm->remote, tk_dtv_slot(tracee->thread_pointer)));
 	struct tk_event *event =
 		tk_copy_stack(&tracer->scratch, request->pid, request->tid, &tracee->regs, &hints, NULL);
 	if (event) {
@@ -95,9 +108,9 @@ static void take_sample(void *context, const struct tk_stop_request *request,
 }
 
 /* The files of new mappings are opened next. That can hang, and no thread must wait for it. */
-static void collect(struct tk_sampler *sampler, struct tk_events *events)
+static void collect(struct tk_source *source, struct tk_events *events)
 {
-	struct ptrace_sampler *tracer = from_base(sampler);
+	struct ptrace_sampler *tracer = from_base(source);
 
 	tk_stops_serve(&tracer->stops, events);
 	for (size_t i = 0; tracer->stops.requests.len && i < events->list.len; i++) {
@@ -112,7 +125,7 @@ static void collect(struct tk_sampler *sampler, struct tk_events *events)
  * another thread, whose epoll_wait then fails with EINTR. The one such signal that can be seen
  * coming is SIGCHLD, from a child of this thread that is awake and so might exit. One whose
  * children have just changed may be forking the next as we attach. */
-static bool might_get_ignored_signal(struct tk_followed *thread)
+static bool might_get_ignored_signal(const struct tk_followed *thread, struct tracing *tracing)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer children = { 0 };
 	tk_auto_close int fd =
@@ -124,21 +137,21 @@ static bool might_get_ignored_signal(struct tk_followed *thread)
 		return false;
 	char *rest = (char *)tk_buffer_string(&children);
 	uint64_t print = tk_hash_bytes(rest, children.len);
-	bool is_forking = print != thread->tracing.children_print && thread->tracing.children_print;
+	bool is_forking = print != tracing->children_print && tracing->children_print;
 
-	thread->tracing.children_print = print;
+	tracing->children_print = print;
 	for (pid_t child; !is_forking && (child = (pid_t)strtol(rest, &rest, 10));) {
 		struct tk_stat stat;
 
 		is_forking = tk_read_process_stat(child, &stat) && strchr("RD", stat.state);
 	}
 	if (is_forking)
-		thread->tracing.forking_ns = tk_now_ns();
-	return tk_now_ns() - thread->tracing.forking_ns < FORKING_NS;
+		tracing->forking_ns = tk_now_ns();
+	return tk_now_ns() - tracing->forking_ns < FORKING_NS;
 }
 
-static bool may_stop(struct tk_proc_process *process, struct tk_followed *thread,
-                     struct tk_events *events)
+static bool may_stop(struct tk_proc_process *process, const struct tk_followed *thread,
+                     struct tracing *tracing, struct tk_events *events)
 {
 	struct tk_error why;
 
@@ -148,10 +161,10 @@ static bool may_stop(struct tk_proc_process *process, struct tk_followed *thread
 		warn_once(process, thread, &why, events);
 		return false;
 	}
-	if (might_get_ignored_signal(thread)) {
+	if (might_get_ignored_signal(thread, tracing)) {
 		tk_error_set(&why, 0,
 		             "while its child runs, stopping it could interrupt its other threads");
-		if (++thread->tracing.skipped == SKIPS_WORTH_A_WARNING)
+		if (++tracing->skipped == SKIPS_WORTH_A_WARNING)
 			warn_once(process, thread, &why, events);
 		return false;
 	}
@@ -161,11 +174,11 @@ static bool may_stop(struct tk_proc_process *process, struct tk_followed *thread
 static bool request_stop(struct ptrace_sampler *tracer, struct tk_followed *thread,
                          struct tk_events *events)
 {
-	struct tk_proc_process *process = tk_proc_events_get(&tracer->proc_events, thread->pid);
+	struct tk_proc_process *process = tk_proc_events_get(tracer->proc_events, thread->pid);
 	struct tk_stop_request request = { thread->pid, thread->tid, thread->stat.stack_top_mem_addr };
 	struct tk_error why;
 
-	if (!process || !may_stop(process, thread, events))
+	if (!process || !may_stop(process, thread, tracing_of(tracer, thread), events))
 		return false;
 	if (tk_stops_request(&tracer->stops, request))
 		return thread->is_being_stopped = true;
@@ -179,25 +192,27 @@ static bool request_stop(struct ptrace_sampler *tracer, struct tk_followed *thre
 static void count_run_time(struct ptrace_sampler *tracer, struct tk_followed *thread)
 {
 	const struct tk_thread_poll *polling = tracer->polling;
-	struct tk_balance *balance = &thread->tracing.running;
+	struct tk_balance *balance = &tracing_of(tracer, thread)->running;
 
 	tracer->run_ns += thread->gained.run_ns;
 	if (polling->is_after_gap)
-		tracer->base.lost_samples += thread->gained.run_ns / polling->period_ns;
+		tracer->base.losses.samples += thread->gained.run_ns / polling->period_ns;
 	else
 		balance->ns += (int64_t)thread->gained.run_ns;
 	tk_thread_poll_take_excess(polling, balance, TK_MOST_HORIZONS_BEHIND * polling->horizon_ns);
-	thread->tracing.unpreempted_ns += TK_MIN(thread->gained.run_ns, polling->horizon_ns);
+	tracing_of(tracer, thread)->unpreempted_ns +=
+		TK_MIN(thread->gained.run_ns, polling->horizon_ns);
 }
 
 /* One of a higher priority cannot. That shows when we have long failed, and is tested now and then.
  */
-static bool can_be_preempted(const struct ptrace_sampler *tracer, const struct tk_followed *thread)
+static bool can_be_preempted(const struct ptrace_sampler *tracer, struct tk_followed *thread)
 {
 	const struct tk_thread_poll *polling = tracer->polling;
 
 	return CPU_ISSET(thread->stat.cpu, &tracer->preemptors.allowed) &&
-	       (thread->tracing.unpreempted_ns < MOST_FAILED_HORIZONS * polling->horizon_ns ||
+	       (tracing_of(tracer, thread)->unpreempted_ns <
+	            MOST_FAILED_HORIZONS * polling->horizon_ns ||
 	        tk_random_from(polling->tick) % TICKS_A_RETRY == 0);
 }
 
@@ -215,7 +230,7 @@ static bool stop_if_preempted(struct ptrace_sampler *tracer, struct tk_followed 
 		return false;
 	bool is_asked = request_stop(tracer, thread, &tracer->early);
 
-	thread->tracing.unpreempted_ns = 0;
+	tracing_of(tracer, thread)->unpreempted_ns = 0;
 	tk_preemptors_release(preemptors, now.cpu);
 	return is_asked && now.cpu == preemptors->cpu;
 }
@@ -223,9 +238,8 @@ static bool stop_if_preempted(struct ptrace_sampler *tracer, struct tk_followed 
 /* All CPUs are sampled at one moment, and before our other work, which moves threads about. It must
  * be quick, our own CPU first: once our time slice is over, the thread that we preempted runs on.
  */
-static void begin_tick(struct tk_sampler *sampler)
+static void stop_the_preempted(struct ptrace_sampler *tracer)
 {
-	struct ptrace_sampler *tracer = from_base(sampler);
 	size_t slow_stops = tracer->stops.requests.len;
 
 	for (int is_elsewhere = 0; is_elsewhere < 2; is_elsewhere++) {
@@ -248,7 +262,7 @@ static void pass_on_early_events(struct ptrace_sampler *tracer, struct tk_events
 	for (size_t i = 0; i < tracer->early.list.len; i++) {
 		struct tk_event *event = tracer->early.list.at[i].event;
 		const struct tk_proc_process *process =
-			tk_map_get_pointer(&tracer->proc_events.processes, (uint64_t)event->pid);
+			tk_map_get_pointer(&tracer->proc_events->processes, (uint64_t)event->pid);
 
 		if (event->type == TK_EVENT_SAMPLE && process && process->changed_ns > event->time_ns)
 			free(event);
@@ -265,10 +279,12 @@ static void stop_if_running(struct ptrace_sampler *tracer, struct tk_followed *t
 	const struct tk_preemptors *preemptors = &tracer->preemptors;
 	size_t slow_stops = tracer->stops.requests.len;
 	bool is_here = thread->stat.cpu == sched_getcpu();
-	bool is_running = !is_here    ? tk_is_on_cpu(thread, &tracer->text)
-	                  : is_unfair ? thread->gained.run_ns
-	                              : tk_is_preemption(tk_switched_out_ns(tracer->polling, thread),
-	                                                 preemptors->woken_ns);
+	bool is_running =
+		!is_here
+			? tk_is_on_cpu(thread, &tracing_of(tracer, thread)->miscounted_switches, &tracer->text)
+		: is_unfair
+			? thread->gained.run_ns
+			: tk_is_preemption(tk_switched_out_ns(tracer->polling, thread), preemptors->woken_ns);
 
 	if (!is_running || !request_stop(tracer, thread, events))
 		return;
@@ -281,24 +297,24 @@ static void prepare_for_next_tick(struct ptrace_sampler *tracer, struct tk_follo
                                   struct tk_events *events)
 {
 	bool is_runnable = thread->stat.state == 'R';
-	bool was_candidate = thread->tracing.is_candidate;
+	bool was_candidate = tracing_of(tracer, thread)->is_candidate;
 	bool can_preempt = can_be_preempted(tracer, thread);
 
-	thread->tracing.is_candidate = can_preempt && tk_vec_push(&tracer->candidates, thread);
-	if (thread->tracing.is_candidate)
+	tracing_of(tracer, thread)->is_candidate =
+		can_preempt && tk_vec_push(&tracer->candidates, thread);
+	if (tracing_of(tracer, thread)->is_candidate)
 		CPU_SET(thread->stat.cpu, &tracer->cpus);
 	if (is_runnable || thread->gained.slices || !was_candidate)
-		tk_proc_events_refresh(&tracer->proc_events, thread, events);
+		tk_proc_events_refresh(tracer->proc_events, thread, events);
 	if (is_runnable && !was_candidate)
 		stop_if_running(tracer, thread, !can_preempt, events);
 }
 
-static void tick(struct tk_sampler *sampler, struct tk_thread_poll *polling,
-                 struct tk_events *events)
+static void after_poll(struct tk_source *source, struct tk_events *events)
 {
-	struct ptrace_sampler *tracer = from_base(sampler);
+	struct ptrace_sampler *tracer = from_base(source);
+	const struct tk_thread_poll *polling = tracer->polling;
 
-	tracer->polling = polling;
 	tracer->candidates.len = 0;
 	CPU_ZERO(&tracer->cpus);
 	for (size_t i = 0; i < polling->checked.len; i++) {
@@ -308,64 +324,66 @@ static void tick(struct tk_sampler *sampler, struct tk_thread_poll *polling,
 		thread->is_being_stopped =
 			thread->is_being_stopped && tk_stops_has(&tracer->stops, thread->tid);
 		if (thread->is_gone && !tk_thread_poll_find(polling, thread->pid))
-			tk_proc_events_forget(&tracer->proc_events, thread->pid);
+			tk_proc_events_forget(tracer->proc_events, thread->pid);
 		if (!thread->is_gone && !tk_thread_poll_is_dormant(polling, thread))
 			prepare_for_next_tick(tracer, thread, events);
 		else
-			thread->tracing.is_candidate = false;
+			tracing_of(tracer, thread)->is_candidate = false;
 	}
 	pass_on_early_events(tracer, events);
-	sampler->is_unsteady = tracer->unfair_ns > tracer->run_ns / 4 + polling->horizon_ns;
+	source->is_unsteady = tracer->unfair_ns > tracer->run_ns / 4 + polling->horizon_ns;
 }
 
-static void refresh(struct tk_sampler *sampler, struct tk_followed *thread,
-                    struct tk_events *events)
+static struct tk_wakeup before_sleep(struct tk_source *source)
 {
-	tk_proc_events_refresh(&from_base(sampler)->proc_events, thread, events);
+	struct ptrace_sampler *tracer = from_base(source);
+
+	tk_preemptors_before_sleep(&tracer->preemptors, tracer->polling, &tracer->cpus);
+	return (struct tk_wakeup){ tk_stops_fd(&tracer->stops), UINT64_MAX };
 }
 
-static void wait_for_stops(struct tk_sampler *sampler, int wake_fd, uint64_t timeout_ns)
+static void after_sleep(struct tk_source *source, struct tk_waking_cause cause)
 {
-	struct ptrace_sampler *tracer = from_base(sampler);
+	struct ptrace_sampler *tracer = from_base(source);
 
-	if (tracer->polling)
-		tk_preemptors_before_sleep(&tracer->preemptors, tracer->polling, &tracer->cpus);
-	bool has_timed_out = tk_stops_sleep(&tracer->stops, wake_fd, timeout_ns) && timeout_ns;
-	if (tracer->polling)
-		tk_preemptors_after_sleep(&tracer->preemptors, has_timed_out);
+	tk_preemptors_after_sleep(&tracer->preemptors, cause.has_timed_out);
+	if (cause.is_readable)
+		tk_stops_reset_fd(&tracer->stops);
+	if (cause.is_poll_due)
+		stop_the_preempted(tracer);
 }
 
 /* Processes that come and go between two ticks are known only to their parents. */
-static uint64_t cpu_time_ns(struct tk_sampler *sampler)
+static uint64_t cpu_time_ns(struct tk_source *source)
 {
-	struct ptrace_sampler *tracer = from_base(sampler);
+	struct ptrace_sampler *tracer = from_base(source);
 	struct tk_stat stat;
 
 	if (!tk_read_process_stat(tracer->first_pid, &stat))
 		return tracer->run_ns;
 	uint64_t tree_ns =
 		stat.user_ns + stat.system_ns + stat.children_user_ns + stat.children_system_ns;
-	if (!tracer->polling)
+	if (!tracer->polling->tick)
 		tracer->first_tree_ns = tree_ns;
 	return TK_MAX(tracer->run_ns, tree_ns - tracer->first_tree_ns);
 }
 
-static void close_ptrace(struct tk_sampler *sampler)
+static void close_ptrace(struct tk_source *source)
 {
-	struct ptrace_sampler *tracer = from_base(sampler);
+	struct ptrace_sampler *tracer = from_base(source);
 
 	tk_stops_close(&tracer->stops);
 	tk_preemptors_clear(&tracer->preemptors);
 	tk_events_clear(&tracer->early);
 	tk_buffer_clear(&tracer->text);
-	tk_proc_events_clear(&tracer->proc_events);
 	tk_vec_clear(&tracer->candidates);
 	tk_buffer_clear(&tracer->scratch);
 	free(tracer);
 }
 
-static struct tk_sampler *open_ptrace(const struct tk_sampling *sampling, struct tk_error *err)
+static struct tk_source *open_ptrace(const struct tk_source_setup *setup, struct tk_error *err)
 {
+	const struct tk_sampling *sampling = &setup->sampling;
 	if (!tk_counter_is_time(&sampling->counter)) {
 		tk_error_set(err, 0, "it samples only time, not %s", sampling->counter.name);
 		return NULL;
@@ -384,8 +402,11 @@ static struct tk_sampler *open_ptrace(const struct tk_sampling *sampling, struct
 		tk_fail_memory(err);
 		return NULL;
 	}
-	tracer->base.ops = &tk_sampler_ptrace;
-	tracer->proc_events.modules = sampling->modules;
+	tracer->base = (struct tk_source){ tk_metric_of_sampling(setup), tk_sampling_period(sampling),
+		                               .holds_target_up = true };
+	tracer->polling = setup->polling;
+	tracer->proc_events = setup->proc_events;
+	tracer->vms = setup->vms;
 	tracer->stops = (struct tk_stops){ take_sample, tracer };
 	tk_preemptors_init(&tracer->preemptors);
 	if (tk_stops_open(&tracer->stops, err))
@@ -394,18 +415,21 @@ static struct tk_sampler *open_ptrace(const struct tk_sampling *sampling, struct
 	return NULL;
 }
 
-const struct tk_sampler_ops tk_sampler_ptrace = {
-	.name = "ptrace",
-	.default_frequency_hz = 199,
-	.follows_recipes = true,
+static const struct tk_source_ops ops = {
+	.thread_size = sizeof(struct tracing),
 	.open = open_ptrace,
 	.close = close_ptrace,
 	.follow = follow,
-	.set_running = set_running,
-	.wait = wait_for_stops,
+	.before_sleep = before_sleep,
+	.after_sleep = after_sleep,
+	.after_poll = after_poll,
 	.collect = collect,
 	.cpu_time_ns = cpu_time_ns,
-	.begin_tick = begin_tick,
-	.tick = tick,
-	.refresh = refresh,
+};
+
+const struct tk_sampler tk_sampler_ptrace = {
+	.name = "ptrace",
+	.default_frequency_hz = 199,
+	.source = &ops,
+	.follows_recipes = true,
 };

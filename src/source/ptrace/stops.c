@@ -10,6 +10,7 @@
 #include <sys/xattr.h>
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "source/ptrace/short_call.h"
 
 /* Waking us up would add as much again to the time that a thread is stopped. */
@@ -135,18 +136,16 @@ static void serve_each(struct tk_stops *stops, bool may_check, struct tk_events 
 	stops->is_unwatched &= kept > 0;
 }
 
-bool tk_stops_sleep(struct tk_stops *stops, int wake_fd, uint64_t timeout_ns)
+int tk_stops_fd(const struct tk_stops *stops)
 {
-	struct pollfd fds[] = { { stops->child_signal_fd, POLLIN, 0 }, { wake_fd, POLLIN, 0 } };
-	struct timespec timeout = tk_timespec(timeout_ns);
+	return stops->requests.len ? stops->child_signal_fd : -1;
+}
+
+void tk_stops_reset_fd(const struct tk_stops *stops)
+{
 	struct signalfd_siginfo info;
 
-	if (!stops->requests.len)
-		fds[0].fd = -1;
-	int ready = ppoll(fds, TK_COUNT(fds), &timeout, NULL);
-	if (ready > 0 && fds[0].revents)
-		(void)!read(stops->child_signal_fd, &info, sizeof(info));
-	return !ready;
+	(void)!read(stops->child_signal_fd, &info, sizeof(info));
 }
 
 bool tk_stops_has(const struct tk_stops *stops, pid_t tid)
@@ -193,5 +192,6 @@ void tk_stops_serve_all(struct tk_stops *stops, uint64_t patience_ns, struct tk_
 {
 	for (uint64_t until_ns = tk_now_ns() + patience_ns;
 	     stops->requests.len && tk_now_ns() < until_ns; tk_stops_serve(stops, events))
-		tk_stops_sleep(stops, -1, TK_MS);
+		if (poll(&(struct pollfd){ stops->child_signal_fd, POLLIN, 0 }, 1, 1) > 0)
+			tk_stops_reset_fd(stops);
 }

@@ -48,5 +48,6 @@ void tk_stops_serve_at_once(struct tk_stops *stops, size_t left, struct tk_event
 /* The same until none is left, or the time is up. */
 void tk_stops_serve_all(struct tk_stops *stops, uint64_t patience_ns, struct tk_events *events);
 
-/* Sleeps until a thread stops or wake_fd, which may be -1, is readable. True if neither came. */
-bool tk_stops_sleep(struct tk_stops *stops, int wake_fd, uint64_t timeout_ns);
+/* A descriptor that becomes readable when a thread stops, or -1 if none is to. Reset it then. */
+int tk_stops_fd(const struct tk_stops *stops);
+void tk_stops_reset_fd(const struct tk_stops *stops);

@@ -1,28 +1,27 @@
 #include "source/signal/self.h"
 
-#include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include "base/clock.h"
 #include "process/scope.h"
-#include "source/proc_events.h"
 #include "source/signal/slots.h"
 
 #define FEWEST_SLOTS 64
 /* Waking costs more than a sample does. Ticks can lie twice that far apart. */
 #define PERIODS_A_TICK 3
+#define LONGEST_BATCH_NS (25 * TK_MS)
 #define SLOTS_A_CPU 8
 #define MOST_NOTES 1000000
 
 struct self_sampler {
-	struct tk_sampler base;
+	struct tk_source base;
 	pid_t pid;
 	struct tk_slots slots;
-	struct tk_proc_events proc_events;
+	struct tk_proc_events *proc_events;
 	struct tk_thread_poll *polling;
-	struct tk_followed process; /* stands in for threads that the poll has not seen */
-	struct tk_map own_cpu_ns;   /* of the recorder's threads as last read, by tid */
+	struct tk_followed *process; /* stands in for threads that the poll has not seen */
+	struct tk_map own_cpu_ns;    /* of the recorder's threads as last read, by tid */
 	bool has_warned;
 
 	/* The program's threads use these too, with the lock. */
@@ -38,9 +37,9 @@ static struct {
 	bool has_key;
 } shared = { PTHREAD_MUTEX_INITIALIZER };
 
-static struct self_sampler *from_base(struct tk_sampler *sampler)
+static struct self_sampler *from_base(struct tk_source *source)
 {
-	return (struct self_sampler *)sampler;
+	return (struct self_sampler *)source;
 }
 
 /* A thread that the poll never saw must still be said to have ended. */
@@ -69,17 +68,17 @@ static void share(struct self_sampler *self)
 	pthread_mutex_unlock(&shared.lock);
 }
 
-static void close_self(struct tk_sampler *sampler)
+static void close_self(struct tk_source *source)
 {
-	struct self_sampler *self = from_base(sampler);
+	struct self_sampler *self = from_base(source);
 
 	share(NULL);
 	tk_slots_withdraw();
 	tk_timers_close(&self->timers);
 	if (self->slots.bytes != MAP_FAILED)
-		munmap(self->slots.bytes, self->slots.count * tk_slot_size());
+		munmap(self->slots.bytes, self->slots.count * self->slots.slot_size);
 	free(self->slots.states);
-	tk_proc_events_clear(&self->proc_events);
+	free(self->process);
 	tk_map_clear(&self->own_cpu_ns);
 	tk_events_clear(&self->notes);
 	free(self);
@@ -91,35 +90,42 @@ static bool open_slots(struct tk_slots *slots, const struct tk_sampling *samplin
 	struct tk_stat stat;
 
 	slots->count = (size_t)TK_MAX(SLOTS_A_CPU * sysconf(_SC_NPROCESSORS_ONLN), FEWEST_SLOTS);
+	slots->slot_size = sizeof(struct tk_slot) + tk_runtime_copy_space();
 	slots->states = calloc(slots->count, sizeof(*slots->states));
-	slots->bytes = mmap(NULL, slots->count * tk_slot_size(), PROT_READ | PROT_WRITE,
+	slots->bytes = mmap(NULL, slots->count * slots->slot_size, PROT_READ | PROT_WRITE,
 	                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (!slots->states || slots->bytes == MAP_FAILED)
 		return tk_fail_memory(err);
 	if (!tk_read_process_stat(getpid(), &stat))
 		return tk_fail(err, errno, "cannot read /proc/self/stat");
 	/* Only the pages that stacks are copied to are ever used, and a forked child needs none. */
-	madvise(slots->bytes, slots->count * tk_slot_size(), MADV_NOHUGEPAGE);
-	madvise(slots->bytes, slots->count * tk_slot_size(), MADV_DONTFORK);
+	madvise(slots->bytes, slots->count * slots->slot_size, MADV_NOHUGEPAGE);
+	madvise(slots->bytes, slots->count * slots->slot_size, MADV_DONTFORK);
 	slots->first_stack_top_mem_addr = stat.stack_top_mem_addr;
 	return tk_slots_publish(slots, sampling->avoids_signal_stack, err);
 }
 
-static struct tk_sampler *open_self(const struct tk_sampling *sampling, struct tk_error *err)
+static struct tk_source *open_self(const struct tk_source_setup *setup, struct tk_error *err)
 {
+	const struct tk_sampling *sampling = &setup->sampling;
 	struct self_sampler *self = calloc(1, sizeof(*self));
 
 	if (!self) {
 		tk_fail_memory(err);
 		return NULL;
 	}
-	self->base.ops = &tk_sampler_signal;
 	self->pid = getpid();
-	self->proc_events.is_frugal = true;
-	self->proc_events.modules = sampling->modules;
+	uint64_t period_ns = tk_sampling_period(sampling);
+	self->base = (struct tk_source){
+		tk_metric_of_sampling(setup),
+		period_ns * (TK_MIN((uint64_t)PERIODS_A_TICK, LONGEST_BATCH_NS / period_ns) ?: 1)
+	};
+	self->polling = setup->polling;
+	self->proc_events = setup->proc_events;
+	self->process = calloc(1, sizeof(*self->process));
 	self->slots = (struct tk_slots){ .timers = &self->timers, .bytes = MAP_FAILED };
-	if (!tk_timers_open(&self->timers, TK_SECOND / sampling->frequency_hz, err) ||
-	    !open_slots(&self->slots, sampling, err)) {
+	if (!tk_timers_open(&self->timers, period_ns, err) ||
+	    (!self->process && !tk_fail_memory(err)) || !open_slots(&self->slots, sampling, err)) {
 		close_self(&self->base);
 		return NULL;
 	}
@@ -127,21 +133,21 @@ static struct tk_sampler *open_self(const struct tk_sampling *sampling, struct t
 	return &self->base;
 }
 
-static bool follow(struct tk_sampler *sampler, __attribute__((unused)) pid_t pid, pid_t tid,
+static bool follow(struct tk_source *source, __attribute__((unused)) pid_t pid, pid_t tid,
                    struct tk_error *err)
 {
 	if (tk_is_own_thread(tid))
 		return true;
 	pthread_mutex_lock(&shared.lock);
-	bool ok = tk_timers_add(&from_base(sampler)->timers, tid, err);
+	bool ok = tk_timers_add(&from_base(source)->timers, tid, err);
 	pthread_mutex_unlock(&shared.lock);
 	return ok;
 }
 
-static void set_running(struct tk_sampler *sampler, bool running)
+static void set_running(struct tk_source *source, bool running)
 {
 	pthread_mutex_lock(&shared.lock);
-	tk_timers_set_running(&from_base(sampler)->timers, running);
+	tk_timers_set_running(&from_base(source)->timers, running);
 	pthread_mutex_unlock(&shared.lock);
 }
 
@@ -164,12 +170,11 @@ static void update_timer(struct self_sampler *self, const struct tk_followed *th
 	}
 }
 
-static void tick(struct tk_sampler *sampler, struct tk_thread_poll *polling,
-                 struct tk_events *events)
+static void after_poll(struct tk_source *source, struct tk_events *events)
 {
-	struct self_sampler *self = from_base(sampler);
+	struct self_sampler *self = from_base(source);
+	const struct tk_thread_poll *polling = self->polling;
 
-	self->polling = polling;
 	pthread_mutex_lock(&shared.lock);
 	tk_timers_prepare_events(&self->timers);
 	for (size_t i = 0; i < polling->checked.len; i++)
@@ -177,23 +182,17 @@ static void tick(struct tk_sampler *sampler, struct tk_thread_poll *polling,
 	pthread_mutex_unlock(&shared.lock);
 }
 
-static void refresh(struct tk_sampler *sampler, struct tk_followed *thread,
-                    struct tk_events *events)
-{
-	tk_proc_events_refresh(&from_base(sampler)->proc_events, thread, events);
-}
-
 /* The thread may be gone by now, so the mappings are read through the calling one. */
 static void refresh_unwatched(struct self_sampler *self, const struct tk_slot *slot,
                               struct tk_events *events)
 {
-	struct tk_followed *process = &self->process;
+	struct tk_followed *process = self->process;
 
 	if (process->checked_ns < slot->time_ns && tk_read_process_stat(self->pid, &process->stat)) {
 		process->pid = self->pid;
 		process->tid = gettid();
 		process->checked_ns = tk_now_ns();
-		refresh(&self->base, process, events);
+		tk_proc_events_refresh(self->proc_events, process, events);
 	}
 	tk_events_add(
 		events, tk_event_new_named(TK_EVENT_NAME, self->pid, slot->tid, slot->time_ns, slot->name));
@@ -203,8 +202,7 @@ static void refresh_unwatched(struct self_sampler *self, const struct tk_slot *s
 static void take_slot(struct self_sampler *self, const struct tk_slot *slot,
                       struct tk_events *events)
 {
-	struct tk_followed *thread =
-		self->polling ? tk_thread_poll_find(self->polling, slot->tid) : NULL;
+	struct tk_followed *thread = tk_thread_poll_find(self->polling, slot->tid);
 	struct tk_sample_room room = { .spans = TK_COUNT(slot->spans),
 		                           .managed_bytes = slot->managed.len,
 		                           .stack_bytes = slot->spans[0].len + slot->spans[1].len };
@@ -214,7 +212,7 @@ static void take_slot(struct self_sampler *self, const struct tk_slot *slot,
 	if (thread && thread->checked_tick && !thread->is_gone) {
 		/* A new thread may have named itself since it was polled. */
 		memcpy(thread->stat.name, slot->name, sizeof(slot->name));
-		refresh(&self->base, thread, events);
+		tk_proc_events_refresh(self->proc_events, thread, events);
 	} else {
 		refresh_unwatched(self, slot, events);
 	}
@@ -239,9 +237,9 @@ static void take_slot(struct self_sampler *self, const struct tk_slot *slot,
 }
 
 /* Both are taken up to one moment, so that a thread's notes and samples stay in order. */
-static void collect(struct tk_sampler *sampler, struct tk_events *events)
+static void collect(struct tk_source *source, struct tk_events *events)
 {
-	struct self_sampler *self = from_base(sampler);
+	struct self_sampler *self = from_base(source);
 
 	pthread_mutex_lock(&shared.lock);
 	uint64_t until_ns = tk_now_ns();
@@ -257,15 +255,7 @@ static void collect(struct tk_sampler *sampler, struct tk_events *events)
 		take_slot(self, slot, events);
 		self->slots.states[i] = TK_SLOT_FREE;
 	}
-	sampler->lost_samples = self->slots.lost;
-}
-
-static void wait_for_time(__attribute__((unused)) struct tk_sampler *sampler, int wake_fd,
-                          uint64_t timeout_ns)
-{
-	struct timespec timeout = tk_timespec(timeout_ns);
-
-	ppoll(&(struct pollfd){ wake_fd, POLLIN, 0 }, 1, &timeout, NULL);
+	source->losses.samples = self->slots.lost;
 }
 
 static bool has_timer(struct self_sampler *self, pid_t tid)
@@ -277,9 +267,9 @@ static bool has_timer(struct self_sampler *self, pid_t tid)
 }
 
 /* The process's clock has every thread in it, however short. The recorder's own are taken off. */
-static uint64_t cpu_time_ns(struct tk_sampler *sampler)
+static uint64_t cpu_time_ns(struct tk_source *source)
 {
-	struct self_sampler *self = from_base(sampler);
+	struct self_sampler *self = from_base(source);
 	tk_auto(tk_vec_clear) tk_pids tids = { 0 };
 	uint64_t own_ns = 0;
 
@@ -299,15 +289,15 @@ static uint64_t cpu_time_ns(struct tk_sampler *sampler)
 }
 
 /* A runtime stays for as long as its process does. */
-static void set_recipe(struct tk_sampler *sampler, __attribute__((unused)) pid_t pid,
-                       const struct tk_recipe *recipe)
+static void set_recipe(struct tk_source *source, const struct tk_recipe_change *change,
+                       __attribute__((unused)) struct tk_events *events)
 {
-	struct tk_slots *slots = &from_base(sampler)->slots;
+	struct tk_slots *slots = &from_base(source)->slots;
 
-	if (!recipe || slots->has_recipe)
+	if (!change->runtime || slots->runtime)
 		return;
-	slots->recipe = *recipe;
-	slots->has_recipe = true;
+	slots->recipe = change->recipe;
+	slots->runtime = change->runtime;
 }
 
 bool tk_self_is_open(void)
@@ -365,19 +355,21 @@ void tk_self_after_fork(void)
 	tk_slots_forget();
 }
 
-const struct tk_sampler_ops tk_sampler_signal = {
-	.name = "signal",
-	.default_frequency_hz = 199,
-	.follows_recipes = true,
-	.periods_a_tick = PERIODS_A_TICK,
+static const struct tk_source_ops ops = {
 	.open = open_self,
 	.close = close_self,
 	.follow = follow,
 	.set_running = set_running,
-	.wait = wait_for_time,
+	.after_poll = after_poll,
 	.collect = collect,
-	.cpu_time_ns = cpu_time_ns,
 	.set_recipe = set_recipe,
-	.tick = tick,
-	.refresh = refresh,
+	.cpu_time_ns = cpu_time_ns,
+};
+
+const struct tk_sampler tk_sampler_signal = {
+	.name = "signal",
+	.default_frequency_hz = 199,
+	.source = &ops,
+	.reads_proc_rarely = true,
+	.follows_recipes = true,
 };

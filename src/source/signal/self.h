@@ -4,7 +4,7 @@
 
 #include "source/sampler.h"
 
-extern const struct tk_sampler_ops tk_sampler_signal;
+extern const struct tk_sampler tk_sampler_signal;
 
 /* Whether there is such a sampler. Any thread. */
 bool tk_self_is_open(void);

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "process/procfs.h"
-#include "runtime/ruby/follower.h"
+#include "runtime/runtime.h"
 #include "source/signal/timers.h"
 
 #define TK_SLOT_STACK_BYTES (TK_MIB - 4 * TK_KIB)
@@ -34,22 +34,18 @@ struct tk_slot {
 struct tk_slots {
 	struct tk_timers *timers;
 	atomic_int *states;
-	uint8_t *bytes; /* of each slot, and after it of its follower */
+	uint8_t *bytes; /* of each slot, and after it its runtime's space for copying */
 	size_t count;
+	size_t slot_size; /* with that space */
 	uint64_t first_stack_top_mem_addr;
 	struct tk_recipe recipe;
-	atomic_bool has_recipe; /* so it no longer changes */
+	const struct tk_runtime *_Atomic runtime; /* of that recipe, which then no longer changes */
 	atomic_uint_least64_t lost;
 };
 
-static inline size_t tk_slot_size(void)
-{
-	return sizeof(struct tk_slot) + tk_follower_size;
-}
-
 static inline struct tk_slot *tk_slot_at(const struct tk_slots *slots, size_t index)
 {
-	return (struct tk_slot *)(slots->bytes + index * tk_slot_size());
+	return (struct tk_slot *)(slots->bytes + index * slots->slot_size);
 }
 
 /* Installs the handler, which then stays: a signal can be on its way after its timer has gone. */

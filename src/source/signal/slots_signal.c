@@ -32,17 +32,18 @@ static size_t claim(struct tk_slots *slots)
 	return i;
 }
 
-/* NULL without a recipe. */
-static const struct tk_vm_thread *follow_recipe(const struct tk_slots *slots, struct tk_slot *slot)
+/* It is empty without a recipe. */
+static struct tk_span follow_recipe(const struct tk_slots *slots, struct tk_slot *slot)
 {
+	const struct tk_runtime *runtime = slots->runtime;
 	struct tk_remote own = tk_remote_of(0);
 
-	if (!slots->has_recipe)
-		return NULL;
+	if (!runtime)
+		return (struct tk_span){ 0 };
 	const uint64_t *dtv = tk_map_pointer(tk_dtv_slot((uintptr_t)__builtin_thread_pointer()));
-	return tk_follower_copy((struct tk_follower *)(slot + 1), &own, &slots->recipe,
-	                        tk_follower_context(&own, &slots->recipe, *dtv),
-	                        slot->regs.at[tk_arch_host()->sp_reg]);
+	return runtime->copy_frames(
+		slot + 1, &slots->recipe, &own,
+		(struct tk_copy_request){ *dtv, .own_sp = slot->regs.at[tk_arch_host()->sp_reg] });
 }
 
 static struct tk_span copy_span(struct tk_slot *slot, size_t used, uint64_t start, uint64_t top,
@@ -96,9 +97,8 @@ static void take_sample(struct tk_slots *slots, const siginfo_t *info, const voi
 	slot->ticks = ticks;
 	slot->regs.known = 0;
 	tk_read_signal_regs(context, &slot->regs);
-	const struct tk_vm_thread *thread = follow_recipe(slots, slot);
-	slot->managed = tk_follower_span(thread);
-	copy_stack(slots, slot, thread);
+	slot->managed = follow_recipe(slots, slot);
+	copy_stack(slots, slot, (const struct tk_vm_thread *)slot->managed.bytes);
 	slot->time_ns = tk_now_ns();
 	slots->states[index] = TK_SLOT_FULL;
 }
