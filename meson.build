@@ -30,7 +30,12 @@ bundle = find_program('tools/bundle')
 subdir('viewer/html')
 subdir('src')
 
-takibi = executable('takibi', cli_sources, dependencies: core, link_args: get_option('static') ? ['-static'] : [], install: true)
+with_commands = {
+  'link_with': static_library('cli', cli_sources, dependencies: core),
+  'dependencies': core,
+  'link_args': get_option('static') ? ['-static'] : [],
+}
+executable('takibi', 'src/cli/main.c', install: true, kwargs: with_commands)
 
 # It stays loaded, since its signal handler stays installed.
 if not get_option('static') and not get_option('fuzz')

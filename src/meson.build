@@ -249,7 +249,6 @@ cli_sources = files(
   'cli/io/progress.c',
   'cli/io/recording_file.c',
   'cli/io/store_input.c',
-  'cli/main.c',
   'cli/options/java.c',
   'cli/options/label_option.c',
   'cli/options/options.c',

@@ -7,8 +7,8 @@
 #include "process/procfs.h"
 #include "profile/states.h"
 
-/* An argument in lower case lists its choices. tools/describe makes the manual page and the
- * completions from what these print. */
+/* dist/describe.c makes the manual page and the completions from these. It completes an argument
+ * that is called FILE, DIR or PID, or that lists its choices, such as "self|total". */
 struct tk_option {
 	int id; /* its letter, or a number from TK_LONG_ONLY up */
 	const char *name;
@@ -40,14 +40,16 @@ struct tk_command {
 	bool is_perl_style;     /* so a long option may have one hyphen, and any case */
 };
 
-/* One run of a command. Its caller sets the first three members. */
+/* The options end with a NULL. */
+typedef void tk_explainer(const struct tk_command *command, const struct tk_option *const *options);
+
+/* One run of a command. Its caller sets the first four members. */
 struct tk_invocation {
 	const struct tk_command *command;
 	int argc;
-	char **argv; /* argv[0] is the command's name, or its script's */
-	/* Answers --help in place of the usual text, unless it is NULL. The options end with a NULL. */
-	void (*explain)(const struct tk_command *command, const struct tk_option *const *options);
-	char **words; /* those that are no options, up to a NULL */
+	char **argv;           /* argv[0] is the command's name, or its script's */
+	tk_explainer *explain; /* answers --help in place of the usual text; or NULL */
+	char **words;          /* those that are no options, up to a NULL */
 	bool was_explained;
 	struct tk_error err; /* what is wrong with the command line */
 };
