@@ -61,6 +61,25 @@ def test_times_from_now(monkeypatch):
     assert count("--until", "2d") == 60
 
 
+def test_times_of_yesterday(monkeypatch):
+    now = int(time.time())
+    # A zone in which it is about noon, so that the day does not change during the test.
+    hours_west = now // 3600 % 24 - 12
+    monkeypatch.setenv("TZ", f"NOON{hours_west:+}")
+    midnight = now - (now - hours_west * 3600) % 86400
+    write_minute(midnight - 86400 + 3 * 3600 + 12 * 60, {("service=web", "render"): 1})
+    write_minute(midnight + 3600, {("service=web", "render"): 2})
+
+    for since, samples in {
+        "yesterday": 180,
+        "yesterday 03:12:30": 150,
+        "yesterday 03:13": 120,
+        "today": 120,
+        "01:00:45": 30,
+    }.items():
+        assert count("--since", since) == samples
+
+
 def test_labels(night):
     assert count("--label", "service=web") == 11 * 60 * 20 + 3000
     assert count("--label", "service=web.*", "--label", "host=a") == 11 * 60 * 25 + 3000

@@ -1,6 +1,6 @@
 #include "cli/options/times.h"
 
-#include <ctype.h>
+#include <math.h>
 
 #include "base/clock.h"
 #include "cli/options/options.h"
@@ -9,18 +9,32 @@
 #define FIRST_UNIX_SECOND 1000000000
 #define LAST_UNIX_SECOND 9000000000
 
-/* Reads ".25", if that is there. */
-static uint64_t read_fraction_ns(const char **text)
-{
-	uint64_t ns = 0;
+enum day {
+	DAY_GIVEN,
+	DAY_TODAY,
+	DAY_YESTERDAY,
+	DAY_NEAREST,
+};
 
-	if (**text != '.')
-		return 0;
-	++*text;
-	for (uint64_t unit = TK_SECOND / 10; isdigit((unsigned char)**text); unit /= 10)
-		ns += (uint64_t)(*(*text)++ - '0') * unit;
-	return ns;
-}
+/* A fraction of a second and a zone may follow. */
+static const struct form {
+	const char *format;
+	enum day day;
+} forms[] = {
+	{ "%FT%T", DAY_GIVEN },
+	{ "%FT%R", DAY_GIVEN },
+	{ "%F %T", DAY_GIVEN },
+	{ "%F %R", DAY_GIVEN },
+	{ "%F", DAY_GIVEN },
+	{ "today %T", DAY_TODAY },
+	{ "today %R", DAY_TODAY },
+	{ "today", DAY_TODAY },
+	{ "yesterday %T", DAY_YESTERDAY },
+	{ "yesterday %R", DAY_YESTERDAY },
+	{ "yesterday", DAY_YESTERDAY },
+	{ "%T", DAY_NEAREST },
+	{ "%R", DAY_NEAREST },
+};
 
 /* Seconds since 1970, or -1. `rest` is what follows the time: nothing, or a zone. */
 static time_t seconds_of(struct tm when, const char *rest)
@@ -35,52 +49,38 @@ static time_t seconds_of(struct tm when, const char *rest)
 	return rest && !*rest ? timegm(&when) - zone.tm_gmtoff : -1;
 }
 
-/* Sets the day. Returns what follows it, which is all of the text if it has none; or NULL. */
-static const char *read_day(const char *text, struct tm *when)
+/* strptime() takes the 30th of February. */
+static bool is_real_day(struct tm when)
 {
-	struct tm date = { 0 };
-	const char *rest = strptime(text, "%Y-%m-%d", &date);
-	int day = date.tm_mday;
+	struct tm day = { .tm_year = when.tm_year, .tm_mon = when.tm_mon, .tm_mday = when.tm_mday };
 
-	if (tk_starts_with(text, "today"))
-		return text + strlen("today");
-	if (tk_starts_with(text, "yesterday")) {
-		when->tm_mday--;
-		return text + strlen("yesterday");
-	}
-	if (!rest)
-		return text;
-	*when = date;
-	timegm(&date);
-	return date.tm_mday == day ? rest : NULL;
+	timegm(&day);
+	return day.tm_mday == when.tm_mday;
 }
 
 /* Without a day, it is the first such time after `after_ns`, or else the last before now. */
-static bool parse_date(const char *text, uint64_t now_ns, uint64_t after_ns, uint64_t *unix_ns)
+static bool parse_form(const char *text, const struct form *form, uint64_t now_ns,
+                       uint64_t after_ns, uint64_t *unix_ns)
 {
-	time_t around = (time_t)((after_ns ?: now_ns) / TK_SECOND);
-	time_t now = (time_t)(now_ns / TK_SECOND);
+	bool has_day = form->day != DAY_NEAREST;
+	time_t around = (time_t)((has_day || !after_ns ? now_ns : after_ns) / TK_SECOND);
+	int step = after_ns ? 1 : -1;
 	struct tm when;
 
-	localtime_r(isdigit((unsigned char)*text) ? &around : &now, &when);
+	localtime_r(&around, &when);
 	when.tm_hour = when.tm_min = when.tm_sec = 0;
-	const char *rest = read_day(text, &when);
-	bool has_day = rest != text;
-	if (rest && (*rest || !has_day)) {
-		rest = strptime(rest + (has_day && *rest == 'T'), " %H:%M", &when);
-		rest = rest && *rest == ':' ? strptime(rest, ":%S", &when) : rest;
-	}
-	if (!rest)
+	char *rest = strptime(text, form->format, &when);
+	double fraction = rest && *rest == '.' ? strtod(rest, &rest) : 0;
+	if (!rest || fraction >= 1 || !is_real_day(when))
 		return false;
-	uint64_t fraction_ns = read_fraction_ns(&rest);
-	/* Two days cover any zone. */
-	int step = after_ns ? 1 : -1;
-	for (when.tm_mday -= has_day ? 0 : 2 * step;; when.tm_mday += step) {
+	/* The search starts two days off, which covers any zone. */
+	when.tm_mday -= has_day ? form->day == DAY_YESTERDAY : 2 * step;
+	for (;; when.tm_mday += step) {
 		time_t seconds = seconds_of(when, rest);
 
 		if (seconds <= 0 || seconds > LAST_UNIX_SECOND)
 			return false;
-		*unix_ns = (uint64_t)seconds * TK_SECOND + fraction_ns;
+		*unix_ns = (uint64_t)seconds * TK_SECOND + (uint64_t)llround(fraction * TK_SECOND);
 		if (has_day || (after_ns ? *unix_ns > after_ns : *unix_ns <= now_ns))
 			return true;
 	}
@@ -89,22 +89,23 @@ static bool parse_date(const char *text, uint64_t now_ns, uint64_t after_ns, uin
 static bool parse_time(const char *text, uint64_t now_ns, uint64_t after_ns, uint64_t *unix_ns,
                        struct tk_error *err)
 {
-	char *end;
-	uint64_t seconds = strtoull(text, &end, 10);
-	const char *rest = end;
-	uint64_t fraction_ns = read_fraction_ns(&rest);
+	char *rest;
+	long double seconds = strtold(text, &rest);
 	size_t len = strlen(text) - (tk_ends_with(text, " ago") ? strlen(" ago") : 0);
 	char span[32];
 
 	if (!*rest && seconds >= FIRST_UNIX_SECOND && seconds <= LAST_UNIX_SECOND)
-		return (*unix_ns = seconds * TK_SECOND + fraction_ns);
+		return (*unix_ns = (uint64_t)(seconds * TK_SECOND));
 	if (strcmp(text, "now") == 0)
 		return (*unix_ns = now_ns);
 	snprintf(span, sizeof(span), "%.*s", (int)len - (*text == '-'), text + (*text == '-'));
 	if (*rest && tk_parse_duration(span, unix_ns, NULL) && *unix_ns < now_ns)
 		return (*unix_ns = now_ns - *unix_ns);
-	return parse_date(text, now_ns, after_ns, unix_ns) ||
-	       tk_fail(err, 0, "'%s' is not a time such as 15m, 03:12 or 2026-03-01T03:12Z", text);
+	for (size_t i = 0; i < TK_COUNT(forms); i++) {
+		if (parse_form(text, &forms[i], now_ns, after_ns, unix_ns))
+			return true;
+	}
+	return tk_fail(err, 0, "'%s' is not a time such as 15m, 03:12 or 2026-03-01T03:12Z", text);
 }
 
 bool tk_parse_period(const char *since, const char *until, struct tk_period *period,
