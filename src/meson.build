@@ -8,6 +8,7 @@ core_sources = files(
   'base/error.c',
   'base/file.c',
   'base/hash.c',
+  'base/json_value.c',
   'base/map.c',
   'base/numbering.c',
   'base/reader.c',
@@ -280,6 +281,7 @@ features = {
   ),
   'ZLIB': dependency('zlib', static: static, required: get_option('libdeflate')),
   'LZMA': dependency('liblzma', static: static, required: get_option('lzma')),
+  'JSON': dependency('json-c', static: static, required: get_option('json')),
   'LIBDW': dependency('libdw', static: static, required: get_option('libdw')),
   'LIBIBERTY': cc.find_library(
     'iberty',
@@ -291,7 +293,6 @@ features = {
 http = get_option('http').disable_auto_if(static)
 features += {
   'MICROHTTPD': dependency('libmicrohttpd', version: '>= 0.9.73', required: http),
-  'JSON': dependency('json-c', required: http),
 }
 
 # It is loaded only to push, since it brings thirty libraries along.

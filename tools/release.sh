@@ -17,7 +17,7 @@ write_notices() {
 	local package
 	cat LICENSE
 	for package in libc6-dev libdw-dev libelf-dev libbpf-dev libiberty-dev libzstd-dev libdeflate-dev \
-		liblzma-dev zlib1g-dev libbz2-dev; do
+		liblzma-dev zlib1g-dev libbz2-dev libjson-c-dev; do
 		printf '\n==== %s ====\n\n' "${package%-dev}"
 		cat "/usr/share/doc/$package/copyright" 2>/dev/null || echo "See the licence of ${package%-dev}."
 	done

@@ -2,11 +2,11 @@
 
 #if TK_HAVE_MICROHTTPD && TK_HAVE_JSON
 #include <inttypes.h>
-#include <json.h>
 #include <microhttpd.h>
 #include <netdb.h>
 #include <sys/random.h>
 
+#include "base/json_value.h"
 #include "base/text.h"
 
 #define FIREFOX_PROFILER "https://profiler.firefox.com"
@@ -55,20 +55,21 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, unsigned st
 static bool answer_firefox(const struct tk_server *server, struct tk_buffer *request,
                            struct tk_reply *reply, struct tk_error *err)
 {
-	json_object *question = json_tokener_parse(tk_buffer_string(request));
-	const char *file = json_object_get_string(json_object_object_get(question, "file"));
+	tk_auto(tk_buffer_clear) struct tk_buffer file = { 0 };
+
+	tk_json_add_member(&file, tk_buffer_string(request), "file");
 	bool ok = server->options.answer(server->options.context,
-	                                 &(struct tk_request){ "source", file ?: "" }, reply, err);
-
+	                                 &(struct tk_request){ "source", tk_buffer_string(&file) },
+	                                 reply, err);
 	if (ok && reply->type) {
-		json_object *text = json_object_new_string(tk_buffer_string(&reply->body));
+		tk_auto(tk_buffer_clear) struct tk_buffer source = reply->body;
 
-		reply->body.len = 0;
+		reply->body = (struct tk_buffer){ .failed = source.failed };
 		reply->type = TK_TYPE_JSON;
-		tk_buffer_printf(&reply->body, "{\"source\":%s}", json_object_to_json_string(text));
-		json_object_put(text);
+		tk_buffer_add_string(&reply->body, "{\"source\":");
+		tk_json_add_string(&reply->body, tk_buffer_string(&source));
+		tk_buffer_add_string(&reply->body, "}");
 	}
-	json_object_put(question);
 	return ok;
 }
 

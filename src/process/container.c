@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/json_value.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -104,13 +105,12 @@ static bool ask_cri(struct tk_container *container, const char *name)
 static bool ask_runc(struct tk_container *container, const char *name)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer state = { 0 };
-	const char *pid = ask((const char *[]){ "runc", "state", name, NULL }, &state)
-	                      ? strstr(tk_buffer_string(&state), "\"pid\":")
-	                      : NULL;
+	tk_auto(tk_buffer_clear) struct tk_buffer pid = { 0 };
 
-	if (!pid)
+	if (!ask((const char *[]){ "runc", "state", name, NULL }, &state) ||
+	    !tk_json_add_member(&pid, tk_buffer_string(&state), "pid"))
 		return false;
-	container->init = (pid_t)strtol(strchr(pid, ':') + 1, NULL, 10);
+	container->init = (pid_t)strtol(tk_buffer_string(&pid), NULL, 10);
 	snprintf(container->id, sizeof(container->id), "%s", name);
 	return true;
 }
@@ -203,6 +203,10 @@ bool tk_container_find(struct tk_container *container, const char *name_or_id, s
 	tk_error_advise(err,
 	                "Run takibi as the user who can see it, or give the first %d digits of its id.",
 	                TK_SHORT_ID_LEN);
+#if !TK_HAVE_JSON
+	tk_error_advise(err,
+	                "This takibi was built without json-c, and cannot read what runc answers.");
+#endif
 	return false;
 }
 

@@ -157,6 +157,16 @@ def test_a_container_of_bare_runc(shapes):
         record("-d", 0.5, "--container", name).assert_path(*C_START, "forks", "leaf", samples=30)
 
 
+def test_the_static_file_reads_the_state_of_runc(spawn, shapes):
+    """Only the pid at the top of the state is the container's."""
+    state = f'{{"annotations": {{"pid": "none"}}, "pid" : {spawn(shapes, "plain", 600).pid}}}'
+    Path("runc").write_text(f"#!/bin/sh\necho '{state}'\n")
+    Path("runc").chmod(0o755)
+    run(STATIC, "record", "--container", "web", "-d", 0.5, env=os.environ | {"PATH": os.getcwd()})
+
+    assert Recording().count("plain") > 10
+
+
 def test_all_processes_of_a_pid_namespace(sampler, spawn, build, shapes):
     """The container is started inside the namespace, and the bystander outside."""
     bystander = spawn(build("shares.c"), 600)
