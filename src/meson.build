@@ -154,6 +154,7 @@ core_sources = files(
   'format/pprof.c',
   'format/pprof_read.c',
   'format/protobuf.c',
+  'format/read.c',
   'format/script.c',
   'format/script_line.c',
   'format/script_read.c',

@@ -3,6 +3,7 @@
 
 #include "base/readers.h"
 #include "draw/render.h"
+#include "format/read.h"
 #include "format/tkb.h"
 #include "profile/merge.h"
 #include "report/listings.h"

@@ -1,10 +1,26 @@
 #include "base/stream.h"
 
+#include <iconv.h>
+
 #include "base/text.h"
 
 /* Small enough to stay in a core's own cache between the read and the parsing. */
 #define BLOCK_SIZE (256 * TK_KIB)
 #define SNIFFED_SIZE (64 * TK_KIB)
+/* In UTF-8 and in UTF-16. No pull has less room, so that a decoder can give whole characters. */
+#define LONGEST_CHARACTER 4
+
+/* glibc has UTF-16 in a module, which a static program cannot count on finding or loading. UCS-2 is
+ * built in, and is the same up to U+FFFF. */
+#if TK_STATIC
+#define UTF16 "UCS-2"
+#define BAD_UTF16 \
+	"is damaged, or goes beyond U+FFFF, which the static build cannot read\nSave the file as " \
+	"UTF-8."
+#else
+#define UTF16 "UTF-16"
+#define BAD_UTF16 "is damaged"
+#endif
 
 static size_t pull_fd(struct tk_stream *stream, uint8_t *to, size_t room)
 {
@@ -38,6 +54,8 @@ static void release(struct tk_stream *stream)
 {
 	if (stream->state)
 		stream->codec->end(tk_move(stream->state));
+	if (stream->decoder)
+		iconv_close(tk_move(stream->decoder));
 	tk_buffer_clear(&stream->window);
 }
 
@@ -85,16 +103,23 @@ struct tk_reader tk_stream_peek(struct tk_stream *stream, size_t len)
 	                    window->len - stream->pos);
 }
 
-static size_t read_some(struct tk_stream *stream, void *to, size_t len)
+static size_t read_window(struct tk_stream *stream, uint8_t *to, size_t len)
 {
-	size_t done = TK_MIN(len, stream->window.len - stream->pos);
+	len = TK_MIN(len, stream->window.len - stream->pos);
+	if (len)
+		memcpy(to, stream->window.data + stream->pos, len);
+	stream->pos += len;
+	return len;
+}
 
-	if (done)
-		memcpy(to, stream->window.data + stream->pos, done);
-	stream->pos += done;
-	while (done < len && !stream->has_ended)
-		done += pull(stream, (uint8_t *)to + done, len - done);
-	return done;
+static size_t read_some(struct tk_stream *stream, uint8_t *to, size_t len)
+{
+	size_t done = read_window(stream, to, len);
+
+	while (len - done >= LONGEST_CHARACTER && !stream->has_ended)
+		done += pull(stream, to + done, len - done);
+	tk_stream_peek(stream, len - done);
+	return done + read_window(stream, to + done, len - done);
 }
 
 uint64_t tk_stream_skip(struct tk_stream *stream, uint64_t len)
@@ -172,37 +197,18 @@ void tk_stream_unpack(struct tk_stream *stream)
 	}
 }
 
-static uint32_t read_utf16_unit(struct tk_reader *r, bool is_big_endian)
+static size_t pull_decoded(struct tk_stream *stream, uint8_t *to, size_t room)
 {
-	uint16_t unit = tk_read_u16(r);
+	struct tk_reader in = tk_stream_peek(stream->source, LONGEST_CHARACTER);
+	size_t unread = in.len;
+	size_t left = room;
 
-	return is_big_endian ? __builtin_bswap16(unit) : unit;
-}
-
-static size_t pull_utf16(struct tk_stream *stream, uint8_t *to, size_t room)
-{
-	struct tk_reader r = tk_stream_peek(stream->source, 4);
-	size_t least = stream->source->has_ended ? 2 : 4;
-	size_t done = 0;
-
-	for (; done < room; stream->unwritten >>= 8) {
-		if (!stream->unwritten && tk_reader_left(&r) < least)
-			break;
-		if (!stream->unwritten) {
-			uint32_t point = read_utf16_unit(&r, stream->is_big_endian);
-			struct tk_reader after = r;
-			uint32_t low = read_utf16_unit(&after, stream->is_big_endian);
-
-			if (point >> 10 == 0x36 && low >> 10 == 0x37) {
-				point = 0x10000 + ((point & 0x3ff) << 10 | (low & 0x3ff));
-				r = after;
-			}
-			stream->unwritten = tk_utf8_encode(point);
-		}
-		to[done++] = (uint8_t)stream->unwritten;
-	}
-	tk_stream_skip(stream->source, r.pos);
-	return done;
+	iconv(stream->decoder, &(char *){ (char *)in.data }, &unread, &(char *){ (char *)to }, &left);
+	if (in.len && unread == in.len)
+		tk_error_set(&stream->err, 0, "its UTF-16 text %s",
+		             errno == EINVAL ? "is cut short" : BAD_UTF16);
+	tk_stream_skip(stream->source, in.len - unread);
+	return room - left;
 }
 
 static size_t pull_with_newlines(struct tk_stream *stream, uint8_t *to, size_t room)
@@ -214,24 +220,23 @@ static size_t pull_with_newlines(struct tk_stream *stream, uint8_t *to, size_t r
 	return len;
 }
 
-/* Without a mark, UTF-16 shows by the zeros beside its first letters. */
-static bool is_utf16(struct tk_reader head, bool is_big_endian)
-{
-	uint32_t unit = read_utf16_unit(&head, is_big_endian);
-
-	for (int i = 0; i < 4 && unit != 0xfeff; i++, unit = read_utf16_unit(&head, is_big_endian)) {
-		if (unit < '\t' || unit > '~')
-			return false;
-	}
-	return true;
-}
-
 void tk_stream_decode(struct tk_stream *stream)
 {
-	struct tk_reader head = tk_stream_peek(stream, 16);
+	struct tk_reader head = tk_stream_peek(stream, 2);
+	const char *encoding = starts_with(head, "\xff\xfe")   ? UTF16 "LE"
+	                       : starts_with(head, "\xfe\xff") ? UTF16 "BE"
+	                                                       : NULL;
 
-	if ((is_utf16(head, false) || is_utf16(head, true)) && wrap(stream, pull_utf16))
-		stream->is_big_endian = !is_utf16(head, false);
+	if (encoding && wrap(stream, pull_decoded)) {
+		iconv_t decoder = iconv_open("UTF-8", encoding);
+
+		stream->has_ended = (intptr_t)decoder == -1;
+		if (stream->has_ended)
+			tk_error_set(&stream->err, 0,
+			             "this system's C library cannot decode UTF-16\nSave the file as UTF-8.");
+		else
+			stream->decoder = decoder;
+	}
 	if (starts_with(tk_stream_peek(stream, 3), "\xef\xbb\xbf"))
 		tk_stream_skip(stream, 3);
 	head = tk_stream_peek(stream, SNIFFED_SIZE);

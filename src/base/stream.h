@@ -19,8 +19,7 @@ struct tk_stream {
 	struct tk_flow flow;
 	const struct tk_codec *codec;
 	void *state;
-	bool is_big_endian;
-	uint32_t unwritten; /* the rest of a character in UTF-8, lowest byte first */
+	void *decoder; /* an iconv_t, or NULL */
 
 	struct tk_buffer window; /* pulled, and from `pos` on not yet consumed */
 	size_t pos;
@@ -42,7 +41,8 @@ void tk_stream_clear(struct tk_stream *stream);
 
 /* From here on it gives the content of gzip or zstd data, if that is what comes. */
 void tk_stream_unpack(struct tk_stream *stream);
-/* From here on it gives UTF-8 without a byte order mark, and with LF or CRLF, if text comes. */
+/* From here on it gives UTF-8 without a byte order mark, and with LF or CRLF, if text comes.
+ * UTF-16 is known by its mark alone. */
 void tk_stream_decode(struct tk_stream *stream);
 
 /* The next bytes, not consumed: at least len, unless it ends first. Valid until the next peek. */

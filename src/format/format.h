@@ -1,7 +1,7 @@
 /* The profile formats, behind one table. One thread per profile. */
 #pragma once
 
-#include "format/sniff.h"
+#include "base/stream.h"
 #include "format/sources.h"
 #include "profile/diff.h"
 
@@ -92,13 +92,6 @@ const char *tk_format_title(const struct tk_profile *profile,
 const char *tk_format_labels(const struct tk_profile *profile, uint32_t labels,
                              struct tk_buffer *text);
 
-/* Fills an empty profile from bytes in any format of the table, gzipped or not. */
-enum tk_read_result tk_format_read(struct tk_profile *empty, struct tk_reader bytes,
-                                   struct tk_error *err);
-/* The same, from a stream that tk_sniff() has looked at. */
-enum tk_read_result tk_format_read_stream(struct tk_profile *empty, struct tk_stream *stream,
-                                          enum tk_content content, struct tk_read_options *options,
-                                          struct tk_error *err);
 /* What a reader's result becomes once the stream's own failure, if any, is counted. */
 enum tk_read_result tk_read_result_after(const struct tk_stream *stream, enum tk_read_result result,
                                          struct tk_error *err);

@@ -6,6 +6,14 @@
 
 #define TK_DEEPEST_STACK 1000000
 
+/* How much of a text is looked at, to tell its format. */
+#define TK_SNIFFED_SIZE TK_MIB
+#define TK_SNIFFED_LINES 4000
+
+#define TK_NO_CALL_GRAPHS \
+	"the recording has no call graphs, so each stack is one frame at most; 'perf record -g' " \
+	"records them"
+
 /* The lines that made no sense. Zeroed, there are none. */
 struct tk_skipped {
 	uint64_t count;

@@ -1,6 +1,6 @@
 #include "format/script_scan.h"
 
-#include "format/sniff.h"
+#include "format/lines.h"
 
 /* Generated code can have any number of addresses, so the memory of lines starts afresh here. */
 #define MOST_KNOWN_BYTES (32 * TK_MIB)

@@ -24,22 +24,18 @@ static bool may_be_protobuf(struct tk_slice head)
 	return tag >= 8 && tag < 0x80 && !(tag & 5);
 }
 
-/* Markup and reports have lines that end in numbers too. */
-static const char *kind_of_text(struct tk_slice head)
+/* Markup, JSON and perf's reports have lines that end in numbers too, and would pass for stacks. */
+static bool is_document(struct tk_slice head)
 {
 	struct tk_slice start = { head.at, TK_MIN(head.len, SNIFFED_BINARY_SIZE) };
 	struct tk_slice first = tk_slice_trim(tk_slice_take(&head, '\n'));
 
-	if (tk_slice_starts(first, "<?xml") || tk_slice_starts(first, "<svg"))
-		return tk_slice_find(start, "<svg") ? "an SVG picture" : "XML";
-	if (tk_slice_starts(first, "<!") || tk_slice_starts(first, "<html"))
-		return "a web page";
-	if (tk_slice_starts(first, "{\"") || tk_slice_starts(first, "[{") || tk_slice_is(first, "{") ||
-	    tk_slice_is(first, "["))
-		return "JSON";
-	if (tk_slice_find(start, "\n# Overhead") || tk_slice_find(start, "\n# Children"))
-		return "the output of perf report, which has no samples in it";
-	return tk_slice_find(start, "Performance counter stats") ? "the output of perf stat" : NULL;
+	return tk_slice_starts(first, "<?xml") || tk_slice_starts(first, "<svg") ||
+	       tk_slice_starts(first, "<!") || tk_slice_starts(first, "<html") ||
+	       tk_slice_starts(first, "{\"") || tk_slice_starts(first, "[{") ||
+	       tk_slice_is(first, "{") || tk_slice_is(first, "[") ||
+	       tk_slice_find(start, "\n# Overhead") || tk_slice_find(start, "\n# Children") ||
+	       tk_slice_find(start, "Performance counter stats");
 }
 
 static enum tk_content sniff_text(struct tk_slice head)
@@ -47,7 +43,7 @@ static enum tk_content sniff_text(struct tk_slice head)
 	size_t script = tk_script_layout_of(head).lines;
 	size_t folded = 0;
 
-	if (kind_of_text(head))
+	if (is_document(head))
 		return TK_CONTENT_OTHER;
 	for (size_t count = 0; head.len && count < TK_SNIFFED_LINES;) {
 		struct tk_slice line = tk_line_clean(tk_slice_take(&head, '\n'));
@@ -85,30 +81,6 @@ enum tk_content tk_sniff(struct tk_stream *stream)
 	return sniff_text(head);
 }
 
-static const char *kind_of_binary(struct tk_reader bytes)
-{
-	static const char *const magics[][2] = {
-		{ "\177ELF", "a program or a library" },
-		{ "PK\3\4", "a zip archive; unpack it first" },
-		{ "\3757zXZ", "xz data; pipe it in through xzcat" },
-		{ "BZh", "bzip2 data; pipe it in through bzcat" },
-		{ "\x1f\x8b", "gzip data inside other packed data; unpack it once" },
-		{ "\x89PNG", "a PNG picture" },
-		{ "FLR", "a Java flight recording" },
-	};
-	const struct tk_format *format = tk_format_of_bytes(bytes);
-
-	if (format)
-		return format == &tk_format_tkb ? "a takibi recording" : "a pprof profile";
-	for (size_t i = 0; i < TK_COUNT(magics); i++) {
-		if (tk_slice_starts(tk_text_of(bytes), magics[i][0]))
-			return magics[i][1];
-	}
-	if (bytes.len > 262 && memcmp(bytes.data + 257, "ustar", 5) == 0)
-		return "a tar archive; unpack it first";
-	return is_binary(tk_text_of(bytes)) ? "binary data" : NULL;
-}
-
 static bool fail_text(struct tk_slice head, const char *wanted, struct tk_error *err)
 {
 	struct tk_skipped skipped = { 0 };
@@ -137,14 +109,17 @@ bool tk_fail_content(struct tk_stream *stream, enum tk_content content, const ch
 		[TK_CONTENT_FOLDED] = "folded stacks",
 	};
 	struct tk_reader head = tk_stream_peek(stream, TK_SNIFFED_SIZE);
-	const char *kind = names[content] ?: kind_of_binary(head) ?: kind_of_text(tk_text_of(head));
+	const char *kind = names[content];
+	bool is_text = content != TK_CONTENT_BINARY && !is_binary(tk_text_of(head));
 
-	if (!kind && head.len >= TK_LONGEST_TEXT)
+	if (!kind && is_text && head.len >= TK_LONGEST_TEXT)
 		return tk_fail_too_long(err);
 	if (tk_stream_failed(stream, err))
 		return false;
 	if (!head.len)
 		return tk_fail(err, 0, "the file is empty");
-	return kind ? tk_fail(err, 0, "not %s: it looks like %s", wanted, kind)
-	            : fail_text(tk_text_of(head), wanted, err);
+	if (!kind && is_text)
+		return fail_text(tk_text_of(head), wanted, err);
+	return tk_fail(err, 0, "not %s: it looks like %s", wanted,
+	               kind ?: "binary data, or UTF-16 without a byte order mark");
 }

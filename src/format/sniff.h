@@ -3,14 +3,6 @@
 
 #include "base/stream.h"
 
-/* How much of a text is looked at. */
-#define TK_SNIFFED_SIZE TK_MIB
-#define TK_SNIFFED_LINES 4000
-
-#define TK_NO_CALL_GRAPHS \
-	"the recording has no call graphs, so each stack is one frame at most; 'perf record -g' " \
-	"records them"
-
 enum tk_content {
 	TK_CONTENT_OTHER,
 	TK_CONTENT_BINARY, /* it may be of a format that is read whole */

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "format/lines.h"
 #include "format/perf_names.h"
 #include "perfdata/archive_kernel.h"
 #include "perfdata/replay.h"

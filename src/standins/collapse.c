@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "format/lines.h"
 #include "format/perf_names.h"
-#include "format/sniff.h"
 #include "standins/collapse_worker.h"
 
 /* A short input is done before more threads would have started. */

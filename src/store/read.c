@@ -1,5 +1,6 @@
 #include "store/read.h"
 
+#include "format/read.h"
 #include "format/tkb.h"
 #include "profile/filter.h"
 

@@ -36,7 +36,6 @@ SAVED = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16-be": lambda text: f"\ufeff{text}".encode("utf-16-be"),
-    "utf-16-without-bom": lambda text: text.encode("utf-16-le"),
     "trailing-spaces": lambda text: text.replace("\n", "  \t\n").encode(),
     "double-spacing": lambda text: ("\n" + text.replace("\n", "\n\n")).encode(),
     "no-blank-lines": lambda text: text.replace("\n\n", "\n").rstrip().encode(),
@@ -238,11 +237,13 @@ def test_inline(root, build):
         (b"", "empty"),
         (b"a;b 1\n", "folded stacks"),
         (b"PERFILE2" + bytes(100), "a perf.data file"),
-        (b"\x7fELF" + bytes(100), "a program"),
-        (b'<?xml version="1.0"?>\n<svg height="1">\nx 1\n', "an SVG picture"),
-        (b'{"nodes": 1\n}', "JSON"),
+        (b"\x7fELF" + bytes(100), "binary data"),
+        (TEXT.encode("utf-16-le"), "UTF-16 without a byte order mark"),
+        (f"p{TEXT}".encode("utf-16-le"), "UTF-16 without a byte order mark"),
+        (b'<?xml version="1.0"?>\n<svg height="1">\nx 1\n', "starts with '<?xml"),
+        (b'{"nodes": 1\n}', "other text"),
         (b"# ========\n# captured on: today\n", "without any sample"),
-        (b"# Samples: 4K\n# Overhead  Command\n  9.00%  app  [.] f\n", "perf report"),
+        (b"# Samples: 4K\n# Overhead  Command\n  9.00%  app  [.] f\n", "other text"),
         (b"bash: perf: command not found\n", "starts with 'bash: perf: command not found'"),
     ],
 )
@@ -252,6 +253,22 @@ def test_nothing_usable(content, looks_like):
 
     assert looks_like in done.stderr
     assert not done.stdout
+
+
+def test_utf16_whose_characters_straddle_the_blocks():
+    folded = "".join(f"{'火𝄞' * (n % 7)};f{n} 1\n" for n in range(1, 200_000) if n % 7)
+    Path("in").write_bytes(folded.encode("utf-16"))
+
+    assert counts(takibi("report", "in", "-o", "-").stdout) == counts(folded)
+
+
+@pytest.mark.parametrize(("end", "cause"), [(b"a", "cut short"), (b"\0\xdca\0", "damaged")])
+def test_broken_utf16(end, cause):
+    Path("in").write_bytes(FOLDED.encode("utf-16") + end)
+    done = takibi("report", "in", "-o", "-", status=1)
+
+    assert f"UTF-16 text is {cause}" in done.stderr
+    assert done.stdout == FOLDED
 
 
 def test_a_gzip_file_that_is_cut_short():

@@ -159,7 +159,8 @@ def test_a_container_of_bare_runc(shapes):
 
 def test_the_static_file_reads_the_state_of_runc(spawn, shapes):
     """Only the pid at the top of the state is the container's."""
-    state = f'{{"annotations": {{"pid": "none"}}, "pid" : {spawn(shapes, "plain", 600).pid}}}'
+    pid = spawn(shapes, "plain", 600).stdout.readline().strip()
+    state = f'{{"annotations": {{"pid": "none"}}, "pid" : {pid}}}'
     Path("runc").write_text(f"#!/bin/sh\necho '{state}'\n")
     Path("runc").chmod(0o755)
     run(STATIC, "record", "--container", "web", "-d", 0.5, env=os.environ | {"PATH": os.getcwd()})
@@ -255,6 +256,13 @@ def test_a_worker_that_dropped_its_uid_needs_a_capability(shapes):
     assert "--cap-add SYS_PTRACE" in run_inside(root, *command, status=125).stderr
     run_inside(root, *command, options=["--cap-add", "SYS_PTRACE"])
     assert Recording(root / "tmp" / "takibi.tkb").count("leaf")
+
+
+def test_utf16_in_an_empty_container():
+    Path("in").write_bytes("app;火 1\n".encode("utf-16"))
+    root = make_root({"/in": Path("in")})
+
+    assert run_inside(root, "/takibi", "report", "/in", "-o", "-").stdout == "app;火 1\n"
 
 
 def test_the_static_file_needs_no_libraries():

@@ -1,6 +1,7 @@
 /* Folded stacks, packed and encoded in any way, as a picture, a comparison and a profile. */
 #include "fuzz.h"
 
+#include "format/sniff.h"
 #include "format/text_read.h"
 #include "standins/flame.h"
 

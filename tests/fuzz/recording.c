@@ -2,6 +2,7 @@
  * every output. */
 #include "fuzz.h"
 
+#include "format/read.h"
 #include "format/tkb.h"
 #include "profile/filter.h"
 #include "profile/merge.h"

@@ -1,6 +1,7 @@
 /* perf script text, folded and as a profile, and that profile as text again. */
 #include "fuzz.h"
 
+#include "format/sniff.h"
 #include "format/text_read.h"
 #include "standins/collapse.h"
 

@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "format/read.h"
 #include "format/tkb.h"
 #include "object/demangle.h"
 

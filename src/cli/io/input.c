@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/say.h"
 #include "format/perf_names.h"
+#include "format/read.h"
 #include "perfdata/import.h"
 #include "profile/events.h"
 
