@@ -48,12 +48,11 @@ static bool load(struct tk_journal *journal)
 	return true;
 }
 
-bool tk_journal_open(struct tk_journal *journal, const struct tk_store *folder,
+bool tk_journal_open(struct tk_journal *journal, const struct tk_store *store,
                      const char *destination, struct tk_error *err)
 {
 	snprintf(journal->name, sizeof(journal->name), ".takibi-sent-%016" PRIx64, key_of(destination));
-	journal->fd =
-		openat(folder->fd, journal->name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0640);
+	journal->fd = openat(store->fd, journal->name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0640);
 	if (journal->fd >= 0 && flock(journal->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
 		tk_error_set(err, 0, "another takibi is pushing this folder to that backend");
 		err->code = EWOULDBLOCK;
@@ -90,12 +89,12 @@ static bool write_slot(struct tk_journal *journal, size_t index, struct tk_journ
 	return pwrite(journal->fd, bytes.data, bytes.len, (off_t)(index * SLOT_SIZE)) == SLOT_SIZE;
 }
 
-void tk_journal_restore(struct tk_journal *journal, const struct tk_store *folder)
+void tk_journal_restore(struct tk_journal *journal, const struct tk_store *store)
 {
-	if (tk_is_file_at(journal->fd, folder->fd, journal->name))
+	if (tk_is_file_at(journal->fd, store->fd, journal->name))
 		return;
 	tk_auto_close int fd =
-		openat(folder->fd, journal->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+		openat(store->fd, journal->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
 	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) != 0)
 		return;
 	tk_swap(fd, journal->fd);

@@ -1,4 +1,4 @@
-/* How much of each recording in a folder has gone to one backend. It is a file there, called
+/* How much of each recording in a store has gone to one backend. It is a file there, called
  * .takibi-sent-HASH, of slots that are written in place and used again: so it stays small, and
  * still takes entries when the disk is full. One thread at a time. */
 #pragma once
@@ -24,11 +24,11 @@ struct tk_journal {
 };
 
 /* It fails, with EWOULDBLOCK as the code, while another process has it open. */
-bool tk_journal_open(struct tk_journal *journal, const struct tk_store *folder,
+bool tk_journal_open(struct tk_journal *journal, const struct tk_store *store,
                      const char *destination, struct tk_error *err);
 void tk_journal_close(struct tk_journal *journal);
-/* Writes its file anew if that is gone from the folder. */
-void tk_journal_restore(struct tk_journal *journal, const struct tk_store *folder);
+/* Writes its file anew if that is gone from the store. */
+void tk_journal_restore(struct tk_journal *journal, const struct tk_store *store);
 
 /* A zeroed one but for its key, if the recording is not known. */
 struct tk_journal_slot tk_journal_get(const struct tk_journal *journal, const char *name);

@@ -19,7 +19,7 @@ struct tk_push_options {
 	struct tk_secret basic;
 	struct tk_secret bearer;
 	const char *const *labels; /* "KEY=VALUE" for every program, up to a NULL; or NULL */
-	uint64_t max_age_ns;       /* of a folder's recordings that are worth sending; or 0 */
+	uint64_t max_age_ns;       /* of a store's recordings that are worth sending; or 0 */
 };
 
 /* Samples are in ticks. */
@@ -31,7 +31,7 @@ struct tk_push_counts {
 	uint64_t refused_samples;
 	uint64_t sent_bytes;
 	uint64_t last_success_unix_ns;
-	/* A folder's. */
+	/* A store's. */
 	uint64_t expired_recordings;
 	uint64_t unreadable_recordings;
 	uint64_t waiting_recordings;

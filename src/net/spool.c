@@ -12,7 +12,7 @@
 #define LOOK_INTERVAL_NS (60 * TK_SECOND)
 
 struct tk_spool {
-	const struct tk_store *folder;
+	const struct tk_store *store;
 	struct tk_pusher *pusher;
 	struct tk_journal journal;
 	struct tk_map chokers; /* the keys of recordings that made the backend fail, which go last */
@@ -23,7 +23,7 @@ struct tk_spool {
 	int end_fd;
 };
 
-struct tk_spool *tk_spool_new(const struct tk_store *folder, struct tk_pusher *pusher,
+struct tk_spool *tk_spool_new(const struct tk_store *store, struct tk_pusher *pusher,
                               struct tk_error *err)
 {
 	tk_auto(tk_spool_free_local) struct tk_spool *spool = malloc(sizeof(*spool));
@@ -32,12 +32,12 @@ struct tk_spool *tk_spool_new(const struct tk_store *folder, struct tk_pusher *p
 
 	tk_buffer_printf(&destination, "%s %s", options->http.url, options->tenant ?: "");
 	if (spool)
-		*spool = (struct tk_spool){ folder, pusher, { .fd = -1 }, .wake_fd = -1, .end_fd = -1 };
+		*spool = (struct tk_spool){ store, pusher, { .fd = -1 }, .wake_fd = -1, .end_fd = -1 };
 	if (!spool || destination.failed) {
 		tk_fail_memory(err);
 		return NULL;
 	}
-	return tk_journal_open(&spool->journal, folder, tk_buffer_string(&destination), err)
+	return tk_journal_open(&spool->journal, store, tk_buffer_string(&destination), err)
 	           ? tk_move(spool)
 	           : NULL;
 }
@@ -88,7 +88,7 @@ static enum tk_push_result send_profile(struct tk_spool *spool, struct tk_profil
 static enum tk_push_result send_recording(struct tk_spool *spool, const char *name, size_t waiting)
 {
 	tk_auto(tk_profile_free_local) struct tk_profile *profile = tk_profile_new();
-	tk_auto_close int fd = tk_store_open_file(spool->folder, name);
+	tk_auto_close int fd = tk_store_open_file(spool->store, name);
 	struct tk_error err;
 
 	if (!profile)
@@ -108,7 +108,7 @@ static enum tk_push_result send_recording(struct tk_spool *spool, const char *na
 
 static bool is_growing(const struct tk_spool *spool, const char *name)
 {
-	tk_auto_close int fd = tk_store_open_file(spool->folder, name);
+	tk_auto_close int fd = tk_store_open_file(spool->store, name);
 
 	return fd >= 0 && tk_store_is_growing(fd);
 }
@@ -144,12 +144,12 @@ enum tk_push_result tk_spool_send(struct tk_spool *spool)
 	tk_auto(tk_vec_clear) tk_store_entries entries = { 0 };
 	struct tk_error err;
 
-	if (!tk_store_list(spool->folder, &entries)) {
+	if (!tk_store_list(spool->store, &entries)) {
 		tk_error_set(&err, errno, "cannot list the folder");
 		tk_pusher_notify(spool->pusher, "folder", &err);
 		return TK_PUSH_BLOCKED;
 	}
-	tk_journal_restore(&spool->journal, spool->folder);
+	tk_journal_restore(&spool->journal, spool->store);
 	tk_journal_keep(&spool->journal, &entries);
 	choose(spool, &entries);
 	size_t waiting = entries.len;

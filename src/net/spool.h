@@ -1,4 +1,4 @@
-/* Pushes a folder's finished recordings, oldest first, and notes after each batch how far it has
+/* Pushes a store's finished recordings, oldest first, and notes after each batch how far it has
  * come. So a restart sends at most one batch again. One thread at a time. */
 #pragma once
 
@@ -7,8 +7,8 @@
 
 struct tk_spool;
 
-/* The folder and the pusher must outlive it. */
-struct tk_spool *tk_spool_new(const struct tk_store *folder, struct tk_pusher *pusher,
+/* The store and the pusher must outlive it. */
+struct tk_spool *tk_spool_new(const struct tk_store *store, struct tk_pusher *pusher,
                               struct tk_error *err);
 /* Ends its thread first, if it has one. */
 void tk_spool_free(struct tk_spool *spool);

@@ -1,4 +1,4 @@
-/* Reading the recordings of a folder, which may be growing or be deleted meanwhile. Any thread. */
+/* Reading the recordings of a store, which may be growing or be deleted meanwhile. Any thread. */
 #pragma once
 
 #include "format/format.h"

@@ -105,10 +105,10 @@ static void close_listing(DIR **listing)
 }
 
 /* Writers that start at once may each leave a mark. entries may be NULL. */
-static bool survey(const struct tk_store *folder, ids *marks, tk_store_entries *entries,
+static bool survey(const struct tk_store *store, ids *marks, tk_store_entries *entries,
                    bool with_drafts)
 {
-	tk_auto_close int fd = openat(folder->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	tk_auto_close int fd = openat(store->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	tk_auto(close_listing) DIR *listing = fd < 0 ? NULL : fdopendir(fd);
 
 	if (!listing)
@@ -134,17 +134,17 @@ static bool survey(const struct tk_store *folder, ids *marks, tk_store_entries *
 	return true;
 }
 
-bool tk_store_list(const struct tk_store *folder, tk_store_entries *entries)
+bool tk_store_list(const struct tk_store *store, tk_store_entries *entries)
 {
 	tk_auto(tk_vec_clear) ids marks = { 0 };
 
-	return survey(folder, &marks, entries, false);
+	return survey(store, &marks, entries, false);
 }
 
-bool tk_store_open(struct tk_store *folder, const char *path, struct tk_error *err)
+bool tk_store_open(struct tk_store *store, const char *path, struct tk_error *err)
 {
-	folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (folder->fd >= 0)
+	store->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (store->fd >= 0)
 		return true;
 	bool is_private = errno == EACCES;
 	tk_error_set(err, errno, "cannot open the folder %s", path);
@@ -153,10 +153,10 @@ bool tk_store_open(struct tk_store *folder, const char *path, struct tk_error *e
 	return false;
 }
 
-void tk_store_close(struct tk_store *folder)
+void tk_store_close(struct tk_store *store)
 {
-	tk_close(&folder->fd);
-	free(tk_move(folder->path));
+	tk_close(&store->fd);
+	free(tk_move(store->path));
 }
 
 static bool make_folders(const char *path, mode_t mode)
@@ -173,51 +173,51 @@ static bool make_folders(const char *path, mode_t mode)
 	return mkdir(path, mode) == 0 || errno == EEXIST;
 }
 
-static bool leave_mark(const struct tk_store *folder)
+static bool leave_mark(const struct tk_store *store)
 {
 	char name[32];
 
-	snprintf(name, sizeof(name), MARK_PREFIX "%08" PRIx32, folder->id);
+	snprintf(name, sizeof(name), MARK_PREFIX "%08" PRIx32, store->id);
 	tk_auto_close int fd =
-		openat(folder->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+		openat(store->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
 	return fd >= 0;
 }
 
-static bool choose_id(struct tk_store *folder)
+static bool choose_id(struct tk_store *store)
 {
 	uint64_t seed = tk_clock_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40;
 
-	folder->id = (uint32_t)tk_hash_u64(seed) ?: 1;
-	return leave_mark(folder);
+	store->id = (uint32_t)tk_hash_u64(seed) ?: 1;
+	return leave_mark(store);
 }
 
-bool tk_store_open_to_write(struct tk_store *folder, const char *path, struct tk_error *err)
+bool tk_store_open_to_write(struct tk_store *store, const char *path, struct tk_error *err)
 {
 	tk_auto(tk_vec_clear) ids marks = { 0 };
 
 	if (!make_folders(path, FOLDER_MODE))
 		return tk_fail(err, errno, "cannot make the folder %s", path);
-	if (!tk_store_open(folder, path, err))
+	if (!tk_store_open(store, path, err))
 		return false;
-	if (faccessat(folder->fd, ".", W_OK, AT_EACCESS) != 0 || !survey(folder, &marks, NULL, false) ||
-	    (!marks.len && !choose_id(folder)))
+	if (faccessat(store->fd, ".", W_OK, AT_EACCESS) != 0 || !survey(store, &marks, NULL, false) ||
+	    (!marks.len && !choose_id(store)))
 		return tk_fail(err, errno, "cannot write in the folder %s", path);
-	folder->id = marks.len ? marks.at[0] : folder->id;
-	return (folder->path = realpath(path, NULL)) ||
+	store->id = marks.len ? marks.at[0] : store->id;
+	return (store->path = realpath(path, NULL)) ||
 	       tk_fail(err, errno, "cannot find the folder %s", path);
 }
 
 /* Whoever may write in the parent could have put a folder of their own in its place. */
-static void open_again(const struct tk_store *folder)
+static void open_again(const struct tk_store *store)
 {
 	struct stat old;
 	struct stat new;
 
-	if (fstat(folder->fd, &old) != 0)
+	if (fstat(store->fd, &old) != 0)
 		return;
-	bool is_missing = access(folder->path, F_OK) != 0;
-	tk_auto_close int fd = make_folders(folder->path, S_IRWXU)
-	                           ? open(folder->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+	bool is_missing = access(store->path, F_OK) != 0;
+	tk_auto_close int fd = make_folders(store->path, S_IRWXU)
+	                           ? open(store->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 	                           : -1;
 	if (fd < 0 || fstat(fd, &new) != 0 ||
 	    (new.st_uid != old.st_uid &&new.st_uid != geteuid() && new.st_uid != 0))
@@ -225,19 +225,19 @@ static void open_again(const struct tk_store *folder)
 	if (is_missing &&
 	    (fchown(fd, old.st_uid, old.st_gid) == 0 || fchown(fd, (uid_t)-1, old.st_gid) == 0))
 		fchmod(fd, old.st_mode & ALLPERMS);
-	dup3(fd, folder->fd, O_CLOEXEC);
+	dup3(fd, store->fd, O_CLOEXEC);
 }
 
-void tk_store_restore(const struct tk_store *folder)
+void tk_store_restore(const struct tk_store *store)
 {
-	if (!tk_is_file_at(folder->fd, AT_FDCWD, folder->path))
-		open_again(folder);
-	leave_mark(folder);
+	if (!tk_is_file_at(store->fd, AT_FDCWD, store->path))
+		open_again(store);
+	leave_mark(store);
 }
 
-int tk_store_open_file(const struct tk_store *folder, const char *name)
+int tk_store_open_file(const struct tk_store *store, const char *name)
 {
-	tk_auto_close int fd = openat(folder->fd, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	tk_auto_close int fd = openat(store->fd, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	struct stat file;
 
 	if (fd < 0 || fstat(fd, &file) != 0)
@@ -260,7 +260,7 @@ bool tk_store_is_growing(int fd)
 	return fstat(fd, &file) == 0 && !file.st_nlink;
 }
 
-int tk_store_create(const struct tk_store *folder, uint64_t start_unix_ns, uint64_t len_ns,
+int tk_store_create(const struct tk_store *store, uint64_t start_unix_ns, uint64_t len_ns,
                     struct tk_store_entry *entry)
 {
 	int fd = -1;
@@ -269,8 +269,8 @@ int tk_store_create(const struct tk_store *folder, uint64_t start_unix_ns, uint6
 	/* Containers that share a volume can have the same pids. */
 	for (uint64_t i = 0; i < MOST_TRIES && fd < 0 && errno == EEXIST; i++) {
 		write_name(entry, start_unix_ns, (len_ns + TK_SECOND - 1) / TK_SECOND,
-		           (uint64_t)getpid() + i, folder->id);
-		fd = openat(folder->fd, entry->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+		           (uint64_t)getpid() + i, store->id);
+		fd = openat(store->fd, entry->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
 	}
 	entry->is_own = true;
 	if (fd >= 0)
@@ -278,35 +278,34 @@ int tk_store_create(const struct tk_store *folder, uint64_t start_unix_ns, uint6
 	return fd;
 }
 
-bool tk_store_replace(const struct tk_store *folder, const char *name, const void *bytes,
-                      size_t len)
+bool tk_store_replace(const struct tk_store *store, const char *name, const void *bytes, size_t len)
 {
 	char draft[NAME_MAX + 1];
 
 	snprintf(draft, sizeof(draft), "%s" DRAFT_SUFFIX, name);
-	unlinkat(folder->fd, draft, 0);
+	unlinkat(store->fd, draft, 0);
 	tk_auto_close int fd =
-		tk_create_for(folder->fd, draft, FILE_MODE, tk_readers_at(folder->fd, name));
+		tk_create_for(store->fd, draft, FILE_MODE, tk_readers_at(store->fd, name));
 	if (fd < 0)
 		return false;
 	/* Without the sync, a power cut could leave neither the old content nor the new. */
 	if (tk_write_all(fd, bytes, len) && fdatasync(fd) == 0 &&
-	    renameat(folder->fd, draft, folder->fd, name) == 0)
+	    renameat(store->fd, draft, store->fd, name) == 0)
 		return true;
 	int code = errno;
-	unlinkat(folder->fd, draft, 0);
+	unlinkat(store->fd, draft, 0);
 	errno = code;
 	return false;
 }
 
-static bool remove_unless_growing(const struct tk_store *folder, const char *name)
+static bool remove_unless_growing(const struct tk_store *store, const char *name)
 {
-	tk_auto_close int fd = tk_store_open_file(folder, name);
+	tk_auto_close int fd = tk_store_open_file(store, name);
 
-	return !(fd >= 0 && tk_store_is_growing(fd)) && unlinkat(folder->fd, name, 0) == 0;
+	return !(fd >= 0 && tk_store_is_growing(fd)) && unlinkat(store->fd, name, 0) == 0;
 }
 
-uint64_t tk_store_prune(const struct tk_store *folder)
+uint64_t tk_store_prune(const struct tk_store *store)
 {
 	tk_auto(tk_vec_clear) tk_store_entries entries = { 0 };
 	tk_auto(tk_vec_clear) ids marks = { 0 };
@@ -314,21 +313,21 @@ uint64_t tk_store_prune(const struct tk_store *folder)
 	uint64_t bytes = 0;
 	bool is_full = false;
 
-	survey(folder, &marks, &entries, true);
+	survey(store, &marks, &entries, true);
 	for (size_t i = entries.len; i--;) {
 		const struct tk_store_entry *entry = &entries.at[i];
 		uint64_t age_ns = now_unix_ns - TK_MIN(now_unix_ns, entry->end_unix_ns - OVERRUN_NS);
 		struct stat file;
 
-		if (!entry->is_own || fstatat(folder->fd, entry->name, &file, AT_SYMLINK_NOFOLLOW) != 0 ||
+		if (!entry->is_own || fstatat(store->fd, entry->name, &file, AT_SYMLINK_NOFOLLOW) != 0 ||
 		    !S_ISREG(file.st_mode))
 			continue;
 		uint64_t size = TK_MAX((uint64_t)file.st_size, (uint64_t)file.st_blocks * 512);
-		is_full |= folder->max_bytes && bytes + size > folder->max_bytes;
+		is_full |= store->max_bytes && bytes + size > store->max_bytes;
 		bool must_go = entry->is_draft
 		                   ? age_ns > DRAFT_LIFE_NS
-		                   : is_full || (folder->max_age_ns && age_ns > folder->max_age_ns);
-		if (!must_go || !remove_unless_growing(folder, entry->name))
+		                   : is_full || (store->max_age_ns && age_ns > store->max_age_ns);
+		if (!must_go || !remove_unless_growing(store, entry->name))
 			bytes += size;
 	}
 	return bytes;

@@ -21,7 +21,7 @@ struct agent {
 	struct tk_target target;
 	struct tk_java_launch java;
 	const char *path;
-	struct tk_store folder;
+	struct tk_store store;
 	struct tk_rolling rolling;
 	tk_label_list labels;
 	const char *url;
@@ -36,7 +36,7 @@ struct agent {
 };
 
 enum {
-	FOLDER = TK_LONG_ONLY,
+	STORE = TK_LONG_ONLY,
 	MAX_AGE,
 	MAX_SIZE,
 	INTERVAL,
@@ -56,7 +56,7 @@ static const char *const examples[] = {
 };
 
 static const struct tk_option options[] = {
-	{ FOLDER, "dir", "DIR", "the folder, which is made if it is missing" },
+	{ STORE, "dir", "DIR", "the folder, which is made if it is missing" },
 	{ MAX_AGE, "max-age", "TIME", "delete older recordings (default: 7d; 0 for never)" },
 	{ MAX_SIZE, "max-size", "SIZE", "and the oldest beyond this (default: 1G; 0 for no limit)" },
 	{ INTERVAL, "interval", "TIME", "begin a new recording this often (default: 60)" },
@@ -73,7 +73,7 @@ static void agent_clear(struct agent *agent)
 	tk_metrics_clear(&agent->metrics);
 	tk_push_choice_clear(&agent->push);
 	tk_vec_clear(&agent->labels);
-	tk_store_close(&agent->folder);
+	tk_store_close(&agent->store);
 	tk_target_clear(&agent->target);
 	tk_java_launch_clear(&agent->java);
 }
@@ -99,12 +99,12 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 	struct agent *agent = context;
 
 	switch (id) {
-	case FOLDER:
+	case STORE:
 		return (agent->path = argument);
 	case MAX_AGE:
-		return tk_parse_duration(argument, &agent->folder.max_age_ns, err);
+		return tk_parse_duration(argument, &agent->store.max_age_ns, err);
 	case MAX_SIZE:
-		return parse_size(argument, &agent->folder.max_bytes, err);
+		return parse_size(argument, &agent->store.max_bytes, err);
 	case INTERVAL:
 		return tk_parse_span(argument, &agent->rolling.interval_ns, err) &&
 		       (agent->rolling.interval_ns >= SHORTEST_INTERVAL_NS ||
@@ -129,7 +129,7 @@ static bool settle(struct agent *agent, char **words, struct tk_error *err)
 		agent->options.frequency_hz = FREQUENCY_HZ;
 	if (!*words && !agent->target.scope.kind)
 		tk_target_take_all(&agent->target);
-	agent->rolling.folder = &agent->folder;
+	agent->rolling.folder = &agent->store;
 	agent->rolling.labels = agent->labels.at;
 	return tk_push_choice_settle(&agent->push, agent->url, err) &&
 	       tk_target_settle(&agent->target, words, err) &&
@@ -142,8 +142,8 @@ static bool begin(struct agent *agent, struct tk_error *err)
 	if (!tk_target_prepare(&agent->target, err) ||
 	    (agent->url && !(agent->pusher = tk_pusher_new(&agent->push.options, err))) ||
 	    !tk_metrics_open(&agent->metrics, err) ||
-	    !tk_store_open_to_write(&agent->folder, agent->path, err) ||
-	    (agent->url && !(agent->spool = tk_spool_new(&agent->folder, agent->pusher, err))))
+	    !tk_store_open_to_write(&agent->store, agent->path, err) ||
+	    (agent->url && !(agent->spool = tk_spool_new(&agent->store, agent->pusher, err))))
 		return false;
 	tk_target_fill_options(&agent->target, &agent->options);
 	if (!(agent->recorder = tk_recorder_new(&agent->options, err)) ||
@@ -256,7 +256,7 @@ static int run(struct tk_invocation *call)
 	tk_auto(agent_clear) struct agent agent = {
 		.options.is_rolling = true,
 		.target = TK_TARGET_EMPTY,
-		.folder = { -1, .max_age_ns = TK_STORE_DEFAULT_AGE_NS, .max_bytes = TK_STORE_DEFAULT_SIZE },
+		.store = { -1, .max_age_ns = TK_STORE_DEFAULT_AGE_NS, .max_bytes = TK_STORE_DEFAULT_SIZE },
 		.rolling.interval_ns = TK_ROLLING_DEFAULT_INTERVAL_NS,
 	};
 	struct tk_option_group groups[] = {

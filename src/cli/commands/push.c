@@ -92,12 +92,12 @@ static bool push_file(struct push *push, const char *name)
 	return true;
 }
 
-static bool push_folder(struct push *push, const char *name)
+static bool push_store(struct push *push, const char *name)
 {
-	tk_auto(tk_store_close) struct tk_store folder = TK_STORE_CLOSED;
+	tk_auto(tk_store_close) struct tk_store store = TK_STORE_CLOSED;
 	struct tk_error err = { 0 };
 	tk_auto(tk_spool_free_local) struct tk_spool *spool =
-		tk_store_open(&folder, name, &err) ? tk_spool_new(&folder, push->pusher, &err) : NULL;
+		tk_store_open(&store, name, &err) ? tk_spool_new(&store, push->pusher, &err) : NULL;
 
 	if (!spool)
 		return tk_exit_with(&err, false);
@@ -118,9 +118,9 @@ static int carry_out(struct push *push, char **names, size_t count)
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
 	for (size_t i = 0; ok && i < count; i++) {
 		struct stat file;
-		bool is_folder = stat(names[i], &file) == 0 && S_ISDIR(file.st_mode);
+		bool is_store = stat(names[i], &file) == 0 && S_ISDIR(file.st_mode);
 
-		ok = (is_folder ? push_folder : push_file)(push, names[i]);
+		ok = (is_store ? push_store : push_file)(push, names[i]);
 		tk_say_notices(push->pusher);
 	}
 	struct tk_push_counts counts = tk_pusher_counts(push->pusher);

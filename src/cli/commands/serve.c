@@ -17,7 +17,7 @@ struct serving {
 	struct tk_inputs inputs;
 	struct tk_outputs outputs;
 	struct tk_server_options server;
-	struct tk_store_page page; /* with a name if a folder is served */
+	struct tk_store_page page; /* with a name if a store is served */
 	char **names;
 	char **command; /* from its "--" on, or NULL */
 	pid_t recorder;
@@ -162,18 +162,18 @@ static bool answer(void *context, const struct tk_request *request, struct tk_re
 	return tk_buffer_close(memory) ? ok : tk_fail_memory(err);
 }
 
-/* One folder gets a page of its own. Anything else is read now, so that a mistake shows at once. */
+/* One store gets a page of its own. Anything else is read now, so that a mistake shows at once. */
 static bool open_inputs(struct serving *s, struct tk_error *err)
 {
 	tk_auto(tk_selection_clear) struct tk_selection selection = { 0 };
-	tk_auto(tk_store_close) struct tk_store folder = TK_STORE_CLOSED;
+	tk_auto(tk_store_close) struct tk_store store = TK_STORE_CLOSED;
 
 	if (!tk_selection_parse(&selection, *s->names, err))
 		return false;
-	if (!selection.is_folder || s->names[1])
+	if (!selection.is_store || s->names[1])
 		return catch_up(s, err);
 	s->page = (struct tk_store_page){ *s->names, &s->inputs, &s->outputs };
-	return tk_store_open(&folder, selection.path, err);
+	return tk_store_open(&store, selection.path, err);
 }
 
 static void print_escaped(const char *text)

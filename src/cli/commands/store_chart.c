@@ -35,7 +35,7 @@ struct drawing {
 	struct tk_chart *chart;
 	struct tk_inputs *inputs;
 	const struct tk_selection *selection;
-	struct tk_store folder;
+	struct tk_store store;
 	tk_store_entries entries;
 	TK_VEC(const struct digest *) digests;
 	uint64_t first_second, last_second; /* of all that there is */
@@ -47,7 +47,7 @@ struct drawing {
 
 static void drawing_clear(struct drawing *d)
 {
-	tk_store_close(&d->folder);
+	tk_store_close(&d->store);
 	tk_vec_clear(&d->entries);
 	tk_vec_clear(&d->digests);
 	tk_vec_clear(&d->shares);
@@ -162,10 +162,10 @@ static const struct digest *digest_of(struct drawing *d, const struct tk_store_e
 	if (!digest && (digest = calloc(1, sizeof(*digest))) &&
 	    !tk_map_put_pointer(&d->chart->digests, key_of(entry), digest))
 		free(tk_move(digest));
-	tk_auto_close int fd = tk_store_open_file(&d->folder, entry->name);
+	tk_auto_close int fd = tk_store_open_file(&d->store, entry->name);
 	bool is_final = fd < 0 || !tk_store_is_growing(fd);
 	tk_auto(tk_profile_free_local) struct tk_profile *profile =
-		tk_store_input_one(&d->inputs->reading, &d->folder, d->selection->path, entry->name);
+		tk_store_input_one(&d->inputs->reading, &d->store, d->selection->path, entry->name);
 	if (!digest || !profile)
 		return NULL;
 	if (!tk_inputs_narrow(d->inputs, profile, NULL))
@@ -331,9 +331,9 @@ bool tk_chart_write(struct tk_chart *chart, struct tk_inputs *inputs,
 	tk_auto(drawing_clear) struct drawing d = { chart, inputs, selection, TK_STORE_CLOSED };
 	struct tk_period bounds;
 
-	if (!tk_inputs_period(inputs, &bounds, err) || !tk_store_open(&d.folder, selection->path, err))
+	if (!tk_inputs_period(inputs, &bounds, err) || !tk_store_open(&d.store, selection->path, err))
 		return false;
-	if (!tk_store_list(&d.folder, &d.entries))
+	if (!tk_store_list(&d.store, &d.entries))
 		return tk_fail(err, errno, "cannot list %s", selection->path);
 	forget_the_deleted(&d);
 	if (!(chart->sets = chart->sets ?: tk_profile_new()) || !find_extent(&d, bounds))

@@ -1,4 +1,4 @@
-/* What a rolling folder's services, or any other label's values, used over time. It keeps the sums
+/* What a store's services, or any other label's values, used over time. It keeps the sums
  * of each finished recording, so each is read once. Main thread only. */
 #pragma once
 

@@ -10,7 +10,7 @@ void tk_store_page_clear(struct tk_store_page *page)
 	tk_chart_clear(&page->chart);
 }
 
-/* The folder's name, with the part that the query gives after it. No other path can come of it. */
+/* The store's name, with the part that the query gives after it. No other path can come of it. */
 static char *name_part(const struct tk_store_page *page, const struct tk_request *request,
                        const char *key, struct tk_buffer *name, struct tk_error *err)
 {

@@ -1,4 +1,4 @@
-/* What `serve` answers for a rolling folder: its chart, and the viewer for any part of it or for
+/* What `serve` answers for a store: its chart, and the viewer for any part of it or for
  * the difference of two. Main thread only. */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 /* Zeroed but for the first three, which are borrowed, it is ready. */
 struct tk_store_page {
-	const char *name; /* of the folder, and perhaps of a part of it */
+	const char *name; /* of the store, and perhaps of a part of it */
 	struct tk_inputs *inputs;
 	struct tk_outputs *outputs;
 	struct tk_chart chart;

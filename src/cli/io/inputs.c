@@ -106,14 +106,14 @@ static void choice_clear(struct choice *choice)
 	tk_selection_clear(&choice->selection);
 }
 
-/* A folder's labels are filtered early, since all of its samples may be too many to hold. */
+/* A store's labels are filtered early, since all of its samples may be too many to hold. */
 static bool narrow_one(const void *context, struct tk_profile *profile, struct tk_error *err)
 {
 	const struct choice *choice = context;
 	const struct tk_selection *selection = &choice->selection;
 	struct tk_filter early = { 0 };
 
-	if (selection->is_folder)
+	if (selection->is_store)
 		memcpy(early.labels, choice->inputs->filter.labels, sizeof(early.labels));
 	return narrow_mode(choice->inputs, profile, err) &&
 	       tk_profile_clip(profile, selection->period, err) &&
@@ -133,7 +133,7 @@ static struct tk_profile *read_one(struct tk_inputs *inputs, const char *name, s
 	if (!tk_inputs_period(inputs, &period, err) || !tk_selection_parse(selection, name, err))
 		return NULL;
 	selection->period = tk_period_within(selection->period, period);
-	if (selection->is_folder) {
+	if (selection->is_store) {
 		++*count;
 		return tk_store_input_read(&inputs->reading, selection, narrow_one, &choice, err);
 	}

@@ -68,7 +68,7 @@ bool tk_selection_parse(struct tk_selection *selection, const char *name, struct
 			return true;
 		path[len = (size_t)(at - name)] = '\0';
 	}
-	selection->is_folder = S_ISDIR(file.st_mode) && strcmp(name, "-") != 0;
+	selection->is_store = S_ISDIR(file.st_mode) && strcmp(name, "-") != 0;
 	for (char *next; part; part = next) {
 		next = cut_at_next_part(part);
 		if (!parse_part(selection, part, err))
@@ -77,11 +77,11 @@ bool tk_selection_parse(struct tk_selection *selection, const char *name, struct
 	return true;
 }
 
-struct tk_profile *tk_store_input_one(struct tk_reading *reading, const struct tk_store *folder,
+struct tk_profile *tk_store_input_one(struct tk_reading *reading, const struct tk_store *store,
                                       const char *path, const char *name)
 {
 	tk_auto(tk_profile_free_local) struct tk_profile *profile = tk_profile_new();
-	tk_auto_close int fd = tk_store_open_file(folder, name);
+	tk_auto_close int fd = tk_store_open_file(store, name);
 	struct tk_error err = { 0 };
 	enum tk_read_result result = profile ? tk_store_read_one(fd, profile, &err) : TK_READ_WHOLE;
 
@@ -130,12 +130,12 @@ struct tk_profile *tk_store_input_read(
 	bool (*narrow)(const void *context, struct tk_profile *profile, struct tk_error *err),
 	const void *context, struct tk_error *err)
 {
-	tk_auto(tk_store_close) struct tk_store folder = TK_STORE_CLOSED;
+	tk_auto(tk_store_close) struct tk_store store = TK_STORE_CLOSED;
 	tk_auto(tk_vec_clear) tk_store_entries entries = { 0 };
 	tk_auto(tk_profile_free_local) struct tk_profile *all = NULL;
 
-	if (!tk_store_open(&folder, selection->path, err) ||
-	    !(tk_store_list(&folder, &entries) ||
+	if (!tk_store_open(&store, selection->path, err) ||
+	    !(tk_store_list(&store, &entries) ||
 	      tk_fail(err, errno, "cannot list %s", selection->path)))
 		return NULL;
 	for (size_t i = 0; i < entries.len; i++) {
@@ -144,7 +144,7 @@ struct tk_profile *tk_store_input_read(
 		if (!tk_period_touches(selection->period, &entries.at[i]))
 			continue;
 		tk_auto(tk_profile_free_local) struct tk_profile *one =
-			tk_store_input_one(reading, &folder, selection->path, name);
+			tk_store_input_one(reading, &store, selection->path, name);
 		if (!one) {
 			tk_fail_memory(err);
 			return NULL;

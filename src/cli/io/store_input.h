@@ -1,4 +1,4 @@
-/* Reading a period of a rolling folder as one profile, and the names that stand for a part of an
+/* Reading a period of a store as one profile, and the names that stand for a part of an
  * input. Main thread only. */
 #pragma once
 
@@ -9,7 +9,7 @@
 /* What PATH@SINCE..UNTIL@KEY=VALUE says. Any number of those may follow a path, in any order. */
 struct tk_selection {
 	char *path; /* which the filter's texts follow, in one allocation */
-	bool is_folder;
+	bool is_store;
 	struct tk_period period;
 	struct tk_filter filter; /* with only labels */
 };
@@ -23,10 +23,10 @@ struct tk_period tk_period_within(struct tk_period a, struct tk_period b);
 
 /* Reads one recording, and tells the user if it is damaged. NULL only when memory runs out: what
  * cannot be read is empty. */
-struct tk_profile *tk_store_input_one(struct tk_reading *reading, const struct tk_store *folder,
+struct tk_profile *tk_store_input_one(struct tk_reading *reading, const struct tk_store *store,
                                       const char *path, const char *name);
 
-/* Joins the folder's recordings that touch the period. `narrow` first takes from each what is not
+/* Joins the store's recordings that touch the period. `narrow` first takes from each what is not
  * wanted, the rest of its time included. */
 struct tk_profile *tk_store_input_read(
 	struct tk_reading *reading, const struct tk_selection *selection,
