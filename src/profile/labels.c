@@ -54,3 +54,15 @@ bool tk_profile_add_labels(struct tk_profile *profile, uint32_t *labels, const c
 	}
 	return !profile->failed || tk_fail_memory(err);
 }
+
+void tk_profile_add_marker(struct tk_profile *profile, struct tk_marker marker, const char *name,
+                           const char *detail)
+{
+	uint32_t key = *detail ? tk_profile_string(profile, TK_LABEL_DETAIL) : 0;
+
+	marker.name = tk_profile_string(profile, name);
+	if (key)
+		marker.labels =
+			tk_profile_relabel(profile, marker.labels, key, tk_profile_string(profile, detail));
+	tk_profile_checked(profile, tk_vec_push(&profile->markers, marker));
+}

@@ -23,3 +23,7 @@ uint32_t tk_profile_find_label(const struct tk_profile *profile, uint32_t labels
 /* The set with that key's label replaced, or with a value of 0, taken out. */
 uint32_t tk_profile_relabel(struct tk_profile *profile, uint32_t labels, uint32_t key,
                             uint32_t value);
+
+/* Gives it that name and, unless the detail is empty, a label with that. */
+void tk_profile_add_marker(struct tk_profile *profile, struct tk_marker marker, const char *name,
+                           const char *detail);

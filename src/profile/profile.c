@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "profile/labels.h"
 #include "profile/schema.h"
 
 struct tk_profile *tk_profile_new(void)
@@ -127,18 +126,6 @@ void tk_profile_name_the_rest(struct tk_profile *profile)
 		uint32_t frame = tk_profile_intern(profile, frames, .function = function);
 		tk_profile_append(profile, namings, .location = id, .frame = frame);
 	}
-}
-
-void tk_profile_add_marker(struct tk_profile *profile, struct tk_marker marker, const char *name,
-                           const char *detail)
-{
-	uint32_t key = *detail ? tk_profile_string(profile, TK_LABEL_DETAIL) : 0;
-
-	marker.name = tk_profile_string(profile, name);
-	if (key)
-		marker.labels =
-			tk_profile_relabel(profile, marker.labels, key, tk_profile_string(profile, detail));
-	tk_profile_checked(profile, tk_vec_push(&profile->markers, marker));
 }
 
 const struct tk_metric *tk_profile_metric(const struct tk_profile *profile)

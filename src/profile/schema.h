@@ -1,7 +1,7 @@
 /* The profile's tables described as data, for code that treats them all alike. Any thread. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/tables.h"
 
 /* Stored in recordings. A table's rows point only into itself and into tables before it. */
 enum tk_table_id {

@@ -1,4 +1,6 @@
 /* Workers take blocks of whole samples from the stream in turn, and sum their stacks apart. */
+#include "standins/collapse.h"
+
 #include <inttypes.h>
 
 #include "base/text.h"

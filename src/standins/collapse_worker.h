@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "format/script_scan.h"
-#include "standins/collapse.h"
+#include "standins/collapse_options.h"
 
 /* A stack is a run of ids in `names`: its frames from the innermost, and then these two. */
 enum {

@@ -1,5 +1,6 @@
 /* Finding a caller from the stack itself. Stacks are full of stale return addresses, so the methods
  * come in the order of the proof that they give. */
+#include "unwind/unwind.h"
 #include "unwind/walk.h"
 
 #define SLOT 8

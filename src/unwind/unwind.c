@@ -1,3 +1,5 @@
+#include "unwind/unwind.h"
+
 #include "unwind/walk.h"
 
 #define MAX_FRAMES 100000

@@ -1,7 +1,11 @@
 /* The state of one walk up a stack, shared by the files of this folder and by guides. */
 #pragma once
 
-#include "unwind/unwind.h"
+#include "unwind/sites.h"
+#include "unwind/step.h"
+
+struct tk_unwinder;
+struct tk_guide;
 
 struct tk_cursor {
 	struct tk_regs regs;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "record/live_profile.h"
+#include "unwind/unwind.h"
 #include "unwind/walk.h"
 
 struct tk_jit;

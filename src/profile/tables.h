@@ -1,0 +1,253 @@
+/* The rows and tables of a profile, as plain data. profile.h explains and fills them. */
+#pragma once
+
+#include "base/table.h"
+#include "base/util.h"
+
+/* The numbers in these enums are stored in recordings. */
+enum tk_kind {
+	TK_KIND_NATIVE = 0,
+	TK_KIND_KERNEL = 1,
+	TK_KIND_JIT = 2,           /* code that no file backs */
+	TK_KIND_INCOMPLETE = 3,    /* the root of a stack that was cut */
+	TK_KIND_NO_USER_STACK = 4, /* the root of a sample taken in exec or exit */
+	TK_KIND_THREAD = 5,        /* only in call trees */
+	TK_KIND_RUNNABLE = 6,      /* likewise */
+	TK_KIND_BLOCKED = 7,       /* likewise */
+	TK_KIND_RUBY = 8,
+	TK_KIND_RUNTIME_STATE = 9, /* such as [garbage collection] */
+	TK_KIND_JAVA = 10,
+	TK_KIND_COUNT
+};
+
+/* How a runtime ran a frame, where it has several ways. */
+enum tk_tier {
+	TK_TIER_NONE = 0,
+	TK_TIER_INTERPRETED = 1,
+	TK_TIER_BASELINE = 2, /* compiled quickly, as by C1 */
+	TK_TIER_OPTIMISED = 3,
+};
+
+/* Whose code a binary or a source file is. */
+enum tk_origin {
+	TK_ORIGIN_NONE = 0, /* a native program or library */
+	TK_ORIGIN_APP = 1,
+	TK_ORIGIN_GEM = 2,
+	TK_ORIGIN_STANDARD_LIBRARY = 3,
+	TK_ORIGIN_VM = 4,
+	TK_ORIGIN_EXTENSION = 5,
+	TK_ORIGIN_KERNEL = 6, /* never stored: the kind says that */
+	TK_ORIGIN_COUNT
+};
+
+enum tk_state {
+	TK_STATE_RUNNING = 0,
+	TK_STATE_RUNNABLE = 1,
+	TK_STATE_BLOCKED = 2,
+	TK_STATE_COUNT
+};
+
+/* Which states are sampled. */
+enum tk_mode {
+	TK_MODE_CPU = 0,
+	TK_MODE_WALL = 1,
+	TK_MODE_OFF_CPU = 2,
+};
+
+enum tk_function_flag {
+	TK_FUNCTION_UNNAMED = 1,  /* the name is a stand-in, such as file+0xSTART */
+	TK_FUNCTION_PLUMBING = 2, /* it only passes a runtime's calls on */
+};
+
+/* Something known about the whole recording. Of rows with one key the last counts, but each
+ * "warning" stands. */
+struct tk_fact {
+	uint32_t key;
+	uint32_t text;
+	uint64_t number;
+};
+
+#define TK_FACT_VERSION "takibi_version"
+#define TK_FACT_TARGET "target"
+#define TK_FACT_SAMPLER "sampler"
+#define TK_FACT_SAMPLER_REASON "sampler_reason"
+#define TK_FACT_MODE "mode"
+#define TK_FACT_ALL_PROCESSES "all_processes"
+#define TK_FACT_FREQUENCY "frequency_hz"
+#define TK_FACT_PERIOD "period"
+#define TK_FACT_MIXED_RATES "mixed_rates" /* so ticks are not alike */
+#define TK_FACT_START_UNIX "start_unix_ns"
+#define TK_FACT_START_MONOTONIC "start_monotonic_ns"
+#define TK_FACT_DURATION "duration_ns"
+#define TK_FACT_CPU_TIME "cpu_time_ns"
+#define TK_FACT_USER_ONLY "user_only"
+#define TK_FACT_LOST_SAMPLES "lost_samples"
+#define TK_FACT_LOST_EVENTS "lost_side_events"
+#define TK_FACT_THROTTLED "throttled"
+#define TK_FACT_UNSTEADY "unsteady"
+#define TK_FACT_STACKS_AS_GIVEN \
+	"stacks_as_given"             /* by another tool, so a cut one need not say so */
+#define TK_FACT_PARTIAL "partial" /* only some of the CPU time was to be sampled */
+#define TK_FACT_EXACT "exact"     /* every event was counted */
+/* Those of rights.h. */
+#define TK_FACT_USERS "users"
+#define TK_FACT_UID "uid"
+#define TK_FACT_GID "gid"
+#define TK_FACT_ROOTS "roots"
+#define TK_FACT_WARNING "warning"
+
+/* The sampler of a perf.data file. */
+#define TK_SAMPLER_IMPORTED "perf record"
+
+/* Only metrics of one kind may be added up. */
+enum tk_metric_kind {
+	TK_METRIC_UNKNOWN = 0, /* in a recording of 0.1, until it has been read */
+	TK_METRIC_CPU_TIME = 1,
+	TK_METRIC_WALL_TIME = 2,
+	TK_METRIC_WAITING = 3,
+	TK_METRIC_BYTES_ALLOCATED = 4,
+	TK_METRIC_BYTES_HELD = 5,
+	TK_METRIC_COUNT = 6,
+};
+
+/* What a sample's weight measures. Users call it an event. */
+struct tk_metric {
+	uint32_t name; /* "cpu-clock" */
+	uint32_t unit; /* TK_UNIT_TIME, TK_UNIT_EVENTS, "bytes" */
+	uint32_t kind;
+	uint32_t is_exact; /* every event was counted */
+	/* Its rate, of which at most one is set: samples a second, or its unit between two samples. */
+	uint64_t frequency_hz;
+	uint64_t period;
+};
+
+/* The name of a metric that is a plain count. */
+#define TK_METRIC_SAMPLES "samples"
+#define TK_UNIT_TIME "nanoseconds"
+#define TK_UNIT_EVENTS "events"
+
+/* A set of labels is a list, named by its last row. */
+struct tk_label {
+	uint32_t rest;
+	uint32_t key;
+	uint32_t value;
+};
+
+#define TK_LABEL_CONTAINER "container"
+#define TK_LABEL_DETAIL "detail"
+
+/* One program run by one process: an exec starts a new row. */
+struct tk_program {
+	uint64_t start_ns;
+	uint32_t pid;
+	uint32_t execs;
+	uint32_t name;
+	uint32_t labels;
+};
+
+/* A thread under one name: a rename starts a new row. */
+struct tk_thread {
+	uint32_t program;
+	uint32_t tid;
+	uint32_t name;
+};
+
+/* A file of machine code, or of a runtime's source. */
+struct tk_binary {
+	uint32_t path;
+	uint32_t build_id; /* in hex */
+	uint32_t kind;
+	uint32_t origin;
+	uint32_t package; /* a gem's name, or a VM's */
+};
+
+struct tk_function {
+	uint32_t name;
+	uint32_t binary;
+	uint32_t kind;
+	uint32_t flags;
+};
+
+/* A place in a function. inlined_into is the frame of the call that the compiler dissolved. */
+struct tk_frame {
+	uint32_t function;
+	uint32_t file;
+	uint32_t line;
+	uint32_t inlined_into;
+	uint32_t tier;
+};
+
+/* For a caller, elf_addr lies inside the call instruction. frame is set where the name was known
+ * from the start, and there is no address. */
+struct tk_location {
+	uint64_t elf_addr;
+	uint32_t binary;
+	uint32_t frame;
+};
+
+/* Gives a location its innermost frame. The last one counts. */
+struct tk_naming {
+	uint32_t location;
+	uint32_t frame;
+};
+
+/* A leaf and the stack that called it. */
+struct tk_stack {
+	uint32_t caller;
+	uint32_t location;
+};
+
+struct tk_sample {
+	uint64_t time_ns; /* since the start of the recording */
+	uint64_t weight;  /* in the metric's unit */
+	uint64_t ticks;   /* the number of sampling ticks that it stands for */
+	uint32_t thread;
+	uint32_t stack;
+	uint32_t labels;
+	uint32_t metric;
+	uint64_t state;       /* an enum tk_state, as wide as leaves the row no padding */
+	uint64_t duration_ns; /* that it lasts from its time on, as a wait does; 0 for an instant */
+};
+
+struct tk_marker {
+	uint64_t time_ns;
+	uint64_t duration_ns;
+	uint32_t thread;
+	uint32_t name;
+	uint32_t labels;
+	uint32_t stack;
+};
+
+/* The start of a long sleep. When it ends, a sample with the same time and thread follows. */
+struct tk_sleep {
+	uint64_t time_ns;
+	uint64_t period_ns;
+	uint32_t thread;
+	uint32_t stack;
+};
+
+/* What a source file held while it was recorded. A path can have several rows. */
+struct tk_digest {
+	uint32_t path;
+	uint32_t hex; /* the start of its SHA-256 */
+};
+
+struct tk_profile {
+	struct tk_strings strings;
+	TK_TABLE(struct tk_fact) facts;
+	TK_TABLE(struct tk_metric) metrics;
+	TK_TABLE(struct tk_label) labels;
+	TK_TABLE(struct tk_program) programs;
+	TK_TABLE(struct tk_thread) threads;
+	TK_TABLE(struct tk_binary) binaries;
+	TK_TABLE(struct tk_function) functions;
+	TK_TABLE(struct tk_frame) frames;
+	TK_TABLE(struct tk_location) locations;
+	TK_TABLE(struct tk_naming) namings;
+	TK_TABLE(struct tk_stack) stacks;
+	TK_TABLE(struct tk_sample) samples;
+	TK_TABLE(struct tk_marker) markers;
+	TK_TABLE(struct tk_sleep) sleeps;
+	TK_TABLE(struct tk_digest) digests;
+	bool failed;
+};
