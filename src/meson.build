@@ -53,6 +53,7 @@ core_sources = files(
   'process/cgroup.c',
   'process/command_line.c',
   'process/container.c',
+  'process/container_find.c',
   'process/launch.c',
   'process/mapped.c',
   'process/modules.c',

@@ -8,15 +8,18 @@
 
 #define TK_CONTAINER_ID_SIZE 256
 #define TK_SHORT_ID_LEN 12
+#define TK_FULL_ID_LEN 64
 
 struct tk_container {
 	pid_t init;
 	char id[TK_CONTAINER_ID_SIZE]; /* which is part of its cgroup's name */
 };
 
-/* Finds a running container of podman, Docker, nerdctl, a CRI runtime or runc. */
-bool tk_container_find(struct tk_container *container, const char *name_or_id,
-                       struct tk_error *err);
+/* Adds what an engine's command prints. False if it is missing, fails or hangs. */
+bool tk_container_ask(const char *const argv[], struct tk_buffer *out);
+
+/* The last container's id in the text of a cgroup file, or NULL. */
+const char *tk_container_id_in(const char *cgroups);
 
 /* Zeroed, it knows no names. */
 struct tk_container_names {

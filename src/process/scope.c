@@ -15,17 +15,14 @@ void tk_scope_clear(struct tk_scope *scope)
 	tk_vec_clear(&scope->pids);
 }
 
-bool tk_scope_set_container(struct tk_scope *scope, const char *name_or_id, struct tk_error *err)
+bool tk_scope_set_container(struct tk_scope *scope, const char *name_or_id,
+                            const struct tk_container *container, struct tk_error *err)
 {
-	struct tk_container container;
-
-	if (!tk_container_find(&container, name_or_id, err))
-		return false;
 	scope->container = name_or_id;
-	scope->kind = tk_cgroup_around(&scope->cgroup, container.init, container.id)
+	scope->kind = tk_cgroup_around(&scope->cgroup, container->init, container->id)
 	                  ? TK_SCOPE_CGROUP
 	                  : TK_SCOPE_PROCESSES;
-	return tk_vec_push(&scope->pids, container.init) || tk_fail_memory(err);
+	return tk_vec_push(&scope->pids, container->init) || tk_fail_memory(err);
 }
 
 static void remove_pid(tk_pids *pids, pid_t pid)

@@ -29,7 +29,8 @@ struct tk_scope {
 void tk_scope_clear(struct tk_scope *scope);
 
 /* Makes it the container's cgroup or, if it has none of its own, its first process. */
-bool tk_scope_set_container(struct tk_scope *scope, const char *name_or_id, struct tk_error *err);
+bool tk_scope_set_container(struct tk_scope *scope, const char *name_or_id,
+                            const struct tk_container *container, struct tk_error *err);
 
 /* Adds the processes that are in it now, its own pids first. */
 void tk_scope_list(const struct tk_scope *scope, tk_pids *pids);

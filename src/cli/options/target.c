@@ -10,6 +10,7 @@
 #include "base/util.h"
 #include "cli/say.h"
 #include "process/command_line.h"
+#include "process/container_find.h"
 
 #define TICK_MS 100
 #define TICK_WITHOUT_PIDFD_MS 10
@@ -67,9 +68,13 @@ static bool take_scope(struct tk_target *target, int id, const char *argument, s
 	case 'p':
 		scope->kind = TK_SCOPE_PROCESSES;
 		return tk_parse_pids(argument, &scope->pids, err);
-	case CONTAINER:
+	case CONTAINER: {
+		struct tk_container container;
+
 		tk_buffer_printf(&target->description, "container %s", argument);
-		return tk_scope_set_container(scope, argument, err);
+		return tk_container_find(&container, argument, err) &&
+		       tk_scope_set_container(scope, argument, &container, err);
+	}
 	case CGROUP:
 		scope->kind = TK_SCOPE_CGROUP;
 		tk_buffer_printf(&target->description, "cgroup %s", argument);
