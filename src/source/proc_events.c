@@ -5,7 +5,7 @@
 /* For code that was swapped for some of the same size, with no page fault that we have seen. */
 #define LONGEST_TRUST_NS (250 * TK_MS)
 #define LONGEST_FRUGAL_TRUST_NS TK_SECOND
-/* After a fault, a frugal reader of /proc spends up to one part in this many of a CPU on reading.
+/* After a fault, a frugal one spends up to one part in this many of a CPU on reading.
  */
 #define FRUGAL_PARTS 200
 

@@ -93,3 +93,15 @@ def test_the_sampler_that_was_passed_over_leaves_no_warning(spawn, as_nobody, ru
 
     assert Recording().count("Object#work") > 10
     assert "no Ruby frames" not in done.stderr
+
+
+@pytest.mark.parametrize("sampler", ["bpf", "ptrace"], indirect=True)
+@pytest.mark.parametrize("jdk", [jdks.SYSTEM], ids=str, indirect=True)
+@pytest.mark.parametrize("ruby", [rubies.SYSTEM], ids=str, indirect=True)
+def test_ruby_and_java_in_one_process(profile, ruby, jdk, classes):
+    library = jdk.java.resolve().parents[1] / "lib/libjli.so"
+    recording = profile(*ruby.command("with_java.rb", library, "-cp", classes, "Phases", 0.5))
+
+    assert recording.summary["processes"] == 1
+    assert recording.count("Object#works_in_ruby") > 50
+    assert recording.count("Phases.round") > 50

@@ -17,6 +17,7 @@ from support import (
     KERNEL_SAMPLERS,
     TAKIBI,
     Recording,
+    assert_share,
     cpu_seconds,
     is_running,
     record,
@@ -113,6 +114,39 @@ def test_counting_page_faults(sampler, shapes):
 
     assert recording.summary["unit"] == "page-faults"
     assert recording.count("touches_pages") == pytest.approx(5000, abs=100)
+
+
+@pytest.mark.parametrize("mode", ["cpu", "wall"])
+@pytest.mark.parametrize("sampler", KERNEL_SAMPLERS)
+def test_several_events_at_once(sampler, build, mode):
+    words = ["--sampler", sampler, "--mode", mode, "-F", 999, "-e", "cpu-clock,page-faults"]
+    recording = record(*words, build("faults.c"), 1)
+    times, faults = map(json.loads, recording.done.stdout.splitlines())
+    by_time = recording.viewed("--mode", "cpu")
+    by_faults = recording.viewed("--event", "page-faults")
+    # Each of its samples stands for many faults.
+    trials = by_faults.summary["samples"] / by_faults.count()
+
+    assert (recording.summary["event"], by_faults.summary["event"]) == ("cpu-clock", "page-faults")
+    by_time.assert_shares({name: own / sum(times.values()) for name, own in times.items()})
+    assert by_faults.count() == pytest.approx(sum(faults.values()), rel=0.1)
+    for name, own in faults.items():
+        share = own / sum(faults.values())
+        assert_share(by_faults.count(name) * trials, by_faults.count() * trials, share, points=3)
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        (["-e", "cpu-clock,task-clock"], "are the same event"),
+        (["-e", "page-faults", "-e", "page-faults:u"], "are the same event"),
+        (["-e", "cpu-clock,"], "no event"),
+        (["-e", "page-faults,minor-faults", "--mode", "wall"], "are about time"),
+        (["-e", "cpu-clock,page-faults", "--sampler", "ptrace"], "only time, not page-faults"),
+    ],
+)
+def test_a_wrong_list_of_events(words, complaint):
+    assert complaint in takibi("record", *words, "true", status=125).stderr
 
 
 def test_a_missing_hardware_counter_is_explained():
