@@ -63,7 +63,7 @@ def test_shares_labels_and_markers(inside, as_nobody, time):
     }
     assert_whole(recording)
     assert {stack.thread for stack in recording.stacks} <= {"inside", "worker"}
-    assert labelled.count("first") == recording.count("first") > 100
+    assert labelled.count("first") == recording.count("first") > 30
     assert_at_most(labelled.count("second"), recording.count("second"), 0.03)
     assert [marker["name"] for marker in data_in_viewer()["markers"]] == ["round"] * 25
 

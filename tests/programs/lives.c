@@ -18,6 +18,13 @@ static const struct habit habits[] = {
 	{ "sleeps", 0.001, 500000 }, { "spins", 0.001, 0 },
 };
 
+/* A life begins with a wait for a CPU, which the thread itself cannot time. */
+struct birth {
+	const struct habit *habit;
+	double time;
+};
+
+static struct birth births[64];
 static double seconds;
 
 static KEEP void naps(useconds_t us)
@@ -28,8 +35,8 @@ static KEEP void naps(useconds_t us)
 
 static void *live(void *argument)
 {
-	const struct habit *habit = argument;
-	double born = seconds_on(CLOCK_MONOTONIC);
+	const struct habit *habit = ((const struct birth *)argument)->habit;
+	double born = ((const struct birth *)argument)->time;
 
 	while (seconds_on(CLOCK_MONOTONIC) < born + seconds) {
 		SPIN(habit->work_seconds);
@@ -51,7 +58,8 @@ int main(int argc, char **argv)
 	for (long i = 0; i < count; i++) {
 		const struct habit *habit = &habits[i < 4 ? i : 4];
 
-		pthread_create(&threads[i], NULL, live, (void *)habit);
+		births[i] = (struct birth){ habit, seconds_on(CLOCK_MONOTONIC) };
+		pthread_create(&threads[i], NULL, live, &births[i]);
 		pthread_setname_np(threads[i], habit->name);
 	}
 	for (long i = 0; i < count; i++)

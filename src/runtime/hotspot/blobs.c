@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "runtime/hotspot/arch/arch.h"
 
 #define LONGEST_HEADER 512
 #define FREE_SEGMENT 0xff

@@ -98,3 +98,8 @@ void tk_hotspot_cache_clear(struct tk_hotspot_cache *cache);
 struct tk_hotspot_spot *tk_hotspot_spot_at(struct tk_hotspot_cache *cache,
                                            const struct tk_hotspot_vm *vm, uint64_t mem_addr,
                                            bool is_return);
+
+/* What the machine code at that address does to its frame. The CPU's folder defines it. */
+struct tk_hotspot_shape tk_hotspot_study_code(const struct tk_hotspot_vm *vm,
+                                              const struct tk_hotspot_blob *blob, uint64_t mem_addr,
+                                              bool is_return);
