@@ -6,7 +6,7 @@ if get_option('fuzz')
 endif
 
 cmocka = dependency('cmocka')
-foreach name : ['base', 'capture', 'format', 'java', 'record', 'permissions', 'ruby', 'unwind']
+foreach name : ['base', 'capture', 'format', 'java', 'record', 'permissions', 'profile', 'ruby', 'unwind']
   test(name, executable('unit-' + name, 'unit' / name + '.c', dependencies: [core, cmocka]))
 endforeach
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "process/command_line.h"
 #include "profile/labels.h"
+#include "profile/metrics.h"
 #include "profile/rights.h"
 #include "record/names/digester.h"
 
@@ -86,7 +87,7 @@ static uint32_t push(struct tk_book *book, uint32_t stack, struct tk_spot spot)
 struct tk_sample tk_book_look(struct tk_book *book, VALUE thread)
 {
 	struct tk_sample sample = { tk_now_ns() - book->start_ns, .weight = 1, .ticks = 1,
-		                        .metric = 1 };
+		                        .metric = tk_profile_default_metric(book->profile) };
 
 	sample.thread = thread_id(book, thread);
 	sample.labels = (uint32_t)tk_map_get(&book->labels, thread);

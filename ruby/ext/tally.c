@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "profile/labels.h"
+#include "profile/metrics.h"
 
 struct tally {
 	struct tk_book book;
@@ -129,6 +130,7 @@ static void add_ticks(struct tally *tally, VALUE thread, enum tk_state state, ui
 	sample.ticks = (uint32_t)TK_MIN(ticks, UINT32_MAX);
 	sample.weight = ticks * tally->period;
 	sample.state = state;
+	sample.duration_ns = state == TK_STATE_RUNNING ? 0 : sample.weight;
 	tk_book_add(&tally->book, sample);
 }
 
@@ -196,8 +198,12 @@ static void describe(struct tally *tally, VALUE options, const char *metric, con
 
 static void trace(struct tally *tally, rb_event_flag_t events, void (*hook)(VALUE, void *))
 {
-	tk_profile_set_number(tally->book.profile, TK_FACT_PERIOD, tally->period);
-	tk_profile_set_number(tally->book.profile, TK_FACT_EXACT, tally->period == 1);
+	struct tk_metric *metric =
+		&tally->book.profile->metrics.at[tk_profile_default_metric(tally->book.profile)];
+
+	metric->kind = TK_METRIC_COUNT;
+	metric->period = tally->period;
+	metric->is_exact = tally->period == 1;
 	tally->trace = rb_tracepoint_new(Qnil, events, hook, tally);
 	rb_tracepoint_enable(tally->trace);
 }
@@ -234,8 +240,9 @@ static VALUE time_(VALUE self, VALUE options)
 	tally->is_wall = RTEST(tk_rb_option(options, "wall"));
 	describe(tally, options, "cpu-clock", TK_UNIT_TIME);
 	struct tk_profile *profile = tally->book.profile;
-	tk_profile_set_number(profile, TK_FACT_FREQUENCY, frequency_hz);
-	tk_profile_set_number(profile, TK_FACT_MODE, tally->is_wall ? TK_MODE_WALL : TK_MODE_CPU);
+	struct tk_metric *metric = &profile->metrics.at[tk_profile_default_metric(profile)];
+	metric->kind = tally->is_wall ? TK_METRIC_WALL_TIME : TK_METRIC_CPU_TIME;
+	metric->frequency_hz = frequency_hz;
 	tk_profile_warn(profile, "takibi cannot read this Ruby's frames by itself, so there are no C "
 	                         "frames, and samples fall only where Ruby checks for interrupts\n"
 	                         "A newer takibi may know this Ruby.");

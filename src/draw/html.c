@@ -188,7 +188,7 @@ static void write_samples(const struct page *page, FILE *out)
 	fprintf(out, ",\"duration\":%" PRId64 ",\"samples\":{", has_times ? end : 0);
 	TK_JSON_LIST(out, "time", 0, count,
 	             tk_json_number(out, time_of(page, i) - (i ? time_of(page, i - 1) : 0)));
-	TK_JSON_NUMBERS(out, "span", 0, count, tk_sample_span_ns(samples[i].sample) / NS_A_MICROSECOND);
+	TK_JSON_NUMBERS(out, "span", 0, count, samples[i].sample->duration_ns / NS_A_MICROSECOND);
 	TK_JSON_NUMBERS(out, "stack", 0, count, samples[i].step);
 	TK_JSON_NUMBERS(out, "value", 0, count, samples[i].value);
 	TK_JSON_NUMBERS(out, "state", 0, count, TK_MIN(samples[i].sample->state, TK_STATE_BLOCKED));
@@ -218,7 +218,7 @@ static void write_data(struct page *page, FILE *out)
 	fprintf(out, "{\"summary\":%s,\"diff\":%s,\"showsPlumbing\":%s", options->diff ? "null" : json,
 	        options->diff ? json : "null", options->view.frames ? "true" : "false");
 	tk_json_text(out, "title", tk_format_title(profile, options));
-	tk_json_text(out, "what", tk_profile_what(profile));
+	tk_json_text(out, "what", tk_metric_what(profile, tk_lens_metric(&page->flat.lens)));
 	tk_json_text(out, "unit", tk_lens_unit(&page->flat.lens));
 	fputs(",\"palette\":", out);
 	tk_palette_write_json(out);
@@ -297,5 +297,11 @@ static bool write_html(const struct tk_profile *profile, const struct tk_write_o
 const struct tk_format tk_format_html = {
 	.name = "html",
 	.extension = ".html",
+	.holds_several_metrics = true,
+	.shows_comparison = true,
+	.compares_only_functions = true,
+	.opens_in_browser = true,
+	.embeds_summary = true,
+	.embeds_sources = true,
 	.write = write_html,
 };

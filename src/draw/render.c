@@ -8,8 +8,8 @@ bool tk_render(const struct tk_format *format, const char *path, const struct tk
 	struct tk_write_options how = *options;
 	tk_auto_free char *summary = NULL;
 
-	if (format == &tk_format_html && !how.summary_json &&
-	    !(how.summary_json = summary = tk_summary_brief_json(profile, err)))
+	if (format->embeds_summary && !how.summary_json &&
+	    !(how.summary_json = summary = tk_summary_brief_json(profile, &how.view, err)))
 		return false;
 	return tk_format_write(format, path, profile, &how, out, err);
 }

@@ -188,7 +188,8 @@ static void write_header(FILE *out, const struct graph *graph, const struct tk_p
 	const struct tk_tree *tree = &graph->tree;
 	const char *title = tk_format_title(profile, options);
 	uint64_t total = tree->nodes.at[0].total;
-	const char *metric = tk_profile_what(profile);
+	struct tk_lens lens = tk_lens_of(profile, &options->view);
+	const char *metric = tk_metric_what(profile, tk_lens_metric(&lens));
 
 	fprintf(out, "<g id=\"header\"><rect class=\"band\" width=\"100%%\" height=\"%d\"/>",
 	        HEADER - 4);
@@ -299,5 +300,7 @@ static bool write_svg(const struct tk_profile *profile, const struct tk_write_op
 const struct tk_format tk_format_svg = {
 	.name = "svg",
 	.extension = ".svg",
+	.shows_comparison = true,
+	.opens_in_browser = true,
 	.write = write_svg,
 };

@@ -205,10 +205,12 @@ static void write_markers(struct tables *t, uint32_t thread)
 	t->pending.len = 0;
 }
 
-/* A thread has a row for each name that it has had, and each needs an id of its own here. */
-static bool write_thread(const struct tk_flat *flat, uint32_t id, size_t *next_sample,
-                         struct tk_map *tids, FILE *out)
+/* A track has one weight, so each further metric gets tracks of its own, which are named for it. A
+ * thread also has a row for each name that it has had. Each track needs an id of its own. */
+static bool write_thread(const struct tk_flat *flat, bool is_further, uint32_t id,
+                         size_t *next_sample, struct tk_map *tids, FILE *out)
 {
+	tk_auto(tk_buffer_clear) struct tk_buffer name = { 0 };
 	const struct tk_profile *profile = flat->lens.profile;
 	tk_auto(tables_clear) struct tables t = { flat, profile, out };
 	const struct tk_thread *thread = &profile->threads.at[id];
@@ -221,18 +223,24 @@ static bool write_thread(const struct tk_flat *flat, uint32_t id, size_t *next_s
 	        thread->tid);
 	if (tk_map_get(tids, thread->tid))
 		fprintf(out, ".%u", id);
+	tk_buffer_add_string(&name, tk_profile_text(profile, thread->name));
+	if (is_further) {
+		fprintf(out, "-%u", flat->lens.view.metric);
+		tk_buffer_printf(&name, ", %s",
+		                 tk_profile_text(profile, tk_lens_metric(&flat->lens)->name));
+	}
 	fputs("\",\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":null,"
 	      "\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[],\"nativeSymbols\":{"
 	      "\"length\":0,"
 	      "\"address\":[],\"functionSize\":[],\"libIndex\":[],\"name\":[]}",
 	      out);
-	tk_json_text(out, "name", tk_profile_text(profile, thread->name));
+	tk_json_text(out, "name", tk_buffer_string(&name));
 	tk_json_text(out, "processName", tk_profile_text(profile, program->name));
 	write_samples(&t, first, *next_sample);
 	write_stacks(&t);
 	write_frames(&t);
 	write_functions(&t);
-	write_markers(&t, id);
+	write_markers(&t, is_further ? UINT32_MAX : id);
 	fputc(',', out);
 	TK_JSON_LIST(out, "stringArray", 0, t.strings.ids.len,
 	             tk_text_write_json(out, tk_profile_text(profile, t.strings.ids.at[i])));
@@ -256,9 +264,10 @@ static void write_library(const struct tk_profile *profile, const struct tk_bina
 	fputc('}', out);
 }
 
-static void write_meta(const struct tk_profile *profile, const struct tk_write_options *options,
+static void write_meta(const struct tk_lens *lens, const struct tk_write_options *options,
                        FILE *out)
 {
+	const struct tk_profile *profile = lens->profile;
 	static const char *const colours[1 + TK_CATEGORY_COUNT] = {
 		"grey", "green", "orange", "green",   "blue",   "lightblue",
 		"red",  "brown", "yellow", "magenta", "purple", "darkgrey",
@@ -270,7 +279,7 @@ static void write_meta(const struct tk_profile *profile, const struct tk_write_o
 	        "\"stackwalk\":1,\"doesNotUseFrameImplementation\":true,\"sourceCodeIsNotOnSearchfox\":"
 	        "true,"
 	        "\"interval\":%.6f,\"startTime\":",
-	        1000.0 / (double)(tk_profile_fact_number(profile, TK_FACT_FREQUENCY) ?: 1000));
+	        1000.0 / (double)(tk_lens_metric(lens)->frequency_hz ?: 1000));
 	write_time(out, tk_profile_fact_number(profile, TK_FACT_START_UNIX));
 	tk_json_text(out, "product", tk_format_title(profile, options));
 	fputs(",\"markerSchema\":[{\"name\":\"Text\",\"tableLabel\":\"{marker.data.name}\","
@@ -285,29 +294,49 @@ static void write_meta(const struct tk_profile *profile, const struct tk_write_o
 	fputs("},\"pages\":[],\"counters\":[],", out);
 }
 
+static bool write_further_metric(const struct tk_profile *profile, struct tk_view view,
+                                 uint32_t metric, struct tk_map *tids, FILE *out)
+{
+	tk_auto(tk_flat_clear) struct tk_flat flat = { 0 };
+
+	view.metric = metric;
+	bool ok = tk_flat_build(&flat, profile, &view, NULL);
+	for (size_t next = 0; ok && next < flat.samples.len;) {
+		fputc(',', out);
+		ok = write_thread(&flat, true, (uint32_t)flat.samples.at[next].key, &next, tids, out);
+	}
+	return ok;
+}
+
 static bool write_firefox(const struct tk_profile *profile, const struct tk_write_options *options,
                           FILE *out, struct tk_error *err)
 {
 	tk_auto(tk_flat_clear) struct tk_flat flat = { 0 };
 	tk_auto(tk_map_clear) struct tk_map tids = { 0 };
+	tk_auto(tk_vec_clear) tk_ids metrics = { 0 };
 	size_t next_sample = 0;
-	bool ok = true;
+	bool ok = tk_view_metrics(profile, &options->view, &metrics);
 
 	if (!tk_flat_build(&flat, profile, &options->view, err))
 		return false;
 	bool has_no_thread = profile->threads.len < 2 || (flat.samples.len && !flat.samples.at[0].key);
-	write_meta(profile, options, out);
+	write_meta(&flat.lens, options, out);
 	TK_JSON_LIST(out, "libs", 1, profile->binaries.len,
 	             write_library(profile, &profile->binaries.at[i], out));
-	fputc(',', out);
-	TK_JSON_LIST(out, "threads", !has_no_thread, profile->threads.len,
-	             ok &= write_thread(&flat, (uint32_t)i, &next_sample, &tids, out));
-	fputs("}\n", out);
+	fputs(",\"threads\":[", out);
+	for (uint32_t id = !has_no_thread; ok && id < profile->threads.len; id++) {
+		fputs(id > !has_no_thread ? "," : "", out);
+		ok = write_thread(&flat, false, id, &next_sample, &tids, out);
+	}
+	for (size_t i = 1; ok && i < metrics.len; i++)
+		ok = write_further_metric(profile, options->view, metrics.at[i], &tids, out);
+	fputs("]}\n", out);
 	return ok || tk_fail_memory(err);
 }
 
 const struct tk_format tk_format_firefox = {
 	.name = "firefox",
 	.extension = ".json",
+	.holds_several_metrics = true,
 	.write = write_firefox,
 };

@@ -78,6 +78,7 @@ static bool write_folded(const struct tk_profile *profile, const struct tk_write
 const struct tk_format tk_format_folded = {
 	.name = "folded",
 	.extension = ".folded",
+	.shows_comparison = true,
 	.write = write_folded,
 	.read_text = tk_folded_read,
 };

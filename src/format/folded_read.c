@@ -68,8 +68,8 @@ static bool convert(struct tk_profile *profile, const struct tk_fold_tree *tree,
 {
 	tk_auto_free struct place *places = calloc(tree->nodes.len, sizeof(*places));
 	uint32_t name = tk_profile_string(profile, TK_METRIC_SAMPLES);
-	uint32_t metric =
-		tk_profile_intern(profile, metrics, name, tk_profile_string(profile, TK_UNIT_EVENTS));
+	uint32_t metric = tk_profile_intern(
+		profile, metrics, name, tk_profile_string(profile, TK_UNIT_EVENTS), TK_METRIC_COUNT);
 	double scale = 1;
 
 	for (size_t id = 0; id < tree->nodes.len; id++) {

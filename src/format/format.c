@@ -30,23 +30,21 @@ const struct tk_format *tk_format_named(const char *name, struct tk_error *err)
 	return NULL;
 }
 
-/* A recording is written as it grows, and so cannot be gzipped. */
-static bool has_extension(const char *path, const char *extension)
+static bool has_extension(const char *path, const char *extension, bool may_be_gzipped)
 {
 	char gzipped[32];
 
 	if (!extension)
 		return false;
 	snprintf(gzipped, sizeof(gzipped), "%s.gz", extension);
-	return tk_ends_with(path, extension) ||
-	       (extension != tk_format_tkb.extension && tk_ends_with(path, gzipped));
+	return tk_ends_with(path, extension) || (may_be_gzipped && tk_ends_with(path, gzipped));
 }
 
 const struct tk_format *tk_format_for_path(const char *path, struct tk_error *err)
 {
 	for (size_t i = 0; i < TK_COUNT(formats); i++) {
-		if (has_extension(path, formats[i]->extension) ||
-		    has_extension(path, formats[i]->other_extension))
+		if (has_extension(path, formats[i]->extension, !formats[i]->is_recording) ||
+		    has_extension(path, formats[i]->other_extension, !formats[i]->is_recording))
 			return formats[i];
 	}
 	tk_error_set(err, 0, "cannot tell a format from the name '%s'", path);

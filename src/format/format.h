@@ -52,6 +52,13 @@ struct tk_format {
 	const char *extension;
 	const char *other_extension; /* or NULL */
 	bool is_gzipped;             /* whatever the file is called */
+	bool is_recording; /* it is written as it grows, so never gzipped; an earlier one is kept */
+	bool holds_several_metrics;
+	bool shows_comparison;
+	bool compares_only_functions; /* and not their lines or annotations */
+	bool opens_in_browser;
+	bool embeds_summary;
+	bool embeds_sources;
 	/* Stream errors are left in `out` for the caller to find. */
 	bool (*write)(const struct tk_profile *profile, const struct tk_write_options *options,
 	              FILE *out, struct tk_error *err);

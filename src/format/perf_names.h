@@ -14,9 +14,6 @@ void tk_perf_add_function(struct tk_buffer *out, struct tk_slice name);
  * "cpu_atom/cycles/u" is "cycles:u". */
 void tk_perf_add_event(struct tk_buffer *out, struct tk_slice event);
 
-/* A note for the user, with the event's name. */
-#define TK_EVENT_WITHOUT_SAMPLES "%s, the event that it lists first, has no samples and is left out"
-
 /* Whether an event, in that form, is the one asked for, which may leave the modifiers out. */
 bool tk_perf_event_is(const char *event, const char *wanted);
 

@@ -1,15 +1,18 @@
-/* Writing pprof. Each frame is a location of its own, and each sample has its ticks and its weight.
- */
+/* Writing pprof. Each frame is a location of its own, and each metric a sample type. */
 #include "format/pprof.h"
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "format/perf_names.h"
 #include "profile/states.h"
 
 /* Samples that differ only in time are one. */
 struct group {
-	uint32_t thread, step, labels, state;
+	uint32_t thread, step, labels;
+	uint32_t state; /* plus 1, or NO_STATE */
 };
+
+#define NO_STATE (TK_STATE_COUNT + 1)
 
 struct sum {
 	uint64_t ticks, weight;
@@ -20,7 +23,9 @@ struct writer {
 	const struct tk_flat *flat;
 	const struct tk_pprof_part *wanted;
 	TK_TABLE(struct group) groups;
-	TK_VEC(struct sum) sums; /* by group */
+	TK_VEC(struct sum) sums; /* by group, and then by the place of the metric */
+	struct tk_map places;    /* of the metrics in the list, by their ids */
+	TK_VEC(bool) has_ticks;  /* by place: whether its ticks have a sample type */
 	struct tk_strings strings;
 	struct tk_numbering frames, functions, binaries;
 	struct tk_buffer whole, message, part;
@@ -30,6 +35,8 @@ static void writer_clear(struct writer *w)
 {
 	tk_table_clear(&w->groups);
 	tk_vec_clear(&w->sums);
+	tk_map_clear(&w->places);
+	tk_vec_clear(&w->has_ticks);
 	tk_strings_clear(&w->strings);
 	tk_numbering_clear(&w->frames);
 	tk_numbering_clear(&w->functions);
@@ -83,41 +90,53 @@ static void put_whereabouts(struct writer *w, const struct group *group)
 	put_label(w, TK_PPROF_THREAD, tk_profile_text(w->profile, thread->name), 0);
 	put_label(w, TK_PPROF_PID, "", program->pid);
 	put_label(w, TK_PPROF_TID, "", thread->tid);
-	if (tk_profile_mode(w->profile) != TK_MODE_CPU)
+	if (group->state != NO_STATE)
 		put_label(w, TK_PPROF_STATE, tk_state_names[group->state - 1], 0);
 	put_labels(w, program->labels);
 	put_labels(w, group->labels);
 }
 
-static void put_sample(struct writer *w, const struct group *group, const struct sum *sum)
+static void put_sample(struct writer *w, const struct group *group, const struct sum *sums)
 {
 	for (uint32_t step = group->step; step; step = w->flat->steps.at[step].caller)
 		tk_buffer_add_uleb(&w->part, 1 + tk_number(&w->frames, w->flat->steps.at[step].frame));
 	tk_protobuf_put_bytes(&w->message, TK_PPROF_SAMPLE_LOCATION, &w->part);
-	tk_protobuf_put(&w->message, TK_PPROF_SAMPLE_VALUE, sum->ticks);
-	tk_protobuf_put(&w->message, TK_PPROF_SAMPLE_VALUE, sum->weight);
+	for (size_t i = 0; i < w->wanted->metric_count; i++) {
+		if (w->has_ticks.at[i])
+			tk_buffer_add_uleb(&w->part, sums[i].ticks);
+		tk_buffer_add_uleb(&w->part, sums[i].weight);
+	}
+	tk_protobuf_put_bytes(&w->message, TK_PPROF_SAMPLE_VALUE, &w->part);
 	if (w->wanted->has_labels)
 		put_whereabouts(w, group);
 	tk_protobuf_put_bytes(&w->whole, TK_PPROF_SAMPLE, &w->message);
 }
 
-static bool put_samples(struct writer *w)
+static bool sum_samples(struct writer *w)
 {
+	size_t count = w->wanted->metric_count;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!tk_map_put(&w->places, w->wanted->metrics[i], i))
+			return false;
+	}
 	for (size_t i = w->wanted->first; i < w->wanted->end; i++) {
 		const struct tk_sample *sample = w->flat->samples.at[i].sample;
-		struct group group = { sample->thread, w->flat->samples.at[i].step, sample->labels,
-			                   1 + TK_MIN(sample->state, TK_STATE_BLOCKED) };
+		struct group group = { .step = w->flat->samples.at[i].step, .state = NO_STATE };
 
-		if (!w->wanted->has_labels)
-			group = (struct group){ .step = group.step, .state = 1 };
+		if (w->wanted->has_labels) {
+			group.thread = sample->thread;
+			group.labels = sample->labels;
+			if (tk_metric_mode(&w->profile->metrics.at[sample->metric]) != TK_MODE_CPU)
+				group.state = 1 + TK_MIN(sample->state, TK_STATE_BLOCKED);
+		}
 		uint32_t id = tk_table_intern(&w->groups, &group);
-		if (!id || !tk_vec_resize(&w->sums, w->groups.len))
+		if (!id || !tk_vec_resize(&w->sums, w->groups.len * count))
 			return false;
-		w->sums.at[id].ticks += sample->ticks;
-		w->sums.at[id].weight += sample->weight;
+		struct sum *sum = &w->sums.at[id * count + tk_map_get(&w->places, sample->metric)];
+		sum->ticks += sample->ticks;
+		sum->weight += sample->weight;
 	}
-	for (size_t id = 1; id < w->groups.len; id++)
-		put_sample(w, &w->groups.at[id], &w->sums.at[id]);
 	return true;
 }
 
@@ -175,26 +194,70 @@ static void put_tables(struct writer *w)
 	}
 }
 
-struct tk_pprof_type tk_pprof_type_of(const struct tk_profile *profile)
+static bool is_clock(const struct tk_profile *profile, uint32_t metric)
 {
-	const struct tk_metric *metric = tk_profile_metric(profile);
-	const char *unit = tk_profile_text(profile, metric->unit);
-	bool is_time = tk_profile_measures_time(profile);
-	uint64_t frequency_hz = is_time ? tk_profile_fact_number(profile, TK_FACT_FREQUENCY) : 0;
+	const struct tk_metric *row = &profile->metrics.at[metric];
 
+	return tk_metric_is_time(profile, row) &&
+	       tk_perf_event_is_time(tk_profile_text(profile, row->name));
+}
+
+/* pprof's users know a clock by its mode's name, which only one type can have. */
+struct tk_pprof_type tk_pprof_type_of(const struct tk_profile *profile, uint32_t metric)
+{
+	const struct tk_metric *row = &profile->metrics.at[metric];
+	const char *unit = tk_profile_text(profile, row->unit);
+	const char *mode = tk_mode_names[tk_metric_mode(row)];
+	uint64_t frequency_hz = tk_metric_is_time(profile, row) ? row->frequency_hz : 0;
+	bool goes_by_mode = is_clock(profile, metric) && !tk_profile_find_metric(profile, mode);
+
+	for (uint32_t id = 1; goes_by_mode && id < metric; id++)
+		goes_by_mode = !is_clock(profile, id) || profile->metrics.at[id].kind != row->kind;
 	return (struct tk_pprof_type){
-		is_time ? tk_mode_names[tk_profile_mode(profile)] : tk_profile_text(profile, metric->name),
+		goes_by_mode ? mode : tk_profile_text(profile, row->name),
 		strcmp(unit, TK_UNIT_EVENTS) == 0 ? "count" : unit,
-		frequency_hz ? TK_SECOND / frequency_hz : tk_profile_fact_number(profile, TK_FACT_PERIOD),
+		frequency_hz ? TK_SECOND / frequency_hz : row->period,
 	};
+}
+
+/* Ticks are left out where the reader finds them without: in a heap profile, from its period, and
+ * for a further metric that counts one for each. */
+static bool needs_ticks(const struct writer *w, size_t place)
+{
+	size_t count = w->wanted->metric_count;
+	struct tk_pprof_type first = tk_pprof_type_of(w->profile, w->wanted->metrics[0]);
+	struct tk_pprof_type type = tk_pprof_type_of(w->profile, w->wanted->metrics[place]);
+	bool differ = !place || strcmp(type.unit, "count") != 0;
+
+	if (count > 1 && first.period && strcmp(first.unit, TK_UNIT_BYTES) == 0 &&
+	    (strcmp(type.unit, TK_UNIT_BYTES) == 0 ? type.period == first.period
+	                                           : tk_ends_with(type.name, TK_PPROF_OBJECTS)))
+		return false;
+	for (size_t i = place; !differ && i < w->sums.len; i += count)
+		differ = w->sums.at[i].ticks != w->sums.at[i].weight;
+	return differ;
+}
+
+static void put_types(struct writer *w)
+{
+	for (size_t i = 0; i < w->wanted->metric_count; i++) {
+		tk_auto(tk_buffer_clear) struct tk_buffer ticks = { 0 };
+		struct tk_pprof_type type = tk_pprof_type_of(w->profile, w->wanted->metrics[i]);
+
+		tk_buffer_printf(&ticks, "%s%s" TK_METRIC_SAMPLES, i ? type.name : "", i ? "_" : "");
+		if ((w->has_ticks.at[i] = needs_ticks(w, i)))
+			put_type(w, TK_PPROF_SAMPLE_TYPE, tk_buffer_string(&ticks), "count");
+		put_type(w, TK_PPROF_SAMPLE_TYPE, type.name, type.unit);
+	}
 }
 
 static void put_facts(struct writer *w)
 {
-	struct tk_pprof_type type = tk_pprof_type_of(w->profile);
+	struct tk_pprof_type type = tk_pprof_type_of(w->profile, w->wanted->metrics[0]);
 
-	put_type(w, TK_PPROF_SAMPLE_TYPE, "samples", "count");
-	put_type(w, TK_PPROF_SAMPLE_TYPE, type.name, type.unit);
+	put_types(w);
+	if (w->wanted->metric_count > 1)
+		put_text(w, &w->whole, TK_PPROF_DEFAULT_TYPE, type.name);
 	put_type(w, TK_PPROF_PERIOD_TYPE, type.name, type.unit);
 	tk_protobuf_put(&w->whole, TK_PPROF_PERIOD, type.period);
 	tk_protobuf_put(&w->whole, TK_PPROF_TIME, w->wanted->start_unix_ns);
@@ -207,8 +270,13 @@ void tk_pprof_encode(const struct tk_pprof_part *part, struct tk_buffer *out)
 {
 	tk_auto(writer_clear) struct writer w = { part->flat->lens.profile, part->flat, part };
 
+	if (!sum_samples(&w) || !tk_vec_resize(&w.has_ticks, part->metric_count)) {
+		out->failed = true;
+		return;
+	}
 	put_facts(&w);
-	w.whole.failed |= !put_samples(&w);
+	for (size_t id = 1; id < w.groups.len; id++)
+		put_sample(&w, &w.groups.at[id], &w.sums.at[id * part->metric_count]);
 	put_tables(&w);
 	for (uint32_t id = 0; id < tk_strings_count(&w.strings); id++) {
 		tk_text_add_plain(&w.part, tk_strings_get(&w.strings, id));
@@ -223,14 +291,19 @@ static bool write_pprof(const struct tk_profile *profile, const struct tk_write_
 {
 	tk_auto(tk_flat_clear) struct tk_flat flat = { 0 };
 	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
+	tk_auto(tk_vec_clear) tk_ids metrics = { 0 };
 
-	if (!tk_flat_build(&flat, profile, &options->view, err))
+	if (!tk_view_metrics(profile, &options->view, &metrics))
+		return tk_fail_memory(err);
+	if (!tk_flat_build_all(&flat, profile, &options->view, err))
 		return false;
 	struct tk_pprof_part all = {
 		&flat,
 		.end = flat.samples.len,
 		.start_unix_ns = tk_profile_fact_number(profile, TK_FACT_START_UNIX),
 		.duration_ns = tk_profile_fact_number(profile, TK_FACT_DURATION),
+		.metrics = metrics.at,
+		.metric_count = metrics.len,
 		.has_labels = true,
 		.comment = tk_format_title(profile, options),
 	};
@@ -246,6 +319,7 @@ const struct tk_format tk_format_pprof = {
 	.extension = ".pprof",
 	.other_extension = ".pb",
 	.is_gzipped = true,
+	.holds_several_metrics = true,
 	.write = write_pprof,
 	.recognises = tk_pprof_recognises,
 	.read = tk_pprof_read,

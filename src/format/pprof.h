@@ -49,14 +49,18 @@ enum {
 #define TK_PPROF_TID "tid"
 #define TK_PPROF_STATE "state"
 
-/* What a profile's weights are, in pprof's words. Valid as long as the profile. */
+/* How the names of a heap profile's types end. */
+#define TK_PPROF_OBJECTS "_objects"
+#define TK_PPROF_SPACE "_space"
+
+/* What a metric's weights are, in pprof's words. Valid as long as the profile. */
 struct tk_pprof_type {
 	const char *name;
 	const char *unit;
 	uint64_t period;
 };
 
-struct tk_pprof_type tk_pprof_type_of(const struct tk_profile *profile);
+struct tk_pprof_type tk_pprof_type_of(const struct tk_profile *profile, uint32_t metric);
 
 /* Some of a flat profile's samples. */
 struct tk_pprof_part {
@@ -65,6 +69,8 @@ struct tk_pprof_part {
 	size_t end;
 	uint64_t start_unix_ns;
 	uint64_t duration_ns;
+	const uint32_t *metrics; /* all that these samples are of, with the default first */
+	size_t metric_count;
 	bool has_labels;     /* or else samples with one stack are one */
 	const char *comment; /* may be NULL */
 };

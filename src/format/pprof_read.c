@@ -3,11 +3,10 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "format/pprof.h"
+#include "format/pprof_types.h"
 #include "format/protobuf.h"
 #include "format/text_read.h"
 #include "profile/states.h"
-
-#define MOST_TYPES 32
 
 struct reading {
 	struct tk_profile *profile;
@@ -17,9 +16,7 @@ struct reading {
 	struct tk_map mappings, functions; /* to an index of those, plus 1 */
 	struct tk_map locations;
 	TK_VEC(uint64_t) numbers;
-	size_t weight_index;
-	size_t ticks_index; /* or SIZE_MAX */
-	uint64_t period;
+	struct tk_pprof_types types;
 	bool is_bad;
 };
 
@@ -114,36 +111,37 @@ static struct tk_reader message_for(struct reading *r, const struct tk_map *inde
 	return place ? r->messages.at[place - 1] : tk_reader_of(NULL, 0);
 }
 
-/* pprof shows the type that is named as the default, or else the last. */
+static struct tk_pprof_type type_in(struct reading *r, struct tk_reader message)
+{
+	return (struct tk_pprof_type){ text_in(r, message, TK_PPROF_TYPE_NAME),
+		                           text_in(r, message, TK_PPROF_TYPE_UNIT) };
+}
+
+static bool read_types(struct reading *r, struct tk_error *err)
+{
+	struct tk_pprof_types *types = &r->types;
+	struct tk_reader rest = r->whole;
+	struct tk_protobuf_field field;
+
+	while (next_of(&rest, TK_PPROF_SAMPLE_TYPE, &field)) {
+		if (types->count == TK_PPROF_MOST_TYPES)
+			return tk_fail(err, 0, "it has more than %d sample types, which is takibi's limit",
+			               TK_PPROF_MOST_TYPES);
+		types->at[types->count++].type = type_in(r, field.bytes);
+	}
+	rest = r->whole;
+	types->rate = type_in(r, next_of(&rest, TK_PPROF_PERIOD_TYPE, &field) ? field.bytes
+	                                                                      : tk_reader_of(NULL, 0));
+	types->rate.period = number_in(r->whole, TK_PPROF_PERIOD);
+	if (!(r->is_bad |= !types->count))
+		tk_pprof_add_metrics(types, text_in(r, r->whole, TK_PPROF_DEFAULT_TYPE), r->profile);
+	return true;
+}
+
 static void read_facts(struct reading *r)
 {
 	struct tk_profile *profile = r->profile;
-	uint32_t wanted = string_in(r, r->whole, TK_PPROF_DEFAULT_TYPE);
-	struct tk_reader rest = r->whole;
-	struct tk_metric metric = { 0 };
-	struct tk_protobuf_field field;
 
-	for (size_t i = 0; i < MOST_TYPES && next_of(&rest, TK_PPROF_SAMPLE_TYPE, &field); i++) {
-		if (strcmp(text_in(r, field.bytes, TK_PPROF_TYPE_NAME), "samples") == 0)
-			r->ticks_index = i;
-		if (wanted && metric.name == wanted)
-			continue;
-		metric = (struct tk_metric){ string_in(r, field.bytes, TK_PPROF_TYPE_NAME),
-			                         string_in(r, field.bytes, TK_PPROF_TYPE_UNIT) };
-		r->weight_index = i;
-	}
-	if (!metric.unit || strcmp(tk_profile_text(profile, metric.unit), "count") == 0)
-		metric.unit = tk_profile_string(profile, TK_UNIT_EVENTS);
-	tk_profile_append(profile, metrics, metric.name, metric.unit);
-	for (enum tk_mode mode = 0; tk_mode_names[mode]; mode++) {
-		if (strcmp(tk_profile_text(profile, metric.name), tk_mode_names[mode]) == 0)
-			tk_profile_set_number(profile, TK_FACT_MODE, mode);
-	}
-	r->period = tk_profile_measures_time(profile) ? number_in(r->whole, TK_PPROF_PERIOD) : 0;
-	if (r->period > 1)
-		tk_profile_set_number(profile, TK_FACT_FREQUENCY, (TK_SECOND + r->period / 2) / r->period);
-	else
-		tk_profile_set_number(profile, TK_FACT_MIXED_RATES, r->ticks_index == SIZE_MAX);
 	tk_profile_set_number(profile, TK_FACT_STACKS_AS_GIVEN, 1);
 	tk_profile_set_number(profile, TK_FACT_START_UNIX, number_in(r->whole, TK_PPROF_TIME));
 	tk_profile_set_number(profile, TK_FACT_DURATION, number_in(r->whole, TK_PPROF_DURATION));
@@ -215,7 +213,7 @@ static void read_labels(struct reading *r, struct tk_reader message, struct tk_s
 		else if (strcmp(key, TK_PPROF_TID) == 0 || strcmp(key, TK_PPROF_PID) == 0)
 			*(strcmp(key, TK_PPROF_TID) ? &program.pid : &thread.tid) =
 				(uint32_t)number_in(field.bytes, TK_PPROF_LABEL_NUMBER);
-		else if (strcmp(key, TK_PPROF_STATE) == 0 && tk_profile_mode(profile) != TK_MODE_CPU)
+		else if (strcmp(key, TK_PPROF_STATE) == 0 && r->types.has_states)
 			sample->state = tk_state_named(tk_profile_text(profile, value));
 		else if (*key && value)
 			sample->labels = tk_profile_intern(profile, labels, sample->labels,
@@ -225,21 +223,34 @@ static void read_labels(struct reading *r, struct tk_reader message, struct tk_s
 	sample->thread = tk_profile_checked(profile, tk_table_intern(&profile->threads, &thread));
 }
 
+/* One that pprof has subtracted can be negative. */
+static void add_samples(struct reading *r, struct tk_sample sample, const uint64_t *values)
+{
+	uint64_t state = sample.state;
+
+	for (size_t i = 0; i < r->types.count; i++) {
+		if (!(sample.metric = r->types.at[i].metric) || (int64_t)values[i] <= 0)
+			continue;
+		enum tk_mode mode = tk_metric_mode(&r->profile->metrics.at[sample.metric]);
+		sample.weight = values[i];
+		sample.ticks = tk_pprof_ticks(&r->types, i, values);
+		sample.state = tk_mode_has(mode, state) ? state
+		               : mode == TK_MODE_CPU    ? TK_STATE_RUNNING
+		                                        : TK_STATE_BLOCKED;
+		r->profile->failed |= !tk_vec_push(&r->profile->samples, sample);
+	}
+}
+
 static void read_sample(struct reading *r, struct tk_reader message)
 {
 	struct tk_profile *profile = r->profile;
-	struct tk_sample sample = { .metric = 1 };
+	struct tk_sample sample = { 0 };
+	uint64_t values[TK_PPROF_MOST_TYPES];
 
 	list_numbers(r, message, TK_PPROF_SAMPLE_VALUE);
-	r->is_bad |= r->weight_index >= r->numbers.len;
-	/* One that pprof has subtracted can be negative. */
-	if (r->is_bad || (int64_t)r->numbers.at[r->weight_index] <= 0)
+	if ((r->is_bad |= r->numbers.len < r->types.count))
 		return;
-	sample.weight = r->numbers.at[r->weight_index];
-	uint64_t ticks = r->ticks_index < r->numbers.len ? r->numbers.at[r->ticks_index]
-	                 : r->period > 1                 ? (sample.weight + r->period / 2) / r->period
-	                                                 : 1;
-	sample.ticks = ticks ?: 1;
+	memcpy(values, r->numbers.at, r->types.count * sizeof(*values));
 	for (list_numbers(r, message, TK_PPROF_SAMPLE_LOCATION); r->numbers.len && !r->is_bad;) {
 		uint32_t location = (uint32_t)tk_map_get(&r->locations, r->numbers.at[--r->numbers.len]);
 
@@ -248,17 +259,19 @@ static void read_sample(struct reading *r, struct tk_reader message)
 				tk_profile_intern(profile, stacks, .caller = sample.stack, .location = location);
 	}
 	read_labels(r, message, &sample);
-	profile->failed |= !tk_vec_push(&profile->samples, sample);
+	add_samples(r, sample, values);
 }
 
 enum tk_read_result tk_pprof_read(struct tk_profile *empty, struct tk_reader bytes,
                                   struct tk_error *err)
 {
-	tk_auto(reading_clear) struct reading r = { empty, bytes, .ticks_index = SIZE_MAX };
+	tk_auto(reading_clear) struct reading r = { empty, bytes };
 	struct tk_reader rest = bytes;
 	struct tk_protobuf_field field;
 
 	index_messages(&r);
+	if (!read_types(&r, err))
+		return TK_READ_FAILED;
 	read_facts(&r);
 	while (!r.is_bad && !empty->failed && next_of(&rest, TK_PPROF_LOCATION, &field))
 		read_location(&r, field.bytes);

@@ -162,8 +162,10 @@ static bool list_pieces(struct writer *w)
 		const char *unit = tk_profile_text(profile, profile->metrics.at[sample->metric].unit);
 		uint64_t count = strcmp(unit, TK_UNIT_TIME) == 0 ? TK_MIN(sample->ticks, MOST_PIECES) : 1;
 
+		if (!tk_view_keeps(&w->lens.view, sample->metric))
+			continue;
 		for (uint64_t n = 0, pieces = count ?: 1; n < pieces; n++) {
-			struct piece piece = { sample->time_ns + tk_sample_span_ns(sample) / pieces * n,
+			struct piece piece = { sample->time_ns + sample->duration_ns / pieces * n,
 				                   sample->weight / pieces + (n < sample->weight % pieces),
 				                   sample };
 
@@ -207,6 +209,7 @@ static bool write_script(const struct tk_profile *profile, const struct tk_write
 const struct tk_format tk_format_script = {
 	.name = "script",
 	.extension = ".perf",
+	.holds_several_metrics = true,
 	.write = write_script,
 	.read_text = tk_script_read,
 };

@@ -4,6 +4,8 @@
 #include "format/text_read.h"
 #include "profile/events.h"
 
+#define MOST_LISTED_EVENTS 4096
+
 /* One printed frame. It has several functions where they are joined by arrows. */
 struct printed {
 	uint64_t address;
@@ -21,10 +23,12 @@ struct reader {
 	tk_ids functions;
 	struct tk_map steps; /* from a stack and a printed frame to the stack with it */
 	struct tk_buffer text;
+	struct tk_map metrics; /* by name, and by whether it is time */
 };
 
 static void reader_clear(struct reader *r)
 {
+	tk_map_clear(&r->metrics);
 	tk_script_scanner_clear(&r->scanner);
 	tk_table_clear(&r->printed);
 	tk_vec_clear(&r->functions);
@@ -142,16 +146,34 @@ static uint32_t thread_of(struct tk_profile *profile, const struct tk_heading *h
 	return tk_profile_intern(profile, threads, program, tid, name);
 }
 
+/* A listed event has its place from the start, and gets its unit and kind from its first sample. */
+static uint32_t add_metric(struct tk_profile *profile, uint32_t name, bool is_time)
+{
+	struct tk_metric metric = { name,
+		                        tk_profile_string(profile, is_time ? TK_UNIT_TIME : TK_UNIT_EVENTS),
+		                        is_time ? TK_METRIC_CPU_TIME : TK_METRIC_COUNT };
+
+	for (uint32_t id = 1; id < TK_MIN(profile->metrics.len, MOST_LISTED_EVENTS + 1); id++) {
+		if (profile->metrics.at[id].name == name && !profile->metrics.at[id].kind) {
+			profile->metrics.at[id] = metric;
+			return id;
+		}
+	}
+	return tk_profile_checked(
+		profile, tk_vec_push(&profile->metrics, metric) ? (uint32_t)profile->metrics.len - 1 : 0);
+}
+
 static uint32_t metric_of(struct reader *r, const struct tk_heading *heading)
 {
 	tk_perf_add_event(&r->text,
 	                  heading->event.len ? heading->event : tk_slice_of(TK_METRIC_SAMPLES));
 	bool is_time = heading->period && tk_perf_event_is_time(tk_buffer_string(&r->text));
 	uint32_t name = take_text(r);
+	uint32_t metric = (uint32_t)tk_map_get(&r->metrics, tk_map_pair(name, is_time));
 
-	return tk_profile_intern(
-		r->profile, metrics, name,
-		tk_profile_string(r->profile, is_time ? TK_UNIT_TIME : TK_UNIT_EVENTS));
+	if (!metric && (metric = add_metric(r->profile, name, is_time)))
+		r->profile->failed |= !tk_map_put(&r->metrics, tk_map_pair(name, is_time), metric);
+	return metric;
 }
 
 static bool take_sample(void *context, const struct tk_heading *heading, tk_ids *frames)
@@ -166,44 +188,34 @@ static bool take_sample(void *context, const struct tk_heading *heading, tk_ids 
 	return !r->profile->failed && tk_vec_push(&r->profile->samples, sample);
 }
 
-/* `perf script --header` lists the events in lines of "# event : name = NAME, ...". This adds a
- * line with each name. A name can hold commas, but no space. */
-static void list_events(struct tk_slice head, struct tk_buffer *names)
+/* `perf script --header` lists the events in lines of "# event : name = NAME, ...". A name can hold
+ * commas, but no space. perf's own "dummy" event only carries side events. */
+static void list_events(struct reader *r, struct tk_slice head)
 {
-	while (head.len) {
+	while (head.len && r->profile->metrics.len <= MOST_LISTED_EVENTS) {
 		struct tk_slice line = tk_line_clean(tk_slice_take(&head, '\n'));
 
 		if (line.len && *line.at != '#')
 			return;
 		if (!tk_slice_drop_prefix(&line, "# event : name = "))
 			continue;
-		struct tk_slice name = tk_slice_take(&line, ' ');
-		tk_slice_drop_suffix(&name, ",");
-		tk_perf_add_event(names, name);
-		tk_buffer_add_string(names, "\n");
+		struct tk_slice listed = tk_slice_take(&line, ' ');
+		tk_slice_drop_suffix(&listed, ",");
+		tk_perf_add_event(&r->text, listed);
+		uint32_t name = take_text(r);
+		const char *text = tk_profile_text(r->profile, name);
+		if (!tk_perf_event_is(text, "dummy") && !tk_profile_find_metric(r->profile, text))
+			tk_profile_append(r->profile, metrics, .name = name);
 	}
 }
 
-/* As in `perf report`, that is the first listed that has samples. Without a list it stays the first
- * that was sampled. */
-static void choose_default_event(struct tk_profile *profile, struct tk_buffer *names,
-                                 struct tk_buffer *notes)
+static void describe_unsampled_events(struct tk_profile *profile)
 {
-	const char *passed_over = NULL;
+	for (size_t id = 1; id < profile->metrics.len; id++) {
+		uint32_t name = profile->metrics.at[id].name;
 
-	if (!*tk_buffer_string(names))
-		return;
-	for (char *rest = (char *)names->data, *name; (name = strsep(&rest, "\n"));) {
-		uint32_t metric = tk_profile_find_metric(profile, name);
-
-		if (metric) {
-			tk_profile_prefer_metric(profile, metric);
-			if (passed_over)
-				tk_buffer_printf(notes, TK_EVENT_WITHOUT_SAMPLES "\n", passed_over);
-			return;
-		}
-		if (!passed_over && !tk_perf_event_is(name, "dummy"))
-			passed_over = name;
+		if (!profile->metrics.at[id].kind)
+			add_metric(profile, name, tk_perf_event_is_time(tk_profile_text(profile, name)));
 	}
 }
 
@@ -215,9 +227,8 @@ bool tk_script_read(struct tk_profile *empty, struct tk_stream *text,
 	struct tk_script_layout layout = tk_script_layout_of(head);
 	tk_auto(reader_clear) struct reader r = { empty, { &layout, &sink, &r } };
 	tk_auto(tk_buffer_clear) struct tk_buffer block = { 0 };
-	tk_auto(tk_buffer_clear) struct tk_buffer events = { 0 };
 
-	list_events(head, &events);
+	list_events(&r, head);
 	while (tk_stream_take_lines(text, &block, tk_script_cut, &layout)) {
 		if (!tk_script_scan(&r.scanner, tk_text_of(tk_buffer_reader(&block)), err))
 			return false;
@@ -227,7 +238,7 @@ bool tk_script_read(struct tk_profile *empty, struct tk_stream *text,
 		return tk_fail(err, 0, "it looks like perf script text, but has no samples");
 	if (!r.scanner.has_call_graphs)
 		tk_buffer_add_string(&options->notes, TK_NO_CALL_GRAPHS "\n");
-	choose_default_event(empty, &events, &options->notes);
+	describe_unsampled_events(empty);
 	tk_profile_count_from_first_sample(empty);
 	tk_profile_set_number(empty, TK_FACT_STACKS_AS_GIVEN, 1);
 	return !empty->failed || tk_fail_memory(err);

@@ -9,6 +9,9 @@ struct writer {
 	struct tk_flat flat;
 	struct tk_numbering functions;
 	tk_ids path;
+	tk_ids metrics;
+	size_t written; /* of its profiles: one for each thread and metric */
+	size_t active;  /* the one that it opens with */
 	FILE *out;
 };
 
@@ -17,6 +20,7 @@ static void writer_clear(struct writer *w)
 	tk_flat_clear(&w->flat);
 	tk_numbering_clear(&w->functions);
 	tk_vec_clear(&w->path);
+	tk_vec_clear(&w->metrics);
 }
 
 static void write_stack(struct writer *w, uint32_t step)
@@ -53,12 +57,38 @@ static void write_thread(struct writer *w, size_t first, size_t end)
 	fprintf(w->out,
 	        "{\"type\":\"sampled\",\"startValue\":0,\"endValue\":%" PRIu64
 	        ",\"unit\":\"%s\",\"name\":\"",
-	        total, !strcmp(unit, TK_UNIT_TIME) || !strcmp(unit, "bytes") ? unit : "none");
+	        total, !strcmp(unit, TK_UNIT_TIME) || !strcmp(unit, TK_UNIT_BYTES) ? unit : "none");
 	tk_text_write(w->out, tk_profile_text(profile, thread->name), TK_ESCAPE_JSON);
-	fprintf(w->out, " (%u)\",", thread->tid);
+	fprintf(w->out, " (%u)", thread->tid);
+	if (w->metrics.len > 1) {
+		fputs(", ", w->out);
+		tk_text_write(w->out, tk_profile_text(profile, tk_lens_metric(&w->flat.lens)->name),
+		              TK_ESCAPE_JSON);
+	}
+	fputs("\",", w->out);
 	TK_JSON_LIST(w->out, "samples", first, kept, write_stack(w, samples[i].step));
 	TK_JSON_NUMBERS(w->out, "weights", first, kept, samples[i].value);
 	fputc('}', w->out);
+}
+
+static void write_threads(struct writer *w)
+{
+	const struct tk_flat *flat = &w->flat;
+	bool is_first_metric = !w->written;
+	size_t longest = 0;
+
+	/* It cannot open a file that has no thread at all. */
+	for (size_t first = 0, end; !w->written || first < flat->samples.len; first = end) {
+		end = flat->samples.len
+		          ? tk_flat_thread_end(flat, first, (uint32_t)flat->samples.at[first].key)
+		          : 0;
+		if (is_first_metric && end - first > longest) {
+			w->active = w->written;
+			longest = end - first;
+		}
+		fputs(w->written++ ? "," : "", w->out);
+		write_thread(w, first, end);
+	}
 }
 
 static void write_function(const struct tk_profile *profile, uint32_t function, FILE *out)
@@ -74,30 +104,23 @@ static bool write_speedscope(const struct tk_profile *profile,
                              struct tk_error *err)
 {
 	tk_auto(writer_clear) struct writer w = { .out = out };
-	size_t first = 0;
-	size_t longest = 0;
-	size_t busiest = 0;
+	struct tk_view view = options->view;
 
-	if (!tk_flat_build(&w.flat, profile, &options->view, err))
-		return false;
+	if (!tk_view_metrics(profile, &view, &w.metrics))
+		return tk_fail_memory(err);
 	fputs("{\"$schema\":\"https://www.speedscope.app/"
 	      "file-format-schema.json\",\"exporter\":\"takibi\"",
 	      out);
 	tk_json_text(out, "name", tk_format_title(profile, options));
 	fputs(",\"profiles\":[", out);
-	/* It cannot open a file that has no thread at all. */
-	for (size_t index = 0; !index || first < w.flat.samples.len; index++) {
-		size_t end = w.flat.samples.len ? tk_flat_thread_end(&w.flat, first,
-		                                                     (uint32_t)w.flat.samples.at[first].key)
-		                                : 0;
-
-		busiest = end - first > longest ? index : busiest;
-		longest = TK_MAX(longest, end - first);
-		fputs(index ? "," : "", out);
-		write_thread(&w, first, end);
-		first = end;
+	for (size_t i = 0; i < w.metrics.len; i++) {
+		view.metric = w.metrics.at[i];
+		tk_flat_clear(&w.flat);
+		if (!tk_flat_build(&w.flat, profile, &view, err))
+			return false;
+		write_threads(&w);
 	}
-	fprintf(out, "],\"activeProfileIndex\":%zu,\"shared\":{", busiest);
+	fprintf(out, "],\"activeProfileIndex\":%zu,\"shared\":{", w.active);
 	TK_JSON_LIST(out, "frames", 0, w.functions.ids.len,
 	             write_function(profile, w.functions.ids.at[i], out));
 	fputs("}}\n", out);
@@ -107,5 +130,6 @@ static bool write_speedscope(const struct tk_profile *profile,
 const struct tk_format tk_format_speedscope = {
 	.name = "speedscope",
 	.extension = ".speedscope.json",
+	.holds_several_metrics = true,
 	.write = write_speedscope,
 };

@@ -120,9 +120,18 @@ static bool write_tkb(const struct tk_profile *profile, const struct tk_write_op
                       FILE *out, struct tk_error *err)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
+	tk_auto(tk_vec_clear) TK_VEC(struct tk_sample) samples = { 0 };
+	struct tk_profile kept = *profile; /* it borrows the tables */
 
-	(void)options;
-	tk_tkb_add_profile(&bytes, profile);
+	if (options->view.hides_other_metrics) {
+		for (size_t i = 0; i < profile->samples.len; i++) {
+			if (!i || tk_view_keeps(&options->view, profile->samples.at[i].metric))
+				bytes.failed |= !tk_vec_push(&samples, profile->samples.at[i]);
+		}
+		kept.samples.at = samples.at;
+		kept.samples.len = samples.len;
+	}
+	tk_tkb_add_profile(&bytes, &kept);
 	if (bytes.failed)
 		return tk_fail_memory(err);
 	fwrite(bytes.data, 1, bytes.len, out);
@@ -140,6 +149,8 @@ static bool recognises_tkb(struct tk_reader bytes)
 const struct tk_format tk_format_tkb = {
 	.name = "tkb",
 	.extension = ".tkb",
+	.is_recording = true,
+	.holds_several_metrics = true,
 	.write = write_tkb,
 	.recognises = recognises_tkb,
 	.read = tk_tkb_read,

@@ -1,6 +1,7 @@
 /* Reading recordings. */
 #include "base/hash.h"
 #include "format/tkb.h"
+#include "profile/migrate.h"
 #include "profile/states.h"
 
 static bool read_strings(struct tk_profile *profile, uint64_t count, struct tk_reader *body)
@@ -179,6 +180,7 @@ enum tk_read_result tk_tkb_read(struct tk_profile *empty, struct tk_reader bytes
 		tk_error_set(err, 0, "more bytes follow its end");
 		result = TK_READ_DAMAGED;
 	}
+	tk_profile_migrate(empty);
 	if (result != TK_READ_WHOLE)
 		tk_profile_end_sleeps(empty);
 	if (empty->failed) {

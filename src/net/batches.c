@@ -44,16 +44,20 @@ static void cut_waits(struct tk_profile *profile)
 		uint64_t room_ns = SLICE_NS - sample->time_ns % SLICE_NS;
 		struct tk_sample rest = *sample;
 
-		if (tk_sample_span_ns(sample) <= room_ns || sample->ticks < 2 ||
-		    sample->weight / SLICE_NS > MOST_SLICES_OF_A_WAIT)
+		if (sample->duration_ns <= room_ns || sample->ticks < 2 ||
+		    sample->duration_ns / SLICE_NS > MOST_SLICES_OF_A_WAIT)
 			continue;
-		uint64_t period_ns = rest.weight / rest.ticks ?: 1;
-		sample->ticks = TK_MIN((room_ns + period_ns - 1) / period_ns, rest.ticks);
-		if (!(rest.ticks -= sample->ticks))
+		uint64_t period_ns = rest.duration_ns / rest.ticks ?: 1;
+		uint64_t ticks = (room_ns + period_ns - 1) / period_ns;
+		if (ticks >= rest.ticks)
 			continue;
-		sample->weight = sample->ticks * period_ns;
-		rest.time_ns += sample->weight;
+		sample->ticks = ticks;
+		sample->weight = ticks * (rest.weight / rest.ticks);
+		sample->duration_ns = ticks * period_ns;
+		rest.ticks -= ticks;
 		rest.weight -= sample->weight;
+		rest.time_ns += sample->duration_ns;
+		rest.duration_ns -= sample->duration_ns;
 		profile->failed |= !tk_vec_push(&profile->samples, rest);
 	}
 }
@@ -66,8 +70,9 @@ static void label_states(struct tk_profile *profile)
 		struct tk_sample *sample = &profile->samples.at[i];
 		const char *state = tk_state_names[TK_MIN(sample->state, TK_STATE_BLOCKED)];
 
-		sample->labels =
-			tk_profile_relabel(profile, sample->labels, key, tk_profile_string(profile, state));
+		if (tk_metric_mode(&profile->metrics.at[sample->metric]) != TK_MODE_CPU)
+			sample->labels =
+				tk_profile_relabel(profile, sample->labels, key, tk_profile_string(profile, state));
 	}
 }
 
@@ -113,7 +118,8 @@ static bool put_in_order(struct tk_batches *batches)
 		const struct tk_sample *sample = flat->samples.at[i].sample;
 		uint32_t program = profile->threads.at[sample->thread].program;
 		struct tk_series_key key = { (uint32_t)(sample->time_ns / SLICE_NS) + 1,
-			                         profile->programs.at[program].labels, sample->labels };
+			                         profile->programs.at[program].labels, sample->labels,
+			                         sample->metric };
 
 		if (!(flat->samples.at[i].key = tk_table_intern(&batches->series, &key)))
 			return false;
@@ -122,7 +128,8 @@ static bool put_in_order(struct tk_batches *batches)
 }
 
 bool tk_batches_build(struct tk_batches *batches, struct tk_profile *profile,
-                      const char *const *labels, size_t most_depth, struct tk_error *err)
+                      const struct tk_view *view, const char *const *labels, size_t most_depth,
+                      struct tk_error *err)
 {
 	uint32_t cut =
 		tk_profile_label_location(profile, tk_stop_label(TK_STOP_TOO_DEEP), TK_KIND_INCOMPLETE, 0);
@@ -133,13 +140,11 @@ bool tk_batches_build(struct tk_batches *batches, struct tk_profile *profile,
 	tk_profile_name_the_rest(profile);
 	if (!label_programs(profile, labels, err))
 		return false;
-	if (tk_profile_mode(profile) != TK_MODE_CPU) {
-		cut_waits(profile);
-		label_states(profile);
-	}
+	cut_waits(profile);
+	label_states(profile);
 	if (profile->failed)
 		return tk_fail_memory(err);
-	if (!tk_flat_build(&batches->flat, profile, &(struct tk_view){ 0 }, err))
+	if (!tk_flat_build_all(&batches->flat, profile, view, err))
 		return false;
 	return ((!most_depth ||
 	         cut_stacks(&batches->flat, most_depth, profile->locations.at[cut].frame)) &&
@@ -168,7 +173,8 @@ struct tk_series tk_batches_series(const struct tk_batches *batches, size_t firs
 {
 	const struct tk_flat_sample *samples = batches->flat.samples.at;
 	const struct tk_series_key *key = key_at(batches, first);
-	struct tk_series series = { first, first, key->program_labels, key->sample_labels };
+	struct tk_series series = { first, first, key->program_labels, key->sample_labels,
+		                        key->metric };
 	size_t earlier = first - tk_vec_rank(&batches->flat.samples, samples[first].key - 1);
 	uint64_t start_ns = samples[first].sample->time_ns / SLICE_NS * SLICE_NS;
 	uint64_t end_ns = TK_MIN(start_ns + SLICE_NS, batches->duration_ns);

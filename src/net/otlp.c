@@ -191,7 +191,7 @@ static void put_type(struct writer *w, unsigned field, const struct tk_pprof_typ
 
 static void put_series(struct writer *w, const struct tk_series *series)
 {
-	struct tk_pprof_type type = tk_pprof_type_of(w->profile);
+	struct tk_pprof_type type = tk_pprof_type_of(w->profile, series->metric);
 	uint64_t first_ns =
 		w->batches->start_unix_ns + w->flat->samples.at[series->first].sample->time_ns;
 	uint64_t start_ns = TK_MIN(first_ns, series->start_unix_ns);

@@ -82,7 +82,7 @@ static const char *value_of(const struct writer *w, const struct tk_series *seri
 
 static void put_labels(struct writer *w, const struct tk_series *series)
 {
-	const char *type = tk_pprof_type_of(w->profile).name;
+	const char *type = tk_pprof_type_of(w->profile, series->metric).name;
 	char name[LONGEST_NAME];
 
 	tk_strings_clear(&w->names);
@@ -115,7 +115,8 @@ static size_t encode(const struct tk_batches *batches, size_t first, size_t end,
 		series = tk_batches_series(batches, first, end);
 		put_labels(&w, &series);
 		tk_pprof_encode(&(struct tk_pprof_part){ &batches->flat, series.first, series.end,
-		                                         series.start_unix_ns, series.duration_ns },
+		                                         series.start_unix_ns, series.duration_ns,
+		                                         &series.metric, 1 },
 		                &w.raw);
 		size += w.raw.len + w.series.len;
 		body->failed |= w.raw.failed || !tk_codec_gzip.compress(w.raw.data, w.raw.len, &w.packed);

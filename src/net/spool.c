@@ -72,7 +72,8 @@ static enum tk_push_result send_profile(struct tk_spool *spool, struct tk_profil
 	enum tk_push_result result = TK_PUSH_DONE;
 	size_t done = slot.done;
 
-	if (!tk_batches_build(&batches, profile, options->labels, options->protocol->most_depth, NULL))
+	if (!tk_batches_build(&batches, profile, &(struct tk_view){ 0 }, options->labels,
+	                      options->protocol->most_depth, NULL))
 		return TK_PUSH_LATER;
 	while (result == TK_PUSH_DONE && slot.done != TK_JOURNAL_ALL) {
 		if (done < batches.flat.samples.len)

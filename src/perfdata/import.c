@@ -113,27 +113,45 @@ static struct tk_counter name_counter(const struct import *import,
 	return counter;
 }
 
+/* The two kinds of core in a hybrid CPU have a counter each, and share a metric. */
 static uint32_t add_metric(struct import *import, const struct tk_perf_counter *recorded)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
 	struct tk_counter counter = name_counter(import, recorded, &text);
+	bool is_time = tk_counter_is_time(&counter);
 	struct tk_profile *profile = tk_live_profile_lock(&import->live);
 	uint32_t name = tk_profile_string(profile, tk_buffer_string(&text));
-	uint32_t unit =
-		tk_profile_string(profile, tk_counter_is_time(&counter) ? TK_UNIT_TIME : TK_UNIT_EVENTS);
-	uint32_t metric = tk_profile_intern(profile, metrics, name, unit);
+	uint32_t unit = tk_profile_string(profile, is_time ? TK_UNIT_TIME : TK_UNIT_EVENTS);
+	uint32_t metric =
+		tk_profile_find_metric(profile, tk_buffer_string(&text))
+			?: tk_profile_intern(profile, metrics, name, unit,
+	                             is_time ? TK_METRIC_CPU_TIME : TK_METRIC_COUNT,
+	                             .frequency_hz = recorded->is_frequency ? recorded->rate : 0,
+	                             .period = recorded->is_frequency ? 0 : recorded->rate);
 	tk_live_profile_unlock(&import->live);
 	return metric;
 }
 
-static void prepare_sample(struct import *import, struct tk_event *event)
+/* Metrics keep the order in which their counters are listed, whichever is sampled first. perf's own
+ * "dummy" event only carries side events. */
+static uint32_t metric_of(struct import *import, uint32_t counter)
 {
-	uint32_t counter = event->sample.metric;
 	uint32_t metric = (uint32_t)tk_map_get(&import->metrics, counter);
 
-	if (!metric && (metric = add_metric(import, &import->replay.file.header.counters.at[counter])))
-		tk_map_put(&import->metrics, counter, metric);
-	event->sample.metric = metric;
+	for (uint32_t i = 0; !metric && i <= counter; i++) {
+		const struct tk_perf_counter *recorded = &import->replay.file.header.counters.at[i];
+		bool is_dummy =
+			recorded->type == PERF_TYPE_SOFTWARE && recorded->config == PERF_COUNT_SW_DUMMY;
+
+		if ((i == counter || !is_dummy) && !tk_map_get(&import->metrics, i))
+			tk_map_put(&import->metrics, i, add_metric(import, recorded));
+	}
+	return metric ?: (uint32_t)tk_map_get(&import->metrics, counter);
+}
+
+static void prepare_sample(struct import *import, struct tk_event *event)
+{
+	event->sample.metric = metric_of(import, event->sample.metric);
 	if (import->samples++ % SAMPLES_BETWEEN_NAMINGS == 0)
 		sem_post(&import->has_work);
 }
@@ -232,36 +250,17 @@ static void describe_command(const struct import *import, struct tk_profile *pro
 	tk_profile_set_text(profile, TK_FACT_TARGET, tk_buffer_string(&text));
 }
 
-/* As in `perf report`, that is the first listed that has samples. perf's own "dummy" event only
- * carries side events. */
-static void choose_default_event(const struct import *import, struct tk_profile *profile,
-                                 struct tk_buffer *notes)
+static bool default_event_is_user_only(const struct import *import,
+                                       const struct tk_profile *profile)
 {
 	const struct tk_perf_header *header = &import->replay.file.header;
-	tk_auto(tk_buffer_clear) struct tk_buffer name = { 0 };
-	bool is_first = true;
+	uint32_t metric = tk_profile_default_metric(profile);
 
-	for (size_t i = 0; import->samples && i < header->counters.len; i++) {
-		const struct tk_perf_counter *recorded = &header->counters.at[i];
-
-		name.len = 0;
-		name_counter(import, recorded, &name);
-		uint32_t metric = (uint32_t)tk_map_get(&import->metrics, i)
-		                      ?: tk_profile_find_metric(profile, tk_buffer_string(&name));
-		if (metric) {
-			tk_profile_prefer_metric(profile, metric);
-			tk_profile_set_number(profile,
-			                      recorded->is_frequency ? TK_FACT_FREQUENCY : TK_FACT_PERIOD,
-			                      recorded->rate);
-			tk_profile_set_number(profile, TK_FACT_USER_ONLY, recorded->is_user_only);
-			return;
-		}
-		if (is_first &&
-		    !(recorded->type == PERF_TYPE_SOFTWARE && recorded->config == PERF_COUNT_SW_DUMMY)) {
-			tk_buffer_printf(notes, TK_EVENT_WITHOUT_SAMPLES "\n", tk_buffer_string(&name));
-			is_first = false;
-		}
+	for (size_t i = 0; metric && i < header->counters.len; i++) {
+		if (tk_map_get(&import->metrics, i) == metric)
+			return header->counters.at[i].is_user_only;
 	}
+	return false;
 }
 
 static void describe(struct import *import, struct tk_profile *profile, struct tk_buffer *notes)
@@ -269,7 +268,7 @@ static void describe(struct import *import, struct tk_profile *profile, struct t
 	const struct tk_perf_replay *replay = &import->replay;
 	const struct tk_perf_header *header = &replay->file.header;
 
-	choose_default_event(import, profile, notes);
+	tk_profile_set_number(profile, TK_FACT_USER_ONLY, default_event_is_user_only(import, profile));
 	tk_profile_count_from_first_sample(profile);
 	describe_command(import, profile);
 	tk_profile_set_text(profile, TK_FACT_SAMPLER, TK_SAMPLER_IMPORTED);

@@ -15,20 +15,30 @@ static double evidence(double a, double b, double part)
 	return term(a, (a + b) * part) + term(b, (a + b) * (1 - part));
 }
 
-struct tk_shift tk_diff_shift(const struct tk_diff *diff, uint64_t before, uint64_t after)
+static bool is_noise(const struct tk_diff *diff, uint64_t before, uint64_t after)
 {
 	const uint64_t *wholes = diff->wholes;
+
+	if (diff->is_exact)
+		return diff->is_absolute
+		           ? before == after
+		           : (__uint128_t)before * wholes[1] == (__uint128_t)after * wholes[0];
 	double part =
 		diff->is_absolute ? 0.5 : (double)wholes[0] / ((double)wholes[0] + (double)wholes[1]);
 	double sum = evidence((double)before, (double)after, part);
 
 	if (!diff->is_absolute)
 		sum += evidence((double)(wholes[0] - before), (double)(wholes[1] - after), part);
+	return (double)(before + after) * diff->ticks_per_value < TK_FEWEST_TESTED ||
+	       !(2 * sum * diff->ticks_per_value > diff->threshold * diff->threshold);
+}
+
+struct tk_shift tk_diff_shift(const struct tk_diff *diff, uint64_t before, uint64_t after)
+{
 	return (struct tk_shift){
-		tk_percent(before, wholes[0]),
-		tk_percent(after, wholes[!diff->is_absolute]),
-		(double)(before + after) * diff->ticks_per_value < TK_FEWEST_TESTED ||
-			!(2 * sum * diff->ticks_per_value > diff->threshold * diff->threshold),
+		tk_percent(before, diff->wholes[0]),
+		tk_percent(after, diff->wholes[!diff->is_absolute]),
+		is_noise(diff, before, after),
 	};
 }
 
@@ -71,19 +81,19 @@ bool tk_diff_build(struct tk_diff *diff, const struct tk_profile *both, const st
 {
 	const struct tk_ranking *ranking = &diff->ranking;
 	struct tk_view split = *view;
-	uint64_t ticks = 0;
+	struct tk_lens lens = tk_lens_of(both, view);
 	size_t tests = 1;
 
 	split.first_sample = diff->first_after_sample;
 	split.compares = true;
 	if (!tk_ranking_build(&diff->ranking, both, &split, err))
 		return false;
-	for (size_t i = 1; i < both->samples.len; i++)
-		ticks += both->samples.at[i].metric > 1 ? 0 : both->samples.at[i].ticks;
+	diff->is_exact = tk_lens_metric(&lens)->is_exact;
+	diff->is_absolute |= tk_lens_metric(&lens)->kind == TK_METRIC_BYTES_HELD;
 	diff->wholes[0] = ranking->tree.nodes.at[0].total_before;
 	diff->wholes[1] = ranking->whole;
-	diff->ticks_per_value =
-		(double)ticks / ((double)diff->wholes[0] + (double)diff->wholes[1] ?: 1);
+	diff->ticks_per_value = (double)tk_lens_independent_samples(&lens) /
+	                        ((double)diff->wholes[0] + (double)diff->wholes[1] ?: 1);
 	for (size_t i = 0; i < ranking->functions.len; i++) {
 		const struct tk_ranked *function = &ranking->functions.at[i];
 		uint64_t self = function->self + function->self_before;

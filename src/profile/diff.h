@@ -2,7 +2,9 @@
  *
  * Each share gets a likelihood-ratio test. The threshold grows with the number of functions
  * (Bonferroni), so that two profiles of the same work show any change at all once in a hundred
- * times. One thread at a time. */
+ * times. It goes by tk_lens_independent_samples(). Where every event was counted, any difference is
+ * real. Bytes held are an amount at an instant, whatever work was done before, so they are always
+ * compared as amounts: a leak can be nearly the whole on both sides. One thread at a time. */
 #pragma once
 
 #include "profile/ranking.h"
@@ -30,8 +32,9 @@ struct tk_diff {
 	size_t first_after_thread;
 
 	uint64_t wholes[2];
-	double ticks_per_value;
-	double threshold; /* in standard deviations */
+	bool is_exact;
+	double ticks_per_value; /* independent samples for each unit of the wholes */
+	double threshold;       /* in standard deviations */
 	struct tk_ranking ranking;
 	TK_VEC(struct tk_change) changes; /* by self: real ones first, then by size */
 };

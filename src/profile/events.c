@@ -1,6 +1,6 @@
 #include "profile/events.h"
 
-#include <string.h>
+#include "profile/view.h"
 
 void tk_profile_count_from_first_sample(struct tk_profile *profile)
 {
@@ -25,13 +25,13 @@ bool tk_profile_check_totals(const struct tk_profile *profile, struct tk_error *
 {
 	tk_auto_free struct {
 		int64_t weight, ticks;
-	} *totals = calloc(profile->metrics.len + 1, sizeof(*totals));
+	} *totals = calloc(profile->metrics.len, sizeof(*totals));
 
 	if (!totals)
 		return tk_fail_memory(err);
 	for (size_t i = 1; i < profile->samples.len; i++) {
 		const struct tk_sample *sample = &profile->samples.at[i];
-		__auto_type total = &totals[sample->metric ?: 1];
+		__auto_type total = &totals[sample->metric];
 
 		if (__builtin_add_overflow(total->weight, sample->weight, &total->weight) ||
 		    __builtin_add_overflow(total->ticks, sample->ticks, &total->ticks))
@@ -49,57 +49,27 @@ static void forget_index(struct tk_raw_table *table)
 	table->index = (struct tk_index){ 0 };
 }
 
-uint32_t tk_profile_find_metric(const struct tk_profile *profile, const char *name)
+void tk_profile_reduce_to_counts(struct tk_profile *profile, uint32_t metric)
 {
-	for (uint32_t id = 1; id < profile->metrics.len; id++) {
-		if (strcmp(tk_profile_text(profile, profile->metrics.at[id].name), name) == 0)
-			return id;
-	}
-	return 0;
-}
-
-void tk_profile_prefer_metric(struct tk_profile *profile, uint32_t metric)
-{
-	struct tk_metric first = profile->metrics.at[1];
-
-	profile->metrics.at[1] = profile->metrics.at[metric];
-	profile->metrics.at[metric] = first;
-	forget_index(&profile->metrics.table);
-	for (size_t i = 1; i < profile->samples.len; i++) {
-		uint32_t *id = &profile->samples.at[i].metric;
-
-		*id = *id == metric ? 1 : *id <= 1 ? metric : *id;
-	}
-}
-
-void tk_profile_drop_other_metrics(struct tk_profile *profile)
-{
-	size_t kept = 1;
-
-	for (size_t i = 1; i < profile->samples.len; i++) {
-		if (profile->samples.at[i].metric <= 1)
-			profile->samples.at[kept++] = profile->samples.at[i];
-	}
-	profile->samples.len = kept;
-	profile->metrics.len = TK_MIN(profile->metrics.len, 2);
-	forget_index(&profile->metrics.table);
-}
-
-void tk_profile_reduce_to_counts(struct tk_profile *profile)
-{
+	struct tk_lens lens = tk_lens_of(profile, &(struct tk_view){ .metric = metric });
 	uint32_t name = tk_profile_string(profile, TK_METRIC_SAMPLES);
 
-	tk_profile_drop_other_metrics(profile);
-	profile->metrics.len = 1;
-	tk_profile_intern(profile, metrics, name, tk_profile_string(profile, TK_UNIT_EVENTS));
 	for (size_t i = 1; i < profile->samples.len; i++) {
 		struct tk_sample *sample = &profile->samples.at[i];
 
-		sample->weight = sample->ticks;
+		if (sample->metric != metric)
+			continue;
+		sample->weight = tk_lens_value(&lens, sample);
 		sample->state = TK_STATE_RUNNING;
+		sample->duration_ns = 0;
 	}
+	if (metric)
+		profile->metrics.at[metric] =
+			(struct tk_metric){ .name = name,
+			                    .unit = tk_profile_string(profile, TK_UNIT_EVENTS),
+			                    .kind = TK_METRIC_COUNT };
+	forget_index(&profile->metrics.table);
 	for (size_t i = 1; i < profile->functions.len; i++)
 		profile->functions.at[i].binary = 0;
 	forget_index(&profile->functions.table);
-	tk_profile_set_number(profile, TK_FACT_MODE, TK_MODE_CPU);
 }

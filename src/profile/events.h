@@ -12,14 +12,6 @@ void tk_profile_count_from_first_sample(struct tk_profile *profile);
  * profiles that are compared still fit in 64 bits. */
 bool tk_profile_check_totals(const struct tk_profile *profile, struct tk_error *err);
 
-/* The metric of that name, or 0. */
-uint32_t tk_profile_find_metric(const struct tk_profile *profile, const char *name);
-
-/* Makes this metric the first, which reports are about. */
-void tk_profile_prefer_metric(struct tk_profile *profile, uint32_t metric);
-
-/* Drops the samples of all metrics but the first. */
-void tk_profile_drop_other_metrics(struct tk_profile *profile);
-
-/* Leaves it only what folded stacks have: plain counts, and functions without their binaries. */
-void tk_profile_reduce_to_counts(struct tk_profile *profile);
+/* Leaves it only what folded stacks of this metric have: plain counts, and functions without their
+ * binaries. */
+void tk_profile_reduce_to_counts(struct tk_profile *profile, uint32_t metric);

@@ -150,16 +150,21 @@ static bool clip(uint64_t *time_ns, uint64_t *span_ns, uint64_t from_ns, uint64_
 	return true;
 }
 
+/* To the nearest whole number. */
+static uint64_t part_of(uint64_t amount, uint64_t part, uint64_t whole)
+{
+	return (uint64_t)(((__uint128_t)amount * part + whole / 2) / whole);
+}
+
 static bool clip_sample(struct tk_sample *sample, uint64_t from_ns, uint64_t to_ns)
 {
-	uint64_t span_ns = tk_sample_span_ns(sample);
+	uint64_t whole_ns = sample->duration_ns;
 
-	if (!clip(&sample->time_ns, &span_ns, from_ns, to_ns))
+	if (!clip(&sample->time_ns, &sample->duration_ns, from_ns, to_ns))
 		return false;
-	if (tk_sample_span_ns(sample) && span_ns != sample->weight) {
-		sample->ticks = (uint64_t)(((__uint128_t)sample->ticks * span_ns + sample->weight / 2) /
-		                           sample->weight);
-		sample->weight = span_ns;
+	if (whole_ns && sample->duration_ns != whole_ns) {
+		sample->ticks = part_of(sample->ticks, sample->duration_ns, whole_ns);
+		sample->weight = part_of(sample->weight, sample->duration_ns, whole_ns);
 	}
 	return sample->ticks;
 }

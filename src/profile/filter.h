@@ -44,6 +44,7 @@ bool tk_filter_add_exact_label(struct tk_filter *filter, const char *text, struc
  * it is enough alone. The caller frees it. NULL when memory runs out. */
 uint8_t *tk_filter_mark_labels(const struct tk_filter *filter, const struct tk_profile *profile);
 
-/* A wait is cut to its part within the times, which then count from from_ns. */
+/* A sample that lasts is cut to its part within the times, and keeps that part of its weight. Times
+ * then count from from_ns. */
 bool tk_profile_filter(struct tk_profile *profile, const struct tk_filter *filter,
                        struct tk_error *err);

@@ -35,8 +35,8 @@ static bool place_stacks(struct tk_flat *flat, uint32_t *steps)
 	return location_frames;
 }
 
-bool tk_flat_build(struct tk_flat *flat, const struct tk_profile *profile,
-                   const struct tk_view *view, struct tk_error *err)
+static bool build(struct tk_flat *flat, const struct tk_profile *profile,
+                  const struct tk_view *view, bool takes_all, struct tk_error *err)
 {
 	tk_auto_free uint32_t *steps = calloc(profile->stacks.len, sizeof(*steps));
 
@@ -46,9 +46,9 @@ bool tk_flat_build(struct tk_flat *flat, const struct tk_profile *profile,
 		return tk_fail_memory(err);
 	for (size_t i = 1; i < profile->samples.len; i++) {
 		const struct tk_sample *sample = &profile->samples.at[i];
-		uint64_t value = tk_lens_value(&flat->lens, sample);
+		uint64_t value = takes_all ? sample->weight : tk_lens_value(&flat->lens, sample);
 
-		if (value)
+		if (value && tk_view_keeps(&flat->lens.view, sample->metric))
 			flat->samples.at[flat->samples.len++] =
 				(struct tk_flat_sample){ sample->time_ns, sample, value };
 	}
@@ -59,6 +59,18 @@ bool tk_flat_build(struct tk_flat *flat, const struct tk_profile *profile,
 		flat->samples.at[i].step = steps[flat->samples.at[i].sample->stack];
 	}
 	return tk_vec_sort_by_key(&flat->samples) || tk_fail_memory(err);
+}
+
+bool tk_flat_build(struct tk_flat *flat, const struct tk_profile *profile,
+                   const struct tk_view *view, struct tk_error *err)
+{
+	return build(flat, profile, view, false, err);
+}
+
+bool tk_flat_build_all(struct tk_flat *flat, const struct tk_profile *profile,
+                       const struct tk_view *view, struct tk_error *err)
+{
+	return build(flat, profile, view, true, err);
 }
 
 size_t tk_flat_thread_end(const struct tk_flat *flat, size_t first, uint32_t thread)

@@ -28,6 +28,9 @@ struct tk_flat {
 
 bool tk_flat_build(struct tk_flat *flat, const struct tk_profile *profile,
                    const struct tk_view *view, struct tk_error *err);
+/* The same with the samples of every metric that the view keeps. Their values are their weights. */
+bool tk_flat_build_all(struct tk_flat *flat, const struct tk_profile *profile,
+                       const struct tk_view *view, struct tk_error *err);
 void tk_flat_clear(struct tk_flat *flat);
 
 /* The index after the samples of this thread, which start at `first` if it has any. */

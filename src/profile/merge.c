@@ -2,9 +2,9 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "profile/metrics.h"
 #include "profile/rights.h"
 #include "profile/schema.h"
-#include "profile/states.h"
 
 #define LONGEST_GAP_NS (10 * TK_SECOND)
 #define LONGEST_TARGET 200
@@ -64,23 +64,77 @@ static bool add_locations(struct merger *m)
 	return frames;
 }
 
+/* Each metric is given its like, if it has one. Users choose a metric by name, so one name cannot
+ * stand for two things. */
+static bool pair_metrics(struct merger *m, struct tk_error *err)
+{
+	uint32_t *likes = m->ids[TK_METRICS] = calloc(m->from->metrics.len, sizeof(*likes));
+
+	if (!likes)
+		return tk_fail_memory(err);
+	for (uint32_t id = 1; id < m->from->metrics.len; id++) {
+		const struct tk_metric *metric = &m->from->metrics.at[id];
+		const char *name = tk_profile_text(m->from, metric->name);
+		const struct tk_metric *namesake =
+			&m->into->metrics.at[tk_profile_find_metric(m->into, name)];
+
+		if ((likes[id] = tk_profile_like_metric(m->into, m->from, id)) ||
+		    namesake == m->into->metrics.at)
+			continue;
+		return tk_fail(err, 0, "it measures %s in %s, and what came before it measures %s in %s",
+		               tk_metric_what(m->from, metric), tk_profile_text(m->from, metric->unit),
+		               tk_metric_what(m->into, namesake), tk_profile_text(m->into, namesake->unit));
+	}
+	return true;
+}
+
+/* A side without samples has no say in the rate. */
+static void add_metrics(struct merger *m)
+{
+	for (uint32_t id = 1; id < m->from->metrics.len; id++) {
+		const struct tk_metric *other = &m->from->metrics.at[id];
+		uint32_t like = m->ids[TK_METRICS][id];
+		struct tk_metric *own = &m->into->metrics.at[like];
+
+		if (!like) {
+			m->ids[TK_METRICS][id] = add_row(m, TK_METRICS, id, false);
+		} else if (!tk_profile_has_samples_of(m->into, like)) {
+			struct tk_metric taken = *other;
+
+			taken.name = own->name;
+			taken.unit = own->unit;
+			*own = taken;
+		} else if (tk_profile_has_samples_of(m->from, id)) {
+			own->is_exact = own->is_exact && other->is_exact;
+			own->has_mixed_rates |= other->has_mixed_rates || own->period != other->period ||
+			                        own->frequency_hz != other->frequency_hz;
+		}
+	}
+}
+
+static bool add_table(struct merger *m, enum tk_table_id table)
+{
+	size_t count = tk_profile_count(m->from, table);
+	bool interns = (m->is_sequel || table != TK_THREADS) && table < TK_SAMPLES;
+
+	if (!(m->ids[table] = calloc(count, sizeof(uint32_t))))
+		return false;
+	if (table == TK_LOCATIONS)
+		return add_locations(m);
+	for (uint32_t id = 1; id < count; id++)
+		m->ids[table][id] = table == TK_STRINGS
+		                        ? tk_profile_string(m->into, tk_profile_text(m->from, id))
+		                        : add_row(m, table, id, interns);
+	return true;
+}
+
 static bool add_tables(struct merger *m)
 {
 	for (enum tk_table_id table = TK_STRINGS; table < TK_SLEEPS && !m->into->failed; table++) {
-		size_t count = tk_profile_count(m->from, table);
-		bool interns = (m->is_sequel || table != TK_THREADS) && table < TK_SAMPLES;
-
-		if (!(m->ids[table] = calloc(count, sizeof(uint32_t))) ||
-		    (table == TK_LOCATIONS && !add_locations(m)))
+		if (table == TK_METRICS)
+			add_metrics(m);
+		else if (table != TK_FACTS && table != TK_NAMINGS && !add_table(m, table))
 			return false;
-		for (uint32_t id = 1;
-		     id < count && table != TK_FACTS && table != TK_LOCATIONS && table != TK_NAMINGS; id++)
-			m->ids[table][id] = table == TK_STRINGS
-			                        ? tk_profile_string(m->into, tk_profile_text(m->from, id))
-			                        : add_row(m, table, id, interns);
-		/* The first is what the two have been found to share. */
-		if (table == TK_METRICS && count > 1)
-			m->ids[table][1] = 1;
 	}
 	for (size_t id = 1; id < m->from->digests.len && !m->into->failed; id++)
 		add_row(m, TK_DIGESTS, id, true);
@@ -123,6 +177,15 @@ static bool knows_its_cpu_time(const struct tk_profile *profile)
 	return profile->samples.len < 2 || tk_profile_fact_number(profile, TK_FACT_CPU_TIME);
 }
 
+static bool samples_cpu_time(const struct tk_profile *profile)
+{
+	for (size_t id = 1; id < profile->metrics.len; id++) {
+		if (tk_metric_covers_cpu_time(&profile->metrics.at[id]))
+			return true;
+	}
+	return false;
+}
+
 /* What casts doubt on either casts it on both. */
 static void join_flags(struct tk_profile *into, const struct tk_profile *from)
 {
@@ -133,23 +196,18 @@ static void join_flags(struct tk_profile *into, const struct tk_profile *from)
 		if (tk_profile_fact_number(from, doubts[i]))
 			tk_profile_replace_number(into, doubts[i], 1);
 	}
-	if (from->samples.len > 1)
-		tk_profile_replace_number(
-			into, TK_FACT_EXACT,
-			tk_profile_fact_number(from, TK_FACT_EXACT) &&
-				(into->samples.len < 2 || tk_profile_fact_number(into, TK_FACT_EXACT)));
 }
 
 static void join_facts(struct tk_profile *into, const struct tk_profile *from)
 {
 	static const char *const sums[] = { TK_FACT_CPU_TIME, TK_FACT_LOST_SAMPLES, TK_FACT_LOST_EVENTS,
 		                                TK_FACT_THROTTLED };
-	static const char *const rates[] = { TK_FACT_FREQUENCY, TK_FACT_PERIOD, TK_FACT_MIXED_RATES };
 	tk_auto(tk_buffer_clear) struct tk_buffer targets = { 0 };
 	const char *target = tk_profile_fact_text(into, TK_FACT_TARGET);
 	const char *other = tk_profile_fact_text(from, TK_FACT_TARGET);
 	struct tk_rights rights = tk_profile_rights(from);
-	bool knows_cpu_time = knows_its_cpu_time(into) && knows_its_cpu_time(from);
+	bool knows_cpu_time = knows_its_cpu_time(into) && knows_its_cpu_time(from) &&
+	                      samples_cpu_time(into) == samples_cpu_time(from);
 
 	for (size_t i = 0; i < TK_COUNT(sums); i++)
 		tk_profile_replace_number(into, sums[i],
@@ -161,10 +219,6 @@ static void join_facts(struct tk_profile *into, const struct tk_profile *from)
 	join_flags(into, from);
 	if (!knows_cpu_time)
 		tk_profile_replace_number(into, TK_FACT_CPU_TIME, 0);
-	for (size_t i = 0; i < TK_COUNT(rates); i++) {
-		if (tk_profile_fact_number(into, rates[i]) != tk_profile_fact_number(from, rates[i]))
-			tk_profile_replace_number(into, TK_FACT_MIXED_RATES, 1);
-	}
 	for (size_t id = 1; id < from->facts.len; id++) {
 		if (strcmp(tk_profile_text(from, from->facts.at[id].key), TK_FACT_WARNING) == 0)
 			tk_profile_warn(into, tk_profile_text(from, from->facts.at[id].text));
@@ -174,16 +228,6 @@ static void join_facts(struct tk_profile *into, const struct tk_profile *from)
 		tk_profile_set_text(into, TK_FACT_TARGET, tk_buffer_string(&targets));
 }
 
-/* Tools have different names for CPU time. */
-static bool measure_the_same(const struct tk_profile *a, const struct tk_profile *b)
-{
-	if (a->metrics.len < 2 || b->metrics.len < 2)
-		return true;
-	if (tk_profile_measures_time(a) && tk_profile_measures_time(b))
-		return tk_profile_mode(a) == tk_profile_mode(b);
-	return strcmp(tk_profile_what(a), tk_profile_what(b)) == 0;
-}
-
 static bool merge(struct tk_profile *into, const struct tk_profile *from, bool is_sequel,
                   struct tk_error *err)
 {
@@ -191,9 +235,8 @@ static bool merge(struct tk_profile *into, const struct tk_profile *from, bool i
 	size_t first_sample = into->samples.len;
 	size_t first_marker = into->markers.len;
 
-	if (!measure_the_same(into, from))
-		return tk_fail(err, 0, "it measures %s, and what came before it measures %s",
-		               tk_profile_what(from), tk_profile_what(into));
+	if (!pair_metrics(&m, err))
+		return false;
 	uint64_t offset_ns = align(into, from, is_sequel);
 	join_facts(into, from);
 	if (!add_tables(&m))

@@ -128,16 +128,6 @@ void tk_profile_name_the_rest(struct tk_profile *profile)
 	}
 }
 
-const struct tk_metric *tk_profile_metric(const struct tk_profile *profile)
-{
-	return &profile->metrics.at[profile->metrics.len > 1];
-}
-
-bool tk_profile_measures_time(const struct tk_profile *profile)
-{
-	return strcmp(tk_profile_text(profile, tk_profile_metric(profile)->unit), TK_UNIT_TIME) == 0;
-}
-
 enum tk_origin tk_profile_origin(const struct tk_profile *profile, uint32_t function)
 {
 	const struct tk_function *row = &profile->functions.at[function];

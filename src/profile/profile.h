@@ -60,12 +60,6 @@ static inline const char *tk_profile_function_path(const struct tk_profile *prof
 	                       profile->binaries.at[profile->functions.at[function].binary].path);
 }
 
-/* A wait lasts from its time on. A sample on the CPU is an instant. */
-static inline uint64_t tk_sample_span_ns(const struct tk_sample *sample)
-{
-	return sample->state == TK_STATE_RUNNING ? 0 : sample->weight;
-}
-
 void tk_profile_set_text(struct tk_profile *profile, const char *key, const char *text);
 /* Adds nothing if the fact has that value already. */
 void tk_profile_set_number(struct tk_profile *profile, const char *key, uint64_t number);
@@ -95,10 +89,6 @@ uint32_t *tk_profile_location_frames(const struct tk_profile *profile);
  * is known. */
 void tk_profile_replace_number(struct tk_profile *profile, const char *key, uint64_t number);
 void tk_profile_move_start(struct tk_profile *profile, int64_t later_ns);
-
-/* The first metric, which reports are about, or the zeroed one. */
-const struct tk_metric *tk_profile_metric(const struct tk_profile *profile);
-bool tk_profile_measures_time(const struct tk_profile *profile);
 
 /* Whether a runtime keeps frames of this kind. */
 static inline bool tk_kind_is_managed(uint32_t kind)

@@ -50,7 +50,7 @@ static bool list_containers(tk_tallies *tallies, const struct tk_map *by_labels,
 
 /* Leaves each stack's own ticks in `through`. */
 static bool count_samples(struct tk_quality *quality, const struct tk_profile *profile,
-                          uint64_t *through)
+                          uint32_t metric, uint64_t *through)
 {
 	tk_auto(tk_map_clear) struct tk_map tids = { 0 };
 	tk_auto(tk_map_clear) struct tk_map pids = { 0 };
@@ -60,7 +60,7 @@ static bool count_samples(struct tk_quality *quality, const struct tk_profile *p
 		const struct tk_sample *sample = &profile->samples.at[i];
 		const struct tk_thread *thread = &profile->threads.at[sample->thread];
 
-		if (sample->metric > 1)
+		if (sample->metric != metric)
 			continue;
 		quality->samples += sample->ticks;
 		quality->weight += sample->weight;
@@ -117,11 +117,11 @@ static bool count_frames(struct tk_quality *quality, const struct tk_profile *pr
 }
 
 bool tk_quality_measure(struct tk_quality *quality, const struct tk_profile *profile,
-                        struct tk_error *err)
+                        uint32_t metric, struct tk_error *err)
 {
 	tk_auto_free uint64_t *through = calloc(profile->stacks.len, sizeof(*through));
 
-	if (!through || !count_samples(quality, profile, through) ||
+	if (!through || !count_samples(quality, profile, metric, through) ||
 	    !count_frames(quality, profile, through))
 		return tk_fail_memory(err);
 	uint64_t others = quality->incomplete + quality->no_user_stack;

@@ -30,9 +30,9 @@ struct tk_quality {
 	tk_tallies unnamed;    /* frames without a name by binary, most first */
 };
 
-/* Fills a zeroed struct. */
+/* Fills a zeroed struct, from the samples of one metric. */
 bool tk_quality_measure(struct tk_quality *quality, const struct tk_profile *profile,
-                        struct tk_error *err);
+                        uint32_t metric, struct tk_error *err);
 void tk_quality_clear(struct tk_quality *quality);
 
 /* Half of the 95% Wilson interval, in points, of a share of this many samples. */

@@ -24,6 +24,7 @@ const struct tk_schema tk_schemas[TK_TABLE_COUNT] = {
 		NUMBER(tk_metric, is_exact),
 		NUMBER(tk_metric, frequency_hz),
 		NUMBER(tk_metric, period),
+		NUMBER(tk_metric, has_mixed_rates),
 	} },
 	[TK_LABELS] = { TABLE(labels, tk_label), {
 		ID(tk_label, rest, TK_LABELS),

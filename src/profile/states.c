@@ -16,21 +16,27 @@ enum tk_state tk_state_named(const char *name)
 	return state;
 }
 
-enum tk_mode tk_profile_mode(const struct tk_profile *profile)
+/* The first metric that has the samples of this mode, or 0. */
+static uint32_t metric_for(const struct tk_profile *profile, enum tk_mode mode)
 {
-	uint64_t mode = tk_profile_fact_number(profile, TK_FACT_MODE);
+	for (uint32_t id = 1; id < profile->metrics.len; id++) {
+		enum tk_mode recorded = tk_metric_mode(&profile->metrics.at[id]);
 
-	return mode <= TK_MODE_OFF_CPU ? (enum tk_mode)mode : TK_MODE_WALL;
+		if (recorded == mode || recorded == TK_MODE_WALL)
+			return id;
+	}
+	return 0;
 }
 
 bool tk_profile_narrow(struct tk_profile *profile, enum tk_mode mode, struct tk_error *err)
 {
-	enum tk_mode recorded = tk_profile_mode(profile);
 	size_t kept = 1;
 
-	if (recorded != mode && recorded != TK_MODE_WALL) {
+	if (profile->metrics.len > 1 && !metric_for(profile, mode)) {
+		const struct tk_metric *metric = &profile->metrics.at[tk_profile_default_metric(profile)];
+
 		tk_error_set(err, 0, "the recording was made in %s mode, and has no samples for %s",
-		             tk_mode_names[recorded], tk_mode_names[mode]);
+		             tk_mode_names[tk_metric_mode(metric)], tk_mode_names[mode]);
 		tk_error_advise(err, "One made with --mode wall can be reported in any mode.");
 		return false;
 	}
@@ -39,7 +45,10 @@ bool tk_profile_narrow(struct tk_profile *profile, enum tk_mode mode, struct tk_
 			profile->samples.at[kept++] = profile->samples.at[i];
 	}
 	profile->samples.len = kept;
-	tk_profile_set_number(profile, TK_FACT_MODE, mode);
+	for (size_t id = 1; id < profile->metrics.len; id++) {
+		if (profile->metrics.at[id].kind == TK_METRIC_WALL_TIME)
+			profile->metrics.at[id].kind = tk_mode_kind(mode);
+	}
 	return true;
 }
 
@@ -48,6 +57,7 @@ void tk_profile_end_sleeps(struct tk_profile *profile)
 {
 	tk_auto(tk_map_clear) struct tk_map ended_after_ns = { 0 };
 	uint64_t end_ns = tk_profile_fact_number(profile, TK_FACT_DURATION);
+	uint32_t metric = metric_for(profile, TK_MODE_OFF_CPU);
 
 	for (size_t i = 1; i < profile->samples.len; i++) {
 		const struct tk_sample *sample = &profile->samples.at[i];
@@ -64,16 +74,7 @@ void tk_profile_end_sleeps(struct tk_profile *profile)
 		    sleep->time_ns >= tk_map_get(&ended_after_ns, profile->threads.at[sleep->thread].tid))
 			tk_profile_append(profile, samples, .time_ns = sleep->time_ns,
 			                  .weight = ticks * sleep->period_ns, .ticks = ticks,
-			                  .thread = sleep->thread, .stack = sleep->stack,
-			                  .metric = profile->metrics.len > 1, .state = TK_STATE_BLOCKED);
+			                  .thread = sleep->thread, .stack = sleep->stack, .metric = metric,
+			                  .state = TK_STATE_BLOCKED, .duration_ns = ticks * sleep->period_ns);
 	}
-}
-
-const char *tk_profile_what(const struct tk_profile *profile)
-{
-	enum tk_mode mode = tk_profile_mode(profile);
-
-	if (mode == TK_MODE_CPU)
-		return tk_profile_text(profile, tk_profile_metric(profile)->name);
-	return mode == TK_MODE_WALL ? "wall time" : "time off the CPU";
 }

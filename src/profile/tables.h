@@ -71,11 +71,7 @@ struct tk_fact {
 #define TK_FACT_TARGET "target"
 #define TK_FACT_SAMPLER "sampler"
 #define TK_FACT_SAMPLER_REASON "sampler_reason"
-#define TK_FACT_MODE "mode"
 #define TK_FACT_ALL_PROCESSES "all_processes"
-#define TK_FACT_FREQUENCY "frequency_hz"
-#define TK_FACT_PERIOD "period"
-#define TK_FACT_MIXED_RATES "mixed_rates" /* so ticks are not alike */
 #define TK_FACT_START_UNIX "start_unix_ns"
 #define TK_FACT_START_MONOTONIC "start_monotonic_ns"
 #define TK_FACT_DURATION "duration_ns"
@@ -88,7 +84,6 @@ struct tk_fact {
 #define TK_FACT_STACKS_AS_GIVEN \
 	"stacks_as_given"             /* by another tool, so a cut one need not say so */
 #define TK_FACT_PARTIAL "partial" /* only some of the CPU time was to be sampled */
-#define TK_FACT_EXACT "exact"     /* every event was counted */
 /* Those of rights.h. */
 #define TK_FACT_USERS "users"
 #define TK_FACT_UID "uid"
@@ -119,12 +114,14 @@ struct tk_metric {
 	/* Its rate, of which at most one is set: samples a second, or its unit between two samples. */
 	uint64_t frequency_hz;
 	uint64_t period;
+	uint64_t has_mixed_rates; /* so its ticks are not alike, and only its weights add up */
 };
 
 /* The name of a metric that is a plain count. */
 #define TK_METRIC_SAMPLES "samples"
 #define TK_UNIT_TIME "nanoseconds"
 #define TK_UNIT_EVENTS "events"
+#define TK_UNIT_BYTES "bytes"
 
 /* A set of labels is a list, named by its last row. */
 struct tk_label {

@@ -1,5 +1,7 @@
 #include "profile/view.h"
 
+#include <math.h>
+
 #include "base/text.h"
 
 const char *const tk_category_names[] = {
@@ -13,7 +15,7 @@ struct tk_lens tk_lens_of(const struct tk_profile *profile, const struct tk_view
 
 	lens.view.metric = view->metric ?: tk_profile_default_metric(profile);
 	bool ticks_are_alike = tk_metric_is_time(profile, tk_lens_metric(&lens)) &&
-	                       !tk_profile_fact_number(profile, TK_FACT_MIXED_RATES);
+	                       !tk_lens_metric(&lens)->has_mixed_rates;
 
 	lens.shows_weight =
 		view->measure == TK_MEASURE_AUTO ? !ticks_are_alike : view->measure == TK_MEASURE_WEIGHT;
@@ -97,18 +99,38 @@ const char *tk_lens_unit(const struct tk_lens *lens)
 	return strcmp(unit, TK_UNIT_EVENTS) == 0 ? tk_profile_text(lens->profile, metric->name) : unit;
 }
 
+/* Kish's effective sample size: the squared sum of the ticks' values, over the sum of their
+ * squares. */
 uint64_t tk_lens_independent_samples(const struct tk_lens *lens)
 {
 	const struct tk_profile *profile = lens->profile;
-	uint64_t ticks = 0;
+	double sum = 0;
+	double squares = 0;
 
 	if (tk_lens_metric(lens)->is_exact)
 		return 0;
 	for (size_t i = 1; i < profile->samples.len; i++) {
-		if (profile->samples.at[i].metric == lens->view.metric)
-			ticks += profile->samples.at[i].ticks;
+		double value = (double)tk_lens_value(lens, &profile->samples.at[i]);
+
+		sum += value;
+		squares += value * (value / (double)(profile->samples.at[i].ticks ?: 1));
 	}
-	return ticks;
+	return sum > 0 ? (uint64_t)TK_MIN(round(sum * (sum / squares)), 0x1p63) : 0;
+}
+
+bool tk_view_metrics(const struct tk_profile *profile, const struct tk_view *view, tk_ids *metrics)
+{
+	uint32_t own = view->metric ?: tk_profile_default_metric(profile);
+	tk_auto_free bool *is_sampled = calloc(profile->metrics.len, sizeof(*is_sampled));
+	bool ok = is_sampled && tk_vec_push(metrics, own);
+
+	if (!ok || view->hides_other_metrics || profile->metrics.len <= 2)
+		return ok;
+	for (size_t i = 1; i < profile->samples.len; i++)
+		is_sampled[profile->samples.at[i].metric] = true;
+	for (uint32_t id = 1; ok && id < profile->metrics.len; id++)
+		ok = id == own || !is_sampled[id] || tk_vec_push(metrics, id);
+	return ok;
 }
 
 bool tk_lens_frames(const struct tk_lens *lens, uint32_t frame, tk_ids *frames)

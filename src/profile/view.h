@@ -44,6 +44,7 @@ extern const char *const tk_category_names[];
 /* Zeroed, it is the default view. */
 struct tk_view {
 	uint32_t metric; /* the one to look at, or 0 for the default. A lens has the one it chose. */
+	bool hides_other_metrics; /* even from the formats that can hold several */
 	enum tk_split split;
 	enum tk_measure measure;
 	enum tk_frames frames;
@@ -83,13 +84,24 @@ static inline const struct tk_metric *tk_lens_metric(const struct tk_lens *lens)
 }
 
 /* The number of independent samples behind the view's metric, in the whole profile. Tests of
- * significance go by it. It is 0 if every event was counted, so that nothing is left to chance. */
+ * significance and margins of error go by it. Samples of unequal value count for fewer than they
+ * are. It is 0 if every event was counted, so that nothing is left to chance. */
 uint64_t tk_lens_independent_samples(const struct tk_lens *lens);
 
 /* "samples", or the metric's unit. Valid as long as the profile. */
 const char *tk_lens_unit(const struct tk_lens *lens);
 
 typedef TK_VEC(uint32_t) tk_ids;
+
+/* For a format that can hold several metrics. The view's own must not be 0, as a lens's is not. */
+static inline bool tk_view_keeps(const struct tk_view *view, uint32_t metric)
+{
+	return !view->hides_other_metrics || metric == view->metric;
+}
+
+/* Fills an empty list with the view's metric, and then the others that it keeps and that have
+ * samples. False when memory runs out. */
+bool tk_view_metrics(const struct tk_profile *profile, const struct tk_view *view, tk_ids *metrics);
 
 /* Replaces the list with the shown ones of a frame and those that it is inlined into, innermost
  * first. What was inlined into hidden plumbing is hidden with it. False when memory runs out. */

@@ -266,7 +266,6 @@ static void describe(struct tk_recorder *recorder)
 	tk_profile_set_text(profile, TK_FACT_TARGET, options->target);
 	if (is_partial)
 		tk_profile_set_number(profile, TK_FACT_PARTIAL, 1);
-	tk_profile_set_number(profile, TK_FACT_MODE, options->mode);
 	tk_profile_set_number(profile, TK_FACT_ALL_PROCESSES, options->scope->kind == TK_SCOPE_ALL);
 	tk_profile_set_number(profile, TK_FACT_START_UNIX,
 	                      tk_clock_ns(CLOCK_REALTIME) + options->delay_ns);

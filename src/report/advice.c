@@ -36,11 +36,13 @@ static const char *record_more(const struct tk_summary *summary)
 
 static const char *why_no_samples(const struct tk_summary *summary)
 {
+	if (summary->metrics.len > 1)
+		return "Other events have some, and --event chooses one.";
 	if (!summary->duration_ns)
 		return "The target ended before sampling began. Shorten --delay.";
-	if (!tk_profile_measures_time(summary->profile))
+	if (!tk_metric_is_time(summary->profile, summary->metric))
 		return "The event did not occur often enough. Record for longer, or lower -c.";
-	if (tk_profile_mode(summary->profile) != TK_MODE_CPU)
+	if (tk_metric_mode(summary->metric) != TK_MODE_CPU)
 		return record_more(summary);
 	return "Record for longer, or while the target is busy. --mode wall shows where it waits.";
 }
@@ -49,7 +51,7 @@ static void check_count(struct tk_summary *summary)
 {
 	if (!summary->quality.samples)
 		warn(summary, "no samples were taken\n%s", why_no_samples(summary));
-	else if (tk_summary_drawn(summary) && summary->quality.samples < FEW_SAMPLES)
+	else if (!summary->metric->is_exact && summary->quality.samples < FEW_SAMPLES)
 		warn(summary, "with so few samples, shares are rough\n%s", record_more(summary));
 }
 
@@ -88,8 +90,7 @@ static void check_cpu_time(struct tk_summary *summary)
 	uint64_t tick_ns = quality->samples ? quality->weight / quality->samples : TK_MS;
 	const char *cause = "";
 
-	if (!tk_profile_measures_time(summary->profile) || tk_summary_fact(summary, TK_FACT_PARTIAL) ||
-	    tk_profile_mode(summary->profile) == TK_MODE_OFF_CPU ||
+	if (!tk_metric_covers_cpu_time(summary->metric) || tk_summary_fact(summary, TK_FACT_PARTIAL) ||
 	    tk_percent(missed_ns, used_ns) < 10 || missed_ns < FEW_SAMPLES * tick_ns)
 		return;
 	if (tk_summary_fact(summary, TK_FACT_USER_ONLY))
@@ -107,7 +108,8 @@ static void check_cpu_time(struct tk_summary *summary)
 
 static void check_bias(struct tk_summary *summary)
 {
-	if (sampler_is(summary, "ptrace") && tk_summary_fact(summary, TK_FACT_UNSTEADY))
+	if (tk_metric_covers_cpu_time(summary->metric) && sampler_is(summary, "ptrace") &&
+	    tk_summary_fact(summary, TK_FACT_UNSTEADY))
 		warn(summary,
 		     "ptrace could not preempt the target, so system calls may have too large a share\n"
 		     "Give takibi the target's CPUs and priority, or see 'takibi doctor' for another "

@@ -9,6 +9,7 @@ void tk_diff_print_json(const struct tk_diff *diff, size_t limit, FILE *out)
 	fprintf(out, "{\n  \"before\": %" PRIu64 ",\n  \"after\": %" PRIu64 ",\n  \"unit\": ",
 	        diff->wholes[0], diff->wholes[1]);
 	tk_text_write_json(out, diff->ranking.tree.unit);
+	fprintf(out, ",\n  \"exact\": %s", diff->is_exact ? "true" : "false");
 	fprintf(out,
 	        ",\n  \"absolute\": %s,\n  \"threshold\": %.4f,\n  \"ticks_per_value\": %g,\n  "
 	        "\"fewest_ticks\": %d,\n  "
@@ -68,7 +69,13 @@ void tk_diff_print_table(const struct tk_diff *diff, char **names, size_t limit,
 		tk_text_write(out, change->function->name, TK_ESCAPE_PLAIN);
 		fprintf(out, *note ? "  (%s)\n" : "%s\n", note);
 	}
-	fprintf(out,
-	        "\n~ marks a change within sampling noise. Functions that changed beyond it: %zu.\n",
-	        real);
+	if (diff->is_exact)
+		fprintf(out,
+		        "\nEvery event was counted, so ~ marks no change. Functions that changed: %zu.\n",
+		        real);
+	else
+		fprintf(
+			out,
+			"\n~ marks a change within sampling noise. Functions that changed beyond it: %zu.\n",
+			real);
 }

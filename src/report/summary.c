@@ -7,20 +7,34 @@
 #define LONGEST_TARGET 100
 #define MOST_CONTAINERS 5
 
-bool tk_summary_build(struct tk_summary *summary, const struct tk_profile *profile,
-                      const struct tk_view *view, struct tk_error *err)
+bool tk_summary_build_brief(struct tk_summary *summary, const struct tk_profile *profile,
+                            const struct tk_view *view, struct tk_error *err)
 {
+	struct tk_lens lens = tk_lens_of(profile, view);
+
 	summary->profile = profile;
+	summary->metric = tk_lens_metric(&lens);
+	summary->independent_samples = tk_lens_independent_samples(&lens);
 	summary->duration_ns = tk_summary_fact(summary, TK_FACT_DURATION);
-	if (!tk_quality_measure(&summary->quality, profile, err) ||
-	    !tk_ranking_build(&summary->ranking, profile, view, err))
+	if (!tk_view_metrics(profile, &(struct tk_view){ .metric = lens.view.metric },
+	                     &summary->metrics))
+		return tk_fail_memory(err);
+	if (!tk_quality_measure(&summary->quality, profile, lens.view.metric, err))
 		return false;
 	tk_summary_advise(summary);
 	return true;
 }
 
+bool tk_summary_build(struct tk_summary *summary, const struct tk_profile *profile,
+                      const struct tk_view *view, struct tk_error *err)
+{
+	return tk_summary_build_brief(summary, profile, view, err) &&
+	       tk_ranking_build(&summary->ranking, profile, view, err);
+}
+
 void tk_summary_clear(struct tk_summary *summary)
 {
+	tk_vec_clear(&summary->metrics);
 	tk_quality_clear(&summary->quality);
 	tk_ranking_clear(&summary->ranking);
 	tk_strings_clear(&summary->warnings);
@@ -51,18 +65,20 @@ static void print_sampler(const struct tk_summary *summary, FILE *out)
 {
 	const struct tk_profile *profile = summary->profile;
 	const char *reason = tk_profile_fact_text(profile, TK_FACT_SAMPLER_REASON);
-	uint64_t period = tk_summary_fact(summary, TK_FACT_PERIOD);
+	const struct tk_metric *metric = summary->metric;
 
 	fputs("Sampler   ", out);
 	tk_text_write(out, tk_profile_fact_text(profile, TK_FACT_SAMPLER), TK_ESCAPE_PLAIN);
 	bool is_imported =
 		strcmp(tk_profile_fact_text(profile, TK_FACT_SAMPLER), TK_SAMPLER_IMPORTED) == 0;
 	fputs(*reason || is_imported ? ", " : " (the best there is), ", out);
-	tk_text_write(out, tk_profile_what(profile), TK_ESCAPE_PLAIN);
-	if (period)
-		fprintf(out, ", one in %s", tk_grouped(period).text);
-	else
-		fprintf(out, " at %s Hz", tk_grouped(tk_summary_fact(summary, TK_FACT_FREQUENCY)).text);
+	tk_text_write(out, tk_metric_what(profile, metric), TK_ESCAPE_PLAIN);
+	if (metric->has_mixed_rates)
+		fputs(" at several rates", out);
+	else if (metric->period)
+		fprintf(out, ", one in %s", tk_grouped(metric->period).text);
+	else if (metric->frequency_hz)
+		fprintf(out, " at %s Hz", tk_grouped(metric->frequency_hz).text);
 	fputs(tk_summary_fact(summary, TK_FACT_USER_ONLY) ? ", user space only\n" : "\n", out);
 	if (*reason) {
 		fputs("          ", out);
@@ -74,11 +90,10 @@ static void print_sampler(const struct tk_summary *summary, FILE *out)
 static void print_samples(const struct tk_summary *summary, FILE *out)
 {
 	const struct tk_quality *quality = &summary->quality;
-	uint64_t used_ns = tk_summary_fact(summary, TK_FACT_CPU_TIME);
 	uint64_t lost = tk_summary_fact(summary, TK_FACT_LOST_SAMPLES);
 
 	fprintf(out, "Samples   %s", tk_grouped(quality->samples).text);
-	/* Folded stacks tell no more. */
+	/* Folded stacks and heap profiles tell no more. */
 	if (!summary->duration_ns && tk_summary_fact(summary, TK_FACT_STACKS_AS_GIVEN)) {
 		fputc('\n', out);
 		return;
@@ -88,17 +103,44 @@ static void print_samples(const struct tk_summary *summary, FILE *out)
 	fputs(" of ", out);
 	print_count(out, quality->processes, "process", "processes");
 	fprintf(out, "; %s lost\n", lost ? tk_grouped(lost).text : "none");
-	if (!tk_profile_measures_time(summary->profile))
-		fprintf(out, "Events    %s %s\n",
-		        tk_summary_fact(summary, TK_FACT_EXACT) ? "exactly" : "about",
-		        tk_grouped(quality->weight).text);
-	else if (used_ns && tk_profile_mode(summary->profile) != TK_MODE_OFF_CPU)
+}
+
+/* What the samples add up to. */
+static void print_amounts(const struct tk_summary *summary, FILE *out)
+{
+	const struct tk_profile *profile = summary->profile;
+	const struct tk_metric *metric = summary->metric;
+	const struct tk_quality *quality = &summary->quality;
+	uint64_t used_ns = tk_summary_fact(summary, TK_FACT_CPU_TIME);
+	bool is_bytes = strcmp(tk_profile_text(profile, metric->unit), TK_UNIT_BYTES) == 0;
+
+	if (strcmp(tk_profile_text(profile, metric->name), TK_METRIC_SAMPLES) == 0)
+		return;
+	if (!tk_metric_is_time(profile, metric))
+		fprintf(out, "%-10s%s %s\n", is_bytes ? "Bytes" : "Events",
+		        metric->is_exact ? "exactly" : "about", tk_grouped(quality->weight).text);
+	else if (used_ns && tk_metric_covers_cpu_time(metric))
 		fprintf(out, "CPU time  %.2f s used, %.2f s sampled\n", tk_seconds(used_ns),
 		        tk_seconds(quality->state_weights[TK_STATE_RUNNING]));
-	if (tk_profile_mode(summary->profile) != TK_MODE_CPU)
+	if (tk_metric_mode(metric) != TK_MODE_CPU)
 		fprintf(out, "Waiting   %.2f s blocked, %.2f s for a CPU, over all threads\n",
 		        tk_seconds(quality->state_weights[TK_STATE_BLOCKED]),
 		        tk_seconds(quality->state_weights[TK_STATE_RUNNABLE]));
+}
+
+static void print_events(const struct tk_summary *summary, FILE *out)
+{
+	const struct tk_profile *profile = summary->profile;
+
+	if (summary->metrics.len < 2)
+		return;
+	for (size_t i = 0; i < summary->metrics.len; i++) {
+		fputs(!i ? "Showing   " : i == 1 ? "; 'takibi report --event NAME' shows " : ", ", out);
+		tk_text_write(out,
+		              tk_profile_text(profile, profile->metrics.at[summary->metrics.at[i]].name),
+		              TK_ESCAPE_PLAIN);
+	}
+	fputc('\n', out);
 }
 
 static void print_containers(const struct tk_quality *quality, FILE *out)
@@ -165,10 +207,12 @@ void tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out)
 	fputc('\n', out);
 	if (*tk_profile_fact_text(summary->profile, TK_FACT_SAMPLER))
 		print_sampler(summary, out);
+	print_events(summary, out);
 	print_samples(summary, out);
+	print_amounts(summary, out);
 	if (!summary->quality.samples)
 		return;
 	print_containers(&summary->quality, out);
 	print_quality(summary, out);
-	tk_summary_print_functions(&summary->ranking, tk_summary_drawn(summary), limit, out);
+	tk_summary_print_functions(&summary->ranking, summary->independent_samples, limit, out);
 }

@@ -9,6 +9,9 @@
 /* Zeroed, it is empty. */
 struct tk_summary {
 	const struct tk_profile *profile;
+	const struct tk_metric *metric; /* the one that it is about */
+	tk_ids metrics;                 /* that one, and the others that have samples */
+	uint64_t independent_samples;   /* which margins of error go by; 0 where all was counted */
 	struct tk_quality quality;
 	struct tk_ranking ranking;
 	uint64_t duration_ns;
@@ -17,6 +20,9 @@ struct tk_summary {
 
 bool tk_summary_build(struct tk_summary *summary, const struct tk_profile *profile,
                       const struct tk_view *view, struct tk_error *err);
+/* The same without the ranking. */
+bool tk_summary_build_brief(struct tk_summary *summary, const struct tk_profile *profile,
+                            const struct tk_view *view, struct tk_error *err);
 void tk_summary_clear(struct tk_summary *summary);
 
 /* Fills `warnings`, once the rest is there. */
@@ -29,15 +35,10 @@ void tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE 
 void tk_summary_print_functions(const struct tk_ranking *ranking, uint64_t samples, size_t limit,
                                 FILE *out);
 /* The JSON without any function, for the caller to free. */
-char *tk_summary_brief_json(const struct tk_profile *profile, struct tk_error *err);
+char *tk_summary_brief_json(const struct tk_profile *profile, const struct tk_view *view,
+                            struct tk_error *err);
 
 static inline uint64_t tk_summary_fact(const struct tk_summary *summary, const char *key)
 {
 	return tk_profile_fact_number(summary->profile, key);
-}
-
-/* The samples that margins of error go by: none, where all was counted. */
-static inline uint64_t tk_summary_drawn(const struct tk_summary *summary)
-{
-	return tk_summary_fact(summary, TK_FACT_EXACT) ? 0 : summary->quality.samples;
 }

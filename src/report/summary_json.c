@@ -20,18 +20,20 @@ static void print_facts(const struct tk_summary *summary, FILE *out)
 {
 	static const char *const texts[] = { TK_FACT_SAMPLER, TK_FACT_SAMPLER_REASON };
 	static const char *const numbers[] = {
-		TK_FACT_FREQUENCY,    TK_FACT_PERIOD,      TK_FACT_START_UNIX, TK_FACT_CPU_TIME,
-		TK_FACT_LOST_SAMPLES, TK_FACT_LOST_EVENTS, TK_FACT_THROTTLED,
+		TK_FACT_START_UNIX,  TK_FACT_CPU_TIME,  TK_FACT_LOST_SAMPLES,
+		TK_FACT_LOST_EVENTS, TK_FACT_THROTTLED,
 	};
-	static const char *const flags[] = { TK_FACT_USER_ONLY, TK_FACT_STACKS_AS_GIVEN,
-		                                 TK_FACT_EXACT };
+	static const char *const flags[] = { TK_FACT_USER_ONLY, TK_FACT_STACKS_AS_GIVEN };
 	const struct tk_profile *profile = summary->profile;
-	const struct tk_metric *metric = tk_profile_metric(profile);
+	const struct tk_metric *metric = summary->metric;
 
 	for (size_t i = 0; i < TK_COUNT(texts); i++)
 		print_text(out, texts[i], tk_profile_fact_text(profile, texts[i]));
-	print_text(out, "mode", tk_mode_names[tk_profile_mode(profile)]);
+	print_text(out, "mode", tk_mode_names[tk_metric_mode(metric)]);
 	print_text(out, "event", tk_profile_text(profile, metric->name));
+	print_number(out, "frequency_hz", metric->frequency_hz);
+	print_number(out, "period", metric->period);
+	fprintf(out, "  \"exact\": %s,\n", metric->is_exact ? "true" : "false");
 	for (size_t i = 0; i < TK_COUNT(numbers); i++)
 		print_number(out, numbers[i], tk_summary_fact(summary, numbers[i]));
 	for (size_t i = 0; i < TK_COUNT(flags); i++)
@@ -41,6 +43,39 @@ static void print_facts(const struct tk_summary *summary, FILE *out)
 	print_number(out, "samples", summary->quality.samples);
 	print_number(out, "weight", summary->quality.weight);
 	print_text(out, "weight_unit", tk_profile_text(profile, metric->unit));
+}
+
+static void print_event(const struct tk_profile *profile, uint32_t id, FILE *out)
+{
+	const struct tk_metric *metric = &profile->metrics.at[id];
+	uint64_t ticks = 0;
+	uint64_t weight = 0;
+
+	for (size_t i = 1; i < profile->samples.len; i++) {
+		if (profile->samples.at[i].metric == id) {
+			ticks += profile->samples.at[i].ticks;
+			weight += profile->samples.at[i].weight;
+		}
+	}
+	fputs("\n    {\"name\": ", out);
+	tk_text_write_json(out, tk_profile_text(profile, metric->name));
+	fprintf(out,
+	        ", \"kind\": \"%s\", \"samples\": %" PRIu64 ", \"weight\": %" PRIu64
+	        ", \"weight_unit\": ",
+	        tk_metric_kind_name(metric->kind), ticks, weight);
+	tk_text_write_json(out, tk_profile_text(profile, metric->unit));
+	fprintf(out, ", \"frequency_hz\": %" PRIu64 ", \"period\": %" PRIu64 ", \"exact\": %s}",
+	        metric->frequency_hz, metric->period, metric->is_exact ? "true" : "false");
+}
+
+static void print_events(const struct tk_summary *summary, FILE *out)
+{
+	fputs("  \"events\": [", out);
+	for (size_t i = 0; i < summary->metrics.len; i++) {
+		fputs(i ? "," : "", out);
+		print_event(summary->profile, summary->metrics.at[i], out);
+	}
+	fputs("\n  ],\n", out);
 }
 
 static void print_quality(const struct tk_quality *quality, FILE *out)
@@ -92,6 +127,7 @@ static void print_object(const struct tk_summary *summary, bool has_target, size
 	if (has_target)
 		print_text(out, TK_FACT_TARGET, tk_profile_fact_text(summary->profile, TK_FACT_TARGET));
 	print_facts(summary, out);
+	print_events(summary, out);
 	print_quality(&summary->quality, out);
 	fputs("  \"warnings\": [", out);
 	for (uint32_t id = 1; id < tk_strings_count(&summary->warnings); id++) {
@@ -103,7 +139,8 @@ static void print_object(const struct tk_summary *summary, bool has_target, size
 	fputs("  \"functions\": [", out);
 	for (size_t i = 0; i < TK_MIN(limit, ranking->functions.len); i++) {
 		fputs(i ? "," : "", out);
-		print_function(&ranking->functions.at[i], ranking->whole, tk_summary_drawn(summary), out);
+		print_function(&ranking->functions.at[i], ranking->whole, summary->independent_samples,
+		               out);
 	}
 	fputs("\n  ]\n}\n", out);
 }
@@ -114,16 +151,14 @@ void tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE 
 }
 
 /* It has no target, so that a page with a title of its own holds nothing of the command. */
-char *tk_summary_brief_json(const struct tk_profile *profile, struct tk_error *err)
+char *tk_summary_brief_json(const struct tk_profile *profile, const struct tk_view *view,
+                            struct tk_error *err)
 {
-	tk_auto(tk_summary_clear) struct tk_summary summary = { profile, .ranking.tree.unit = "",
-		                                                    .duration_ns = tk_profile_fact_number(
-																profile, TK_FACT_DURATION) };
+	tk_auto(tk_summary_clear) struct tk_summary summary = { .ranking.tree.unit = "" };
 	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
 
-	if (!tk_quality_measure(&summary.quality, profile, err))
+	if (!tk_summary_build_brief(&summary, profile, view, err))
 		return NULL;
-	tk_summary_advise(&summary);
 	FILE *memory = tk_buffer_open(&text);
 	if (memory)
 		print_object(&summary, false, 0, memory);

@@ -35,7 +35,7 @@ TEST(every_cell_survives_a_recording)
 	FILE *file = open_memstream(&bytes, &len);
 	struct tk_error err;
 
-	assert_true(tk_format_tkb.write(before, NULL, file, &err));
+	assert_true(tk_format_tkb.write(before, &(struct tk_write_options){ 0 }, file, &err));
 	fclose(file);
 	assert_int_equal(tk_format_read(after, tk_reader_of(bytes, len), &err), TK_READ_WHOLE);
 	assert_string_equal(tk_profile_text(after, 2), "cd");

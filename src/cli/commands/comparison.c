@@ -4,41 +4,63 @@
 #include "profile/merge.h"
 #include "report/changes.h"
 
-static bool counts_samples(const struct tk_profile *profile)
+static bool counts_samples(const struct tk_profile *profile, const struct tk_view *view)
 {
-	return strcmp(tk_profile_what(profile), TK_METRIC_SAMPLES) == 0;
+	return strcmp(tk_profile_text(profile, profile->metrics.at[view->metric].name),
+	              TK_METRIC_SAMPLES) == 0;
 }
 
 static struct tk_profile *read_side(struct tk_inputs *inputs, char **names, bool is_after,
-                                    struct tk_error *err)
+                                    struct tk_view *view, struct tk_error *err)
 {
 	inputs->reading.wants_before = names[0] == names[1] && !is_after;
 	inputs->reading.wants_after = names[0] == names[1] && is_after;
-	return tk_inputs_read(inputs, (char *[]){ names[is_after], NULL }, err);
+	tk_auto(tk_profile_free_local) struct tk_profile *profile =
+		tk_inputs_read(inputs, (char *[]){ names[is_after], NULL }, view, err);
+
+	if (!profile || tk_profile_has_samples_of(profile, view->metric))
+		return tk_move(profile);
+	tk_error_set(err, 0, "%s has no samples to compare", names[is_after]);
+	return NULL;
+}
+
+/* The event that is compared is that of the first profile. */
+static bool check_event(const struct tk_profile *before, uint32_t metric,
+                        const struct tk_profile *after, uint32_t after_metric, struct tk_error *err)
+{
+	uint32_t like = tk_profile_like_metric(after, before, metric);
+
+	if (like && tk_profile_has_samples_of(after, like))
+		return true;
+	tk_error_set(err, 0, "it measures %s, and what came before it measures %s",
+	             tk_metric_what(after, &after->metrics.at[after_metric]),
+	             tk_metric_what(before, &before->metrics.at[metric]));
+	if (before->metrics.len > 2)
+		tk_error_advise(err, "Choose an event that both have, with --event.");
+	return false;
 }
 
 struct tk_profile *tk_comparison_read(struct tk_inputs *inputs, struct tk_diff *diff, char **names,
-                                      struct tk_error *err)
+                                      struct tk_view *view, struct tk_error *err)
 {
-	tk_auto(tk_profile_free_local) struct tk_profile *before = read_side(inputs, names, false, err);
+	struct tk_view later = { 0 };
+	tk_auto(tk_profile_free_local) struct tk_profile *before =
+		read_side(inputs, names, false, view, err);
 	tk_auto(tk_profile_free_local) struct tk_profile *after =
-		before ? read_side(inputs, names, true, err) : NULL;
+		before ? read_side(inputs, names, true, &later, err) : NULL;
 	tk_auto(tk_buffer_clear) struct tk_buffer title = { 0 };
 
 	if (!after)
 		return NULL;
-	if (before->samples.len < 2 || after->samples.len < 2) {
-		tk_error_set(err, 0, "%s has no samples to compare", names[before->samples.len > 1]);
-		return NULL;
-	}
 	/* Folded stacks do not say what they count, nor whose functions they name. */
-	if (counts_samples(before) != counts_samples(after)) {
-		tk_profile_reduce_to_counts(before);
-		tk_profile_reduce_to_counts(after);
+	if (counts_samples(before, view) != counts_samples(after, &later)) {
+		tk_profile_reduce_to_counts(before, view->metric);
+		tk_profile_reduce_to_counts(after, later.metric);
 	}
 	diff->first_after_sample = before->samples.len;
 	diff->first_after_thread = before->threads.len;
-	if (!tk_profile_merge(before, after, err)) {
+	if (!check_event(before, view->metric, after, later.metric, err) ||
+	    !tk_profile_merge(before, after, err)) {
 		tk_error_wrap(err, "cannot compare %s", names[1]);
 		return NULL;
 	}
@@ -69,9 +91,9 @@ bool tk_diff_write_page(struct tk_inputs *inputs, const struct tk_outputs *outpu
 {
 	tk_auto(tk_diff_clear) struct tk_diff diff = { 0 };
 	tk_auto(tk_buffer_clear) struct tk_buffer json = { 0 };
-	tk_auto(tk_profile_free_local) struct tk_profile *both =
-		tk_comparison_read(inputs, &diff, names, err);
 	struct tk_outputs own = *outputs;
+	tk_auto(tk_profile_free_local) struct tk_profile *both =
+		tk_comparison_read(inputs, &diff, names, &own.options.view, err);
 
 	return both && tk_outputs_suit(&own, both, err) &&
 	       tk_diff_build(&diff, both, &own.options.view, err) &&

@@ -7,7 +7,7 @@
 /* Reads and merges them, and tells the diff where the second begins. The same pointer twice is one
  * input with two counts. */
 struct tk_profile *tk_comparison_read(struct tk_inputs *inputs, struct tk_diff *diff, char **names,
-                                      struct tk_error *err);
+                                      struct tk_view *view, struct tk_error *err);
 
 /* Has the outputs show the diff, which is built. They borrow it, and the JSON that is added to the
  * buffer. */

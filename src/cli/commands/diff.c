@@ -109,10 +109,10 @@ static bool settle(struct comparison *c, char **words, struct tk_error *err)
 	for (size_t i = 0; i < c->outputs.list.len; i++) {
 		const struct tk_format *format = c->outputs.list.at[i].format;
 
-		if (format != &tk_format_html && format != &tk_format_svg && format != &tk_format_folded)
+		if (!format->shows_comparison)
 			return tk_fail(err, 0, "a comparison can be written as html, svg or folded, not %s",
 			               format->name);
-		if (format == &tk_format_html &&
+		if (format->compares_only_functions &&
 		    (c->outputs.options.view.lines || c->outputs.options.view.annotate))
 			return tk_fail(err, 0,
 			               "a page compares whole functions: leave out --lines and --annotate");
@@ -154,7 +154,7 @@ static int carry_out(struct comparison *c, char **names)
 {
 	struct tk_error err = { 0 };
 	tk_auto(tk_profile_free_local) struct tk_profile *both =
-		tk_comparison_read(&c->inputs, &c->diff, names, &err);
+		tk_comparison_read(&c->inputs, &c->diff, names, &c->outputs.options.view, &err);
 
 	if (both && c->strips_hex)
 		strip_hex(both);
@@ -170,6 +170,7 @@ static int carry_out(struct comparison *c, char **names)
 		tk_diff_print_table(&c->diff, names, c->limit ?: SIZE_MAX, stdout);
 	if (!tk_flush_results(&err))
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
+	tk_say_other_events(both, &c->outputs.options.view);
 	c->outputs.readers = c->inputs.reading.readers;
 	bool written = tk_outputs_write(&c->outputs, both, NULL);
 	written &= tk_outputs_announce(&c->outputs);

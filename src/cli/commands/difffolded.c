@@ -1,5 +1,6 @@
 #include "cli/commands/difffolded.h"
 
+#include "cli/io/event.h"
 #include "cli/io/input.h"
 #include "cli/say.h"
 #include "format/folds.h"
@@ -14,6 +15,7 @@ static bool add_profile(struct tk_folds *folds, struct tk_input *input, struct t
 
 	if (!tk_input_read_open(reading, input, profile, err))
 		return false;
+	tk_say_other_events(profile, &(struct tk_view){ 0 });
 	tk_profile_name_the_rest(profile);
 	FILE *memory = tk_buffer_open(&bytes);
 	bool ok =

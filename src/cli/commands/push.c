@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/io/event.h"
 #include "cli/io/input.h"
 #include "cli/options/label_option.h"
 #include "cli/options/push_options.h"
@@ -78,10 +79,13 @@ static bool push_file(struct push *push, const char *name)
 	const struct tk_push_options *wanted = &push->choice.options;
 	tk_auto(tk_profile_free_local) struct tk_profile *profile = tk_profile_new();
 	tk_auto(tk_batches_clear) struct tk_batches batches = { 0 };
+	struct tk_view view = { 0 };
 	struct tk_error err = { 0 };
 
 	if (!tk_input_read(&push->reading, name, profile, &err) ||
-	    !tk_batches_build(&batches, profile, wanted->labels, wanted->protocol->most_depth, &err))
+	    !tk_choose_event(profile, push->reading.event, &view, &err) ||
+	    !tk_batches_build(&batches, profile, &view, wanted->labels, wanted->protocol->most_depth,
+	                      &err))
 		return tk_exit_with(&err, false);
 	for (size_t done = 0; done < batches.flat.samples.len;) {
 		enum tk_push_result result = tk_pusher_send(push->pusher, &batches, &done);

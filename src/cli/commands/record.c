@@ -119,11 +119,11 @@ static bool settle_outputs(struct record *record, struct tk_error *err)
 	if ((has_usual_page && !tk_outputs_add(outputs, "takibi.html", err)) ||
 	    !tk_outputs_choose_formats(outputs, err))
 		return false;
-	record->has_usual_recording = !tk_outputs_in_format(outputs, &tk_format_tkb);
+	record->has_usual_recording = !tk_outputs_recording(outputs);
 	if (record->has_usual_recording &&
 	    !(tk_outputs_add(outputs, "takibi.tkb", err) && tk_outputs_choose_formats(outputs, err)))
 		return false;
-	record->recording = tk_outputs_in_format(outputs, &tk_format_tkb);
+	record->recording = tk_outputs_recording(outputs);
 	record->usual_page = has_usual_page ? outputs->list.at : NULL;
 	return true;
 }

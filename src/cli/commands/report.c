@@ -142,11 +142,14 @@ static int carry_out(struct report *report, char **names)
 {
 	struct tk_error err = { 0 };
 	tk_auto(tk_profile_free_local) struct tk_profile *profile =
-		tk_inputs_read(&report->inputs, names, &err);
+		tk_inputs_read(&report->inputs, names, &report->outputs.options.view, &err);
 
 	if (!profile || !tk_outputs_suit(&report->outputs, profile, &err) ||
 	    !print(report, profile, &err))
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
+	if ((report->listing && report->listing != JSON) ||
+	    !tk_outputs_hold_all_events(&report->outputs))
+		tk_say_other_events(profile, &report->outputs.options.view);
 	report->outputs.readers = report->inputs.reading.readers;
 	bool written = tk_outputs_write(&report->outputs, profile, NULL);
 	written &= tk_outputs_announce(&report->outputs);

@@ -104,11 +104,13 @@ static bool is_piped_to(void)
 	       input.revents & POLLIN;
 }
 
-static void print_header(const struct tk_profile *profile)
+static void print_header(const struct tk_profile *profile, const struct tk_view *view)
 {
 	fputs("# ========\n# cmdline : ", stdout);
 	tk_text_write(stdout, tk_profile_fact_text(profile, TK_FACT_TARGET), TK_ESCAPE_PLAIN);
-	for (size_t id = 1; id < profile->metrics.len; id++) {
+	for (uint32_t id = 1; id < profile->metrics.len; id++) {
+		if (!tk_view_keeps(view, id))
+			continue;
 		fputs("\n# event : name = ", stdout);
 		tk_text_write(stdout, tk_profile_text(profile, profile->metrics.at[id].name),
 		              TK_ESCAPE_PLAIN);
@@ -128,7 +130,7 @@ static int carry_out(struct scripting *s, char **words)
 		ok &= tk_vec_push(&s->names, is_piped_to() ? "-" : tk_usual_input());
 	tk_auto(tk_profile_free_local) struct tk_profile *profile =
 		(ok && tk_vec_push(&s->names, NULL)) || tk_fail_memory(&err)
-			? tk_inputs_read(&s->inputs, s->names.at, &err)
+			? tk_inputs_read(&s->inputs, s->names.at, &how->view, &err)
 			: NULL;
 	if (!profile)
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
@@ -137,7 +139,7 @@ static int carry_out(struct scripting *s, char **words)
 	how->view.lines |= (s->fields & SOURCE_LINE) != 0;
 	tk_buffer_results();
 	if (s->has_header)
-		print_header(profile);
+		print_header(profile, &how->view);
 	if (!tk_format_script.write(profile, how, stdout, &err) || !tk_flush_results(&err))
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
 	return s->inputs.reading.was_damaged ? TK_EXIT_FAILURE : TK_EXIT_OK;
@@ -145,8 +147,7 @@ static int carry_out(struct scripting *s, char **words)
 
 static int run(struct tk_invocation *call)
 {
-	tk_auto(scripting_clear) struct scripting s = { .inputs.reading.wants_all_events = true,
-		                                            .fields = USUAL_FIELDS };
+	tk_auto(scripting_clear) struct scripting s = { .fields = USUAL_FIELDS };
 	struct tk_option_group groups[] = {
 		{ options, take, &s },
 		tk_reading_options(&s.inputs.reading),

@@ -111,10 +111,12 @@ static bool catch_up(struct serving *s, struct tk_error *err)
 	uint64_t print = print_of(s->names);
 	if (s->profile && print == s->print)
 		return true;
-	struct tk_profile *profile = tk_inputs_read(&s->inputs, s->names, err);
+	struct tk_view view = s->outputs.options.view;
+	struct tk_profile *profile = tk_inputs_read(&s->inputs, s->names, &view, err);
 	if (profile) {
 		tk_profile_free(s->profile);
 		s->profile = profile;
+		s->outputs.options.view = view;
 		s->print = print;
 	}
 	return s->profile && tk_outputs_suit(&s->outputs, s->profile, err);

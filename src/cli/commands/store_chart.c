@@ -121,12 +121,13 @@ static bool add_amount(struct digest *digest, struct tk_map *places, struct cell
 }
 
 /* Of wall time it takes what was spent on the CPU. A wait is spread over its seconds. */
-static bool sum_up(struct digest *digest, struct tk_profile *sets, const struct tk_profile *profile)
+static bool sum_up(struct digest *digest, struct tk_profile *sets, const struct tk_profile *profile,
+                   uint32_t metric)
 {
 	tk_auto(tk_map_clear) struct tk_map known = { 0 };
 	tk_auto(tk_map_clear) struct tk_map places = { 0 };
-	bool is_time = tk_profile_measures_time(profile);
-	bool is_off_cpu = tk_profile_mode(profile) == TK_MODE_OFF_CPU;
+	bool is_time = tk_metric_is_time(profile, &profile->metrics.at[metric]);
+	bool is_off_cpu = profile->metrics.at[metric].kind == TK_METRIC_WAITING;
 	bool ok = true;
 
 	digest->cells.len = 0;
@@ -136,11 +137,13 @@ static bool sum_up(struct digest *digest, struct tk_profile *sets, const struct 
 	for (size_t i = 1; ok && digest->start_unix_ns && i < profile->samples.len; i++) {
 		const struct tk_sample *sample = &profile->samples.at[i];
 		uint64_t time_ns = digest->start_unix_ns + sample->time_ns;
-		uint64_t end_ns = TK_MIN(time_ns + tk_sample_span_ns(sample), digest->end_unix_ns);
+		uint64_t end_ns = TK_MIN(time_ns + sample->duration_ns, digest->end_unix_ns);
 		struct cell cell = { (uint32_t)(time_ns / TK_SECOND), set_of(sets, profile, sample, &known),
 			                 is_time ? (float)tk_seconds(sample->weight) : (float)sample->weight };
 
-		if (sample->state == TK_STATE_RUNNING && sample->metric <= 1)
+		if (sample->metric != metric)
+			continue;
+		if (sample->state == TK_STATE_RUNNING)
 			ok = add_amount(digest, &places, cell);
 		for (uint64_t part_ns; ok && is_off_cpu && time_ns < end_ns;
 		     time_ns += part_ns, cell.second++) {
@@ -168,10 +171,12 @@ static const struct digest *digest_of(struct drawing *d, const struct tk_store_e
 		tk_store_input_one(&d->inputs->reading, &d->store, d->selection->path, entry->name);
 	if (!digest || !profile)
 		return NULL;
-	if (!tk_inputs_narrow(d->inputs, profile, NULL))
+	struct tk_view view = { 0 };
+	if (!tk_choose_event(profile, d->inputs->reading.event, &view, NULL) ||
+	    !tk_inputs_narrow(d->inputs, profile, NULL))
 		profile->samples.len = 1;
 	digest->is_final = is_final;
-	return sum_up(digest, d->chart->sets, profile) ? digest : NULL;
+	return sum_up(digest, d->chart->sets, profile, view.metric) ? digest : NULL;
 }
 
 static bool find_extent(struct drawing *d, struct tk_period bounds)

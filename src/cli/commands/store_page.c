@@ -55,7 +55,7 @@ static bool write_viewer(struct tk_store_page *page, const struct tk_request *re
 		return (names[0] = name_part(page, request, "before", &before, err)) &&
 		       tk_diff_write_page(page->inputs, page->outputs, names, out, err);
 	tk_auto(tk_profile_free_local) struct tk_profile *profile =
-		tk_inputs_read(page->inputs, names + 1, err);
+		tk_inputs_read(page->inputs, names + 1, &page->outputs->options.view, err);
 	return profile && tk_outputs_suit(page->outputs, profile, err) &&
 	       tk_render(&tk_format_html, "", profile, &page->outputs->options, out, err);
 }

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/slice.h"
 #include "base/text.h"
 #include "cli/say.h"
-#include "format/perf_names.h"
 #include "format/read.h"
 #include "perfdata/import.h"
 #include "profile/events.h"
@@ -183,35 +183,15 @@ static enum tk_read_result read_format(struct tk_reading *reading, struct tk_inp
 	return result;
 }
 
-static bool choose_event(const struct tk_reading *reading, struct tk_input *input,
-                         struct tk_profile *profile, struct tk_error *err)
+static void note_unsampled_event(const struct tk_profile *profile, struct tk_buffer *notes)
 {
-	tk_auto(tk_buffer_clear) struct tk_buffer wanted = { 0 };
-	tk_auto(tk_buffer_clear) struct tk_buffer names = { 0 };
-	uint32_t chosen = 0;
+	uint32_t shown = tk_profile_default_metric(profile);
+	const struct tk_metric *listed = &profile->metrics.at[profile->metrics.len > 1];
 
-	tk_perf_add_event(&wanted, tk_slice_of(reading->event ?: ""));
-	for (uint32_t id = 1; id < profile->metrics.len; id++) {
-		const char *name = tk_profile_text(profile, profile->metrics.at[id].name);
-
-		tk_buffer_printf(&names, "%s%s", id > 1 ? ", " : "", name);
-		if (reading->event && (strcmp(name, tk_buffer_string(&wanted)) == 0 ||
-		                       (!chosen && tk_perf_event_is(name, tk_buffer_string(&wanted)))))
-			chosen = id;
-	}
-	if (reading->event && !chosen)
-		return tk_fail(err, 0, "%s: no sample is of the event '%s'\nThe events are: %s.",
-		               input->name, reading->event, tk_buffer_string(&names));
-	if (chosen) {
-		tk_profile_prefer_metric(profile, chosen);
-		tk_profile_drop_other_metrics(profile);
-	} else if (profile->metrics.len > 2 && !reading->wants_all_events &&
-	           input->content != TK_CONTENT_BINARY) {
-		tk_buffer_printf(&input->notes,
-		                 "this is about the first of its events, and --event picks another: %s\n",
-		                 tk_buffer_string(&names));
-	}
-	return true;
+	if (listed != &profile->metrics.at[shown])
+		tk_buffer_printf(notes,
+		                 "%s, the event that it lists first, has no samples and is left out\n",
+		                 tk_profile_text(profile, listed->name));
 }
 
 bool tk_input_read_open(struct tk_reading *reading, struct tk_input *input,
@@ -229,7 +209,9 @@ bool tk_input_read_open(struct tk_reading *reading, struct tk_input *input,
 	/* These formats have no place for what a profile is of. */
 	if (input->content != TK_CONTENT_BINARY && !*tk_profile_fact_text(profile, TK_FACT_TARGET))
 		tk_profile_set_text(profile, TK_FACT_TARGET, input->name);
-	return conclude(input, result, reading, err) && choose_event(reading, input, profile, err);
+	if (result != TK_READ_FAILED && !reading->event)
+		note_unsampled_event(profile, &input->notes);
+	return conclude(input, result, reading, err);
 }
 
 bool tk_input_read(struct tk_reading *reading, const char *name, struct tk_profile *profile,

@@ -11,9 +11,8 @@
 /* Zeroed, it is ready. */
 struct tk_reading {
 	struct tk_archive_places places;
-	const char *event;     /* NULL for the first */
-	bool wants_all_events; /* so nothing needs to be said about the others */
-	bool wants_before;     /* these two are for folded stacks that are known to have two counts */
+	const char *event; /* for tk_choose_event(): reading keeps all */
+	bool wants_before; /* these two are for folded stacks that are known to have two counts */
 	bool wants_after;
 	bool keeps_arguments;      /* of the command in a perf.data file */
 	bool is_quiet;             /* about a recording that is unfinished */

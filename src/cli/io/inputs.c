@@ -165,7 +165,7 @@ static bool add_names(const struct tk_inputs *inputs, struct tk_profile *profile
 }
 
 struct tk_profile *tk_inputs_read(struct tk_inputs *inputs, char *const *names,
-                                  struct tk_error *err)
+                                  struct tk_view *view, struct tk_error *err)
 {
 	tk_auto(tk_profile_free_local) struct tk_profile *all = NULL;
 	size_t count = 0;
@@ -182,9 +182,12 @@ struct tk_profile *tk_inputs_read(struct tk_inputs *inputs, char *const *names,
 		}
 		all = all ?: tk_move(one);
 	}
-	if (!all || !add_names(inputs, all, err) || !tk_profile_filter(all, &inputs->filter, err))
+	/* The event is chosen first, so that a filter cannot change which is the default. */
+	if (!all || !tk_choose_event(all, inputs->reading.event, view, err) ||
+	    !add_names(inputs, all, err) || !tk_profile_filter(all, &inputs->filter, err))
 		return NULL;
-	if (!count || all->samples.len > 1)
+	if (!count || (view->hides_other_metrics ? tk_profile_has_samples_of(all, view->metric)
+	                                         : all->samples.len > 1))
 		return tk_move(all);
 	tk_error_set(err, 0, "the filters leave no sample");
 	return NULL;

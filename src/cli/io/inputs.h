@@ -2,6 +2,7 @@
  * only. */
 #pragma once
 
+#include "cli/io/event.h"
 #include "cli/io/store_input.h"
 
 /* Zeroed, it keeps everything. */
@@ -26,6 +27,7 @@ bool tk_inputs_narrow(const struct tk_inputs *inputs, struct tk_profile *profile
                       struct tk_error *err);
 
 /* Merges the files and folders, up to a NULL, and narrows the result. "-" is standard input. A name
- * may be that of a tk_selection. */
+ * may be that of a tk_selection. It points the view at the event that --event names, or the
+ * default. */
 struct tk_profile *tk_inputs_read(struct tk_inputs *inputs, char *const *names,
-                                  struct tk_error *err);
+                                  struct tk_view *view, struct tk_error *err);

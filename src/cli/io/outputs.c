@@ -165,10 +165,12 @@ bool tk_outputs_settle(struct tk_outputs *outputs, bool prints, struct tk_error 
 bool tk_outputs_suit(struct tk_outputs *outputs, const struct tk_profile *profile,
                      struct tk_error *err)
 {
+	const struct tk_metric *metric = &profile->metrics.at[outputs->options.view.metric];
+
 	outputs->options.sources = tk_source_places_finder(&outputs->places);
-	return !outputs->wants_time || tk_profile_measures_time(profile) ||
+	return !outputs->wants_time || tk_metric_is_time(profile, metric) ||
 	       tk_fail(err, 0, "the recording counts %s, and has no time to weigh by",
-	               tk_profile_what(profile));
+	               tk_metric_what(profile, metric));
 }
 
 static bool stat_folder(const char *name, struct stat *folder)
@@ -228,14 +230,22 @@ struct tk_output *tk_outputs_named(const struct tk_outputs *outputs, const char 
 	return NULL;
 }
 
-struct tk_output *tk_outputs_in_format(const struct tk_outputs *outputs,
-                                       const struct tk_format *format)
+struct tk_output *tk_outputs_recording(const struct tk_outputs *outputs)
 {
 	for (size_t i = 0; i < outputs->list.len; i++) {
-		if (outputs->list.at[i].format == format)
+		if (outputs->list.at[i].format->is_recording)
 			return &outputs->list.at[i];
 	}
 	return NULL;
+}
+
+bool tk_outputs_hold_all_events(const struct tk_outputs *outputs)
+{
+	for (size_t i = 0; i < outputs->list.len; i++) {
+		if (!outputs->list.at[i].format->holds_several_metrics)
+			return false;
+	}
+	return true;
 }
 
 /* A pipe stays open: closing it would tell its reader that all is said. */
@@ -258,7 +268,7 @@ bool tk_outputs_write_one(const struct tk_outputs *outputs, struct tk_output *ou
 	tk_auto(tk_buffer_clear) struct tk_buffer page = { 0 };
 	struct tk_write_options how = outputs->options;
 	struct tk_file *file = &output->file;
-	bool is_page = output->format == &tk_format_html;
+	bool is_page = output->format->embeds_sources;
 
 	/* A page is made first, since the source files in it have a say in who may read it. */
 	how.embedded = &output->embedded;
@@ -278,7 +288,7 @@ bool tk_outputs_write_one(const struct tk_outputs *outputs, struct tk_output *ou
 		return false;
 	if (fflush(out) != 0 || ferror(out) || fclose(tk_move(out)) != 0)
 		return tk_fail(err, errno, "cannot write %s", file->name);
-	return tk_file_place(file, output->format == &tk_format_tkb, err);
+	return tk_file_place(file, output->format->is_recording, err);
 }
 
 bool tk_outputs_write(struct tk_outputs *outputs, const struct tk_profile *profile,
@@ -322,12 +332,9 @@ static void announce(const struct tk_output *output)
 	tk_text_write(stderr, output->file.name, TK_ESCAPE_PLAIN);
 	if (stat(output->file.name, &file) == 0 && S_ISREG(file.st_mode))
 		print_size((uint64_t)file.st_size);
-	if (output->format == &tk_format_html)
+	if (output->format->embeds_sources)
 		fprintf(stderr, ", which embeds %zu source file%s", count, count == 1 ? "" : "s");
-	fputs(output->format == &tk_format_svg || output->format == &tk_format_html
-	          ? ": open it in a browser\n"
-	          : "\n",
-	      stderr);
+	fputs(output->format->opens_in_browser ? ": open it in a browser\n" : "\n", stderr);
 }
 
 bool tk_outputs_announce(const struct tk_outputs *outputs)

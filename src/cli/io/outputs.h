@@ -33,7 +33,7 @@ struct tk_option_group tk_outputs_frame_options(struct tk_outputs *outputs);
 
 /* Chooses the formats, for a command that may have something else for standard output. */
 bool tk_outputs_settle(struct tk_outputs *outputs, bool prints, struct tk_error *err);
-/* Whether the options fit a profile that has been read. It readies them for it. */
+/* Whether the options fit a profile that has been read into their view. It readies them for it. */
 bool tk_outputs_suit(struct tk_outputs *outputs, const struct tk_profile *profile,
                      struct tk_error *err);
 
@@ -41,10 +41,11 @@ bool tk_outputs_suit(struct tk_outputs *outputs, const struct tk_profile *profil
 bool tk_outputs_add(struct tk_outputs *outputs, const char *name, struct tk_error *err);
 bool tk_outputs_choose_formats(struct tk_outputs *outputs, struct tk_error *err);
 
-/* The first with this name, or with this format; NULL if there is none. */
+/* The first with this name, or the first recording; NULL if there is none. */
 struct tk_output *tk_outputs_named(const struct tk_outputs *outputs, const char *name);
-struct tk_output *tk_outputs_in_format(const struct tk_outputs *outputs,
-                                       const struct tk_format *format);
+struct tk_output *tk_outputs_recording(const struct tk_outputs *outputs);
+
+bool tk_outputs_hold_all_events(const struct tk_outputs *outputs);
 
 /* Makes sure that each can be written, and leaves nothing behind. */
 bool tk_outputs_check(struct tk_outputs *outputs, struct tk_error *err);

@@ -192,11 +192,6 @@ static void describe_sources(const struct tk_capture *capture)
 
 		tk_profile_append(profile, metrics, name, unit, metric->kind, metric->is_exact,
 		                  metric->frequency_hz, metric->period);
-#ifdef TK_FACT_PERIOD
-		if (profile->metrics.len == 2)
-			tk_profile_set_number(profile, metric->period ? TK_FACT_PERIOD : TK_FACT_FREQUENCY,
-			                      metric->period ?: metric->frequency_hz);
-#endif
 	}
 }
 
