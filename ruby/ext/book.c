@@ -1,6 +1,7 @@
 #include "book.h"
 
 #include <ruby/debug.h>
+#include <ruby/version.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -164,6 +165,21 @@ static VALUE name_of_call(const struct tk_spot *spot)
 	                  ID2SYM(spot->method));
 }
 
+/* Ruby 3.2 and 3.3 take the methods of a module that has another prepended for singleton methods,
+ * since the two flags share a bit. Their method entries have the defining class in place of a
+ * class of their own. */
+static VALUE name_of_frame(VALUE frame)
+{
+	VALUE label = rb_profile_frame_full_label(frame);
+
+#if RUBY_API_VERSION_CODE >= 30200 && RUBY_API_VERSION_CODE < 30400
+	if (RTEST(rb_profile_frame_singleton_method_p(frame)) &&
+	    RB_TYPE_P(RBASIC(frame)->klass, T_ICLASS))
+		return rb_funcall(label, rb_intern("sub"), 2, rb_str_new_cstr("."), rb_str_new_cstr("#"));
+#endif
+	return label;
+}
+
 static uint32_t binary_of(struct tk_profile *profile, uint32_t path)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer package = { 0 };
@@ -180,8 +196,8 @@ static uint32_t binary_of(struct tk_profile *profile, uint32_t path)
 
 static void add_location(struct tk_profile *profile, const struct tk_spot *spot)
 {
-	uint32_t name = string_of(profile, spot->method ? name_of_call(spot)
-	                                                : rb_profile_frame_full_label(spot->frame));
+	uint32_t name =
+		string_of(profile, spot->method ? name_of_call(spot) : name_of_frame(spot->frame));
 	uint32_t path = spot->method ? 0 : string_of(profile, rb_profile_frame_path(spot->frame));
 	uint32_t function = tk_profile_intern(profile, functions, .name = name,
 	                                      .binary = binary_of(profile, path), .kind = TK_KIND_RUBY);

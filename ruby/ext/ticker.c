@@ -11,12 +11,14 @@ static struct {
 	pthread_t thread;
 	sem_t stop;
 	uint64_t period_ns;
+	_Atomic bool is_due;
 	void (*job)(void *context);
 	void *context;
 } ticker;
 
 static void run_job(__attribute__((unused)) void *data)
 {
+	ticker.is_due = false;
 	if (ticker.job)
 		ticker.job(ticker.context);
 }
@@ -33,6 +35,13 @@ static void ask_for_job(void)
 }
 #endif
 
+/* Ruby tells only the thread that ran last of a job, and that one may have ended. */
+void tk_ticker_remind(void)
+{
+	if (ticker.is_due)
+		ask_for_job();
+}
+
 /* The gaps vary, so that none keeps step with the program. */
 static void *keep_time(__attribute__((unused)) void *argument)
 {
@@ -43,6 +52,7 @@ static void *keep_time(__attribute__((unused)) void *argument)
 
 		if (sem_timedwait(&ticker.stop, &until) == 0)
 			return NULL;
+		ticker.is_due = true;
 		ask_for_job();
 	}
 }

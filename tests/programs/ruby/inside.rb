@@ -230,6 +230,7 @@ module Inside
       Takibi.profile(time_mode: :wall, interval_ms: 4, out: "takibi.tkb") do
         sleeper = Thread.new { sleep 0.3 }
         first
+        sleeper.join if RUBY_VERSION < "3.2" # which has no hook for a thread that resumes
         sleep 0.3
         sleeper.join
       end
