@@ -205,7 +205,6 @@ core_sources = files(
   'draw/html.c',
   'draw/palette.c',
   'draw/picture.c',
-  'draw/render.c',
   'draw/svg.c',
   'standins/collapse.c',
   'standins/collapse_worker.c',

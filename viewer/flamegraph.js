@@ -85,7 +85,7 @@
   const root = /** @type {SVGSVGElement} */ (frames.parentNode);
 
   const holder = add(byId("header"), "foreignObject", {
-    y: isFixed ? 2 : 36,
+    y: isFixed ? 2 : 27,
     width: CONTROLS_WIDTH,
     height: 34,
   });

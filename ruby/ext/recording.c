@@ -2,7 +2,7 @@
 #include "extension.h"
 
 #include "base/readers.h"
-#include "draw/render.h"
+#include "format/format.h"
 #include "format/read.h"
 #include "format/tkb.h"
 #include "profile/merge.h"
@@ -78,7 +78,7 @@ static VALUE carry_out(struct job *job, VALUE bytes, VALUE frames)
 static bool run_render(const struct job *job, const struct tk_profile *profile, FILE *out,
                        struct tk_error *err)
 {
-	return tk_render(job->format, job->text, profile, &job->options, out, err);
+	return tk_format_write(job->format, job->text, profile, &job->options, out, err);
 }
 
 static VALUE readers_to_ruby(struct tk_readers readers)

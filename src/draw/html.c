@@ -9,21 +9,26 @@
 #include "profile/flat.h"
 #include "profile/labels.h"
 #include "profile/states.h"
+#include "report/summary.h"
 
 #define CONTEXT_LINES 5
 #define LONGEST_LINE 300
 #define MOST_SOURCE_BYTES (4 * TK_MIB)
 #define NS_A_MICROSECOND 1000
+/* A bit of a frame's `how`, above those of WAYS in viewer/html/profile.js. */
+#define IN_PLUMBING 16
 
 extern const char tk_embedded_viewer[];
 
 struct page {
 	const struct tk_profile *profile;
 	const struct tk_write_options *options;
-	struct tk_flat flat;
+	struct tk_lens lens; /* of the event that the page opens with */
+	int64_t duration_us; /* 0 if the samples have no times */
 	struct tk_numbering frames;
 	struct tk_numbering functions;
 	struct tk_numbering files;
+	struct tk_numbering labels;
 	size_t source_bytes;
 	struct tk_embedded embedded;
 	struct tk_buffer json;
@@ -31,10 +36,10 @@ struct page {
 
 static void page_clear(struct page *page)
 {
-	tk_flat_clear(&page->flat);
 	tk_numbering_clear(&page->frames);
 	tk_numbering_clear(&page->functions);
 	tk_numbering_clear(&page->files);
+	tk_numbering_clear(&page->labels);
 	tk_buffer_clear(&page->json);
 }
 
@@ -50,22 +55,32 @@ static uint32_t number_function(struct page *page, uint32_t function)
 	return tk_number_function(&page->functions, page->profile, function);
 }
 
-static void write_stacks(struct page *page, FILE *out)
+static void write_stacks(struct page *page, const struct tk_flat *flat, FILE *out)
 {
-	const struct tk_step *steps = page->flat.steps.at;
+	const struct tk_step *steps = flat->steps.at;
 
 	fputs(",\"stacks\":{", out);
-	TK_JSON_LIST(out, "caller", 0, page->flat.steps.len,
+	TK_JSON_LIST(out, "caller", 0, flat->steps.len,
 	             tk_json_number(out, (int64_t)(i - steps[i].caller)));
-	TK_JSON_NUMBERS(out, "frame", 0, page->flat.steps.len,
-	                tk_number(&page->frames, steps[i].frame));
+	TK_JSON_NUMBERS(out, "frame", 0, flat->steps.len, tk_number(&page->frames, steps[i].frame));
 	fputc('}', out);
 }
 
-static unsigned how_it_ran(const struct tk_frame *frame)
+/* Plumbing is told apart only beside a runtime's own frames. */
+static bool is_plumbing(const struct page *page, uint32_t function)
 {
+	return page->lens.has_managed_frames && tk_profile_is_plumbing(page->profile, function);
+}
+
+static unsigned how_it_ran(const struct page *page, const struct tk_frame *frame)
+{
+	const struct tk_frame *outermost = frame;
+
+	while (outermost->inlined_into)
+		outermost = &page->profile->frames.at[outermost->inlined_into];
 	return (frame->inlined_into != 0) |
-	       (frame->tier && frame->tier <= TK_TIER_OPTIMISED ? 1U << frame->tier : 0);
+	       (frame->tier && frame->tier <= TK_TIER_OPTIMISED ? 1U << frame->tier : 0) |
+	       (frame->inlined_into && is_plumbing(page, outermost->function) ? IN_PLUMBING : 0);
 }
 
 static void write_frames(struct page *page, FILE *out)
@@ -77,7 +92,7 @@ static void write_frames(struct page *page, FILE *out)
 	             tk_json_number(out, number_function(page, frame_at(page, i)->function)));
 	TK_JSON_NUMBERS(out, "file", 0, count, tk_number(&page->files, frame_at(page, i)->file));
 	TK_JSON_NUMBERS(out, "line", 0, count, frame_at(page, i)->line);
-	TK_JSON_NUMBERS(out, "how", 0, count, how_it_ran(frame_at(page, i)));
+	TK_JSON_NUMBERS(out, "how", 0, count, how_it_ran(page, frame_at(page, i)));
 	fputc('}', out);
 }
 
@@ -86,17 +101,12 @@ static void write_function(const struct page *page, uint32_t function, FILE *out
 	const struct tk_profile *profile = page->profile;
 	bool is_gem = tk_profile_origin(profile, function) == TK_ORIGIN_GEM;
 
-	fprintf(out, "{\"kind\":\"%s\",\"shade\":%u",
-	        tk_hue_name(tk_lens_category(&page->flat.lens, function)),
-	        tk_shade_of(tk_profile_function_name(profile, function)));
+	fprintf(out, "{\"kind\":\"%s\"", tk_hue_name(tk_lens_category(&page->lens, function)));
 	tk_json_text(out, "name", tk_profile_function_name(profile, function));
 	tk_json_text(out, "place",
 	             is_gem ? tk_profile_package(profile, function)
 	                    : tk_profile_function_path(profile, function));
-	fputs(page->flat.lens.has_managed_frames && tk_profile_is_plumbing(profile, function)
-	          ? ",\"plumbing\":true}"
-	          : "}",
-	      out);
+	fputs(is_plumbing(page, function) ? ",\"plumbing\":true}" : "}", out);
 }
 
 static void write_lines(struct page *page, uint32_t file, const struct tk_source_text *source,
@@ -148,18 +158,15 @@ static void write_file(struct page *page, uint32_t file, FILE *out)
 	fputc('}', out);
 }
 
-static void write_thread(const struct page *page, uint32_t id, size_t *next_sample, FILE *out)
+static void write_thread(const struct page *page, uint32_t id, FILE *out)
 {
 	const struct tk_profile *profile = page->profile;
 	const struct tk_thread *thread = &profile->threads.at[id];
 	const struct tk_program *program = &profile->programs.at[thread->program];
 	const char *container = tk_profile_text(
 		profile, tk_profile_find_label(profile, program->labels, TK_LABEL_CONTAINER));
-	size_t first = *next_sample;
 
-	*next_sample = tk_flat_thread_end(&page->flat, first, id);
-	fprintf(out, "{\"pid\":%u,\"tid\":%u,\"count\":%zu,\"isBefore\":%s,\"name\":\"", program->pid,
-	        thread->tid, *next_sample - first,
+	fprintf(out, "{\"pid\":%u,\"tid\":%u,\"isBefore\":%s,\"name\":\"", program->pid, thread->tid,
 	        page->options->diff && id < page->options->diff->first_after_thread ? "true" : "false");
 	if (*container && tk_profile_fact_number(profile, TK_FACT_ALL_PROCESSES)) {
 		tk_text_write(out, container, TK_ESCAPE_JSON);
@@ -169,30 +176,100 @@ static void write_thread(const struct page *page, uint32_t id, size_t *next_samp
 	fputs("\"}", out);
 }
 
-static int64_t time_of(const struct page *page, size_t sample)
+static int64_t time_of(const struct tk_flat *flat, size_t sample)
 {
-	return (int64_t)(page->flat.samples.at[sample].sample->time_ns / NS_A_MICROSECOND);
+	return (int64_t)(flat->samples.at[sample].sample->time_ns / NS_A_MICROSECOND);
 }
 
-static void write_samples(const struct page *page, FILE *out)
+static void extend_duration(struct page *page, const struct tk_flat *flat)
 {
-	const struct tk_flat_sample *samples = page->flat.samples.at;
-	size_t count = page->flat.samples.len;
-	int64_t end =
-		(int64_t)(tk_profile_fact_number(page->profile, TK_FACT_DURATION) / NS_A_MICROSECOND);
+	uint64_t stated_ns = tk_profile_fact_number(page->profile, TK_FACT_DURATION);
+	int64_t last = 0;
 
-	for (size_t i = 0; i < count; i++)
-		end = TK_MAX(end, time_of(page, i) + (time_of(page, i) > 0));
-	bool has_times =
-		!page->options->diff && count && (time_of(page, 0) || time_of(page, count - 1));
-	fprintf(out, ",\"duration\":%" PRId64 ",\"samples\":{", has_times ? end : 0);
+	for (size_t i = 0; i < flat->samples.len; i++)
+		last = TK_MAX(last, time_of(flat, i));
+	int64_t end = TK_MAX(last + 1, (int64_t)(stated_ns / NS_A_MICROSECOND));
+	if (last && !page->options->diff)
+		page->duration_us = TK_MAX(page->duration_us, end);
+}
+
+static void write_samples(struct page *page, const struct tk_flat *flat, FILE *out)
+{
+	const struct tk_flat_sample *samples = flat->samples.at;
+	size_t count = flat->samples.len;
+	size_t end = 0;
+	bool has_labels = false;
+
+	TK_JSON_NUMBERS(out, "ends", 0, page->profile->threads.len,
+	                end = tk_flat_thread_end(flat, end, (uint32_t)i));
+	fputs(",\"samples\":{", out);
 	TK_JSON_LIST(out, "time", 0, count,
-	             tk_json_number(out, time_of(page, i) - (i ? time_of(page, i - 1) : 0)));
+	             tk_json_number(out, time_of(flat, i) - (i ? time_of(flat, i - 1) : 0)));
 	TK_JSON_NUMBERS(out, "span", 0, count, samples[i].sample->duration_ns / NS_A_MICROSECOND);
 	TK_JSON_NUMBERS(out, "stack", 0, count, samples[i].step);
 	TK_JSON_NUMBERS(out, "value", 0, count, samples[i].value);
 	TK_JSON_NUMBERS(out, "state", 0, count, TK_MIN(samples[i].sample->state, TK_STATE_BLOCKED));
+	for (size_t i = 0; page->profile->labels.len > 1 && i < count; i++)
+		has_labels |= samples[i].sample->labels != 0;
+	if (has_labels)
+		TK_JSON_NUMBERS(out, "labels", 0, count,
+		                tk_number(&page->labels, samples[i].sample->labels));
 	fputc('}', out);
+}
+
+static bool write_event(struct page *page, uint32_t metric, FILE *out, struct tk_error *err)
+{
+	const struct tk_profile *profile = page->profile;
+	tk_auto(tk_flat_clear) struct tk_flat flat = { 0 };
+	tk_auto_free char *summary = NULL;
+	struct tk_view view = page->lens.view;
+
+	view.metric = metric;
+	if (!page->options->diff && !(summary = tk_summary_brief_json(profile, &view, err)))
+		return false;
+	if (!tk_flat_build(&flat, profile, &view, err))
+		return false;
+	fprintf(out, "{\"summary\":%s", summary ?: "null");
+	tk_json_text(out, "name", tk_profile_text(profile, profile->metrics.at[metric].name));
+	tk_json_text(out, "what", tk_metric_what(profile, &profile->metrics.at[metric]));
+	tk_json_text(out, "unit", tk_lens_unit(&flat.lens));
+	write_stacks(page, &flat, out);
+	write_samples(page, &flat, out);
+	fputc('}', out);
+	extend_duration(page, &flat);
+	return true;
+}
+
+/* A comparison is of one event. */
+static bool write_events(struct page *page, FILE *out, struct tk_error *err)
+{
+	tk_auto(tk_vec_clear) tk_ids metrics = { 0 };
+
+	if (!tk_view_metrics(page->profile, &page->lens.view, &metrics))
+		return tk_fail_memory(err);
+	fputs(",\"events\":[", out);
+	for (size_t i = 0; i < (page->options->diff ? 1 : metrics.len); i++) {
+		fputs(i ? "," : "", out);
+		if (!write_event(page, metrics.at[i], out, err))
+			return false;
+	}
+	fprintf(out, "],\"duration\":%" PRId64, page->duration_us);
+	return true;
+}
+
+static void write_labels(const struct tk_profile *profile, uint32_t labels, FILE *out)
+{
+	fputc('[', out);
+	for (; labels; labels = profile->labels.at[labels].rest) {
+		const struct tk_label *label = &profile->labels.at[labels];
+
+		fputc('"', out);
+		tk_text_write(out, tk_profile_text(profile, label->key), TK_ESCAPE_JSON);
+		fputc('=', out);
+		tk_text_write(out, tk_profile_text(profile, label->value), TK_ESCAPE_JSON);
+		fputs(label->rest ? "\"," : "\"", out);
+	}
+	fputc(']', out);
 }
 
 static void write_marker(const struct tk_profile *profile, const struct tk_marker *marker,
@@ -208,36 +285,37 @@ static void write_marker(const struct tk_profile *profile, const struct tk_marke
 	fputc('}', out);
 }
 
-static void write_data(struct page *page, FILE *out)
+static bool write_data(struct page *page, FILE *out, struct tk_error *err)
 {
 	const struct tk_profile *profile = page->profile;
 	const struct tk_write_options *options = page->options;
-	const char *json = options->summary_json ?: "null";
-	size_t next_sample = 0;
 
-	fprintf(out, "{\"summary\":%s,\"diff\":%s,\"showsPlumbing\":%s", options->diff ? "null" : json,
-	        options->diff ? json : "null", options->view.frames ? "true" : "false");
+	fprintf(out, "{\"diff\":%s,\"showsPlumbing\":%s", options->diff_json ?: "null",
+	        options->view.frames ? "true" : "false");
 	tk_json_text(out, "title", tk_format_title(profile, options));
-	tk_json_text(out, "what", tk_metric_what(profile, tk_lens_metric(&page->flat.lens)));
-	tk_json_text(out, "unit", tk_lens_unit(&page->flat.lens));
 	fputs(",\"palette\":", out);
 	tk_palette_write_json(out);
-	write_stacks(page, out);
+	if (!write_events(page, out, err))
+		return false;
 	write_frames(page, out);
-	write_samples(page, out);
+	fputc(',', out);
+	TK_JSON_LIST(out, "labels", 0, page->labels.ids.len,
+	             write_labels(profile, page->labels.ids.at[i], out));
 	fputc(',', out);
 	TK_JSON_LIST(out, "functions", 0, page->functions.ids.len,
 	             write_function(page, page->functions.ids.at[i], out));
+	TK_JSON_NUMBERS(out, "shades", 0, page->functions.ids.len,
+	                tk_shade_of(tk_profile_function_name(profile, page->functions.ids.at[i])));
 	fputc(',', out);
 	TK_JSON_LIST(out, "files", 0, page->files.ids.len,
 	             write_file(page, page->files.ids.at[i], out));
 	fputc(',', out);
-	TK_JSON_LIST(out, "threads", 0, profile->threads.len,
-	             write_thread(page, (uint32_t)i, &next_sample, out));
+	TK_JSON_LIST(out, "threads", 0, profile->threads.len, write_thread(page, (uint32_t)i, out));
 	fputc(',', out);
 	TK_JSON_LIST(out, "markers", 1, profile->markers.len,
 	             write_marker(profile, &profile->markers.at[i], out));
 	fputc('}', out);
+	return true;
 }
 
 static void write_base64(FILE *out, const struct tk_buffer *bytes)
@@ -275,13 +353,16 @@ static bool write_html(const struct tk_profile *profile, const struct tk_write_o
 
 	/* The reader can switch the plumbing on. */
 	view.frames = view.frames ?: TK_FRAMES_ALL;
-	if (!tk_flat_build(&page.flat, profile, &view, err))
-		return false;
+	page.lens = tk_lens_of(profile, &view);
+	tk_number(&page.labels, 0); /* so that 0 stands for none */
 	FILE *memory = tk_buffer_open(&page.json);
-	if (memory)
-		write_data(&page, memory);
+	if (memory && !write_data(&page, memory, err)) {
+		tk_buffer_close(memory);
+		return false;
+	}
 	if (!tk_buffer_close(memory) || page.frames.failed || page.functions.failed ||
-	    page.files.failed || !tk_codec_gzip.compress(page.json.data, page.json.len, &packed))
+	    page.files.failed || page.labels.failed ||
+	    !tk_codec_gzip.compress(page.json.data, page.json.len, &packed))
 		return tk_fail_memory(err);
 	if (options->embedded)
 		*options->embedded = page.embedded;
@@ -301,7 +382,6 @@ const struct tk_format tk_format_html = {
 	.shows_comparison = true,
 	.compares_only_functions = true,
 	.opens_in_browser = true,
-	.embeds_summary = true,
 	.embeds_sources = true,
 	.write = write_html,
 };

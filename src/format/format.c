@@ -71,6 +71,17 @@ bool tk_format_write(const struct tk_format *format, const char *path,
 	return written;
 }
 
+bool tk_format_write_to_buffer(const struct tk_format *format, const char *path,
+                               const struct tk_profile *profile,
+                               const struct tk_write_options *options, struct tk_buffer *bytes,
+                               struct tk_error *err)
+{
+	FILE *memory = tk_buffer_open(bytes);
+	bool ok = memory && tk_format_write(format, path, profile, options, memory, err);
+
+	return tk_buffer_close(memory) ? ok : tk_fail_memory(err);
+}
+
 const char *tk_format_title(const struct tk_profile *profile,
                             const struct tk_write_options *options)
 {

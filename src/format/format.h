@@ -26,7 +26,7 @@ struct tk_write_options {
 	/* For the viewer. */
 	struct tk_source_finder sources;
 	struct tk_embedded *embedded; /* is told what the page took in; may be NULL */
-	const char *summary_json;     /* as `report` or `diff` prints it; may be NULL */
+	const char *diff_json;        /* as `diff --json` prints it, if there is a diff */
 	/* For `perf script` text. */
 	unsigned script_omits; /* a set of enum tk_script_field */
 	bool script_has_pid;
@@ -57,7 +57,6 @@ struct tk_format {
 	bool shows_comparison;
 	bool compares_only_functions; /* and not their lines or annotations */
 	bool opens_in_browser;
-	bool embeds_summary;
 	bool embeds_sources;
 	/* Stream errors are left in `out` for the caller to find. */
 	bool (*write)(const struct tk_profile *profile, const struct tk_write_options *options,
@@ -92,6 +91,11 @@ const struct tk_format *tk_format_of_bytes(struct tk_reader bytes);
 bool tk_format_write(const struct tk_format *format, const char *path,
                      const struct tk_profile *profile, const struct tk_write_options *options,
                      FILE *out, struct tk_error *err);
+/* The same, into memory. */
+bool tk_format_write_to_buffer(const struct tk_format *format, const char *path,
+                               const struct tk_profile *profile,
+                               const struct tk_write_options *options, struct tk_buffer *bytes,
+                               struct tk_error *err);
 
 /* For the writers. The second gives "key=value, key=value". */
 const char *tk_format_title(const struct tk_profile *profile,

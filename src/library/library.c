@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "draw/render.h"
+#include "format/format.h"
 #include "library/session.h"
 #include "report/sources.h"
 #include "source/signal/self.h"
@@ -80,7 +80,8 @@ bool tk_write(const struct tk_recording *recording, const char *path)
 	if (!recording || !path)
 		return tk_fail(err, 0, "tk_write() needs a recording and a path");
 	const struct tk_format *format = tk_format_for_path(path, err);
-	if (!format || !tk_render_to_buffer(format, path, recording->profile, &options, &bytes, err))
+	if (!format ||
+	    !tk_format_write_to_buffer(format, path, recording->profile, &options, &bytes, err))
 		return false;
 	tk_auto_close int fd = tk_overwrite_for(path, embedded.readers);
 	return (fd >= 0 && tk_write_all(fd, bytes.data, bytes.len) && close(tk_move_fd(&fd)) == 0) ||

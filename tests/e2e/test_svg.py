@@ -97,8 +97,8 @@ def test_the_viewer_has_the_same_kinds_and_colours(browser):
     data = data_in_viewer()
     kinds = data["palette"]["kinds"]
     in_viewer = {
-        (row["name"], kinds[row["kind"]]["shades"][row["shade"]], row["kind"])
-        for row in data["functions"][1:]
+        (row["name"], kinds[row["kind"]]["shades"][shade], row["kind"])
+        for row, shade in [*zip(data["functions"], data["shades"], strict=True)][1:]
         if kinds[row["kind"]]["canHide"] and not row.get("plumbing")
     }
     with browser.new_page() as page:

@@ -1,13 +1,16 @@
 """The viewer, in a real browser."""
 
+import json
 import re
 from pathlib import Path
 
 import pytest
-from made import HOSTILE_AS_TEXT, write_shop
+from chance import assert_at_least
+from made import HOSTILE, HOSTILE_AS_TEXT, write_shop
+from perfs import perf_record
 from playwright.sync_api import expect
-from support import data_in_viewer, takibi
-from tkb import Tkb
+from support import data_in_viewer, need_perf_events, takibi
+from tkb import LABELS, SAMPLES, Tkb
 
 ROW = 19
 
@@ -172,6 +175,75 @@ def test_threads_and_kinds(page):
     assert ["25.00%", "1,000", "25.00%", "parse"] in rows(page, "functions")
     press(page, "My code")
     assert [row[-1] for row in rows(page, "functions")] == ["draw"]
+
+
+def totals(page):
+    """Each function's total, in percent."""
+    cells = page.locator("#functions tbody tr").evaluate_all(
+        "(rows) => rows.map(({ cells }) => [cells[3]?.title, cells[2]?.textContent])"
+    )
+    return {title.split("\n")[0]: float(total[:-1]) for title, total in cells if title}
+
+
+def test_each_event_has_its_own_shares(show, build):
+    need_perf_events()
+    perf_record(
+        "-g", build("spin_and_touch.c"), event="cpu-clock,page-faults/period=1,name=faults/"
+    )
+    takibi("report", "perf.data", "-o", "first.html")
+    takibi("report", "perf.data", "--event", "faults", "-o", "second.html")
+    ticks, faults = (
+        json.loads(takibi("report", "perf.data", "--event", event, "--json").stdout)["samples"]
+        for event in ("cpu-clock", "faults")
+    )
+    page = show("first.html")
+    press(page, "Functions", "tab")
+
+    expect(page.locator("#facts")).to_contain_text(f"{ticks:,} samples of cpu-clock")
+    assert_at_least(round(totals(page)["spin"] * ticks / 100), ticks, 0.7)
+
+    page.select_option("#event", "faults")
+    expect(page.locator("#facts")).to_contain_text(f"{faults:,} faults in")
+    assert totals(page)["touch_many"] * faults / 100 == pytest.approx(3000, abs=5)
+    assert totals(page)["touch_few"] * faults / 100 == pytest.approx(1000, abs=5)
+    for tab in ("Flame graph", "Timeline", "Heat map", "Source", "Quality"):
+        press(page, tab, "tab")
+    expect(page.locator("#quality")).to_contain_text(f"{faults:,} taken")
+    page.reload()
+    expect(page.locator("#event")).to_have_value("faults")
+    page.select_option("#event", "cpu-clock")
+    expect(page.locator("#quality")).to_contain_text(f"{ticks:,} taken")
+
+    show("second.html")
+    expect(page.locator("#event option")).to_have_text(["faults"])
+    assert samples(page) == faults
+
+
+def test_one_event_without_labels_has_neither_menu(page):
+    expect(page.locator("#thread")).to_be_visible()
+    expect(page.locator("#event")).to_be_hidden()
+    expect(page.locator("#label")).to_be_hidden()
+
+
+def test_labels(show):
+    tkb = Tkb()
+    tkb.add_samples("app", ["main", "work"], 100, period_ns=1_000_000)
+    label = tkb.row(LABELS, 0, tkb.string("route"), tkb.string(HOSTILE))
+    tkb.tables[SAMPLES][70:] = [(*row[:5], label, *row[6:]) for row in tkb.tables[SAMPLES][70:]]
+    tkb.write("takibi.tkb")
+    takibi("report", "-o", "labels.html")
+    page = show("labels.html")
+
+    expect(page.locator("#label option")).to_have_text(["All labels", f"route={HOSTILE_AS_TEXT}"])
+    page.select_option("#label", index=1)
+    assert samples(page) == 30
+    press(page, "Timeline", "tab")
+    box = page.locator("main canvas").bounding_box()
+    page.mouse.move(box["x"] + 230 + (box["width"] - 242) * 90 / 99, box["y"] + 40)
+    expect(page.locator("#tip")).to_contain_text(f"route={HOSTILE_AS_TEXT}")
+    page.go_back()
+    page.go_back()
+    expect(page.locator("#facts")).to_contain_text("100 samples")
 
 
 def test_source(page):

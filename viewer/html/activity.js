@@ -10,18 +10,15 @@ import { STATE_KINDS, colourOf } from "./palette.js";
  * @type {(model: import("./model.js").Model, threads: number[], within: Span, count: number) => Float64Array[]}
  */
 export const activity = (model, threads, { from, to }, count) => {
-  const { time, span, value, state } = model.profile.samples;
-  const { states } = model;
-  const sums = states.map(() => new Float64Array(count));
+  const { time, span, value, state } = model.event.samples;
+  const { ends } = model.event;
+  const isChosen = model.chooser;
+  const sums = STATE_KINDS.map(() => new Float64Array(count));
   for (const thread of threads) {
-    for (
-      let i = model.starts[thread], last = model.starts[thread + 1];
-      i < last && time[i] < to;
-      i++
-    ) {
+    for (let i = ends[thread - 1] ?? 0, last = ends[thread]; i < last && time[i] < to; i++) {
       const start = ((time[i] - from) * count) / (to - from);
       const end = start + (span[i] * count) / (to - from);
-      if (!states[state[i]] || end < 0) continue;
+      if (end < 0 || !isChosen(i)) continue;
       if (!span[i]) sums[state[i]][Math.floor(start)] += value[i];
       for (
         let part = Math.max(Math.floor(start), 0);

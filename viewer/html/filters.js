@@ -3,7 +3,7 @@
 import { button, byId, choices, make, swatch } from "./dom.js";
 import { colourOf } from "./palette.js";
 
-const MOST_THREAD_NAMES = 500;
+const MOST_OPTIONS = 500;
 
 /** @param {import("./model.js").Model} model */
 function othersCode(model) {
@@ -40,26 +40,63 @@ function kindButtons({ model, set }) {
   return buttons;
 }
 
+/** @param {import("./model.js").Model} model for whose event it gives what there is to choose from */
+function offered(model) {
+  const { threads, labels } = model.profile;
+  const { samples, ends } = model.event;
+  const sampled = threads.filter((_, thread) => ends[thread] > (ends[thread - 1] ?? 0));
+  /** @type {Map<string, number>} */
+  const costs = new Map();
+  samples.labels?.forEach((set, sample) => {
+    for (const label of labels[set])
+      costs.set(label, (costs.get(label) ?? 0) + samples.value[sample]);
+  });
+  const costliest = [...costs].sort((a, b) => b[1] - a[1]).slice(0, MOST_OPTIONS);
+  return {
+    hasWaits: samples.state.some(Boolean),
+    hasThreads: sampled.length > 1,
+    names: [...new Set(sampled.map(({ name }) => name))].sort().slice(0, MOST_OPTIONS),
+    labels: costliest.map(([label]) => label).sort(),
+  };
+}
+
+/**
+ * Fills a menu. A choice stays in sight even if the event has no such samples.
+ * @type {(app: import("./model.js").App, key: "event" | "label" | "thread", values: string[], chosen: string, isOfUse: boolean, nameOf: (value: string) => string) => void}
+ */
+const menu = ({ set }, key, values, chosen, isOfUse, nameOf) => {
+  const select = /** @type {HTMLSelectElement} */ (byId(key));
+  select.replaceChildren(
+    ...[...new Set([...values, chosen])].map((value) => make("option", { value }, nameOf(value))),
+  );
+  select.value = chosen;
+  select.hidden = !isOfUse && chosen === values[0];
+  select.onchange = () => set({ [key]: select.value });
+};
+
 /** @param {import("./model.js").App} app for which it returns what brings the switches up to date */
 export function filters(app) {
   const { model, set } = app;
-  const { threads, samples, diff } = model.profile;
-  const select = /** @type {HTMLSelectElement} */ (byId("thread"));
-  const names = [...new Set(threads.filter(({ count }) => count).map(({ name }) => name))]
-    .sort()
-    .slice(0, MOST_THREAD_NAMES);
-  select.onchange = () => set({ thread: select.value });
+  const { diff, palette } = model.profile;
+  const events = model.profile.events.map(({ name }) => name);
+  const threadName = (/** @type {string} */ value) =>
+    (/^#\d+$/.test(value) && model.functions[model.firstThread + Number(value.slice(1))]?.name) ||
+    value ||
+    "All threads";
   byId("mine").onclick = () => toggleMine(app);
   byId("mine").hidden =
-    !othersCode(model) || !model.kinds.some((kind) => model.profile.palette.kinds[kind].isMine);
-  byId("states").hidden = !samples.state.some(Boolean);
+    !othersCode(model) || !model.kinds.some((kind) => palette.kinds[kind].isMine);
   byId("side").hidden = !diff;
-  select.hidden = byId("split").hidden = threads.filter(({ count }) => count).length < 2;
   return () => {
-    const { states, side, split, thread, hide } = model.state;
-    const alone = /^#\d+$/.test(thread)
-      ? model.functions[model.firstThread + Number(thread.slice(1))]
-      : undefined;
+    const { event, label, states, side, split, thread, hide } = model.state;
+    const { hasWaits, hasThreads, names, labels } = model.remember("offered", [event], () =>
+      offered(model),
+    );
+    menu(app, "event", events, model.event.name, events.length > 1, String);
+    menu(app, "label", ["", ...labels], label, labels.length > 0, (value) => value || "All labels");
+    menu(app, "thread", ["", ...names], thread, hasThreads, threadName);
+    byId("states").hidden = !hasWaits && states === "all";
+    byId("split").hidden = !hasThreads && split === "merged";
     byId("mine").setAttribute("aria-pressed", `${hide === othersCode(model)}`);
     byId("kinds").replaceChildren(...kindButtons(app));
     byId("states").replaceChildren(
@@ -77,11 +114,5 @@ export function filters(app) {
         set({ split: value, zoom: "" }),
       ),
     );
-    select.replaceChildren(
-      make("option", { value: "" }, "All threads"),
-      ...names.map((name) => make("option", { value: name }, name)),
-    );
-    if (alone) select.append(make("option", { value: thread }, alone.name));
-    select.value = thread;
   };
 }

@@ -206,7 +206,7 @@ export class Flame {
       : "";
     const lines = [
       func.name,
-      `${grouped(tree.total[node])} ${model.profile.unit}, ${percent(tree.total[node], whole)} of all${ofZoom}`,
+      `${grouped(tree.total[node])} ${model.event.unit}, ${percent(tree.total[node], whole)} of all${ofZoom}`,
     ];
     if (tree === model.tree) lines.push(`self ${percent(tree.self[node], whole)}`);
     if (model.profile.diff) {

@@ -98,7 +98,7 @@ const costTable = (app, chosen) => {
   });
   const head = [
     rankingHead(app, "Self", "self"),
-    make("th", { class: "number wide" }, model.profile.unit),
+    make("th", { class: "number wide" }, model.event.unit),
     rankingHead(app, "Total", "total"),
   ];
   return functionTable(app, head, funcs, chosen, (func) => [

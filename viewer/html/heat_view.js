@@ -16,7 +16,7 @@ export function heatView({ model, set }) {
   const seconds = Math.max(Math.ceil(model.profile.duration / 1e6), 1);
   const size = { width: 1, height: 1 };
   const values = () =>
-    model.remember("heat", [model.state.thread, model.state.states], () => {
+    model.remember("heat", model.sampleInputs, () => {
       const sums = activity(model, model.threads, { from: 0, to: seconds * 1e6 }, seconds * CELLS);
       return sums[0].map((value, cell) => value + sums[1][cell] + sums[2][cell]);
     });
@@ -75,7 +75,7 @@ export function heatView({ model, set }) {
 
   canvas.onmousemove = (event) =>
     showTip(event, [
-      `${grouped(values()[cellAt(event)])} ${model.profile.unit}`,
+      `${grouped(values()[cellAt(event)])} ${model.event.unit}`,
       `at ${((cellAt(event) * CELL_TIME) / 1e6).toFixed(2)} s`,
     ]);
   canvas.onmouseleave = () => showTip();

@@ -15,14 +15,14 @@ import { readState, writeState } from "./url.js";
 import { timelineView } from "./timeline_view.js";
 
 /** @param {import("./profile.js").Profile} profile */
-function tabsFor({ diff, summary, duration: length }) {
+function tabsFor({ diff, duration: length }) {
   return [
     { id: "flame", label: "Flame graph", create: flameView, fits: true },
     { id: "functions", label: "Functions", create: functionsView, fits: true },
     { id: "timeline", label: "Timeline", create: timelineView, fits: length },
     { id: "heat", label: "Heat map", create: heatView, fits: length },
     { id: "source", label: "Source", create: sourceView, fits: !diff },
-    { id: "quality", label: "Quality", create: qualityView, fits: summary },
+    { id: "quality", label: "Quality", create: qualityView, fits: !diff },
   ].filter(({ fits }) => fits);
 }
 
@@ -65,11 +65,7 @@ class Page {
     byId("embedded").textContent = `embeds ${embedded} source file${embedded === 1 ? "" : "s"}`;
     byId("time").hidden = !profile.duration;
     byId("theme").onclick = () => this.toggleTheme();
-    const chip = byId("quality-chip");
-    chip.hidden = !profile.summary;
-    chip.textContent = profile.summary && qualityInBrief(profile.summary);
-    chip.classList.toggle("poor", !!profile.summary?.warnings.length);
-    chip.onclick = () => this.set({ view: "quality" });
+    byId("quality-chip").onclick = () => this.set({ view: "quality" });
     addEventListener("keydown", (event) => this.press(event));
     addEventListener("resize", () => this.update());
     addEventListener("popstate", () => {
@@ -115,7 +111,7 @@ class Page {
 
   update() {
     const { model } = this;
-    const { state, profile } = model;
+    const { state, profile, event } = model;
     const focused = document.activeElement?.getAttribute("data-key");
     const tab = this.tabs.find(({ id }) => id === state.view) ?? this.tabs[0];
     setTheme(state.theme);
@@ -129,9 +125,13 @@ class Page {
       }),
     );
     const length = Math.min(model.range.to, profile.duration) - model.range.from;
-    const what = profile.what && profile.what !== profile.unit ? ` of ${profile.what}` : "";
+    const what = event.what && event.what !== event.unit ? ` of ${event.what}` : "";
     byId("facts").textContent =
-      `${grouped(model.tree.total[0])} ${profile.unit}${what}${length > 0 ? ` in ${duration(length)}` : ""}`;
+      `${grouped(model.tree.total[0])} ${event.unit}${what}${length > 0 ? ` in ${duration(length)}` : ""}`;
+    const chip = byId("quality-chip");
+    chip.hidden = !event.summary;
+    chip.textContent = event.summary && qualityInBrief(event.summary);
+    chip.classList.toggle("poor", !!event.summary?.warnings.length);
     byId("matched").textContent = matchedText(model);
     if (this.search.value !== state.search) this.search.value = state.search;
     for (const update of this.parts) update();

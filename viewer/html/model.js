@@ -1,6 +1,6 @@
 // The profile as the reader's choices narrow it. Each result is kept until a choice that it depends on changes.
 
-import { STATE_NAMES } from "./profile.js";
+import { IN_PLUMBING, STATE_NAMES } from "./profile.js";
 import { Tree } from "./tree.js";
 
 export const NOT_INLINED = 128;
@@ -31,10 +31,6 @@ export class Model {
       })),
     );
     this.functions[0] = { name: "all", kind: "thread" };
-    /** Where each thread's samples begin, and one more for the end. */
-    this.starts = [0];
-    for (const { count } of profile.threads)
-      this.starts.push(this.starts[this.starts.length - 1] + count);
     /** @type {Map<string, number>} */
     const firsts = new Map();
     this.threadFuncs = profile.threads.map((_, index) => {
@@ -58,15 +54,27 @@ export class Model {
     return /** @type {T} */ (this.results.get(name)?.value);
   }
 
+  /** The one event that every view shows. */
+  get event() {
+    const { events } = this.profile;
+    return events.find(({ name }) => name === this.state.event) ?? events[0];
+  }
+
   /** In microseconds. */
   get range() {
     const from = Math.max(Math.round(Number(this.state.from) * 1e6) || 0, 0);
     return { from, to: Math.max(from, Math.round(Number(this.state.to) * 1e6) || Infinity) };
   }
 
+  /** What chooses samples, apart from their times. */
+  get sampleInputs() {
+    const { event, label, thread, states } = this.state;
+    return [event, label, thread, states];
+  }
+
   get treeInputs() {
-    const { from, to, states, thread, split, hide, plumbing, side } = this.state;
-    return [from, to, states, thread, split, hide, plumbing, side];
+    const { from, to, split, hide, plumbing, side } = this.state;
+    return [this.sampleInputs, from, to, split, hide, plumbing, side];
   }
 
   get threads() {
@@ -77,37 +85,51 @@ export class Model {
     );
   }
 
-  /** For each state, whether it is chosen. */
-  get states() {
-    return STATE_NAMES.map(
+  /** Gives what tells whether a sample has a chosen state, and the chosen label. */
+  get chooser() {
+    const { state, labels } = this.event.samples;
+    const { label } = this.state;
+    const states = STATE_NAMES.map(
       (_, index) => this.state.states === "all" || (this.state.states === "cpu") === !index,
     );
+    const sets = this.remember("label", [label], () =>
+      this.profile.labels.map((set) => set.includes(label)),
+    );
+    return (/** @type {number} */ sample) =>
+      states[state[sample]] && (!label || sets[labels?.[sample] ?? 0]);
   }
 
   /**
-   * Visits the thread's chosen samples. A long wait counts for its part within the range.
+   * Visits the thread's chosen samples. A long wait counts for its part within the range,
+   * rounded as in src/profile/filter.c.
    * @param {number} thread
    * @param {(stack: number, value: number, state: number) => void} visit
    */
   eachSample(thread, visit) {
-    const { time, span, stack, value, state } = this.profile.samples;
+    const { time, span, stack, value, state } = this.event.samples;
+    const { ends } = this.event;
     const { from, to } = this.range;
-    const { states } = this;
-    for (let i = this.starts[thread], end = this.starts[thread + 1]; i < end && time[i] < to; i++) {
+    const isChosen = this.chooser;
+    for (let i = ends[thread - 1] ?? 0, end = ends[thread]; i < end && time[i] < to; i++) {
       const part = span[i]
         ? (Math.min(time[i] + span[i], to) - Math.max(time[i], from)) / span[i]
         : Number(time[i] >= from);
-      if (part > 0 && states[state[i]]) visit(stack[i], value[i] * part, state[i]);
+      const own = Math.round(value[i] * part);
+      if (own > 0 && isChosen(i)) visit(stack[i], own, state[i]);
     }
   }
 
-  /** For each function, whether it is shown. */
+  /** For each frame, whether it is shown. */
   get shown() {
     return this.remember("shown", [this.state.hide, this.state.plumbing], () => {
       const hidden = this.state.hide.split(",");
       const plumbing = this.profile.showsPlumbing !== !!this.state.plumbing;
-      return Uint8Array.from(this.functions, (func) =>
-        Number(!hidden.includes(func.kind) && (plumbing || !func.plumbing)),
+      const funcs = this.functions.map(
+        (func) => !hidden.includes(func.kind) && (plumbing || !func.plumbing),
+      );
+      const { func, how } = this.profile.frames;
+      return new Uint8Array(func.length).map((_, frame) =>
+        Number(funcs[func[frame]] && (plumbing || !(how[frame] & IN_PLUMBING))),
       );
     });
   }
@@ -117,7 +139,8 @@ export class Model {
   }
 
   buildTree() {
-    const { stacks, frames, threads, diff } = this.profile;
+    const { frames, threads, diff } = this.profile;
+    const { stacks } = this.event;
     const { shown } = this;
     const tree = new Tree(stacks.caller.length);
     const places = new Int32Array(stacks.caller.length);
@@ -135,7 +158,7 @@ export class Model {
         let node = stack ? places[stack] : root;
         while ((stack = pending.pop() ?? 0)) {
           const frame = stacks.frame[stack];
-          if (shown[frames.func[frame]]) {
+          if (shown[frame]) {
             node = tree.child(node, frames.func[frame]);
             tree.how[node] |= frames.how[frame] | (frames.how[frame] & 1 ? 0 : NOT_INLINED);
           }
@@ -215,10 +238,12 @@ export class Model {
 
   /**
    * Gives what tells how a node differs between the two sides of a comparison, by the test of src/profile/diff.c.
+   * tests/e2e/viewer_cases.json holds the two to the same answers, as it does for trees and ranges.
    * @param {Tree} tree
    */
   comparer(tree) {
     const {
+      exact = false,
       absolute = false,
       threshold = 0,
       ticks_per_value = 1,
@@ -241,8 +266,12 @@ export class Model {
       return {
         before: a / wholeA || 0,
         after: b / (absolute ? wholeA : wholeB) || 0,
-        isNoise:
-          (a + b) * ticks_per_value < fewest_ticks || !(2 * sum * ticks_per_value > threshold ** 2),
+        isNoise: exact
+          ? absolute
+            ? a === b
+            : a * wholeB === b * wholeA
+          : (a + b) * ticks_per_value < fewest_ticks ||
+            !(2 * sum * ticks_per_value > threshold ** 2),
       };
     };
   }

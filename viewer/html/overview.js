@@ -17,8 +17,8 @@ export function overview({ model, set }) {
   const draw = (a, b) => {
     const width = canvas.clientWidth;
     const context = freshContext(canvas, width, STRIP_HEIGHT);
-    const count = Math.ceil(Math.min(width / 3, model.profile.samples.time.length / 16 + 20));
-    const sums = model.remember("overview", [model.state.thread, model.state.states, count], () =>
+    const count = Math.ceil(Math.min(width / 3, model.event.samples.time.length / 16 + 20));
+    const sums = model.remember("overview", [model.sampleInputs, count], () =>
       activity(model, model.threads, whole, count),
     );
     drawActivity(

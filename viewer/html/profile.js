@@ -1,4 +1,4 @@
-// The profile, as src/draw/html.c writes it. Row 0 of the functions, files, frames and stacks means none.
+// The profile, as src/draw/html.c writes it. Row 0 of the functions, files, frames, stacks and labels means none.
 
 /**
  * @typedef {{name: string, kind: string, shade?: number, place?: string, plumbing?: boolean}} Func
@@ -13,6 +13,7 @@
  * @property {boolean} stacks_as_given
  * @property {boolean} exact
  * @property {number} samples
+ * @property {string} weight_unit
  * @property {number} lost_samples
  * @property {number} threads
  * @property {number} processes
@@ -22,28 +23,37 @@
  * @property {{total: number, named: number}} frames
  * @property {string[]} warnings
  *
- * @typedef {object} Profile
- * @property {string} title
+ * @typedef {object} Metric one of the events that were recorded
+ * @property {string} name
  * @property {string} what
  * @property {string} unit
+ * @property {Summary | null} summary
+ * @property {{caller: number[], frame: number[]}} stacks
+ * @property {{time: number[], span: number[], stack: number[], value: number[], state: number[], labels?: number[]}} samples
+ *   by thread, and then by time
+ * @property {number[]} ends where each thread's samples end
+ *
+ * @typedef {object} Profile
+ * @property {string} title
+ * @property {Metric[]} events
+ * @property {string[][]} labels sets of "key=value"
  * @property {number} duration in microseconds, like all times; 0 if samples have none
  * @property {boolean} showsPlumbing
- * @property {Summary | null} summary
  * @property {import("./palette.js").Palette} palette
  * @property {Func[]} functions
+ * @property {number[]} shades of the functions, which compress better apart
  * @property {Source[]} files
  * @property {{func: number[], file: number[], line: number[], how: number[]}} frames
- * @property {{caller: number[], frame: number[]}} stacks
- * @property {{name: string, pid: number, tid: number, isBefore: boolean, count: number}[]} threads
- *   each with the next `count` samples, in time order
- * @property {{time: number[], span: number[], stack: number[], value: number[], state: number[]}} samples
+ * @property {{name: string, pid: number, tid: number, isBefore: boolean}[]} threads
  * @property {{thread: number, time: number, span: number, name: string, shade: number, text: string}[]} markers
- * @property {{absolute: boolean, threshold: number, ticks_per_value: number, fewest_ticks: number, functions: Change[]} | null} diff
+ * @property {{exact: boolean, absolute: boolean, threshold: number, ticks_per_value: number, fewest_ticks: number, functions: Change[]} | null} diff
  */
 
 export const STATE_NAMES = ["running", "runnable", "blocked"];
 /** How a frame ran. Each is a bit of `how`. */
 export const WAYS = ["inlined", "interpreted", "compiled by C1", "compiled by C2"];
+/** The next bit: it was inlined into plumbing, and is hidden with that. */
+export const IN_PLUMBING = 16;
 
 /** @param {string} base64 of gzipped JSON, in which times and callers are differences */
 export async function loadProfile(base64) {
@@ -52,9 +62,11 @@ export async function loadProfile(base64) {
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
   const profile = /** @type {Profile} */ (await new Response(stream).json());
-  const { time } = profile.samples;
-  const { caller } = profile.stacks;
-  for (let i = 1; i < time.length; i++) time[i] += time[i - 1];
-  for (let i = 1; i < caller.length; i++) caller[i] = i - caller[i];
+  for (const { samples, stacks } of profile.events) {
+    const [{ time }, { caller }] = [samples, stacks];
+    for (let i = 1; i < time.length; i++) time[i] += time[i - 1];
+    for (let i = 1; i < caller.length; i++) caller[i] = i - caller[i];
+  }
+  profile.functions.forEach((func, id) => (func.shade = profile.shades[id]));
   return profile;
 }

@@ -34,7 +34,7 @@ function qualityRows(summary) {
     ],
     [
       "CPU time",
-      cpu_time_ns
+      cpu_time_ns && summary.weight_unit === "nanoseconds"
         ? `${duration(cpu_time_ns / 1e3)} used, ${duration(summary.states.running / 1e3)} sampled`
         : "",
     ],
@@ -56,18 +56,19 @@ function qualityRows(summary) {
 
 /** @param {import("./model.js").App} app */
 export function qualityView({ model }) {
-  const { summary } = model.profile;
   const element = make("div", { class: "scroll prose", id: "quality" });
-  if (summary) {
+  function update() {
+    const { summary } = model.event;
+    if (!summary) return;
     const rows = qualityRows(summary).map(([label, text]) =>
       make("tr", {}, make("th", {}, label), make("td", {}, text)),
     );
-    element.append(make("h2", {}, "The whole recording"), make("table", {}, ...rows));
+    element.replaceChildren(make("h2", {}, "The whole recording"), make("table", {}, ...rows));
     if (summary.warnings.length)
       element.append(
         make("h2", {}, "Warnings"),
         ...summary.warnings.map((text) => make("p", {}, `⚠ ${text}`)),
       );
   }
-  return { hint: "", element, update() {} };
+  return { hint: "", element, update };
 }

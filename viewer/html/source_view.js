@@ -20,7 +20,8 @@ function filesOf(model) {
  * @param {number} file
  */
 function lineCosts(model, file) {
-  const { stacks, frames } = model.profile;
+  const { frames } = model.profile;
+  const { stacks } = model.event;
   const { shown } = model;
   const values = new Float64Array(stacks.caller.length);
   /** @type {Map<number, {self: number, total: number, leaf: number, funcs: Set<number>}>} */
@@ -44,7 +45,7 @@ function lineCosts(model, file) {
         if (cost.leaf !== leaf) cost.total += value;
         cost.leaf = leaf;
       }
-      if (shown[frames.func[frame]]) isInnermost = false;
+      if (shown[frame]) isInnermost = false;
     }
   });
   return costs;

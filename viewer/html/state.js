@@ -2,6 +2,8 @@
 
 export const DEFAULTS = {
   view: "flame",
+  event: "", // a name
+  label: "", // key=value
   search: "",
   from: "", // in seconds
   to: "",

@@ -90,8 +90,9 @@ class Timeline {
   /** @param {Point} point */
   describe(point) {
     const { model } = this;
-    const { samples, stacks, frames, threads } = model.profile;
-    const { states, shown } = model;
+    const { frames, threads, labels } = model.profile;
+    const { samples, stacks, ends } = model.event;
+    const { chooser: isChosen, shown } = model;
     const [thread, marker, time] = [this.threadAt(point), this.markerAt(point), this.timeAt(point)];
     if (thread < 0) return [];
     if (marker)
@@ -102,19 +103,22 @@ class Timeline {
         `thread ${threads[thread].tid} of process ${threads[thread].pid}`,
       ];
     let [nearest, distance] = [-1, 4 * this.pixel];
-    for (let i = model.starts[thread]; i < model.starts[thread + 1]; i++) {
+    for (let i = ends[thread - 1] ?? 0; i < ends[thread]; i++) {
       const own = Math.max(samples.time[i] - time, time - samples.time[i] - samples.span[i]);
-      if (own < distance && states[samples.state[i]]) [nearest, distance] = [i, own];
+      if (own < distance && isChosen(i)) [nearest, distance] = [i, own];
     }
     if (nearest < 0) return [];
-    const lines = [`${STATE_NAMES[samples.state[nearest]]} at ${duration(time)}`];
+    const lines = [
+      `${STATE_NAMES[samples.state[nearest]]} at ${duration(time)}`,
+      ...labels[samples.labels?.[nearest] ?? 0],
+    ];
     for (
       let stack = samples.stack[nearest];
       stack && lines.length <= FRAMES_IN_TIP;
       stack = stacks.caller[stack]
     ) {
       const func = frames.func[stacks.frame[stack]];
-      if (shown[func] && model.functions[func].kind !== "kernel")
+      if (shown[stacks.frame[stack]] && model.functions[func].kind !== "kernel")
         lines.push(model.functions[func].name);
     }
     return lines;
@@ -127,7 +131,7 @@ class Timeline {
    */
   drawTrack(context, thread, y) {
     const { model, span, width, pixel } = this;
-    const rate = model.profile.unit === "samples" && model.profile.summary?.frequency_hz;
+    const rate = model.event.unit === "samples" && model.event.summary?.frequency_hz;
     const ticks = ((span.to - span.from) / 1e6) * (rate || 1000);
     const count = Math.ceil(Math.min(width / 2, ticks / 4));
     const sums = activity(model, [thread], span, count);

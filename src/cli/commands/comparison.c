@@ -80,7 +80,7 @@ bool tk_comparison_show(struct tk_outputs *outputs, const struct tk_diff *diff,
 	if (!tk_buffer_close(memory))
 		return tk_fail_memory(err);
 	how->diff = diff;
-	how->summary_json = tk_buffer_string(json);
+	how->diff_json = tk_buffer_string(json);
 	how->view.compares = true;
 	how->view.first_sample = diff->first_after_sample;
 	return true;
@@ -98,5 +98,5 @@ bool tk_diff_write_page(struct tk_inputs *inputs, const struct tk_outputs *outpu
 	return both && tk_outputs_suit(&own, both, err) &&
 	       tk_diff_build(&diff, both, &own.options.view, err) &&
 	       tk_comparison_show(&own, &diff, &json, err) &&
-	       tk_render(&tk_format_html, "", both, &own.options, out, err);
+	       tk_format_write(&tk_format_html, "", both, &own.options, out, err);
 }

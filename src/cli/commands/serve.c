@@ -151,8 +151,8 @@ static bool write_answer(struct serving *s, const struct tk_request *request,
 	if (*request->path && !is_json)
 		return true;
 	reply->type = is_json ? TK_TYPE_JSON : TK_TYPE_HTML;
-	return tk_render(is_json ? &tk_format_firefox : &tk_format_html, "", s->profile,
-	                 &s->outputs.options, out, err);
+	return tk_format_write(is_json ? &tk_format_firefox : &tk_format_html, "", s->profile,
+	                       &s->outputs.options, out, err);
 }
 
 static bool answer(void *context, const struct tk_request *request, struct tk_reply *reply,

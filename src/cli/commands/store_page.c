@@ -57,7 +57,7 @@ static bool write_viewer(struct tk_store_page *page, const struct tk_request *re
 	tk_auto(tk_profile_free_local) struct tk_profile *profile =
 		tk_inputs_read(page->inputs, names + 1, &page->outputs->options.view, err);
 	return profile && tk_outputs_suit(page->outputs, profile, err) &&
-	       tk_render(&tk_format_html, "", profile, &page->outputs->options, out, err);
+	       tk_format_write(&tk_format_html, "", profile, &page->outputs->options, out, err);
 }
 
 bool tk_store_page_answer(struct tk_store_page *page, const struct tk_request *request,

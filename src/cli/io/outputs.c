@@ -272,7 +272,8 @@ bool tk_outputs_write_one(const struct tk_outputs *outputs, struct tk_output *ou
 
 	/* A page is made first, since the source files in it have a say in who may read it. */
 	how.embedded = &output->embedded;
-	if (is_page && !tk_render_to_buffer(output->format, file->name, profile, &how, &page, err))
+	if (is_page &&
+	    !tk_format_write_to_buffer(output->format, file->name, profile, &how, &page, err))
 		return false;
 	file->readers = tk_readers_meet(outputs->readers, output->embedded.readers);
 	if (file->fd < 0 && !tk_file_open(file, err))
@@ -284,7 +285,7 @@ bool tk_outputs_write_one(const struct tk_outputs *outputs, struct tk_output *ou
 	tk_move_fd(&fd);
 	if (is_page)
 		fwrite(page.data, 1, page.len, out);
-	else if (!tk_render(output->format, file->name, profile, &how, out, err))
+	else if (!tk_format_write(output->format, file->name, profile, &how, out, err))
 		return false;
 	if (fflush(out) != 0 || ferror(out) || fclose(tk_move(out)) != 0)
 		return tk_fail(err, errno, "cannot write %s", file->name);

@@ -3,7 +3,7 @@
 
 #include "cli/io/file.h"
 #include "cli/options/options.h"
-#include "draw/render.h"
+#include "format/format.h"
 #include "report/sources.h"
 
 struct tk_output {
