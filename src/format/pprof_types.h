@@ -5,7 +5,7 @@
 
 #include "format/pprof.h"
 
-#define TK_PPROF_MOST_TYPES 64
+#define TK_PPROF_MOST_TYPES 1024
 
 /* The reader fills `count`, `rate` and each `type` of a zeroed one. */
 struct tk_pprof_types {

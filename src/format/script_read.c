@@ -4,7 +4,7 @@
 #include "format/text_read.h"
 #include "profile/events.h"
 
-#define MOST_LISTED_EVENTS 4096
+#define MOST_EVENTS 4096
 
 /* One printed frame. It has several functions where they are joined by arrows. */
 struct printed {
@@ -153,7 +153,7 @@ static uint32_t add_metric(struct tk_profile *profile, uint32_t name, bool is_ti
 		                        tk_profile_string(profile, is_time ? TK_UNIT_TIME : TK_UNIT_EVENTS),
 		                        is_time ? TK_METRIC_CPU_TIME : TK_METRIC_COUNT };
 
-	for (uint32_t id = 1; id < TK_MIN(profile->metrics.len, MOST_LISTED_EVENTS + 1); id++) {
+	for (uint32_t id = 1; id < TK_MIN(profile->metrics.len, MOST_EVENTS + 1); id++) {
 		if (profile->metrics.at[id].name == name && !profile->metrics.at[id].kind) {
 			profile->metrics.at[id] = metric;
 			return id;
@@ -192,7 +192,7 @@ static bool take_sample(void *context, const struct tk_heading *heading, tk_ids 
  * commas, but no space. perf's own "dummy" event only carries side events. */
 static void list_events(struct reader *r, struct tk_slice head)
 {
-	while (head.len && r->profile->metrics.len <= MOST_LISTED_EVENTS) {
+	while (head.len && r->profile->metrics.len <= MOST_EVENTS) {
 		struct tk_slice line = tk_line_clean(tk_slice_take(&head, '\n'));
 
 		if (line.len && *line.at != '#')
@@ -233,6 +233,8 @@ bool tk_script_read(struct tk_profile *empty, struct tk_stream *text,
 		if (!tk_script_scan(&r.scanner, tk_text_of(tk_buffer_reader(&block)), err))
 			return false;
 	}
+	if (empty->metrics.len - 1 > MOST_EVENTS)
+		return tk_fail(err, 0, "it has more than %d events, which is takibi's limit", MOST_EVENTS);
 	tk_skipped_tell(&r.scanner.skipped, &options->notes);
 	if (!r.scanner.samples)
 		return tk_fail(err, 0, "it looks like perf script text, but has no samples");

@@ -92,23 +92,23 @@ static bool pair_metrics(struct merger *m, struct tk_error *err)
 static void add_metrics(struct merger *m)
 {
 	for (uint32_t id = 1; id < m->from->metrics.len; id++) {
-		const struct tk_metric *other = &m->from->metrics.at[id];
+		struct tk_metric other = m->from->metrics.at[id];
 		uint32_t like = m->ids[TK_METRICS][id];
 		struct tk_metric *own = &m->into->metrics.at[like];
 
 		if (!like) {
 			m->ids[TK_METRICS][id] = add_row(m, TK_METRICS, id, false);
-		} else if (!tk_profile_has_samples_of(m->into, like)) {
-			struct tk_metric taken = *other;
-
-			taken.name = own->name;
-			taken.unit = own->unit;
-			*own = taken;
-		} else if (tk_profile_has_samples_of(m->from, id)) {
-			own->is_exact = own->is_exact && other->is_exact;
-			own->has_mixed_rates |= other->has_mixed_rates || own->period != other->period ||
-			                        own->frequency_hz != other->frequency_hz;
+			continue;
 		}
+		other.name = own->name;
+		other.unit = own->unit;
+		if (memcmp(own, &other, sizeof(other)) == 0 || !tk_profile_has_samples_of(m->from, id))
+			continue;
+		if (!tk_profile_has_samples_of(m->into, like))
+			*own = other;
+		own->is_exact = own->is_exact && other.is_exact;
+		own->has_mixed_rates |= other.has_mixed_rates || own->period != other.period ||
+		                        own->frequency_hz != other.frequency_hz;
 	}
 }
 

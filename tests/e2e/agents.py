@@ -51,10 +51,12 @@ def recordings(folder="folder"):
     return sorted(Path(folder).glob("*.tkb"))
 
 
-def weights(*words):
+def weights(*words, **options):
     """The time in each stack, as `report` gives it but without the thread."""
     stacks = collections.Counter()
-    for line in takibi("report", *words, "--weight", "time", "-o", "-").stdout.splitlines():
+    for line in takibi(
+        "report", *words, "--weight", "time", "-o", "-", **options
+    ).stdout.splitlines():
         stack, _, weight = line.rpartition(" ")
         stacks[stack.partition(";")[2]] += int(weight)
     return stacks

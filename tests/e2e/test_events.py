@@ -138,3 +138,9 @@ def test_every_event_of_perf_is_kept(build, form):
     assert [event["kind"] for event in events] == ["cpu-time", "count"]
     assert {e["name"]: e["samples"] for e in events} == {e: printed.count(e) for e in printed}
     assert re.findall(r" (\S+): *$", faults, re.M) == [e for e in printed if e != "cpu-clock"]
+
+
+def test_too_many_events_are_refused():
+    text = "".join(f"app 7 1.0: 1 e{n}:\n\t1000 main (/app)\n\n" for n in range(4097))
+
+    assert "4096 events" in takibi("report", "-", input=text, status=1).stderr

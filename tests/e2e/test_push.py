@@ -40,6 +40,12 @@ def write_recent(tkb, **facts):
     tkb.write("takibi.tkb")
 
 
+def weights_of_each(selection=""):
+    """Each recording is pushed alone, and one with no Ruby frame yet shows the VM's plumbing."""
+    each = (weights(f"{path}{selection}", status=None) for path in recordings())
+    return sum(each, collections.Counter())
+
+
 def test_an_agent_delivers_what_report_gives(root, backend, shapes, classes):
     script = (
         f"ruby -e '3000000.times {{ _1.to_s }}'; java -cp {classes} Phases 0.3; {shapes} plain 0.3"
@@ -48,13 +54,13 @@ def test_an_agent_delivers_what_report_gives(root, backend, shapes, classes):
     takibi("agent", "--dir", "folder", *QUICKLY, *options, "sh", "-c", script)
     profiles = backend.profiles
 
-    assert backend.stacks() == weights("folder")
+    assert backend.stacks() == weights_of_each()
     for service, frame in {
         "ruby": "Integer#times",
         "java": "Phases.round",
         "shapes": "leaf",
     }.items():
-        assert backend.stacks(service) == weights(f"folder@service={service}")
+        assert backend.stacks(service) == weights_of_each(f"@service={service}")
         assert any(frame in stack.split(";") for stack in backend.stacks(service))
     assert {(one["type"], one["period"]) for one in profiles} == {
         ("cpu:nanoseconds", SECOND // 499)
@@ -81,6 +87,22 @@ def test_a_plain_recording_and_its_pprof(backend, shapes):
     assert backend.stacks("shapes") == weights("takibi.tkb")
     push(backend, "takibi.pprof", "--label", "service=again")
     assert backend.stacks("again") == weights("takibi.tkb")
+
+
+def test_each_event_is_pushed_as_its_own_type(backend):
+    lines = [("cpu-clock", 1000, "spin"), ("page-faults", 7, "touch"), ("cpu-clock", 1000, "spin")]
+    Path("text").write_text(
+        "".join(f"app 7 1.0: {n} {event}:\n\t10 {name} (/app)\n\n" for event, n, name in lines)
+    )
+    push(backend, "text")
+    push(backend, "text", "--event", "page-faults", "--label", "service=one")
+
+    assert backend.stacks("app") == {"spin": 2000, "touch": 7}
+    assert backend.stacks("one") == {"touch": 7}
+    assert {(one["type"], s["stack"][0]) for one in backend.profiles for s in one["samples"]} == {
+        ("cpu:nanoseconds", "spin"),
+        ("page-faults:count", "touch"),
+    }
 
 
 def test_a_large_profile_is_split(backend):

@@ -9,7 +9,7 @@
 #include "profile/migrate.h"
 #include "profile/states.h"
 
-#define PROFILE(name) tk_auto(tk_profile_free_local) struct tk_profile *name = tk_profile_new()
+#define PROFILE(name) tk_auto(tk_profile_free_local) struct tk_profile *(name) = tk_profile_new()
 #define METRIC(profile, event, in, ...) \
 	add_metric(profile, event, in, (struct tk_metric){ __VA_ARGS__ })
 #define SAMPLE(profile, function, ...) \
