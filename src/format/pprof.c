@@ -24,7 +24,7 @@ struct writer {
 	const struct tk_pprof_part *wanted;
 	TK_TABLE(struct group) groups;
 	TK_VEC(struct sum) sums; /* by group, and then by the place of the metric */
-	struct tk_map places;    /* of the metrics in the list, by their ids */
+	tk_ids places;           /* of the metrics in the list, by their ids */
 	TK_VEC(bool) has_ticks;  /* by place: whether its ticks have a sample type */
 	struct tk_strings strings;
 	struct tk_numbering frames, functions, binaries;
@@ -35,7 +35,7 @@ static void writer_clear(struct writer *w)
 {
 	tk_table_clear(&w->groups);
 	tk_vec_clear(&w->sums);
-	tk_map_clear(&w->places);
+	tk_vec_clear(&w->places);
 	tk_vec_clear(&w->has_ticks);
 	tk_strings_clear(&w->strings);
 	tk_numbering_clear(&w->frames);
@@ -116,10 +116,10 @@ static bool sum_samples(struct writer *w)
 {
 	size_t count = w->wanted->metric_count;
 
-	for (size_t i = 0; i < count; i++) {
-		if (!tk_map_put(&w->places, w->wanted->metrics[i], i))
-			return false;
-	}
+	if (!tk_vec_resize(&w->places, w->profile->metrics.len))
+		return false;
+	for (uint32_t i = 0; i < count; i++)
+		w->places.at[w->wanted->metrics[i]] = i;
 	for (size_t i = w->wanted->first; i < w->wanted->end; i++) {
 		const struct tk_sample *sample = w->flat->samples.at[i].sample;
 		struct group group = { .step = w->flat->samples.at[i].step, .state = NO_STATE };
@@ -131,9 +131,9 @@ static bool sum_samples(struct writer *w)
 				group.state = 1 + TK_MIN(sample->state, TK_STATE_BLOCKED);
 		}
 		uint32_t id = tk_table_intern(&w->groups, &group);
-		if (!id || !tk_vec_resize(&w->sums, w->groups.len * count))
+		if (!id || (id * count >= w->sums.len && !tk_vec_resize(&w->sums, w->groups.len * count)))
 			return false;
-		struct sum *sum = &w->sums.at[id * count + tk_map_get(&w->places, sample->metric)];
+		struct sum *sum = &w->sums.at[id * count + w->places.at[sample->metric]];
 		sum->ticks += sample->ticks;
 		sum->weight += sample->weight;
 	}

@@ -20,6 +20,8 @@ static bool read_column(struct tk_profile *profile, enum tk_table_id table, size
 {
 	size_t end = tk_profile_count(profile, table);
 	uint64_t most = column->size == sizeof(uint64_t) ? UINT64_MAX : UINT32_MAX;
+	char *cells = (char *)tk_profile_table(profile, table)->rows.at + column->offset;
+	size_t row_size = tk_schemas[table].row_size;
 	uint64_t value = 0;
 
 	if (column->refers_to)
@@ -31,7 +33,7 @@ static bool read_column(struct tk_profile *profile, enum tk_table_id table, size
 		/* Pointing only backwards rules out cycles. */
 		if (value > most || (column->refers_to == table && value >= row))
 			return false;
-		tk_profile_set_cell(profile, table, row, column, value);
+		tk_column_set(column, cells + row * row_size, value);
 	}
 	return !body->bad;
 }

@@ -140,10 +140,5 @@ uint64_t tk_profile_cell(const struct tk_profile *profile, enum tk_table_id tabl
 void tk_profile_set_cell(struct tk_profile *profile, enum tk_table_id table, size_t row,
                          const struct tk_column *column, uint64_t value)
 {
-	void *cell = cell_at(profile, table, row, column);
-
-	if (column->size == sizeof(uint64_t))
-		*(uint64_t *)cell = value;
-	else
-		*(uint32_t *)cell = (uint32_t)value;
+	tk_column_set(column, cell_at(profile, table, row, column), value);
 }

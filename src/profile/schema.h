@@ -46,6 +46,15 @@ struct tk_raw_table *tk_profile_table(struct tk_profile *profile, enum tk_table_
 /* The number of ids in use, 0 included. */
 size_t tk_profile_count(const struct tk_profile *profile, enum tk_table_id table);
 
+/* For a loop that knows where its cells are. */
+static inline void tk_column_set(const struct tk_column *column, void *cell, uint64_t value)
+{
+	if (column->size == sizeof(uint64_t))
+		*(uint64_t *)cell = value;
+	else
+		*(uint32_t *)cell = (uint32_t)value;
+}
+
 uint64_t tk_profile_cell(const struct tk_profile *profile, enum tk_table_id table, size_t row,
                          const struct tk_column *column);
 void tk_profile_set_cell(struct tk_profile *profile, enum tk_table_id table, size_t row,
