@@ -34,6 +34,7 @@ def gather_core
 end
 
 # rubocop:disable Style/GlobalVars
+have_func("rb_class_attached_object", "ruby.h")
 have_func("rb_internal_thread_add_event_hook", "ruby/thread.h")
 have_func("rb_internal_thread_specific_key_create", "ruby/thread.h")
 have_func("rb_postponed_job_preregister", "ruby/debug.h")

@@ -20,6 +20,5 @@ void Init_takibi(void)
 	rb_ext_ractor_safe(true);
 	rb_define_const(takibi, "VERSION", rb_obj_freeze(rb_usascii_str_new_cstr(TK_VERSION)));
 	tk_rb_define_sampler(takibi);
-	tk_rb_define_tally(takibi);
 	tk_rb_define_recording(takibi);
 }

@@ -8,7 +8,6 @@
 #include "library/session.h"
 
 void tk_rb_define_sampler(VALUE takibi);
-void tk_rb_define_tally(VALUE takibi);
 void tk_rb_define_recording(VALUE takibi);
 
 /* Raises it as a Takibi::Error. */

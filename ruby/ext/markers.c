@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "source/signal/self.h"
+#include "source/notes.h"
 
 /* Lazy sweeping and I/O make thousands a second that are shorter. */
 #define SHORTEST_NS 100000
@@ -17,7 +17,7 @@ static _Thread_local uint64_t gc_since_ns;
 static void mark_since(const char *name, uint64_t since_ns, VALUE thread)
 {
 	if (since_ns && tk_now_ns() - since_ns >= SHORTEST_NS)
-		tk_self_note(TK_EVENT_MARK, &(struct tk_note){ name, "", since_ns, tk_rb_owner(thread) });
+		tk_notes_add(TK_EVENT_MARK, &(struct tk_note){ name, "", since_ns, tk_rb_owner(thread) });
 }
 
 static void on_gc(rb_event_flag_t event, __attribute__((unused)) VALUE data,

@@ -52,18 +52,46 @@ static struct tk_profile *read_profile(VALUE bytes, struct tk_error *err)
 	return tk_move(profile);
 }
 
-static VALUE carry_out(struct job *job, VALUE bytes, VALUE frames)
+/* With no name, the view keeps its default. */
+static bool choose_event(struct tk_view *view, const struct tk_profile *profile, const char *name,
+                         struct tk_error *err)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer names = { 0 };
+
+	if (!name)
+		return true;
+	view->hides_other_metrics = true;
+	for (uint32_t id = 1; id < profile->metrics.len; id++) {
+		const struct tk_metric *metric = &profile->metrics.at[id];
+		const char *own = tk_profile_text(profile, metric->name);
+
+		if (strcmp(name, own) == 0 ||
+		    (strcmp(name, "time") == 0 && tk_metric_is_time(profile, metric)))
+			return (view->metric = id);
+		tk_buffer_printf(&names, "%s%s", id > 1 ? ", " : "", own);
+	}
+	return tk_fail(err, 0, "the profile has no event called '%s'; it has: %s", name,
+	               tk_buffer_string(&names));
+}
+
+/* A view is a pair: an enum tk_frames, and the name of an event or nil. */
+static VALUE carry_out(struct job *job, VALUE bytes, VALUE view)
 {
 	struct tk_error err = { .message = "out of memory" };
 	struct tk_buffer text = { 0 };
 
 	Check_Type(bytes, T_STRING);
-	job->options.view.frames = (enum tk_frames)NUM2UINT(frames);
+	Check_Type(view, T_ARRAY);
+	VALUE event = rb_ary_entry(view, 1);
+	const char *event_name = NIL_P(event) ? NULL : StringValueCStr(event);
+	job->options.view.frames = (enum tk_frames)NUM2UINT(rb_ary_entry(view, 0));
 	job->options.sources = tk_source_places_finder(NULL);
 	VALUE raised_before = rb_errinfo();
 	struct tk_profile *profile = read_profile(bytes, &err);
 	FILE *out = tk_buffer_open(&text);
-	bool ok = profile && out && job->run(job, profile, out, &err);
+	bool ok = profile && out && choose_event(&job->options.view, profile, event_name, &err) &&
+	          job->run(job, profile, out, &err);
+	RB_GC_GUARD(event);
 	ok = tk_buffer_close(out) && ok;
 	tk_profile_free(profile);
 	VALUE result = ok ? rb_utf8_str_new(tk_buffer_string(&text), (long)text.len) : Qnil;
@@ -114,7 +142,7 @@ static VALUE overwrite(__attribute__((unused)) VALUE self, VALUE path, VALUE lis
 /* Without a format, the path tells it. Returns the bytes, the count of source files in them, and
  * who may read those. */
 static VALUE render(__attribute__((unused)) VALUE self, VALUE bytes, VALUE format, VALUE path,
-                    VALUE frames)
+                    VALUE view)
 {
 	struct tk_embedded embedded = { 0 };
 	struct job job = { run_render, .options.embedded = &embedded, .text = StringValueCStr(path) };
@@ -124,7 +152,7 @@ static VALUE render(__attribute__((unused)) VALUE self, VALUE bytes, VALUE forma
 	                           : tk_format_named(StringValueCStr(format), &err);
 	if (!job.format)
 		rb_raise(rb_eArgError, "%s", err.message);
-	VALUE result = NIL_P(bytes) ? Qnil : carry_out(&job, bytes, frames);
+	VALUE result = NIL_P(bytes) ? Qnil : carry_out(&job, bytes, view);
 	RB_GC_GUARD(path);
 	return rb_ary_new_from_args(3, result, SIZET2NUM(embedded.files),
 	                            readers_to_ruby(embedded.readers));
@@ -142,11 +170,11 @@ static bool run_summary(const struct job *job, const struct tk_profile *profile,
 }
 
 /* Without a limit, it is JSON with every function. */
-static VALUE summary(__attribute__((unused)) VALUE self, VALUE bytes, VALUE limit, VALUE frames)
+static VALUE summary(__attribute__((unused)) VALUE self, VALUE bytes, VALUE limit, VALUE view)
 {
 	return carry_out(&(struct job){ run_summary, .is_json = NIL_P(limit),
 	                                .limit = NIL_P(limit) ? SIZE_MAX : NUM2SIZET(limit) },
-	                 bytes, frames);
+	                 bytes, view);
 }
 
 static bool run_tree(const struct job *job, const struct tk_profile *profile, FILE *out,
@@ -155,9 +183,9 @@ static bool run_tree(const struct job *job, const struct tk_profile *profile, FI
 	return tk_list_tree(profile, &job->options.view, LEAST_PERCENT_IN_TREE, out, err);
 }
 
-static VALUE tree(__attribute__((unused)) VALUE self, VALUE bytes, VALUE frames)
+static VALUE tree(__attribute__((unused)) VALUE self, VALUE bytes, VALUE view)
 {
-	return carry_out(&(struct job){ run_tree }, bytes, frames);
+	return carry_out(&(struct job){ run_tree }, bytes, view);
 }
 
 static bool run_source(const struct job *job, const struct tk_profile *profile, FILE *out,
@@ -167,10 +195,10 @@ static bool run_source(const struct job *job, const struct tk_profile *profile, 
 	                      &(struct tk_pattern){ job->text, .is_exact = true }, out, err);
 }
 
-static VALUE source(__attribute__((unused)) VALUE self, VALUE bytes, VALUE function, VALUE frames)
+static VALUE source(__attribute__((unused)) VALUE self, VALUE bytes, VALUE function, VALUE view)
 {
 	VALUE result =
-		carry_out(&(struct job){ run_source, .text = StringValueCStr(function) }, bytes, frames);
+		carry_out(&(struct job){ run_source, .text = StringValueCStr(function) }, bytes, view);
 
 	RB_GC_GUARD(function);
 	return result;
@@ -196,39 +224,6 @@ static VALUE merge(__attribute__((unused)) VALUE self, VALUE list)
 	return tk_rb_recording_of(all);
 }
 
-static bool store_in(struct tk_store *folder, const char *path, VALUE bytes, struct tk_error *err)
-{
-	tk_auto(tk_profile_free_local) struct tk_profile *profile = read_profile(bytes, err);
-	struct tk_store_entry entry;
-
-	if (!profile || !tk_store_open_to_write(folder, path, err))
-		return false;
-	tk_auto_close int fd =
-		tk_store_create(folder, tk_profile_fact_number(profile, TK_FACT_START_UNIX),
-	                    tk_profile_fact_number(profile, TK_FACT_DURATION), &entry);
-	if (fd < 0 ||
-	    !tk_store_replace(folder, entry.name, RSTRING_PTR(bytes), (size_t)RSTRING_LEN(bytes)))
-		return tk_fail(err, errno, "cannot write a recording into %s", path);
-	tk_store_prune(folder);
-	return true;
-}
-
-/* Adds a finished recording to a rolling folder. */
-static VALUE store(VALUE self, VALUE bytes, VALUE options)
-{
-	VALUE path = tk_rb_option(options, "folder");
-	struct tk_store folder = { -1, .max_age_ns = NUM2ULL(tk_rb_option(options, "max_age_ns")),
-		                       .max_bytes = NUM2ULL(tk_rb_option(options, "max_bytes")) };
-	struct tk_error err = { 0 };
-
-	Check_Type(bytes, T_STRING);
-	bool ok = store_in(&folder, StringValueCStr(path), bytes, &err);
-	tk_store_close(&folder);
-	if (!ok)
-		tk_rb_raise(&err);
-	return self;
-}
-
 void tk_rb_define_recording(VALUE takibi)
 {
 	VALUE recording = rb_define_module_under(takibi, "Recording");
@@ -240,5 +235,4 @@ void tk_rb_define_recording(VALUE takibi)
 	rb_define_singleton_method(recording, "tree", tree, 2);
 	rb_define_singleton_method(recording, "source", source, 3);
 	rb_define_singleton_method(recording, "merge", merge, 1);
-	rb_define_singleton_method(recording, "store", store, 2);
 }

@@ -1,6 +1,6 @@
 /* Has each of Ruby's threads sampled from its start. The hook stays: taking it out needs a lock
  * that a fork can leave held. */
-#include "ticker.h"
+#include "sources.h"
 
 #include <ruby/thread.h>
 
@@ -13,7 +13,7 @@ static void on_resumed(__attribute__((unused)) rb_event_flag_t event,
                        __attribute__((unused)) void *context)
 {
 	tk_self_add_thread();
-	tk_ticker_remind();
+	tk_rb_job_remind();
 }
 
 static void add_hook(void)

@@ -1,80 +1,138 @@
-#include "ticker.h"
-
-#include <ruby/debug.h>
-#include <semaphore.h>
-
+/* The source of time for a Ruby whose frames the core cannot read. */
 #include "base/clock.h"
-#include "base/hash.h"
+#include "sources.h"
+
+/* The poll only finds out which threads have ended. */
+#define POLL_PERIOD_NS TK_SECOND
+
+static struct tk_inbox inbox = TK_INBOX_CLOSED;
 
 static struct {
-	pid_t pid; /* a forked child does not have the thread */
-	pthread_t thread;
-	sem_t stop;
 	uint64_t period_ns;
-	_Atomic bool is_due;
-	void (*job)(void *context);
-	void *context;
+	bool is_wall;
+	/* The capture thread's. */
+	uint64_t next_ns;
+	/* With the GVL. */
+	uint64_t wall_ns;     /* that has been accounted for */
+	struct tk_map cpu_ns; /* likewise, by tid */
 } ticker;
 
-static void run_job(__attribute__((unused)) void *data)
+static struct tk_source *open_ticker(const struct tk_source_setup *setup,
+                                     __attribute__((unused)) struct tk_error *err)
 {
-	ticker.is_due = false;
-	if (ticker.job)
-		ticker.job(ticker.context);
+	struct tk_source *source = tk_inbox_open(&inbox, tk_metric_of_sampling(setup));
+
+	source->poll_period_ns = POLL_PERIOD_NS;
+	ticker.period_ns = tk_sampling_period(&setup->sampling);
+	ticker.is_wall = setup->mode == TK_MODE_WALL;
+	ticker.next_ns = 0;
+	return source;
 }
 
-#ifdef HAVE_RB_POSTPONED_JOB_PREREGISTER
-static void ask_for_job(void)
+/* Each recording of a rolling folder gets the warning. */
+static void cut(__attribute__((unused)) struct tk_source *source,
+                __attribute__((unused)) uint64_t tick, struct tk_events *events)
 {
-	rb_postponed_job_trigger(rb_postponed_job_preregister(0, run_job, NULL));
+	tk_events_add(events, tk_event_new_warning(
+							  "takibi cannot read this Ruby's frames by itself, so there are no C "
+							  "frames, and samples fall only where Ruby checks for interrupts\n"
+							  "A newer takibi may know this Ruby."));
 }
-#else
-static void ask_for_job(void)
-{
-	rb_postponed_job_register_one(0, run_job, NULL);
-}
-#endif
 
-/* Ruby tells only the thread that ran last of a job, and that one may have ended. */
-void tk_ticker_remind(void)
+static struct tk_wakeup before_sleep(__attribute__((unused)) struct tk_source *source)
 {
-	if (ticker.is_due)
-		ask_for_job();
+	return (struct tk_wakeup){ -1, ticker.next_ns };
 }
 
 /* The gaps vary, so that none keeps step with the program. */
-static void *keep_time(__attribute__((unused)) void *argument)
+static void after_sleep(__attribute__((unused)) struct tk_source *source,
+                        __attribute__((unused)) struct tk_waking_cause cause)
 {
-	for (;;) {
-		uint64_t now_ns = tk_clock_ns(CLOCK_REALTIME);
-		struct timespec until =
-			tk_timespec(now_ns + ticker.period_ns / 2 + tk_hash_u64(now_ns) % ticker.period_ns);
+	uint64_t now_ns = tk_now_ns();
 
-		if (sem_timedwait(&ticker.stop, &until) == 0)
-			return NULL;
-		ticker.is_due = true;
-		ask_for_job();
-	}
+	if (now_ns < ticker.next_ns)
+		return;
+	ticker.next_ns = now_ns + ticker.period_ns / 2 + tk_hash_u64(now_ns) % ticker.period_ns;
+	tk_rb_job_ask();
 }
 
-bool tk_ticker_start(uint64_t period_ns, void (*job)(void *context), void *context,
-                     struct tk_error *err)
+const struct tk_source_ops tk_rb_source_ticker = {
+	.open = open_ticker,
+	.close = tk_inbox_close,
+	.before_sleep = before_sleep,
+	.after_sleep = after_sleep,
+	.collect = tk_inbox_collect,
+	.cut = cut,
+};
+
+void tk_rb_ticker_start(void)
 {
-	sem_init(&ticker.stop, 0, 0);
-	ticker.period_ns = period_ns;
-	if (!tk_start_deaf_thread(&ticker.thread, keep_time, NULL, err))
-		return false;
-	ticker.pid = getpid();
-	ticker.job = job;
-	ticker.context = context;
-	return true;
+	tk_map_clear(&ticker.cpu_ns);
+	if (!tk_inbox_is_open(&inbox))
+		return;
+	ticker.wall_ns = tk_now_ns();
+	tk_map_put(&ticker.cpu_ns, (uint64_t)gettid(), tk_clock_ns(CLOCK_THREAD_CPUTIME_ID));
 }
 
-void tk_ticker_stop(void)
+void tk_rb_ticker_after_fork(void)
 {
-	if (ticker.job && ticker.pid == getpid()) {
-		sem_post(&ticker.stop);
-		pthread_join(ticker.thread, NULL);
+	tk_inbox_after_fork(&inbox);
+}
+
+/* A wait is dated by its start. */
+static void add_ticks(VALUE thread, enum tk_state state, uint64_t ticks)
+{
+	uint64_t weight = ticks * ticker.period_ns;
+
+	if (ticks && tk_rb_batch_wants(thread))
+		tk_rb_batch_add(
+			(struct tk_rb_sample){
+				&inbox, thread, tk_now_ns() - (state == TK_STATE_RUNNING ? 0 : weight), weight,
+				(uint32_t)TK_MIN(ticks, UINT32_MAX),
+				tk_rb_stacks_read(tk_rb_batch_stacks(), thread), .state = state },
+			UINT64_MAX);
+}
+
+/* The periods of CPU time that the calling thread has used since it was last asked, up to a limit.
+ */
+static uint64_t take_cpu_ticks(uint64_t most)
+{
+	uint64_t tid = (uint64_t)gettid();
+	uint64_t now_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t before_ns = tk_map_get(&ticker.cpu_ns, tid);
+
+	before_ns = before_ns && before_ns <= now_ns ? before_ns : now_ns;
+	uint64_t ticks = TK_MIN((now_ns - before_ns) / ticker.period_ns, most);
+	tk_map_put(&ticker.cpu_ns, tid, before_ns + ticks * ticker.period_ns);
+	return ticks;
+}
+
+/* A job waits for the end of a call into C or of a sleep, so it counts for all the periods that
+ * have passed. Only the thread that has the GVL can have been running, and its CPU time says how
+ * long. */
+void tk_rb_ticker_tick(void)
+{
+	VALUE current = rb_thread_current();
+
+	if (!tk_inbox_is_open(&inbox))
+		return;
+	if (!ticker.is_wall) {
+		add_ticks(current, TK_STATE_RUNNING, take_cpu_ticks(UINT64_MAX));
+		return;
 	}
-	ticker.job = NULL;
+	uint64_t ticks = (tk_now_ns() - ticker.wall_ns) / ticker.period_ns;
+	uint64_t running = take_cpu_ticks(ticks);
+	ticker.wall_ns += ticks * ticker.period_ns;
+	add_ticks(current, TK_STATE_RUNNING, running);
+	add_ticks(current, TK_STATE_BLOCKED, ticks - running);
+#ifdef HAVE_RB_PROFILE_THREAD_FRAMES
+	if (!ticks || rb_thread_alone())
+		return;
+	VALUE threads = tk_rb_batch_call(rb_cThread, "list");
+	for (long i = 0; i < RARRAY_LEN(threads); i++) {
+		if (RARRAY_AREF(threads, i) != current)
+			add_ticks(RARRAY_AREF(threads, i), TK_STATE_BLOCKED, ticks);
+	}
+	RB_GC_GUARD(threads);
+#endif
 }

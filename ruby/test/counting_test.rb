@@ -34,7 +34,7 @@ class CountingTest < TakibiTest
   end
 
   def test_its_own_calls_are_left_out
-    profile = Takibi.profile(mode: :calls) { [1].rotate }
+    profile = Takibi.profile(mode: :calls, threads: [Thread.current]) { [1].rotate }
 
     assert_equal ["Array#rotate"], profile.functions.reject { |it| it.self.zero? }.map(&:name)
     assert_match(/exactly 1$/, profile.to_s)
@@ -51,6 +51,23 @@ class CountingTest < TakibiTest
     assert_share 0.75, strings.fdiv(strings + objects), profile.samples
     assert_in_epsilon 400_000, strings + objects, 0.05
     assert_includes Zlib.gunzip(profile.render(:pprof)), "String"
+  end
+
+  def test_several_events_at_once
+    subject = Subject.new
+    subject.objects
+    profile = Takibi.profile(mode: %i[allocations calls time], allocation_interval: 1) do
+      5.times { subject.objects }
+      Work.first(0.1)
+    end
+    name = "CountingTest::Subject#objects"
+
+    assert_equal profile.stacks(event: :time), profile.stacks
+    assert_operator profile["Work.first"].total, :>, 3
+    assert_equal 5, profile[name, event: :calls].self
+    assert_in_delta 5005, profile[name, event: :allocations].total, 5
+    assert_equal "objects", profile.unit(event: :allocations)
+    assert_match(/it has: cpu-clock/, assert_raises(Takibi::Error) { profile.tree(event: :x) }.to_s)
   end
 
   def test_every_allocation_through_compaction

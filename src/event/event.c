@@ -60,6 +60,44 @@ struct tk_event *tk_event_new_span(pid_t pid, pid_t tid, enum tk_state state,
 	return event;
 }
 
+static const char *copy_text(char **to, const char *text)
+{
+	const char *copy = *to;
+
+	*to = stpcpy(*to, text) + 1;
+	return copy;
+}
+
+struct tk_event *tk_event_new_named_sample(pid_t pid, pid_t tid, const struct tk_named_stack *stack)
+{
+	size_t size = sizeof(*stack) + strlen(stack->thread_name) + strlen(stack->label_key) +
+	              strlen(stack->label_value) + 3;
+
+	for (size_t i = 0; i < stack->frame_count; i++)
+		size += sizeof(*stack->frames) + strlen(stack->frames[i].name) +
+		        strlen(stack->frames[i].file) + 2;
+	struct tk_event *event = tk_event_new(TK_EVENT_SAMPLE, pid, tid, 0, size);
+	if (!event)
+		return NULL;
+	struct tk_named_stack *copy = (struct tk_named_stack *)event->extra;
+	struct tk_named_frame *frames = (struct tk_named_frame *)(copy + 1);
+	char *texts = (char *)(frames + stack->frame_count);
+
+	*copy = *stack;
+	copy->frames = frames;
+	copy->thread_name = copy_text(&texts, stack->thread_name);
+	copy->label_key = copy_text(&texts, stack->label_key);
+	copy->label_value = copy_text(&texts, stack->label_value);
+	for (size_t i = 0; i < stack->frame_count; i++) {
+		frames[i].name = copy_text(&texts, stack->frames[i].name);
+		frames[i].file = copy_text(&texts, stack->frames[i].file);
+		frames[i].line = stack->frames[i].line;
+	}
+	event->sample.named = copy;
+	event->sample.earlier.otherwise = TK_STOP_LOST;
+	return event;
+}
+
 struct tk_event *tk_event_new_note(enum tk_event_type type, pid_t pid, pid_t tid,
                                    const struct tk_note *note)
 {
@@ -156,6 +194,17 @@ void tk_events_add(struct tk_events *events, struct tk_event *event)
 		return;
 	free(event);
 	events->dropped++;
+}
+
+void tk_events_move_until(struct tk_events *into, struct tk_events *from, uint64_t until_ns)
+{
+	size_t moved = 0;
+
+	while (moved < from->list.len && from->list.at[moved].time_ns <= until_ns)
+		tk_events_add(into, from->list.at[moved++].event);
+	from->list.len -= moved;
+	if (moved)
+		memmove(from->list.at, from->list.at + moved, from->list.len * sizeof(*from->list.at));
 }
 
 void tk_events_clear(struct tk_events *events)

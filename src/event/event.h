@@ -2,6 +2,7 @@
  * is one allocation, released with free(), and belongs to one thread at a time. */
 #pragma once
 
+#include "event/named.h"
 #include "event/vm.h"
 #include "process/procfs.h"
 #include "profile/profile.h"
@@ -44,7 +45,8 @@ struct tk_sample_event {
 	uint64_t duration_ns; /* 0 for an instant */
 	bool is_unfinished;   /* it goes on at this weight a tick, and will come again when it ends */
 
-	struct tk_earlier_stack earlier; /* if that is zeroed, the rest counts */
+	const struct tk_named_stack *named; /* or NULL. With one, `earlier` has only its root. */
+	struct tk_earlier_stack earlier;    /* if that is zeroed, the rest counts */
 	struct tk_snapshot snapshot;
 	uint64_t id;             /* by which later samples refer to this snapshot, or 0 */
 	uint64_t forgets_id;     /* of an earlier one that none will refer to again, or 0 */
@@ -111,6 +113,9 @@ struct tk_event *tk_event_new_warning(const char *text);
 struct tk_event *tk_event_new_span(pid_t pid, pid_t tid, enum tk_state state,
                                    struct tk_earlier_stack stack, uint64_t since_ns, uint64_t ticks,
                                    uint64_t period_ns);
+/* A sample with a copy of that stack, and as yet no time, weight or ticks. */
+struct tk_event *tk_event_new_named_sample(pid_t pid, pid_t tid,
+                                           const struct tk_named_stack *stack);
 /* For LABEL and MARK. */
 struct tk_event *tk_event_new_note(enum tk_event_type type, pid_t pid, pid_t tid,
                                    const struct tk_note *note);
@@ -148,4 +153,6 @@ void tk_sample_add_memory(struct tk_sample_builder *builder, uint64_t mem_addr, 
 
 /* Takes the event, which may be NULL. */
 void tk_events_add(struct tk_events *events, struct tk_event *event);
+/* Moves those up to that time out of a list that is in time order. */
+void tk_events_move_until(struct tk_events *into, struct tk_events *from, uint64_t until_ns);
 void tk_events_clear(struct tk_events *events);

@@ -6,7 +6,7 @@
 #include "format/format.h"
 #include "library/session.h"
 #include "report/sources.h"
-#include "source/signal/self.h"
+#include "source/notes.h"
 
 struct tk_recording {
 	struct tk_profile *profile;
@@ -55,13 +55,13 @@ struct tk_recording *tk_stop(void)
 void tk_label(const char *key, const char *value)
 {
 	if (key && *key)
-		tk_self_note(TK_EVENT_LABEL, &(struct tk_note){ key, value ?: "" });
+		tk_notes_add(TK_EVENT_LABEL, &(struct tk_note){ key, value ?: "" });
 }
 
 void tk_mark(const char *name, uint64_t since_ns)
 {
 	if (name)
-		tk_self_note(TK_EVENT_MARK, &(struct tk_note){ name, "", since_ns });
+		tk_notes_add(TK_EVENT_MARK, &(struct tk_note){ name, "", since_ns });
 }
 
 uint64_t tk_time_ns(void)

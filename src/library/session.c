@@ -6,6 +6,7 @@
 #include "process/command_line.h"
 #include "process/own_memory.h"
 #include "record/cache.h"
+#include "source/notes.h"
 #include "source/signal/self.h"
 #include "store/roller.h"
 
@@ -48,6 +49,7 @@ static void after_fork(void)
 	shared.session = NULL;
 	tk_own_memory_close();
 	tk_self_after_fork();
+	tk_notes_after_fork();
 }
 
 static void watch_forks(void)
@@ -82,25 +84,19 @@ static void *begin(void *argument)
 	return NULL;
 }
 
-bool tk_start_deaf_thread(pthread_t *thread, void *(*run)(void *), void *argument,
-                          struct tk_error *err)
+/* None of the program's signals go to the recorder's threads. */
+static bool begin_apart(struct session *session, struct tk_error *err)
 {
+	pthread_t thread;
 	sigset_t all;
 	sigset_t before;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int code = pthread_create(thread, NULL, run, argument);
+	int code = pthread_create(&thread, NULL, begin, session);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return !code || tk_fail(err, code, "cannot start a thread");
-}
-
-static bool begin_apart(struct session *session, struct tk_error *err)
-{
-	pthread_t thread;
-
-	if (!tk_start_deaf_thread(&thread, begin, session, err))
-		return false;
+	if (code)
+		return tk_fail(err, code, "cannot start a thread");
 	pthread_join(thread, NULL);
 	if (!session->recorder)
 		*err = session->err;
@@ -116,7 +112,9 @@ static bool describe(struct session *session, struct tk_error *err)
 		ok &= (shared.cache = calloc(1, sizeof(*shared.cache))) != NULL;
 	session->scope.kind = TK_SCOPE_SELF;
 	session->options = (struct tk_record_options){
-		.sampler = &tk_sampler_signal,
+		.sampler = wanted->sampler ?: &tk_sampler_signal,
+		.further_sources = { { &tk_source_notes } },
+		.further_source_count = 1 + wanted->source_count,
 		.frequency_hz = wanted->frequency_hz,
 		.avoids_signal_stack = wanted->avoids_signal_stack,
 		.mode = wanted->mode,
@@ -127,6 +125,8 @@ static bool describe(struct session *session, struct tk_error *err)
 		/* A rolling recorder forgets what it no longer needs. */
 		.cache = wanted->folder ? NULL : shared.cache,
 	};
+	for (size_t i = 0; i < wanted->source_count; i++)
+		session->options.further_sources[1 + i] = wanted->sources[i];
 	for (size_t i = 0; ok && i < wanted->owners.len; i++)
 		ok = tk_vec_push(&session->options.owners, wanted->owners.at[i]);
 	return ok || tk_fail_memory(err);
@@ -140,7 +140,8 @@ static bool start_locked(const struct tk_session_options *options, struct tk_err
 	if (!session)
 		return tk_fail_memory(err);
 	*session = (struct session){ options, .folder = TK_STORE_CLOSED };
-	if (!tk_own_memory_open(err) || !describe(session, err) || !begin_apart(session, err))
+	if ((!options->sampler && !tk_own_memory_open(err)) || !describe(session, err) ||
+	    !begin_apart(session, err))
 		return false;
 	shared.session = tk_move(session);
 	return true;

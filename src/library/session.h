@@ -11,6 +11,10 @@
  * until the start has returned. */
 struct tk_session_options {
 	int fd; /* borrowed until the stop; the recording is also appended to it, unless it is -1 */
+	const struct tk_sampler *sampler; /* NULL for the signal sampler */
+	/* Beside the sampler's, and that of notes.h. */
+	struct tk_source_choice sources[TK_MOST_FURTHER_SOURCES - 1];
+	size_t source_count;
 	enum tk_mode mode;
 	uint64_t frequency_hz;
 	const char *target;
@@ -30,7 +34,3 @@ bool tk_session_start(const struct tk_session_options *options, struct tk_error 
 
 /* The profile is for the caller to free, and NULL for a folder. */
 bool tk_session_stop(struct tk_profile **profile, struct tk_error *err);
-
-/* Starts a thread that none of the program's signals go to. */
-bool tk_start_deaf_thread(pthread_t *thread, void *(*run)(void *), void *argument,
-                          struct tk_error *err);

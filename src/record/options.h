@@ -5,6 +5,7 @@
 #include "source/sampler.h"
 
 #define TK_MOST_EVENTS 8
+#define TK_MOST_FURTHER_SOURCES 4
 
 struct tk_record_options {
 	const struct tk_sampler *sampler; /* NULL for the best that works */
@@ -15,6 +16,8 @@ struct tk_record_options {
 	uint64_t frequency_hz;
 	uint64_t period;
 	bool avoids_signal_stack;
+	struct tk_source_choice further_sources[TK_MOST_FURTHER_SOURCES];
+	size_t further_source_count;
 	enum tk_mode mode;
 	uint64_t delay_ns;
 	uint64_t duration_ns; /* 0 for no limit */

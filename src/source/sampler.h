@@ -7,7 +7,7 @@
 struct tk_sampler {
 	const char *name;
 	uint64_t default_frequency_hz;
-	const struct tk_source_ops *source;
+	const struct tk_source_ops *source; /* NULL if only the further sources of a recording sample */
 	/* If the kernel sends side events, it also follows all that a followed thread creates.
 	 * Otherwise both come from /proc. Some sources must follow a thread before those events do,
 	 * some after. */

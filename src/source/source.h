@@ -65,6 +65,9 @@ struct tk_source {
 	const struct tk_source_ops *ops;
 	uint32_t metric_id;   /* that its samples are given */
 	size_t thread_offset; /* of its state in a thread's entry */
+	/* For `collect`, if other threads make its events: later ones wait for the next call. All
+	 * sources get the same moment, so that a thread's labels and samples stay in order. */
+	uint64_t collect_until_ns;
 };
 
 /* What ends the capture thread's sleep for one source. */
@@ -108,6 +111,12 @@ struct tk_source_ops {
 	uint64_t (*cpu_time_ns)(struct tk_source *source);
 	/* A new descriptor for struct tk_kernel_names, or -1. */
 	int (*kernel_name_program)(struct tk_source *source);
+};
+
+/* A source that a recording is to have beside its sampler's. */
+struct tk_source_choice {
+	const struct tk_source_ops *ops;
+	struct tk_sampling sampling;
 };
 
 static inline void *tk_source_thread(const struct tk_source *source, struct tk_followed *thread)

@@ -254,7 +254,9 @@ class TestTheCommand:
         report = run(*gem.tool("report", "--frames", "managed", "--", *script))
         annotated = run(*gem.tool("annotate", "--", "sh", "-c", " ".join(map(str, script))))
         run(*gem.tool("report", "--mode", "calls", "-o", "takibi.html", "--", *script))
+        both = ["--mode", "time,allocations", "--event", "allocations"]
 
+        assert "allocations, one in 100" in run(*gem.tool("report", *both, "--", *script)).stdout
         assert "Object#two_lines" in report.stdout
         # Half a second at the default rate.
         percent = re.search(r"^ +([\d.]+)% .*75%$", annotated.stdout, re.M)[1]

@@ -5,7 +5,7 @@ module Takibi
   path, version, mode, time_mode, interval_ms = ENV.fetch("TAKIBI_RB", "").lines(chomp: true)
   if version == RUBY_VERSION
     require_relative "control"
-    options = Options.new(mode: mode.to_sym, time_mode: time_mode.to_sym,
+    options = Options.new(mode: mode.split(",").map(&:to_sym), time_mode: time_mode.to_sym,
                           interval_ms: interval_ms && Float(interval_ms))
     Control.start(options, Family.new(path)) unless Control.running?
   elsif version

@@ -61,13 +61,15 @@ module Takibi
         it.on("-n", "--limit N", Integer, "list N functions (default: 20)")
         it.on("--function NAME", "the one to annotate")
         it.on("--port PORT", Integer, "to serve on (default: any that is free)")
-        it.on("--mode MODE", %i[time allocations calls], "time, allocations or calls")
+        it.on("--event NAME", "the mode to show, of a profile that has several")
+        it.on("--mode MODES", Array, "time, allocations, calls") { |list| list.map(&:to_sym) }
         it.on("--time-mode CLOCK", %i[cpu wall], "cpu or wall")
         it.on("--interval-ms MS", Float, "between samples")
       end
     end
 
     def frames = @options[:frames]
+    def event = @options[:event]
 
     def read(path)
       Profile.read(path)
@@ -82,13 +84,13 @@ module Takibi
 
     def report(profile)
       @outputs.each { |path| write(profile, path) }
-      puts profile.to_s(limit: @options[:limit], frames:) if @outputs.empty?
-      profile.warnings.each { |text| warn "takibi-rb: #{text}" }
+      puts profile.to_s(limit: @options[:limit], frames:, event:) if @outputs.empty?
+      profile.warnings(event:).each { |text| warn "takibi-rb: #{text}" }
     end
 
     def write(profile, path)
       out, format = path == "-" ? [$stdout, :folded] : [path, nil]
-      profile.write(out, format: @options[:format] || format, frames:) do |count|
+      profile.write(out, format: @options[:format] || format, frames:, event:) do |count|
         warn "takibi-rb: source files that #{path} embeds: #{count}" if count.positive?
       end
     end
@@ -98,16 +100,17 @@ module Takibi
       names = @options[:function] ? [@options[:function]] : hottest(profile)
       raise Error, "no sample is in a method that has source" if names.empty?
 
-      names.each { |name| puts profile.annotate(name, frames: :managed) }
+      names.each { |name| puts profile.annotate(name, frames: :managed, event:) }
     end
 
     def hottest(profile)
-      sourced = profile.functions(frames: :managed).select { |it| it.binary.end_with?(".rb") }
+      functions = profile.functions(frames: :managed, event:)
+      sourced = functions.select { |it| it.binary.end_with?(".rb") }
       sourced.sort_by { |it| [-it.self, -it.total] }.first(ANNOTATED).map(&:name)
     end
 
     def serve(profile)
-      server = Server.new(profile, port: @options[:port], frames:)
+      server = Server.new(profile, port: @options[:port], frames:, event:)
       puts "Viewer            #{server.url}", "Firefox Profiler  #{server.firefox_url}"
       $stdout.flush
       server.run

@@ -12,21 +12,5 @@ module Takibi
   # There is no profile to stop.
   class NotRunning < Error; end
 
-  # Recordings through Ruby's public API. Most of it is in C.
-  class Tally
-    OWN_FOLDER = File.expand_path("../takibi", __dir__).freeze
-    MODULE_TO_S = Module.instance_method(:to_s)
-
-    def self.name_of(owner, method)
-      name = MODULE_TO_S.bind_call(owner)
-      attached = name[/\A#<Class:([A-Z].*)>\z/, 1]
-      return "#{attached}.#{method}" if attached
-
-      name.start_with?("#<") ? method.to_s : "#{name}##{method}"
-    end
-
-    def stop = halt.finish(OWN_FOLDER)
-  end
-
-  private_constant :Sampler, :Tally, :Recording
+  private_constant :Sampler, :Recording
 end

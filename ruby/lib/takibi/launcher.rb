@@ -11,7 +11,8 @@ module Takibi
         Options.new(mode:, time_mode:, interval_ms:)
         family = Family.create
         begin
-          settings = [family.path, RUBY_VERSION, mode, time_mode, *interval_ms].join("\n")
+          modes = Array(mode).join(",")
+          settings = [family.path, RUBY_VERSION, modes, time_mode, *interval_ms].join("\n")
           status = wait(Process.spawn(environment(settings), [command.first] * 2, *command.drop(1)))
         ensure
           recordings = family.gather

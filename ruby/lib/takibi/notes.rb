@@ -24,28 +24,22 @@ module Takibi
         end
       end
 
-      def mark(name, detail, since_ns) = listener.mark(text(name), text(detail), since_ns)
+      def mark(name, detail, since_ns) = Sampler.mark(text(name), text(detail), since_ns)
 
       # Tells a new recording of the labels that hold.
       def repeat_labels
         Thread.list.each do |thread|
-          thread.thread_variable_get(KEY)&.each { |key, value| listener.label(thread, key, value) }
+          thread.thread_variable_get(KEY)&.each { |key, value| Sampler.label(thread, key, value) }
         end
-      end
-
-      # A tally is for one Ractor. Without one, notes go to the sampler, which may be at rest.
-      def tally=(tally)
-        Ractor.current[:takibi_tally] = tally
       end
 
       private
 
-      def listener = Ractor.current[:takibi_tally] || Sampler
       def text(value) = value.to_s.b.delete("\0")
 
       def apply(thread, labels, keys)
         thread.thread_variable_set(KEY, labels)
-        keys.each { |key| listener.label(thread, key, labels.fetch(key, "")) unless key.empty? }
+        keys.each { |key| Sampler.label(thread, key, labels.fetch(key, "")) unless key.empty? }
       end
     end
   end

@@ -10,22 +10,24 @@ module Takibi
       markers: :cheap, out: nil, format: nil
     }.freeze
 
-    attr_reader :mode, :out, :format
+    MODES = %i[time allocations calls].freeze
+
+    attr_reader :out, :format
 
     def initialize(**given)
       unknown = given.keys - defaults.keys
       raise ArgumentError, "there is no option #{unknown.first.inspect}; #{choices}" if unknown.any?
 
       @given = DEFAULTS.merge(defaults, given)
-      @mode = choose(:mode, :time, :allocations, :calls)
       @markers = choose(:markers, :cheap, true, false)
       @out, @format = @given.values_at(:out, :format)
-      @native = { wall: choose(:time_mode, :cpu, :wall) == :wall, frequency_hz:, threads:,
+      @native = { wall: choose(:time_mode, :cpu, :wall) == :wall, frequency_hz:, threads:, **modes,
                   allocation_interval: number(:allocation_interval, 1..1e9).round }
       check_out
     end
 
-    def markers? = @markers && mode == :time
+    def records?(mode) = @native[mode]
+    def markers? = @markers && records?(:time)
     def dear_markers? = markers? && @markers == true
     def continuous? = false
 
@@ -50,6 +52,14 @@ module Takibi
 
       raise ArgumentError,
             "#{key}: must be #{values.map(&:inspect).join(" or ")}, not #{@given[key].inspect}"
+    end
+
+    def modes
+      list = Array(@given[:mode])
+      return list.to_h { |mode| [mode, true] } if list.any? && (list - MODES).empty?
+
+      raise ArgumentError, "mode: must be #{MODES.map(&:inspect).join(" or ")}, or a list of " \
+                           "them, not #{@given[:mode].inspect}"
     end
 
     def number(key, range)
@@ -89,7 +99,7 @@ module Takibi
       def initialize(folder, **given)
         super(**given)
         @native.merge!(
-          folder: File.expand_path(folder), every_ns: (every * 1e9).round,
+          folder: File.expand_path(folder), every_ns: (number(:every, 1..86_400) * 1e9).round,
           max_age_ns: (number(:max_age, 1..1e9) * 1e9).round,
           max_bytes: number(:max_bytes, 1..1e15).round,
           labels: Hash(@given[:labels]).map { |key, value| "#{key}=#{value}" }
@@ -97,7 +107,6 @@ module Takibi
       end
 
       def continuous? = true
-      def every = number(:every, 1..86_400)
 
       private
 

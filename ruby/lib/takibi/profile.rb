@@ -24,10 +24,10 @@ module Takibi
 
       # Checks a place to write to, and returns it with a path made absolute.
       def destination(out, format)
-        return out.tap { Recording.render(nil, (format || :tkb).to_s, "", 0) } if stream?(out)
+        return out.tap { Recording.render(nil, (format || :tkb).to_s, "", nil) } if stream?(out)
 
         path = File.expand_path(out)
-        Recording.render(nil, format&.to_s, path, 0)
+        Recording.render(nil, format&.to_s, path, nil)
         return path if File.writable?(File.exist?(path) ? path : File.dirname(path))
 
         raise ArgumentError, "cannot write #{out}: its folder is missing, or not writable"
@@ -48,54 +48,61 @@ module Takibi
 
     def _dump(_depth) = @bytes
 
-    def samples = summary[:samples]
+    def samples(event: nil) = summary(event:)[:samples]
     def duration = summary[:duration_ns] / 1e9
-    def unit = summary[:unit]
-    def warnings = summary[:warnings]
+    def unit(event: nil) = summary(event:)[:unit]
+    def warnings(event: nil) = summary(event:)[:warnings]
 
     # All that `takibi report --json` tells.
-    def summary(frames: :default)
+    def summary(frames: :default, event: nil)
       require "json"
       @summaries ||= {}
-      @summaries[frames] ||=
-        JSON.parse(Recording.summary(@bytes, nil, view(frames)), symbolize_names: true)
+      @summaries[[frames, event]] ||=
+        JSON.parse(Recording.summary(@bytes, nil, view(frames, event)), symbolize_names: true)
     end
 
     # The costliest first, by self.
-    def functions(frames: :default)
-      summary(frames:)[:functions].map { |row| Function.new(**row.slice(*Function.members)) }
+    def functions(frames: :default, event: nil)
+      rows = summary(frames:, event:)[:functions]
+      rows.map { |row| Function.new(**row.slice(*Function.members)) }
     end
 
-    def [](name) = functions.find { |function| function.name == name }
+    def [](name, event: nil) = functions(event:).find { |function| function.name == name }
 
     # From [thread, root, ..., leaf] to its count.
-    def stacks(frames: :default)
-      render(:folded, frames:).force_encoding("UTF-8").each_line(chomp: true).to_h do |line|
+    def stacks(frames: :default, event: nil)
+      render(:folded, frames:, event:).force_encoding("UTF-8").each_line(chomp: true).to_h do |line|
         stack, _, count = line.rpartition(" ")
         [stack.split(";"), Integer(count)]
       end
     end
 
-    def to_s(limit: 20, frames: :default) = Recording.summary(@bytes, limit, view(frames))
-    def tree(frames: :default) = Recording.tree(@bytes, view(frames))
+    def to_s(limit: 20, frames: :default, event: nil)
+      Recording.summary(@bytes, limit, view(frames, event))
+    end
+
+    def tree(frames: :default, event: nil) = Recording.tree(@bytes, view(frames, event))
 
     # The source of the function with that name, with what each line costs.
-    def annotate(name, frames: :default) = Recording.source(@bytes, name, view(frames))
+    def annotate(name, frames: :default, event: nil)
+      Recording.source(@bytes, name, view(frames, event))
+    end
 
     def inspect = "#<Takibi::Profile #{samples} samples in #{duration.round(2)} s>"
     def +(other) = Profile.new(Recording.merge([@bytes, other._dump(0)]), @readers | other.readers)
 
     # The bytes of a file in that format.
-    def render(format, frames: :default)
-      Recording.render(@bytes, format.to_s, "", view(frames)).first.b
+    def render(format, frames: :default, event: nil)
+      Recording.render(@bytes, format.to_s, "", view(frames, event)).first.b
     end
 
     # To a path, whose extension tells the format, or to anything with `write`. A block is given the
     # number of source files that were embedded.
-    def write(out, format: nil, frames: :default)
+    def write(out, format: nil, frames: :default, event: nil)
       out = Profile.destination(out, format)
       path, format = out.is_a?(String) ? [out, format] : ["", format || :tkb]
-      bytes, sources, sources_readers = Recording.render(@bytes, format&.to_s, path, view(frames))
+      bytes, sources, sources_readers =
+        Recording.render(@bytes, format&.to_s, path, view(frames, event))
       path.empty? ? out.write(bytes.b) : write_file(path, bytes, [*@readers, sources_readers])
       yield sources if block_given?
       self
@@ -114,9 +121,10 @@ module Takibi
       IO.open(Recording.overwrite(path, readers), "wb") { |file| file.write(bytes) }
     end
 
-    def view(frames)
-      FRAMES.index(frames) or
+    def view(frames, event)
+      index = FRAMES.index(frames) or
         raise ArgumentError, "frames: must be one of #{FRAMES.inspect}, not #{frames.inspect}"
+      [index, event&.to_s]
     end
   end
 end

@@ -12,9 +12,9 @@ module Takibi
     }.freeze
     LONGEST_LINE = 8192
 
-    def initialize(profile, port:, frames:)
+    def initialize(profile, port:, **view)
       @profile = profile
-      @frames = frames
+      @view = view
       @socket = TCPServer.new("127.0.0.1", port)
       @secret = "/#{Random.urandom(16).unpack1("H*")}"
     end
@@ -37,7 +37,7 @@ module Takibi
       page = PAGES[path.delete_prefix(@secret)[/\A[^?]*/]] if path&.start_with?(@secret)
       return reply(client, "404 Not Found", "text/plain", "") unless page && verb == "GET"
 
-      reply(client, "200 OK", page.last, @profile.render(page.first, frames: @frames))
+      reply(client, "200 OK", page.last, @profile.render(page.first, **@view))
     rescue SystemCallError, IOError
       nil
     ensure

@@ -6,11 +6,14 @@ require_relative "options"
 require_relative "saving"
 
 module Takibi
-  # One recording of this process: by the core's sampler where that can be, or else by a tally.
+  # One recording of this process.
   class Session
     # There, a hook on the collector slows every allocation, and crashes a Ractor that is starting
     # (Ruby's bug 18464).
     HOOKS_HARM = (RUBY_VERSION.split(".").map(&:to_i) <=> [3, 3]).negative?
+
+    # How the paths of the gem's own files start. Their calls and allocations are left out.
+    OWN_FOLDER = __dir__.freeze
 
     # The first of a family gathers the others' recordings, and writes `out:`.
     def initialize(options, family, is_first)
@@ -24,8 +27,8 @@ module Takibi
     def start
       check_ractors
       @file = @family&.join unless @is_first
-      @native = @options.native(@file ? @file.fileno : -1)
-      start_sampler or start_tally
+      start_sampler(@options.native(@file ? @file.fileno : -1).merge(own_folder: OWN_FOLDER))
+      Notes.repeat_labels
       started = self
     ensure
       abandon unless started
@@ -33,7 +36,7 @@ module Takibi
 
     # Returns the recording, or nil if it went into a folder.
     def stop
-      bytes = @tally ? stop_tally : Sampler.watch(false, false).stop
+      bytes = Sampler.watch(false, false).stop
       @file&.close
       return bytes unless bytes && @is_first
 
@@ -50,18 +53,17 @@ module Takibi
 
     # In the child: lets go of the parent's recording, and returns one that has not started.
     def after_fork(parent_exits)
-      @tally ? @tally.halt : Sampler.watch(false, false)
-      Notes.tally = nil
+      Sampler.watch(false, false).forget
       @file&.close
       Session.new(@options, @family, @is_first && parent_exits)
     end
 
     def before_ractor
-      return Sampler.watch(false, marks?) unless @tally
-      return unless @options.mode == :allocations
+      Sampler.watch(false, @marks_the_vm)
+      return unless @options.records?(:allocations)
 
-      @tally.halt
-      warn "takibi: #{ractor_trouble}, so the profile ends here"
+      Sampler.stop_counting
+      warn "takibi: #{ractor_trouble}, so no more are counted"
     end
 
     private
@@ -70,62 +72,23 @@ module Takibi
     def ractor_trouble = "before Ruby 3.3, allocations cannot be traced beside Ractors"
 
     def check_ractors
-      raise Error, ractor_trouble if @options.mode == :allocations && harms_ractors?
+      raise Error, ractor_trouble if @options.records?(:allocations) && harms_ractors?
     end
 
     # Undoes as much as a start that failed had done.
     def abandon
-      @roller&.kill&.join
-      @tally&.halt
-      Notes.tally = nil
       Sampler.watch(false, false).stop if @is_sampling
     ensure
       @file&.close
     end
 
-    def start_sampler
-      @is_sampling = @options.mode == :time && Sampler.start(@native)
-      return false unless @is_sampling
-
-      Sampler.watch(HOOKS_HARM ? @options.dear_markers? && !harms_ractors? : marks?, marks?)
-      Notes.repeat_labels
-      true
-    end
-
-    def start_tally
-      if @options.continuous?
-        @native[:labels] = ["host=#{File.read("/proc/sys/kernel/hostname").chomp}",
-                            "service=#{File.read("/proc/self/comm").chomp}", *@native[:labels]]
-        @roller = Thread.new { loop { roll } }
-        @roller.name = "takibi-recorder"
-      end
-      renew_tally
-    end
-
-    def renew_tally
-      Notes.tally = @tally = Tally.new.public_send(@options.mode, @native)
-      Notes.repeat_labels
-    end
-
-    # Its thread inherits a start's deafness to interrupts, so it is killed only as it sleeps.
-    def roll
-      Thread.handle_interrupt(Object => :immediate) { sleep @options.every }
-      bytes = @tally.stop
-      renew_tally
-      Recording.store(bytes, @native)
-    rescue Error => e
-      warn "takibi: #{e.message}"
-    end
-
-    def stop_tally
-      @roller&.kill&.join
-      bytes = @tally.stop
-      Notes.tally = nil
-      @file&.write(bytes)
-      return bytes unless @options.continuous?
-
-      Recording.store(bytes, @native)
-      nil
+    # A Ruby whose frames the core cannot read gets the ticker, and no markers of its own.
+    def start_sampler(native)
+      is_known = Sampler.start(native)
+      @is_sampling = is_known || Sampler.start(native.merge(ticker: true))
+      @marks_the_vm = is_known && marks?
+      may_watch_gc = !HOOKS_HARM || (@options.dear_markers? && !harms_ractors?)
+      Sampler.watch(@marks_the_vm && may_watch_gc, @marks_the_vm)
     end
   end
 

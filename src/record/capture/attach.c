@@ -23,6 +23,11 @@ static bool read_mappings(struct tk_dispatch *dispatch, pid_t pid, uint64_t time
 	tk_auto(tk_buffer_clear) struct tk_buffer maps = { 0 };
 	struct tk_region region;
 
+	/* Only snapshots need them. */
+	if (!dispatch->sampler->source) {
+		tk_events_add(&dispatch->pending, tk_event_new(TK_EVENT_FOUND, pid, pid, time_ns, 0));
+		return true;
+	}
 	if (!tk_proc_read_maps(pid, &maps) && errno == EACCES) {
 		tk_explain_trace_refusal(err, tk_circumstances_of(pid));
 		return false;

@@ -116,7 +116,7 @@ static bool open_sources(struct tk_capture *capture, struct tk_error *err)
 	};
 
 	capture->highest_hz = 0;
-	for (size_t i = 0; i < event_count(options); i++) {
+	for (size_t i = 0; sampler->source && i < event_count(options); i++) {
 		setup.sampling = sampling_of(options, i, sampler);
 		capture->highest_hz =
 			TK_MAX(capture->highest_hz, setup.sampling.frequency_hz ?: UINT64_MAX);
@@ -125,6 +125,11 @@ static bool open_sources(struct tk_capture *capture, struct tk_error *err)
 		if (!source ||
 		    (options->mode != TK_MODE_CPU && tk_counter_is_time(&setup.sampling.counter) &&
 		     !open_waits(sources, source, setup, err)))
+			return false;
+	}
+	for (size_t i = 0; i < options->further_source_count; i++) {
+		setup.sampling = options->further_sources[i].sampling;
+		if (!tk_sources_open(sources, options->further_sources[i].ops, &setup, err))
 			return false;
 	}
 	if (!tk_dispatch_hears_kernel(dispatch))

@@ -36,7 +36,8 @@ void tk_owners_observe(struct tk_owners *owners, const struct tk_event *event)
 	if (event->type == TK_EVENT_EXEC || (event->type == TK_EVENT_EXIT && event->tid == event->pid))
 		tk_map_remove(&owners->looked_ns, pid);
 	/* With several roots there is no more to take away. */
-	if (event->type != TK_EVENT_SAMPLE || !event->sample.snapshot.regs.known ||
+	if (event->type != TK_EVENT_SAMPLE ||
+	    !(event->sample.snapshot.regs.known || event->sample.named) ||
 	    owners->rights.roots == TK_ROOTS_SEVERAL)
 		return;
 	uint64_t looked_ns = tk_map_get(&owners->looked_ns, pid);

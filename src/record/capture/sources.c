@@ -103,9 +103,12 @@ void tk_sources_after_poll(const struct tk_sources *sources, struct tk_events *e
 
 void tk_sources_collect(const struct tk_sources *sources, struct tk_events *events)
 {
+	uint64_t now_ns = tk_now_ns();
+
 	FOR_EACH (source, sources, collect) {
 		size_t first = events->list.len;
 
+		source->collect_until_ns = now_ns;
 		source->ops->collect(source, events);
 		give_metric(source, events, first);
 	}

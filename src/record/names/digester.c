@@ -94,11 +94,3 @@ void tk_digester_catch_up(struct tk_digester *digester, struct tk_live_profile *
 		tk_map_clear(&digester->seen_paths);
 	}
 }
-
-void tk_digest_own_sources(struct tk_profile *profile)
-{
-	tk_auto(tk_digester_clear) struct tk_digester digester = { 0 };
-
-	tk_digester_catch_up(&digester, &(struct tk_live_profile){ PTHREAD_MUTEX_INITIALIZER, profile },
-	                     true);
-}

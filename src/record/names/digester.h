@@ -37,6 +37,3 @@ void tk_digester_clear(struct tk_digester *digester);
  * for another. */
 void tk_digester_catch_up(struct tk_digester *digester, struct tk_live_profile *live,
                           bool is_whole);
-
-/* The same, for a finished profile of this process that has no live profile. */
-void tk_digest_own_sources(struct tk_profile *profile);

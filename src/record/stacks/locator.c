@@ -37,15 +37,14 @@ static uint32_t binary_of(struct tk_locator *locator, struct tk_module *module)
 }
 
 static uint32_t binary_of_file(struct tk_locator *locator, const struct tk_runtime *runtime,
-                               const struct tk_routine *routine)
+                               const char *file, enum tk_kind kind)
 {
 	struct tk_profile *profile = locator->live->profile;
-	uint32_t path = tk_profile_string(profile, routine->file);
+	uint32_t path = tk_profile_string(profile, file);
 	uint32_t id = (uint32_t)tk_map_get(&locator->file_binaries, path);
 
-	if (!id &&
-	    (id = tk_live_profile_add_binary(locator->live, NULL, routine->file,
-	                                     placed(profile, runtime, routine->file, routine->kind))))
+	if (!id && (id = tk_live_profile_add_binary(locator->live, NULL, file,
+	                                            placed(profile, runtime, file, kind))))
 		tk_map_put(&locator->file_binaries, path, id);
 	return id;
 }
@@ -80,7 +79,7 @@ static uint32_t function_of(struct tk_locator *locator, const struct tk_runtime 
 {
 	struct tk_profile *profile = locator->live->profile;
 	uint32_t name = tk_profile_string(profile, routine->name);
-	uint32_t binary = routine->file     ? binary_of_file(locator, runtime, routine)
+	uint32_t binary = routine->file ? binary_of_file(locator, runtime, routine->file, routine->kind)
 	                  : routine->module ? binary_of(locator, routine->module)
 	                                    : 0;
 
@@ -113,6 +112,35 @@ uint32_t tk_locate_frame(struct tk_locator *locator, uint32_t frame)
 		return tk_profile_checked(profile, 0);
 	uint32_t *location = &locator->frame_locations.at[frame];
 	return *location = *location ?: tk_profile_intern(profile, locations, .frame = frame);
+}
+
+/* A runtime does not tell an extension's machine code from its own. */
+static uint32_t binary_of_runtime(struct tk_locator *locator, const struct tk_named_stack *stack)
+{
+	if (!locator->runtime_binary)
+		locator->runtime_binary = tk_live_profile_add_binary(
+			locator->live, NULL, "",
+			(struct tk_binary){
+				.kind = stack->kind,
+				.origin = TK_ORIGIN_VM,
+				.package = tk_profile_string(locator->live->profile, stack->runtime->name) });
+	return locator->runtime_binary;
+}
+
+uint32_t tk_locate_named(struct tk_locator *locator, const struct tk_named_stack *stack,
+                         const struct tk_named_frame *frame)
+{
+	struct tk_profile *profile = locator->live->profile;
+	uint32_t name = tk_profile_string(profile, frame->name);
+	uint32_t binary = *frame->file
+	                      ? binary_of_file(locator, stack->runtime, frame->file, stack->kind)
+	                      : binary_of_runtime(locator, stack);
+	uint32_t function =
+		tk_profile_intern(profile, functions, .name = name, .binary = binary, .kind = stack->kind);
+
+	return tk_locate_frame(locator, tk_profile_intern(profile, frames, .function = function,
+	                                                  .file = profile->binaries.at[binary].path,
+	                                                  .line = *frame->file ? frame->line : 0));
 }
 
 uint32_t tk_locate_stop(struct tk_locator *locator, enum tk_stop stop)

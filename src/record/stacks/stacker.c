@@ -28,6 +28,7 @@ void tk_stacker_clear(struct tk_stacker *stacker)
 	tk_map_clear(&stacker->cache);
 	tk_locator_clear(&stacker->locator);
 	tk_map_clear(&stacker->labels);
+	tk_vec_clear(&stacker->named_stacks);
 }
 
 static void descend(struct path *path, uint32_t location)
@@ -290,6 +291,67 @@ static struct tk_kept_snapshot earlier_stack(struct tk_stacker *stacker, const s
 		                                                         .location = root) };
 }
 
+/* With the lock held. */
+static uint32_t named_stack(struct tk_stacker *stacker, const struct tk_named_stack *named)
+{
+	struct tk_profile *profile = stacker->live->profile;
+	size_t end = named->first_id ? named->first_id + named->frame_count : 0;
+	uint32_t stack = named->caller_id < stacker->named_stacks.len
+	                     ? stacker->named_stacks.at[named->caller_id]
+	                     : 0;
+
+	if (end > stacker->named_stacks.len && !tk_vec_resize(&stacker->named_stacks, end))
+		return tk_profile_checked(profile, 0);
+	if (named->caller_id && !stack)
+		stack = tk_profile_intern(profile, stacks,
+		                          .location = tk_locate_stop(&stacker->locator, TK_STOP_LOST));
+	for (size_t i = 0; i < named->frame_count; i++) {
+		uint32_t location = tk_locate_named(&stacker->locator, named, &named->frames[i]);
+
+		stack = tk_profile_intern(profile, stacks, .caller = stack, .location = location);
+		if (named->first_id)
+			stacker->named_stacks.at[named->first_id + i] = stack;
+	}
+	return stack;
+}
+
+/* The kernel's thread may carry another of the runtime's by now, whose name it must keep. */
+static uint32_t named_thread_row(const struct tk_stacker *stacker, struct tk_task *task,
+                                 const struct tk_named_stack *named)
+{
+	struct tk_task copy;
+
+	if (task->owner_mem_addr && task->owner_mem_addr != named->owner_mem_addr) {
+		copy = *task;
+		task = &copy;
+	}
+	take_runtime_name(stacker->live->profile, task, named->thread_name);
+	return thread_row(stacker, task);
+}
+
+static void apply_named_sample(struct tk_stacker *stacker, struct tk_task *task,
+                               const struct tk_event *event)
+{
+	const struct tk_sample_event *sample = &event->sample;
+	const struct tk_named_stack *named = sample->named;
+	struct tk_profile *profile = tk_live_profile_lock(stacker->live);
+	uint32_t stack = named_stack(stacker, named);
+	uint32_t thread = named_thread_row(stacker, task, named);
+	uint32_t labels = labels_of(stacker, task, named->owner_mem_addr);
+
+	if (*named->label_key) {
+		uint32_t key = tk_profile_string(profile, named->label_key);
+
+		labels = tk_profile_relabel(profile, labels, key,
+		                            tk_profile_string(profile, named->label_value));
+	}
+	tk_profile_append(profile, samples, since_start(stacker, sample->since_ns ?: event->time_ns),
+	                  sample->weight, sample->ticks, thread, stack, labels, sample->metric,
+	                  sample->state, sample->duration_ns);
+	stacker->live->ticks += sample->ticks;
+	tk_live_profile_unlock(stacker->live);
+}
+
 static void apply_sample(struct tk_stacker *stacker, struct tk_task *task,
                          const struct tk_event *event)
 {
@@ -379,6 +441,8 @@ void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event)
 		tk_module_release(event->map.module);
 	else if (task && event->type == TK_EVENT_LABEL)
 		apply_label(stacker, task, &event->note);
+	else if (task && event->type == TK_EVENT_SAMPLE && event->sample.named)
+		apply_named_sample(stacker, task, event);
 	else if (!task || !is_wanted(stacker, task, event))
 		return;
 	else if (event->type == TK_EVENT_SAMPLE)

@@ -17,7 +17,8 @@ struct tk_stacker {
 	struct tk_merged merged;
 	struct tk_map cache;
 	struct tk_locator locator;
-	struct tk_map labels; /* of a runtime's threads, by their addresses */
+	struct tk_map labels;          /* of a runtime's threads, by their addresses */
+	TK_VEC(uint32_t) named_stacks; /* the profile's, by the id of a named frame */
 };
 
 /* For one that is zeroed but for the members up to `tasks`, and what a cache gave. False when

@@ -12,7 +12,6 @@
 #define PERIODS_A_TICK 3
 #define LONGEST_BATCH_NS (25 * TK_MS)
 #define SLOTS_A_CPU 8
-#define MOST_NOTES 1000000
 
 struct self_sampler {
 	struct tk_source base;
@@ -26,7 +25,7 @@ struct self_sampler {
 
 	/* The program's threads use these too, with the lock. */
 	struct tk_timers timers;
-	struct tk_events notes;
+	struct tk_events exits;
 };
 
 /* For the program's threads to find the sampler by. */
@@ -53,7 +52,7 @@ static void remove_thread(__attribute__((unused)) void *value)
 	if (timer) {
 		tk_timers_end_thread(&self->timers, timer);
 		if (timer->has_sampled)
-			tk_events_add(&self->notes,
+			tk_events_add(&self->exits,
 			              tk_event_new(TK_EVENT_EXIT, self->pid, tid, tk_now_ns(), 0));
 	}
 	pthread_mutex_unlock(&shared.lock);
@@ -80,7 +79,7 @@ static void close_self(struct tk_source *source)
 	free(self->slots.states);
 	free(self->process);
 	tk_map_clear(&self->own_cpu_ns);
-	tk_events_clear(&self->notes);
+	tk_events_clear(&self->exits);
 	free(self);
 }
 
@@ -236,21 +235,17 @@ static void take_slot(struct self_sampler *self, const struct tk_slot *slot,
 	tk_events_add(events, builder.event);
 }
 
-/* Both are taken up to one moment, so that a thread's notes and samples stay in order. */
 static void collect(struct tk_source *source, struct tk_events *events)
 {
 	struct self_sampler *self = from_base(source);
 
 	pthread_mutex_lock(&shared.lock);
-	uint64_t until_ns = tk_now_ns();
-	for (size_t i = 0; i < self->notes.list.len; i++)
-		tk_events_add(events, self->notes.list.at[i].event);
-	self->notes.list.len = 0;
+	tk_events_move_until(events, &self->exits, source->collect_until_ns);
 	pthread_mutex_unlock(&shared.lock);
 	for (size_t i = 0; i < self->slots.count; i++) {
 		const struct tk_slot *slot = tk_slot_at(&self->slots, i);
 
-		if (self->slots.states[i] != TK_SLOT_FULL || slot->time_ns > until_ns)
+		if (self->slots.states[i] != TK_SLOT_FULL || slot->time_ns > source->collect_until_ns)
 			continue;
 		take_slot(self, slot, events);
 		self->slots.states[i] = TK_SLOT_FREE;
@@ -331,17 +326,6 @@ void tk_self_add_thread(void)
 		timer->is_new = !timer->has_fired;
 		pthread_sigmask(SIG_UNBLOCK, &sampling, NULL);
 	}
-	pthread_mutex_unlock(&shared.lock);
-}
-
-void tk_self_note(enum tk_event_type type, const struct tk_note *note)
-{
-	if (!shared.sampler)
-		return;
-	pthread_mutex_lock(&shared.lock);
-	struct self_sampler *self = shared.sampler;
-	if (self && self->notes.list.len < MOST_NOTES)
-		tk_events_add(&self->notes, tk_event_new_note(type, self->pid, gettid(), note));
 	pthread_mutex_unlock(&shared.lock);
 }
 

@@ -13,8 +13,5 @@ bool tk_self_is_open(void);
  * signal. Others are found by polling, which misses short ones. Calling it again is cheap. */
 void tk_self_add_thread(void);
 
-/* Adds a LABEL or a MARK event for the calling thread, if there is a sampler. Any thread. */
-void tk_self_note(enum tk_event_type type, const struct tk_note *note);
-
 /* For a forked child: forgets the parent's sampler. */
 void tk_self_after_fork(void);

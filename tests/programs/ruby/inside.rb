@@ -153,7 +153,7 @@ module Inside
 
     def hooks = TracePoint.stat.values.sum(&:first)
 
-    # The start fails at its last step, when the sampler or the tally is going.
+    # The start fails at its last step, when its sources are going.
     def failed_start
       Takibi.profile { nil }
       before = hooks
@@ -230,7 +230,8 @@ module Inside
       Takibi.profile(time_mode: :wall, interval_ms: 4, out: "takibi.tkb") do
         sleeper = Thread.new { sleep 0.3 }
         first
-        sleeper.join if RUBY_VERSION < "3.2" # which has no hook for a thread that resumes
+        # Ruby 3.1 has no hook for a thread that resumes. The test has changed RUBY_VERSION.
+        sleeper.join unless Thread.respond_to?(:each_caller_location)
         sleep 0.3
         sleeper.join
       end
