@@ -229,7 +229,8 @@ static bool write_event(struct page *page, uint32_t metric, FILE *out, struct tk
 		return false;
 	if (!tk_flat_build(&flat, profile, &view, err))
 		return false;
-	fprintf(out, "{\"summary\":%s", summary ?: "null");
+	fprintf(out, "{\"summary\":%s,\"independentSamples\":%" PRIu64, summary ?: "null",
+	        tk_lens_independent_samples(&flat.lens));
 	tk_json_text(out, "name", tk_profile_text(profile, profile->metrics.at[metric].name));
 	tk_json_text(out, "what", tk_metric_what(profile, &profile->metrics.at[metric]));
 	tk_json_text(out, "unit", tk_lens_unit(&flat.lens));

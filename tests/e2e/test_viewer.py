@@ -10,7 +10,7 @@ from made import HOSTILE, HOSTILE_AS_TEXT, write_shop
 from perfs import perf_record
 from playwright.sync_api import expect
 from support import data_in_viewer, need_perf_events, takibi
-from tkb import LABELS, SAMPLES, Tkb
+from tkb import LABELS, METRICS, SAMPLES, Tkb
 
 ROW = 19
 
@@ -223,6 +223,19 @@ def test_one_event_without_labels_has_neither_menu(page):
     expect(page.locator("#thread")).to_be_visible()
     expect(page.locator("#event")).to_be_hidden()
     expect(page.locator("#label")).to_be_hidden()
+
+
+def test_samples_of_unequal_weight_have_a_wider_margin(show):
+    tkb = Tkb()
+    metric = tkb.row(METRICS, tkb.string("page-faults"), tkb.string("events"))
+    row = (1, tkb.thread("app"), tkb.stack(["main"]), 0, metric, 0)
+    tkb.tables[SAMPLES] = [(0, weight, *row) for weight in [1] * 300 + [1_000_000] * 100]
+    tkb.write("takibi.tkb")
+    takibi("report", "-o", "unequal.html")
+    page = show("unequal.html")
+    press(page, "Quality", "tab")
+
+    expect(page.locator("#quality")).to_contain_text("at most 9.8 points")
 
 
 def test_labels(show):

@@ -11,7 +11,6 @@
  * @property {string} sampler_reason
  * @property {number} frequency_hz
  * @property {boolean} stacks_as_given
- * @property {boolean} exact
  * @property {number} samples
  * @property {string} weight_unit
  * @property {number} lost_samples
@@ -28,6 +27,7 @@
  * @property {string} what
  * @property {string} unit
  * @property {Summary | null} summary
+ * @property {number} independentSamples which margins of error go by; 0 if every event was counted
  * @property {{caller: number[], frame: number[]}} stacks
  * @property {{time: number[], span: number[], stack: number[], value: number[], state: number[], labels?: number[]}} samples
  *   by thread, and then by time

@@ -17,8 +17,11 @@ export function qualityInBrief({ stacks, stacks_as_given, warnings: { length } }
   return length ? `${whole} · ${length} warning${length > 1 ? "s" : ""}` : whole;
 }
 
-/** @param {import("./profile.js").Summary} summary */
-function qualityRows(summary) {
+/**
+ * @param {import("./profile.js").Summary} summary
+ * @param {number} independentSamples
+ */
+function qualityRows(summary, independentSamples) {
   const { frequency_hz, samples, processes, cpu_time_ns, stacks, frames } = summary;
   return [
     [
@@ -47,8 +50,8 @@ function qualityRows(summary) {
     ["Names", `${modestShare(frames.named, frames.total)} of frames`],
     [
       "Margin of error",
-      samples && !summary.exact
-        ? `at most ${(98 / Math.sqrt(samples)).toFixed(1)} points on any share of the whole, 19 times in 20`
+      independentSamples
+        ? `at most ${(98 / Math.sqrt(independentSamples)).toFixed(1)} points on any share of the whole, 19 times in 20`
         : "",
     ],
   ].filter(([, text]) => text);
@@ -58,9 +61,9 @@ function qualityRows(summary) {
 export function qualityView({ model }) {
   const element = make("div", { class: "scroll prose", id: "quality" });
   function update() {
-    const { summary } = model.event;
+    const { summary, independentSamples } = model.event;
     if (!summary) return;
-    const rows = qualityRows(summary).map(([label, text]) =>
+    const rows = qualityRows(summary, independentSamples).map(([label, text]) =>
       make("tr", {}, make("th", {}, label), make("td", {}, text)),
     );
     element.replaceChildren(make("h2", {}, "The whole recording"), make("table", {}, ...rows));
