@@ -64,6 +64,8 @@ static void check(struct tk_thread_poll *polling, struct tk_followed *thread, ui
 		thread->stat.state = 'R';
 	/* An exec on another thread puts that one's figures under this id. */
 	if (!thread->checked_tick || now.run_ns < thread->sched.run_ns ||
+	    now.run_ns - thread->sched.run_ns >
+	        tk_now_ns() - thread->checked_ns + polling->horizon_ns ||
 	    now.delay_ns < thread->sched.delay_ns)
 		thread->sched = now;
 	thread->gained =
@@ -155,11 +157,17 @@ bool tk_thread_poll_has_run(const struct tk_followed *thread)
 	return !tk_read_sched(thread->sched_fd, &sched) || sched.run_ns != thread->sched.run_ns;
 }
 
+uint64_t tk_thread_poll_horizon_for(const struct tk_thread_poll *polling, uint64_t step_ns)
+{
+	return TK_MAX(polling->horizon_ns, STEPS_IN_HORIZON * step_ns);
+}
+
 uint32_t tk_thread_poll_weigh(const struct tk_thread_poll *polling, struct tk_balance *balance,
                               uint64_t due_ns)
 {
 	/* The sample's own time is on the balance already, and is no shortfall. */
-	double behind = (double)(balance->ns - (int64_t)due_ns) / (double)polling->horizon_ns;
+	double behind = (double)(balance->ns - (int64_t)due_ns) /
+	                (double)tk_thread_poll_horizon_for(polling, due_ns);
 	double fraction =
 		(double)(tk_random_from(polling->polled_ns + (uint64_t)balance->ns) >> 11) * 0x1p-53;
 	double factor = 1 + TK_MAX(-1.0, TK_MIN(behind, (double)TK_MOST_HORIZONS_BEHIND));

@@ -54,6 +54,9 @@ void tk_thread_poll_close_if_high(const struct tk_thread_poll *polling, int *fd)
 /* Between two polls: whether the thread may have run since the last. */
 bool tk_thread_poll_has_run(const struct tk_followed *thread);
 
+/* The horizon for a thread that is looked at this seldom. */
+uint64_t tk_thread_poll_horizon_for(const struct tk_thread_poll *polling, uint64_t step_ns);
+
 /* The ticks that a sample counts for, and takes off the balance. They would be those of due_ns, but
  * are a little more or fewer, and may be 0, to make up for chance and for missed looks. That is
  * spread over the horizon, so it does not favour one part of a short cycle of work. */

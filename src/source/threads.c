@@ -2,6 +2,13 @@
 
 #include "base/util.h"
 
+static void close_files(struct tk_followed *thread)
+{
+	tk_close(&thread->sched_fd);
+	tk_close(&thread->stat_fd);
+	tk_close(&thread->switch_fd);
+}
+
 void tk_threads_clear(struct tk_threads *threads)
 {
 	while (threads->list.len)
@@ -16,6 +23,9 @@ struct tk_followed *tk_threads_add(struct tk_threads *threads, pid_t pid, pid_t 
 	struct tk_followed *old = tk_threads_find(threads, tid);
 
 	if (old && !old->is_gone) {
+		/* The id may be a new thread's by now. */
+		if (old->has_exited)
+			close_files(old);
 		old->pid = pid;
 		old->has_exited = false;
 		return old;
@@ -43,8 +53,6 @@ void tk_threads_remove(struct tk_threads *threads, struct tk_followed *thread)
 	last->index = thread->index;
 	if (tk_threads_find(threads, thread->tid) == thread)
 		tk_map_remove(&threads->by_tid, (uint64_t)thread->tid);
-	tk_close(&thread->sched_fd);
-	tk_close(&thread->stat_fd);
-	tk_close(&thread->switch_fd);
+	close_files(thread);
 	free(thread);
 }

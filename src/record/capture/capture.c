@@ -100,8 +100,8 @@ static uint64_t report_cpu_time(struct tk_capture *capture)
 	return cpu_time_ns;
 }
 
-/* A module that was closed when one live profile began is in none from then on. Its symbolizer
- * outlasts it by some more. */
+/* A module that was closed when one live profile began is in no later one. It is freed only some
+ * profiles after that, since a namer keeps its symbolizer for as long. */
 static void forget_modules(struct tk_capture *capture)
 {
 	uint64_t oldest = capture->oldest_number;

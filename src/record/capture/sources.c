@@ -87,8 +87,8 @@ static void give_metric(const struct tk_source *source, struct tk_events *events
 	}
 }
 
-/* The last come first. Those copy threads that were just seen asleep, and may wake at any moment.
- */
+/* In reverse order, so that the source of waits comes before its sampler. It copies threads that
+ * were just seen asleep, and may wake at any moment. */
 void tk_sources_after_poll(const struct tk_sources *sources, struct tk_events *events)
 {
 	for (size_t i = sources->len; i--;) {

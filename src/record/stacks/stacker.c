@@ -3,7 +3,7 @@
 #include "process/modules.h"
 #include "profile/labels.h"
 
-/* Sources forget their snapshots as they go, but in samples that may be dropped. */
+/* A sample says which snapshot to forget, but the queue may drop that sample. */
 #define MOST_KEPT_SNAPSHOTS 16
 
 /* Builds a stack from its root. Most of it is usually the thread's previous stack. */

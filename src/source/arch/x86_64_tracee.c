@@ -14,7 +14,9 @@
 
 #define GET_REGS 12
 #define SET_REGS 13
-/* The kernel's code for a call that starts again unless a handler runs, from linux/errno.h. */
+/* The kernel's codes for a call that starts again, from linux/errno.h: the second unless a handler
+ * runs. */
+#define ERESTARTSYS 512
 #define ERESTARTNOHAND 514
 #define CALL_CLOSE 3
 #define RED_ZONE_SIZE 128
@@ -44,18 +46,36 @@ static const uint8_t argument_regs[] = { RDI, RSI, RDX, R10, R8, R9 };
  * saved registers below. It needs no `ret`, which a shadow stack would refuse, and rcx is free,
  * since any system call overwrites it. */
 static const uint8_t continuation[32] = {
-	0x0f, 0x05,       /* syscall */
-	0x48, 0x85, 0xc0, /* test %rax, %rax */
-	0x79, 0x02,       /* jns over the next */
-	0x31, 0xc0,       /* xor %eax, %eax: an error after some bytes gives their count */
-	0x59,             /* pop %rcx */
-	0x48, 0x01, 0xc8, /* add %rcx, %rax */
-	0x5f, 0x5e, 0x5a, /* pop %rdi, %rsi and %rdx */
-	0x41, 0x5a,       /* pop %r10 */
-	0x9d,             /* popfq */
-	0x59,             /* pop %rcx */
-	0x5c,             /* pop %rsp */
-	0x3e, 0xff, 0xe1, /* notrack jmp *%rcx */
+	0x0f,
+	0x05, /* syscall */
+	0x59, /* pop %rcx: the bytes done before */
+	0x48,
+	0x83,
+	0xf8, /* cmp $-ENETDOWN, %rax */
+	0x100 - ENETDOWN,
+	0x7e,
+	0x0a, /* jle over the next four: a socket reports such an error only once */
+	0x48,
+	0x85,
+	0xc0, /* test %rax, %rax */
+	0x79,
+	0x02, /* jns over the next */
+	0x31,
+	0xc0, /* xor %eax, %eax: any other error after some bytes gives their count */
+	0x48,
+	0x01,
+	0xc8, /* add %rcx, %rax */
+	0x5f,
+	0x5e,
+	0x5a, /* pop %rdi, %rsi and %rdx */
+	0x41,
+	0x5a, /* pop %r10 */
+	0x9d, /* popfq */
+	0x59, /* pop %rcx */
+	0x5c, /* pop %rsp */
+	0x3e,
+	0xff,
+	0xe1, /* notrack jmp *%rcx */
 };
 
 enum {
@@ -97,14 +117,17 @@ void tk_tracee_see_through_call(pid_t tid, struct tk_regs *regs)
 /* Does what the continuation would do next, so that one never comes to lie on top of another. */
 static bool end_continuation(pid_t tid, uint64_t regs[REG_COUNT])
 {
-	uint64_t more = (int64_t)regs[RAX] > 0 ? regs[RAX] : 0;
+	int64_t result = (int64_t)regs[RAX];
 	uint64_t saved[SAVED_COUNT];
 
 	if (!read_saved(tid, regs[RIP], regs[RSP], saved))
 		return true;
 	for (size_t i = 0; i < SAVED_COUNT; i++)
 		regs[saved_regs[i]] = saved[i];
-	regs[RAX] += more;
+	if (result <= -ENETDOWN && result > -ERESTARTSYS)
+		regs[RAX] = (uint64_t)result;
+	else
+		regs[RAX] += (uint64_t)TK_MAX(result, 0);
 	return request(SET_REGS, tid, 0, (uintptr_t)regs);
 }
 
@@ -175,6 +198,16 @@ static uint64_t place_continuation(pid_t tid)
 	return mem_addr;
 }
 
+/* A write would go ahead in the mapping under a guard page, before it failed at that. */
+static bool has_no_guard_page(pid_t tid, uint64_t mem_addr, uint64_t end_mem_addr)
+{
+	for (uint8_t byte; mem_addr < end_mem_addr; mem_addr = (mem_addr | (PAGE_BYTES - 1)) + 1) {
+		if (!tk_read_memory(tid, mem_addr, &byte, 1))
+			return false;
+	}
+	return true;
+}
+
 uint64_t tk_tracee_data_address(const struct tk_tracee *tracee, size_t size)
 {
 	return (tracee->regs.at[TK_X86_RSP] - RED_ZONE_SIZE - size) & ~UINT64_C(15);
@@ -189,7 +222,8 @@ bool tk_tracee_continue_call(pid_t tid, const struct tk_system_call *call, struc
 	struct iovec from[] = { { saved, sizeof(saved) }, { (void *)data.bytes, data.len } };
 	struct iovec to = { tk_map_pointer(sp), sizeof(saved) + data.len };
 
-	if (sp < floor_mem_addr || !request(GET_REGS, tid, 0, (uintptr_t)regs))
+	if (sp < floor_mem_addr || !request(GET_REGS, tid, 0, (uintptr_t)regs) ||
+	    !has_no_guard_page(tid, sp, regs[RSP]))
 		return false;
 	for (size_t i = 0; i < SAVED_COUNT; i++)
 		saved[i] = regs[saved_regs[i]];
@@ -198,7 +232,6 @@ bool tk_tracee_continue_call(pid_t tid, const struct tk_system_call *call, struc
 	regs[RAX] = call->number;
 	regs[CALL_NUMBER] = UINT64_MAX;
 	regs[RSP] = sp;
-	/* Unlike ptrace's own writes, this one fails on a guard page. */
 	return process_vm_writev(tid, from, TK_COUNT(from), &to, 1, 0) == (ssize_t)to.iov_len &&
 	       (regs[RIP] = place_continuation(tid)) && request(SET_REGS, tid, 0, (uintptr_t)regs);
 }

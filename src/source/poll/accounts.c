@@ -6,7 +6,8 @@
 #define ANNOUNCE_AFTER_NS (400 * TK_MS)
 /* How stale the scheduler's count of a running thread's time can be. */
 #define KERNEL_TICK_NS (10 * TK_MS)
-/* A recording is cut a moment after its sources are. */
+/* A rolling recording is cut this long after its sources, at most. A snapshot from in between may
+ * be in the old recording, so nothing may refer to it. */
 #define CUTTING_NS (5 * TK_MS)
 
 /* What one call works on. */
@@ -267,8 +268,7 @@ void tk_account_observe(struct tk_accounts *accounts, struct tk_followed *thread
                         struct tk_account *account, struct tk_event *sample)
 {
 	if (!tk_sample_has_snapshot(sample)) {
-		/* Samples that were still on their way as it was emitted have taken the place of that one.
-		 */
+		/* The snapshot that it was emitted with may have been forgotten since, for a later one. */
 		if (sample->sample.state == TK_STATE_RUNNABLE && sample->sample.earlier.id &&
 		    account->last_id)
 			sample->sample.earlier.id = account->last_id;

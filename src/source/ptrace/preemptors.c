@@ -12,7 +12,7 @@
 /* One that has not been asked for this long sleeps until it is. */
 #define IDLE_AFTER_NS TK_SECOND
 
-/* Each waking goes by the time at which it is due. */
+/* The times in these members are those of ticks, and say which tick is meant. */
 struct tk_preemptor {
 	const struct tk_preemptors *all;
 	int cpu;

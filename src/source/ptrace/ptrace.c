@@ -16,13 +16,20 @@
 #define FORKING_NS (50 * TK_MS)
 #define MOST_FAILED_HORIZONS 8
 #define TICKS_A_RETRY 4
+/* A thread counts as one that we cannot preempt if we succeed at fewer than one look in this many.
+ */
+#define LOOKS_A_SUCCESS 8
+/* The threads of more CPUs could not be asked to stop before their preemptors let go. */
+#define MOST_CPUS_A_TICK 4
 
 /* What is kept for each thread. */
 struct tracing {
 	struct tk_balance running;
-	bool is_candidate;       /* the next tick may find it running */
-	uint64_t unpreempted_ns; /* that it has run since we last preempted it */
+	bool is_candidate; /* the next tick may find it running */
+	uint64_t
+		unpreempted_ns; /* its CPU time, less an allowance for each time that we preempted it */
 	int64_t miscounted_switches;
+	bool is_left_alone; /* at the last try */
 	uint64_t skipped;
 	uint64_t children_print;
 	uint64_t forking_ns; /* when those last changed, or one was awake */
@@ -38,11 +45,13 @@ struct ptrace_sampler {
 	/* As of the last tick: the threads that the next may find running, and their CPUs. */
 	TK_VEC(struct tk_followed *) candidates;
 	cpu_set_t cpus;
+	uint64_t look_ns;       /* the mean time between two looks at one of those CPUs */
+	bool skips_cpus;        /* there were too many, so those are a random choice */
 	struct tk_events early; /* from before this tick's look at the mappings */
 	struct tk_buffer text;
 	struct tk_buffer scratch;
-	uint64_t run_ns;    /* all that the poll saw threads gain */
-	uint64_t unfair_ns; /* of that, what was sampled in threads that cannot be preempted */
+	uint64_t run_ns;    /* the CPU time that polls have seen the threads use */
+	uint64_t unfair_ns; /* the part of it that was sampled in threads that we cannot preempt */
 	pid_t first_pid;
 	uint64_t first_tree_ns; /* its CPU time and that of the children it has waited for */
 };
@@ -61,6 +70,8 @@ static bool follow(struct tk_source *source, pid_t pid, pid_t tid, struct tk_err
 {
 	struct ptrace_sampler *tracer = from_base(source);
 
+	if (pid == tracer->stops.guard.pid)
+		return tk_fail(err, ESRCH, "it is part of takibi");
 	if (!tk_may_trace(tid, true, err))
 		return false;
 	tracer->first_pid = tracer->first_pid ?: pid;
@@ -77,7 +88,8 @@ static void warn_once(struct tk_proc_process *process, const struct tk_followed 
 	tk_events_add(events, tk_event_new_warning(why->message));
 }
 
-/* Every look counts alike. By the time since the last, those just after a tick would count less. */
+/* Every sample has the weight of the mean time between looks. Weighing it by the time since the
+ * last look would slight the work that comes right after one. */
 static void take_sample(void *context, const struct tk_stop_request *request,
                         const struct tk_tracee *tracee, struct tk_events *events)
 {
@@ -86,7 +98,7 @@ static void take_sample(void *context, const struct tk_stop_request *request,
 	struct tk_stack_hints hints = { request->first_stack_top_mem_addr, tracee->thread_pointer };
 	struct tk_followed *thread = tk_thread_poll_find(polling, request->tid);
 	uint32_t ticks = thread ? tk_thread_poll_weigh(polling, &tracing_of(tracer, thread)->running,
-	                                               polling->usual_step_ns)
+	                                               request->due_ns)
 	                        : 0;
 
 	if (!ticks)
@@ -171,24 +183,29 @@ static bool may_stop(struct tk_proc_process *process, const struct tk_followed *
 	return true;
 }
 
-static bool request_stop(struct ptrace_sampler *tracer, struct tk_followed *thread,
+static bool request_stop(struct ptrace_sampler *tracer, struct tk_followed *thread, uint64_t due_ns,
                          struct tk_events *events)
 {
 	struct tk_proc_process *process = tk_proc_events_get(tracer->proc_events, thread->pid);
-	struct tk_stop_request request = { thread->pid, thread->tid, thread->stat.stack_top_mem_addr };
+	struct tk_stop_request request = { thread->pid, thread->tid, thread->stat.stack_top_mem_addr,
+		                               due_ns };
 	struct tk_error why;
 
-	if (!process || !may_stop(process, thread, tracing_of(tracer, thread), events))
+	tracing_of(tracer, thread)->is_left_alone =
+		!process || !may_stop(process, thread, tracing_of(tracer, thread), events);
+	if (tracing_of(tracer, thread)->is_left_alone)
 		return false;
 	if (tk_stops_request(&tracer->stops, request))
 		return thread->is_being_stopped = true;
+	tracing_of(tracer, thread)->is_left_alone = errno == EPERM;
 	if (errno == EPERM && !process->has_warned && !tk_may_trace(thread->tid, true, &why) &&
 	    why.code != ESRCH)
 		warn_once(process, thread, &why, events);
 	return false;
 }
 
-/* Time that was not watched, or that samples are too far behind with, is not made up for. */
+/* Later samples make up for missed ones, but only so far. What is beyond that, or passed while
+ * takibi was stopped, is lost. A thread that is left alone has a warning of its own. */
 static void count_run_time(struct ptrace_sampler *tracer, struct tk_followed *thread)
 {
 	const struct tk_thread_poll *polling = tracer->polling;
@@ -199,24 +216,28 @@ static void count_run_time(struct ptrace_sampler *tracer, struct tk_followed *th
 		tracer->base.losses.samples += thread->gained.run_ns / polling->period_ns;
 	else
 		balance->ns += (int64_t)thread->gained.run_ns;
-	tk_thread_poll_take_excess(polling, balance, TK_MOST_HORIZONS_BEHIND * polling->horizon_ns);
+	uint64_t limit_ns =
+		TK_MOST_HORIZONS_BEHIND * tk_thread_poll_horizon_for(polling, tracer->look_ns);
+	uint64_t excess = tk_thread_poll_take_excess(polling, balance, limit_ns);
+	tracer->base.losses.samples += tracing_of(tracer, thread)->is_left_alone ? 0 : excess;
 	tracing_of(tracer, thread)->unpreempted_ns +=
 		TK_MIN(thread->gained.run_ns, polling->horizon_ns);
 }
 
-/* One of a higher priority cannot. That shows when we have long failed, and is tested now and then.
- */
+/* A thread of a higher priority cannot be preempted. That shows when we have long failed to, and
+ * then we try only now and then. */
 static bool can_be_preempted(const struct ptrace_sampler *tracer, struct tk_followed *thread)
 {
 	const struct tk_thread_poll *polling = tracer->polling;
 
 	return CPU_ISSET(thread->stat.cpu, &tracer->preemptors.allowed) &&
 	       (tracing_of(tracer, thread)->unpreempted_ns <
-	            MOST_FAILED_HORIZONS * polling->horizon_ns ||
+	            MOST_FAILED_HORIZONS * tk_thread_poll_horizon_for(polling, tracer->look_ns) ||
 	        tk_random_from(polling->tick) % TICKS_A_RETRY == 0);
 }
 
-/* Returns whether it asked a thread to stop that will do so only once we sleep. */
+/* Returns whether it asked a thread on our own CPU to stop, which that can do only once we sleep.
+ */
 static bool stop_if_preempted(struct ptrace_sampler *tracer, struct tk_followed *thread)
 {
 	struct tk_preemptors *preemptors = &tracer->preemptors;
@@ -228,9 +249,13 @@ static bool stop_if_preempted(struct ptrace_sampler *tracer, struct tk_followed 
 	if (!is_alive || now.state != 'R' || now.program != thread->stat.program ||
 	    !tk_is_preemption(switched_out_ns, tk_preemptors_woken_ns(preemptors, now.cpu)))
 		return false;
-	bool is_asked = request_stop(tracer, thread, &tracer->early);
+	bool is_asked = request_stop(tracer, thread, tracer->look_ns, &tracer->early);
+	uint64_t *failed_ns = &tracing_of(tracer, thread)->unpreempted_ns;
+	uint64_t most_ns =
+		MOST_FAILED_HORIZONS * tk_thread_poll_horizon_for(tracer->polling, tracer->look_ns);
 
-	tracing_of(tracer, thread)->unpreempted_ns = 0;
+	*failed_ns = TK_MIN(*failed_ns, most_ns);
+	*failed_ns -= TK_MIN(*failed_ns, LOOKS_A_SUCCESS * tracer->look_ns);
 	tk_preemptors_release(preemptors, now.cpu);
 	return is_asked && now.cpu == preemptors->cpu;
 }
@@ -247,6 +272,7 @@ static void stop_the_preempted(struct ptrace_sampler *tracer)
 			struct tk_followed *thread = tracer->candidates.at[i];
 
 			if ((thread->stat.cpu != tracer->preemptors.cpu) == is_elsewhere &&
+			    (!tracer->skips_cpus || CPU_ISSET(thread->stat.cpu, &tracer->cpus)) &&
 			    tk_thread_poll_has_run(thread))
 				slow_stops += stop_if_preempted(tracer, thread);
 		}
@@ -264,10 +290,15 @@ static void pass_on_early_events(struct ptrace_sampler *tracer, struct tk_events
 		const struct tk_proc_process *process =
 			tk_map_get_pointer(&tracer->proc_events->processes, (uint64_t)event->pid);
 
-		if (event->type == TK_EVENT_SAMPLE && process && process->changed_ns > event->time_ns)
+		if (event->type == TK_EVENT_SAMPLE && process && process->changed_ns > event->time_ns) {
+			struct tk_followed *thread = tk_thread_poll_find(tracer->polling, event->tid);
+
+			if (thread)
+				tracing_of(tracer, thread)->running.ns += (int64_t)event->sample.weight;
 			free(event);
-		else
+		} else {
 			tk_events_add(events, event);
+		}
 	}
 	tracer->early.list.len = 0;
 }
@@ -286,13 +317,14 @@ static void stop_if_running(struct ptrace_sampler *tracer, struct tk_followed *t
 			? thread->gained.run_ns
 			: tk_is_preemption(tk_switched_out_ns(tracer->polling, thread), preemptors->woken_ns);
 
-	if (!is_running || !request_stop(tracer, thread, events))
+	if (!is_running || !request_stop(tracer, thread, tracer->polling->usual_step_ns, events))
 		return;
 	tracer->unfair_ns += is_unfair ? tracer->polling->usual_step_ns : 0;
 	tk_stops_serve_at_once(&tracer->stops, slow_stops + is_here, events);
 }
 
-/* For one that has run lately. */
+/* Lists a thread that has run lately as a candidate for the next tick. If it was none at this tick,
+ * it gets its chance now. */
 static void prepare_for_next_tick(struct ptrace_sampler *tracer, struct tk_followed *thread,
                                   struct tk_events *events)
 {
@@ -308,6 +340,23 @@ static void prepare_for_next_tick(struct ptrace_sampler *tracer, struct tk_follo
 		tk_proc_events_refresh(tracer->proc_events, thread, events);
 	if (is_runnable && !was_candidate)
 		stop_if_running(tracer, thread, !can_preempt, events);
+}
+
+static void choose_cpus(struct ptrace_sampler *tracer)
+{
+	uint64_t count = (uint64_t)CPU_COUNT(&tracer->cpus);
+	uint64_t wanted = TK_MIN(count, (uint64_t)MOST_CPUS_A_TICK);
+
+	tracer->skips_cpus = wanted < count;
+	tracer->look_ns = tracer->polling->usual_step_ns * (count ?: 1) / (wanted ?: 1);
+	for (uint64_t cpu = 0, left = count; wanted < left; cpu++) {
+		if (!CPU_ISSET(cpu, &tracer->cpus))
+			continue;
+		if (tk_random_from(tracer->polling->polled_ns + cpu) % left-- < wanted)
+			wanted--;
+		else
+			CPU_CLR(cpu, &tracer->cpus);
+	}
 }
 
 static void after_poll(struct tk_source *source, struct tk_events *events)
@@ -330,6 +379,7 @@ static void after_poll(struct tk_source *source, struct tk_events *events)
 		else
 			tracing_of(tracer, thread)->is_candidate = false;
 	}
+	choose_cpus(tracer);
 	pass_on_early_events(tracer, events);
 	source->is_unsteady = tracer->unfair_ns > tracer->run_ns / 4 + polling->horizon_ns;
 }

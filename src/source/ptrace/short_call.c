@@ -90,7 +90,7 @@ static bool is_meant_to_be_whole(pid_t tid, const struct transfer *transfer,
 	if (transfer->shape == RANDOM)
 		return true;
 	snprintf(path, sizeof(path), "/proc/%d/fd/%d", tid, fd);
-	if (flags & (MSG_DONTWAIT | MSG_PEEK | MSG_OOB) || stat(path, &file) != 0)
+	if (flags & (MSG_DONTWAIT | MSG_PEEK | MSG_OOB | MSG_ZEROCOPY) || stat(path, &file) != 0)
 		return false;
 	/* Into a pipe it sends only what fits. */
 	if (transfer->shape == COUNT && !S_ISSOCK(file.st_mode))

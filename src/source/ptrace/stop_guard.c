@@ -84,7 +84,7 @@ static void be_guard(struct tk_stop_guard_shared *shared, pid_t idler_tid)
 	setsid();
 	prctl(PR_SET_NAME, "takibi-guard");
 	TEMP_FAILURE_RETRY(sem_wait(&shared->may_attach));
-	/* This fails only if takibi is itself under a debugger. */
+	/* If takibi cannot be traced, as under a debugger, the guard ends and there is none. */
 	ptrace(PTRACE_SEIZE, idler_tid, NULL, NULL);
 	sem_post(&shared->has_attached);
 	while (waitpid(idler_tid, &status, __WALL) > 0 && WIFSTOPPED(status)) {

@@ -67,7 +67,8 @@ static bool serve_stop(struct tk_stops *stops, const struct tk_stop_request *req
 	int signal = event ? 0 : status;
 	struct tk_tracee tracee;
 
-	/* A thread whose id an exec has changed obeys only once its stop has been taken for good. */
+	/* A thread whose id an exec has changed takes no request until its stop has been waited for
+	 * without WNOWAIT. */
 	if (event == PTRACE_EVENT_EXEC)
 		waitid(P_PID, (id_t)tid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
 	/* An exec that began as we attached was denied the program's privileges. */
@@ -160,8 +161,7 @@ bool tk_stops_has(const struct tk_stops *stops, pid_t tid)
 bool tk_stops_request(struct tk_stops *stops, struct tk_stop_request request)
 {
 	errno = 0;
-	if (stops->is_unwatched || request.pid == stops->guard.pid ||
-	    tk_stops_has(stops, request.tid) ||
+	if (stops->is_unwatched || tk_stops_has(stops, request.tid) ||
 	    !tk_vec_reserve(&stops->requests, stops->requests.len + 1) ||
 	    !tk_stop_guard_hold(&stops->guard))
 		return false;

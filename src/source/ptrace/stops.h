@@ -16,6 +16,7 @@ struct tk_stop_request {
 	pid_t pid;
 	pid_t tid;
 	uint64_t first_stack_top_mem_addr;
+	uint64_t due_ns; /* the time that a sample of it stands for */
 };
 
 struct tk_stops {
@@ -25,9 +26,10 @@ struct tk_stops {
 	void *context;
 
 	TK_VEC(struct tk_stop_request) requests;
-	struct tk_stop_guard guard; /* has a hold for each of those */
-	struct tk_reaper reaper;    /* for those */
-	bool is_unwatched;          /* it has missed one, so no more are made until all are served */
+	struct tk_stop_guard guard; /* has a hold for each request */
+	struct tk_reaper reaper;    /* watches the requests for threads that are not the first */
+	bool is_unwatched; /* the reaper could not take a request, so no more are made until all are
+	                      served */
 	int child_signal_fd;
 };
 
