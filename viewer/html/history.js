@@ -48,6 +48,7 @@ class HistoryPage {
     /** @type {import("./history_chart.js").Chart | undefined} */
     this.chart = undefined;
     this.request = 0;
+    this.pendingLoads = 0;
     this.viewed = "";
     this.picksBefore = false;
     this.canvas = /** @type {HTMLCanvasElement} */ (byId("chart"));
@@ -60,7 +61,12 @@ class HistoryPage {
     for (const input of this.ends) input.onchange = () => this.takeEnds();
     addEventListener("resize", () => this.draw());
     addEventListener("popstate", () => this.load());
-    setInterval(() => !document.hidden && !this.state.zoom && this.fetchChart(), REFRESH_MS);
+    setInterval(() => this.refresh(), REFRESH_MS);
+  }
+
+  /** It must not overtake a load, which would then never show its profile. */
+  refresh() {
+    if (!document.hidden && !this.state.zoom && !this.pendingLoads) this.fetchChart();
   }
 
   listenToChart() {
@@ -135,7 +141,10 @@ class HistoryPage {
 
   async load() {
     this.state = readState(USUAL);
-    if (await this.fetchChart()) this.showProfile();
+    this.pendingLoads++;
+    const isLatest = await this.fetchChart();
+    this.pendingLoads--;
+    if (isLatest) this.showProfile();
     document.body.dataset.ready = "";
   }
 
