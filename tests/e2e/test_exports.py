@@ -11,7 +11,7 @@ from breadth import BREADTH
 from made import HOSTILE_AS_TEXT, write_shop
 from needs import prepare
 from playwright.sync_api import expect
-from support import READERS, ROOT, Recording, record, run, takibi
+from support import READERS, ROOT, Recording, record, run, takibi, wait_until
 
 
 @pytest.fixture(params=["made", "real"])
@@ -63,30 +63,27 @@ def test_reading_what_go_writes():
 
 
 @pytest.mark.skipif(BREADTH == "once", reason="it needs Node 24, which only --ci installs")
-def test_firefox(costs):
+def test_firefox(costs, spawn):
     prepare("readers")
     prepare("new_node")
     takibi("report", "-o", "a.json.gz")
-    settings = {
+    reader = READERS / ".bin/profiler-cli"
+    env = os.environ | {
         "PATH": f"{ROOT}/build/node/bin:{os.environ['PATH']}",
         "PROFILER_CLI_SESSION_DIR": os.getcwd(),
     }
 
-    def ask(*words):
-        return run(READERS / ".bin/profiler-cli", *words, env=os.environ | settings).stdout
+    def ask(*words, status=0):
+        return run(reader, *words, "--session", "s", env=env, status=status)
 
-    try:
-        ask("load", "a.json.gz", "--session", "s")
-        processes = json.loads(ask("profile", "info", "--json", "--session", "s"))["processes"]
-        (handle,) = (
-            t["threadHandle"] for p in processes for t in p["threads"] if t["name"] == "app"
-        )
-        found = json.loads(
-            ask("thread", "functions", "--thread", handle, "--json", "--session", "s")
-        )
-        markers = ask("thread", "markers", "--thread", handle, "--session", "s")
-    finally:
-        ask("stop", "s")
+    # Its command `load` gives this daemon only half a second to start.
+    spawn(reader, "--daemon", Path("a.json.gz").resolve(), "--session", "s", env=env)
+    wait_until(lambda: ask("profile", "info", status=None).returncode == 0)
+    processes = json.loads(ask("profile", "info", "--json").stdout)["processes"]
+    (handle,) = (t["threadHandle"] for p in processes for t in p["threads"] if t["name"] == "app")
+    found = json.loads(ask("thread", "functions", "--thread", handle, "--json").stdout)
+    markers = ask("thread", "markers", "--thread", handle).stdout
+
     assert (
         costs.items()
         <= {

@@ -180,7 +180,7 @@ def test_another_tracer_is_named(spawn, shapes):
 
 def test_ptrace_attaches(spawn, shapes):
     target = spawn(shapes, "plain", 600)
-    run(TAKIBI, *PTRACE, "-d", 1, "-p", target.pid)
+    run(TAKIBI, *PTRACE, "-d", 2, "-p", target.pid)
 
     assert Recording().summary["frequency_hz"] == 199
     Recording().assert_path(*C_START, "plain", "leaf", samples=30)

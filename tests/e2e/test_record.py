@@ -72,7 +72,8 @@ def test_frequency(sampler, shapes):
     summary = record("--sampler", sampler, "-F", 200, "--", shapes, "plain", 0.5).summary
 
     assert (summary["sampler"], summary["frequency_hz"]) == (sampler, 200)
-    assert summary["weight"] == summary["samples"] * 5_000_000
+    # The period varies around that of the rate.
+    assert summary["weight"] / summary["samples"] == pytest.approx(5_000_000, rel=0.25)
     assert 75 <= summary["samples"] <= 150
 
 

@@ -6,7 +6,7 @@
 
 /* Over the sources that have that member. */
 #define FOR_EACH(source, sources, member) \
-	for (struct tk_source *const *at_ = (sources)->at, *source; \
+	for (struct tk_source *const *at_ = (sources)->at, *(source); \
 	     at_ < (sources)->at + (sources)->len && ((source) = *at_); at_++) \
 		if ((source)->ops->member)
 
