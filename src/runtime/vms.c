@@ -17,7 +17,8 @@
 #define SWEEP_INTERVAL_NS (500 * TK_MS)
 
 #define FOR_EACH_OF(process_vm, first) \
-	for (struct tk_process_vm *process_vm = (first); process_vm; (process_vm) = (process_vm)->next)
+	for (struct tk_process_vm * (process_vm) = (first); process_vm; \
+	     (process_vm) = (process_vm)->next)
 #define FOR_EACH(process_vm, vms) \
 	for (size_t slot_ = 0; slot_ < (vms)->by_pid.cap; slot_++) \
 		FOR_EACH_OF (process_vm, tk_map_pointer((vms)->by_pid.slots[slot_].value))

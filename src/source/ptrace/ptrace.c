@@ -191,10 +191,11 @@ static bool request_stop(struct ptrace_sampler *tracer, struct tk_followed *thre
 		                               due_ns };
 	struct tk_error why;
 
-	tracing_of(tracer, thread)->is_left_alone =
-		!process || !may_stop(process, thread, tracing_of(tracer, thread), events);
-	if (tracing_of(tracer, thread)->is_left_alone)
+	if (!process || !may_stop(process, thread, tracing_of(tracer, thread), events)) {
+		tracing_of(tracer, thread)->is_left_alone = true;
 		return false;
+	}
+	tracing_of(tracer, thread)->is_left_alone = false;
 	if (tk_stops_request(&tracer->stops, request))
 		return thread->is_being_stopped = true;
 	tracing_of(tracer, thread)->is_left_alone = errno == EPERM;
