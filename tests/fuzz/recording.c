@@ -6,6 +6,7 @@
 #include "format/tkb.h"
 #include "profile/filter.h"
 #include "profile/merge.h"
+#include "profile/metrics.h"
 #include "profile/quality.h"
 #include "profile/ranking.h"
 
@@ -27,7 +28,7 @@ static void report(struct tk_reader bytes)
 	if (tk_format_read(profile, bytes, &err) == TK_READ_FAILED)
 		return;
 	tk_profile_name_the_rest(profile);
-	tk_quality_measure(&quality, profile, &err);
+	tk_quality_measure(&quality, profile, tk_profile_default_metric(profile), &err);
 	tk_ranking_build(&ranking, profile, &options.view, &err);
 	for (size_t i = 0; i < TK_COUNT(formats); i++)
 		formats[i]->write(profile, &options, out, &err);
