@@ -16,9 +16,13 @@ static void report(struct tk_reader bytes)
 	tk_auto(tk_quality_clear) struct tk_quality quality = { 0 };
 	tk_auto(tk_ranking_clear) struct tk_ranking ranking = { 0 };
 	tk_auto_fclose FILE *out = fopen("/dev/null", "we");
-	struct tk_write_options options = { .view = { bytes.len % 3, bytes.len / 3 % 3, bytes.len % 4,
-		                                          .by_container = true, .by_state = true,
-		                                          .annotate = true, .lines = true } };
+	struct tk_write_options options = { .view = { .split = bytes.len % 3,
+		                                          .measure = bytes.len / 3 % 3,
+		                                          .frames = bytes.len % 4,
+		                                          .by_container = true,
+		                                          .by_state = true,
+		                                          .annotate = true,
+		                                          .lines = true } };
 	const struct tk_format *formats[] = { &tk_format_folded,     &tk_format_svg,
 		                                  &tk_format_html,       &tk_format_firefox,
 		                                  &tk_format_speedscope, &tk_format_pprof };
