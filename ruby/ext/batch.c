@@ -120,6 +120,13 @@ static struct thread *add_thread(VALUE self)
 	return find_thread(self);
 }
 
+pid_t tk_rb_batch_tid(VALUE thread)
+{
+	const struct thread *known = batch.is_open ? add_thread(thread) : NULL;
+
+	return known ? known->tid : 0;
+}
+
 bool tk_rb_batch_wants(VALUE thread)
 {
 	const struct thread *known = find_thread(thread);

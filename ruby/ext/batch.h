@@ -29,6 +29,8 @@ struct tk_rb_stacks *tk_rb_batch_stacks(void);
 
 /* False for a thread that was not asked for, and for one that is doing the batch's own work. */
 bool tk_rb_batch_wants(VALUE thread);
+/* Its id in the kernel, or 0 if that is not yet known. */
+pid_t tk_rb_batch_tid(VALUE thread);
 /* Adds a sample, or adds it to a like one that is waiting and was taken at since_ns or later. It
  * allocates no object. */
 void tk_rb_batch_add(struct tk_rb_sample sample, uint64_t since_ns);

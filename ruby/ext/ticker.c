@@ -71,7 +71,8 @@ void tk_rb_ticker_start(void)
 	if (!tk_inbox_is_open(&inbox))
 		return;
 	ticker.wall_ns = tk_now_ns();
-	tk_map_put(&ticker.cpu_ns, (uint64_t)gettid(), tk_clock_ns(CLOCK_THREAD_CPUTIME_ID));
+	tk_map_put(&ticker.cpu_ns, (uint64_t)tk_rb_batch_tid(rb_thread_current()),
+	           tk_clock_ns(CLOCK_THREAD_CPUTIME_ID));
 }
 
 void tk_rb_ticker_after_fork(void)
@@ -93,23 +94,34 @@ static void add_ticks(VALUE thread, enum tk_state state, uint64_t ticks)
 			UINT64_MAX);
 }
 
-/* The periods of CPU time that the calling thread has used since it was last asked, up to a limit.
- */
-static uint64_t take_cpu_ticks(uint64_t most)
+/* The periods of CPU time that a thread has used since it was last asked, up to a limit. Of the
+ * rest, one is kept for the next time. */
+static uint64_t take_cpu_ticks(VALUE thread, uint64_t most)
 {
-	uint64_t tid = (uint64_t)gettid();
-	uint64_t now_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	uint64_t before_ns = tk_map_get(&ticker.cpu_ns, tid);
+	pid_t tid = thread == rb_thread_current() ? gettid() : tk_rb_batch_tid(thread);
+	uint64_t now_ns = tid ? tk_clock_ns(tk_thread_cpu_clock(tid)) : 0;
 
+	if (!now_ns)
+		return 0;
+	uint64_t before_ns = tk_map_get(&ticker.cpu_ns, (uint64_t)tid);
 	before_ns = before_ns && before_ns <= now_ns ? before_ns : now_ns;
-	uint64_t ticks = TK_MIN((now_ns - before_ns) / ticker.period_ns, most);
-	tk_map_put(&ticker.cpu_ns, tid, before_ns + ticks * ticker.period_ns);
-	return ticks;
+	uint64_t used = (now_ns - before_ns) / ticker.period_ns;
+	tk_map_put(&ticker.cpu_ns, (uint64_t)tid,
+	           before_ns + (used - (used > most)) * ticker.period_ns);
+	return TK_MIN(used, most);
 }
 
-/* A job waits for the end of a call into C or of a sleep, so it counts for all the periods that
- * have passed. Only the thread that has the GVL can have been running, and its CPU time says how
- * long. */
+static void add_wall_ticks(VALUE thread, uint64_t ticks)
+{
+	uint64_t running = take_cpu_ticks(thread, ticks);
+
+	add_ticks(thread, TK_STATE_RUNNING, running);
+	add_ticks(thread, TK_STATE_BLOCKED, ticks - running);
+}
+
+/* A job waits for the end of a call into C or of a sleep, or for the thread that Ruby told of it to
+ * get the GVL. So it counts for all the periods that have passed, and each thread's CPU time says
+ * for how many of them it ran. */
 void tk_rb_ticker_tick(void)
 {
 	VALUE current = rb_thread_current();
@@ -117,21 +129,21 @@ void tk_rb_ticker_tick(void)
 	if (!tk_inbox_is_open(&inbox))
 		return;
 	if (!ticker.is_wall) {
-		add_ticks(current, TK_STATE_RUNNING, take_cpu_ticks(UINT64_MAX));
+		add_ticks(current, TK_STATE_RUNNING, take_cpu_ticks(current, UINT64_MAX));
 		return;
 	}
 	uint64_t ticks = (tk_now_ns() - ticker.wall_ns) / ticker.period_ns;
-	uint64_t running = take_cpu_ticks(ticks);
+	if (!ticks)
+		return;
 	ticker.wall_ns += ticks * ticker.period_ns;
-	add_ticks(current, TK_STATE_RUNNING, running);
-	add_ticks(current, TK_STATE_BLOCKED, ticks - running);
+	add_wall_ticks(current, ticks);
 #ifdef HAVE_RB_PROFILE_THREAD_FRAMES
-	if (!ticks || rb_thread_alone())
+	if (rb_thread_alone())
 		return;
 	VALUE threads = tk_rb_batch_call(rb_cThread, "list");
 	for (long i = 0; i < RARRAY_LEN(threads); i++) {
 		if (RARRAY_AREF(threads, i) != current)
-			add_ticks(RARRAY_AREF(threads, i), TK_STATE_BLOCKED, ticks);
+			add_wall_ticks(RARRAY_AREF(threads, i), ticks);
 	}
 	RB_GC_GUARD(threads);
 #endif
