@@ -71,6 +71,9 @@ static void check(struct tk_thread_poll *polling, struct tk_followed *thread, ui
 	thread->gained =
 		(struct tk_sched){ now.run_ns - thread->sched.run_ns, now.delay_ns - thread->sched.delay_ns,
 		                   now.slices - thread->sched.slices };
+	/* The scheduler counts a stop as a sleep, but the thread was only kept from running. */
+	thread->gained.delay_ns += thread->held_ns;
+	thread->held_ns = 0;
 	thread->sched = now;
 	thread->ticks = thread->checked_tick ? tick - thread->checked_tick : 1;
 	if (thread->gained.slices || thread->stat.state == 'R' || !thread->checked_tick)

@@ -22,6 +22,7 @@ struct tk_followed {
 	uint64_t active_tick;
 	bool is_gone;          /* from /proc */
 	bool is_being_stopped; /* by us, which is no sleep of its own */
+	uint64_t held_ns;      /* in our stops, since the last check */
 	int sched_fd;
 	int stat_fd;
 	int switch_fd; /* of the file called "sched", if a source has needed it */

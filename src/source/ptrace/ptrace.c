@@ -90,16 +90,14 @@ static void warn_once(struct tk_proc_process *process, const struct tk_followed 
 
 /* Every sample has the weight of the mean time between looks. Weighing it by the time since the
  * last look would slight the work that comes right after one. */
-static void take_sample(void *context, const struct tk_stop_request *request,
-                        const struct tk_tracee *tracee, struct tk_events *events)
+static void take_sample(struct ptrace_sampler *tracer, struct tk_followed *thread,
+                        const struct tk_stop_request *request, const struct tk_tracee *tracee,
+                        struct tk_events *events)
 {
-	struct ptrace_sampler *tracer = context;
 	const struct tk_thread_poll *polling = tracer->polling;
 	struct tk_stack_hints hints = { request->first_stack_top_mem_addr, tracee->thread_pointer };
-	struct tk_followed *thread = tk_thread_poll_find(polling, request->tid);
-	uint32_t ticks = thread ? tk_thread_poll_weigh(polling, &tracing_of(tracer, thread)->running,
-	                                               request->due_ns)
-	                        : 0;
+	uint32_t ticks =
+		tk_thread_poll_weigh(polling, &tracing_of(tracer, thread)->running, request->due_ns);
 
 	if (!ticks)
 		return;
@@ -117,6 +115,18 @@ static void take_sample(void *context, const struct tk_stop_request *request,
 		event->sample.weight = ticks * polling->period_ns;
 	}
 	tk_events_add(events, event);
+}
+
+static void look_at_stopped(void *context, const struct tk_stop_request *request,
+                            const struct tk_tracee *tracee, struct tk_events *events)
+{
+	struct ptrace_sampler *tracer = context;
+	struct tk_followed *thread = tk_thread_poll_find(tracer->polling, request->tid);
+
+	if (!thread)
+		return;
+	take_sample(tracer, thread, request, tracee, events);
+	thread->held_ns += tk_now_ns() - request->stopped_ns;
 }
 
 /* The files of new mappings are opened next. That can hang, and no thread must wait for it. */
@@ -458,7 +468,7 @@ static struct tk_source *open_ptrace(const struct tk_source_setup *setup, struct
 	tracer->polling = setup->polling;
 	tracer->proc_events = setup->proc_events;
 	tracer->vms = setup->vms;
-	tracer->stops = (struct tk_stops){ take_sample, tracer };
+	tracer->stops = (struct tk_stops){ look_at_stopped, tracer };
 	tk_preemptors_init(&tracer->preemptors);
 	if (tk_stops_open(&tracer->stops, err))
 		return &tracer->base;

@@ -15,6 +15,8 @@
 
 /* Waking us up would add as much again to the time that a thread is stopped. */
 #define SPIN_NS 150000
+/* A stop that we find was there for about this long, unless we have looked since. */
+#define NOTICING_NS 50000
 #define LAST_WAIT_NS (500 * TK_MS)
 
 bool tk_stops_open(struct tk_stops *stops, struct tk_error *err)
@@ -103,6 +105,8 @@ static bool serve(struct tk_stops *stops, struct tk_stop_request *request, struc
 		request->tid = request->pid;
 		return false;
 	}
+	request->stopped_ns =
+		info.si_pid ? TK_MAX(request->stopped_ns, tk_now_ns() - NOTICING_NS) : tk_now_ns();
 	if (!info.si_pid)
 		return false;
 	if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED)
@@ -170,6 +174,7 @@ bool tk_stops_request(struct tk_stops *stops, struct tk_stop_request request)
 		return false;
 	}
 	ptrace(PTRACE_INTERRUPT, request.tid, NULL, NULL);
+	request.stopped_ns = tk_now_ns();
 	stops->requests.at[stops->requests.len++] = request;
 	stops->is_unwatched =
 		request.tid != request.pid && !tk_reaper_watch(&stops->reaper, request.tid);

@@ -16,7 +16,8 @@ struct tk_stop_request {
 	pid_t pid;
 	pid_t tid;
 	uint64_t first_stack_top_mem_addr;
-	uint64_t due_ns; /* the time that a sample of it stands for */
+	uint64_t due_ns;     /* the time that a sample of it stands for */
+	uint64_t stopped_ns; /* about when it stopped; until then, when it was last found not to have */
 };
 
 struct tk_stops {
