@@ -5,6 +5,7 @@ import collections
 import functools
 import gzip
 import json
+import logging
 import os
 import re
 import shutil
@@ -193,7 +194,10 @@ class Recording:
 
 
 def record(*words, path="takibi.tkb", **options):
-    return Recording(path, done=takibi("record", *words, **options))
+    done = takibi("record", *words, **options)
+    # The summary says what was lost, and pytest shows it if the test fails.
+    logging.getLogger("record").info(done.stderr)
+    return Recording(path, done=done)
 
 
 def data_in_viewer(path="takibi.html"):
