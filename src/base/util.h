@@ -9,6 +9,7 @@
 
 #define TK_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 /* These three evaluate an argument twice. */
+/* These evaluate an argument twice, so it must not read a clock. `./dev lint` checks that. */
 #define TK_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define TK_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define TK_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

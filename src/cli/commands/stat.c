@@ -210,7 +210,8 @@ static bool measure_processes(struct stat_command *stat)
 		if (now_ns < next_ns)
 			continue;
 		look(&watch, &target->scope, &pids);
-		next_ns = now_ns + TK_MAX(LOOK_INTERVAL_NS, 20 * (tk_now_ns() - now_ns));
+		uint64_t cost_ns = tk_now_ns() - now_ns;
+		next_ns = now_ns + TK_MAX(LOOK_INTERVAL_NS, 20 * cost_ns);
 	}
 	look(&watch, &target->scope, &pids);
 	add_run(stat, &watch.gained, tk_now_ns() - start_ns);

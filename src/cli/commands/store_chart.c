@@ -196,7 +196,8 @@ static bool find_extent(struct drawing *d, struct tk_period bounds)
 		first_ns = start_ns ? TK_MIN(first_ns, start_ns) : first_ns;
 		last_ns = TK_MAX(last_ns, digest ? digest->end_unix_ns : 0);
 	}
-	last_ns = TK_MIN(last_ns ?: tk_clock_ns(CLOCK_REALTIME), bounds.until_unix_ns ?: UINT64_MAX);
+	last_ns = last_ns ?: tk_clock_ns(CLOCK_REALTIME);
+	last_ns = TK_MIN(last_ns, bounds.until_unix_ns ?: UINT64_MAX);
 	d->last_second = (last_ns + TK_SECOND - 1) / TK_SECOND;
 	d->first_second =
 		TK_MIN(TK_MAX(first_ns, bounds.since_unix_ns) / TK_SECOND, d->last_second - 1);

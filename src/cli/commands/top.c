@@ -185,7 +185,8 @@ static void watch(struct top *top, struct tk_recorder *recorder)
 		if (tk_now_ns() < next_ns || top->is_paused)
 			continue;
 		show(top, recorder, true);
-		next_ns = TK_MAX(next_ns + top->interval_ns, tk_now_ns());
+		uint64_t shown_ns = tk_now_ns();
+		next_ns = TK_MAX(next_ns + top->interval_ns, shown_ns);
 	}
 }
 

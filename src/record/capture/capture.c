@@ -190,7 +190,8 @@ static void take_turn(struct tk_capture *capture, int stop_fd, uint64_t until_ns
 
 	if (tk_dispatch_holds_mapping(dispatch))
 		patience_ns = STAMP_TO_RING_NS;
-	until_ns = TK_MIN(until_ns, tk_now_ns() + TK_MIN(patience_ns, COLLECT_INTERVAL_NS));
+	uint64_t latest_ns = tk_now_ns() + TK_MIN(patience_ns, COLLECT_INTERVAL_NS);
+	until_ns = TK_MIN(until_ns, latest_ns);
 	bool is_poll_due =
 		tk_sources_sleep(&dispatch->sources, stop_fd, until_ns, dispatch->polling.next_tick_ns);
 	uint64_t now_ns = tk_now_ns();

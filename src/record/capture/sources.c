@@ -64,7 +64,8 @@ bool tk_sources_sleep(const struct tk_sources *sources, int wake_fd, uint64_t un
 		until_ns = TK_MIN(until_ns, wakeup.deadline_ns);
 	}
 	fds[sources->len] = (struct pollfd){ wake_fd, POLLIN, 0 };
-	uint64_t timeout_ns = until_ns - TK_MIN(until_ns, tk_now_ns());
+	uint64_t now_ns = tk_now_ns();
+	uint64_t timeout_ns = until_ns - TK_MIN(until_ns, now_ns);
 	struct timespec timeout = tk_timespec(timeout_ns);
 	struct tk_waking_cause cause = {
 		.has_timed_out = ppoll(fds, sources->len + 1, &timeout, NULL) == 0 && timeout_ns,

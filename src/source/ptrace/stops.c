@@ -105,8 +105,8 @@ static bool serve(struct tk_stops *stops, struct tk_stop_request *request, struc
 		request->tid = request->pid;
 		return false;
 	}
-	request->stopped_ns =
-		info.si_pid ? TK_MAX(request->stopped_ns, tk_now_ns() - NOTICING_NS) : tk_now_ns();
+	uint64_t now_ns = tk_now_ns();
+	request->stopped_ns = info.si_pid ? TK_MAX(request->stopped_ns, now_ns - NOTICING_NS) : now_ns;
 	if (!info.si_pid)
 		return false;
 	if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED)
