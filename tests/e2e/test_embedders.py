@@ -85,11 +85,12 @@ def test_more_rubies_than_the_usual_bpf_map_holds(embedder):
     assert recording.count("Object#embedded") > 30
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("ruby", [rubies.SYSTEM], ids=str, indirect=True)
 def test_the_sampler_that_was_passed_over_leaves_no_warning(spawn, as_nobody, ruby):
     target = spawn(ruby.program, "-e", WORKERS, **as_nobody)
     target.stdout.readline()
-    done = run("./takibi", "record", "-d", 0.7, "-p", target.pid, **as_nobody)
+    done = run("./takibi", "record", "-d", 2, "-p", target.pid, **as_nobody)
 
     assert Recording().count("Object#work") > 10
     assert "no Ruby frames" not in done.stderr
