@@ -130,6 +130,7 @@ core_sources = files(
   'source/poll/sleeper.c',
   'source/poll/waits.c',
   'source/proc_events.c',
+  'source/ptrace/children.c',
   'source/ptrace/on_cpu.c',
   'source/ptrace/preemptors.c',
   'source/ptrace/ptrace.c',

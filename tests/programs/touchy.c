@@ -56,26 +56,35 @@ static void *signals_itself(void *unused)
 	return unused;
 }
 
+static long wrong_statuses;
+
+static void have_child(void)
+{
+	int status;
+	pid_t child = fork();
+
+	if (!child) {
+		COUNT_TO(3000000);
+		_exit(5);
+	}
+	wrong_statuses += waitpid(child, &status, 0) != child || WEXITSTATUS(status) != 5;
+}
+
 int main(int argc, char **argv)
 {
-	void *(*const jobs[])(void *) = { polls, polls, receives, signals_itself };
 	pthread_t threads[4];
-	long wrong_statuses = 0;
 
 	end = seconds_on(CLOCK_MONOTONIC) + (argc > 1 ? strtod(argv[1], NULL) : 1);
 	signal(SIGUSR1, count);
-	for (long i = 0; i < 4; i++)
-		pthread_create(&threads[i], NULL, jobs[i], i ? (void *)100 : (void *)1);
-	while (seconds_on(CLOCK_MONOTONIC) < end) {
-		int status;
-		pid_t child = fork();
-
-		if (!child) {
-			COUNT_TO(3000000);
-			_exit(5);
-		}
-		wrong_statuses += waitpid(child, &status, 0) != child || WEXITSTATUS(status) != 5;
-	}
+	pthread_create(&threads[0], NULL, signals_itself, NULL);
+	/* Nothing shows that a thread's first fork is coming: see the limits in docs/stacks.md. */
+	for (int i = 0; i < 20; i++)
+		have_child();
+	pthread_create(&threads[1], NULL, polls, (void *)1);
+	pthread_create(&threads[2], NULL, polls, (void *)100);
+	pthread_create(&threads[3], NULL, receives, NULL);
+	while (seconds_on(CLOCK_MONOTONIC) < end)
+		have_child();
 	for (int i = 0; i < 4; i++)
 		pthread_join(threads[i], NULL);
 	printf("%ld interrupted, %ld signals missed, %ld wrong statuses\n", interrupted,

@@ -1,19 +1,18 @@
 /* The `ptrace` sampler, for where perf events are refused or cannot copy a runtime's frames. At
  * each tick it stops the threads that are on a CPU, and copies their stacks. */
-#include <signal.h>
 #include <sys/ptrace.h>
 
 #include "base/clock.h"
 #include "process/permissions.h"
 #include "source/arch/registers.h"
 #include "source/proc_events.h"
+#include "source/ptrace/children.h"
 #include "source/ptrace/preemptors.h"
 #include "source/ptrace/stops.h"
 #include "source/sampler.h"
 
 #define WAIT_BEFORE_OPENING_NS (50 * TK_MS)
 #define SKIPS_WORTH_A_WARNING 20
-#define FORKING_NS (50 * TK_MS)
 #define MOST_FAILED_HORIZONS 8
 #define TICKS_A_RETRY 4
 /* A thread counts as one that we cannot preempt if we succeed at fewer than one look in this many.
@@ -31,8 +30,7 @@ struct tracing {
 	int64_t miscounted_switches;
 	bool is_left_alone; /* at the last try */
 	uint64_t skipped;
-	uint64_t children_print;
-	uint64_t forking_ns; /* when those last changed, or one was awake */
+	struct tk_children children;
 };
 
 struct ptrace_sampler {
@@ -143,37 +141,8 @@ static void collect(struct tk_source *source, struct tk_events *events)
 	}
 }
 
-/* The kernel does not discard an ignored signal that is meant for a traced thread. It hands it to
- * another thread, whose epoll_wait then fails with EINTR. The one such signal that can be seen
- * coming is SIGCHLD, from a child of this thread that is awake and so might exit. One whose
- * children have just changed may be forking the next as we attach. */
-static bool might_get_ignored_signal(const struct tk_followed *thread, struct tracing *tracing)
-{
-	tk_auto(tk_buffer_clear) struct tk_buffer children = { 0 };
-	tk_auto_close int fd =
-		thread->stat.threads > 1 && !(thread->stat.caught_signals >> (SIGCHLD - 1) & 1)
-			? tk_thread_open(thread->pid, thread->tid, "children")
-			: -1;
-
-	if (fd < 0 || !tk_buffer_add_fd(&children, fd))
-		return false;
-	char *rest = (char *)tk_buffer_string(&children);
-	uint64_t print = tk_hash_bytes(rest, children.len);
-	bool is_forking = print != tracing->children_print && tracing->children_print;
-
-	tracing->children_print = print;
-	for (pid_t child; !is_forking && (child = (pid_t)strtol(rest, &rest, 10));) {
-		struct tk_stat stat;
-
-		is_forking = tk_read_process_stat(child, &stat) && strchr("RD", stat.state);
-	}
-	if (is_forking)
-		tracing->forking_ns = tk_now_ns();
-	return tk_now_ns() - tracing->forking_ns < FORKING_NS;
-}
-
 static bool may_stop(struct tk_proc_process *process, const struct tk_followed *thread,
-                     struct tracing *tracing, struct tk_events *events)
+                     const struct tk_stat *stat, struct tracing *tracing, struct tk_events *events)
 {
 	struct tk_error why;
 
@@ -183,7 +152,7 @@ static bool may_stop(struct tk_proc_process *process, const struct tk_followed *
 		warn_once(process, thread, &why, events);
 		return false;
 	}
-	if (might_get_ignored_signal(thread, tracing)) {
+	if (tk_children_might_exit(&tracing->children, thread, stat)) {
 		tk_error_set(&why, 0,
 		             "while its child runs, stopping it could interrupt its other threads");
 		if (++tracing->skipped == SKIPS_WORTH_A_WARNING)
@@ -193,15 +162,16 @@ static bool may_stop(struct tk_proc_process *process, const struct tk_followed *
 	return true;
 }
 
-static bool request_stop(struct ptrace_sampler *tracer, struct tk_followed *thread, uint64_t due_ns,
-                         struct tk_events *events)
+/* `stat` is the newest that there is of the thread. */
+static bool request_stop(struct ptrace_sampler *tracer, struct tk_followed *thread,
+                         const struct tk_stat *stat, uint64_t due_ns, struct tk_events *events)
 {
 	struct tk_proc_process *process = tk_proc_events_get(tracer->proc_events, thread->pid);
 	struct tk_stop_request request = { thread->pid, thread->tid, thread->stat.stack_top_mem_addr,
 		                               due_ns };
 	struct tk_error why;
 
-	if (!process || !may_stop(process, thread, tracing_of(tracer, thread), events)) {
+	if (!process || !may_stop(process, thread, stat, tracing_of(tracer, thread), events)) {
 		tracing_of(tracer, thread)->is_left_alone = true;
 		return false;
 	}
@@ -260,7 +230,7 @@ static bool stop_if_preempted(struct ptrace_sampler *tracer, struct tk_followed 
 	if (!is_alive || now.state != 'R' || now.program != thread->stat.program ||
 	    !tk_is_preemption(switched_out_ns, tk_preemptors_woken_ns(preemptors, now.cpu)))
 		return false;
-	bool is_asked = request_stop(tracer, thread, tracer->look_ns, &tracer->early);
+	bool is_asked = request_stop(tracer, thread, &now, tracer->look_ns, &tracer->early);
 	uint64_t *failed_ns = &tracing_of(tracer, thread)->unpreempted_ns;
 	uint64_t most_ns =
 		MOST_FAILED_HORIZONS * tk_thread_poll_horizon_for(tracer->polling, tracer->look_ns);
@@ -328,7 +298,8 @@ static void stop_if_running(struct ptrace_sampler *tracer, struct tk_followed *t
 			? thread->gained.run_ns
 			: tk_is_preemption(tk_switched_out_ns(tracer->polling, thread), preemptors->woken_ns);
 
-	if (!is_running || !request_stop(tracer, thread, tracer->polling->usual_step_ns, events))
+	if (!is_running ||
+	    !request_stop(tracer, thread, &thread->stat, tracer->polling->usual_step_ns, events))
 		return;
 	tracer->unfair_ns += is_unfair ? tracer->polling->usual_step_ns : 0;
 	tk_stops_serve_at_once(&tracer->stops, slow_stops + is_here, events);
@@ -381,6 +352,7 @@ static void after_poll(struct tk_source *source, struct tk_events *events)
 		struct tk_followed *thread = polling->checked.at[i];
 
 		count_run_time(tracer, thread);
+		tk_children_watch(&tracing_of(tracer, thread)->children, thread);
 		thread->is_being_stopped =
 			thread->is_being_stopped && tk_stops_has(&tracer->stops, thread->tid);
 		if (thread->is_gone && !tk_thread_poll_find(polling, thread->pid))
