@@ -76,6 +76,28 @@ class Share:
         return f"{self.place}: {found}, where chance allows {least} to {most}"
 
 
+@dataclasses.dataclass(frozen=True)
+class Amount:
+    """A count or a time that is held against a clock. It is a share of the ticks that were due,
+    which a stall of the machine moves more than chance does, so the test gives its bounds."""
+
+    found: float
+    least: float
+    most: float
+    place: str = ""
+
+    def __add__(self, other):
+        bounds = self.least + other.least, self.most + other.most
+        return Amount(self.found + other.found, *bounds, self.place)
+
+    @property
+    def is_missed(self):
+        return not self.least <= self.found <= self.most
+
+    def __str__(self):
+        return f"{self.place}: {self.found:g}, where {self.least:g} to {self.most:g} is right"
+
+
 def assert_none_missed(shares):
     if missed := [str(share) for share in shares if share.is_missed]:
         raise MissedShare("\n".join(missed))
@@ -100,14 +122,28 @@ def place_in_test():
     return " > ".join(f"{name}:{line}" for name, line in frames if name.startswith("test_"))
 
 
+def submit(measured, found):
+    assert found or not measured.is_missed, f"the name is missing or wrong: {measured}"
+    if _collections:
+        _collections[-1].append(measured)
+    else:
+        assert_none_missed([measured])
+
+
 def judge(count, samples, low, high):
     assert round(samples) > 0, "there are no samples to take a share of"
     share = Share(round(count), round(samples), max(low, 0), min(high, 1), place_in_test())
-    assert share.count or not share.is_missed, f"the name is missing or wrong: {share}"
-    if _collections:
-        _collections[-1].append(share)
-    else:
-        assert_none_missed([share])
+    submit(share, share.count)
+
+
+def assert_amount(found, truth, percent=0, slack=0):
+    """It is within the wider of these two of the truth."""
+    margin = max(truth * percent / 100, slack)
+    submit(Amount(found, truth - margin, truth + margin, place_in_test()), found)
+
+
+def assert_enough(count, least):
+    submit(Amount(count, least, math.inf, place_in_test()), count)
 
 
 def assert_share(count, samples, truth, points=1):

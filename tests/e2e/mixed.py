@@ -2,7 +2,7 @@
 
 import json
 
-from support import assert_at_least, assert_share
+from support import assert_at_least, assert_enough, assert_share
 
 
 def truth_of(recording):
@@ -11,7 +11,7 @@ def truth_of(recording):
 
 def assert_shares_among(recording, seconds):
     samples = sum(map(recording.count, seconds))
-    assert samples > 100
+    assert_enough(samples, 100)
     for name, own in seconds.items():
         assert_share(recording.count(name), samples, own / sum(seconds.values()))
 

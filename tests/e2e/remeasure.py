@@ -63,7 +63,7 @@ def measure(item, nextitem, runs):
 def pytest_runtest_protocol(item, nextitem):
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     first, reports = measure(item, nextitem, 1)
-    notes = [("shares", len(first.shares))]
+    notes = [("shares", sum(isinstance(one, chance.Share) for one in first.shares.values()))]
     teardown = reports[-1]
     if first.missed and teardown.passed:
         _, reports = measure(item, nextitem, RUNS_OF_SECOND_MEASUREMENT)

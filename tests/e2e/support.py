@@ -16,7 +16,14 @@ import time
 from pathlib import Path
 
 import pytest
-from chance import assert_at_least, assert_at_most, assert_share, tolerance  # noqa: F401
+from chance import (  # noqa: F401
+    assert_amount,
+    assert_at_least,
+    assert_at_most,
+    assert_enough,
+    assert_share,
+    tolerance,
+)
 from needs import ROOT, prepare, prepare_for
 
 PROGRAMS = ROOT / "tests" / "programs"
@@ -183,7 +190,7 @@ class Recording:
     def assert_path(self, *path, samples=100):
         """Every sample in the last function has exactly these callers."""
         assert self.paths_to(path[-1]) == {path}
-        assert self.count(path[-1]) >= samples
+        assert_enough(self.count(path[-1]), samples)
 
     def completeness(self, *programs):
         """The samples whose root is a real entry point, and all that have a user stack."""

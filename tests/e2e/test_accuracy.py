@@ -11,7 +11,9 @@ from support import (
     NO_USER_STACK,
     TAKIBI,
     Recording,
+    assert_amount,
     assert_at_least,
+    assert_enough,
     need,
     record,
     run,
@@ -27,8 +29,8 @@ def test_shares_match_the_programs_own_clock(profile, build):
     recording.assert_path(*C_START, "outer", "heavy")
     recording.assert_path(*C_START, "outer", "inner", "medium")
     recording.assert_path(*C_START, "outer", "inner", "light")
-    assert recording.summary["weight"] == pytest.approx(sum(truth.values()) * 1e9, rel=0.25)
-    assert recording.summary["cpu_time_ns"] == pytest.approx(recording.summary["weight"], rel=0.25)
+    assert_amount(recording.summary["weight"], sum(truth.values()) * 1e9, percent=25)
+    assert_amount(recording.summary["cpu_time_ns"], recording.summary["weight"], percent=25)
 
 
 @pytest.mark.parametrize("make", workloads.ALL)
@@ -42,7 +44,7 @@ def test_stacks_reach_the_entry_point(make, sampler, build):
         assert_at_least(whole, samples, 0.8)
         whole += sum(recording.count(cut) for cut in cuts)
 
-    assert samples > 100
+    assert_enough(samples, 100)
     assert_at_least(whole, samples, workload.share)
 
 
@@ -108,8 +110,8 @@ def test_the_weights_of_a_changing_period_are_true(root, profile, build):
     used_ns = recording.summary["cpu_time_ns"]
 
     recording.assert_shares(summed_truth(recording.done.stdout), points=3)
-    assert recording.summary["weight"] == pytest.approx(used_ns, rel=0.1)
-    assert recording.count() == pytest.approx(used_ns / 1e9 * 999, rel=0.1)
+    assert_amount(recording.summary["weight"], used_ns, percent=10)
+    assert_amount(recording.count(), used_ns / 1e9 * 999, percent=10)
 
 
 @pytest.mark.parametrize("processes", [1, 2 * os.cpu_count()], ids=["idle cores", "too few cores"])

@@ -18,7 +18,10 @@ from support import (
     ROOT,
     TAKIBI,
     Recording,
+    assert_amount,
     assert_at_least,
+    assert_at_most,
+    assert_enough,
     run,
     takibi,
     wait_until,
@@ -59,17 +62,16 @@ def test_recordings_follow_one_another_and_stand_alone(sampler, shapes):
 
 
 def test_a_sleep_is_in_each_recording_that_it_spans(sampler):
-    done = agent(
+    agent(
         *QUICKLY, "--sampler", sampler, "--mode", "wall", "sh", "-c", "sleep 1.3; exit 3", status=3
     )
     whole = Recording("folder")
 
-    assert "lost 0" in done.stderr
+    # A process can start or end between two polls, and that time has no stack.
+    assert_at_most(whole.count("[incomplete: sample lost]"), whole.count(), 0.005)
     for recording in late_recordings():
         asleep = sum(s.count for s in recording.stacks if "clock_nanosleep" in s.frames)
-        assert asleep == pytest.approx(
-            recording.summary["duration_ns"] * 499 / 1e9, abs=15, rel=0.3
-        )
+        assert_amount(asleep, recording.summary["duration_ns"] * 499 / 1e9, percent=30, slack=15)
     assert whole.count(thread="sleep") <= whole.summary["duration_ns"] * 499 / 1e9 + 5
 
 
@@ -124,7 +126,7 @@ def test_a_whole_machine_with_the_units_privileges(root, shapes):
     secret = Recording("folder@service=secret")
     secret.assert_path(*C_START, "plain", "leaf", samples=20)
     Recording("folder@service=shapes").assert_path(*C_START, "plain", "leaf", samples=10)
-    assert Recording(f"folder@service={name}@container={name}").count("recursion") > 20
+    assert_enough(Recording(f"folder@service={name}@container={name}").count("recursion"), 20)
     run("systemd-analyze", "verify", "--man=no", copy_unit())
 
 
@@ -283,7 +285,7 @@ def test_a_c_method_outlives_the_path_of_its_extension(build):
     script = f"burn = {burn}; burn[0.6]; {move}; burn[2]"
     agent("--sampler", "ptrace", "--interval", 0.1, "-F", 199, "ruby", "-r./burner", "-e", script)
 
-    assert Recording("folder").count("Burner.with_gvl") > 50
+    assert_enough(Recording("folder").count("Burner.with_gvl"), 50)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.unsanitized
 CASES = """
 from pathlib import Path
 import pytest
-from chance import assert_share
+from chance import assert_amount, assert_enough, assert_share
 
 def runs(name):
     with open(name, "a") as file:
@@ -50,6 +50,15 @@ def test_crash_when_measured_again():
 
 def test_wrong_name():
     assert_share(0 if runs("wrong_name") == 1 else 500, 1000, 0.5)
+
+def test_stalled():
+    assert_amount(80 if runs("stalled") == 1 else 95, 100, percent=10)
+
+def test_short():
+    assert_enough(80 if runs("short") == 1 else 99, 100)
+
+def test_without_samples():
+    assert_enough(0 if runs("without_samples") == 1 else 500, 100)
 """
 
 
@@ -78,13 +87,14 @@ def test_the_bounds_are_the_tightest_within_the_budget(samples, percent):
 @pytest.mark.parametrize("options", [[], ["-p", "xdist.plugin", "-n", 1]], ids=["plain", "xdist"])
 def test_only_a_missed_share_is_measured_again(options):
     said = run_pytest(CASES, *options, status=1)
-    runs = {path.name: path.stat().st_size for path in Path().glob("[ubcw]*")}
+    runs = {path.name: path.stat().st_size for path in Path().glob("[ubcsw]*")}
 
     assert runs == {
         **{"unlucky": 3, "biased": 3, "crash_when_measured_again": 2},
         **{"crash": 1, "crash_after_a_miss": 1, "crash_in_teardown": 1, "wrong_name": 1},
+        **{"stalled": 3, "short": 3, "without_samples": 1},
     }
-    assert "6 failed, 1 passed, 1 error" in said
+    assert "8 failed, 2 passed, 1 error" in said
     assert "MEASURED AGAIN test_cases.py::test_unlucky\ntest_cases.py:17: 400 of 1000" in said
     assert "860 of 2000" in said
 

@@ -16,6 +16,7 @@ from support import (
     TAKIBI,
     Recording,
     assert_at_least,
+    assert_enough,
     free_port,
     record,
     run,
@@ -149,7 +150,7 @@ def test_a_container_without_a_cgroup_is_known_by_its_mounts(spawn, shapes):
     Path("podman").chmod(0o755)
     recording = record("--container", "web", "-d", 0.5, env=os.environ | {"PATH": os.getcwd()})
 
-    assert recording.count("plain") > 10
+    assert_enough(recording.count("plain"), 10)
 
 
 def test_a_container_of_bare_runc(shapes):
@@ -165,7 +166,7 @@ def test_the_static_file_reads_the_state_of_runc(spawn, shapes):
     Path("runc").chmod(0o755)
     run(STATIC, "record", "--container", "web", "-d", 0.5, env=os.environ | {"PATH": os.getcwd()})
 
-    assert Recording().count("plain") > 10
+    assert_enough(Recording().count("plain"), 10)
 
 
 def test_all_processes_of_a_pid_namespace(sampler, spawn, build, shapes):
@@ -213,7 +214,7 @@ class TestInside:
         )
         whole, samples = Recording().completeness(*workload.programs)
 
-        assert samples > 100
+        assert_enough(samples, 100)
         assert_at_least(whole, samples, workload.share)
 
     @AS_EACH_USER

@@ -8,7 +8,16 @@ import jdks
 import pytest
 import rubies
 from mixed import assert_whole
-from support import TAKIBI, Recording, assert_at_least, cpu_seconds, record, run, wait_until
+from support import (
+    TAKIBI,
+    Recording,
+    assert_at_least,
+    assert_enough,
+    cpu_seconds,
+    record,
+    run,
+    wait_until,
+)
 
 WHEN = pytest.mark.parametrize("when", ["before attaching", "while recording"])
 WORKERS = """
@@ -50,7 +59,7 @@ def test_a_ruby_whose_first_thread_exits(sampler, spawn, embedder, when):
     target.stdout.readline()
     recording = record_without_first_thread(spawn, target, when, "--sampler", sampler)
 
-    assert recording.count() > 30
+    assert_enough(recording.count(), 30)
     assert_at_least(recording.count("Object#embedded"), recording.count(), 0.95)
     assert_whole(recording)
 
@@ -64,7 +73,7 @@ def test_a_jvm_whose_first_thread_exits(sampler, spawn, build, jdk, classes, whe
     wait_until(lambda: cpu_seconds(target.pid) > 0.5)
     recording = record_without_first_thread(spawn, target, when, "--sampler", sampler)
 
-    assert recording.count(thread="main") > 30
+    assert_enough(recording.count(thread="main"), 30)
     assert_at_least(recording.count("Inlined.main"), recording.count(thread="main"), 0.95)
 
 
@@ -72,7 +81,7 @@ def test_libtakibi_after_the_first_thread_has_exited(with_libtakibi):
     run(with_libtakibi("inside_last_thread.c"))
     recording = Recording()
 
-    assert recording.count("busy") > 10
+    assert_enough(recording.count("busy"), 10)
     assert_whole(recording)
 
 
@@ -82,7 +91,7 @@ def test_libtakibi_after_the_first_thread_has_exited(with_libtakibi):
 def test_more_rubies_than_the_usual_bpf_map_holds(embedder):
     recording = record("--sampler", "bpf", embedder, "forks")
 
-    assert recording.count("Object#embedded") > 30
+    assert_enough(recording.count("Object#embedded"), 30)
 
 
 @pytest.mark.alone
@@ -92,7 +101,7 @@ def test_the_sampler_that_was_passed_over_leaves_no_warning(spawn, as_nobody, ru
     target.stdout.readline()
     done = run("./takibi", "record", "-d", 2, "-p", target.pid, **as_nobody)
 
-    assert Recording().count("Object#work") > 10
+    assert_enough(Recording().count("Object#work"), 10)
     assert "no Ruby frames" not in done.stderr
 
 
@@ -104,5 +113,5 @@ def test_ruby_and_java_in_one_process(profile, ruby, jdk, classes):
     recording = profile(*ruby.command("with_java.rb", library, "-cp", classes, "Phases", 0.5))
 
     assert recording.summary["processes"] == 1
-    assert recording.count("Object#works_in_ruby") > 50
-    assert recording.count("Phases.round") > 50
+    assert_enough(recording.count("Object#works_in_ruby"), 50)
+    assert_enough(recording.count("Phases.round"), 50)

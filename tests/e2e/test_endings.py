@@ -11,6 +11,7 @@ from support import (
     C_START,
     TAKIBI,
     Recording,
+    assert_enough,
     cpu_seconds,
     is_running,
     names_in_viewer,
@@ -27,7 +28,7 @@ pytestmark = pytest.mark.usefixtures("root")
 def assert_full_result():
     assert "unfinished" not in takibi("report").stderr
     assert "leaf" in names_in_viewer()
-    assert Recording().count("leaf") > 100
+    assert_enough(Recording().count("leaf"), 100)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
@@ -116,12 +117,12 @@ def test_a_disk_that_fills_up(shapes):
     )
 
     assert "Wrote ../spare/takibi.tkb" in done.stderr
-    assert Recording("spare/takibi.tkb").count("recursion") > 1000
+    assert_enough(Recording("spare/takibi.tkb").count("recursion"), 1000)
     assert "status 125" in done.stdout
     assert os.path.exists("ran")
     assert "cannot finish takibi.tkb: No space left" in done.stderr
     assert "unfinished" in takibi("report").stderr
-    assert Recording().count("plain") > 1000
+    assert_enough(Recording().count("plain"), 1000)
 
 
 def test_a_disk_that_was_full_for_a_while_loses_nothing(shapes):
@@ -188,5 +189,5 @@ def test_a_damaged_binary_that_still_runs(build, part):
         file.write(b"\x7f" * size)
     recording = record("--", "./program", "plain", 0.2)
 
-    assert recording.count() > 100
+    assert_enough(recording.count(), 100)
     assert re.search("program: .* damaged", recording.done.stderr)

@@ -13,7 +13,15 @@ import pytest
 import rails
 from mixed import assert_shares_among, assert_whole, tails, truth_of, under
 from rubies import SCRIPTS, SYSTEM
-from support import Recording, assert_share, data_in_viewer, need_perf_events, run
+from support import (
+    Recording,
+    assert_amount,
+    assert_enough,
+    assert_share,
+    data_in_viewer,
+    need_perf_events,
+    run,
+)
 
 INSIDE = SCRIPTS / "inside.rb"
 GC = "[garbage collection]"
@@ -66,8 +74,8 @@ def test_threads_in_wall_time(gem):
 
     assert_shares_among(recording, truth_of(recording)["wall"])
     assert_whole(recording)
-    assert recording.count("Work.long", thread="a name too long for the kernel") > 100
-    assert under(recording, "Work.count", "[waiting for GVL]") > 100
+    assert_enough(recording.count("Work.long", thread="a name too long for the kernel"), 100)
+    assert_enough(under(recording, "Work.count", "[waiting for GVL]"), 100)
 
 
 @pytest.mark.alone
@@ -89,7 +97,7 @@ def test_c_and_ruby_interleave(gem, build):
 def test_one_long_c_call_counts_in_full(gem, build):
     done = gem.run(*gem.ruby.extension(build), "-rburner", INSIDE, "long_call")
 
-    assert Recording().count("burn") * 0.004 == pytest.approx(float(done.stdout), rel=0.03)
+    assert_amount(Recording().count("burn") * 0.004, float(done.stdout), percent=3)
 
 
 @pytest.mark.alone
@@ -104,7 +112,7 @@ def test_ractors(gem):
     gem.run(INSIDE, "ractors")
     recording = Recording()
 
-    assert min(recording.count("Inside.first"), recording.count("Inside.second")) > 50
+    assert_enough(min(recording.count("Inside.first"), recording.count("Inside.second")), 50)
     labelled = recording.viewed("--label", "part=first")
     assert labelled.count("Inside.first") == recording.count("Inside.first")
     assert labelled.count("Inside.second") == 0
@@ -122,7 +130,7 @@ def test_the_first_start_can_be_beside_a_ractor(gem):
 
 def test_a_start_that_fails_leaves_nothing_running(gem):
     assert gem.run(INSIDE, "failed_start").stderr == ""
-    assert Recording().count("Inside.first") > 50
+    assert_enough(Recording().count("Inside.first"), 50)
 
 
 @pytest.mark.alone
@@ -148,7 +156,7 @@ def test_forked_children_are_in_the_parents_profile(gem, folder):
     recording = Recording().viewed("--by", "process")
     names = ("Inside.first", "Inside.second", "Inside.third")
 
-    assert min(map(recording.count, names)) > 50
+    assert_enough(min(map(recording.count, names)), 50)
     assert len({s.thread for s in recording.stacks if set(names) & set(s.frames)}) == 3
     assert list(folder.iterdir()) == [folder / "takibi.tkb"]
 
@@ -174,14 +182,14 @@ def test_only_a_killed_parents_folder_is_cleared_away(gem, folder, spawn):
     assert set(folder.glob("takibi-*")) == {in_use, latest}
     shutil.rmtree(in_use)
     assert "forked children are left out" in living.communicate("")[1]
-    assert Recording().count("Inside.first") > 50
+    assert_enough(Recording().count("Inside.first"), 50)
 
 
 @pytest.mark.unsanitized
 @on_one_ruby
 def test_a_daemon_takes_the_profile_over(gem):
     assert gem.run(INSIDE, "daemon").stderr == ""
-    assert Recording().count("Inside.first") > 50
+    assert_enough(Recording().count("Inside.first"), 50)
 
 
 def test_labels_follow_their_threads(gem):
@@ -192,9 +200,12 @@ def test_labels_follow_their_threads(gem):
         for label in ("part=first", "part=second", "outer=before")
     )
 
-    assert first.count("Inside.first") == recording.count("Inside.first") > 50
-    assert second.count("Inside.second") == recording.count("Inside.second") > 50
-    assert second.count("Kernel#sleep") == recording.count("Kernel#sleep") > 20
+    assert first.count("Inside.first") == recording.count("Inside.first")
+    assert_enough(recording.count("Inside.first"), 50)
+    assert second.count("Inside.second") == recording.count("Inside.second")
+    assert_enough(recording.count("Inside.second"), 50)
+    assert second.count("Kernel#sleep") == recording.count("Kernel#sleep")
+    assert_enough(recording.count("Kernel#sleep"), 20)
     assert outer.count("Inside.first") == recording.count("Inside.first")
     assert first.count("Inside.second") == outer.count("Inside.second") == 0
 
@@ -203,8 +214,8 @@ def assert_continuous():
     recording = Recording("folder", "--label", "service=shop")
 
     assert len(list(Path("folder").glob("*.tkb"))) >= 3
-    assert recording.count("Inside.second") > 40
-    assert recording.count("Inside.third") > 350
+    assert_enough(recording.count("Inside.second"), 40)
+    assert_enough(recording.count("Inside.third"), 350)
     assert recording.viewed("--label", "job=long").count() >= recording.count("Inside.third")
 
 
@@ -233,7 +244,7 @@ def test_an_unknown_ruby_gets_its_frames_from_the_public_api(gem):
     assert {row["kind"] for row in recording.summary["functions"]} == {"ruby"}
     assert any("no C frames" in text for text in recording.summary["warnings"])
     run(*ruby, INSIDE, "labels")
-    assert Recording().viewed("--label", "part=first").count("Inside.first") > 50
+    assert_enough(Recording().viewed("--label", "part=first").count("Inside.first"), 50)
     run(*ruby, INSIDE, "sleeps")
     by_state = Recording().viewed("--by", "state")
     blocked = [stack for stack in by_state.stacks if "[blocked]" in stack.frames]
@@ -242,7 +253,7 @@ def test_an_unknown_ruby_gets_its_frames_from_the_public_api(gem):
         for name in ("Kernel#sleep", "Inside.first")
     )
     assert asleep > 0.9 * by_state.count("Kernel#sleep") > 50
-    assert by_state.count("Inside.first") - working > 50
+    assert_enough(by_state.count("Inside.first") - working, 50)
     run(*ruby, INSIDE, "continuous")
     assert_continuous()
 
@@ -297,4 +308,4 @@ class TestTheCommand:
 
         assert json.loads(Path("firefoxprofiler.json").read_text())["threads"]
         assert "Object#work" in Path("firefoxprofiler.json").read_text()
-        assert Recording("my.pf2prof").count("Object#work") > 20
+        assert_enough(Recording("my.pf2prof").count("Object#work"), 20)

@@ -9,7 +9,7 @@ import containers
 import gems
 import pytest
 from rubies import SCRIPTS, SYSTEM
-from support import ROOT, Recording, run
+from support import ROOT, Recording, assert_enough, run
 
 pytestmark = pytest.mark.unsanitized
 FORBIDDEN = ["perf_event_open", "ptrace", "process_vm_readv", "bpf"]
@@ -35,7 +35,7 @@ def test_the_built_gem_works_without_privileges(folder):
 
     assert Path("takibi.tkb").stat().st_uid == 1000
     assert Recording().count("Single#allocates") > 5
-    assert Recording().viewed("--frames", "all").count("rb_vm_exec") > 50
+    assert_enough(Recording().viewed("--frames", "all").count("rb_vm_exec"), 50)
     libraries = run("ldd", next(folder.glob("gems/extensions/**/takibi.so"))).stdout
     assert not any(name in libraries for name in ("libdw", "libelf", "libzstd", "libbpf"))
 
@@ -56,4 +56,4 @@ def test_a_gemfile_that_points_at_git(folder):
     script = "Bundler.require; Takibi.profile(out: 'takibi.tkb') { 20_000_000.times { nil } }"
     run("/usr/bin/bundle", "exec", SYSTEM.program, "-e", script, env=env)
 
-    assert Recording().count("Integer#times") > 10
+    assert_enough(Recording().count("Integer#times"), 10)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import rails
 from rubies import SYSTEM
-from support import Recording, data_in_viewer
+from support import Recording, assert_enough, data_in_viewer
 
 pytestmark = [
     pytest.mark.unsanitized,
@@ -56,6 +56,8 @@ def test_actions_and_jobs_label_a_continuous_profile(gem, spawn):
     everything = Recording("folder")
     job = everything.viewed("--label", "job=CountingJob")
     action = everything.viewed("--label", "action=OrdersController#mixed")
-    assert job.count("CountingJob#perform") == everything.count("CountingJob#perform") > 50
-    assert action.count("OrdersController#mixed") == everything.count("OrdersController#mixed") > 30
+    assert job.count("CountingJob#perform") == everything.count("CountingJob#perform")
+    assert_enough(everything.count("CountingJob#perform"), 50)
+    assert action.count("OrdersController#mixed") == everything.count("OrdersController#mixed")
+    assert_enough(everything.count("OrdersController#mixed"), 30)
     assert action.count("CountingJob#perform") == 0

@@ -2,7 +2,7 @@
 
 import pytest
 from rubies import SCRIPTS
-from support import IS_SANITIZED, Recording, run
+from support import IS_SANITIZED, Recording, assert_enough, run
 
 INSIDE = SCRIPTS / "inside.rb"
 
@@ -10,20 +10,20 @@ INSIDE = SCRIPTS / "inside.rb"
 @pytest.mark.parametrize("case", ["compaction", "gc_stress"])
 def test_the_collector(gem, case):
     assert gem.run(INSIDE, case).stderr == ""
-    assert Recording().count("[garbage collection]") > 100
+    assert_enough(Recording().count("[garbage collection]"), 100)
 
 
 @pytest.mark.parametrize("m_n", [0, 1])
 def test_ten_thousand_short_threads(gem, m_n):
     assert run("env", f"RUBY_MN_THREADS={m_n}", *gem.command(INSIDE, "threads")).stderr == ""
-    assert Recording().count("Inside.threads") > 100
+    assert_enough(Recording().count("Inside.threads"), 100)
 
 
 @pytest.mark.unsanitized
 def test_system_and_fork(gem):
     """A fork can catch another thread inside ASan's allocator."""
     assert gem.run(INSIDE, "children").stderr == ""
-    assert Recording().count("Kernel#system") > 10
+    assert_enough(Recording().count("Kernel#system"), 10)
 
 
 def test_exec(gem):
@@ -32,13 +32,13 @@ def test_exec(gem):
 
 def test_an_exit_without_a_stop_still_writes(gem):
     assert gem.run(INSIDE, "never_stops", status=5).stderr == ""
-    assert Recording().count("Inside.first") > 1000
+    assert_enough(Recording().count("Inside.first"), 1000)
 
 
 @pytest.mark.unsanitized
 def test_an_exit_that_skips_finalizers_loses_nothing(gem):
     assert gem.run(INSIDE, "exits_at_once", status=6).stderr == ""
-    assert min(map(Recording().count, ("Inside.first", "Inside.second"))) > 55
+    assert_enough(min(map(Recording().count, ("Inside.first", "Inside.second"))), 55)
 
 
 def test_no_wait_is_interrupted(gem, build):
@@ -47,7 +47,7 @@ def test_no_wait_is_interrupted(gem, build):
 
 def test_a_signal_stack_that_ruby_has_freed_is_not_used(gem, build):
     gem.run(*gem.ruby.extension(build), "-rburner", INSIDE, "freed_signal_stack")
-    assert Recording().count("Burner.without_signal_stack") > 100
+    assert_enough(Recording().count("Burner.without_signal_stack"), 100)
 
 
 @pytest.mark.everywhere
@@ -57,7 +57,7 @@ def test_a_machine_stacks_overflow_can_be_rescued(gem, build):
     done = gem.run(*gem.ruby.extension(build), "-rburner", INSIDE, "overflows")
 
     assert done.stdout == "survived\n" * 9
-    assert Recording().count("descend") > 10
+    assert_enough(Recording().count("descend"), 10)
 
 
 @pytest.mark.unsanitized
@@ -75,7 +75,7 @@ def test_goroutines_stacks_are_not_used(gem, build):
     extension = build("gopher.go", "-buildmode=c-shared", compiler="go", name="gopher.so")
 
     assert gem.run("-I", extension.parent, INSIDE, "goroutines").stderr == ""
-    assert Recording().count("main.work") > 100
+    assert_enough(Recording().count("main.work"), 100)
 
 
 def test_a_thousand_starts_and_stops(gem):

@@ -12,6 +12,7 @@ from support import (
     C_START,
     TAKIBI,
     Recording,
+    assert_enough,
     cpu_seconds,
     record,
     run,
@@ -28,6 +29,11 @@ def states(pid):
     return {stat.rpartition(")")[2].split()[0] for stat in stats}
 
 
+def is_traced(pid):
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return any("TracerPid:\t0\n" not in (task / "status").read_text() for task in tasks)
+
+
 @pytest.mark.parametrize("mode", ["cpu", "wall", "offcpu"])
 @pytest.mark.alone
 def test_no_eintr_no_lost_signal_and_the_right_status(sampler, build, mode):
@@ -35,14 +41,14 @@ def test_no_eintr_no_lost_signal_and_the_right_status(sampler, build, mode):
     recording = record(*words, "--", build("touchy.c"), 1.5, status=7)
 
     assert recording.done.stdout == "0 interrupted, 0 signals missed, 0 wrong statuses\n"
-    assert recording.count() > 300
+    assert_enough(recording.count(), 300)
 
 
 def test_large_blocking_writes_are_whole(profile, build):
     recording = profile(build("whole_calls.c"), "write", 2000)
 
     assert recording.done.stdout == "0 short, intact\n"
-    assert recording.count("transfer") > 10
+    assert_enough(recording.count("transfer"), 10)
 
 
 @pytest.mark.parametrize("kind", ["writev", "send", "sendmsg", "sendfile", "getrandom", "zero"])
@@ -64,14 +70,16 @@ def test_a_finished_call_needs_no_tracer(spawn, build):
         wait_until(lambda: os.path.exists("takibi.tkb"))
         used = cpu_seconds(target.pid)
         wait_until(lambda used=used: cpu_seconds(target.pid) > used + 0.02)
+        # A stopped takibi has let go, so the kill falls after a repair and never in one.
+        recorder.send_signal(signal.SIGSTOP)
+        os.waitpid(recorder.pid, os.WUNTRACED)
+        wait_until(lambda pid=recorder.pid: states(pid) <= {"T", "t"} and not is_traced(target.pid))
         recorder.kill()
         recorder.wait()
         os.unlink("takibi.tkb")
     target.send_signal(signal.SIGUSR1)
 
-    # A kill between a stop and its repair leaves that call short, and so a gap in the data.
-    shorts = [f"{count} short, damaged\n" for count in range(1, 6)]
-    assert target.stdout.read() in ["0 short, intact\n", *shorts]
+    assert target.stdout.read() == "0 short, intact\n"
 
 
 @pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGTSTP], ids=["SIGSTOP", "Ctrl-Z"])
@@ -186,4 +194,4 @@ def test_ptrace_attaches(spawn, shapes):
 
     assert Recording().summary["frequency_hz"] == 199
     Recording().assert_path(*C_START, "plain", "leaf", samples=30)
-    assert "TracerPid:\t0" in Path(f"/proc/{target.pid}/status").read_text()
+    assert not is_traced(target.pid)

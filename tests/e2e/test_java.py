@@ -21,6 +21,7 @@ from support import (
     Recording,
     assert_at_least,
     assert_at_most,
+    assert_enough,
     cpu_seconds,
     record,
     run,
@@ -119,7 +120,7 @@ def test_other_ways_to_run(profile, jdk, classes, flag):
     recording = profile(*jdk.command(classes, HEAP, *flags, "Phases", 0.7))
 
     assert_whole(recording)
-    assert recording.count("Phases.calls", thread=WORKER) > 20
+    assert_enough(recording.count("Phases.calls", thread=WORKER), 20)
     kinds = {
         name[-4:] for s in recording.stacks for name in s.annotated if name.startswith("Phases.c")
     }
@@ -160,7 +161,7 @@ def test_a_leaf_call_borrows_no_frame_or_line_from_its_neighbours(profile, jdk, 
             elif "_arraycopy" in callee and caller in ("main", "both", "copies", "duplicates"):
                 assert not line or "the line of the copy" in source[int(line) - 1], stack.user
                 seen["arraycopy"] += stack.count
-    assert seen["montgomery"] > 30
+    assert_enough(seen["montgomery"], 30)
     assert seen["arraycopy"] > 3
 
 
@@ -168,7 +169,7 @@ def test_a_leaf_call_borrows_no_frame_or_line_from_its_neighbours(profile, jdk, 
 def test_no_inlined_frame_is_guessed(profile, jdk, classes):
     recording = profile("--no-java-inlining", *jdk.command(classes, "Inlined", 0.7))
 
-    assert recording.count("Inlined.main") > 50
+    assert_enough(recording.count("Inlined.main"), 50)
     assert inlined(recording, "Inlined.step") == 0
     assert "-XX:+DebugNonSafepoints" in recording.done.stderr
 
@@ -178,7 +179,7 @@ def test_inlining_through_a_wrapper(jdk, classes):
     command = ["timeout", 60, *jdk.command(classes, "-Xbatch", "Inlined", 0.7)]
     recording = record("--java-inlining", *command, env=os.environ | {"JAVA_TOOL_OPTIONS": HEAP})
 
-    assert inlined(recording, "Inlined.step") > 50
+    assert_enough(inlined(recording, "Inlined.step"), 50)
     assert f"+DebugNonSafepoints {HEAP}" in recording.done.stderr
     assert (
         "keeps its flags"
@@ -190,7 +191,9 @@ def test_javac(profile, jdk, classes):
     recording = profile(*jdk.command(classes, "Compiles", 1.2, "-d", ".", *SOURCES))
 
     assert_whole(recording)
-    assert recording.count("com.sun.tools.javac.main.JavaCompiler.compile", thread="main") > 100
+    assert_enough(
+        recording.count("com.sun.tools.javac.main.JavaCompiler.compile", thread="main"), 100
+    )
     assert_at_most(recording.count(UNKNOWN), recording.count(), 0.01)
 
 
@@ -206,14 +209,14 @@ def test_unloaded_classes_never_lend_their_names(profile, jdk, classes):
             assert ("Unloads.even", "Unloads.odd")[1 - number % 2] not in stack.frames
             named += stack.count
     callers = recording.count("Unloads.even") + recording.count("Unloads.odd")
-    assert callers > 60
+    assert_enough(callers, 60)
     assert_at_least(named, callers, 0.85)
 
 
 def test_a_jvm_that_lives_300_ms(profile, jdk, classes):
     recording = profile(*jdk.command(classes, "Inlined", 0.25))
 
-    assert recording.count("Inlined.main", thread="main") > 10
+    assert_enough(recording.count("Inlined.main", thread="main"), 10)
 
 
 @pytest.mark.parametrize(
@@ -224,13 +227,15 @@ def test_virtual_threads(profile, jdk, classes):
     marker = "[frames on the heap]"
 
     assert_whole(recording, 0.98)
-    assert (
+    assert_enough(
         under(
             recording, "Virtual.fresh", "Virtual.lambda$main$0", "jdk.internal.vm.Continuation.run"
-        )
-        > 30
+        ),
+        30,
     )
-    assert under(recording, "Virtual.resumed", marker, "jdk.internal.vm.Continuation.run") > 30
+    assert_enough(
+        under(recording, "Virtual.resumed", marker, "jdk.internal.vm.Continuation.run"), 30
+    )
     assert_at_most(
         under(recording, "Virtual.fresh", marker), recording.count("Virtual.fresh"), 0.005
     )
@@ -252,7 +257,7 @@ def test_a_jvm_that_cannot_be_read_gets_native_frames(profile, jdk, classes):
 
     assert "its tables lack Method::_constMethod" in recording.done.stderr
     assert "java" not in {row["kind"] for row in recording.summary["functions"]}
-    assert recording.count() > 200
+    assert_enough(recording.count(), 200)
 
 
 @ONE_JDK
@@ -275,5 +280,5 @@ def test_the_first_process_of_a_container(sampler, jdk, classes):
         run(*containers.PODMAN, "exec", name, "/takibi", "record", "-d", 1, "-p", 1)
 
     for recording in (outside, Recording()):
-        assert recording.count("Phases.round", thread=WORKER) > 15
+        assert_enough(recording.count("Phases.round", thread=WORKER), 15)
         assert_whole(recording)

@@ -10,7 +10,17 @@ import pytest
 from breadth import BREADTH
 from mixed import assert_whole, under
 from needs import prepare
-from support import C_START, ROOT, Recording, assert_at_least, cpu_seconds, record, run, wait_until
+from support import (
+    C_START,
+    ROOT,
+    Recording,
+    assert_at_least,
+    assert_enough,
+    cpu_seconds,
+    record,
+    run,
+    wait_until,
+)
 
 SCRIPT = """
 function fibonacci(n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
@@ -48,7 +58,7 @@ def test_a_map_is_reread_as_it_grows(profile, build):
     recording = profile(build("generated.c"), "early")
     remove_map(recording)
 
-    assert min(under(recording, "runs_first", "first"), recording.count("second")) > 100
+    assert_enough(min(under(recording, "runs_first", "first"), recording.count("second")), 100)
     assert under(recording, "runs_first", "second") == 0
     assert recording.count("first") == under(recording, "runs_first", "first")
 
@@ -64,7 +74,7 @@ def test_a_map_that_is_written_at_the_end(profile, build):
     recording = profile(build("generated.c"), "late")
     remove_map(recording)
 
-    assert under(recording, "main", "first") > 100
+    assert_enough(under(recording, "main", "first"), 100)
 
 
 @pytest.mark.usefixtures("root")
@@ -75,7 +85,7 @@ def test_a_map_that_is_not_the_processs_own_is_ignored(spawn, fault):
     path = Path(f"/tmp/perf-{target.pid}.map")
     try:
         wait_until(lambda: cpu_seconds(target.pid) > 0.5)
-        assert record("-d", 0.3, "-p", target.pid).count("fibonacci") > 50
+        assert_enough(record("-d", 0.3, "-p", target.pid).count("fibonacci"), 50)
         shutil.copy(path, "copy")
         path.unlink()
         shutil.copy("copy", path)
@@ -103,7 +113,7 @@ def test_jitdump_gives_the_line_that_does_the_work(profile, node):
     recording = profile(node, "--perf-prof", "--no-turbo-inlining", "app.js")
     lines = recording.viewed("--lines")
 
-    assert recording.count("work") > 100
+    assert_enough(recording.count("work"), 100)
     assert_at_least(lines.count("work:5"), recording.count("work"), 0.9)
 
 

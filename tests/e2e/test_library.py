@@ -13,7 +13,9 @@ from support import (
     PROGRAMS,
     ROOT,
     Recording,
+    assert_amount,
     assert_at_most,
+    assert_enough,
     data_in_viewer,
     need_perf_events,
     run,
@@ -63,7 +65,8 @@ def test_shares_labels_and_markers(inside, as_nobody, time):
     }
     assert_whole(recording)
     assert {stack.thread for stack in recording.stacks} <= {"inside", "worker"}
-    assert labelled.count("first") == recording.count("first") > 30
+    assert labelled.count("first") == recording.count("first")
+    assert_enough(recording.count("first"), 30)
     assert_at_most(labelled.count("second"), recording.count("second"), 0.03)
     assert [marker["name"] for marker in data_in_viewer()["markers"]] == ["round"] * 25
 
@@ -95,7 +98,7 @@ def test_time_in_the_kernel_goes_to_its_cause(inside, as_nobody):
     recording = Recording()
 
     assert_shares_among(recording, seconds)
-    assert recording.count() / 199 == pytest.approx(sum(seconds.values()), rel=0.1)
+    assert_amount(recording.count() / 199, sum(seconds.values()), percent=10)
 
 
 @with_and_without_events
@@ -109,7 +112,7 @@ def test_fork_exec_and_exit_without_a_stop(inside, events):
     """A fork can catch another thread inside ASan's allocator."""
     inside("fork", events=events)
 
-    assert Recording().count("main") > 10
+    assert_enough(Recording().count("main"), 10)
 
 
 def test_it_exports_only_its_header_and_the_starting_of_threads():

@@ -12,6 +12,7 @@ from support import (
     PROGRAMS,
     TAKIBI,
     Recording,
+    assert_enough,
     entry_frame,
     record,
     run,
@@ -239,5 +240,5 @@ def test_debug_information_too_large_for_memory(root, temporary):
     assert any(
         re.match(r"lost_in:\d", n) for s in recording.viewed("--lines").stacks for n in s.frames
     )
-    assert recording.count("seconds_on") > 20
+    assert_enough(recording.count("seconds_on"), 20)
     assert os.listdir("here") == []

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from agents import Agent, recordings
-from support import TAKIBI, Recording, data_in_viewer, run, takibi, wait_until
+from support import TAKIBI, Recording, assert_enough, data_in_viewer, run, takibi, wait_until
 
 
 def written(said):
@@ -31,7 +31,7 @@ def test_a_recording_that_is_taken_away_meanwhile(shapes, folder, meddling, plac
     done = takibi("record", "-o", "d/a.tkb", "sh", "-c", script, status=status)
 
     assert written(done.stderr) == [place.format(folder)]
-    assert Recording(place.format(folder)).count("plain") > 10
+    assert_enough(Recording(place.format(folder)).count("plain"), 10)
     assert sum(path.read_bytes() == b"mine\n" for path in folder.rglob("a.tkb")) == (
         "mine" in meddling
     )
@@ -44,7 +44,7 @@ def test_a_working_folder_that_is_removed(shapes, folder):
     done = takibi("record", "sh", "-c", script, status=125, cwd="d", env=spare)
 
     assert written(done.stderr) == [f"{folder}/takibi.tkb"]
-    assert Recording().count("plain") > 10
+    assert_enough(Recording().count("plain"), 10)
     assert os.stat("takibi.tkb").st_mode & 0o777 == 0o600
 
 
@@ -114,6 +114,7 @@ def test_the_agents_folder_is_made_again(spawn, shapes, how):
     wait_until(recordings)
     counted = re.search(r"recorded (\S+) samples", agent.stop())[1]
 
-    assert Recording("folder").count() == int(counted.replace(",", "")) > 50
+    assert Recording("folder").count() == int(counted.replace(",", ""))
+    assert_enough(int(counted.replace(",", "")), 50)
     assert os.stat("folder").st_mode & 0o777 == 0o700
     assert len(list(Path("folder").glob(".takibi-*"))) == 1

@@ -17,6 +17,8 @@ from support import (
     KERNEL_SAMPLERS,
     TAKIBI,
     Recording,
+    assert_amount,
+    assert_enough,
     assert_share,
     cpu_seconds,
     is_running,
@@ -73,7 +75,7 @@ def test_frequency(sampler, shapes):
 
     assert (summary["sampler"], summary["frequency_hz"]) == (sampler, 200)
     # The period varies around that of the rate.
-    assert summary["weight"] / summary["samples"] == pytest.approx(5_000_000, rel=0.25)
+    assert_amount(summary["weight"] / summary["samples"], 5_000_000, percent=25)
     assert 75 <= summary["samples"] <= 150
 
 
@@ -117,7 +119,7 @@ def test_counting_page_faults(sampler, shapes):
     # They come in one burst, which a ring of whole stacks does not hold if takibi has to wait.
     lost = 10 * recording.summary["lost_samples"]
     assert 4900 - lost <= recording.count("touches_pages") <= 5100
-    assert recording.count("touches_pages") > 1000
+    assert_enough(recording.count("touches_pages"), 1000)
 
 
 @pytest.mark.parametrize("mode", ["cpu", "wall"])
@@ -133,7 +135,7 @@ def test_several_events_at_once(sampler, build, mode):
 
     assert (recording.summary["event"], by_faults.summary["event"]) == ("cpu-clock", "page-faults")
     by_time.assert_shares({name: own / sum(times.values()) for name, own in times.items()})
-    assert by_faults.count() == pytest.approx(sum(faults.values()), rel=0.1)
+    assert_amount(by_faults.count(), sum(faults.values()), percent=10)
     for name, own in faults.items():
         share = own / sum(faults.values())
         assert_share(by_faults.count(name) * trials, by_faults.count() * trials, share, points=3)

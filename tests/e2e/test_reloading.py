@@ -5,7 +5,7 @@ On a busy machine the first can be overwritten before its names are read, and th
 
 import pytest
 from mixed import under
-from support import Recording, assert_at_least, run
+from support import Recording, assert_at_least, assert_enough, run
 
 # How it is installed, and the linker's setting for build-ids. The first three keep the inode.
 WAYS = pytest.mark.parametrize(
@@ -29,7 +29,7 @@ def test_from_outside(profile, build, arguments):
     recording = profile(build("plugin_reload.c"), *arguments)
 
     assert under(recording, "use_first", "omega") == under(recording, "use_second", "alpha") == 0
-    assert recording.count("omega") > 30
+    assert_enough(recording.count("omega"), 30)
 
 
 @WAYS
@@ -39,6 +39,6 @@ def test_from_inside(with_libtakibi, arguments):
     run(with_libtakibi("plugin_reload.c", "-DPROFILES_ITSELF"), *arguments)
     recording = Recording()
 
-    assert recording.count("use_second") > 30
+    assert_enough(recording.count("use_second"), 30)
     assert_at_least(under(recording, "use_second", "omega"), recording.count("use_second"), 0.8)
     assert under(recording, "use_first", "omega") < 0.2 * recording.count("omega")

@@ -13,8 +13,10 @@ from support import (
     CPU_AND_FINE_WALL,
     TAKIBI,
     Recording,
+    assert_amount,
     assert_at_least,
     assert_at_most,
+    assert_enough,
     assert_share,
     cpu_seconds,
     record,
@@ -51,8 +53,8 @@ def test_threads_on_the_cpu(profile, ruby):
 
     assert_shares_among(recording, truth_of(recording)["cpu"])
     assert_whole(recording)
-    assert recording.count("Work.long", thread=LONG_NAME) > 100
-    assert recording.count("Work.long", thread="rival") > 100
+    assert_enough(recording.count("Work.long", thread=LONG_NAME), 100)
+    assert_enough(recording.count("Work.long", thread="rival"), 100)
 
 
 @pytest.mark.everywhere
@@ -121,7 +123,7 @@ def assert_named_chain(recording):
             *("rescue in Shop::Cart#勘定", "nameless", "Object#spin"),
         )
     }
-    assert recording.count("Object#spin") > 100
+    assert_enough(recording.count("Object#spin"), 100)
 
 
 @pytest.mark.everywhere
@@ -145,7 +147,7 @@ def test_fibers(profile, ruby):
 def test_ractors(profile, ruby):
     recording = profile(*ruby.command("concurrency.rb", 0.7, "ractors"))
 
-    assert min(recording.count("Ways.in_first"), recording.count("Ways.in_second")) > 30
+    assert_enough(min(recording.count("Ways.in_first"), recording.count("Ways.in_second")), 30)
     assert under(recording, "Ways.in_first", "Ways.in_second") == 0
     assert_whole(recording)
 
@@ -159,7 +161,7 @@ def test_forked_workers(profile, ruby):
 
     assert len(first) == len(second) == 1
     assert first != second
-    assert min(recording.count("Ways.in_first"), recording.count("Ways.in_second")) > 100
+    assert_enough(min(recording.count("Ways.in_first"), recording.count("Ways.in_second")), 100)
     assert_whole(recording)
 
 
@@ -170,8 +172,8 @@ def test_m_n_threads_even_while_parked(profile, ruby):
     command = ruby.command("concurrency.rb", 2, "threads")
     recording = profile("--mode", "wall", "-F", 199, "env", "RUBY_MN_THREADS=1", *command)
 
-    assert recording.count("Ways.in_first", thread="worker") == pytest.approx(2 * 199, rel=0.2)
-    assert recording.count("Ways.naps", thread="napper") == pytest.approx(3 * 2 * 199, rel=0.2)
+    assert_amount(recording.count("Ways.in_first", thread="worker"), 2 * 199, percent=20)
+    assert_amount(recording.count("Ways.naps", thread="napper"), 3 * 2 * 199, percent=20)
     assert_whole(recording)
 
 
@@ -212,7 +214,7 @@ class TestOnOneRuby:
 
         assert "takibi knows Ruby 3.1 to 4.0, and this is 9." in recording.done.stderr
         assert "ruby" not in {row["kind"] for row in recording.summary["functions"]}
-        assert recording.count("rb_vm_exec") > 100
+        assert_enough(recording.count("rb_vm_exec"), 100)
 
     def test_a_ruby_that_does_not_fit_its_layout_is_refused(self, profile, ruby):
         def disguise(library):
@@ -262,10 +264,10 @@ class TestOnOneRuby:
         settled = recording.viewed("--from", 1)
         assert_at_most(settled.count(UNKNOWN), settled.count(), 0.015)
         assert "mysql_store_result" in library
-        assert under(recording, "OrdersController#bulk", "mysql_store_result") > 10
+        assert_enough(under(recording, "OrdersController#bulk", "mysql_store_result"), 10)
         for tail in tails(recording, "OrdersController#bulk", "mysql_store_result"):
             assert "Mysql2::Client#query" in tail or UNKNOWN in tail
-        assert under(recording, "Mysql2::Client#query", "mysql_store_result") > 10
+        assert_enough(under(recording, "Mysql2::Client#query", "mysql_store_result"), 10)
         assert packages["ActionController::Metal#dispatch"] == "actionpack"
         assert any(stack.thread.startswith("puma srv tp") for stack in recording.stacks)
 
@@ -275,4 +277,4 @@ class TestOnOneRuby:
         recorder.terminate()
         assert recorder.wait() == 0
         waiting = under(Recording("wall.tkb"), "OrdersController#slow", "Mysql2::Client#query")
-        assert waiting == pytest.approx(seconds * 199, rel=0.05)
+        assert_amount(waiting, seconds * 199, percent=5)

@@ -7,7 +7,7 @@ from pathlib import Path
 import containers
 import pytest
 from rubies import SCRIPTS, SYSTEM
-from support import Recording, assert_at_least, record, run
+from support import Recording, assert_at_least, assert_enough, record, run
 
 UNKNOWN = "[unknown Ruby method]"
 FOLLOWING = pytest.mark.parametrize("sampler", ["bpf", "ptrace"], indirect=True)
@@ -35,9 +35,9 @@ def test_discarded_classes(profile, ruby, case, collector):
         assert numbers(r"via_(\d)", stack) <= {number % 7}, stack.frames
     for path in recording.paths_to("Stress.spin"):
         assert re.fullmatch(rf"Doomed\d+#inner_\d+|{re.escape(UNKNOWN)}", path[-2]), path
-    assert recording.count("Stress.spin") > 200
+    assert_enough(recording.count("Stress.spin"), 200)
     assert_at_least(sum(stack.count for stack in doomed), recording.count("Stress.spin"), 0.7)
-    assert recording.count(collector) > 50
+    assert_enough(recording.count(collector), 50)
 
 
 @FOLLOWING
@@ -47,8 +47,8 @@ def test_ten_thousand_short_threads(profile, ruby):
 
     for stack in named:
         assert numbers(r"via_(\d)", stack) <= {int(stack.thread[-1])}
-    assert recording.count("Stress.short_threads") > 10
-    assert sum(stack.count for stack in named if numbers(r"via_(\d)", stack)) > 10
+    assert_enough(recording.count("Stress.short_threads"), 10)
+    assert_enough(sum(stack.count for stack in named if numbers(r"via_(\d)", stack)), 10)
 
 
 @FOLLOWING
@@ -56,7 +56,7 @@ def test_a_thousand_frames_with_two_hundred_callbacks(profile, ruby):
     recording = stress(profile, ruby, "deep").viewed("--frames", "all")
     spinning = [stack for stack in recording.stacks if "Stress.spin" in stack.frames]
 
-    assert recording.count("Stress.spin") > 100
+    assert_enough(recording.count("Stress.spin"), 100)
     for stack in spinning:
         order = [n for n in stack.frames if n in ("Array#each_index", "block in Stress.descend")]
         assert stack.frames[0] == "_start"
@@ -84,7 +84,7 @@ def test_procs_and_bindings(profile, ruby):
 def test_exit_bang(profile, ruby):
     recording = stress(profile, ruby, "quits", 0.3, status=7)
 
-    assert recording.count("Stress.busy") > 100
+    assert_enough(recording.count("Stress.busy"), 100)
     assert {path[2] for path in recording.paths_to("Stress.spin")} == {"Stress.quits"}
 
 
@@ -92,7 +92,7 @@ def test_exit_bang(profile, ruby):
 def test_exec(profile, ruby):
     recording = stress(profile, ruby, "execs", 0.3)
 
-    assert min(recording.count("Stress.execs"), recording.count("Stress.busy")) > 100
+    assert_enough(min(recording.count("Stress.execs"), recording.count("Stress.busy")), 100)
     assert {path[2] for path in recording.paths_to("Stress.spin")} == {
         "Stress.execs",
         "Stress.busy",
@@ -114,7 +114,7 @@ def test_bundle_exec(profile):
     Path("Gemfile").write_text("")
     recording = profile("/usr/bin/bundle", "exec", *SYSTEM.command("lines.rb", 0.5))
 
-    assert recording.count("Object#two_lines") > 100
+    assert_enough(recording.count("Object#two_lines"), 100)
     assert any(name.startswith("Bundler") for stack in recording.stacks for name in stack.frames)
 
 
@@ -124,7 +124,7 @@ def test_without_root_auto_passes_over_perf(as_nobody):
     done = run("./takibi", "record", SYSTEM.program, "lines.rb", 0.7, **as_nobody)
 
     assert "not perf: it cannot see Ruby's frames" in done.stderr
-    assert Recording().count("Object#two_lines") > 50
+    assert_enough(Recording().count("Object#two_lines"), 50)
 
 
 @pytest.mark.usefixtures("root")
@@ -133,7 +133,7 @@ def test_perf_says_that_it_misses_the_frames():
 
     assert "no Ruby frames for" in recording.done.stderr
     assert "--sampler ptrace" in recording.done.stderr
-    assert recording.count("rb_vm_exec") > 50
+    assert_enough(recording.count("rb_vm_exec"), 50)
 
 
 @pytest.mark.usefixtures("root")
@@ -142,4 +142,4 @@ def test_inside_a_container_without_privileges():
         "/takibi", "record", *SYSTEM.command("lines.rb", 0.7), user="65534"
     )
 
-    assert Recording().count("Object#two_lines") > 50
+    assert_enough(Recording().count("Object#two_lines"), 50)

@@ -7,7 +7,7 @@ from pathlib import Path
 import containers
 import pytest
 from rubies import SYSTEM
-from support import PROGRAMS, data_in_viewer, record, run, takibi
+from support import PROGRAMS, assert_enough, data_in_viewer, record, run, takibi
 
 pytestmark = pytest.mark.usefixtures("root")
 NOBODY = ["setpriv", "--reuid", "nobody", "--regid", "nogroup", "--clear-groups"]
@@ -143,7 +143,7 @@ def test_traps_in_its_root_neither_block_nor_mislead(sampler, build, trap):
     command = ["unshare", "--pid", "--fork", "chroot", root, "/program", "generated_code", 0.5]
     recording = record("--sampler", sampler, "-F", 999, *command)
 
-    assert recording.count("[jit]") > 100
+    assert_enough(recording.count("[jit]"), 100)
     assert recording.count("main") == recording.count("misleading") == 0
 
 
@@ -166,5 +166,5 @@ def test_split_debug_information_is_read_in_its_root_with_its_rights(mode):
         os.mkfifo(root / "inlined.dwo")
     recording = record("chroot", "--userspec=65534:65534", root, "/program")
 
-    assert recording.count("solid") > 100
+    assert_enough(recording.count("solid"), 100)
     assert bool(recording.count("innermost")) == (mode == 0o644)

@@ -12,6 +12,7 @@ from support import (
     TAKIBI,
     Recording,
     assert_at_least,
+    assert_enough,
     record,
     samples_so_far,
     wait_until,
@@ -87,7 +88,8 @@ def test_a_thousand_short_threads(sampler, profile, shapes):
     assert {path[1:] for path in recording.paths_to("leaf")} == {tuple(THREAD_START)}
     assert_at_least(*recording.completeness(), 0.99)
     if sampler == "bpf":
-        assert recording.count("leaf", thread="worker") == recording.count("leaf") >= 400
+        assert recording.count("leaf", thread="worker") == recording.count("leaf")
+        assert_enough(recording.count("leaf"), 400)
 
 
 @pytest.mark.parametrize("start", [[], ["sh", "-c", '"$@"; true', "sh"]], ids=["launched", "child"])
@@ -96,7 +98,7 @@ def test_a_first_thread_that_sleeps_before_it_is_seen(shapes, start):
     recording = record("--sampler", "ptrace", "-F", 49, *start, shapes, "threads", 0.4, 2)
 
     assert {path[1:] for path in recording.paths_to("leaf")} == {tuple(THREAD_START)}
-    assert recording.count("leaf") > 25
+    assert_enough(recording.count("leaf"), 25)
     assert recording.viewed("--process", "^shapes$").count("leaf") == recording.count("leaf")
 
 
@@ -197,7 +199,7 @@ def test_generated_code_is_crossed_by_its_frame_pointer(profile, shapes):
 def test_code_that_is_made_executable_without_a_page_fault(profile, shapes):
     recording = profile(shapes, "sealed_code", 0.6)
 
-    assert recording.count("leaf") > 300
+    assert_enough(recording.count("leaf"), 300)
     assert_at_least(under(recording, "[jit]", "leaf"), recording.count("leaf"), 0.99)
 
 

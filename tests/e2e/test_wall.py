@@ -13,6 +13,7 @@ from support import (
     C_START,
     TAKIBI,
     Recording,
+    assert_amount,
     assert_at_least,
     assert_at_most,
     assert_share,
@@ -42,7 +43,7 @@ def test_wall_shares_match_the_programs_own_clock(sampler, build, flags):
         recording.assert_path(*C_START, name, samples=50)
     assert_at_least(*recording.completeness(), 0.99)
     for thread in ("waits", "server", "dormant"):
-        assert recording.count(thread=thread) == pytest.approx(3 * 499, rel=0.15)
+        assert_amount(recording.count(thread=thread), 3 * 499, percent=15)
 
     by_state = recording.viewed("--by", "state")
     for name in WAITS:
@@ -62,7 +63,7 @@ def test_each_threads_ticks_add_up_to_its_life(sampler, build):
     for tid, seconds in lives:
         ticks = sum(stack.count for stack in by_tid.stacks if stack.thread.endswith(f"/{tid}"))
         # Samples make up for chance over 50 ms, so the last of it stays open.
-        assert ticks / 199 == pytest.approx(seconds, abs=0.1)
+        assert_amount(ticks / 199, seconds, slack=0.1)
     cuts = {stack.frames[0] for stack in recording.stacks if stack.frames[-1] == "clock_nanosleep"}
     assert not [root for root in cuts if "incomplete" in root]
     by_state = recording.viewed("--by", "state")
@@ -92,9 +93,9 @@ def test_time_that_takibi_did_not_see_is_lost(sampler, spawn, build):
 
     assert "were lost, because takibi was stopped" in recorder.communicate()[1]
     recording = Recording()
-    assert recording.count("[incomplete: sample lost]") == pytest.approx(gap_ticks, abs=10)
-    assert recording.summary["lost_samples"] == pytest.approx(gap_ticks, abs=10)
-    assert recording.count() == pytest.approx(recording.summary["duration_ns"] / 1e9 * 99, abs=10)
+    assert_amount(recording.count("[incomplete: sample lost]"), gap_ticks, slack=10)
+    assert_amount(recording.summary["lost_samples"], gap_ticks, slack=10)
+    assert_amount(recording.count(), recording.summary["duration_ns"] / 1e9 * 99, slack=10)
 
 
 def test_off_cpu_mode_leaves_out_the_work(sampler, build):
@@ -116,7 +117,7 @@ def test_a_thread_that_was_asleep_before_and_never_wakes(sampler, spawn, shapes)
 
     assert {task: (task / "schedstat").read_text() for task in tasks.iterdir()} == before
     assert {path[1:] for path in recording.paths_to("sleeper")} == {("start_thread", "sleeper")}
-    assert recording.count("sleeper") == pytest.approx(300 * 2 * 99, rel=0.15)
+    assert_amount(recording.count("sleeper"), 300 * 2 * 99, percent=15)
     recording.assert_path(*C_START, "sleepers")
     assert os.path.getsize("takibi.tkb") < 10_000
     paused = sum(s.count for s in recording.stacks if "sys_pause" in "".join(s.kernel))
@@ -153,7 +154,7 @@ def test_a_sleep_in_progress_survives_kill_9(sampler, spawn):
     recorder.wait()
     summary = Recording().summary
 
-    assert summary["states"]["blocked"] == pytest.approx(summary["duration_ns"], rel=0.2)
+    assert_amount(summary["states"]["blocked"], summary["duration_ns"], percent=20)
 
 
 def test_the_picture_and_the_summary_show_the_states(build):

@@ -173,16 +173,21 @@ static void fork_and_exec(void)
 
 static double spent[2];
 
-static KEEP void *in_short_thread(void *seconds)
+static KEEP void in_short_thread(double seconds)
+{
+	SPIN_INTO(spent[0], seconds);
+}
+
+static void *short_thread(void *seconds)
 {
 	prctl(PR_SET_NAME, "short");
-	SPIN_INTO(spent[0], *(double *)seconds);
+	in_short_thread(*(double *)seconds);
 	return NULL;
 }
 
-static int in_short_c11_thread(void *seconds)
+static int short_c11_thread(void *seconds)
 {
-	return in_short_thread(seconds) != NULL;
+	return short_thread(seconds) != NULL;
 }
 
 static KEEP void in_long_thread(double seconds)
@@ -203,10 +208,10 @@ static void short_threads(double seconds)
 
 		pthread_sigmask(SIG_SETMASK, &all, &before);
 		if (i % 2)
-			CHECK(!pthread_create(&thread, NULL, in_short_thread, &seconds) &&
+			CHECK(!pthread_create(&thread, NULL, short_thread, &seconds) &&
 			      !pthread_join(thread, NULL));
 		else
-			CHECK(thrd_create(&c11, in_short_c11_thread, &seconds) == thrd_success &&
+			CHECK(thrd_create(&c11, short_c11_thread, &seconds) == thrd_success &&
 			      thrd_join(c11, NULL) == thrd_success);
 		pthread_sigmask(SIG_SETMASK, &before, NULL);
 		in_long_thread(seconds);
