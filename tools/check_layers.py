@@ -19,7 +19,7 @@ LAYERS = {
     "process": [],
     "unwind": [],
     "event": [],
-    "runtime": [".", "jit", "hotspot", "ruby"],
+    "runtime": [".", "jit", "hotspot", "ruby", "go"],
     "source": [".", "kernel", "bpf", "perf", "ptrace", "signal", "poll"],
     "format": [],
     "record": [".", "names", "stacks", "cache", "capture", "recorder"],

@@ -165,8 +165,8 @@ static bool run_summary(const struct job *job, const struct tk_profile *profile,
 
 	if (!tk_summary_build(&summary, profile, &job->options.view, err))
 		return false;
-	(job->is_json ? tk_summary_print_json : tk_summary_print)(&summary, job->limit, out);
-	return true;
+	return (job->is_json ? tk_summary_print_json : tk_summary_print)(&summary, job->limit, out,
+	                                                                 err);
 }
 
 /* Without a limit, it is JSON with every function. */

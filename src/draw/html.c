@@ -8,7 +8,7 @@
 #include "format/json.h"
 #include "profile/flat.h"
 #include "profile/labels.h"
-#include "profile/states.h"
+#include "profile/waits.h"
 #include "report/summary.h"
 
 #define CONTEXT_LINES 5
@@ -199,6 +199,7 @@ static void write_samples(struct page *page, const struct tk_flat *flat, FILE *o
 	size_t count = flat->samples.len;
 	size_t end = 0;
 	bool has_labels = false;
+	bool has_wakers = false;
 
 	TK_JSON_NUMBERS(out, "ends", 0, page->profile->threads.len,
 	                end = tk_flat_thread_end(flat, end, (uint32_t)i));
@@ -208,9 +209,13 @@ static void write_samples(struct page *page, const struct tk_flat *flat, FILE *o
 	TK_JSON_NUMBERS(out, "span", 0, count, samples[i].sample->duration_ns / NS_A_MICROSECOND);
 	TK_JSON_NUMBERS(out, "stack", 0, count, samples[i].step);
 	TK_JSON_NUMBERS(out, "value", 0, count, samples[i].value);
-	TK_JSON_NUMBERS(out, "state", 0, count, TK_MIN(samples[i].sample->state, TK_STATE_BLOCKED));
-	for (size_t i = 0; page->profile->labels.len > 1 && i < count; i++)
+	TK_JSON_NUMBERS(out, "reason", 0, count, tk_sample_reason(page->profile, samples[i].sample));
+	for (size_t i = 0; page->profile->labels.len > 1 && i < count; i++) {
 		has_labels |= samples[i].sample->labels != 0;
+		has_wakers |= samples[i].waker_step != 0;
+	}
+	if (has_wakers)
+		TK_JSON_NUMBERS(out, "waker", 0, count, samples[i].waker_step);
 	if (has_labels)
 		TK_JSON_NUMBERS(out, "labels", 0, count,
 		                tk_number(&page->labels, samples[i].sample->labels));
@@ -225,6 +230,7 @@ static bool write_event(struct page *page, uint32_t metric, FILE *out, struct tk
 	struct tk_view view = page->lens.view;
 
 	view.metric = metric;
+	view.by_waker = true;
 	if (!page->options->diff && !(summary = tk_summary_brief_json(profile, &view, err)))
 		return false;
 	if (!tk_flat_build(&flat, profile, &view, err))

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "format/json.h"
 #include "profile/diff.h"
+#include "profile/waits.h"
 
 #define NOISE_COLOUR 0xd8d3cb
 
@@ -32,6 +33,17 @@ static const struct gradient hues[TK_HUE_COUNT] = {
 	[TK_HUE_THREAD] = { "Threads", 0xd6d2cd, 0xd6d2cd },
 	[TK_HUE_RUNNABLE] = { "Waiting for a CPU", 0xe5d543, 0xe5d543 },
 	[TK_HUE_BLOCKED] = { "Asleep", 0x919cb6, 0x919cb6 },
+};
+/* Idle is the faintest, so that the waits which hold work up stand out. */
+static const unsigned reason_colours[TK_REASON_COUNT] = {
+	[TK_REASON_NONE] = 0xfa8a42,       [TK_REASON_LOCK] = 0xf0609a,
+	[TK_REASON_IDLE] = 0xc9ced9,       [TK_REASON_SLEEP] = 0x5cc3c9,
+	[TK_REASON_NETWORK] = 0x4f9bf5,    [TK_REASON_DISK] = 0x55b85c,
+	[TK_REASON_PIPE] = 0xa5d5fa,       [TK_REASON_CHILD] = 0xbb9a76,
+	[TK_REASON_PAGE_FAULT] = 0xb3de8c, [TK_REASON_INTERPRETER_LOCK] = 0xf7b3cf,
+	[TK_REASON_GC] = 0xb088f0,         [TK_REASON_STOPPED] = 0x9a9a8a,
+	[TK_REASON_OTHER] = 0x919cb6,      [TK_REASON_CPU] = 0xe5d543,
+	[TK_REASON_QUOTA] = 0xb5a400,
 };
 static const struct gradient grew = { .first = 0xf9c1a9, .last = 0xf3753f };
 static const struct gradient shrank = { .first = 0xa9d1f9, .last = 0x3f99f3 };
@@ -99,7 +111,11 @@ void tk_palette_write_json(FILE *out)
 		write_shades(out, "shades", &hues[hue]);
 		fputc('}', out);
 	}
-	fprintf(out, "},\"usualShade\":%d,\"noise\":\"#%06x\"", TK_USUAL_SHADE, NOISE_COLOUR);
+	fputs("},", out);
+	TK_JSON_LIST(out, "reasons", 0, TK_REASON_COUNT,
+	             fprintf(out, "{\"name\":\"%s\",\"colour\":\"#%06x\"}",
+	                     tk_reason_name((enum tk_reason)i), reason_colours[i]));
+	fprintf(out, ",\"usualShade\":%d,\"noise\":\"#%06x\"", TK_USUAL_SHADE, NOISE_COLOUR);
 	write_shades(out, "grew", &grew);
 	write_shades(out, "shrank", &shrank);
 	fputs(",\"match\":\"" TK_MATCH_COLOUR "\",\"inlinedOpacity\":" TK_INLINED_OPACITY "}", out);

@@ -5,7 +5,10 @@
 #pragma once
 
 #include "event/vm_thread.h"
+#include "event/watch.h"
 
+/* The records of one writer do not mix. A CPU has one for each level of interrupts. */
+#define TK_BPF_WRITERS_A_CPU 3
 #define TK_BPF_PAGE_SIZE 4096
 #define TK_BPF_MAX_FRAMES 127
 #define TK_BPF_PID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
@@ -23,13 +26,42 @@ enum tk_bpf_flag {
 	TK_BPF_STACK_IS_CUT = 2,
 };
 
-struct tk_bpf_sample {
+enum tk_bpf_cause {
+	TK_BPF_TICK,
+	TK_BPF_WAKING,   /* the thread ends another's wait; its pid is 0 unless it is followed */
+	TK_BPF_RESUMING, /* it is back on a CPU */
+};
+
+/* A thread's time off the CPU. */
+struct tk_bpf_wait {
+	__u64 out_ns;   /* 0 while it is on one */
+	__u64 woken_ns; /* 0 until then, or if it was only preempted */
+	__u32 blocked_ticks;
+	__u32 runnable_ticks;
+	__u64 is_from_before; /* it was followed, so out_ns says nothing */
+};
+
+struct tk_bpf_header {
 	__u32 type;
-	__u32 cpu;
+	__u32 writer;
+	__u32 cause;
 	__u32 pid; /* in takibi's namespace */
-	__u32 tid;
+	/* For a waking. */
+	__u32 woken_pid;
+	__u32 woken_tid;
+	char name[16];
+	/* For a resuming. */
+	struct tk_bpf_wait wait;
+	__s64 call_number;
+};
+
+struct tk_bpf_sample {
+	struct tk_bpf_header header;
+	__u64 tid;
 	__u64 time_ns;
 	__u64 period;
+	__u64 held_locks[TK_WATCHES_A_THREAD];
+	__u64 goroutine_mem_addr;
 	__u32 flags;
 	__u32 page_count;
 	__u32 kernel_len;
@@ -43,7 +75,7 @@ struct tk_bpf_sample {
 
 struct tk_bpf_page {
 	__u32 type;
-	__u32 cpu;
+	__u32 writer;
 	__u64 mem_addr;
 	__u64 len;
 	__u8 bytes[TK_BPF_PAGE_SIZE];
@@ -59,5 +91,7 @@ struct tk_bpf_shared {
 	__u64 pid_namespace; /* the inode number of takibi's */
 	__u64 wake_at_bytes;
 	__u64 lost_samples;
+	__u64 wait_period_ns; /* for wakers, while it samples; or 0 */
+	struct tk_watches watches;
 	__u64 followed[TK_BPF_PID_LIMIT / 64]; /* a bit for each process */
 };

@@ -4,6 +4,7 @@
 
 #include "event/named.h"
 #include "event/vm.h"
+#include "event/wait.h"
 #include "process/procfs.h"
 #include "profile/profile.h"
 #include "unwind/step.h"
@@ -52,6 +53,15 @@ struct tk_sample_event {
 	uint64_t forgets_id;     /* of an earlier one that none will refer to again, or 0 */
 	const char *kernel_text; /* from /proc/TID/stack, or NULL */
 	struct tk_vm vm;         /* set by capture, if it has such frames */
+
+	/* Why it waits, or which lock it holds. With an earlier snapshot, that has said it already. */
+	struct tk_wait wait;
+	uint64_t held_locks[TK_WATCHES_A_THREAD]; /* as its watches showed */
+	/* With these the snapshot is no sample, but the waker of that thread's wait. An interrupt, or a
+	 * thread outside the target, has only a name, and the event has the woken thread's ids. */
+	pid_t woken_tid;
+	char waker_name[TK_THREAD_NAME_SIZE];
+	uint64_t woken_ns; /* for a wait: the time of its waker's event, or 0 */
 };
 
 /* What a program says of itself. */

@@ -17,7 +17,8 @@ struct tk_vm {
 	uint64_t bias; /* from the module's elf_addrs to mem_addrs */
 	/* The rest is set by a probe. */
 	enum tk_presence presence;
-	bool had_run; /* it had run code by the time that it was ready */
+	bool had_run;    /* it had run code by the time that it was ready */
+	bool has_labels; /* that are read from its heap after a sample */
 	const void *layout;
 	struct tk_recipe recipe;
 	/* A 32-bit count that goes up before the runtime frees what frames point at; or 0. */

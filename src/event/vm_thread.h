@@ -7,6 +7,9 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
+/* How much of a goroutine's struct a sample has with it. */
+#define TK_GOROUTINE_BYTES 512
+
 struct tk_recipe {
 	__u64 vm_mem_addr;       /* 0 for no recipe */
 	__u64 gc_count_mem_addr; /* 0 if unknown */

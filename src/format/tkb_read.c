@@ -3,6 +3,7 @@
 #include "format/tkb.h"
 #include "profile/migrate.h"
 #include "profile/states.h"
+#include "runtime/reasons.h"
 
 static bool read_strings(struct tk_profile *profile, uint64_t count, struct tk_reader *body)
 {
@@ -185,6 +186,7 @@ enum tk_read_result tk_tkb_read(struct tk_profile *empty, struct tk_reader bytes
 	tk_profile_migrate(empty);
 	if (result != TK_READ_WHOLE)
 		tk_profile_end_sleeps(empty);
+	tk_profile_explain_waits(empty);
 	if (empty->failed) {
 		tk_error_set(err, 0, "out of memory");
 		return TK_READ_FAILED;

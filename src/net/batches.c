@@ -4,6 +4,7 @@
 #include "format/pprof.h"
 #include "profile/labels.h"
 #include "profile/states.h"
+#include "profile/waits.h"
 #include "unwind/unwind.h"
 
 #define SLICE_NS (10 * TK_SECOND)
@@ -62,6 +63,7 @@ static void cut_waits(struct tk_profile *profile)
 	}
 }
 
+/* Each set of labels makes a series, so paths and addresses are left out. */
 static void label_states(struct tk_profile *profile)
 {
 	uint32_t key = tk_profile_string(profile, TK_PPROF_STATE);
@@ -70,6 +72,9 @@ static void label_states(struct tk_profile *profile)
 		struct tk_sample *sample = &profile->samples.at[i];
 		const char *state = tk_state_names[TK_MIN(sample->state, TK_STATE_BLOCKED)];
 
+		if (tk_profile_find_label(profile, sample->labels, TK_LABEL_WAIT_ON))
+			sample->labels = tk_profile_label_wait(profile, sample->labels,
+			                                       tk_sample_reason(profile, sample), "", "");
 		if (tk_metric_mode(&profile->metrics.at[sample->metric]) != TK_MODE_CPU)
 			sample->labels =
 				tk_profile_relabel(profile, sample->labels, key, tk_profile_string(profile, state));

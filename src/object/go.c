@@ -220,6 +220,21 @@ bool tk_go_find(const struct tk_go *go, uint64_t elf_addr, struct tk_go_function
 	return *function->name && tk_peek_u32(&function->record, PCSP);
 }
 
+uint64_t tk_go_find_named(const struct tk_go *go, const char *name, uint64_t *size)
+{
+	*size = 0;
+	for (uint64_t i = 0; go && i < go->function_count; i++) {
+		uint32_t name_offset =
+			tk_peek_u32(&go->functions, index_word(go, 2 * i + 1) + address_size(go) + NAME);
+
+		if (strcmp(tk_peek_string(&go->names, name_offset), name) == 0) {
+			*size = index_word(go, 2 * i + 2) - index_word(go, 2 * i);
+			return go->text_elf_addr + index_word(go, 2 * i);
+		}
+	}
+	return 0;
+}
+
 /* Runs the program at a field of the record: pairs of a value's step and an address's step. */
 static int32_t value_at(const struct tk_go *go, const struct tk_go_function *function, size_t field,
                         uint64_t elf_addr)

@@ -22,6 +22,9 @@ void tk_go_free(struct tk_go *go);
 /* False for a NULL table too. */
 bool tk_go_find(const struct tk_go *go, uint64_t elf_addr, struct tk_go_function *function);
 
+/* Where the function of this name starts, or 0; and its size. It goes through all of them. */
+uint64_t tk_go_find_named(const struct tk_go *go, const char *name, uint64_t *size);
+
 /* The bytes between sp and the return address, or -1. */
 int32_t tk_go_frame_size(const struct tk_go *go, const struct tk_go_function *function,
                          uint64_t elf_addr);

@@ -1,9 +1,11 @@
 #include "process/cgroup.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 
 #include "base/text.h"
 #include "base/util.h"
+#include "process/thread.h"
 
 #define MOUNTS "/sys/fs/cgroup"
 #define MAX_DEPTH 32
@@ -93,4 +95,52 @@ bool tk_cgroup_around(struct tk_cgroup *cgroup, pid_t pid, const char *word)
 			return true;
 	}
 	return false;
+}
+
+/* Without a limit, version 2 says "max" and version 1 says -1. A container has its own cgroup at
+ * the mount, whatever the path says, and the search ends there. */
+static int open_limited_above(const char *mount, char *path, const char *limit_name)
+{
+	char file[PATH_MAX + 64];
+
+	for (char *end = strchr(path, '\0'); end; end = strrchr(path, '/')) {
+		*end = '\0';
+		snprintf(file, sizeof(file), "%s%s/%s", mount, path, limit_name);
+		if (tk_read_setting(file, 0) <= 0)
+			continue;
+		snprintf(file, sizeof(file), "%s%s/cpu.stat", mount, path);
+		return open(file, O_RDONLY | O_CLOEXEC);
+	}
+	return -1;
+}
+
+int tk_cgroup_open_limited(pid_t pid)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer file = { 0 };
+	int fd = -1;
+
+	if (!tk_proc_read(pid, "cgroup", &file) || !*tk_buffer_string(&file))
+		return -1;
+	for (char *rest = (char *)file.data, *line; fd < 0 && (line = strsep(&rest, "\n"));) {
+		char *path = strchr(line, '/');
+
+		if (path && tk_starts_with(line, "0::"))
+			fd = open_limited_above(MOUNTS, path, "cpu.max");
+		else if (path && (strstr(line, ":cpu:") || strstr(line, ":cpu,")))
+			fd = open_limited_above(MOUNTS "/cpu", path, "cpu.cfs_quota_us");
+	}
+	return fd;
+}
+
+uint64_t tk_cgroup_throttled_ns(int stat_fd)
+{
+	static const char in_us[] = "throttled_usec ";
+	static const char in_ns[] = "throttled_time ";
+	char text[1024];
+
+	tk_reread(stat_fd, text, sizeof(text));
+	const char *found = strstr(text, in_us);
+	if (found)
+		return strtoull(found + strlen(in_us), NULL, 10) * 1000;
+	return (found = strstr(text, in_ns)) ? strtoull(found + strlen(in_ns), NULL, 10) : 0;
 }

@@ -18,3 +18,9 @@ bool tk_cgroup_around(struct tk_cgroup *cgroup, pid_t pid, const char *word);
 
 /* Adds the processes in it and in all below it. False if it is gone. */
 bool tk_cgroup_processes(const struct tk_cgroup *cgroup, tk_pids *pids);
+
+/* Opens the cpu.stat of the innermost cgroup around pid that has a CPU quota. -1 if there is none.
+ */
+int tk_cgroup_open_limited(pid_t pid);
+/* From that file: for how long it has been throttled, summed over the CPUs. */
+uint64_t tk_cgroup_throttled_ns(int stat_fd);

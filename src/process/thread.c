@@ -96,7 +96,7 @@ bool tk_read_sleep_point(int fd, struct tk_sleep_point *sleep_point)
 
 	if (!tk_reread(fd, text, sizeof(text)))
 		return false;
-	*sleep_point = (struct tk_sleep_point){ 0 };
+	*sleep_point = (struct tk_sleep_point){ .number = strtol(text, NULL, 10) };
 	size_t count = 0;
 	for (char *rest = text; (rest = strstr(rest, " 0x")); count++) {
 		sleep_point->sp = sleep_point->pc;

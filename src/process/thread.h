@@ -35,7 +35,8 @@ struct tk_stat {
 struct tk_sleep_point {
 	uint64_t sp;
 	uint64_t pc;
-	uint64_t arguments[6]; /* of its system call */
+	long number; /* of its system call */
+	uint64_t arguments[6];
 	bool is_in_call;
 };
 

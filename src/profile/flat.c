@@ -6,6 +6,11 @@ void tk_flat_clear(struct tk_flat *flat)
 	tk_vec_clear(&flat->samples);
 }
 
+static uint32_t waker_of(const struct tk_flat *flat, size_t index)
+{
+	return flat->lens.view.by_waker ? flat->samples.at[index].sample->waker : 0;
+}
+
 /* First marks the stacks that samples lead through, and then replaces each mark with a step. */
 static bool place_stacks(struct tk_flat *flat, uint32_t *steps)
 {
@@ -13,8 +18,10 @@ static bool place_stacks(struct tk_flat *flat, uint32_t *steps)
 	tk_auto_free uint32_t *location_frames = tk_profile_location_frames(profile);
 	tk_auto(tk_vec_clear) tk_ids frames = { 0 };
 
-	for (size_t i = 0; i < flat->samples.len; i++)
+	for (size_t i = 0; i < flat->samples.len; i++) {
 		steps[flat->samples.at[i].sample->stack] = 1;
+		steps[waker_of(flat, i)] = 1;
+	}
 	for (size_t id = profile->stacks.len; --id;)
 		steps[profile->stacks.at[id].caller] |= steps[id];
 	steps[0] = 0;
@@ -57,6 +64,7 @@ static bool build(struct tk_flat *flat, const struct tk_profile *profile,
 	for (size_t i = 0; i < flat->samples.len; i++) {
 		flat->samples.at[i].key = flat->samples.at[i].sample->thread;
 		flat->samples.at[i].step = steps[flat->samples.at[i].sample->stack];
+		flat->samples.at[i].waker_step = steps[waker_of(flat, i)];
 	}
 	return tk_vec_sort_by_key(&flat->samples) || tk_fail_memory(err);
 }

@@ -17,6 +17,7 @@ struct tk_flat_sample {
 	const struct tk_sample *sample;
 	uint64_t value; /* never 0 */
 	uint32_t step;
+	uint32_t waker_step; /* 0 unless the view is by waker */
 };
 
 /* Zeroed, it is empty. It is valid until its profile changes. */

@@ -76,6 +76,7 @@ enum tk_metric_kind tk_metric_kind_of(const char *name, const char *unit)
 		{ TK_UNIT_TIME, "wall", TK_METRIC_WALL_TIME },
 		{ TK_UNIT_TIME, "off", TK_METRIC_WAITING },
 		{ TK_UNIT_TIME, "delay", TK_METRIC_WAITING },
+		{ TK_UNIT_TIME, "lock-holders", TK_METRIC_BLOCKING },
 		{ TK_UNIT_BYTES, "alloc", TK_METRIC_BYTES_ALLOCATED },
 		{ TK_UNIT_BYTES, "inuse", TK_METRIC_BYTES_HELD },
 	};
@@ -92,7 +93,8 @@ const char *tk_metric_kind_name(uint32_t kind)
 	static const char *const names[] = {
 		[TK_METRIC_CPU_TIME] = "cpu-time",     [TK_METRIC_WALL_TIME] = "wall-time",
 		[TK_METRIC_WAITING] = "waiting",       [TK_METRIC_BYTES_ALLOCATED] = "bytes-allocated",
-		[TK_METRIC_BYTES_HELD] = "bytes-held",
+		[TK_METRIC_BYTES_HELD] = "bytes-held", [TK_METRIC_COUNT] = "count",
+		[TK_METRIC_BLOCKING] = "blocking",
 	};
 
 	return kind && kind < TK_COUNT(names) ? names[kind] : "count";

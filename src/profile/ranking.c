@@ -60,7 +60,7 @@ bool tk_ranking_build(struct tk_ranking *ranking, const struct tk_profile *profi
 	size_t kept = 0;
 
 	by_function.per_binary = !view->compares;
-	by_function.by_state = false;
+	by_function.by_state = by_function.by_wait = by_function.by_waker = false;
 	if (!tk_tree_build(tree, profile, &by_function, err))
 		return false;
 	if (!tk_vec_resize(&ranking->functions, tree->captions.len) ||

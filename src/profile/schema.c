@@ -86,6 +86,7 @@ const struct tk_schema tk_schemas[TK_TABLE_COUNT] = {
 		ID(tk_sample, metric, TK_METRICS),
 		NUMBER(tk_sample, state),
 		NUMBER(tk_sample, duration_ns),
+		ID(tk_sample, waker, TK_STACKS),
 	} },
 	[TK_MARKERS] = { TABLE(markers, tk_marker), {
 		COLUMN(tk_marker, time_ns, TK_NO_TABLE, true),
@@ -100,6 +101,7 @@ const struct tk_schema tk_schemas[TK_TABLE_COUNT] = {
 		COLUMN(tk_sleep, period_ns, TK_NO_TABLE, true),
 		ID(tk_sleep, thread, TK_THREADS),
 		ID(tk_sleep, stack, TK_STACKS),
+		ID(tk_sleep, labels, TK_LABELS),
 	} },
 	[TK_DIGESTS] = { TABLE(digests, tk_digest), {
 		COLUMN(tk_digest, path, TK_STRINGS, true),

@@ -35,7 +35,7 @@ struct tk_column {
 struct tk_schema {
 	size_t offset; /* of the table in struct tk_profile */
 	size_t row_size;
-	struct tk_column columns[10]; /* in the order of the file, up to one of size 0 */
+	struct tk_column columns[11]; /* in the order of the file, up to one of size 0 */
 };
 
 /* Filled from TK_FACTS on: strings are not rows. */

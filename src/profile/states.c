@@ -22,7 +22,8 @@ static uint32_t metric_for(const struct tk_profile *profile, enum tk_mode mode)
 	for (uint32_t id = 1; id < profile->metrics.len; id++) {
 		enum tk_mode recorded = tk_metric_mode(&profile->metrics.at[id]);
 
-		if (recorded == mode || recorded == TK_MODE_WALL)
+		if (profile->metrics.at[id].kind != TK_METRIC_BLOCKING &&
+		    (recorded == mode || recorded == TK_MODE_WALL))
 			return id;
 	}
 	return 0;
@@ -41,8 +42,11 @@ bool tk_profile_narrow(struct tk_profile *profile, enum tk_mode mode, struct tk_
 		return false;
 	}
 	for (size_t i = 1; i < profile->samples.len; i++) {
-		if (tk_mode_has(mode, profile->samples.at[i].state))
-			profile->samples.at[kept++] = profile->samples.at[i];
+		const struct tk_sample *sample = &profile->samples.at[i];
+		bool is_holder = profile->metrics.at[sample->metric].kind == TK_METRIC_BLOCKING;
+
+		if (tk_mode_has(mode, is_holder ? TK_STATE_BLOCKED : sample->state))
+			profile->samples.at[kept++] = *sample;
 	}
 	profile->samples.len = kept;
 	for (size_t id = 1; id < profile->metrics.len; id++) {
@@ -52,7 +56,8 @@ bool tk_profile_narrow(struct tk_profile *profile, enum tk_mode mode, struct tk_
 	return true;
 }
 
-/* A thread's sleeps follow one another, so it is enough to know when the last that ended began. */
+/* A thread's sleeps follow one another, so it is enough to know the middle of the last that ended.
+ * Its ends are known only to a tick. */
 void tk_profile_end_sleeps(struct tk_profile *profile)
 {
 	tk_auto(tk_map_clear) struct tk_map ended_after_ns = { 0 };
@@ -64,7 +69,7 @@ void tk_profile_end_sleeps(struct tk_profile *profile)
 
 		if (sample->state == TK_STATE_BLOCKED)
 			profile->failed |= !tk_map_put(&ended_after_ns, profile->threads.at[sample->thread].tid,
-			                               (sample->time_ns + 1) ?: 1);
+			                               (sample->time_ns + sample->duration_ns / 2 + 1) ?: 1);
 	}
 	for (size_t i = 1; i < profile->sleeps.len; i++) {
 		const struct tk_sleep *sleep = &profile->sleeps.at[i];
@@ -74,7 +79,8 @@ void tk_profile_end_sleeps(struct tk_profile *profile)
 		    sleep->time_ns >= tk_map_get(&ended_after_ns, profile->threads.at[sleep->thread].tid))
 			tk_profile_append(profile, samples, .time_ns = sleep->time_ns,
 			                  .weight = ticks * sleep->period_ns, .ticks = ticks,
-			                  .thread = sleep->thread, .stack = sleep->stack, .metric = metric,
-			                  .state = TK_STATE_BLOCKED, .duration_ns = ticks * sleep->period_ns);
+			                  .thread = sleep->thread, .stack = sleep->stack,
+			                  .labels = sleep->labels, .metric = metric, .state = TK_STATE_BLOCKED,
+			                  .duration_ns = ticks * sleep->period_ns);
 	}
 }

@@ -17,6 +17,7 @@ enum tk_kind {
 	TK_KIND_RUBY = 8,
 	TK_KIND_RUNTIME_STATE = 9, /* such as [garbage collection] */
 	TK_KIND_JAVA = 10,
+	TK_KIND_WAKER = 11, /* the root of a waker's stack */
 	TK_KIND_COUNT
 };
 
@@ -103,6 +104,7 @@ enum tk_metric_kind {
 	TK_METRIC_BYTES_ALLOCATED = 4,
 	TK_METRIC_BYTES_HELD = 5,
 	TK_METRIC_COUNT = 6,
+	TK_METRIC_BLOCKING = 7, /* the time that other threads waited for the sample's */
 };
 
 /* What a sample's weight measures. Users call it an event. */
@@ -202,7 +204,8 @@ struct tk_sample {
 	uint32_t stack;
 	uint32_t labels;
 	uint32_t metric;
-	uint64_t state;       /* an enum tk_state, as wide as leaves the row no padding */
+	uint32_t state; /* an enum tk_state */
+	uint32_t waker; /* the stack that ended a wait, under a root that names its thread; or 0 */
 	uint64_t duration_ns; /* that it lasts from its time on, as a wait does; 0 for an instant */
 };
 
@@ -221,6 +224,7 @@ struct tk_sleep {
 	uint64_t period_ns;
 	uint32_t thread;
 	uint32_t stack;
+	uint32_t labels;
 };
 
 /* What a source file held while it was recorded. A path can have several rows. */

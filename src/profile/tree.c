@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "profile/labels.h"
+#include "profile/waits.h"
 
 /* A node in order of creation, so after its parent. */
 struct draft {
@@ -29,6 +30,7 @@ struct builder {
 	struct placement *placements; /* by stack */
 	struct tk_map captions;       /* (name, binary) -> caption */
 	struct tk_map children;       /* (node, caption) -> node */
+	struct tk_map wakers;         /* (node, stack) -> node */
 	TK_VEC(struct draft) drafts;
 	TK_VEC(uint32_t) stacks_to_place;
 	tk_ids frames_to_place;
@@ -44,6 +46,7 @@ static void builder_clear(struct builder *b)
 	free(b->placements);
 	tk_map_clear(&b->captions);
 	tk_map_clear(&b->children);
+	tk_map_clear(&b->wakers);
 	tk_vec_clear(&b->drafts);
 	tk_vec_clear(&b->stacks_to_place);
 	tk_vec_clear(&b->frames_to_place);
@@ -93,7 +96,7 @@ static uint32_t frame_caption(struct builder *b, uint32_t id)
 	if (b->frame_captions[id])
 		return b->frame_captions[id];
 	tk_buffer_add_string(&b->name, tk_profile_text(profile, function->name));
-	if (b->view->lines && frame->line)
+	if (b->view->lines && frame->line && function->kind != TK_KIND_WAKER)
 		tk_buffer_printf(&b->name, ":%u", frame->line);
 	if (b->view->annotate)
 		tk_buffer_add_string(&b->name, annotation(frame, function->kind));
@@ -130,11 +133,15 @@ static uint32_t container_node(struct builder *b, const struct tk_thread *thread
 	return child_of(b, 0, take_caption(b, 0, TK_KIND_THREAD, UINT32_MAX), false);
 }
 
-static uint32_t state_node(struct builder *b, uint32_t node, uint32_t state)
+static uint32_t state_node(struct builder *b, uint32_t node, const struct tk_sample *sample)
 {
-	uint32_t kind = state == TK_STATE_RUNNABLE ? TK_KIND_RUNNABLE : TK_KIND_BLOCKED;
+	uint32_t kind = sample->state == TK_STATE_RUNNABLE ? TK_KIND_RUNNABLE : TK_KIND_BLOCKED;
 
-	tk_buffer_printf(&b->name, "[%s]", tk_kind_name(kind));
+	if (b->view->by_wait)
+		tk_buffer_printf(&b->name, "[wait: %s]",
+		                 tk_reason_name(tk_sample_reason(b->profile, sample)));
+	else
+		tk_buffer_printf(&b->name, "[%s]", tk_kind_name(kind));
 	return child_of(b, node, take_caption(b, 0, kind, UINT32_MAX), false);
 }
 
@@ -181,6 +188,34 @@ static uint32_t place_stack(struct builder *b, uint32_t thread, uint32_t stack)
 	return node;
 }
 
+/* Its root names the thread. The rest is drawn upside down, so that the two innermost frames meet.
+ */
+static uint32_t place_waker(struct builder *b, uint32_t node, uint32_t waker)
+{
+	const struct tk_stack *stacks = b->profile->stacks.at;
+	uint64_t key = tk_map_pair(node, waker);
+	uint32_t known = (uint32_t)tk_map_get(&b->wakers, key);
+	uint32_t root = waker;
+
+	if (known)
+		return known;
+	while (stacks[root].caller)
+		root = stacks[root].caller;
+	node = place_location(b, node, stacks[root].location);
+	for (; waker != root; waker = stacks[waker].caller) {
+		b->failed |= !tk_lens_frames(&b->lens, b->location_frames[stacks[waker].location],
+		                             &b->frames_to_place);
+		for (size_t i = 0; i < b->frames_to_place.len; i++) {
+			uint32_t frame = b->frames_to_place.at[i];
+
+			node = child_of(b, node, frame_caption(b, frame),
+			                b->profile->frames.at[frame].inlined_into);
+		}
+	}
+	b->failed |= !tk_map_put(&b->wakers, key, node);
+	return node;
+}
+
 static void add_samples(struct builder *b)
 {
 	const struct tk_profile *profile = b->profile;
@@ -199,8 +234,10 @@ static void add_samples(struct builder *b)
 			tk_buffer_add_string(&b->name, "[native]");
 			node = child_of(b, node, take_caption(b, 0, TK_KIND_NATIVE, UINT32_MAX), false);
 		}
-		if (b->view->by_state && sample->state != TK_STATE_RUNNING)
-			node = state_node(b, node, sample->state);
+		if ((view->by_state || view->by_wait) && sample->state != TK_STATE_RUNNING)
+			node = state_node(b, node, sample);
+		if (view->by_waker && sample->waker)
+			node = place_waker(b, node, sample->waker);
 		struct tk_node *leaf = &b->drafts.at[node].node;
 		*(i < view->first_sample ? &leaf->self_before : &leaf->self) += value;
 	}

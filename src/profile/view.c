@@ -52,7 +52,8 @@ enum tk_category tk_lens_category(const struct tk_lens *lens, uint32_t function)
 
 	if (row->kind == TK_KIND_INCOMPLETE)
 		return TK_CATEGORY_INCOMPLETE;
-	if (row->kind == TK_KIND_RUNTIME_STATE || row->kind == TK_KIND_NO_USER_STACK)
+	if (row->kind == TK_KIND_RUNTIME_STATE || row->kind == TK_KIND_NO_USER_STACK ||
+	    row->kind == TK_KIND_WAKER)
 		return TK_CATEGORY_MARKER;
 	if (origin)
 		return by_origin[origin];
@@ -75,7 +76,7 @@ static bool is_among_frames(const struct tk_lens *lens, uint32_t function)
 		return !tk_kind_is_managed(kind) && kind != TK_KIND_RUNTIME_STATE;
 	case TK_FRAMES_MANAGED:
 		return tk_kind_is_managed(kind) || kind == TK_KIND_RUNTIME_STATE ||
-		       kind == TK_KIND_INCOMPLETE;
+		       kind == TK_KIND_INCOMPLETE || kind == TK_KIND_WAKER;
 	default:
 		return true;
 	}

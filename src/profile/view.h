@@ -51,6 +51,8 @@ struct tk_view {
 	uint32_t categories; /* a bit for each to show, or 0 for all */
 	bool by_container;   /* start stacks with their container */
 	bool by_state;       /* end stacks off the CPU with [runnable] or [blocked] */
+	bool by_wait;        /* end them with [wait: REASON] instead */
+	bool by_waker;       /* go on with [woken by THREAD] and its frames, innermost first */
 	bool annotate;       /* add _[k], _[j], _[i], _[0] and _[1] to names */
 	bool lines;          /* add :LINE to names */
 	bool per_binary;     /* keep apart functions of one name in different binaries */

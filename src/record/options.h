@@ -19,6 +19,7 @@ struct tk_record_options {
 	struct tk_source_choice further_sources[TK_MOST_FURTHER_SOURCES];
 	size_t further_source_count;
 	enum tk_mode mode;
+	bool wants_wakers;
 	uint64_t delay_ns;
 	uint64_t duration_ns; /* 0 for no limit */
 	const struct tk_scope *scope;

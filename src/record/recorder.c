@@ -13,6 +13,7 @@
 #include "record/stacks/next_profile.h"
 #include "record/stacks/stacker.h"
 #include "record/writer.h"
+#include "runtime/reasons.h"
 
 #define QUEUE_SIZE (32 * TK_MIB)
 #define NAME_INTERVAL_NS (100 * TK_MS)
@@ -390,11 +391,13 @@ bool tk_recorder_finish(struct tk_recorder *recorder, struct tk_error *err)
 
 struct tk_profile *tk_recorder_profile(struct tk_recorder *recorder)
 {
+	tk_profile_explain_waits(recorder->live->profile);
 	return recorder->live->profile;
 }
 
 struct tk_profile *tk_recorder_take_profile(struct tk_recorder *recorder)
 {
+	tk_profile_explain_waits(recorder->live->profile);
 	return tk_move(recorder->live->profile);
 }
 

@@ -2,10 +2,12 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "report/waits.h"
 
 #define LONGEST_NAME 90
 #define LONGEST_TARGET 100
 #define MOST_CONTAINERS 5
+#define MOST_USUAL_WAITS 8
 
 bool tk_summary_build_brief(struct tk_summary *summary, const struct tk_profile *profile,
                             const struct tk_view *view, struct tk_error *err)
@@ -200,7 +202,24 @@ void tk_summary_print_functions(const struct tk_ranking *ranking, uint64_t sampl
 	}
 }
 
-void tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out)
+bool tk_summary_print_waits(const struct tk_summary *summary, size_t limit, bool as_json, FILE *out,
+                            struct tk_error *err)
+{
+	const struct tk_profile *profile = summary->profile;
+	struct tk_listing listing = { profile, (uint32_t)(summary->metric - profile->metrics.at), limit,
+		                          out };
+
+	if (summary->list == TK_LIST_LOCKS)
+		return tk_list_locks(&listing, as_json, err);
+	if (summary->list == TK_LIST_WAITS)
+		return tk_list_waits(&listing, as_json, err);
+	listing.limit = TK_MIN(limit, MOST_USUAL_WAITS);
+	return summary->list == TK_LIST_FUNCTIONS || as_json ||
+	       tk_metric_mode(summary->metric) == TK_MODE_CPU || tk_list_waits(&listing, false, err);
+}
+
+bool tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out,
+                      struct tk_error *err)
 {
 	fputs("Profile   ", out);
 	print_shortened(out, tk_profile_fact_text(summary->profile, TK_FACT_TARGET), LONGEST_TARGET);
@@ -211,8 +230,12 @@ void tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out)
 	print_samples(summary, out);
 	print_amounts(summary, out);
 	if (!summary->quality.samples)
-		return;
+		return true;
 	print_containers(&summary->quality, out);
 	print_quality(summary, out);
-	tk_summary_print_functions(&summary->ranking, summary->independent_samples, limit, out);
+	if (!tk_summary_print_waits(summary, limit, false, out, err))
+		return false;
+	if (summary->list <= TK_LIST_FUNCTIONS)
+		tk_summary_print_functions(&summary->ranking, summary->independent_samples, limit, out);
+	return true;
 }

@@ -6,8 +6,17 @@
 #include "profile/quality.h"
 #include "profile/states.h"
 
+/* What follows the summary's facts. */
+enum tk_list {
+	TK_LIST_USUAL, /* the waits if it has any, and the functions */
+	TK_LIST_FUNCTIONS,
+	TK_LIST_WAITS,
+	TK_LIST_LOCKS,
+};
+
 /* Zeroed, it is empty. */
 struct tk_summary {
+	enum tk_list list; /* for the caller to set */
 	const struct tk_profile *profile;
 	const struct tk_metric *metric; /* the one that it is about */
 	tk_ids metrics;                 /* that one, and the others that have samples */
@@ -28,9 +37,14 @@ void tk_summary_clear(struct tk_summary *summary);
 /* Fills `warnings`, once the rest is there. */
 void tk_summary_advise(struct tk_summary *summary);
 
-/* `limit` is the most functions to list. */
-void tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out);
-void tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE *out);
+/* `limit` is the most rows of a table. */
+bool tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out,
+                      struct tk_error *err);
+bool tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE *out,
+                           struct tk_error *err);
+/* The part of those two that is about waits or locks, if it is to have one. */
+bool tk_summary_print_waits(const struct tk_summary *summary, size_t limit, bool as_json, FILE *out,
+                            struct tk_error *err);
 /* The table alone, of a ranking of this many samples. */
 void tk_summary_print_functions(const struct tk_ranking *ranking, uint64_t samples, size_t limit,
                                 FILE *out);

@@ -119,7 +119,8 @@ static void print_function(const struct tk_ranked *function, uint64_t whole, uin
 	        tk_margin_of_error(function->total, whole, samples));
 }
 
-static void print_object(const struct tk_summary *summary, bool has_target, size_t limit, FILE *out)
+static bool print_object(const struct tk_summary *summary, bool has_target, size_t limit, FILE *out,
+                         struct tk_error *err)
 {
 	const struct tk_ranking *ranking = &summary->ranking;
 
@@ -135,6 +136,8 @@ static void print_object(const struct tk_summary *summary, bool has_target, size
 		tk_text_write_json_lines(out, tk_strings_get(&summary->warnings, id));
 	}
 	fputs("],\n", out);
+	if (!tk_summary_print_waits(summary, limit, true, out, err))
+		return false;
 	print_text(out, "unit", ranking->tree.unit);
 	fputs("  \"functions\": [", out);
 	for (size_t i = 0; i < TK_MIN(limit, ranking->functions.len); i++) {
@@ -143,11 +146,13 @@ static void print_object(const struct tk_summary *summary, bool has_target, size
 		               out);
 	}
 	fputs("\n  ]\n}\n", out);
+	return true;
 }
 
-void tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE *out)
+bool tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE *out,
+                           struct tk_error *err)
 {
-	print_object(summary, true, limit, out);
+	return print_object(summary, true, limit, out, err);
 }
 
 /* It has no target, so that a page with a title of its own holds nothing of the command. */
@@ -161,7 +166,7 @@ char *tk_summary_brief_json(const struct tk_profile *profile, const struct tk_vi
 		return NULL;
 	FILE *memory = tk_buffer_open(&text);
 	if (memory)
-		print_object(&summary, false, 0, memory);
+		print_object(&summary, false, 0, memory, err);
 	char *json = tk_buffer_close(memory) ? strdup(tk_buffer_string(&text)) : NULL;
 	if (!json)
 		tk_fail_memory(err);

@@ -2,7 +2,8 @@
 
 #include "process/root.h"
 
-const struct tk_runtime *const tk_runtimes[] = { &tk_runtime_ruby, &tk_runtime_hotspot, NULL };
+const struct tk_runtime *const tk_runtimes[] = { &tk_runtime_ruby, &tk_runtime_hotspot,
+	                                             &tk_runtime_go, NULL };
 
 size_t tk_runtime_copy_space(void)
 {
@@ -22,6 +23,8 @@ void tk_runtime_recognise(struct tk_module *module)
 		if ((module->origin = tk_runtimes[i]->recognise(module)))
 			module->runtime = tk_runtimes[i];
 	}
+	if (module->runtime && module->runtime->is_linked_in)
+		module->origin = TK_ORIGIN_NONE;
 }
 
 bool tk_runtime_is_plumbing(const char *runtime, const char *function)

@@ -5,8 +5,10 @@
 
 #include "base/map.h"
 #include "event/vm.h"
+#include "event/wait.h"
 #include "process/remote.h"
 #include "profile/profile.h"
+#include "runtime/reasons.h"
 #include "unwind/unwind.h"
 
 /* One of the runtime's threads, seen from outside. */
@@ -27,6 +29,13 @@ struct tk_copy_request {
 	uint64_t context_mem_addr; /* as in its status */
 	uint64_t own_sp;           /* if it is the calling thread, or else 0 */
 	uint32_t flags;            /* of enum tk_vm_flag, to be added */
+};
+
+/* A thread that is asleep or parked. Either of its ids may be 0. */
+struct tk_waiter {
+	pid_t tid;
+	uint64_t thread_mem_addr; /* as in its status */
+	bool wants_holder;        /* who can be slow to find */
 };
 
 /* A function that the runtime has named, or a label. */
@@ -74,6 +83,10 @@ struct tk_runtime {
 	/* Its frames are outside the machine stack. If not, the members about commands, plumbing,
 	 * copying and threads are NULL. */
 	bool has_recipes;
+	/* It is a part of the program's own binary, whose frames are native ones. It is probed only
+	 * once it has been sampled, and has no `place` and no `unwind`. */
+	bool is_linked_in;
+	const struct tk_wait_rule *wait_rules;
 
 	/* These may be called from any thread. */
 
@@ -107,6 +120,12 @@ struct tk_runtime {
 	/* The registers that a parked thread will resume with. */
 	void (*parked_regs)(const struct tk_vm *vm, const struct tk_remote *remote,
 	                    const struct tk_vm_status *status, struct tk_regs *regs);
+	/* False, with both untouched, unless the thread waits for something of the runtime's own.
+	 * *state starts as NULL, is kept for the process, and goes to end_waits() unless that is NULL.
+	 */
+	bool (*explain_wait)(void **state, const struct tk_vm *vm, const struct tk_remote *remote,
+	                     struct tk_waiter waiter, struct tk_wait *wait, struct tk_holder *holder);
+	void (*end_waits)(void *state);
 
 	/* Unwinding. */
 
@@ -116,8 +135,12 @@ struct tk_runtime {
 	void (*close)(void *state);
 	/* False when memory runs out. Samples come in time order. */
 	bool (*unwind)(void *state, const struct tk_vm_sample *sample, struct tk_merged *merged);
+	/* Adds the labels that the program has given the sampled thread, each as a key and a value that
+	 * end with NULs. May be NULL. */
+	void (*add_labels)(const struct tk_vm_sample *sample, pid_t pid, struct tk_buffer *labels);
 };
 
+extern const struct tk_runtime tk_runtime_go;
 extern const struct tk_runtime tk_runtime_hotspot;
 extern const struct tk_runtime tk_runtime_ruby;
 

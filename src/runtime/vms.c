@@ -38,6 +38,8 @@ static struct tk_process_vm *free_process_vm(struct tk_process_vm *process_vm)
 {
 	struct tk_process_vm *next = process_vm->next;
 
+	if (process_vm->wait_state && process_vm->vm.runtime->end_waits)
+		process_vm->vm.runtime->end_waits(process_vm->wait_state);
 	tk_module_release(process_vm->vm.module);
 	tk_vec_clear(&process_vm->threads);
 	free(process_vm->misfit);
@@ -76,6 +78,11 @@ struct tk_process_vm *tk_vms_find(const struct tk_vms *vms, pid_t pid)
 static void refuse(struct tk_vms *vms, struct tk_process_vm *process_vm, struct tk_error *why)
 {
 	process_vm->vm.presence = TK_RUNTIME_REFUSED;
+	/* Its frames are there without it. */
+	if (process_vm->vm.runtime->is_linked_in) {
+		process_vm->misfit = process_vm->misfit ?: strdup(why->message);
+		return;
+	}
 	tk_error_wrap(why, "no %s frames for %s", process_vm->vm.runtime->name,
 	              process_vm->vm.module->path);
 	tk_events_add(&vms->warnings, tk_event_new_warning(why->message));
@@ -121,6 +128,11 @@ static void forget(struct tk_vms *vms, pid_t pid, const struct tk_runtime *runti
 		tk_map_remove(&vms->by_pid, (uint64_t)pid);
 }
 
+static bool is_awaited(const struct tk_vm *vm)
+{
+	return vm->presence == TK_RUNTIME_STARTING && !vm->runtime->is_linked_in;
+}
+
 static void add_process_vm(struct tk_vms *vms, pid_t pid, const struct tk_vm *vm)
 {
 	struct tk_process_vm *process_vm = malloc(sizeof(*process_vm));
@@ -133,7 +145,7 @@ static void add_process_vm(struct tk_vms *vms, pid_t pid, const struct tk_vm *vm
 	}
 	*process_vm = (struct tk_process_vm){ *vm, tk_remote_of(pid), tk_now_ns(), .next = others };
 	tk_module_hold(vm->module);
-	vms->starting_count += vm->presence == TK_RUNTIME_STARTING;
+	vms->starting_count += is_awaited(vm);
 }
 
 static void read_epoch(struct tk_process_vm *process_vm)
@@ -245,9 +257,9 @@ void tk_vms_probe(struct tk_vms *vms)
 	if (!vms->starting_count)
 		return;
 	FOR_EACH (process_vm, vms) {
-		if (process_vm->vm.presence == TK_RUNTIME_STARTING && is_due(process_vm, tk_now_ns()))
+		if (is_awaited(&process_vm->vm) && is_due(process_vm, tk_now_ns()))
 			probe(vms, process_vm);
-		count += process_vm->vm.presence == TK_RUNTIME_STARTING;
+		count += is_awaited(&process_vm->vm);
 	}
 	vms->starting_count = count;
 }
@@ -258,7 +270,8 @@ uint64_t tk_vms_patience_ns(const struct tk_vms *vms)
 	uint64_t now_ns = tk_now_ns();
 
 	FOR_EACH (process_vm, vms) {
-		if (process_vm->vm.presence == TK_RUNTIME_REFUSED)
+		if (process_vm->vm.presence == TK_RUNTIME_REFUSED ||
+		    (process_vm->vm.runtime->is_linked_in && !process_vm->vm.has_labels))
 			continue;
 		bool is_ready = process_vm->vm.presence == TK_RUNTIME_READY;
 		uint64_t youth_ns = process_vm->vm.runtime->has_recipes ? YOUTH_NS : 0;
@@ -273,7 +286,7 @@ uint64_t tk_vms_patience_ns(const struct tk_vms *vms)
 static const struct tk_runtime *runtime_in(struct tk_module *module)
 {
 	tk_runtime_recognise(module);
-	return module->origin == TK_ORIGIN_VM ? module->runtime : NULL;
+	return module->origin == TK_ORIGIN_EXTENSION ? NULL : module->runtime;
 }
 
 static void observe_map(struct tk_vms *vms, const struct tk_event *event)
@@ -314,7 +327,14 @@ static void observe_first_exit(struct tk_vms *vms, pid_t pid)
 }
 
 /* Of several runtimes, one with a recipe gets the threads that it knows, and another gets the rest.
- */
+ * One that is linked in has only labels to add, and comes last. */
+static bool is_preferred(const struct tk_runtime *runtime, const struct tk_runtime *other,
+                         bool was_copied)
+{
+	return !other || other->is_linked_in ||
+	       (!runtime->is_linked_in && runtime->has_recipes == was_copied);
+}
+
 static void observe_sample(struct tk_vms *vms, struct tk_event *event)
 {
 	const struct tk_span *managed = &event->sample.snapshot.managed;
@@ -329,7 +349,7 @@ static void observe_sample(struct tk_vms *vms, struct tk_event *event)
 		/* Before its runtime had run any code, a sample had no such frames to miss. */
 		if (vm->presence == TK_RUNTIME_READY &&
 		    (vm->had_run || event->time_ns > process_vm->probed_ns) &&
-		    (!event->sample.vm.runtime || vm->runtime->has_recipes == was_copied))
+		    is_preferred(vm->runtime, event->sample.vm.runtime, was_copied))
 			event->sample.vm = *vm;
 	}
 }
@@ -346,6 +366,20 @@ void tk_vms_observe(struct tk_vms *vms, struct tk_event *event)
 		observe_first_exit(vms, event->pid);
 	else if (event->type == TK_EVENT_EXEC)
 		forget(vms, event->pid, NULL);
+}
+
+bool tk_vms_explain_wait(const struct tk_vms *vms, pid_t pid, struct tk_waiter waiter,
+                         struct tk_wait *wait, struct tk_holder *holder)
+{
+	FOR_EACH_OF (process_vm, first_of(vms, pid)) {
+		const struct tk_vm *vm = &process_vm->vm;
+
+		if (vm->presence == TK_RUNTIME_READY && vm->runtime->explain_wait &&
+		    vm->runtime->explain_wait(&process_vm->wait_state, vm, &process_vm->remote, waiter,
+		                              wait, holder))
+			return true;
+	}
+	return false;
 }
 
 struct tk_recopy tk_recopy_after(struct tk_span copy)

@@ -18,6 +18,7 @@ struct tk_process_vm {
 	/* Its runtime's threads, as they were last listed. */
 	TK_VEC(struct tk_vm_status) threads;
 	uint64_t listed_ns;
+	void *wait_state;           /* for its explain_wait() */
 	struct tk_process_vm *next; /* in the same process */
 };
 
@@ -65,6 +66,10 @@ uint64_t tk_vms_patience_ns(const struct tk_vms *vms);
 
 /* The runtime of that process that has a recipe, or NULL. */
 struct tk_process_vm *tk_vms_find(const struct tk_vms *vms, pid_t pid);
+
+/* Asks each runtime of the process, as its explain_wait() describes. */
+bool tk_vms_explain_wait(const struct tk_vms *vms, pid_t pid, struct tk_waiter waiter,
+                         struct tk_wait *wait, struct tk_holder *holder);
 
 /* A copy of a waiting thread's frames stands for the whole wait. If a collection began before they
  * were named, some go without names, and a second copy then has them. */

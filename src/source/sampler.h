@@ -18,6 +18,7 @@ struct tk_sampler {
 	} side_events;
 	bool reads_proc_rarely; /* the target's own time pays for that */
 	bool follows_recipes;
+	bool sees_wakers;
 	bool has_kernel_frames; /* if it may look there */
 };
 

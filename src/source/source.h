@@ -28,8 +28,10 @@ static inline uint64_t tk_sampling_period(const struct tk_sampling *sampling)
 struct tk_source_setup {
 	struct tk_sampling sampling;
 	enum tk_mode mode;
-	bool user_only; /* the samples on the CPU that it is to go with leave out the kernel */
+	bool user_only;    /* the samples on the CPU that it is to go with leave out the kernel */
+	bool wants_wakers; /* so the kernel counts the waits that end, and the poll only the rest */
 	struct tk_thread_poll *polling;
+	struct tk_watches *watches;
 	struct tk_vms *vms;
 	struct tk_proc_events *proc_events; /* NULL if the kernel sends side events */
 };
@@ -130,3 +132,5 @@ struct tk_source_metric tk_metric_of_sampling(const struct tk_source_setup *setu
 extern const struct tk_source_ops tk_source_side_events;
 extern const struct tk_source_ops tk_source_waits;
 extern const struct tk_source_ops tk_source_parked_threads;
+extern const struct tk_source_ops tk_source_goroutines;
+extern const struct tk_source_ops tk_source_lock_holders;

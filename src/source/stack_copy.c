@@ -16,8 +16,9 @@ struct copier {
 	pid_t tid;
 	bool is_main_thread;
 	const struct tk_stack_hints *hints;
+	uint64_t goroutine_mem_addr;
 	uint64_t goroutine_stack[2]; /* its bounds, or zeros */
-	struct tk_span spans[4];
+	struct tk_span spans[5];
 	size_t count;
 	uint8_t *bytes; /* with room for each span */
 	size_t len;
@@ -35,8 +36,10 @@ static void find_goroutine(struct copier *copier)
 	    goroutine &&
 	    tk_read_memory(copier->tid, goroutine, (uint8_t *)bounds, sizeof(bounds)) ==
 	        sizeof(bounds) &&
-	    bounds[0] && bounds[1] - bounds[0] <= TK_LARGEST_GOROUTINE_STACK)
+	    bounds[0] && bounds[1] - bounds[0] <= TK_LARGEST_GOROUTINE_STACK) {
 		memcpy(copier->goroutine_stack, bounds, sizeof(bounds));
+		copier->goroutine_mem_addr = goroutine;
+	}
 }
 
 static uint64_t usual_stack_top(const struct copier *copier, uint64_t sp)
@@ -97,6 +100,9 @@ static void copy_stacks(struct copier *copier, const struct tk_regs *regs)
 		other = where_frame_pointers_leave(copier, regs->at[arch->fp_reg]);
 	if (other && other - copier->spans[0].mem_addr >= copier->spans[0].len)
 		copy_from(copier, other);
+	if (copier->goroutine_mem_addr)
+		copy_span(copier, copier->goroutine_mem_addr,
+		          copier->goroutine_mem_addr + TK_GOROUTINE_BYTES);
 }
 
 struct tk_event *tk_copy_stack(struct tk_buffer *scratch, pid_t pid, pid_t tid,
@@ -131,6 +137,7 @@ struct tk_event *tk_copy_stack(struct tk_buffer *scratch, pid_t pid, pid_t tid,
 	event->tid = tid;
 	event->time_ns = tk_now_ns();
 	event->sample.snapshot.regs = own;
+	event->sample.snapshot.goroutine_mem_addr = copier.goroutine_mem_addr;
 	event->sample.snapshot.stack_is_cut = copier.is_cut;
 	if (kernel_text)
 		event->sample.kernel_text = memcpy(builder.bytes, kernel_text, text_size);

@@ -5,6 +5,20 @@
 #include "base/map.h"
 #include "process/thread.h"
 
+/* A copy that the poll has made of a sleep. */
+struct tk_sleep_copy {
+	uint64_t id; /* of its snapshot, or 0 */
+	uint64_t time_ns;
+	uint64_t since_ns; /* about when that sleep began */
+};
+
+/* What the source of waits knows of a thread's sleep, for the other sources. */
+struct tk_sleep_facts {
+	struct tk_sleep_point point;
+	uint64_t vm_thread_mem_addr; /* its runtime's thread, or 0 */
+	uint64_t lock_mem_addr;      /* while it waits for a lock that can name its owner; or 0 */
+};
+
 struct tk_followed {
 	pid_t pid;
 	pid_t tid;
@@ -26,6 +40,15 @@ struct tk_followed {
 	int sched_fd;
 	int stat_fd;
 	int switch_fd; /* of the file called "sched", if a source has needed it */
+
+	pid_t inner_tid; /* in its own PID namespace; 0 until a source has needed it */
+
+	struct tk_sleep_facts sleep;
+	struct tk_sleep_copy copies[2]; /* the last, and the one before */
+	/* With wakers: how far the poll has counted its waits, and when the kernel last ended one. */
+	uint64_t counted_ns;
+	uint64_t resumed_ns;
+	uint64_t resumed_id; /* of the last snapshot that came with such an end */
 
 	/* What proc_events.h last reported. */
 	uint64_t reported_faults;

@@ -238,7 +238,7 @@ enum tk_stop tk_unwind(struct tk_unwinder *unwinder, const struct tk_space *spac
 {
 	const struct tk_arch *arch = unwinder->sites.arch;
 	struct tk_walk walk = { unwinder, &unwinder->sites, arch, space, snapshot, guide };
-	struct tk_cursor frame = { .regs = snapshot->regs };
+	struct tk_cursor frame = { .regs = snapshot->regs, .is_return = snapshot->is_at_return };
 	struct tk_cursor caller;
 
 	unwinder->frames.len = 0;
@@ -249,7 +249,7 @@ enum tk_stop tk_unwind(struct tk_unwinder *unwinder, const struct tk_space *spac
 	if (!tk_regs_has(&frame.regs, arch->sp_reg))
 		return TK_STOP_NO_USER_STACK;
 	tk_regs_set(&frame.regs, arch->pc_reg, frame.regs.pc);
-	frame.site = tk_walk_find_site(&walk, frame.regs.pc, false);
+	frame.site = tk_walk_find_site(&walk, frame.regs.pc, frame.is_return);
 	/* Inside exec and exit the registers outlive the memory that they point at. */
 	if (snapshot->kernel.len && arch->is_in_system_call(&frame.regs) &&
 	    (!frame.site || !snapshot->stack.count))

@@ -97,7 +97,7 @@ def evaluate(browser):
 @pytest.mark.parametrize("case", CASES["trees"].values(), ids=CASES["trees"])
 def test_trees(evaluate, case):
     write_profile("takibi.tkb", CASES["profiles"][case["profile"]])
-    in_c = takibi("report", "--by", "state", *case.get("options", "").split(), "-o", "-").stdout
+    in_c = takibi("report", "--by", "wait", *case.get("options", "").split(), "-o", "-").stdout
     takibi("report", "-o", "takibi.html")
 
     assert sorted(in_c.splitlines()) == case["tree"]

@@ -1,43 +1,44 @@
 // Samples by time: what the overview, the timeline and the heat map share.
 
 import { themed } from "./dom.js";
-import { STATE_KINDS, colourOf } from "./palette.js";
 
 /** @typedef {{from: number, to: number}} Span */
 
 /**
- * For each state, what the chosen samples add up to in each of `count` equal parts of the span.
+ * For each reason that it has, what the chosen samples add up to in each of `count` equal parts of the span.
  * @type {(model: import("./model.js").Model, threads: number[], within: Span, count: number) => Float64Array[]}
  */
 export const activity = (model, threads, { from, to }, count) => {
-  const { time, span, value, state } = model.event.samples;
+  const { time, span, value, reason } = model.event.samples;
   const { ends } = model.event;
   const isChosen = model.chooser;
-  const sums = STATE_KINDS.map(() => new Float64Array(count));
+  const sums = [new Float64Array(count)];
   for (const thread of threads) {
     for (let i = ends[thread - 1] ?? 0, last = ends[thread]; i < last && time[i] < to; i++) {
       const start = ((time[i] - from) * count) / (to - from);
       const end = start + (span[i] * count) / (to - from);
       if (end < 0 || !isChosen(i)) continue;
-      if (!span[i]) sums[state[i]][Math.floor(start)] += value[i];
+      const own = (sums[reason[i]] ??= new Float64Array(count));
+      if (!span[i]) own[Math.floor(start)] += value[i];
       for (
         let part = Math.max(Math.floor(start), 0);
         span[i] && part < Math.min(end, count);
         part++
       )
-        sums[state[i]][part] +=
-          (value[i] * (Math.min(end, part + 1) - Math.max(start, part))) / (end - start);
+        own[part] += (value[i] * (Math.min(end, part + 1) - Math.max(start, part))) / (end - start);
     }
   }
   return sums;
 };
 
 /** @param {Float64Array[]} sums */
+export function totals(sums) {
+  return sums[0].map((_, part) => sums.reduce((total, values) => total + values[part], 0));
+}
+
+/** @param {Float64Array[]} sums */
 export function peakOf(sums) {
-  return sums[0].reduce(
-    (most, _, part) => Math.max(most, sums[0][part] + sums[1][part] + sums[2][part]),
-    0,
-  );
+  return totals(sums).reduce((most, total) => Math.max(most, total), 0);
 }
 
 /**
@@ -47,8 +48,8 @@ export function peakOf(sums) {
 export const drawActivity = (context, palette, sums, peak, { x, bottom, width, height }) => {
   const step = width / sums[0].length;
   const used = new Float64Array(sums[0].length);
-  sums.forEach((values, state) => {
-    context.fillStyle = colourOf(palette, { kind: STATE_KINDS[state] });
+  sums.forEach((values, reason) => {
+    context.fillStyle = palette.reasons[reason].colour;
     context.beginPath();
     values.forEach((value, part) => {
       const own = Math.min((value / peak) * height, height - used[part]);

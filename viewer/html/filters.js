@@ -53,16 +53,18 @@ function offered(model) {
   });
   const costliest = [...costs].sort((a, b) => b[1] - a[1]).slice(0, MOST_OPTIONS);
   return {
-    hasWaits: samples.state.some(Boolean),
     hasThreads: sampled.length > 1,
     names: [...new Set(sampled.map(({ name }) => name))].sort().slice(0, MOST_OPTIONS),
-    labels: costliest.map(([label]) => label).sort(),
+    labels: costliest
+      .map(([label]) => label)
+      .filter((label) => !label.startsWith("wait="))
+      .sort(),
   };
 }
 
 /**
  * Fills a menu. A choice stays in sight even if the event has no such samples.
- * @type {(app: import("./model.js").App, key: "event" | "label" | "thread", values: string[], chosen: string, isOfUse: boolean, nameOf: (value: string) => string) => void}
+ * @type {(app: import("./model.js").App, key: "event" | "label" | "thread" | "wait", values: string[], chosen: string, isOfUse: boolean, nameOf: (value: string) => string) => void}
  */
 const menu = ({ set }, key, values, chosen, isOfUse, nameOf) => {
   const select = /** @type {HTMLSelectElement} */ (byId(key));
@@ -73,6 +75,11 @@ const menu = ({ set }, key, values, chosen, isOfUse, nameOf) => {
   select.hidden = !isOfUse && chosen === values[0];
   select.onchange = () => set({ [key]: select.value });
 };
+
+/** @param {string} value */
+function reasonName(value) {
+  return value === "-idle" ? "All but idle" : value ? `Wait: ${value}` : "All reasons";
+}
 
 /** @param {import("./model.js").App} app for which it returns what brings the switches up to date */
 export function filters(app) {
@@ -88,9 +95,17 @@ export function filters(app) {
     !othersCode(model) || !model.kinds.some((kind) => palette.kinds[kind].isMine);
   byId("side").hidden = !diff;
   return () => {
-    const { event, label, states, side, split, thread, hide } = model.state;
-    const { hasWaits, hasThreads, names, labels } = model.remember("offered", [event], () =>
-      offered(model),
+    const { event, label, states, wait, side, split, thread, hide } = model.state;
+    const { hasThreads, names, labels } = model.remember("offered", [event], () => offered(model));
+    const reasons = model.reasons.map(({ name }) => name);
+    const hasWaits = reasons.length > 0;
+    menu(
+      app,
+      "wait",
+      ["", ...(reasons.includes("idle") ? ["-idle"] : []), ...reasons],
+      wait,
+      hasWaits,
+      reasonName,
     );
     menu(app, "event", events, model.event.name, events.length > 1, String);
     menu(app, "label", ["", ...labels], label, labels.length > 0, (value) => value || "All labels");

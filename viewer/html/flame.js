@@ -1,6 +1,6 @@
 // A flame graph on a canvas, with its pointer and its keys.
 
-import { Stage, byId, grouped, percent, points, showTip, themed } from "./dom.js";
+import { Stage, byId, duration, grouped, percent, points, showTip, themed } from "./dom.js";
 import { NOT_INLINED } from "./model.js";
 import { colourOf, colourOfShift } from "./palette.js";
 import { WAYS } from "./profile.js";
@@ -209,6 +209,7 @@ export class Flame {
       `${grouped(tree.total[node])} ${model.event.unit}, ${percent(tree.total[node], whole)} of all${ofZoom}`,
     ];
     if (tree === model.tree) lines.push(`self ${percent(tree.self[node], whole)}`);
+    if (model.tick) lines.push(duration(tree.total[node] * model.tick));
     if (model.profile.diff) {
       const { before, after, isNoise } = model.comparer(tree)(node);
       lines.push(

@@ -1,6 +1,6 @@
 // A heat map as in FlameScope: a column for each second, cut into rows, so that what recurs stands out.
 
-import { activity, rangeState } from "./activity.js";
+import { activity, rangeState, totals } from "./activity.js";
 import { freshContext, grouped, make, onDrag, showTip, themed } from "./dom.js";
 
 const CELLS = 50;
@@ -18,7 +18,7 @@ export function heatView({ model, set }) {
   const values = () =>
     model.remember("heat", model.sampleInputs, () => {
       const sums = activity(model, model.threads, { from: 0, to: seconds * 1e6 }, seconds * CELLS);
-      return sums[0].map((value, cell) => value + sums[1][cell] + sums[2][cell]);
+      return totals(sums);
     });
 
   /** @param {import("./dom.js").Point} point */

@@ -1,6 +1,6 @@
 // The profile as the reader's choices narrow it. Each result is kept until a choice that it depends on changes.
 
-import { IN_PLUMBING, STATE_NAMES } from "./profile.js";
+import { IN_PLUMBING } from "./profile.js";
 import { Tree } from "./tree.js";
 
 export const NOT_INLINED = 128;
@@ -21,10 +21,14 @@ export class Model {
     /** @type {Map<string, {key: string, value: unknown}>} */
     this.results = new Map();
     this.firstState = profile.functions.length;
-    this.firstThread = this.firstState + STATE_NAMES.length;
+    this.firstThread = this.firstState + profile.palette.reasons.length;
     /** @type {import("./profile.js").Func[]} */
     this.functions = profile.functions.concat(
-      STATE_NAMES.map((name, index) => ({ name: `[${name}]`, kind: index ? name : "thread" })),
+      profile.palette.reasons.map(({ name, colour }) => ({
+        name: `[wait: ${name}]`,
+        kind: "blocked",
+        colour,
+      })),
       profile.threads.map(({ name, tid }) => ({
         name: tid && !profile.diff ? `${name} (${tid})` : name,
         kind: "thread",
@@ -68,8 +72,8 @@ export class Model {
 
   /** What chooses samples, apart from their times. */
   get sampleInputs() {
-    const { event, label, thread, states } = this.state;
-    return [event, label, thread, states];
+    const { event, label, thread, states, wait } = this.state;
+    return [event, label, thread, states, wait];
   }
 
   get treeInputs() {
@@ -85,28 +89,30 @@ export class Model {
     );
   }
 
-  /** Gives what tells whether a sample has a chosen state, and the chosen label. */
+  /** Gives what tells whether a sample has a chosen reason, and the chosen label. */
   get chooser() {
-    const { state, labels } = this.event.samples;
-    const { label } = this.state;
-    const states = STATE_NAMES.map(
-      (_, index) => this.state.states === "all" || (this.state.states === "cpu") === !index,
+    const { reason, labels } = this.event.samples;
+    const { label, states, wait } = this.state;
+    const reasons = this.profile.palette.reasons.map(
+      ({ name }, index) =>
+        (states === "all" || (states === "cpu") === !index) &&
+        (!wait || (wait === "-idle" ? name !== "idle" : name === wait)),
     );
     const sets = this.remember("label", [label], () =>
       this.profile.labels.map((set) => set.includes(label)),
     );
     return (/** @type {number} */ sample) =>
-      states[state[sample]] && (!label || sets[labels?.[sample] ?? 0]);
+      reasons[reason[sample]] && (!label || sets[labels?.[sample] ?? 0]);
   }
 
   /**
    * Visits the thread's chosen samples. A long wait counts for its part within the range,
    * rounded as in src/profile/filter.c.
    * @param {number} thread
-   * @param {(stack: number, value: number, state: number) => void} visit
+   * @param {(stack: number, value: number, reason: number) => void} visit
    */
   eachSample(thread, visit) {
-    const { time, span, stack, value, state } = this.event.samples;
+    const { time, span, stack, value, reason } = this.event.samples;
     const { ends } = this.event;
     const { from, to } = this.range;
     const isChosen = this.chooser;
@@ -115,8 +121,36 @@ export class Model {
         ? (Math.min(time[i] + span[i], to) - Math.max(time[i], from)) / span[i]
         : Number(time[i] >= from);
       const own = Math.round(value[i] * part);
-      if (own > 0 && isChosen(i)) visit(stack[i], own, state[i]);
+      if (own > 0 && isChosen(i)) visit(stack[i], own, reason[i]);
     }
+  }
+
+  /** The reasons that the event has waits for. */
+  get reasons() {
+    return this.remember("reasons", [this.state.event], () => {
+      const present = new Set(this.event.samples.reason);
+      return this.profile.palette.reasons.filter((_, index) => index && present.has(index));
+    });
+  }
+
+  /** How long a sample is in microseconds, where waits are counted in samples; otherwise 0. */
+  get tick() {
+    const { unit, summary } = this.event;
+    return unit === "samples" && summary?.frequency_hz && this.reasons.length
+      ? 1e6 / summary.frequency_hz
+      : 0;
+  }
+
+  /** @param {number} stack for which it gives the names that are shown, innermost first */
+  namesOn(stack, withKernel = false) {
+    const { frame, caller } = this.event.stacks;
+    const { shown } = this;
+    const names = [];
+    for (; stack; stack = caller[stack]) {
+      const { name, kind } = this.functions[this.profile.frames.func[frame[stack]]];
+      if (shown[frame[stack]] && (withKernel || kind !== "kernel")) names.push(name);
+    }
+    return names;
   }
 
   /** For each frame, whether it is shown. */
@@ -150,7 +184,7 @@ export class Model {
     for (const thread of this.threads) {
       const isDrawn = !diff || threads[thread].isBefore === (this.state.side === "before");
       let root = -1;
-      this.eachSample(thread, (stack, value, state) => {
+      this.eachSample(thread, (stack, value, reason) => {
         if (root < 0)
           root = this.state.split === "apart" ? tree.child(0, this.threadFuncs[thread]) : 0;
         for (; stack && placedUnder[stack] !== root; stack = stacks.caller[stack])
@@ -165,7 +199,7 @@ export class Model {
           places[stack] = node;
           placedUnder[stack] = root;
         }
-        if (state) node = tree.child(node, this.firstState + state);
+        if (reason) node = tree.child(node, this.firstState + reason);
         (isDrawn ? tree.self : tree.other)[node] += value;
       });
     }

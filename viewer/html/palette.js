@@ -3,6 +3,7 @@
 /**
  * @typedef {object} Palette
  * @property {Record<string, {label: string, shades: string[], isMine: boolean, canHide: boolean}>} kinds
+ * @property {{name: string, colour: string}[]} reasons for waiting, after "running"
  * @property {number} usualShade
  * @property {string[]} grew from a little to a lot
  * @property {string[]} shrank
@@ -11,12 +12,9 @@
  * @property {number} inlinedOpacity
  */
 
-/** The kind whose colour each state has. */
-export const STATE_KINDS = ["program", "runnable", "blocked"];
-
-/** @type {(palette: Palette, func: {kind: string, shade?: number}) => string} */
-export const colourOf = ({ kinds, usualShade }, { kind, shade = usualShade }) =>
-  kinds[kind].shades[shade];
+/** @type {(palette: Palette, func: {kind: string, shade?: number, colour?: string}) => string} */
+export const colourOf = ({ kinds, usualShade }, { kind, shade = usualShade, colour }) =>
+  colour ?? kinds[kind].shades[shade];
 
 /** @type {(palette: Palette, shift: {before: number, after: number, isNoise: boolean}) => string} */
 export const colourOfShift = ({ grew, shrank, noise }, { before, after, isNoise }) => {

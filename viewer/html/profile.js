@@ -1,7 +1,7 @@
 // The profile, as src/draw/html.c writes it. Row 0 of the functions, files, frames, stacks and labels means none.
 
 /**
- * @typedef {{name: string, kind: string, shade?: number, place?: string, plumbing?: boolean}} Func
+ * @typedef {{name: string, kind: string, shade?: number, colour?: string, place?: string, plumbing?: boolean}} Func
  * @typedef {{path: string, lines?: Record<string, string>, changed?: boolean}} Source
  * @typedef {{before: number, after: number, change: number, is_noise: boolean}} Shift in percent
  * @typedef {{name: string, note: string, self: Shift, total: Shift}} Change
@@ -29,8 +29,8 @@
  * @property {Summary | null} summary
  * @property {number} independentSamples which margins of error go by; 0 if every event was counted
  * @property {{caller: number[], frame: number[]}} stacks
- * @property {{time: number[], span: number[], stack: number[], value: number[], state: number[], labels?: number[]}} samples
- *   by thread, and then by time
+ * @property {{time: number[], span: number[], stack: number[], value: number[], reason: number[], labels?: number[], waker?: number[]}} samples
+ *   by thread, and then by time. A reason is one of the palette's. A waker is a stack, whose root has its thread's id for a line
  * @property {number[]} ends where each thread's samples end
  *
  * @typedef {object} Profile
@@ -49,7 +49,6 @@
  * @property {{exact: boolean, absolute: boolean, threshold: number, ticks_per_value: number, fewest_ticks: number, functions: Change[]} | null} diff
  */
 
-export const STATE_NAMES = ["running", "runnable", "blocked"];
 /** How a frame ran. Each is a bit of `how`. */
 export const WAYS = ["inlined", "interpreted", "compiled by C1", "compiled by C2"];
 /** The next bit: it was inlined into plumbing, and is hidden with that. */

@@ -8,6 +8,8 @@ export const DEFAULTS = {
   from: "", // in seconds
   to: "",
   states: "all",
+  wait: "", // a reason, or "-idle" for all but that one
+  woken: "", // the sample whose waker the timeline shows
   thread: "", // a name, or "#" and an index
   split: "merged",
   hide: "", // kinds, with commas

@@ -254,7 +254,8 @@ static bool conclude(struct record *record, struct tk_recorder *recorder)
 	if (!tk_summary_build(&summary, profile, &record->outputs.options.view, &err))
 		return tk_exit_with(&err, false);
 	fputc('\n', stderr);
-	tk_summary_print(&summary, HOTTEST_FUNCTIONS, stderr);
+	if (!tk_summary_print(&summary, HOTTEST_FUNCTIONS, stderr, &err))
+		return tk_exit_with(&err, false);
 	fputc('\n', stderr);
 	tk_say_warnings(&summary.warnings);
 	ok &= tk_outputs_announce(&record->outputs);

@@ -17,6 +17,7 @@ struct report {
 	int listing; /* the option that chose one, or 0 */
 	struct tk_pattern functions;
 	double least_percent;
+	unsigned list; /* an enum tk_list */
 	bool by_total;
 	bool has_limit;
 	uint64_t limit;
@@ -29,6 +30,7 @@ enum {
 	SOURCE,
 	SORT,
 	LEAST,
+	LIST,
 };
 
 static const char usage[] =
@@ -47,7 +49,8 @@ static const char *const examples[] = {
 static const struct tk_option options[] = {
 	{ 'i', "input", "FILE", "the same as FILE" },
 	{ JSON, "json", NULL, "print the summary and all functions as JSON" },
-	{ 'n', "limit", "N", "list N functions, or all for 0 (default: 20)" },
+	{ LIST, "list", "functions|waits|locks", "list only that; waits and locks need wall mode" },
+	{ 'n', "limit", "N", "list N rows, or all for 0 (default: 20)" },
 	{ SORT, "sort", "self|total", "what to rank by (default: self)" },
 	{ TREE, "tree", NULL, "print the call tree" },
 	{ LEAST, "min-percent", "PERCENT", "leave smaller calls out of the tree (default: 0.5)" },
@@ -76,6 +79,12 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 		return tk_parse_count(argument, 0, UINT32_MAX, &report->limit, err);
 	case SORT:
 		return tk_parse_rank(argument, &report->by_total, err);
+	case LIST:
+		if (!tk_parse_choice(argument, (const char *[]){ "functions", "waits", "locks", NULL },
+		                     &report->list, err))
+			return false;
+		report->list += TK_LIST_FUNCTIONS;
+		return true;
 	case LEAST:
 		return tk_parse_percent(argument, &report->least_percent, err);
 	default:
@@ -95,23 +104,28 @@ static bool settle(struct report *report, char **words, struct tk_error *err)
 	while (*words++);
 	if (!ok)
 		return tk_fail_memory(err);
+	if (report->list && report->listing && report->listing != JSON)
+		return tk_fail(err, 0, "give only one of --list, --tree, --callers and --source");
 	if (!report->has_limit && report->listing != JSON)
 		report->limit = DEFAULT_LIMIT;
-	return tk_outputs_settle(&report->outputs, report->listing, err);
+	return tk_outputs_settle(&report->outputs, report->listing || report->list, err);
 }
 
 static bool summarise(const struct report *report, const struct tk_profile *profile,
                       struct tk_error *err)
 {
-	tk_auto(tk_summary_clear) struct tk_summary summary = { 0 };
+	tk_auto(tk_summary_clear) struct tk_summary summary = { report->list };
 
 	if (!tk_summary_build(&summary, profile, &report->outputs.options.view, err))
 		return false;
+	if (report->list >= TK_LIST_WAITS && tk_metric_mode(summary.metric) == TK_MODE_CPU)
+		return tk_fail(err, 0, "%s has no waits to list\nRecord with --mode wall.",
+		               tk_metric_what(profile, summary.metric));
 	if (report->by_total)
 		tk_ranking_sort_by_total(&summary.ranking);
-	(report->listing ? tk_summary_print_json : tk_summary_print)(&summary,
-	                                                             report->limit ?: SIZE_MAX, stdout);
-	if (!tk_flush_results(err))
+	if (!(report->listing ? tk_summary_print_json
+	                      : tk_summary_print)(&summary, report->limit ?: SIZE_MAX, stdout, err) ||
+	    !tk_flush_results(err))
 		return false;
 	if (!report->listing)
 		tk_say_warnings(&summary.warnings);
@@ -134,7 +148,8 @@ static bool print(const struct report *report, const struct tk_profile *profile,
 		return tk_list_source(profile, how, &report->functions, stdout, err) &&
 		       tk_flush_results(err);
 	default:
-		return (!report->listing && report->outputs.list.len) || summarise(report, profile, err);
+		return (!report->listing && !report->list && report->outputs.list.len) ||
+		       summarise(report, profile, err);
 	}
 }
 

@@ -37,7 +37,8 @@ static const struct tk_option options[] = {
 static const struct tk_option frame_options[] = { FRAME_OPTIONS, { 0 } };
 
 static const struct tk_option view_options[] = {
-	{ BY, "by", "WHAT", "split stacks by thread, process or tid; and by container or state" },
+	{ BY, "by", "WHAT",
+	  "split stacks by thread, process or tid; by container, state, wait or waker" },
 	FRAME_OPTIONS,
 	{ WEIGHT, "weight", "WHAT", "count samples, time (in nanoseconds) or events" },
 	{ ANNOTATE, "annotate", NULL, "mark kernel, JIT and inlined frames with _[k], _[j] and _[i]" },
@@ -61,9 +62,12 @@ static bool take_split(struct tk_view *view, const char *argument, struct tk_err
 {
 	enum {
 		CONTAINER = TK_SPLIT_TID + 1,
-		STATE
+		STATE,
+		WAIT,
+		WAKER
 	};
-	static const char *const choices[] = { "thread", "process", "tid", "container", "state", NULL };
+	static const char *const choices[] = { "thread", "process", "tid",   "container",
+		                                   "state",  "wait",    "waker", NULL };
 	unsigned choice;
 
 	if (!tk_parse_choice(argument, choices, &choice, err))
@@ -72,6 +76,10 @@ static bool take_split(struct tk_view *view, const char *argument, struct tk_err
 		view->by_container = true;
 	else if (choice == STATE)
 		view->by_state = true;
+	else if (choice == WAIT)
+		view->by_wait = true;
+	else if (choice == WAKER)
+		view->by_waker = true;
 	else
 		view->split = choice;
 	return true;
@@ -162,12 +170,24 @@ bool tk_outputs_settle(struct tk_outputs *outputs, bool prints, struct tk_error 
 	return tk_outputs_choose_formats(outputs, err);
 }
 
+static bool has_wakers(const struct tk_profile *profile)
+{
+	for (size_t id = 1; id < profile->functions.len; id++) {
+		if (profile->functions.at[id].kind == TK_KIND_WAKER)
+			return true;
+	}
+	return false;
+}
+
 bool tk_outputs_suit(struct tk_outputs *outputs, const struct tk_profile *profile,
                      struct tk_error *err)
 {
 	const struct tk_metric *metric = &profile->metrics.at[outputs->options.view.metric];
 
 	outputs->options.sources = tk_source_places_finder(&outputs->places);
+	if (outputs->options.view.by_waker && !has_wakers(profile))
+		return tk_fail(err, 0,
+		               "the recording has no wakers\nRecord with --mode wall --wakers, as root.");
 	return !outputs->wants_time || tk_metric_is_time(profile, metric) ||
 	       tk_fail(err, 0, "the recording counts %s, and has no time to weigh by",
 	               tk_metric_what(profile, metric));

@@ -5,12 +5,14 @@
 enum {
 	DELAY = TK_OPTION_SAMPLER + 1,
 	MODE,
+	WAKERS,
 	JAVA_INLINING,
 	NO_JAVA_INLINING,
 };
 
 static const struct tk_option options[] = {
 	{ MODE, "mode", "cpu|wall|offcpu", "which threads to sample (default: those on the cpu)" },
+	{ WAKERS, "wakers", NULL, "also record who ends each wait; implies wall mode, and needs bpf" },
 	{ 'd', "duration", "SECONDS", "stop sampling after this long; a command runs on" },
 	{ DELAY, "delay", "SECONDS", "wait this long before sampling" },
 	{ 'e', "event", "EVENT[,EVENT]",
@@ -68,6 +70,8 @@ bool tk_sampling_take(void *context, int id, const char *argument, struct tk_err
 	switch (id) {
 	case MODE:
 		return tk_parse_mode(argument, &wanted->mode, err);
+	case WAKERS:
+		return wanted->wants_wakers = true;
 	case 'F':
 		return tk_parse_count(argument, 1, TK_MOST_FREQUENCY_HZ, &wanted->frequency_hz, err);
 	case 'c':
@@ -109,6 +113,8 @@ bool tk_sampling_settle(struct tk_record_options *wanted, bool wants_time, struc
 
 	for (size_t i = 0; i < wanted->event_count; i++)
 		has_time |= tk_counter_is_time(&wanted->events[i].counter);
+	if (wanted->wants_wakers && wanted->mode == TK_MODE_CPU)
+		wanted->mode = TK_MODE_WALL;
 	if (wanted->frequency_hz && wanted->period)
 		return tk_fail(err, 0, "give either -F or -c");
 	if ((wanted->mode != TK_MODE_CPU || wants_time) && !has_time)

@@ -84,12 +84,14 @@ static struct tk_sampling sampling_of(const struct tk_record_options *options, s
 	return sampling;
 }
 
-/* They add to the metric of the source that samples time on the CPU. */
+/* Those without a metric add to that of the source that samples time on the CPU. After a poll they
+ * are called from the last to the first. */
 static bool open_waits(struct tk_sources *sources, const struct tk_source *on_cpu,
                        struct tk_source_setup setup, struct tk_error *err)
 {
-	static const struct tk_source_ops *const all[] = { &tk_source_parked_threads,
-		                                               &tk_source_waits };
+	static const struct tk_source_ops *const all[] = {
+		&tk_source_lock_holders, &tk_source_goroutines, &tk_source_parked_threads, &tk_source_waits
+	};
 
 	setup.user_only = on_cpu->user_only;
 	for (size_t i = 0; i < TK_COUNT(all); i++) {
@@ -97,7 +99,7 @@ static bool open_waits(struct tk_sources *sources, const struct tk_source *on_cp
 
 		if (!source)
 			return false;
-		source->metric_id = on_cpu->metric_id;
+		source->metric_id = source->metric_id ?: on_cpu->metric_id;
 	}
 	return true;
 }
@@ -110,7 +112,9 @@ static bool open_sources(struct tk_capture *capture, struct tk_error *err)
 	struct tk_sources *sources = &dispatch->sources;
 	struct tk_source_setup setup = {
 		.mode = options->mode,
+		.wants_wakers = options->wants_wakers,
 		.polling = &dispatch->polling,
+		.watches = &dispatch->watches,
 		.vms = &dispatch->vms,
 		.proc_events = tk_dispatch_hears_kernel(dispatch) ? NULL : &dispatch->proc_events,
 	};
@@ -162,6 +166,8 @@ static bool try_sampler(struct tk_capture *capture, const struct tk_sampler *sam
 	struct tk_dispatch *dispatch = &capture->dispatch;
 	struct tk_sampling first = sampling_of(options, 0, sampler);
 
+	if (options->wants_wakers && !sampler->sees_wakers)
+		return tk_fail(err, 0, "only the bpf sampler can see who ends a wait, as --wakers asks");
 	dispatch->sampler = sampler;
 	dispatch->proc_events =
 		(struct tk_proc_events){ dispatch->modules, .is_frugal = sampler->reads_proc_rarely };

@@ -27,6 +27,7 @@ struct tk_dispatch {
 	struct tk_thread_poll polling; /* its period is 0 unless a source needs it */
 	struct tk_proc_events proc_events;
 	struct tk_vms vms;
+	struct tk_watches watches;
 	struct tk_owners owners;
 	struct tk_events pending;
 	pid_t awaiting_exec; /* its samples are left out until then */

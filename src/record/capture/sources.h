@@ -4,7 +4,7 @@
 
 #include "source/source.h"
 
-#define TK_MOST_SOURCES 16
+#define TK_MOST_SOURCES 20
 
 /* Zeroed, it is empty. */
 struct tk_sources {

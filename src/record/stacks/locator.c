@@ -153,11 +153,27 @@ uint32_t tk_locate_stop(struct tk_locator *locator, enum tk_stop stop)
 	return *location;
 }
 
-uint32_t tk_locate_kernel(struct tk_locator *locator, uint64_t offset)
+static uint32_t binary_of_kernel(struct tk_locator *locator)
 {
 	if (!locator->kernel_binary)
 		locator->kernel_binary = tk_live_profile_add_binary(
 			locator->live, NULL, "[kernel]", (struct tk_binary){ .kind = TK_KIND_KERNEL });
+	return locator->kernel_binary;
+}
+
+uint32_t tk_locate_kernel(struct tk_locator *locator, uint64_t offset)
+{
 	return tk_profile_intern(locator->live->profile, locations, .elf_addr = offset,
-	                         .binary = locator->kernel_binary);
+	                         .binary = binary_of_kernel(locator));
+}
+
+uint32_t tk_locate_kernel_function(struct tk_locator *locator, const char *name)
+{
+	struct tk_profile *profile = locator->live->profile;
+	uint32_t binary = binary_of_kernel(locator);
+	uint32_t function =
+		tk_profile_intern(profile, functions, .name = tk_profile_string(profile, name),
+	                      .binary = binary, .kind = TK_KIND_KERNEL);
+
+	return tk_locate_frame(locator, tk_profile_intern(profile, frames, .function = function));
 }

@@ -30,3 +30,4 @@ uint32_t tk_locate_named(struct tk_locator *locator, const struct tk_named_stack
 uint32_t tk_locate_stop(struct tk_locator *locator, enum tk_stop stop);
 /* For an offset from the start of the kernel's code. */
 uint32_t tk_locate_kernel(struct tk_locator *locator, uint64_t offset);
+uint32_t tk_locate_kernel_function(struct tk_locator *locator, const char *name);

@@ -18,6 +18,7 @@ static void carry_over_task(struct tk_task *task, struct tk_profile *into,
 	task->runtime_name = tk_profile_string(into, tk_profile_text(from, task->runtime_name));
 	task->labels = tk_profile_copy_labels(into, from, task->labels);
 	task->thread_row = 0;
+	task->woken_ns = 0;
 	task->kept.len = 0;
 	task->last_stack.len = 0;
 }

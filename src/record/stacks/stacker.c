@@ -1,18 +1,12 @@
 #include "record/stacks/stacker.h"
 
+#include <inttypes.h>
+
 #include "process/modules.h"
 #include "profile/labels.h"
 
 /* A sample says which snapshot to forget, but the queue may drop that sample. */
 #define MOST_KEPT_SNAPSHOTS 16
-
-/* Builds a stack from its root. Most of it is usually the thread's previous stack. */
-struct path {
-	struct tk_profile *profile;
-	struct tk_task *task;
-	size_t depth;
-	uint32_t stack;
-};
 
 bool tk_stacker_init(struct tk_stacker *stacker)
 {
@@ -29,174 +23,7 @@ void tk_stacker_clear(struct tk_stacker *stacker)
 	tk_locator_clear(&stacker->locator);
 	tk_map_clear(&stacker->labels);
 	tk_vec_clear(&stacker->named_stacks);
-}
-
-static void descend(struct path *path, uint32_t location)
-{
-	struct tk_task *task = path->task;
-
-	if (path->depth < task->last_stack.len &&
-	    task->last_stack.at[path->depth].location == location) {
-		path->stack = task->last_stack.at[path->depth++].stack;
-		return;
-	}
-	path->stack =
-		tk_profile_intern(path->profile, stacks, .caller = path->stack, .location = location);
-	task->last_stack.len = path->depth;
-	if (tk_vec_push(&task->last_stack, (struct tk_path_step){ location, path->stack }))
-		path->depth++;
-	else
-		path->profile->failed = true;
-}
-
-static void descend_kernel(struct tk_stacker *stacker, struct path *path,
-                           const struct tk_addresses *kernel)
-{
-	uint64_t base = stacker->live->kernel_base_mem_addr;
-
-	if (!base) {
-		descend(path, tk_profile_label_location(path->profile, "[kernel]", TK_KIND_KERNEL,
-		                                        TK_FUNCTION_UNNAMED));
-		return;
-	}
-	/* All but the first are return addresses. */
-	for (size_t i = kernel->len; i--;)
-		descend(path, tk_locate_kernel(&stacker->locator, kernel->at[i] - base - (i > 0)));
-}
-
-/* Its lines read "[<0>] NAME+0xOFFSET/0xSIZE", innermost first. */
-static void descend_kernel_text(struct path *path, const char *text)
-{
-	for (size_t len = strlen(text); len;) {
-		const char *before = memrchr(text, '\n', len - 1);
-		const char *line = before ? before + 1 : text;
-		const char *start = line + strcspn(line, " \n");
-		char name[128];
-
-		start += *start == ' ';
-		snprintf(name, sizeof(name), "%.*s", (int)strcspn(start, "+\n"), start);
-		if (*name && strncmp(name, "0x", 2) != 0)
-			descend(path, tk_profile_label_location(path->profile, name, TK_KIND_KERNEL, 0));
-		len = (size_t)(line - text);
-	}
-}
-
-static uint32_t locate_native(struct tk_stacker *stacker, struct tk_process *process,
-                              const struct tk_merged_frame *frame, uint64_t time_ns)
-{
-	if (frame->site == TK_SITE_ANONYMOUS && frame->mem_addr && process->jit)
-		return tk_jit_locate(process->jit, frame->mem_addr, time_ns);
-	return tk_locate_site(&stacker->locator, &stacker->unwinder.sites, frame->site);
-}
-
-static uint32_t add_stack(struct tk_stacker *stacker, struct tk_task *task,
-                          const struct tk_event *event)
-{
-	const struct tk_snapshot *snapshot = &event->sample.snapshot;
-	const struct tk_runtime *runtime = event->sample.vm.runtime;
-	const struct tk_merged *merged = &stacker->merged;
-	struct tk_locator *locator = &stacker->locator;
-	struct path path = { stacker->live->profile, .task = task };
-
-	if (merged->stop != TK_STOP_COMPLETE)
-		descend(&path, tk_locate_stop(locator, merged->stop));
-	for (size_t i = 0, outer = 0; i < merged->frames.len; i++) {
-		const struct tk_merged_frame *frame = &merged->frames.at[i];
-
-		if (!frame->routine) {
-			descend(&path, locate_native(stacker, task->process, frame, event->time_ns));
-			continue;
-		}
-		outer = tk_locator_frame(locator, runtime, frame, frame->is_inlined ? (uint32_t)outer : 0);
-		if (i + 1 == merged->frames.len || !frame[1].is_inlined)
-			descend(&path, tk_locate_frame(locator, (uint32_t)outer));
-	}
-	if (snapshot->kernel.len)
-		descend_kernel(stacker, &path, &snapshot->kernel);
-	if (event->sample.kernel_text)
-		descend_kernel_text(&path, event->sample.kernel_text);
-	return path.stack;
-}
-
-/* NULL if the sample has no runtime, or memory runs out. */
-static void *runtime_state(struct tk_stacker *stacker, struct tk_process *process,
-                           const struct tk_vm *vm)
-{
-	struct tk_remote remote = tk_remote_of(process->pid);
-	size_t i = 0;
-
-	if (!vm->runtime)
-		return NULL;
-	while (i < process->runtimes.len && process->runtimes.at[i].vm.runtime != vm->runtime)
-		i++;
-	if (i == process->runtimes.len && !tk_vec_resize(&process->runtimes, i + 1))
-		return NULL;
-	struct tk_runtime_state *known = &process->runtimes.at[i];
-	if (known->state &&
-	    (known->vm.recipe.vm_mem_addr != vm->recipe.vm_mem_addr || known->vm.module != vm->module))
-		vm->runtime->close(tk_move(known->state));
-	if (!known->state)
-		*known = (struct tk_runtime_state){ *vm, vm->runtime->open(vm, &remote, &stacker->cache) };
-	return known->state;
-}
-
-/* For generated code that is no known runtime's. */
-struct jit_guide {
-	struct tk_guide base;
-	struct tk_stacker *stacker;
-	struct tk_process *process;
-	uint64_t time_ns;
-};
-
-static struct tk_jit *jit_of(struct tk_stacker *stacker, struct tk_process *process)
-{
-	if (!process->jit && stacker->jit_files.open)
-		process->jit = tk_jit_new_recorded(stacker->live, process->pid, stacker->jit_files);
-	else if (!process->jit)
-		process->jit = tk_jit_new(stacker->live, process->pid);
-	return process->jit;
-}
-
-static enum tk_stop leave_generated_code(struct tk_guide *base, struct tk_walk *walk,
-                                         const struct tk_cursor *frame, struct tk_cursor *caller)
-{
-	const struct jit_guide *guide = (const struct jit_guide *)base;
-	struct tk_jit *jit = jit_of(guide->stacker, guide->process);
-
-	return jit && tk_jit_leave(jit, walk, frame, caller, guide->time_ns) ? TK_STOP_NONE
-	                                                                     : TK_STOP_UNKNOWN_CODE;
-}
-
-/* Fills stacker->merged. False when memory runs out. */
-static bool unwind(struct tk_stacker *stacker, struct tk_process *process,
-                   const struct tk_event *event)
-{
-	struct tk_vm_sample sample = { &stacker->unwinder, &process->space, &event->sample.snapshot,
-		                           event->time_ns,     event->tid,      &event->sample.vm };
-	void *state = runtime_state(stacker, process, &event->sample.vm);
-	struct tk_merged *merged = &stacker->merged;
-
-	merged->frames.len = 0;
-	merged->thread_name = "";
-	merged->warning = NULL;
-	if (state)
-		return event->sample.vm.runtime->unwind(state, &sample, merged);
-	struct jit_guide guide = {
-		{ .leave_generated_code = leave_generated_code }, stacker, process, event->time_ns
-	};
-	merged->stop = tk_unwind(sample.unwinder, sample.space, sample.snapshot, &guide.base);
-	for (size_t i = stacker->unwinder.frames.len; i--;) {
-		const struct tk_unwound *frame = &stacker->unwinder.frames.at[i];
-
-		if (frame->site == TK_SITE_ANONYMOUS && sample.snapshot->is_chain_only)
-			jit_of(stacker, process);
-		/* All but the first are return addresses. */
-		if (!tk_vec_push(&merged->frames,
-		                 (struct tk_merged_frame){ .site = frame->site,
-		                                           .mem_addr = frame->mem_addr - (i > 0) }))
-			return false;
-	}
-	return true;
+	tk_buffer_clear(&stacker->own_labels);
 }
 
 static void take_runtime_name(struct tk_profile *profile, struct tk_task *task, const char *name)
@@ -250,14 +77,47 @@ static struct tk_kept_snapshot *find_kept(const struct tk_task *task, uint64_t i
 /* The list stays in the order of age, so that the oldest goes when it is full. */
 static void keep(struct tk_task *task, struct tk_kept_snapshot snapshot, uint64_t forgets_id)
 {
-	struct tk_kept_snapshot *old = find_kept(task, forgets_id)
-	                                   ?: task->kept.len == MOST_KEPT_SNAPSHOTS ? task->kept.at
-	                                                                            : NULL;
+	struct tk_kept_snapshot *old = find_kept(task, forgets_id);
+	size_t index = old ? (size_t)(old - task->kept.at) : 0;
 
-	if (old)
-		memmove(old, old + 1, (size_t)(task->kept.at + --task->kept.len - old) * sizeof(*old));
+	if (old || task->kept.len == MOST_KEPT_SNAPSHOTS) {
+		task->kept.len--;
+		memmove(&task->kept.at[index], &task->kept.at[index + 1],
+		        (task->kept.len - index) * sizeof(*old));
+	}
 	if (snapshot.id)
 		(void)tk_vec_push(&task->kept, snapshot);
+}
+
+/* The thread's labels, and those that its runtime has read for this sample. */
+static uint32_t own_labels(struct tk_stacker *stacker, const struct tk_task *task)
+{
+	struct tk_profile *profile = stacker->live->profile;
+	uint32_t labels = labels_of(stacker, task, task->owner_mem_addr);
+
+	for (struct tk_reader r = tk_buffer_reader(&stacker->own_labels); tk_reader_left(&r);) {
+		uint32_t key = tk_profile_string(profile, tk_read_string(&r));
+		uint32_t value = tk_profile_string(profile, tk_read_string(&r));
+
+		labels = key ? tk_profile_relabel(profile, labels, key, value) : labels;
+	}
+	return labels;
+}
+
+static uint32_t with_wait(struct tk_profile *profile, uint32_t labels,
+                          const struct tk_sample_event *sample)
+{
+	const struct tk_wait *wait = &sample->wait;
+	enum tk_reason usual = sample->state == TK_STATE_RUNNABLE  ? TK_REASON_CPU
+	                       : sample->state == TK_STATE_BLOCKED ? TK_REASON_OTHER
+	                                                           : TK_REASON_NONE;
+	char lock[24] = "";
+
+	if (!usual && !wait->lock_mem_addr)
+		return labels;
+	if (wait->lock_mem_addr)
+		snprintf(lock, sizeof(lock), "%#" PRIx64, wait->lock_mem_addr);
+	return tk_profile_label_wait(profile, labels, wait->reason ?: usual, wait->on, lock);
 }
 
 /* With the lock held, and stacker->merged filled. */
@@ -269,9 +129,10 @@ static struct tk_kept_snapshot own_stack(struct tk_stacker *stacker, struct tk_t
 	if (stacker->merged.warning)
 		tk_profile_warn(profile, stacker->merged.warning);
 	take_runtime_name(profile, task, stacker->merged.thread_name);
-	struct tk_kept_snapshot own = { event->sample.id, add_stack(stacker, task, event),
-		                            labels_of(stacker, task, task->owner_mem_addr) };
+	struct tk_kept_snapshot own = { event->sample.id, tk_stacker_add_stack(stacker, task, event, 0),
+		                            own_labels(stacker, task) };
 
+	own.wait_labels = with_wait(profile, own.labels, &event->sample);
 	keep(task, own, event->sample.forgets_id);
 	return own;
 }
@@ -347,7 +208,7 @@ static void apply_named_sample(struct tk_stacker *stacker, struct tk_task *task,
 	}
 	tk_profile_append(profile, samples, since_start(stacker, sample->since_ns ?: event->time_ns),
 	                  sample->weight, sample->ticks, thread, stack, labels, sample->metric,
-	                  sample->state, sample->duration_ns);
+	                  sample->state, .duration_ns = sample->duration_ns);
 	stacker->live->ticks += sample->ticks;
 	tk_live_profile_unlock(stacker->live);
 }
@@ -357,22 +218,49 @@ static void apply_sample(struct tk_stacker *stacker, struct tk_task *task,
 {
 	const struct tk_sample_event *sample = &event->sample;
 	bool has_snapshot = tk_sample_has_snapshot(event);
-	bool is_unwound = !has_snapshot || unwind(stacker, task->process, event);
+	bool is_unwound = !has_snapshot || tk_stacker_unwind(stacker, task->process, event);
 	struct tk_profile *profile = tk_live_profile_lock(stacker->live);
 	struct tk_kept_snapshot found = has_snapshot ? own_stack(stacker, task, event)
 	                                             : earlier_stack(stacker, task, &sample->earlier);
 	uint64_t time_ns = since_start(stacker, sample->since_ns ?: event->time_ns);
 	uint32_t thread = sample->ticks ? thread_row(stacker, task) : 0;
+	/* A sleep was explained as it was copied. */
+	uint32_t labels = has_snapshot || (sample->state == TK_STATE_BLOCKED && found.id)
+	                      ? found.wait_labels
+	                      : with_wait(profile, found.labels, sample);
+	uint32_t waker = sample->woken_ns && sample->woken_ns == task->woken_ns ? task->waker : 0;
 
 	profile->failed |= !is_unwound;
 	if (sample->is_unfinished) {
-		tk_profile_append(profile, sleeps, time_ns, sample->weight, thread, found.stack);
+		tk_profile_append(profile, sleeps, time_ns, sample->weight, thread, found.stack, labels);
 	} else if (sample->ticks) {
 		tk_profile_append(profile, samples, time_ns, sample->weight, sample->ticks, thread,
-		                  found.stack, found.labels, sample->metric, sample->state,
+		                  found.stack, labels, sample->metric, sample->state, waker,
 		                  sample->duration_ns);
-		stacker->live->ticks += sample->ticks;
+		if (profile->metrics.at[sample->metric].kind != TK_METRIC_BLOCKING)
+			stacker->live->ticks += sample->ticks;
 	}
+	tk_live_profile_unlock(stacker->live);
+}
+
+/* The wait's own sample comes next, once its thread is back on a CPU. */
+static void apply_waker(struct tk_stacker *stacker, struct tk_task *task,
+                        const struct tk_event *event)
+{
+	const struct tk_sample_event *sample = &event->sample;
+	struct tk_task *woken =
+		tk_map_get_pointer(&stacker->tasks.threads, (uint64_t)sample->woken_tid);
+
+	if (!woken || !tk_stacker_unwind(stacker, task->process, event))
+		return;
+	struct tk_profile *profile = tk_live_profile_lock(stacker->live);
+	const char *own_name = *stacker->merged.thread_name ? stacker->merged.thread_name : task->name;
+	uint32_t root = *sample->waker_name
+	                    ? tk_profile_waker_root(profile, sample->waker_name, 0)
+	                    : tk_profile_waker_root(profile, own_name, (uint32_t)task->tid);
+
+	woken->waker = tk_stacker_add_stack(stacker, task, event, root);
+	woken->woken_ns = event->time_ns;
 	tk_live_profile_unlock(stacker->live);
 }
 
@@ -435,7 +323,7 @@ void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event)
 	}
 	struct tk_task *task = tk_tasks_apply(&stacker->tasks, event);
 	if (task && event->type == TK_EVENT_MAP && tk_is_jitdump(event->map.region.path) &&
-	    jit_of(stacker, task->process))
+	    tk_stacker_jit_of(stacker, task->process))
 		tk_jit_add_dump(task->process->jit, event->map.region.path);
 	if (event->type == TK_EVENT_MAP)
 		tk_module_release(event->map.module);
@@ -443,6 +331,8 @@ void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event)
 		apply_label(stacker, task, &event->note);
 	else if (task && event->type == TK_EVENT_SAMPLE && event->sample.named)
 		apply_named_sample(stacker, task, event);
+	else if (task && event->type == TK_EVENT_SAMPLE && event->sample.woken_tid)
+		apply_waker(stacker, task, event);
 	else if (!task || !is_wanted(stacker, task, event))
 		return;
 	else if (event->type == TK_EVENT_SAMPLE)

@@ -15,6 +15,7 @@ struct tk_stacker {
 	struct tk_tasks tasks;
 	struct tk_unwinder unwinder;
 	struct tk_merged merged;
+	struct tk_buffer own_labels; /* that go with `merged`, as from add_labels() */
 	struct tk_map cache;
 	struct tk_locator locator;
 	struct tk_map labels;          /* of a runtime's threads, by their addresses */
@@ -31,3 +32,12 @@ void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event);
 
 /* Takes the names that have come late, from perf maps and jitdump files. */
 void tk_stacker_finish(struct tk_stacker *stacker);
+
+/* These are in stacker_frames.c. The first fills `merged`, and is false when memory runs out. The
+ * second makes a stack of that, with the lock held, under a root location unless that is 0. */
+bool tk_stacker_unwind(struct tk_stacker *stacker, struct tk_process *process,
+                       const struct tk_event *event);
+uint32_t tk_stacker_add_stack(struct tk_stacker *stacker, struct tk_task *task,
+                              const struct tk_event *event, uint32_t root);
+/* NULL when memory runs out. */
+struct tk_jit *tk_stacker_jit_of(struct tk_stacker *stacker, struct tk_process *process);

@@ -40,6 +40,7 @@ struct tk_kept_snapshot {
 	uint64_t id;
 	uint32_t stack;
 	uint32_t labels;
+	uint32_t wait_labels; /* the same, with those about its wait */
 };
 
 struct tk_task {
@@ -52,6 +53,8 @@ struct tk_task {
 	uint32_t thread_row;     /* in the profile; 0 until it is sampled under this name */
 	uint64_t owner_mem_addr; /* the runtime's thread that it was last seen to carry, or 0 */
 	uint32_t labels;
+	uint32_t waker;    /* the stack that last woke it, */
+	uint64_t woken_ns; /* and when; or 0 */
 	TK_VEC(struct tk_kept_snapshot) kept;
 	TK_VEC(struct tk_path_step) last_stack; /* root first */
 };

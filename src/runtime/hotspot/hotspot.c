@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "object/exports.h"
+#include "runtime/hotspot/waits.h"
 
 #define MOST_COUNTER_BYTES (256 * TK_KIB)
 
@@ -110,9 +111,12 @@ static void probe(struct tk_vm *found_vm, const struct tk_remote *remote,
 
 const struct tk_runtime tk_runtime_hotspot = {
 	.name = "Java",
+	.wait_rules = tk_hotspot_wait_rules,
 	.recognise = recognise,
 	.place = place,
 	.probe = probe,
+	.explain_wait = tk_hotspot_explain_wait,
+	.end_waits = tk_hotspot_end_waits,
 	.open = tk_hotspot_open,
 	.close = tk_hotspot_close,
 	.unwind = tk_hotspot_unwind,

@@ -2,6 +2,7 @@
 
 #define LONGEST_FIELD_LIST 2048
 #define LONGEST_NAME 512
+#define MOST_SUPERCLASSES 8
 #define ARRAY_DATA 4 /* in an Array<u1> or an Array<u2> */
 
 static bool is_named(const struct tk_hotspot_vm *vm, uint64_t class, uint64_t index,
@@ -56,8 +57,19 @@ static uint32_t find_field(const struct tk_hotspot_vm *vm, uint64_t class, const
 	return 0;
 }
 
-static void learn(struct tk_hotspot_objects *objects, const struct tk_hotspot_vm *vm)
+uint32_t tk_hotspot_find_field(const struct tk_hotspot_vm *vm, uint64_t class, const char *name)
 {
+	uint32_t offset = 0;
+
+	for (int i = 0; class && i < MOST_SUPERCLASSES && !(offset = find_field(vm, class, name)); i++)
+		class = tk_jvm_get(vm, class, TK_JVM_CLASS_SUPER);
+	return offset;
+}
+
+void tk_hotspot_learn_objects(struct tk_hotspot_objects *objects, const struct tk_hotspot_vm *vm)
+{
+	if (objects->string_class)
+		return;
 	uint64_t thread = tk_jvm_static(vm, TK_JVM_THREAD_CLASS);
 	uint64_t string = tk_jvm_static(vm, TK_JVM_STRING_CLASS);
 
@@ -66,6 +78,7 @@ static void learn(struct tk_hotspot_objects *objects, const struct tk_hotspot_vm
 	*objects = (struct tk_hotspot_objects){
 		.thread_name = find_field(vm, thread, "name"),
 		.thread_peer = find_field(vm, thread, "eetop"),
+		.thread_blocker = find_field(vm, thread, "parkBlocker"),
 		.string_value = find_field(vm, string, "value"),
 		.string_coder = find_field(vm, string, "coder"),
 		.string_class = string,
@@ -90,8 +103,8 @@ static uint64_t uncolour(const struct tk_hotspot_objects *objects, uint64_t poin
 	           : pointer;
 }
 
-static uint64_t read_reference(const struct tk_hotspot_objects *objects,
-                               const struct tk_hotspot_vm *vm, uint64_t mem_addr)
+uint64_t tk_hotspot_reference_at(const struct tk_hotspot_objects *objects,
+                                 const struct tk_hotspot_vm *vm, uint64_t mem_addr)
 {
 	uint64_t word = tk_remote_word(&vm->remote, mem_addr);
 
@@ -100,8 +113,8 @@ static uint64_t read_reference(const struct tk_hotspot_objects *objects,
 	return (uint32_t)word ? objects->oop_base + ((word & UINT32_MAX) << objects->oop_shift) : 0;
 }
 
-static uint64_t class_of(const struct tk_hotspot_objects *objects, const struct tk_hotspot_vm *vm,
-                         uint64_t object)
+uint64_t tk_hotspot_class_of(const struct tk_hotspot_objects *objects,
+                             const struct tk_hotspot_vm *vm, uint64_t object)
 {
 	enum {
 		COMPACT_CLASS_SHIFT = 42
@@ -119,7 +132,7 @@ static uint64_t class_of(const struct tk_hotspot_objects *objects, const struct 
 static bool add_string(const struct tk_hotspot_objects *objects, const struct tk_hotspot_vm *vm,
                        uint64_t string, struct tk_buffer *text)
 {
-	uint64_t array = read_reference(objects, vm, string + objects->string_value);
+	uint64_t array = tk_hotspot_reference_at(objects, vm, string + objects->string_value);
 	uint64_t len_offset = objects->compact_headers ? 8 : objects->narrow_classes ? 12 : 16;
 	/* The elements were aligned to 8 bytes until compact headers came. */
 	uint64_t start =
@@ -136,31 +149,36 @@ static bool add_string(const struct tk_hotspot_objects *objects, const struct tk
 
 	for (uint32_t high = 0; tk_reader_left(&r) >= unit;)
 		tk_hotspot_add_unit(text, (uint32_t)tk_read_uint(&r, unit), &high);
-	return array && r.len == size && class_of(objects, vm, string) == objects->string_class &&
-	       read_reference(objects, vm, string + objects->string_value) == array;
+	return array && r.len == size &&
+	       tk_hotspot_class_of(objects, vm, string) == objects->string_class &&
+	       tk_hotspot_reference_at(objects, vm, string + objects->string_value) == array;
 }
 
-static uint64_t thread_object(const struct tk_hotspot_objects *objects,
-                              const struct tk_hotspot_vm *vm, uint64_t thread_mem_addr)
+/* Before JDK 16 the JVM kept objects' addresses as they are. */
+uint64_t tk_hotspot_handled(const struct tk_hotspot_objects *objects,
+                            const struct tk_hotspot_vm *vm, uint64_t handle)
 {
-	uint64_t object = tk_jvm_get(vm, thread_mem_addr, TK_JVM_THREAD_OBJECT);
-
 	return tk_jvm_has(vm, TK_JVM_HANDLE_TARGET)
-	           ? uncolour(objects, tk_remote_word(&vm->remote, object))
-	           : object;
+	           ? uncolour(objects, tk_remote_word(&vm->remote, handle))
+	           : handle;
+}
+
+uint64_t tk_hotspot_thread_object(const struct tk_hotspot_objects *objects,
+                                  const struct tk_hotspot_vm *vm, uint64_t thread_mem_addr)
+{
+	return tk_hotspot_handled(objects, vm, tk_jvm_get(vm, thread_mem_addr, TK_JVM_THREAD_OBJECT));
 }
 
 bool tk_hotspot_add_thread_name(struct tk_hotspot_objects *objects, const struct tk_hotspot_vm *vm,
                                 uint64_t thread_mem_addr, struct tk_buffer *text)
 {
-	if (!objects->string_class)
-		learn(objects, vm);
-	uint64_t object = thread_object(objects, vm, thread_mem_addr);
-	uint64_t name = read_reference(objects, vm, object + objects->thread_name);
+	tk_hotspot_learn_objects(objects, vm);
+	uint64_t object = tk_hotspot_thread_object(objects, vm, thread_mem_addr);
+	uint64_t name = tk_hotspot_reference_at(objects, vm, object + objects->thread_name);
 
 	return object && objects->thread_name && objects->string_value &&
 	       tk_remote_word(&vm->remote, object + objects->thread_peer) == thread_mem_addr &&
 	       add_string(objects, vm, name, text) &&
-	       thread_object(objects, vm, thread_mem_addr) == object &&
-	       read_reference(objects, vm, object + objects->thread_name) == name;
+	       tk_hotspot_thread_object(objects, vm, thread_mem_addr) == object &&
+	       tk_hotspot_reference_at(objects, vm, object + objects->thread_name) == name;
 }

@@ -58,6 +58,7 @@
 	X(POOL_CLASS, 1, "ConstantPool::_pool_holder") \
 	X(POOL_SOURCE, 0, "ConstantPool::_source_file_name_index") \
 	X(CLASS_NAME, 1, "Klass::_name") \
+	X(CLASS_SUPER, 0, "Klass::_super") \
 	X(CLASS_POOL, 1, "InstanceKlass::_constants") \
 	X(CLASS_SOURCE, 0, "InstanceKlass::_source_file_name_index") \
 	X(CLASS_FIELDS, 0, "InstanceKlass::_fields") \
@@ -72,6 +73,16 @@
 	X(THREADS_DATA, 0, "ThreadsList::_threads") \
 	X(THREAD_OS, 0, "JavaThread::_osthread", "Thread::_osthread") \
 	X(THREAD_OBJECT, 0, "JavaThread::_threadObj") \
+	X(STACK_BASE, 0, "JavaThread::_stack_base", "Thread::_stack_base") \
+	X(STACK_SIZE, 0, "JavaThread::_stack_size", "Thread::_stack_size") \
+	X(PENDING_MONITOR, 0, "JavaThread::_current_pending_monitor", \
+	  "Thread::_current_pending_monitor") \
+	X(OWNER_ID, 0, "JavaThread::_monitor_owner_id") \
+	X(LOCK_STACK, 0, "JavaThread::_lock_stack") \
+	X(LOCK_STACK_TOP, 0, "LockStack::_top") \
+	X(LOCK_STACK_BASE, 0, "LockStack::_base[0]") \
+	X(MONITOR_OBJECT, 0, "ObjectMonitor::_object") \
+	X(MONITOR_OWNER, 0, "ObjectMonitor::_owner") \
 	X(OS_THREAD_ID, 0, "OSThread::_thread_id") \
 	X(HANDLE_TARGET, 0, "OopHandle::_obj") \
 	X(THREAD_CLASS, 0, "*::Thread_klass_knum*") \

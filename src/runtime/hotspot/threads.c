@@ -29,11 +29,11 @@ void tk_hotspot_threads_clear(struct tk_hotspot_threads *threads)
 	threads->listed_ns = 0;
 }
 
-static uint64_t inner_tid_of(const struct tk_hotspot_vm *vm, uint64_t mem_addr)
+pid_t tk_hotspot_inner_tid(const struct tk_hotspot_vm *vm, uint64_t mem_addr)
 {
-	return mem_addr
-	           ? tk_jvm_get(vm, tk_jvm_get(vm, mem_addr, TK_JVM_THREAD_OS), TK_JVM_OS_THREAD_ID)
-	           : 0;
+	return mem_addr ? (pid_t)tk_jvm_get(vm, tk_jvm_get(vm, mem_addr, TK_JVM_THREAD_OS),
+	                                    TK_JVM_OS_THREAD_ID)
+	                : 0;
 }
 
 /* They are in an array, or before JDK 13 in a chain. */
@@ -50,7 +50,7 @@ static void list_threads(struct tk_hotspot_threads *threads, const struct tk_hot
 		if (list)
 			thread = tk_remote_word(&vm->remote, data + i * sizeof(uint64_t));
 		if (thread)
-			tk_map_put(&threads->listed, inner_tid_of(vm, thread), thread);
+			tk_map_put(&threads->listed, (uint64_t)tk_hotspot_inner_tid(vm, thread), thread);
 		thread = tk_jvm_get(vm, thread, TK_JVM_THREAD_NEXT);
 	}
 }
@@ -58,7 +58,7 @@ static void list_threads(struct tk_hotspot_threads *threads, const struct tk_hot
 static bool is_at(const struct tk_hotspot_vm *vm, struct thread *thread, uint64_t mem_addr)
 {
 	thread->mem_addr = mem_addr;
-	return inner_tid_of(vm, mem_addr) == (uint64_t)thread->inner_tid;
+	return tk_hotspot_inner_tid(vm, mem_addr) == thread->inner_tid;
 }
 
 static bool find(struct tk_hotspot_threads *threads, const struct tk_hotspot_vm *vm,
@@ -90,6 +90,33 @@ static struct thread *thread_of(struct tk_hotspot_threads *threads, const struct
 	return thread;
 }
 
+/* A thread of the collector's is never found, but any other can attach itself. */
+static void rest(struct thread *thread, const struct tk_hotspot_vm *vm)
+{
+	thread->next_ns = vm->time_ns + TK_MIN((vm->time_ns - thread->first_ns) / 4, LONGEST_REST_NS);
+}
+
+uint64_t tk_hotspot_find_thread(struct tk_hotspot_threads *threads, const struct tk_hotspot_vm *vm,
+                                pid_t tid)
+{
+	struct thread *thread = thread_of(threads, vm, tid);
+
+	if (!thread || !thread->inner_tid || vm->time_ns < thread->next_ns)
+		return 0;
+	if (find(threads, vm, thread))
+		return thread->mem_addr;
+	rest(thread, vm);
+	return 0;
+}
+
+const struct tk_map *tk_hotspot_list_threads(struct tk_hotspot_threads *threads,
+                                             const struct tk_hotspot_vm *vm)
+{
+	if (vm->time_ns > threads->listed_ns + LONGEST_REST_NS)
+		list_threads(threads, vm);
+	return &threads->listed;
+}
+
 const char *tk_hotspot_thread_name(struct tk_hotspot_threads *threads,
                                    const struct tk_hotspot_vm *vm, pid_t tid)
 {
@@ -106,9 +133,7 @@ const char *tk_hotspot_thread_name(struct tk_hotspot_threads *threads,
 		tk_buffer_add(&thread->name, name.data, name.len);
 		thread->next_ns = vm->time_ns + REREAD_NS;
 	} else {
-		/* A thread of the collector's never gets one, but any other can attach itself. */
-		thread->next_ns =
-			vm->time_ns + TK_MIN((vm->time_ns - thread->first_ns) / 4, LONGEST_REST_NS);
+		rest(thread, vm);
 	}
 	return tk_buffer_string(&thread->name);
 }

@@ -32,6 +32,7 @@ enum {
 
 #define TK_RUBY_STATUS_MASK 3 /* 0 is THREAD_RUNNABLE */
 #define TK_RUBY_POINTER_TAGS 3
+#define TK_RUBY_LARGEST_RACTOR 4096
 
 /* The flags of a frame. */
 #define TK_RUBY_IS_LOCAL 0x2

@@ -27,6 +27,7 @@ struct tk_ruby_layout {
 	uint16_t native_thread_handle; /* here */
 	uint16_t thread_ready_node;    /* in the queue for the GVL */
 	uint16_t thread_unblocker;     /* set while that node serves another list; 0 if it never does */
+	uint16_t gvl_owner_to_queue;   /* from the thread that has the GVL to the head of that queue */
 	/* Patch releases move these four together, so the probe finds them again by the first. */
 	uint16_t thread_value;
 	uint16_t thread_status;

@@ -28,7 +28,7 @@ struct workbench {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
+	__uint(max_entries, TK_BPF_WRITERS_A_CPU);
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(struct workbench));
 } workbenches SEC(".maps");
@@ -41,7 +41,7 @@ TK_WALK_INLINE bool tk_walk_fetch(const struct tk_recipe_walk *walk, void *bytes
 
 static __always_inline struct workbench *get_workbench(void)
 {
-	__u32 key = 0;
+	__u32 key = current_level();
 
 	return bpf_map_lookup_elem(&workbenches, &key);
 }
@@ -105,7 +105,7 @@ __noinline int copy_chunk(__u64 frames_mem_addr, __u64 count, __u64 frame_size,
 	TK_WALK_OPAQUE(len);
 	len = len % TK_BPF_PAGE_SIZE + 1;
 	bench->page.type = TK_BPF_FRAMES;
-	bench->page.cpu = bpf_get_smp_processor_id();
+	bench->page.writer = current_writer();
 	bench->page.len = len;
 	return bpf_ringbuf_output(&ring, &bench->page, sizeof(bench->page) - TK_BPF_PAGE_SIZE + len,
 	                          BPF_RB_NO_WAKEUP) != 0;

@@ -50,6 +50,11 @@ bool tk_ruby_inspect_thread(const struct tk_vm *vm, const struct tk_remote *remo
 void tk_ruby_parked_regs(const struct tk_vm *vm, const struct tk_remote *remote,
                          const struct tk_vm_status *status, struct tk_regs *regs);
 
+/* waits.c */
+extern const struct tk_wait_rule tk_ruby_wait_rules[];
+bool tk_ruby_explain_wait(void **state, const struct tk_vm *vm, const struct tk_remote *remote,
+                          struct tk_waiter waiter, struct tk_wait *wait, struct tk_holder *holder);
+
 /* merge.c */
 void *tk_ruby_open(const struct tk_vm *vm, const struct tk_remote *remote, struct tk_map *cache);
 void tk_ruby_close(void *state);

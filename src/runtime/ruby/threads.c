@@ -5,7 +5,6 @@
 #define WORD sizeof(uint64_t)
 #define MOST_THREADS 100000
 #define MOST_RACTORS 10000
-#define LARGEST_RACTOR 4096
 #define THREAD_WORDS 40
 
 /* Adds the threads of a ring from this node on. Returns the node that is none: the list's head. */
@@ -34,7 +33,7 @@ void tk_ruby_list_threads(const struct tk_vm *found_vm, const struct tk_remote *
 	uint64_t node = vm[TK_RUBY_VM_RACTORS];
 	uint64_t node_offset = node - vm[TK_RUBY_VM_MAIN_RACTOR];
 
-	if (threads_offset > LARGEST_RACTOR || node_offset > LARGEST_RACTOR)
+	if (threads_offset > TK_RUBY_LARGEST_RACTOR || node_offset > TK_RUBY_LARGEST_RACTOR)
 		return;
 	for (int i = 0; i < MOST_RACTORS && (node = tk_remote_word(remote, node)) && node != list_head;
 	     i++)

@@ -23,6 +23,9 @@ bool tk_signal_may_follow_kernel(const void *context);
  * as it does in vfork. */
 void tk_read_sleep_point_regs(const struct tk_sleep_point *sleep_point, struct tk_regs *regs);
 
+/* The reverse, for a thread that is still in the kernel. The number is negative outside a call. */
+struct tk_sleep_point tk_sleep_point_of(const struct tk_regs *regs, long number);
+
 /* Where Go keeps the running goroutine, or 0 without a thread pointer. */
 uint64_t tk_goroutine_slot(uint64_t thread_pointer);
 

@@ -9,7 +9,9 @@ struct thread_struct {
 } KERNEL_STRUCT;
 
 #define THREAD_POINTER(task) ((task)->thread.fsbase)
-#define SP_INDEX 19 /* in struct pt_regs */
+/* In struct pt_regs. */
+#define CALL_NUMBER_INDEX 15
+#define SP_INDEX 19
 
 /* The sp that a signal interrupted, given the top of the alternate stack, or 0. */
 static __always_inline __u64 interrupted_sp(__u64 top)

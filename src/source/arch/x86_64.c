@@ -86,15 +86,25 @@ bool tk_signal_may_follow_kernel(const void *context)
 	return saved[RCX] == saved[RIP] || saved[FLAGS] & RESUME_FLAG;
 }
 
+static const uint8_t argument_regs[] = { TK_X86_RDI, TK_X86_RSI, TK_X86_RDX,
+	                                     TK_X86_R10, TK_X86_R8,  TK_X86_R9 };
+
+struct tk_sleep_point tk_sleep_point_of(const struct tk_regs *regs, long number)
+{
+	struct tk_sleep_point point = { regs->at[TK_X86_RSP], regs->pc, number,
+		                            .is_in_call = number >= 0 };
+
+	for (size_t i = 0; i < TK_COUNT(argument_regs); i++)
+		point.arguments[i] = regs->at[argument_regs[i]];
+	return point;
+}
+
 void tk_read_sleep_point_regs(const struct tk_sleep_point *sleep_point, struct tk_regs *regs)
 {
-	static const uint8_t order[] = { TK_X86_RDI, TK_X86_RSI, TK_X86_RDX,
-		                             TK_X86_R10, TK_X86_R8,  TK_X86_R9 };
-
 	regs->pc = sleep_point->pc;
 	tk_regs_set(regs, TK_X86_RSP, sleep_point->sp);
-	for (size_t i = 0; sleep_point->is_in_call && i < TK_COUNT(order); i++)
-		tk_regs_set(regs, order[i], sleep_point->arguments[i]);
+	for (size_t i = 0; sleep_point->is_in_call && i < TK_COUNT(argument_regs); i++)
+		tk_regs_set(regs, argument_regs[i], sleep_point->arguments[i]);
 }
 
 uint64_t tk_goroutine_slot(uint64_t thread_pointer)

@@ -5,6 +5,7 @@
 #if TK_HAVE_BPF
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
@@ -29,6 +30,10 @@ struct bpf_sampler {
 	struct tk_source base;
 	struct bpf_object *object;
 	struct bpf_link *fork_hook;
+	struct bpf_link *wake_hooks[3];
+	bool has_wakers;
+	struct tk_wakes wakes;
+	const struct tk_watches *watches;
 	struct tk_bpf_shared *shared;
 	struct tk_bpf_ring ring;
 	struct tk_rates rates;
@@ -52,6 +57,9 @@ static void close_bpf(struct tk_source *source)
 	if (bpf->shared)
 		munmap(bpf->shared, sizeof(*bpf->shared));
 	bpf_link__destroy(bpf->fork_hook);
+	for (size_t i = 0; i < TK_COUNT(bpf->wake_hooks); i++)
+		bpf_link__destroy(bpf->wake_hooks[i]);
+	tk_wakes_clear(&bpf->wakes);
 	bpf_object__close(bpf->object);
 	tk_close(&bpf->epoll_fd);
 	tk_close(&bpf->more_recipes_fd);
@@ -106,17 +114,66 @@ static bool open_ticks(struct bpf_sampler *bpf, const struct tk_sampling *sampli
 	return true;
 }
 
+static struct bpf_program *program_named(const struct bpf_sampler *bpf, const char *name)
+{
+	return bpf_object__find_program_by_name(bpf->object, name);
+}
+
+/* Each program that is loaded costs the time of its verification. */
+static bool choose_programs(struct bpf_sampler *bpf)
+{
+	struct btf *types = bpf->has_wakers ? btf__load_vmlinux_btf() : NULL;
+	bool has_tracepoint = types && btf__find_by_name(types, "btf_trace_sched_exit_tp") > 0;
+
+	btf__free(types);
+	return !bpf_program__set_autoload(program_named(bpf, "on_switch"), bpf->has_wakers) &&
+	       !bpf_program__set_autoload(program_named(bpf, "on_waking"), bpf->has_wakers) &&
+	       !bpf_program__set_autoload(program_named(bpf, "on_resume"), has_tracepoint) &&
+	       !bpf_program__set_autoload(program_named(bpf, "on_resume_by_probe"),
+	                                  bpf->has_wakers && !has_tracepoint) &&
+	       !bpf_map__set_autocreate(bpf_object__find_map_by_name(bpf->object, "waits"),
+	                                bpf->has_wakers);
+}
+
+/* Compilers rename that function as they change its arguments. */
+static struct bpf_link *hook_resuming(const struct bpf_sampler *bpf)
+{
+	struct bpf_program *by_probe = program_named(bpf, "on_resume_by_probe");
+
+	if (!bpf_program__autoload(by_probe))
+		return bpf_program__attach(program_named(bpf, "on_resume"));
+	return bpf_program__attach_kprobe(by_probe, false, "finish_task_switch.isra.0")
+	           ?: bpf_program__attach_kprobe(by_probe, false, "finish_task_switch");
+}
+
+static int kernel_name_program(struct tk_source *source)
+{
+	return fcntl(bpf_program__fd(program_named(from_base(source), "name_address")), F_DUPFD_CLOEXEC,
+	             0);
+}
+
+static bool hook_scheduler(struct bpf_sampler *bpf, struct tk_error *err)
+{
+	if (!bpf->has_wakers)
+		return true;
+	bpf->wakes.names.program_fd = kernel_name_program(&bpf->base);
+	bpf->ring.wakes = &bpf->wakes;
+	return ((bpf->wake_hooks[0] = hook_resuming(bpf)) &&
+	        (bpf->wake_hooks[1] = bpf_program__attach(program_named(bpf, "on_switch"))) &&
+	        (bpf->wake_hooks[2] = bpf_program__attach(program_named(bpf, "on_waking")))) ||
+	       tk_fail(err, errno, "cannot hook the scheduler, for --wakers");
+}
+
 static bool load(struct bpf_sampler *bpf, size_t ring_size, struct tk_error *err)
 {
 	if (!getenv("TAKIBI_BPF_LOG"))
 		libbpf_set_print(NULL);
 	bpf->object = bpf_object__open_mem(tk_embedded_capture_bpf, tk_embedded_capture_bpf_size, NULL);
-	if (bpf->object &&
+	if (bpf->object && choose_programs(bpf) &&
 	    !bpf_map__set_max_entries(bpf_object__find_map_by_name(bpf->object, "ring"),
 	                              (uint32_t)ring_size) &&
 	    !bpf_object__load(bpf->object) &&
-	    (bpf->fork_hook =
-	         bpf_program__attach(bpf_object__find_program_by_name(bpf->object, "on_fork"))))
+	    (bpf->fork_hook = bpf_program__attach(program_named(bpf, "on_fork"))))
 		return true;
 	tk_error_set(err, errno, "the kernel refused the BPF program, which needs Linux 5.15");
 	tk_error_advise(err, "To see why, set TAKIBI_BPF_LOG=1.");
@@ -143,7 +200,7 @@ static bool share_memory(struct bpf_sampler *bpf, size_t ring_size, struct tk_er
 
 static bool attach_to_ticks(struct bpf_sampler *bpf, struct tk_error *err)
 {
-	int program_fd = bpf_program__fd(bpf_object__find_program_by_name(bpf->object, "on_tick"));
+	int program_fd = bpf_program__fd(program_named(bpf, "on_tick"));
 
 	for (size_t rate = 0; rate < bpf->rates.count; rate++) {
 		for (size_t i = 0; i < bpf->ticks[rate].len; i++) {
@@ -173,10 +230,13 @@ static struct tk_source *open_bpf(const struct tk_source_setup *setup, struct tk
 		return NULL;
 	}
 	bpf->more_recipes_fd = -1;
+	bpf->has_wakers = setup->wants_wakers && tk_counter_is_time(&sampling->counter);
+	bpf->wakes = (struct tk_wakes){ setup->polling, { .program_fd = -1 } };
+	bpf->watches = setup->watches;
 	bpf->base.metric = tk_metric_of_sampling(setup);
 	bpf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (check_rights(err) && open_ticks(bpf, sampling, err) && load(bpf, ring_size, err) &&
-	    share_memory(bpf, ring_size, err) && attach_to_ticks(bpf, err))
+	    share_memory(bpf, ring_size, err) && attach_to_ticks(bpf, err) && hook_scheduler(bpf, err))
 		return &bpf->base;
 	close_bpf(&bpf->base);
 	return NULL;
@@ -192,7 +252,10 @@ static bool follow(struct tk_source *source, pid_t pid, __attribute__((unused)) 
 
 static void set_running(struct tk_source *source, bool running)
 {
-	tk_rates_set_running(&from_base(source)->rates, running);
+	struct bpf_sampler *bpf = from_base(source);
+
+	tk_rates_set_running(&bpf->rates, running);
+	bpf->shared->wait_period_ns = running ? bpf->wakes.polling->period_ns : 0;
 }
 
 static struct tk_wakeup before_sleep(struct tk_source *source)
@@ -212,16 +275,17 @@ static void collect(struct tk_source *source, struct tk_events *events)
 	struct bpf_sampler *bpf = from_base(source);
 
 	tk_rates_alternate(&bpf->rates);
+	if (bpf->shared->watches.changes != bpf->watches->changes)
+		bpf->shared->watches = *bpf->watches;
 	tk_bpf_ring_collect(&bpf->ring, events);
 	source->losses.samples = __atomic_load_n(&bpf->shared->lost_samples, __ATOMIC_RELAXED);
 }
 
-static int kernel_name_program(struct tk_source *source)
+/* The poll is cut next, and must know which sleeps have been counted. */
+static void cut(struct tk_source *source, __attribute__((unused)) uint64_t tick,
+                struct tk_events *events)
 {
-	struct bpf_program *program =
-		bpf_object__find_program_by_name(from_base(source)->object, "name_address");
-
-	return fcntl(bpf_program__fd(program), F_DUPFD_CLOEXEC, 0);
+	tk_bpf_ring_collect(&from_base(source)->ring, events);
 }
 
 /* It has room for as many processes as the machine has, and takes up to 0.1% of its memory. */
@@ -271,6 +335,7 @@ static const struct tk_source_ops ops = {
 	.before_sleep = before_sleep,
 	.after_sleep = after_sleep,
 	.collect = collect,
+	.cut = cut,
 	.set_recipe = set_recipe,
 	.kernel_name_program = kernel_name_program,
 };
@@ -296,5 +361,6 @@ const struct tk_sampler tk_sampler_bpf = {
 	.source = &ops,
 	.side_events = TK_SIDE_EVENTS_FIRST,
 	.follows_recipes = true,
+	.sees_wakers = true,
 	.has_kernel_frames = true,
 };

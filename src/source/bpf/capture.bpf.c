@@ -53,6 +53,7 @@ struct mm_struct {
 
 struct task_struct {
 	unsigned int flags;
+	int on_cpu;
 	unsigned int in_execve : 1;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
@@ -75,6 +76,33 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(struct tk_bpf_shared));
 } shared SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} depths SEC(".maps");
+
+/* How many samples this CPU has begun and not ended: a tick can interrupt a hook of --wakers. */
+static __always_inline __u32 *get_depth(void)
+{
+	__u32 key = 0;
+
+	return bpf_map_lookup_elem(&depths, &key);
+}
+
+static __always_inline __u32 current_level(void)
+{
+	__u32 *depth = get_depth();
+
+	return depth ? *depth - 1 : 0;
+}
+
+static __always_inline __u32 current_writer(void)
+{
+	return bpf_get_smp_processor_id() * TK_BPF_WRITERS_A_CPU + current_level();
+}
 
 #include "runtime/ruby/recipe.bpf.h"
 
@@ -110,13 +138,17 @@ static __always_inline __u64 bit_of(__u32 pid)
 	return 1ULL << pid % 64;
 }
 
-/* The current process's id if it is followed, or 0. */
-static __always_inline __u32 followed_pid(struct tk_bpf_shared *state)
+/* The id of the task's process if that is followed, or 0. */
+static __always_inline __u32 followed_pid_of(struct tk_bpf_shared *state, struct task_struct *task)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 pid = visible_id((__u64)BPF_CORE_READ(task, group_leader), state->pid_namespace);
 
 	return *word_of(state, pid) & bit_of(pid) ? pid : 0;
+}
+
+static __always_inline __u32 followed_pid(struct tk_bpf_shared *state)
+{
+	return followed_pid_of(state, bpf_get_current_task_btf());
 }
 
 /* Each new task takes on its parent's bit, which also wipes out that of an id's last owner. */
@@ -163,7 +195,7 @@ __noinline int copy_page(__u64 mem_addr, __u64 top)
 	asm volatile("" : "+r"(len));
 	len = ((len - 1) & (TK_BPF_PAGE_SIZE - 1)) + 1;
 	page->type = TK_BPF_PAGE;
-	page->cpu = bpf_get_smp_processor_id();
+	page->writer = current_writer();
 	page->mem_addr = mem_addr;
 	page->len = bpf_probe_read_user(page->bytes, len, (void *)mem_addr) ? 0 : len;
 	bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
@@ -197,8 +229,9 @@ __noinline int copy_stack(__u64 sp, __u64 top)
 	return count | WAS_CUT;
 }
 
-/* Where the stack that sp points into ends, or 0. */
-static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp, bool is_main_thread)
+/* Where the stack that sp points into ends, or 0. It notes the goroutine whose stack that is. */
+static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp,
+                                       struct tk_bpf_sample *sample)
 {
 	__u64 thread_pointer = THREAD_POINTER(task);
 	__u64 first_stack = task->mm->start_stack;
@@ -209,14 +242,18 @@ static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp, bool 
 	if (goroutine >= TK_BPF_PAGE_SIZE && goroutine % 8 == 0 &&
 	    !bpf_probe_read_user(bounds, sizeof(bounds), (void *)goroutine) && bounds[0] <= sp &&
 	    sp < bounds[1] && bounds[1] - bounds[0] <= TK_LARGEST_GOROUTINE_STACK &&
-	    bounds[0] >= TK_BPF_PAGE_SIZE)
+	    bounds[0] >= TK_BPF_PAGE_SIZE) {
+		sample->goroutine_mem_addr = goroutine;
 		return bounds[1];
-	return tk_usual_stack_top(sp, is_main_thread ? 0 : thread_pointer, first_stack);
+	}
+	return tk_usual_stack_top(sp, sample->header.pid == sample->tid ? 0 : thread_pointer,
+	                          first_stack);
 }
 
-static __always_inline int copy_user_stack(struct task_struct *task, __u64 sp, bool is_main_thread,
+static __always_inline int copy_user_stack(struct task_struct *task, struct tk_bpf_sample *sample,
                                            const struct tk_vm_thread *vm_thread)
 {
+	__u64 sp = sample->regs[SP_INDEX];
 	__u64 alternate = task->sas_ss_sp;
 	__u64 alternate_size = task->sas_ss_size;
 	int result = 0;
@@ -227,11 +264,13 @@ static __always_inline int copy_user_stack(struct task_struct *task, __u64 sp, b
 		if (!sp || result & (WAS_CUT | WAS_LOST))
 			return result;
 	}
-	struct tk_stack_plan plan =
-		tk_vm_plan_stack(vm_thread, sp, stack_top(task, sp, is_main_thread));
+	struct tk_stack_plan plan = tk_vm_plan_stack(vm_thread, sp, stack_top(task, sp, sample));
 	result += copy_stack(sp, plan.top);
 	if (plan.again && !(result & (WAS_CUT | WAS_LOST)))
 		result += copy_stack(plan.again, plan.end);
+	if (sample->goroutine_mem_addr && !(result & (WAS_CUT | WAS_LOST)))
+		result +=
+			copy_stack(sample->goroutine_mem_addr, sample->goroutine_mem_addr + TK_GOROUTINE_BYTES);
 	return result;
 }
 
@@ -251,20 +290,78 @@ static __always_inline bool add_user_part(void *context, struct tk_bpf_sample *s
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	if (!has_user_stack(task) ||
+	if (!sample->header.pid || !has_user_stack(task) ||
 	    bpf_probe_read_kernel(sample->regs, sizeof(sample->regs), (void *)bpf_task_pt_regs(task)))
 		return true;
+	sample->header.call_number = (__s64)sample->regs[CALL_NUMBER_INDEX];
 	sample->fp_chain_len = frames_in(
 		bpf_get_stack(context, sample->fp_chain, sizeof(sample->fp_chain), BPF_F_USER_STACK));
 	struct tk_vm_thread thread = { 0 };
-	int chunks = copy_ruby_frames(sample->pid, THREAD_POINTER(task), &thread, &sample->frames_len);
+	int chunks =
+		copy_ruby_frames(sample->header.pid, THREAD_POINTER(task), &thread, &sample->frames_len);
 	if (chunks < 0)
 		return false;
-	int result = copy_user_stack(task, sample->regs[SP_INDEX], sample->pid == sample->tid, &thread);
+	int result = copy_user_stack(task, sample, &thread);
 	sample->vm_thread = thread;
 	sample->page_count = chunks + PAGE_COUNT(result);
 	sample->flags = TK_BPF_HAS_USER_STACK | (result & WAS_CUT ? TK_BPF_STACK_IS_CUT : 0);
 	return !(result & WAS_LOST);
+}
+
+/* Reserved first and submitted last, it holds the reader back until all its pages are in. NULL if
+ * the ring is full. */
+static __always_inline struct tk_bpf_sample *
+begin_sample(void *context, struct tk_bpf_shared *state, enum tk_bpf_cause cause, __u32 pid)
+{
+	__u32 *depth = get_depth();
+	struct tk_bpf_sample *sample = depth && *depth < TK_BPF_WRITERS_A_CPU
+	                                   ? bpf_ringbuf_reserve(&ring, sizeof(*sample), 0)
+	                                   : NULL;
+
+	if (!sample) {
+		__sync_fetch_and_add(&state->lost_samples, cause != TK_BPF_WAKING);
+		return NULL;
+	}
+	++*depth;
+	sample->header = (struct tk_bpf_header){ TK_BPF_SAMPLE, current_writer(), cause, pid };
+	sample->tid = pid ? visible_id(bpf_get_current_task(), state->pid_namespace) : 0;
+	sample->time_ns = bpf_ktime_get_ns();
+	sample->period = sample->goroutine_mem_addr = sample->held_locks[0] = sample->held_locks[1] = 0;
+	sample->flags = sample->page_count = sample->fp_chain_len = 0;
+	sample->vm_thread.vm_mem_addr = 0;
+	sample->kernel_len =
+		frames_in(bpf_get_stack(context, sample->kernel, sizeof(sample->kernel), 0));
+	return sample;
+}
+
+static __always_inline void end_sample(void *context, struct tk_bpf_shared *state,
+                                       struct tk_bpf_sample *sample)
+{
+	bool is_whole = add_user_part(context, sample);
+	bool is_filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= state->wake_at_bytes;
+	__u32 *depth = get_depth();
+
+	if (is_whole) {
+		bpf_ringbuf_submit(sample, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	} else {
+		__sync_fetch_and_add(&state->lost_samples, 1);
+		bpf_ringbuf_discard(sample, BPF_RB_FORCE_WAKEUP);
+	}
+	if (depth)
+		--*depth;
+}
+
+/* The lock's address if the current thread holds it, or 0. */
+__noinline __u64 check_watch(__u32 tid, __u32 index)
+{
+	struct tk_bpf_shared *state = get_shared();
+	struct tk_watch *watch =
+		state ? &state->watches.at[tid % TK_WATCH_SLOTS][index % TK_WATCHES_A_THREAD] : NULL;
+
+	if (!watch || watch->tid != tid)
+		return 0;
+	__u64 word = read_user_word(watch->word_mem_addr);
+	return (watch->is_narrow ? (__u32)word : word) == watch->value ? watch->lock_mem_addr : 0;
 }
 
 SEC("perf_event")
@@ -272,34 +369,18 @@ int on_tick(struct bpf_perf_event_data *context)
 {
 	struct tk_bpf_shared *state = get_shared();
 	__u32 pid = state ? followed_pid(state) : 0;
+	struct tk_bpf_sample *sample = pid ? begin_sample(context, state, TK_BPF_TICK, pid) : NULL;
 
-	if (!pid)
+	if (!sample)
 		return 0;
-	/* Reserved first and submitted last, it holds the reader back until all its pages are in. */
-	struct tk_bpf_sample *sample = bpf_ringbuf_reserve(&ring, sizeof(*sample), 0);
-	if (!sample) {
-		__sync_fetch_and_add(&state->lost_samples, 1);
-		return 0;
-	}
-	sample->type = TK_BPF_SAMPLE;
-	sample->cpu = bpf_get_smp_processor_id();
-	sample->pid = pid;
-	sample->tid = visible_id(bpf_get_current_task(), state->pid_namespace);
-	sample->time_ns = bpf_ktime_get_ns();
 	sample->period = context->sample_period;
-	sample->flags = sample->page_count = sample->fp_chain_len = 0;
-	sample->vm_thread.vm_mem_addr = 0;
-	sample->kernel_len =
-		frames_in(bpf_get_stack(context, sample->kernel, sizeof(sample->kernel), 0));
-	if (!add_user_part(context, sample)) {
-		__sync_fetch_and_add(&state->lost_samples, 1);
-		bpf_ringbuf_discard(sample, BPF_RB_FORCE_WAKEUP);
-		return 0;
-	}
-	bool is_filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= state->wake_at_bytes;
-	bpf_ringbuf_submit(sample, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	for (__u32 i = 0; i < TK_WATCHES_A_THREAD; i++)
+		sample->held_locks[i] = check_watch(sample->tid, i);
+	end_sample(context, state, sample);
 	return 0;
 }
+
+#include "source/bpf/wakes.bpf.h"
 
 /* Not a hook: takibi runs it to have the kernel name one of its own addresses. */
 SEC("syscall")

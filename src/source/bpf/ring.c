@@ -9,7 +9,7 @@
 #include "event/bpf_abi.h"
 #include "source/arch/registers.h"
 
-#define MAX_CPUS 65536
+#define MAX_WRITERS (65536 * TK_BPF_WRITERS_A_CPU)
 
 /* The kernel repeats the ring after its end, so a record that wraps can be read in one piece. */
 static size_t mapped_size(const struct tk_bpf_ring *ring)
@@ -39,9 +39,9 @@ void tk_bpf_ring_close(struct tk_bpf_ring *ring)
 		munmap(ring->consumer_position, (size_t)getpagesize());
 	if (ring->producer_position)
 		munmap((void *)ring->producer_position, mapped_size(ring));
-	for (size_t cpu = 0; cpu < ring->by_cpu.len; cpu++)
-		free(ring->by_cpu.at[cpu].builder.event);
-	tk_vec_clear(&ring->by_cpu);
+	for (size_t i = 0; i < ring->by_writer.len; i++)
+		free(ring->by_writer.at[i].builder.event);
+	tk_vec_clear(&ring->by_writer);
 }
 
 static void begin_sample(struct tk_bpf_assembly *assembly, const struct tk_bpf_sample *sample)
@@ -56,16 +56,19 @@ static void begin_sample(struct tk_bpf_assembly *assembly, const struct tk_bpf_s
 	};
 
 	free(assembly->builder.event);
+	assembly->header = sample->header;
 	assembly->pages_left = sample->page_count;
 	if (!tk_sample_begin(&assembly->builder, &room, sample->kernel, sample->fp_chain))
 		return;
 	tk_sample_add_managed(&assembly->builder, &sample->vm_thread, sizeof(sample->vm_thread));
 	struct tk_event *event = assembly->builder.event;
 	struct tk_snapshot *snapshot = &event->sample.snapshot;
-	event->pid = (pid_t)sample->pid;
-	event->tid = (pid_t)(sample->tid ?: sample->pid);
+	event->pid = (pid_t)sample->header.pid;
+	event->tid = (pid_t)(sample->tid ?: sample->header.pid);
 	event->time_ns = sample->time_ns;
 	event->sample.weight = sample->period;
+	memcpy(event->sample.held_locks, sample->held_locks, sizeof(sample->held_locks));
+	snapshot->goroutine_mem_addr = sample->goroutine_mem_addr;
 	snapshot->stack_is_cut = sample->flags & TK_BPF_STACK_IS_CUT;
 	if (sample->flags & TK_BPF_HAS_USER_STACK)
 		snapshot->is_32_bit =
@@ -77,10 +80,10 @@ static void take(struct tk_bpf_ring *ring, const void *record, struct tk_events 
 {
 	const struct tk_bpf_page *page = record;
 
-	if (page->cpu >= MAX_CPUS ||
-	    (page->cpu >= ring->by_cpu.len && !tk_vec_resize(&ring->by_cpu, page->cpu + 1)))
+	if (page->writer >= MAX_WRITERS ||
+	    (page->writer >= ring->by_writer.len && !tk_vec_resize(&ring->by_writer, page->writer + 1)))
 		return;
-	struct tk_bpf_assembly *assembly = &ring->by_cpu.at[page->cpu];
+	struct tk_bpf_assembly *assembly = &ring->by_writer.at[page->writer];
 	if (page->type == TK_BPF_SAMPLE) {
 		begin_sample(assembly, record);
 	} else if (assembly->pages_left) {
@@ -92,8 +95,13 @@ static void take(struct tk_bpf_ring *ring, const void *record, struct tk_events 
 	} else {
 		return; /* its sample was discarded */
 	}
-	if (!assembly->pages_left)
-		tk_events_add(events, tk_move(assembly->builder.event));
+	if (assembly->pages_left)
+		return;
+	struct tk_event *event = tk_move(assembly->builder.event);
+	if (event && assembly->header.cause != TK_BPF_TICK)
+		tk_wakes_take(ring->wakes, &assembly->header, event, events);
+	else
+		tk_events_add(events, event);
 }
 
 void tk_bpf_ring_collect(struct tk_bpf_ring *ring, struct tk_events *events)

@@ -1,15 +1,19 @@
 /* The `perf` sampler: an event on each thread, and the kernel's own copy of the stack. */
 #include <sys/epoll.h>
 
+#include "base/clock.h"
 #include "base/map.h"
 #include "source/arch/registers.h"
 #include "source/kernel/perf_sample.h"
 #include "source/kernel/rates.h"
 #include "source/sampler.h"
+#include "source/watches.h"
 
 /* A record's size has 16 bits, and the kernel shortens the copy until the rest fits too. */
 #define STACK_COPY_SIZE 65528
 #define ALL_RINGS_SIZE (32 * TK_MIB)
+/* The kernel copies no lock with a sample, so watches are checked right after it, or not at all. */
+#define LATEST_WATCH_NS 100000
 
 struct perf_sampler {
 	struct tk_source base;
@@ -20,6 +24,7 @@ struct perf_sampler {
 	 * by thread, CPU and rate, the one that is listened to. */
 	struct tk_map event_ids;
 	struct tk_events *events;
+	const struct tk_watches *watches;
 };
 
 static struct perf_sampler *from_base(struct tk_source *source)
@@ -91,8 +96,10 @@ static struct tk_source *open_perf(const struct tk_source_setup *setup, struct t
 	}
 	perf->base.metric = tk_metric_of_sampling(setup);
 	perf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	perf->watches = setup->watches;
+	bool has_watches = setup->mode != TK_MODE_CPU && tk_counter_is_time(&sampling->counter);
 	if (!choose_attr(&attr, sampling, err) ||
-	    !tk_perf_group_open(&perf->samples[0], &attr, ring_size(), 4, err) ||
+	    !tk_perf_group_open(&perf->samples[0], &attr, ring_size(), has_watches ? 0 : 4, err) ||
 	    !tk_perf_group_watch(&perf->samples[0], perf->epoll_fd, err)) {
 		close_perf(&perf->base);
 		return NULL;
@@ -169,6 +176,8 @@ static void read_sample(struct perf_sampler *perf, struct tk_perf_record *record
 		event->tid = tid;
 		event->time_ns = time_ns;
 		event->sample.weight = weight;
+		if (perf->watches->changes && tk_now_ns() - time_ns < LATEST_WATCH_NS)
+			tk_watches_check(perf->watches, tid, event->sample.held_locks);
 	}
 	tk_events_add(perf->events, event);
 }

@@ -50,8 +50,11 @@ static uint64_t take_excess(const struct check *c, struct tk_balance *balance, u
 static void end_sleep(const struct check *c, uint64_t more_ticks)
 {
 	struct tk_account *account = c->account;
+	bool is_counted = c->thread->resumed_ns > c->thread->copies[0].time_ns;
 
-	if (account->is_asleep && account->ticks + more_ticks)
+	if (account->is_asleep && !is_counted)
+		c->thread->counted_ns = c->polling->polled_ns;
+	if (account->is_asleep && !is_counted && account->ticks + more_ticks)
 		tk_events_add(c->events, new_span(c, TK_STATE_BLOCKED, tk_stack_of(account->sleep_id),
 		                                  account->since_ns, account->ticks + more_ticks));
 	account->is_asleep = false;
@@ -65,7 +68,8 @@ static bool begin_sleep(const struct check *c, uint64_t look_ticks, uint64_t car
 	struct tk_event *copy = c->accounts->copy(c->accounts->context, c->thread, c->events);
 
 	if (!copy) {
-		account->blocked.ns += (int64_t)(carried_ticks * polling->period_ns);
+		account->blocked.ns +=
+			c->accounts->has_wakers ? 0 : (int64_t)(carried_ticks * polling->period_ns);
 		return false;
 	}
 	copy->sample.state = TK_STATE_BLOCKED;
@@ -73,13 +77,17 @@ static bool begin_sleep(const struct check *c, uint64_t look_ticks, uint64_t car
 	copy->sample.forgets_id = account->earlier_sleep_id;
 	account->earlier_sleep_id = account->sleep_id;
 	account->sleep_id = copy->sample.id = ++polling->threads->last_snapshot_id;
+	c->thread->copies[1] = c->thread->copies[0];
+	c->thread->copies[0] = (struct tk_sleep_copy){ account->sleep_id, copy->time_ns };
 	tk_events_add(c->events, copy);
 	account->is_asleep = true;
 	account->is_announced = false;
 	account->ticks =
 		carried_ticks
-			?: tk_thread_poll_weigh(polling, &account->blocked, look_ticks * polling->period_ns);
-	account->since_ns =
+			?: c->accounts->has_wakers
+			   ? 1
+			   : tk_thread_poll_weigh(polling, &account->blocked, look_ticks * polling->period_ns);
+	c->thread->copies[0].since_ns = account->since_ns =
 		polling->polled_ns - (TK_MAX(carried_ticks, look_ticks) - 1) * polling->period_ns;
 	return true;
 }
@@ -233,6 +241,11 @@ void tk_account_check(struct tk_accounts *accounts, struct tk_followed *thread,
 		thread->ticks /= 2;
 	if (is_blocked && !thread->gained.slices && (account->is_asleep || !thread->gained.run_ns)) {
 		sleep_on(&c);
+	} else if (accounts->has_wakers) {
+		account->running.ns += (int64_t)thread->gained.run_ns;
+		account->is_asleep = false;
+		if (is_blocked)
+			begin_sleep(&c, 1, 0);
 	} else {
 		credit(&c, is_blocked);
 		move_on(&c, is_blocked);
@@ -270,7 +283,7 @@ void tk_account_observe(struct tk_accounts *accounts, struct tk_followed *thread
 	if (!tk_sample_has_snapshot(sample)) {
 		/* The snapshot that it was emitted with may have been forgotten since, for a later one. */
 		if (sample->sample.state == TK_STATE_RUNNABLE && sample->sample.earlier.id &&
-		    account->last_id)
+		    !accounts->has_wakers && account->last_id)
 			sample->sample.earlier.id = account->last_id;
 		return;
 	}
@@ -278,7 +291,8 @@ void tk_account_observe(struct tk_accounts *accounts, struct tk_followed *thread
 		if (thread->checked_tick)
 			weigh_running(accounts, thread, &account->running, sample);
 		sample->sample.forgets_id = account->run_id;
-		account->run_id = sample->sample.id = ++accounts->polling->threads->last_snapshot_id;
+		account->run_id = sample->sample.id =
+			sample->sample.id ?: ++accounts->polling->threads->last_snapshot_id;
 	}
 	if (!accounts->cut_ns || sample->time_ns > accounts->cut_ns + CUTTING_NS)
 		account->last_id = sample->sample.id;
@@ -295,4 +309,5 @@ void tk_account_cut(struct tk_accounts *accounts, struct tk_followed *thread,
 	}
 	settle(&c);
 	account->last_id = 0;
+	memset(thread->copies, 0, sizeof(thread->copies));
 }

@@ -41,6 +41,8 @@ struct tk_accounts {
 	struct tk_event *(*copy)(void *context, struct tk_followed *thread, struct tk_events *events);
 	bool (*is_stale)(void *context, struct tk_followed *thread);
 	void *context;
+	/* The kernel counts each wait that ends, so only those that go on are emitted here. */
+	bool has_wakers;
 
 	uint64_t cut_ns;     /* of the last cut, for the owner to set; or 0 */
 	uint64_t lost_ticks; /* off the CPU */

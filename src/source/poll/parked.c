@@ -196,6 +196,8 @@ static bool take_stack(struct parking *parking, const struct tk_process_vm *proc
 	event->sample.forgets_id = parked->snapshot_id;
 	parked->snapshot_id = event->sample.id = ++parking->polling->threads->last_snapshot_id;
 	event->sample.state = TK_STATE_BLOCKED;
+	tk_vms_explain_wait(parking->vms, event->pid, (struct tk_waiter){ 0, status->thread_mem_addr },
+	                    &event->sample.wait, &(struct tk_holder){ 0 });
 	tk_events_add(events, event);
 	return true;
 }

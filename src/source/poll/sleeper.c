@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "process/permissions.h"
 #include "source/arch/registers.h"
+#include "source/call_wait.h"
 #include "source/stack_copy.h"
 
 #define MAX_TRIES 3
@@ -84,11 +85,11 @@ static void find_in_runtime(const struct tk_sleeper_copier *copier,
 static bool has_better_copy(const struct tk_sleeper_copier *copier,
                             struct tk_process_vm *process_vm, struct tk_sleeper *sleeper)
 {
-	if (!process_vm || !sleeper->point.sp)
+	if (!process_vm || !sleeper->facts.point.sp)
 		return false;
 	return !sleeper->had_recipe ||
 	       (sleeper->missed_ns &&
-	        look_in_newer_list(copier, process_vm, sleeper, sleeper->point.sp));
+	        look_in_newer_list(copier, process_vm, sleeper, sleeper->facts.point.sp));
 }
 
 /* One sleep in the kernel can go from waiting for work to waiting for the runtime's lock. */
@@ -97,9 +98,38 @@ static bool has_changed_for_runtime(const struct tk_process_vm *process_vm,
 {
 	struct tk_vm_status now;
 
-	return process_vm && sleeper->point.sp &&
-	       inspect(process_vm, sleeper->status.thread_mem_addr, sleeper->point.sp, &now) &&
+	return process_vm && sleeper->facts.point.sp &&
+	       inspect(process_vm, sleeper->status.thread_mem_addr, sleeper->facts.point.sp, &now) &&
 	       now.waits_for_lock != sleeper->status.waits_for_lock;
+}
+
+bool tk_sleeper_explain(const struct tk_source_setup *setup, const struct tk_followed *thread,
+                        const struct tk_sleep_facts *facts, struct tk_wait *wait,
+                        struct tk_holder *wanted)
+{
+	struct tk_holder holder = { 0 };
+	struct tk_waiting_call call = { thread->pid, thread->tid, thread->stat.state, &facts->point };
+	struct tk_waiter waiter = { thread->tid, facts->vm_thread_mem_addr, wanted };
+
+	*wait = (struct tk_wait){ 0 };
+	tk_explain_call(&call, wait);
+	if ((wait->reason == TK_REASON_IDLE || wait->reason == TK_REASON_LOCK) &&
+	    !tk_vms_explain_wait(setup->vms, thread->pid, waiter, wait, &holder))
+		tk_find_futex_holder(&call, &holder);
+	if (wanted)
+		*wanted = holder;
+	return holder.watch.lock_mem_addr;
+}
+
+static void explain(const struct tk_sleeper_copier *copier, const struct tk_followed *thread,
+                    struct tk_sleeper *sleeper, const struct tk_sleep_point *point,
+                    struct tk_wait *wait)
+{
+	struct tk_sleep_facts *facts = &sleeper->facts;
+
+	*facts = (struct tk_sleep_facts){ *point, sleeper->status.thread_mem_addr };
+	if (tk_sleeper_explain(&copier->setup, thread, facts, wait, NULL))
+		facts->lock_mem_addr = wait->lock_mem_addr;
 }
 
 static struct tk_event *copy_sleeper(struct tk_sleeper_copier *copier, struct tk_followed *thread,
@@ -133,8 +163,8 @@ static struct tk_event *copy_unreadable(struct tk_sleeper_copier *copier,
 {
 	struct tk_error why;
 
-	sleeper->point = (struct tk_sleep_point){ 0 };
-	struct tk_event *event = copy_sleeper(copier, thread, sleeper, &sleeper->point);
+	sleeper->facts = (struct tk_sleep_facts){ 0 };
+	struct tk_event *event = copy_sleeper(copier, thread, sleeper, &sleeper->facts.point);
 	if (event)
 		event->sample.snapshot.is_unreadable = true;
 	if ((code == EPERM || code == EACCES) && !copier->has_warned) {
@@ -173,11 +203,11 @@ static struct tk_event *copy_steadily(struct tk_sleeper_copier *copier, struct t
 			continue;
 		}
 		struct tk_event *event = copy_sleeper(copier, thread, sleeper, &before);
+		if (event)
+			explain(copier, thread, sleeper, &before, &event->sample.wait);
 		if (slices ? slices == slices_now(copier, thread)
-		           : tk_read_sleep_point(fd, &after) && same_sleep_point(&before, &after)) {
-			sleeper->point = before;
+		           : tk_read_sleep_point(fd, &after) && same_sleep_point(&before, &after))
 			return event;
-		}
 		free(event);
 	}
 	if (code == EAGAIN || code == ESRCH || code == ENOENT)

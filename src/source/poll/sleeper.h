@@ -6,7 +6,7 @@
 
 /* What is known of a thread's last copy. Zeroed, there has been none. */
 struct tk_sleeper {
-	struct tk_sleep_point point;
+	struct tk_sleep_facts facts;
 	/* What its runtime knew of it then. */
 	bool had_recipe;
 	bool was_sought;
@@ -32,3 +32,9 @@ struct tk_event *tk_sleeper_copy(struct tk_sleeper_copier *copier, struct tk_fol
 /* For a thread that has not run since its last copy: whether a new one would show more. */
 bool tk_sleeper_is_stale(const struct tk_sleeper_copier *copier, const struct tk_followed *thread,
                          struct tk_sleeper *sleeper);
+
+/* Asks the thread's runtime, and then its system call, what it waits for and who holds that. True
+ * if it is a lock that can name its owner. The holder may be NULL. */
+bool tk_sleeper_explain(const struct tk_source_setup *setup, const struct tk_followed *thread,
+                        const struct tk_sleep_facts *facts, struct tk_wait *wait,
+                        struct tk_holder *wanted);

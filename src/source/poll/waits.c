@@ -2,17 +2,20 @@
  * program that switches often, and would need root. So threads are polled. */
 #include "base/clock.h"
 #include "source/poll/accounts.h"
+#include "source/poll/quota.h"
 #include "source/poll/sleeper.h"
 
 struct waits {
 	struct tk_source base;
 	struct tk_accounts accounts;
 	struct tk_sleeper_copier copier;
+	struct tk_quotas quotas;
 };
 
 struct waiter {
 	struct tk_account account;
 	struct tk_sleeper sleeper;
+	struct tk_quota_account quota;
 };
 
 static struct waiter *waiter_of(const struct waits *waits, struct tk_followed *thread)
@@ -45,15 +48,19 @@ static struct tk_source *open_waits(const struct tk_source_setup *setup, struct 
 	waits->base.poll_period_ns = tk_sampling_period(&setup->sampling);
 	waits->copier.setup = *setup;
 	waits->accounts = (struct tk_accounts){
-		setup->polling, setup->user_only, setup->mode == TK_MODE_OFF_CPU, copy, is_stale, waits,
+		setup->polling, setup->user_only,    setup->mode == TK_MODE_OFF_CPU, copy, is_stale,
+		waits,          setup->wants_wakers,
 	};
 	return &waits->base;
 }
 
 static void close_waits(struct tk_source *source)
 {
-	tk_buffer_clear(&((struct waits *)source)->copier.scratch);
-	free(source);
+	struct waits *waits = (struct waits *)source;
+
+	tk_buffer_clear(&waits->copier.scratch);
+	tk_quotas_clear(&waits->quotas);
+	free(waits);
 }
 
 static void after_poll(struct tk_source *source, struct tk_events *events)
@@ -63,8 +70,20 @@ static void after_poll(struct tk_source *source, struct tk_events *events)
 
 	for (size_t i = 0; i < polling->checked.len; i++) {
 		struct tk_followed *thread = polling->checked.at[i];
+		struct waiter *waiter = waiter_of(waits, thread);
 
-		tk_account_check(&waits->accounts, thread, &waiter_of(waits, thread)->account, events);
+		tk_account_check(&waits->accounts, thread, &waiter->account, events);
+		thread->sleep =
+			waiter->account.is_asleep ? waiter->sleeper.facts : (struct tk_sleep_facts){ 0 };
+	}
+	for (size_t i = 0; i < polling->checked.len; i++) {
+		struct tk_followed *thread = polling->checked.at[i];
+
+		if (thread->is_gone && thread->tid == thread->pid)
+			tk_quotas_forget(&waits->quotas, thread->pid);
+		else if (!thread->is_gone && (thread->gained.run_ns || thread->gained.slices))
+			tk_quota_check(&waits->quotas, thread->pid, &waiter_of(waits, thread)->quota,
+			               polling->polled_ns);
 	}
 	source->losses.samples = waits->accounts.lost_ticks;
 }
@@ -73,11 +92,15 @@ static void observe(struct tk_source *source, struct tk_event *event)
 {
 	struct waits *waits = (struct waits *)source;
 
-	if (event->type != TK_EVENT_SAMPLE || event->sample.metric != source->metric_id)
+	if (event->type != TK_EVENT_SAMPLE || event->sample.metric != source->metric_id ||
+	    event->sample.woken_tid)
 		return;
 	struct tk_followed *thread = tk_threads_find(waits->accounts.polling->threads, event->tid);
 	if (thread)
 		tk_account_observe(&waits->accounts, thread, &waiter_of(waits, thread)->account, event);
+	if (thread && event->sample.state == TK_STATE_RUNNABLE && event->sample.ticks &&
+	    tk_quota_claim(&waiter_of(waits, thread)->quota, event->sample.duration_ns))
+		event->sample.wait.reason = TK_REASON_QUOTA;
 	if (waits->accounts.drops_running && event->sample.state == TK_STATE_RUNNING)
 		event->sample.ticks = 0;
 }

@@ -10,6 +10,7 @@
 #include "source/ptrace/preemptors.h"
 #include "source/ptrace/stops.h"
 #include "source/sampler.h"
+#include "source/watches.h"
 
 #define WAIT_BEFORE_OPENING_NS (50 * TK_MS)
 #define SKIPS_WORTH_A_WARNING 20
@@ -38,6 +39,7 @@ struct ptrace_sampler {
 	struct tk_thread_poll *polling;
 	struct tk_proc_events *proc_events;
 	struct tk_vms *vms;
+	const struct tk_watches *watches;
 	struct tk_stops stops;
 	struct tk_preemptors preemptors;
 	/* As of the last tick: the threads that the next may find running, and their CPUs. */
@@ -111,6 +113,7 @@ static void take_sample(struct ptrace_sampler *tracer, struct tk_followed *threa
 		event->sample.snapshot.is_32_bit = tracee->is_32_bit;
 		event->sample.ticks = ticks;
 		event->sample.weight = ticks * polling->period_ns;
+		tk_watches_check(tracer->watches, request->tid, event->sample.held_locks);
 	}
 	tk_events_add(events, event);
 }
@@ -440,6 +443,7 @@ static struct tk_source *open_ptrace(const struct tk_source_setup *setup, struct
 	tracer->polling = setup->polling;
 	tracer->proc_events = setup->proc_events;
 	tracer->vms = setup->vms;
+	tracer->watches = setup->watches;
 	tracer->stops = (struct tk_stops){ look_at_stopped, tracer };
 	tk_preemptors_init(&tracer->preemptors);
 	if (tk_stops_open(&tracer->stops, err))

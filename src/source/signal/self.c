@@ -122,7 +122,9 @@ static struct tk_source *open_self(const struct tk_source_setup *setup, struct t
 	self->polling = setup->polling;
 	self->proc_events = setup->proc_events;
 	self->process = calloc(1, sizeof(*self->process));
-	self->slots = (struct tk_slots){ .timers = &self->timers, .bytes = MAP_FAILED };
+	self->slots = (struct tk_slots){ .timers = &self->timers,
+		                             .watches = setup->watches,
+		                             .bytes = MAP_FAILED };
 	if (!tk_timers_open(&self->timers, period_ns, err) ||
 	    (!self->process && !tk_fail_memory(err)) || !open_slots(&self->slots, sampling, err)) {
 		close_self(&self->base);
@@ -229,6 +231,7 @@ static void take_slot(struct self_sampler *self, const struct tk_slot *slot,
 		event->time_ns = slot->time_ns;
 		event->sample.ticks = slot->ticks;
 		event->sample.weight = slot->ticks * self->timers.period_ns;
+		memcpy(event->sample.held_locks, slot->held_locks, sizeof(slot->held_locks));
 		event->sample.snapshot.regs = slot->regs;
 		event->sample.snapshot.stack_is_cut = slot->is_cut;
 	}

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "event/watch.h"
 #include "process/procfs.h"
 #include "runtime/runtime.h"
 #include "source/signal/timers.h"
@@ -25,6 +26,7 @@ struct tk_slot {
 	bool is_cut;
 	char name[TK_THREAD_NAME_SIZE];
 	uint64_t time_ns;
+	uint64_t held_locks[TK_WATCHES_A_THREAD];
 	struct tk_regs regs;
 	struct tk_span managed;
 	struct tk_span spans[2];
@@ -33,6 +35,7 @@ struct tk_slot {
 
 struct tk_slots {
 	struct tk_timers *timers;
+	const struct tk_watches *watches;
 	atomic_int *states;
 	uint8_t *bytes; /* of each slot, and after it its runtime's space for copying */
 	size_t count;

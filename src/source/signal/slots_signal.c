@@ -11,6 +11,7 @@
 #include "source/arch/registers.h"
 #include "source/signal/overflow.h"
 #include "source/stack_top.h"
+#include "source/watches.h"
 #include "unwind/arch/arch.h"
 
 static struct {
@@ -99,6 +100,7 @@ static void take_sample(struct tk_slots *slots, const siginfo_t *info, const voi
 	tk_read_signal_regs(context, &slot->regs);
 	slot->managed = follow_recipe(slots, slot);
 	copy_stack(slots, slot, (const struct tk_vm_thread *)slot->managed.bytes);
+	tk_watches_check(slots->watches, tid, slot->held_locks);
 	slot->time_ns = tk_now_ns();
 	slots->states[index] = TK_SLOT_FULL;
 }

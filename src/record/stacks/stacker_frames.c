@@ -1,0 +1,187 @@
+/* The part of the stacker that makes a stack of a snapshot. */
+#include "record/stacks/stacker.h"
+
+/* Builds a stack from its root. Most of it is usually the thread's previous stack. */
+struct path {
+	struct tk_profile *profile;
+	struct tk_task *task;
+	size_t depth;
+	uint32_t stack;
+};
+
+static void descend(struct path *path, uint32_t location)
+{
+	struct tk_task *task = path->task;
+
+	if (path->depth < task->last_stack.len &&
+	    task->last_stack.at[path->depth].location == location) {
+		path->stack = task->last_stack.at[path->depth++].stack;
+		return;
+	}
+	path->stack =
+		tk_profile_intern(path->profile, stacks, .caller = path->stack, .location = location);
+	task->last_stack.len = path->depth;
+	if (tk_vec_push(&task->last_stack, (struct tk_path_step){ location, path->stack }))
+		path->depth++;
+	else
+		path->profile->failed = true;
+}
+
+static void descend_kernel(struct tk_stacker *stacker, struct path *path,
+                           const struct tk_addresses *kernel)
+{
+	uint64_t base = stacker->live->kernel_base_mem_addr;
+
+	if (!base) {
+		descend(path, tk_profile_label_location(path->profile, "[kernel]", TK_KIND_KERNEL,
+		                                        TK_FUNCTION_UNNAMED));
+		return;
+	}
+	/* All but the first are return addresses. */
+	for (size_t i = kernel->len; i--;)
+		descend(path, tk_locate_kernel(&stacker->locator, kernel->at[i] - base - (i > 0)));
+}
+
+/* Its lines read "[<0>] NAME+0xOFFSET/0xSIZE", innermost first. */
+static void descend_kernel_text(struct tk_stacker *stacker, struct path *path, const char *text)
+{
+	for (size_t len = strlen(text); len;) {
+		const char *before = memrchr(text, '\n', len - 1);
+		const char *line = before ? before + 1 : text;
+		const char *start = line + strcspn(line, " \n");
+		char name[128];
+
+		start += *start == ' ';
+		snprintf(name, sizeof(name), "%.*s", (int)strcspn(start, "+\n"), start);
+		if (*name && strncmp(name, "0x", 2) != 0)
+			descend(path, tk_locate_kernel_function(&stacker->locator, name));
+		len = (size_t)(line - text);
+	}
+}
+
+static uint32_t locate_native(struct tk_stacker *stacker, struct tk_process *process,
+                              const struct tk_merged_frame *frame, uint64_t time_ns)
+{
+	if (frame->site == TK_SITE_ANONYMOUS && frame->mem_addr && process->jit)
+		return tk_jit_locate(process->jit, frame->mem_addr, time_ns);
+	return tk_locate_site(&stacker->locator, &stacker->unwinder.sites, frame->site);
+}
+
+uint32_t tk_stacker_add_stack(struct tk_stacker *stacker, struct tk_task *task,
+                              const struct tk_event *event, uint32_t root)
+{
+	const struct tk_snapshot *snapshot = &event->sample.snapshot;
+	const struct tk_runtime *runtime = event->sample.vm.runtime;
+	const struct tk_merged *merged = &stacker->merged;
+	struct tk_locator *locator = &stacker->locator;
+	struct path path = { stacker->live->profile, .task = task };
+
+	if (root)
+		descend(&path, root);
+	if (merged->stop != TK_STOP_COMPLETE)
+		descend(&path, tk_locate_stop(locator, merged->stop));
+	for (size_t i = 0, outer = 0; i < merged->frames.len; i++) {
+		const struct tk_merged_frame *frame = &merged->frames.at[i];
+
+		if (!frame->routine) {
+			descend(&path, locate_native(stacker, task->process, frame, event->time_ns));
+			continue;
+		}
+		outer = tk_locator_frame(locator, runtime, frame, frame->is_inlined ? (uint32_t)outer : 0);
+		if (i + 1 == merged->frames.len || !frame[1].is_inlined)
+			descend(&path, tk_locate_frame(locator, (uint32_t)outer));
+	}
+	if (snapshot->kernel.len)
+		descend_kernel(stacker, &path, &snapshot->kernel);
+	if (event->sample.kernel_text)
+		descend_kernel_text(stacker, &path, event->sample.kernel_text);
+	return path.stack;
+}
+
+/* NULL if the sample has no runtime, or memory runs out. */
+static void *runtime_state(struct tk_stacker *stacker, struct tk_process *process,
+                           const struct tk_vm *vm)
+{
+	struct tk_remote remote = tk_remote_of(process->pid);
+	size_t i = 0;
+
+	if (!vm->runtime || !vm->runtime->unwind)
+		return NULL;
+	while (i < process->runtimes.len && process->runtimes.at[i].vm.runtime != vm->runtime)
+		i++;
+	if (i == process->runtimes.len && !tk_vec_resize(&process->runtimes, i + 1))
+		return NULL;
+	struct tk_runtime_state *known = &process->runtimes.at[i];
+	if (known->state &&
+	    (known->vm.recipe.vm_mem_addr != vm->recipe.vm_mem_addr || known->vm.module != vm->module))
+		vm->runtime->close(tk_move(known->state));
+	if (!known->state)
+		*known = (struct tk_runtime_state){ *vm, vm->runtime->open(vm, &remote, &stacker->cache) };
+	return known->state;
+}
+
+/* For generated code that is no known runtime's. */
+struct jit_guide {
+	struct tk_guide base;
+	struct tk_stacker *stacker;
+	struct tk_process *process;
+	uint64_t time_ns;
+};
+
+struct tk_jit *tk_stacker_jit_of(struct tk_stacker *stacker, struct tk_process *process)
+{
+	if (!process->jit && stacker->jit_files.open)
+		process->jit = tk_jit_new_recorded(stacker->live, process->pid, stacker->jit_files);
+	else if (!process->jit)
+		process->jit = tk_jit_new(stacker->live, process->pid);
+	return process->jit;
+}
+
+static enum tk_stop leave_generated_code(struct tk_guide *base, struct tk_walk *walk,
+                                         const struct tk_cursor *frame, struct tk_cursor *caller)
+{
+	const struct jit_guide *guide = (const struct jit_guide *)base;
+	struct tk_jit *jit = tk_stacker_jit_of(guide->stacker, guide->process);
+
+	return jit && tk_jit_leave(jit, walk, frame, caller, guide->time_ns) ? TK_STOP_NONE
+	                                                                     : TK_STOP_UNKNOWN_CODE;
+}
+
+bool tk_stacker_unwind(struct tk_stacker *stacker, struct tk_process *process,
+                       const struct tk_event *event)
+{
+	struct tk_vm_sample sample = { &stacker->unwinder, &process->space, &event->sample.snapshot,
+		                           event->time_ns,     event->tid,      &event->sample.vm };
+	const struct tk_runtime *runtime = event->sample.vm.runtime;
+	void *state = runtime_state(stacker, process, &event->sample.vm);
+	struct tk_merged *merged = &stacker->merged;
+
+	merged->frames.len = 0;
+	merged->thread_name = "";
+	merged->warning = NULL;
+	stacker->own_labels.len = 0;
+	if (runtime && runtime->add_labels)
+		runtime->add_labels(&sample, process->pid, &stacker->own_labels);
+	if (*event->sample.waker_name) {
+		merged->stop = TK_STOP_COMPLETE;
+		return true;
+	}
+	if (runtime && state)
+		return runtime->unwind(state, &sample, merged);
+	struct jit_guide guide = {
+		{ .leave_generated_code = leave_generated_code }, stacker, process, event->time_ns
+	};
+	merged->stop = tk_unwind(sample.unwinder, sample.space, sample.snapshot, &guide.base);
+	for (size_t i = stacker->unwinder.frames.len; i--;) {
+		const struct tk_unwound *frame = &stacker->unwinder.frames.at[i];
+
+		if (frame->site == TK_SITE_ANONYMOUS && sample.snapshot->is_chain_only)
+			tk_stacker_jit_of(stacker, process);
+		/* All but the first are return addresses. */
+		if (!tk_vec_push(&merged->frames,
+		                 (struct tk_merged_frame){ .site = frame->site,
+		                                           .mem_addr = frame->mem_addr - (i > 0) }))
+			return false;
+	}
+	return true;
+}
