@@ -105,6 +105,36 @@ def test_icicle_bottom_up_and_by_width(page):
     expect_box(page, "parse · 600 samples", 0.6, 2, True)
 
 
+def test_from_a_wait_to_its_waker(show):
+    tkb, ms = Tkb(), {"period_ns": 1_000_000}
+    waker = ("holder", 8, ["serve", "flush", "pthread_mutex_unlock"])
+    tkb.add_wait("app", ["main", "charge"], 1500, {"wait": "lock"}, waker, **ms)
+    tkb.add_wait("app", ["main", "rest"], 500, {"wait": "idle"}, **ms)
+    tkb.time_ns = 0
+    tkb.add_wait("holder", ["serve", "flush"], 1000, {"wait": "disk"}, tid=8, **ms)
+    for key, number in {"mode": 1, "frequency_hz": 1000, "duration_ns": 2_000_000_000}.items():
+        tkb.add_fact(key, number)
+    tkb.write("takibi.tkb")
+    takibi("report", "-o", "takibi.html")
+    page = show("takibi.html")
+
+    expect_box(page, "[wait: lock] · 1,500 samples, 50.00% of all · self 50.00% · 1.50 s", 0.1, 3)
+    page.select_option("#wait", "disk")
+    assert samples(page) == 1000
+    page.select_option("#wait", label="All but idle")
+    assert samples(page) == 2500
+
+    press(page, "Timeline", "tab")
+    page.locator("main canvas").click(position={"x": 400, "y": 40})
+    expect(page.locator("#waker")).to_contain_text("wait: lock for 1.50 schargemain")
+    assert page.locator("#waker > div").nth(1).locator("b, .name").all_inner_texts() == [
+        "woken by holder",
+        *reversed(waker[2]),
+    ]
+    press(page, "Flame graph of that thread")
+    expect_box(page, "[wait: disk] · 1,000 samples, 100.00%", 0.5, 3)
+
+
 def test_the_keyboard_is_enough(page):
     for key in ("ArrowUp", "ArrowUp", "ArrowUp", "ArrowUp", "ArrowLeft"):
         page.keyboard.press(key)

@@ -2,6 +2,7 @@
 
 import collections
 import hashlib
+import itertools
 import struct
 import zlib
 from pathlib import Path
@@ -29,7 +30,7 @@ DELTA_COLUMNS = {
     STACKS: {0, 1},
     SAMPLES: {0, 1, 4},
 }
-KINDS = {"_[k]": 1, "_[j]": 2, "_[r]": 8}
+KINDS = {"_[k]": 1, "_[j]": 2, "_[r]": 8, "_[w]": 11}
 
 
 def uleb(value):
@@ -85,6 +86,19 @@ class Tkb:
             )
             self.time_ns += period_ns * ticks
 
+    def add_wait(self, thread_name, names, ticks, labels, waker=None, **options):
+        """A waker is a thread's name, its id and its stack."""
+        self.add_samples(thread_name, names, 1, ticks=ticks, state=2, **options)
+        cells, row = list(self.tables[SAMPLES].pop()), 0
+        for key, value in labels.items():
+            row = self.row(LABELS, row, self.string(key), self.string(value))
+        cells[5] = row
+        if waker:
+            name, tid, frames = waker
+            root = (f"[woken by {name}]_[w]", None, tid)
+            cells += [cells[1], self.stack([root, *frames])]
+        self.tables[SAMPLES].append(tuple(cells))
+
     def add_fact(self, key, number):
         self.row(FACTS, self.string(key), 0, number)
 
@@ -101,7 +115,7 @@ class Tkb:
             body = b"".join(text + b"\0" for (text,) in rows)
         else:
             deltas = DELTA_COLUMNS.get(table, set())
-            columns = enumerate(zip(*rows, strict=True))
+            columns = enumerate(itertools.zip_longest(*rows, fillvalue=0))
             body = b"".join(encode_column(values, i in deltas) for i, values in columns)
         return uleb(table) + uleb(len(rows)) + uleb(len(body)) + body
 

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "runtime/hotspot/arch/x86_64.h"
+#include "runtime/hotspot/waits.h"
 
 #define MOST_READS 1000
 #define MOST_BYTES (16 * TK_KIB)
@@ -76,5 +77,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	tk_hotspot_method_at(&jvm->methods, &jvm->vm, tk_read_u16(&r));
 	tk_hotspot_add_thread_name(&jvm->threads.objects, &jvm->vm, tk_read_u16(&r), &name);
 	tk_hotspot_close(jvm);
+	void *waits = NULL;
+	renew_budget();
+	tk_hotspot_explain_wait(&waits, &found_vm, &(struct tk_remote){ read_image },
+	                        (struct tk_waiter){ tk_read_u8(&r), .wants_holder = true },
+	                        &(struct tk_wait){ 0 }, &(struct tk_holder){ 0 });
+	tk_hotspot_end_waits(waits);
 	return 0;
 }

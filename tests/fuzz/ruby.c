@@ -73,5 +73,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	name_frames(&name_cache, thread);
 	tk_ruby_inspect_thread(&vm, &remote, START, &status);
 	tk_ruby_list_threads(&vm, &remote, &threads);
+	image.reads = 0;
+	tk_ruby_explain_wait(NULL, &vm, &remote, (struct tk_waiter){ 1, START, true },
+	                     &(struct tk_wait){ 0 }, &(struct tk_holder){ 0 });
 	return 0;
 }

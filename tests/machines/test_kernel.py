@@ -9,7 +9,8 @@ import containers
 import pytest
 from mixed import assert_whole
 from rubies import SCRIPTS, SYSTEM
-from support import ROOT, STATIC, Builder, Recording, run
+from support import ROOT, STATIC, Builder, Recording, assert_at_least, run
+from waits import woken_from
 
 # `try NAME COMMAND...` leaves what it printed and its status in /out/NAME.txt.
 INIT = r"""#!/bin/busybox sh
@@ -26,6 +27,7 @@ try kernel uname -r
 try root-doctor /takibi doctor
 try root $record root.tkb /shapes makes_system_calls 3
 try wall $record wall.tkb --mode wall sleep 2
+try wakers $record wakers.tkb --wakers /handover 4
 try ruby $record ruby.tkb /ruby --disable-gems /names.rb 4
 
 mkdir /sys/fs/cgroup/shop
@@ -53,11 +55,13 @@ stty -F /dev/ttyS1 raw; tar c . >/dev/ttyS1; sleep 1; poweroff -f
 @pytest.fixture(scope="module")
 def out(tmp_path_factory):
     folder = tmp_path_factory.mktemp("vm")
+    build = Builder(folder)
     programs = {
         "/bin/busybox": "/bin/busybox",
         "/setpriv": shutil.which("setpriv"),
         "/takibi": STATIC,
-        "/shapes": Builder(folder)("shapes.c"),
+        "/shapes": build("shapes.c"),
+        "/handover": build("handover.c"),
         "/ruby": SYSTEM.program,
         **{f"/{name}": SCRIPTS / name for name in ("names.rb", "clock.rb")},
     }
@@ -114,6 +118,16 @@ def test_the_verifier_takes_the_bpf_program(out):
 
 def test_wall_time(out):
     assert recorded(out, "wall", "bpf").count("hrtimer_nanosleep") > 300
+
+
+def test_wakers_by_a_kprobe(out):
+    """This kernel has no tracepoint for a thread that gets a CPU back."""
+    right, whole = woken_from(
+        recorded(out, "wakers", "bpf"), "awaits_first", "server", "ends_first"
+    )
+
+    assert right > 20
+    assert_at_least(right, whole, 0.99)
 
 
 def test_ruby(out):
