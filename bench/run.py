@@ -12,6 +12,7 @@ import java
 import native
 import peers
 import tenfold
+import waiting
 from support import Builder
 
 import ruby
@@ -25,6 +26,7 @@ def main(names):
             *peers.BENCHES,
             *native.BENCHES,
             *defaults.BENCHES,
+            *waiting.BENCHES,
             *tenfold.BENCHES,
             *ruby.BENCHES,
             *inside.BENCHES,
