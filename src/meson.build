@@ -201,6 +201,7 @@ core_sources = files(
   'record/recorder.c',
   'record/services.c',
   'record/stacks/jit.c',
+  'record/stacks/known_waits.c',
   'record/stacks/locator.c',
   'record/stacks/next_profile.c',
   'record/stacks/stacker.c',

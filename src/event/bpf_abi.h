@@ -38,7 +38,8 @@ struct tk_bpf_wait {
 	__u64 woken_ns; /* 0 until then, or if it was only preempted */
 	__u32 blocked_ticks;
 	__u32 runnable_ticks;
-	__u64 is_from_before; /* it was followed, so out_ns says nothing */
+	__u32 is_from_before; /* it was followed, so out_ns says nothing */
+	__u32 is_uninterruptible;
 };
 
 struct tk_bpf_header {

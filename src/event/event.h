@@ -57,6 +57,7 @@ struct tk_sample_event {
 	/* Why it waits, or which lock it holds. With an earlier snapshot, that has said it already. */
 	struct tk_wait wait;
 	uint64_t held_locks[TK_WATCHES_A_THREAD]; /* as its watches showed */
+	bool is_watched_late;                     /* after the snapshot, and not with it */
 	/* With these the snapshot is no sample, but the waker of that thread's wait. An interrupt, or a
 	 * thread outside the target, has only a name, and the event has the woken thread's ids. */
 	pid_t woken_tid;

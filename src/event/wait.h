@@ -9,6 +9,7 @@
 /* Zeroed, it says nothing. */
 struct tk_wait {
 	enum tk_reason reason;
+	bool has_ended;         /* so its runtime could not be asked */
 	uint64_t lock_mem_addr; /* of what is or may be a lock; or 0 */
 	char on[112];           /* a longer path keeps its end */
 };

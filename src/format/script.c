@@ -162,7 +162,10 @@ static bool list_pieces(struct writer *w)
 		const char *unit = tk_profile_text(profile, profile->metrics.at[sample->metric].unit);
 		uint64_t count = strcmp(unit, TK_UNIT_TIME) == 0 ? TK_MIN(sample->ticks, MOST_PIECES) : 1;
 
-		if (!tk_view_keeps(&w->lens.view, sample->metric))
+		/* Many readers of this text ignore the event, and would count a lock's waits twice. */
+		if (!tk_view_keeps(&w->lens.view, sample->metric) ||
+		    (profile->metrics.at[sample->metric].kind == TK_METRIC_BLOCKING &&
+		     sample->metric != w->lens.view.metric))
 			continue;
 		for (uint64_t n = 0, pieces = count ?: 1; n < pieces; n++) {
 			struct piece piece = { sample->time_ns + sample->duration_ns / pieces * n,

@@ -191,10 +191,13 @@ bool tk_profile_filter(struct tk_profile *profile, const struct tk_filter *filte
 		return tk_fail_memory(err);
 	for (size_t i = 1; i < profile->samples.len; i++) {
 		struct tk_sample sample = profile->samples.at[i];
+		bool is_kept = has_labels(profile, labels, sample.thread, sample.labels) &&
+		               threads[sample.thread] &&
+		               stacks[sample.stack] == (filter->focus.text ? FOCUSED : 0);
 
-		if (has_labels(profile, labels, sample.thread, sample.labels) && threads[sample.thread] &&
-		    stacks[sample.stack] == (filter->focus.text ? FOCUSED : 0) &&
-		    clip_sample(&sample, filter->from_ns, to_ns))
+		is_kept |=
+			filter->spares_holders && profile->metrics.at[sample.metric].kind == TK_METRIC_BLOCKING;
+		if (is_kept && clip_sample(&sample, filter->from_ns, to_ns))
 			profile->samples.at[kept++] = sample;
 	}
 	/* The kernel's count is of all the samples' time. */

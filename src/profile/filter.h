@@ -31,6 +31,8 @@ struct tk_filter {
 	struct tk_pattern labels[TK_MOST_LABEL_PATTERNS];
 	struct tk_pattern focus;  /* of functions, one of which the stack must have */
 	struct tk_pattern ignore; /* and none of which it may have */
+	bool spares_holders; /* of locks from all but the times, since the filter is about their waiters
+	                      */
 };
 
 void tk_filter_clear(struct tk_filter *filter);

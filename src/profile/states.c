@@ -80,7 +80,7 @@ void tk_profile_end_sleeps(struct tk_profile *profile)
 			tk_profile_append(profile, samples, .time_ns = sleep->time_ns,
 			                  .weight = ticks * sleep->period_ns, .ticks = ticks,
 			                  .thread = sleep->thread, .stack = sleep->stack,
-			                  .labels = sleep->labels, .metric = metric, .state = TK_STATE_BLOCKED,
-			                  .duration_ns = ticks * sleep->period_ns);
+			                  .labels = (uint32_t)sleep->labels, .metric = metric,
+			                  .state = TK_STATE_BLOCKED, .duration_ns = ticks * sleep->period_ns);
 	}
 }

@@ -224,7 +224,7 @@ struct tk_sleep {
 	uint64_t period_ns;
 	uint32_t thread;
 	uint32_t stack;
-	uint32_t labels;
+	uint64_t labels; /* as wide as leaves the row no padding */
 };
 
 /* What a source file held while it was recorded. A path can have several rows. */

@@ -27,18 +27,26 @@ const char *tk_reason_name(enum tk_reason reason)
 	return names[reason];
 }
 
-enum tk_reason tk_sample_reason(const struct tk_profile *profile, const struct tk_sample *sample)
+/* None if the label is missing, or is no reason. */
+static enum tk_reason reason_in(const struct tk_profile *profile, uint32_t labels)
 {
-	if (sample->state == TK_STATE_RUNNING)
-		return TK_REASON_NONE;
 	const char *name =
-		tk_profile_text(profile, tk_profile_find_label(profile, sample->labels, TK_LABEL_WAIT));
+		tk_profile_text(profile, tk_profile_find_label(profile, labels, TK_LABEL_WAIT));
 
 	for (enum tk_reason reason = TK_REASON_LOCK; reason < TK_REASON_COUNT; reason++) {
 		if (*name == *names[reason] && strcmp(name, names[reason]) == 0)
 			return reason;
 	}
-	return sample->state == TK_STATE_RUNNABLE ? TK_REASON_CPU : TK_REASON_OTHER;
+	return TK_REASON_NONE;
+}
+
+enum tk_reason tk_sample_reason(const struct tk_profile *profile, const struct tk_sample *sample)
+{
+	if (sample->state == TK_STATE_RUNNING)
+		return TK_REASON_NONE;
+	return reason_in(profile, sample->labels)
+	           ?: sample->state == TK_STATE_RUNNABLE ? TK_REASON_CPU
+	                                                 : TK_REASON_OTHER;
 }
 
 uint32_t tk_profile_label_wait(struct tk_profile *profile, uint32_t labels, enum tk_reason reason,
@@ -49,9 +57,12 @@ uint32_t tk_profile_label_wait(struct tk_profile *profile, uint32_t labels, enum
 		{ TK_LABEL_WAIT_ON, on },
 		{ TK_LABEL_LOCK, lock },
 	};
+	bool has_own =
+		tk_profile_find_label(profile, labels, TK_LABEL_WAIT) && !reason_in(profile, labels);
 
-	for (size_t i = 0; i < TK_COUNT(pairs); i++) {
-		if (!*pairs[i][1] && !tk_profile_find_label(profile, labels, pairs[i][0]))
+	for (size_t i = has_own; i < TK_COUNT(pairs); i++) {
+		if (strcmp(pairs[i][1], tk_profile_text(profile, tk_profile_find_label(profile, labels,
+		                                                                       pairs[i][0]))) == 0)
 			continue;
 		uint32_t key = tk_profile_string(profile, pairs[i][0]);
 

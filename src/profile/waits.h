@@ -6,7 +6,7 @@
 
 #define TK_LABEL_WAIT "wait"       /* the reason */
 #define TK_LABEL_WAIT_ON "wait_on" /* a path, a kind of socket, a lock's kind or class */
-#define TK_LABEL_LOCK "lock"       /* its address, which tells a program's locks apart */
+#define TK_LABEL_LOCK "wait_lock"  /* its address, which tells a program's locks apart */
 
 /* What a thread waits on in a futex, until its frames say more. */
 #define TK_WAIT_ON_FUTEX "futex"
@@ -46,7 +46,8 @@ static inline bool tk_reason_is_lock(enum tk_reason reason)
 	return reason == TK_REASON_LOCK || reason == TK_REASON_INTERPRETER_LOCK;
 }
 
-/* The set with its three labels about waiting replaced. An empty text leaves one out. */
+/* The set with its three labels about waiting replaced. An empty text leaves one out. A `wait`
+ * that is no reason is the program's own label, and stays. */
 uint32_t tk_profile_label_wait(struct tk_profile *profile, uint32_t labels, enum tk_reason reason,
                                const char *on, const char *lock);
 

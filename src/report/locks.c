@@ -28,15 +28,25 @@ static const struct {
 	[SUSPECT] = { "suspects", "guess (it names no holder, and these were past the same call)" },
 };
 
+/* Of a row. */
+struct details {
+	uint32_t first_parts[ROLE_COUNT]; /* the largest */
+	uint64_t sums[ROLE_COUNT];
+	uint32_t address; /* of one of its locks */
+	size_t address_count;
+};
+
 struct locks {
 	const struct tk_listing *listing;
 	struct tk_places waits;
 	struct tk_places holds;
-	struct tk_sums each;   /* by kind, address and program; or by kind and place */
-	struct tk_sums waited; /* by one of those, and place */
-	tk_ids row_of;         /* by one of those */
-	struct tk_sums rows;   /* by kind, and the name and line of the main place */
-	struct tk_sums parts;  /* by row, role and place */
+	struct tk_sums each;     /* by kind, address and program; or by kind and place */
+	struct tk_sums waited;   /* by one of those, and place */
+	tk_ids row_of;           /* by one of those */
+	struct tk_sums rows;     /* by kind, and the name and line of the main place */
+	struct tk_sums parts;    /* by row, role and place */
+	tk_ids next_parts;       /* by part: the next smaller of its row and role */
+	struct details *details; /* by row */
 	uint64_t whole;
 };
 
@@ -49,6 +59,8 @@ static void locks_clear(struct locks *locks)
 	tk_vec_clear(&locks->row_of);
 	tk_sums_clear(&locks->rows);
 	tk_sums_clear(&locks->parts);
+	tk_vec_clear(&locks->next_parts);
+	free(locks->details);
 }
 
 static bool waits_for_lock(const struct locks *locks, const struct tk_flat_sample *at)
@@ -160,38 +172,50 @@ static bool add_suspects(struct locks *locks)
 	return ok;
 }
 
-/* A suspect's share is of all the suspects' time, and the others' of the time waited. */
-static uint64_t whole_for(const struct locks *locks, uint32_t row, enum role role, uint64_t *sum)
+/* Gives each row its parts and its addresses, in one pass over each. */
+static bool fill_rows(struct locks *locks)
 {
-	*sum = 0;
-	for (size_t id = 1; id < locks->parts.weights.len; id++) {
-		if (locks->parts.keys.at[id].a == row && locks->parts.keys.at[id].b == role)
-			*sum += locks->parts.weights.at[id];
+	locks->details = calloc(locks->rows.weights.len + 1, sizeof(*locks->details));
+	if (!locks->details || !tk_sums_rank(&locks->parts) ||
+	    !tk_vec_resize(&locks->next_parts, locks->parts.weights.len))
+		return false;
+	for (size_t i = locks->parts.ranked.len; i--;) {
+		uint32_t id = locks->parts.ranked.at[i];
+		const struct tk_sum_key *key = &locks->parts.keys.at[id];
+		struct details *details = &locks->details[key->a];
+
+		locks->next_parts.at[id] = details->first_parts[key->b];
+		details->first_parts[key->b] = id;
+		details->sums[key->b] += locks->parts.weights.at[id];
 	}
-	return role == SUSPECT ? *sum : TK_MAX(*sum, locks->rows.weights.at[row]);
+	for (size_t id = 1; id < TK_MIN(locks->row_of.len, locks->each.weights.len); id++) {
+		struct details *details = &locks->details[locks->row_of.at[id]];
+
+		details->address = locks->each.keys.at[id].b ?: details->address;
+		details->address_count += locks->each.keys.at[id].b != 0;
+	}
+	return true;
 }
 
 static void print_role(const struct locks *locks, uint32_t row, enum role role, bool as_json)
 {
 	const struct tk_places *places = role == HOLDER ? &locks->holds : &locks->waits;
 	FILE *out = locks->listing->out;
-	uint64_t sum;
-	uint64_t whole = whole_for(locks, row, role, &sum);
+	uint64_t sum = locks->details[row].sums[role];
+	/* A suspect's share is of all the suspects' time, and the others' of the time waited. */
+	uint64_t whole = role == SUSPECT ? sum : TK_MAX(sum, locks->rows.weights.at[row]);
 	size_t count = 0;
 
 	if (as_json)
 		fprintf(out, ",\n     \"%s\": [", roles[role].key);
 	else if (sum)
 		fprintf(out, "  %s\n", roles[role].heading);
-	for (size_t i = 0; i < locks->parts.ranked.len && (as_json || count < MOST_PLACES_IN_TEXT);
-	     i++) {
-		uint32_t id = locks->parts.ranked.at[i];
+	for (uint32_t id = locks->details[row].first_parts[role]; id; id = locks->next_parts.at[id]) {
 		const struct tk_sum_key *key = &locks->parts.keys.at[id];
 		uint64_t weight = locks->parts.weights.at[id];
 
-		if (key->a != row || key->b != role ||
-		    (!as_json && count && tk_percent(weight, whole) < 0.5))
-			continue;
+		if (!as_json && count && (count == MOST_PLACES_IN_TEXT || tk_percent(weight, whole) < 0.5))
+			break;
 		if (as_json)
 			fprintf(out, "%s\n      {\"weight\": %" PRIu64 ", \"percent\": %.2f, ",
 			        count ? "," : "", weight, tk_percent(weight, whole));
@@ -209,20 +233,6 @@ static void print_role(const struct locks *locks, uint32_t row, enum role role, 
 		        role == HOLDER ? "(changing hands, or not known)" : "(not known)");
 }
 
-/* Returns how many of the row's locks have an address, and gives one of those. */
-static size_t count_addresses(const struct locks *locks, uint32_t row, uint32_t *address)
-{
-	size_t count = 0;
-
-	for (size_t id = 1; id < TK_MIN(locks->row_of.len, locks->each.weights.len); id++) {
-		if (locks->row_of.at[id] == row && locks->each.keys.at[id].b) {
-			*address = locks->each.keys.at[id].b;
-			count++;
-		}
-	}
-	return count;
-}
-
 static void print_row(const struct locks *locks, uint32_t row, bool as_json)
 {
 	const struct tk_profile *profile = locks->listing->profile;
@@ -230,8 +240,8 @@ static void print_row(const struct locks *locks, uint32_t row, bool as_json)
 		locks->rows.keys.at[row].a ? tk_profile_text(profile, locks->rows.keys.at[row].a) : "lock";
 	uint64_t weight = locks->rows.weights.at[row];
 	FILE *out = locks->listing->out;
-	uint32_t address = 0;
-	size_t count = count_addresses(locks, row, &address);
+	uint32_t address = locks->details[row].address;
+	size_t count = locks->details[row].address_count;
 
 	if (as_json) {
 		fputs("\n    {\"name\": ", out);
@@ -266,8 +276,8 @@ bool tk_list_locks(const struct tk_listing *listing, bool as_json, struct tk_err
 	if (!make_rows(&locks))
 		return tk_fail_memory(err);
 	add_holders_and_wakers(&locks);
-	if (!add_suspects(&locks) || !tk_sums_rank(&locks.parts) || locks.each.failed ||
-	    locks.waits.failed || locks.holds.failed)
+	if (!add_suspects(&locks) || !fill_rows(&locks) || locks.each.failed || locks.waits.failed ||
+	    locks.holds.failed)
 		return tk_fail_memory(err);
 	fputs(as_json                 ? "  \"locks\": ["
 	      : locks.rows.ranked.len ? ""

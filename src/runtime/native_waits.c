@@ -10,6 +10,9 @@ static const struct tk_wait_rule rules[] = {
 	{ "*pthread_mutex_*lock*", TK_REASON_LOCK, TK_WAIT_ON_MUTEX, .overrules = true },
 	{ "*pthread_rwlock_*lock*", TK_REASON_LOCK, TK_WAIT_ON_RWLOCK },
 	{ "*pthread_*join*", TK_REASON_CHILD, "thread" },
+	/* In musl these sleep at the same values as a mutex does. */
+	{ "*pthread_cond_*wait*", TK_REASON_IDLE, "" },
+	{ "sem_*wait", TK_REASON_IDLE, "" },
 	{ "*lll_lock_wait_private", TK_REASON_LOCK, "lock inside libc" },
 	{ "absl::*Mutex::*LockSlow*", TK_REASON_LOCK, "absl::Mutex" },
 	/* Rust, in either way of mangling. */

@@ -147,6 +147,8 @@ static uint64_t count_the_new(struct tk_roller *roller, struct volume *volume)
 	for (; volume->counted_samples < profile->samples.len; volume->counted_samples++) {
 		const struct tk_sample *sample = &profile->samples.at[volume->counted_samples];
 
+		if (profile->metrics.at[sample->metric].kind == TK_METRIC_BLOCKING)
+			continue;
 		roller->counts.samples += sample->ticks;
 		if (is_incomplete(profile, sample->stack))
 			roller->counts.incomplete_samples += sample->ticks;

@@ -17,6 +17,10 @@ def test_a_mutex_whose_holder_sleeps(sampler, build):
     assert_held_in(recording, "waits", "pthread mutex", "holds")
     assert "meanwhile held in\n" in takibi("report", "--list", "locks").stdout
     assert not recording.viewed("--event", "lock-holders").count("rests")
+    (lock,) = recording.viewed("--list", "locks", "--focus", "waits").summary["locks"]
+    assert_mostly_in(recording, lock["holders"], "holds")
+    assert "lock-holders" not in takibi("script", "-i", "takibi.tkb").stdout
+    assert "lock-holders" in takibi("script", "-i", "takibi.tkb", "--event", "lock-holders").stdout
 
 
 @pytest.mark.alone
@@ -24,7 +28,7 @@ def test_a_mutex_whose_holder_sleeps(sampler, build):
 def test_a_mutex_whose_holder_runs(sampler, build):
     recording = record_wall(sampler, "--", build("locks.c"), "running", 1)
 
-    assert_held_in(recording, "waits", "pthread mutex", "holds", share=0.95)
+    assert_held_in(recording, "waits", "pthread mutex", "holds", share=0.99)
 
 
 def test_a_rwlock_without_root(build, as_nobody):

@@ -45,6 +45,25 @@ def test_reasons_without_root(build, as_nobody):
     assert_reasons(Recording(), "wait_in", summed_truth(done.stdout))
 
 
+def test_a_condition_in_musl_is_no_lock(build):
+    recording = record(
+        "--mode", "wall", "-F", 499, build("reasons.c", "-static", compiler="musl-gcc"), 1
+    )
+
+    assert_reason(recording, "pthread_cond_timedwait", "idle")
+
+
+def test_a_programs_own_labels_stay():
+    tkb = Tkb()
+    tkb.add_wait("app", ["main", "pthread_join"], 5, {"wait": "for payment", "lock": "orders"})
+    tkb.write("takibi.tkb")
+
+    assert (
+        Recording("takibi.tkb", "--label", "wait=for payment", "--label", "lock=orders").count()
+        == 5
+    )
+
+
 def test_a_file_is_named(spawn):
     os.mkfifo("fifo")
     with open("fifo", "r+b", buffering=0), open("locked", "w") as locked:

@@ -4,7 +4,7 @@ import os
 
 import pytest
 from support import C_START, assert_at_least, assert_enough, record, run, summed_truth, takibi
-from waits import wakers_of, woken_from
+from waits import blocked_ticks, wakers_of, woken_from
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -49,6 +49,14 @@ def test_ruby(ruby):
     # From 3.3 a push only queues the thread for the GVL. It is woken where that is released.
     pusher = "Locks.ends_first" if ruby.version < (3, 3) else "Locks.ends_second"
     assert_woken(recording, "Locks.awaits_first", "server", pusher)
+
+
+def test_short_waits_for_the_gvl(ruby):
+    recording = record("--wakers", "-F", 199, "--", *ruby.command("locks.rb", 2, "turns"))
+    ticks = blocked_ticks(recording, "Thread.pass")
+
+    assert_enough(ticks["interpreter-lock"], 100)
+    assert_at_least(ticks["interpreter-lock"], ticks.total(), 0.85)
 
 
 def test_java(jdk, classes):

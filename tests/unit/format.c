@@ -3,6 +3,7 @@
 #include "format/read.h"
 #include "format/tkb.h"
 #include "object/demangle.h"
+#include "runtime/reasons.h"
 
 /* Enough for several chunks, with a value in every column. */
 static struct tk_profile *full_profile(void)
@@ -35,6 +36,8 @@ TEST(every_cell_survives_a_recording)
 	FILE *file = open_memstream(&bytes, &len);
 	struct tk_error err;
 
+	/* The reader does this too, and a second time changes nothing. */
+	tk_profile_explain_waits(before);
 	assert_true(tk_format_tkb.write(before, &(struct tk_write_options){ 0 }, file, &err));
 	fclose(file);
 	assert_int_equal(tk_format_read(after, tk_reader_of(bytes, len), &err), TK_READ_WHOLE);

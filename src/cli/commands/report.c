@@ -106,6 +106,7 @@ static bool settle(struct report *report, char **words, struct tk_error *err)
 		return tk_fail_memory(err);
 	if (report->list && report->listing && report->listing != JSON)
 		return tk_fail(err, 0, "give only one of --list, --tree, --callers and --source");
+	report->inputs.filter.spares_holders = report->list == TK_LIST_LOCKS;
 	if (!report->has_limit && report->listing != JSON)
 		report->limit = DEFAULT_LIMIT;
 	return tk_outputs_settle(&report->outputs, report->listing || report->list, err);

@@ -24,6 +24,7 @@ void tk_stacker_clear(struct tk_stacker *stacker)
 	tk_map_clear(&stacker->labels);
 	tk_vec_clear(&stacker->named_stacks);
 	tk_buffer_clear(&stacker->own_labels);
+	tk_known_waits_clear(&stacker->known_waits);
 }
 
 static void take_runtime_name(struct tk_profile *profile, struct tk_task *task, const char *name)
@@ -104,13 +105,12 @@ static uint32_t own_labels(struct tk_stacker *stacker, const struct tk_task *tas
 	return labels;
 }
 
-static uint32_t with_wait(struct tk_profile *profile, uint32_t labels,
-                          const struct tk_sample_event *sample)
+static uint32_t with_wait(struct tk_profile *profile, uint32_t labels, enum tk_state state,
+                          const struct tk_wait *wait)
 {
-	const struct tk_wait *wait = &sample->wait;
-	enum tk_reason usual = sample->state == TK_STATE_RUNNABLE  ? TK_REASON_CPU
-	                       : sample->state == TK_STATE_BLOCKED ? TK_REASON_OTHER
-	                                                           : TK_REASON_NONE;
+	enum tk_reason usual = state == TK_STATE_RUNNABLE  ? TK_REASON_CPU
+	                       : state == TK_STATE_BLOCKED ? TK_REASON_OTHER
+	                                                   : TK_REASON_NONE;
 	char lock[24] = "";
 
 	if (!usual && !wait->lock_mem_addr)
@@ -131,8 +131,12 @@ static struct tk_kept_snapshot own_stack(struct tk_stacker *stacker, struct tk_t
 	take_runtime_name(profile, task, stacker->merged.thread_name);
 	struct tk_kept_snapshot own = { event->sample.id, tk_stacker_add_stack(stacker, task, event, 0),
 		                            own_labels(stacker, task) };
+	struct tk_wait wait = event->sample.wait;
 
-	own.wait_labels = with_wait(profile, own.labels, &event->sample);
+	if (event->sample.state == TK_STATE_BLOCKED && event->sample.vm.runtime &&
+	    event->sample.vm.runtime->explain_wait)
+		tk_known_waits_apply(&stacker->known_waits, &stacker->merged, &wait);
+	own.wait_labels = with_wait(profile, own.labels, event->sample.state, &wait);
 	keep(task, own, event->sample.forgets_id);
 	return own;
 }
@@ -227,7 +231,7 @@ static void apply_sample(struct tk_stacker *stacker, struct tk_task *task,
 	/* A sleep was explained as it was copied. */
 	uint32_t labels = has_snapshot || (sample->state == TK_STATE_BLOCKED && found.id)
 	                      ? found.wait_labels
-	                      : with_wait(profile, found.labels, sample);
+	                      : with_wait(profile, found.labels, sample->state, &sample->wait);
 	uint32_t waker = sample->woken_ns && sample->woken_ns == task->woken_ns ? task->waker : 0;
 
 	profile->failed |= !is_unwound;

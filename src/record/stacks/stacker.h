@@ -2,6 +2,7 @@
  * later. The stack's bytes go no further. One thread at a time. */
 #pragma once
 
+#include "record/stacks/known_waits.h"
 #include "record/stacks/locator.h"
 #include "record/stacks/tasks.h"
 #include "unwind/unwind.h"
@@ -18,6 +19,7 @@ struct tk_stacker {
 	struct tk_buffer own_labels; /* that go with `merged`, as from add_labels() */
 	struct tk_map cache;
 	struct tk_locator locator;
+	struct tk_known_waits known_waits;
 	struct tk_map labels;          /* of a runtime's threads, by their addresses */
 	TK_VEC(uint32_t) named_stacks; /* the profile's, by the id of a named frame */
 };

@@ -11,7 +11,8 @@ static const struct tk_wait_rule wait_rules[] = {
 	/* And these "IO wait". */
 	{ "internal/poll.(\\*FD).Accept", TK_REASON_IDLE, "accept" },
 	{ "net/http.(\\*connReader).backgroundRead", TK_REASON_IDLE, "IO wait" },
-	{ "os.(\\*File).*", TK_REASON_PIPE },
+	{ "os.(\\*File).Read", TK_REASON_PIPE },
+	{ "os.(\\*File).Write", TK_REASON_PIPE },
 	{ "runtime.bgscavenge", TK_REASON_IDLE, "" },
 	/* Threads with no goroutine to run. */
 	{ "runtime.sysmon", TK_REASON_IDLE, "" },

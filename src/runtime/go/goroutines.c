@@ -172,6 +172,10 @@ void tk_go_add_labels(const struct tk_vm_sample *sample, pid_t pid, struct tk_bu
 	    !mem_addr)
 		return;
 	if (!tk_go_read_labels(layout, &remote, mem_addr, labels) ||
-	    tk_now_ns() - sample->time_ns > LATEST_LABELS_NS)
+	    tk_now_ns() - sample->time_ns > LATEST_LABELS_NS) {
+		static const char unread[] = "go_labels\0unread";
+
 		labels->len = len;
+		tk_buffer_add(labels, unread, sizeof(unread));
+	}
 }

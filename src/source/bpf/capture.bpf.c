@@ -53,6 +53,7 @@ struct mm_struct {
 
 struct task_struct {
 	unsigned int flags;
+	unsigned int __state;
 	int on_cpu;
 	unsigned int in_execve : 1;
 	struct mm_struct *mm;

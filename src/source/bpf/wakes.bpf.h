@@ -6,6 +6,7 @@
 
 /* Of a wait that began before its thread was followed. */
 #define LONG_AGO_NS 1
+#define TASK_UNINTERRUPTIBLE 2
 
 struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
@@ -63,6 +64,7 @@ int on_waking(__u64 *context)
 	wait->is_from_before = wait->out_ns == LONG_AGO_NS;
 	if (!wait->blocked_ticks)
 		return 0;
+	wait->is_uninterruptible = BPF_CORE_READ(task, __state) & TASK_UNINTERRUPTIBLE;
 	struct tk_bpf_sample *sample = begin_sample(context, state, TK_BPF_WAKING, followed_pid(state));
 	if (!sample)
 		return 0;

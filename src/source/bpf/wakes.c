@@ -166,9 +166,11 @@ static void explain(const struct tk_bpf_header *header, struct tk_event *event)
 		return;
 	}
 	event->sample.state = TK_STATE_BLOCKED;
-	tk_explain_call(
-		&(struct tk_waiting_call){ event->pid, event->tid, 'S', &point, &snapshot->stack },
-		&event->sample.wait);
+	tk_explain_call(&(struct tk_waiting_call){ event->pid, event->tid,
+	                                           header->wait.is_uninterruptible ? 'D' : 'S', &point,
+	                                           &snapshot->stack },
+	                &event->sample.wait);
+	event->sample.wait.has_ended = true;
 }
 
 static void take_wait(struct tk_wakes *wakes, const struct tk_bpf_header *header,

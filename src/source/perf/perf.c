@@ -12,8 +12,6 @@
 /* A record's size has 16 bits, and the kernel shortens the copy until the rest fits too. */
 #define STACK_COPY_SIZE 65528
 #define ALL_RINGS_SIZE (32 * TK_MIB)
-/* The kernel copies no lock with a sample, so watches are checked right after it, or not at all. */
-#define LATEST_WATCH_NS 100000
 
 struct perf_sampler {
 	struct tk_source base;
@@ -176,7 +174,9 @@ static void read_sample(struct perf_sampler *perf, struct tk_perf_record *record
 		event->tid = tid;
 		event->time_ns = time_ns;
 		event->sample.weight = weight;
-		if (perf->watches->changes && tk_now_ns() - time_ns < LATEST_WATCH_NS)
+		/* The kernel copies no lock with a sample. */
+		event->sample.is_watched_late = true;
+		if (perf->watches->changes)
 			tk_watches_check(perf->watches, tid, event->sample.held_locks);
 	}
 	tk_events_add(perf->events, event);

@@ -18,6 +18,8 @@ struct lock {
 	struct tk_wait wait;
 	struct tk_followed *waiter; /* one that this poll has found */
 	uint64_t seen_ns;
+	pid_t owner_tid;       /* as this poll has found it, or 0 */
+	uint64_t owned_ns;     /* when that was */
 	uint64_t waited_ticks; /* since its owner was last looked for */
 	uint64_t owed_ticks;   /* to owners that were running */
 };
@@ -82,6 +84,7 @@ static void count_waiters(struct holders *holders)
 		lock->waited_ticks += polling->is_after_gap ? 1 : polling->step_ticks;
 		lock->seen_ns = polling->polled_ns;
 		lock->waiter = thread;
+		lock->owner_tid = 0;
 	}
 }
 
@@ -129,6 +132,8 @@ static void look_at_owner(struct holders *holders, struct lock *lock, struct tk_
 		holder.inner_tid ? find_owner(setup->polling, lock->waiter, holder.inner_tid) : NULL;
 	if (!owner || key_of(lock->pid, wait.lock_mem_addr) != lock->key)
 		return;
+	lock->owner_tid = owner->tid;
+	lock->owned_ns = tk_now_ns();
 	lock->wait = (struct tk_wait){ .lock_mem_addr = wait.lock_mem_addr };
 	tk_wait_set(&lock->wait, TK_REASON_NONE, holder.lock_name ?: wait.on);
 	struct tk_event *copy =
@@ -165,12 +170,44 @@ static void after_poll(struct tk_source *source, struct tk_events *events)
 	}
 }
 
+static bool has_stirred(const struct tk_followed *thread)
+{
+	tk_auto_close int stat_fd = tk_thread_open(thread->pid, thread->tid, "stat");
+	tk_auto_close int sched_fd = tk_thread_open(thread->pid, thread->tid, "schedstat");
+	struct tk_stat stat;
+	struct tk_sched sched;
+
+	return !tk_read_stat(stat_fd, &stat) || stat.state == 'R' || !tk_read_sched(sched_fd, &sched) ||
+	       sched.slices != thread->sched.slices;
+}
+
+/* A late look alone would blame the code just before the lock is taken. But a release wakes a
+ * waiter. So if none has stirred since the poll found this owner, it has held the lock throughout.
+ */
+static bool was_held_throughout(const struct holders *holders, const struct lock *lock,
+                                const struct tk_event *sample)
+{
+	const struct tk_thread_poll *polling = holders->copier.setup.polling;
+
+	if (lock->seen_ns != polling->polled_ns || lock->owner_tid != sample->tid ||
+	    sample->time_ns < lock->owned_ns)
+		return false;
+	for (size_t i = 0; i < polling->threads->list.len; i++) {
+		const struct tk_followed *thread = polling->threads->list.at[i];
+
+		if (key_of(thread->pid, thread->sleep.lock_mem_addr) == lock->key && has_stirred(thread))
+			return false;
+	}
+	return true;
+}
+
 static void pay(struct holders *holders, struct tk_event *sample, uint64_t lock_mem_addr,
                 struct tk_events *events)
 {
 	struct lock *lock = tk_map_get_pointer(&holders->by_key, key_of(sample->pid, lock_mem_addr));
 
-	if (!lock || !lock->owed_ticks)
+	if (!lock || !lock->owed_ticks ||
+	    (sample->sample.is_watched_late && !was_held_throughout(holders, lock, sample)))
 		return;
 	if (!sample->sample.id)
 		sample->sample.id = ++holders->copier.setup.polling->threads->last_snapshot_id;

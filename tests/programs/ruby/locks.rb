@@ -23,6 +23,7 @@ module Locks
   def self.computes = 100_000.times { _1 * 2 }
   def self.wakes_late = sleep(0.001)
   def self.gvl = [repeat { computes }, repeat { wakes_late }].each(&:join)
+  def self.turns = Array.new(2) { repeat { 20_000.times { _1 * 2 } && Thread.pass } }.each(&:join)
 
   def self.ends_first(queue) = sleep(0.003) && queue.push(1)
   def self.ends_second(pipe) = sleep(0.003) && pipe.write("x")
