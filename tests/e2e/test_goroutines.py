@@ -63,7 +63,8 @@ def test_garbage_in_the_list_is_a_counted_loss(start_parked):
         fd = memory.fileno()
         head = int(re.search(r"(\w+) \w runtime\.allgs$", symbols, re.M)[1], 16)
         slots, count = struct.unpack("<QQ", os.pread(fd, 16, head))
-        for slot in range(slots + 8, slots + 8 * count, 24):
+        # One block, since a pattern could fall in step with the goroutines that a poll looks at.
+        for slot in range(slots + 8 * (count // 3), slots + 8 * (2 * count // 3), 8):
             (goroutine,) = struct.unpack("<Q", os.pread(fd, 8, slot))
             if slot // 8 % 2:
                 os.pwrite(fd, noise.randbytes(8), slot)
