@@ -19,10 +19,12 @@ core_sources = files(
   'base/table.c',
   'base/text.c',
   'base/vec.c',
+  'profile/copy.c',
   'profile/diff.c',
   'profile/events.c',
   'profile/filter.c',
   'profile/flat.c',
+  'profile/heap.c',
   'profile/labels.c',
   'profile/merge.c',
   'profile/metrics.c',
@@ -84,6 +86,7 @@ core_sources = files(
   'runtime/go/arch/x86_64.c',
   'runtime/go/go.c',
   'runtime/go/goroutines.c',
+  'runtime/go/heap.c',
   'runtime/go/layout.c',
   'runtime/hotspot/arch/x86_64.c',
   'runtime/hotspot/arch/x86_64_code.c',
@@ -121,10 +124,18 @@ core_sources = files(
   'runtime/runtime.c',
   'runtime/variables.c',
   'runtime/vms.c',
+  'source/alloc/alloc.c',
+  'source/alloc/go_heaps.c',
+  'source/alloc/jvm_attach.c',
+  'source/alloc/jvms.c',
+  'source/alloc/listener.c',
+  'source/alloc/ring_reader.c',
+  'source/alloc/rings.c',
   'source/arch/x86_64.c',
   'source/arch/x86_64_probe_signal.c',
   'source/arch/x86_64_tracee.c',
   'source/bpf/bpf.c',
+  'source/bpf/probes.c',
   'source/bpf/ring.c',
   'source/bpf/wakes.c',
   'source/call_wait.c',
@@ -200,6 +211,8 @@ core_sources = files(
   'record/queue.c',
   'record/recorder.c',
   'record/services.c',
+  'record/stacks/block_rows.c',
+  'record/stacks/heaps.c',
   'record/stacks/jit.c',
   'record/stacks/known_waits.c',
   'record/stacks/locator.c',
@@ -219,8 +232,10 @@ core_sources = files(
   'store/store.c',
   'report/advice.c',
   'report/changes.c',
+  'report/growth.c',
   'report/listings.c',
   'report/locks.c',
+  'report/memory.c',
   'report/places.c',
   'report/sources.c',
   'report/summary.c',
@@ -274,10 +289,12 @@ cli_sources = files(
   'cli/io/file.c',
   'cli/io/input.c',
   'cli/io/inputs.c',
+  'cli/io/library_file.c',
   'cli/io/outputs.c',
   'cli/io/progress.c',
   'cli/io/recording_file.c',
   'cli/io/store_input.c',
+  'cli/options/alloc.c',
   'cli/options/java.c',
   'cli/options/label_option.c',
   'cli/options/options.c',
@@ -294,8 +311,9 @@ core_sources += custom_target(
   command: [embed, 'tk_embedded_flamegraph_js', '@INPUT@', '@OUTPUT@'],
 )
 
-core_sources += viewer_source
-cli_sources += history_source
+subdir('hooks')
+core_sources += [viewer_source, hook_sources, ruby_hook_sources]
+cli_sources += [history_source, embedded_hooks]
 
 static = get_option('static')
 

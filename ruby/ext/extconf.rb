@@ -8,8 +8,8 @@ require "fileutils"
 require "mkmf"
 
 ROOT = File.expand_path("../..", __dir__)
-# The gem brings its own gzip, and needs no BPF program, server or second API.
-LEFT_OUT = %r{\A(cli|net)/|\.bpf\.c\z|codec_gzip|library/library}
+# The gem brings its own gzip, and needs no BPF program, server, second API or library to load.
+LEFT_OUT = %r{\A(cli|net)/|\.bpf\.c\z|codec_gzip|library/library|hooks/(exec|preload|jvm)}
 
 abort "takibi works on Linux only" unless RUBY_PLATFORM.include?("linux")
 

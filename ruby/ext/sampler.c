@@ -1,6 +1,7 @@
 /* Takibi::Sampler: the core's recording of this process. */
 #include <signal.h>
 
+#include "heap.h"
 #include "source/notes.h"
 #include "sources.h"
 
@@ -25,6 +26,7 @@ static void after_fork(void)
 {
 	tk_rb_counters_after_fork();
 	tk_rb_ticker_after_fork();
+	tk_rb_memory_after_fork();
 }
 
 static void add_source(struct tk_session_options *wanted, const struct tk_source_ops *ops,
@@ -52,6 +54,21 @@ static void choose_sources(struct tk_session_options *wanted, VALUE options)
 		add_source(wanted, &tk_rb_source_calls, (struct tk_sampling){ .period = 1 });
 }
 
+static bool begin(struct tk_session_options *wanted, bool has_memory, uint64_t memory_interval,
+                  struct tk_error *err)
+{
+	struct tk_profile *profile = NULL;
+
+	if ((has_memory && !(wanted->alloc = tk_rb_memory_prepare(memory_interval, err))) ||
+	    !tk_session_start(wanted, err))
+		return false;
+	if (!has_memory || tk_rb_memory_start(err))
+		return true;
+	tk_session_stop(&profile, NULL);
+	tk_profile_free(profile);
+	return false;
+}
+
 /* False if time is to be sampled without the ticker, and this Ruby's frames cannot be read. */
 static VALUE start(__attribute__((unused)) VALUE self, VALUE options)
 {
@@ -60,6 +77,7 @@ static VALUE start(__attribute__((unused)) VALUE self, VALUE options)
 	VALUE folder = tk_rb_option(options, "folder");
 	VALUE target = tk_rb_option(options, "target");
 	VALUE own_folder = tk_rb_option(options, "own_folder");
+	uint64_t memory_interval = number(options, "memory_interval");
 	VALUE keeps[2];
 	uint64_t *owners = ALLOCV_N(uint64_t, keeps[0], RARRAY_LEN(threads));
 	const char **texts = ALLOCV_N(const char *, keeps[1], RARRAY_LEN(labels) + 1);
@@ -87,7 +105,7 @@ static VALUE start(__attribute__((unused)) VALUE self, VALUE options)
 		texts[i] = rb_string_value_cstr(&(VALUE){ RARRAY_AREF(labels, i) });
 	texts[RARRAY_LEN(labels)] = NULL;
 	tk_rb_watch_threads();
-	bool ok = tk_session_start(&wanted, &err);
+	bool ok = begin(&wanted, RTEST(tk_rb_option(options, "memory")), memory_interval, &err);
 	ALLOCV_END(keeps[0]);
 	ALLOCV_END(keeps[1]);
 	RB_GC_GUARD(options);
@@ -111,6 +129,7 @@ static VALUE stop_counting(VALUE self)
 /* Lets go of all that goes through Ruby's API. In a forked child, it is the parent's. */
 static VALUE forget(VALUE self)
 {
+	tk_rb_memory_stop(false);
 	tk_rb_counters_stop();
 	tk_rb_batch_end();
 	tk_rb_job_cancel();
@@ -131,6 +150,7 @@ static VALUE stop(VALUE self)
 	int thrown = 0;
 
 	tk_rb_counters_stop();
+	tk_rb_memory_stop(true);
 	rb_protect(flush, self, &thrown);
 	bool is_whole = tk_rb_batch_end();
 	bool ok = tk_session_stop(&profile, &err) && (is_whole || tk_fail_memory(&err));

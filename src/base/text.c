@@ -117,6 +117,20 @@ struct tk_short_text tk_grouped(uint64_t number)
 	return grouped;
 }
 
+struct tk_short_text tk_bytes_text(uint64_t bytes)
+{
+	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
+	struct tk_short_text result;
+	double amount = (double)bytes;
+	size_t unit = 0;
+
+	for (; amount >= 1023.5; amount /= 1024)
+		unit++;
+	snprintf(result.text, sizeof(result.text), "%.*f %s",
+	         unit ? (amount < 9.995) + (amount < 99.95) : 0, amount, units[unit]);
+	return result;
+}
+
 void tk_format_hex(char *hex, struct tk_reader bytes)
 {
 	for (*hex = '\0'; tk_reader_left(&bytes); hex += 2)

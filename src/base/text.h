@@ -33,6 +33,8 @@ struct tk_short_text {
 	char text[32];
 };
 struct tk_short_text tk_grouped(uint64_t number);
+/* 1234567 as "1.18 MiB". */
+struct tk_short_text tk_bytes_text(uint64_t bytes);
 
 /* Writes two digits for each byte, and a NUL. */
 void tk_format_hex(char *hex, struct tk_reader bytes);

@@ -32,6 +32,15 @@ enum tk_bpf_cause {
 	TK_BPF_RESUMING, /* it is back on a CPU */
 };
 
+/* Which arguments of a probed function give its size. */
+enum tk_bpf_size {
+	TK_BPF_SIZE_FIRST,
+	TK_BPF_SIZE_SECOND,
+	TK_BPF_SIZE_THIRD,
+	TK_BPF_SIZE_PRODUCT,
+	TK_BPF_SIZE_RESIZED, /* the second, unless the first is NULL: it then calls malloc */
+};
+
 /* A thread's time off the CPU. */
 struct tk_bpf_wait {
 	__u64 out_ns;   /* 0 while it is on one */
@@ -93,6 +102,7 @@ struct tk_bpf_shared {
 	__u64 wake_at_bytes;
 	__u64 lost_samples;
 	__u64 wait_period_ns; /* for wakers, while it samples; or 0 */
+	__u64 alloc_interval; /* for probes, while it samples; or 0 */
 	struct tk_watches watches;
 	__u64 followed[TK_BPF_PID_LIMIT / 64]; /* a bit for each process */
 };

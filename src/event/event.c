@@ -114,6 +114,18 @@ struct tk_event *tk_event_new_note(enum tk_event_type type, pid_t pid, pid_t tid
 	return event;
 }
 
+struct tk_event *tk_event_new_heap(pid_t pid, uint64_t time_ns, struct tk_heap_change change)
+{
+	size_t size = change.class_name ? strlen(change.class_name) + 1 : 0;
+	struct tk_event *event = tk_event_new(TK_EVENT_HEAP, pid, pid, time_ns, size);
+
+	if (event) {
+		event->heap = change;
+		event->heap.class_name = size ? memcpy(event->extra, change.class_name, size) : NULL;
+	}
+	return event;
+}
+
 struct tk_event *tk_event_new_named(enum tk_event_type type, pid_t pid, pid_t tid, uint64_t time_ns,
                                     const char *name)
 {

@@ -2,6 +2,7 @@
  * is one allocation, released with free(), and belongs to one thread at a time. */
 #pragma once
 
+#include "event/heap.h"
 #include "event/named.h"
 #include "event/vm.h"
 #include "event/wait.h"
@@ -21,6 +22,7 @@ enum tk_event_type {
 	TK_EVENT_LABEL,   /* for the thread's samples from now on; an empty value takes it away */
 	TK_EVENT_MARK,
 	TK_EVENT_GAP, /* side events were lost */
+	TK_EVENT_HEAP,
 };
 
 /* The stack of a sample that has no snapshot of its own. */
@@ -53,6 +55,8 @@ struct tk_sample_event {
 	uint64_t forgets_id;     /* of an earlier one that none will refer to again, or 0 */
 	const char *kernel_text; /* from /proc/TID/stack, or NULL */
 	struct tk_vm vm;         /* set by capture, if it has such frames */
+
+	struct tk_allocation allocation;
 
 	/* Why it waits, or which lock it holds. With an earlier snapshot, that has said it already. */
 	struct tk_wait wait;
@@ -93,6 +97,7 @@ struct tk_event {
 			pid_t tid;
 		} parent;
 		struct tk_note note;
+		struct tk_heap_change heap;
 		char name[TK_THREAD_NAME_SIZE]; /* for EXEC and NAME */
 	};
 	uint64_t extra[]; /* what the pointers above point into */
@@ -130,6 +135,8 @@ struct tk_event *tk_event_new_named_sample(pid_t pid, pid_t tid,
 /* For LABEL and MARK. */
 struct tk_event *tk_event_new_note(enum tk_event_type type, pid_t pid, pid_t tid,
                                    const struct tk_note *note);
+/* With a copy of the change's text. */
+struct tk_event *tk_event_new_heap(pid_t pid, uint64_t time_ns, struct tk_heap_change change);
 /* For EXEC and NAME. */
 struct tk_event *tk_event_new_named(enum tk_event_type type, pid_t pid, pid_t tid, uint64_t time_ns,
                                     const char *name);

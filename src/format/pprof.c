@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "format/perf_names.h"
+#include "profile/heap.h"
 #include "profile/states.h"
 
 /* Samples that differ only in time are one. */
@@ -24,7 +25,7 @@ struct writer {
 	const struct tk_pprof_part *wanted;
 	TK_TABLE(struct group) groups;
 	TK_VEC(struct sum) sums; /* by group, and then by the place of the metric */
-	tk_ids places;           /* of the metrics in the list, by their ids */
+	tk_ids places;           /* of the metrics in the list, plus 1, by their ids */
 	TK_VEC(bool) has_ticks;  /* by place: whether its ticks have a sample type */
 	struct tk_strings strings;
 	struct tk_numbering frames, functions, binaries;
@@ -119,11 +120,13 @@ static bool sum_samples(struct writer *w)
 	if (!tk_vec_resize(&w->places, w->profile->metrics.len))
 		return false;
 	for (uint32_t i = 0; i < count; i++)
-		w->places.at[w->wanted->metrics[i]] = i;
+		w->places.at[w->wanted->metrics[i]] = i + 1;
 	for (size_t i = w->wanted->first; i < w->wanted->end; i++) {
 		const struct tk_sample *sample = w->flat->samples.at[i].sample;
 		struct group group = { .step = w->flat->samples.at[i].step, .state = NO_STATE };
 
+		if (!w->places.at[sample->metric])
+			continue;
 		if (w->wanted->has_labels) {
 			group.thread = sample->thread;
 			group.labels = sample->labels;
@@ -133,7 +136,7 @@ static bool sum_samples(struct writer *w)
 		uint32_t id = tk_table_intern(&w->groups, &group);
 		if (!id || (id * count >= w->sums.len && !tk_vec_resize(&w->sums, w->groups.len * count)))
 			return false;
-		struct sum *sum = &w->sums.at[id * count + w->places.at[sample->metric]];
+		struct sum *sum = &w->sums.at[id * count + w->places.at[sample->metric] - 1];
 		sum->ticks += sample->ticks;
 		sum->weight += sample->weight;
 	}
@@ -202,6 +205,23 @@ static bool is_clock(const struct tk_profile *profile, uint32_t metric)
 	       tk_perf_event_is_time(tk_profile_text(profile, row->name));
 }
 
+/* NULL unless it is one of the four of a heap profile. */
+static const char *heap_type_of(const struct tk_profile *profile, uint32_t metric)
+{
+	static const char *const names[][2] = {
+		{ TK_METRIC_ALLOC, "alloc" TK_PPROF_SPACE },
+		{ TK_METRIC_LIVE, "inuse" TK_PPROF_SPACE },
+		{ TK_METRIC_ALLOC_OBJECTS, "alloc" TK_PPROF_OBJECTS },
+		{ TK_METRIC_LIVE_OBJECTS, "inuse" TK_PPROF_OBJECTS },
+	};
+
+	for (size_t i = 0; i < TK_COUNT(names) && tk_metric_is_of_heap(profile, metric); i++) {
+		if (strcmp(tk_profile_text(profile, profile->metrics.at[metric].name), names[i][0]) == 0)
+			return names[i][1];
+	}
+	return NULL;
+}
+
 /* pprof's users know a clock by its mode's name, which only one type can have. */
 struct tk_pprof_type tk_pprof_type_of(const struct tk_profile *profile, uint32_t metric)
 {
@@ -211,6 +231,11 @@ struct tk_pprof_type tk_pprof_type_of(const struct tk_profile *profile, uint32_t
 	uint64_t frequency_hz = tk_metric_is_time(profile, row) ? row->frequency_hz : 0;
 	bool goes_by_mode = is_clock(profile, metric) && !tk_profile_find_metric(profile, mode);
 
+	if (heap_type_of(profile, metric))
+		return (struct tk_pprof_type){
+			heap_type_of(profile, metric), row->kind == TK_METRIC_COUNT ? "count" : unit,
+			profile->metrics.at[tk_profile_find_metric(profile, TK_METRIC_ALLOC)].period, true
+		};
 	for (uint32_t id = 1; goes_by_mode && id < metric; id++)
 		goes_by_mode = !is_clock(profile, id) || profile->metrics.at[id].kind != row->kind;
 	return (struct tk_pprof_type){
@@ -229,6 +254,8 @@ static bool needs_ticks(const struct writer *w, size_t place)
 	struct tk_pprof_type type = tk_pprof_type_of(w->profile, w->wanted->metrics[place]);
 	bool differ = !place || strcmp(type.unit, "count") != 0;
 
+	if (first.is_of_heap && type.is_of_heap)
+		return false;
 	if (count > 1 && first.period && strcmp(first.unit, TK_UNIT_BYTES) == 0 &&
 	    (strcmp(type.unit, TK_UNIT_BYTES) == 0 ? type.period == first.period
 	                                           : tk_ends_with(type.name, TK_PPROF_OBJECTS)))
@@ -258,6 +285,7 @@ static void put_facts(struct writer *w)
 	put_types(w);
 	if (w->wanted->metric_count > 1)
 		put_text(w, &w->whole, TK_PPROF_DEFAULT_TYPE, type.name);
+	type = tk_pprof_period_type(type);
 	put_type(w, TK_PPROF_PERIOD_TYPE, type.name, type.unit);
 	tk_protobuf_put(&w->whole, TK_PPROF_PERIOD, type.period);
 	tk_protobuf_put(&w->whole, TK_PPROF_TIME, w->wanted->start_unix_ns);
@@ -286,6 +314,26 @@ void tk_pprof_encode(const struct tk_pprof_part *part, struct tk_buffer *out)
 	out->failed |= w.whole.failed || w.frames.failed || w.functions.failed || w.binaries.failed;
 }
 
+/* Of memory it keeps the four types that pprof knows, even empty ones, and the view's own. */
+static bool choose_metrics(const struct tk_profile *profile, const struct tk_view *view,
+                           tk_ids *metrics)
+{
+	size_t kept = 1;
+
+	if (!tk_view_metrics(profile, view, metrics))
+		return false;
+	for (size_t i = 1; i < metrics->len; i++) {
+		if (!tk_metric_is_of_heap(profile, metrics->at[i]))
+			metrics->at[kept++] = metrics->at[i];
+	}
+	metrics->len = kept;
+	for (uint32_t id = 1; id < profile->metrics.len && !view->hides_other_metrics; id++) {
+		if (id != metrics->at[0] && heap_type_of(profile, id) && !tk_vec_push(metrics, id))
+			return false;
+	}
+	return true;
+}
+
 static bool write_pprof(const struct tk_profile *profile, const struct tk_write_options *options,
                         FILE *out, struct tk_error *err)
 {
@@ -293,7 +341,7 @@ static bool write_pprof(const struct tk_profile *profile, const struct tk_write_
 	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
 	tk_auto(tk_vec_clear) tk_ids metrics = { 0 };
 
-	if (!tk_view_metrics(profile, &options->view, &metrics))
+	if (!choose_metrics(profile, &options->view, &metrics))
 		return tk_fail_memory(err);
 	if (!tk_flat_build_all(&flat, profile, &options->view, err))
 		return false;

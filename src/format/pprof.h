@@ -58,7 +58,13 @@ struct tk_pprof_type {
 	const char *name;
 	const char *unit;
 	uint64_t period;
+	bool is_of_heap; /* one of the four of a heap profile, as takibi records it */
 };
+
+static inline struct tk_pprof_type tk_pprof_period_type(struct tk_pprof_type type)
+{
+	return type.is_of_heap ? (struct tk_pprof_type){ "space", TK_UNIT_BYTES, type.period } : type;
+}
 
 struct tk_pprof_type tk_pprof_type_of(const struct tk_profile *profile, uint32_t metric);
 
@@ -69,7 +75,7 @@ struct tk_pprof_part {
 	size_t end;
 	uint64_t start_unix_ns;
 	uint64_t duration_ns;
-	const uint32_t *metrics; /* all that these samples are of, with the default first */
+	const uint32_t *metrics; /* whose samples count, with the default first */
 	size_t metric_count;
 	bool has_labels;     /* or else samples with one stack are one */
 	const char *comment; /* may be NULL */

@@ -2,6 +2,7 @@
 #include "format/tkb.h"
 
 #include "base/hash.h"
+#include "profile/heap.h"
 
 /* A chunk closes at about this size, so that damage or a full disk costs little. */
 #define PAYLOAD_TARGET (2 * TK_MIB)
@@ -130,6 +131,9 @@ static bool write_tkb(const struct tk_profile *profile, const struct tk_write_op
 		}
 		kept.samples.at = samples.at;
 		kept.samples.len = samples.len;
+		/* The events of memory go together. */
+		if (!tk_metric_is_of_heap(profile, options->view.metric))
+			kept.blocks.len = 1;
 	}
 	tk_tkb_add_profile(&bytes, &kept);
 	if (bytes.failed)

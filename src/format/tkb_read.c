@@ -1,6 +1,7 @@
 /* Reading recordings. */
 #include "base/hash.h"
 #include "format/tkb.h"
+#include "profile/heap.h"
 #include "profile/migrate.h"
 #include "profile/states.h"
 #include "runtime/reasons.h"
@@ -187,6 +188,7 @@ enum tk_read_result tk_tkb_read(struct tk_profile *empty, struct tk_reader bytes
 	if (result != TK_READ_WHOLE)
 		tk_profile_end_sleeps(empty);
 	tk_profile_explain_waits(empty);
+	tk_profile_derive_heap(empty);
 	if (empty->failed) {
 		tk_error_set(err, 0, "out of memory");
 		return TK_READ_FAILED;

@@ -125,6 +125,11 @@ static bool describe(struct session *session, struct tk_error *err)
 		/* A rolling recorder forgets what it no longer needs. */
 		.cache = wanted->folder ? NULL : shared.cache,
 	};
+	if ((session->options.alloc = wanted->alloc)) {
+		tk_counter_find(&session->options.events[0].counter, "cpu-clock", NULL);
+		session->options.events[1].counter = TK_COUNTER_ALLOC;
+		session->options.event_count = 2;
+	}
 	for (size_t i = 0; i < wanted->source_count; i++)
 		session->options.further_sources[1 + i] = wanted->sources[i];
 	for (size_t i = 0; ok && i < wanted->owners.len; i++)
@@ -140,7 +145,7 @@ static bool start_locked(const struct tk_session_options *options, struct tk_err
 	if (!session)
 		return tk_fail_memory(err);
 	*session = (struct session){ options, .folder = TK_STORE_CLOSED };
-	if ((!options->sampler && !tk_own_memory_open(err)) || !describe(session, err) ||
+	if (((!options->sampler || options->alloc) && !tk_own_memory_open(err)) || !describe(session, err) ||
 	    !begin_apart(session, err))
 		return false;
 	shared.session = tk_move(session);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "format/pprof.h"
+#include "profile/heap.h"
 #include "profile/labels.h"
 #include "profile/states.h"
 #include "profile/waits.h"
@@ -81,6 +82,31 @@ static void label_states(struct tk_profile *profile)
 	}
 }
 
+/* What is held is one picture, at the end. A class would make a series of each. */
+static void arrange_memory(struct tk_profile *profile, uint64_t duration_ns)
+{
+	tk_auto_free uint8_t *roles = calloc(profile->metrics.len, sizeof(*roles));
+	uint32_t class = tk_profile_string(profile, TK_LABEL_CLASS);
+	enum {
+		FLOW = 1,
+		LEVEL
+	};
+
+	profile->failed |= !roles;
+	for (uint32_t id = 1; roles && id < profile->metrics.len; id++) {
+		if (tk_metric_is_of_heap(profile, id))
+			roles[id] = tk_metric_is_held(profile, id) ? LEVEL : FLOW;
+	}
+	for (size_t i = 1; roles && i < profile->samples.len; i++) {
+		struct tk_sample *sample = &profile->samples.at[i];
+
+		if (roles[sample->metric] && sample->labels)
+			sample->labels = tk_profile_relabel(profile, sample->labels, class, 0);
+		if (roles[sample->metric] == LEVEL)
+			sample->time_ns = duration_ns - TK_MIN(duration_ns, SLICE_NS / 2);
+	}
+}
+
 static bool cut_stacks(struct tk_flat *flat, size_t most_depth, uint32_t root_frame)
 {
 	tk_auto_free uint32_t *depths = calloc(flat->steps.len, sizeof(*depths));
@@ -147,6 +173,7 @@ bool tk_batches_build(struct tk_batches *batches, struct tk_profile *profile,
 		return false;
 	cut_waits(profile);
 	label_states(profile);
+	arrange_memory(profile, batches->duration_ns);
 	if (profile->failed)
 		return tk_fail_memory(err);
 	if (!tk_flat_build_all(&batches->flat, profile, view, err))

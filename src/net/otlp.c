@@ -206,6 +206,7 @@ static void put_series(struct writer *w, const struct tk_series *series)
 	tk_protobuf_put_64_bits(&w->body, PROFILE_TIME, start_ns);
 	tk_protobuf_put(&w->body, PROFILE_DURATION,
 	                series->start_unix_ns + series->duration_ns - start_ns);
+	type = tk_pprof_period_type(type);
 	put_type(w, PROFILE_PERIOD_TYPE, &type);
 	tk_protobuf_put(&w->body, PROFILE_PERIOD, type.period);
 	tk_series_id(w->batches, series, id);

@@ -82,12 +82,15 @@ static const char *value_of(const struct writer *w, const struct tk_series *seri
 
 static void put_labels(struct writer *w, const struct tk_series *series)
 {
-	const char *type = tk_pprof_type_of(w->profile, series->metric).name;
+	bool is_of_heap = tk_pprof_type_of(w->profile, series->metric).is_of_heap;
+	const char *type = is_of_heap ? "memory" : tk_pprof_type_of(w->profile, series->metric).name;
 	char name[LONGEST_NAME];
 
 	tk_strings_clear(&w->names);
 	make_name(name, strcmp(type, "cpu") == 0 ? "process_cpu" : *type ? type : "samples");
 	put_label(w, "__name__", name);
+	/* Or it takes allocations for totals since the program's start, as Go's are. */
+	put_label(w, "__delta__", is_of_heap ? "false" : "");
 	put_label(w, "service_name", value_of(w, series, TK_LABEL_SERVICE));
 	put_label(w, TK_LABEL_HOST, value_of(w, series, TK_LABEL_HOST));
 	put_set(w, series->sample_labels);

@@ -1,5 +1,6 @@
 #include "process/launch.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -7,6 +8,22 @@
 #include <sys/wait.h>
 
 #include "base/util.h"
+
+int tk_find_program(const char *word)
+{
+	if (strchr(word, '/'))
+		return open(word, O_PATH | O_CLOEXEC);
+	for (const char *folder = getenv("PATH"); folder && *folder;) {
+		int len = (int)strcspn(folder, ":");
+		char path[4096];
+
+		snprintf(path, sizeof(path), "%.*s/%s", len, folder, word);
+		if (access(path, X_OK) == 0)
+			return open(path, O_PATH | O_CLOEXEC);
+		folder += len + (folder[len] == ':');
+	}
+	return -1;
+}
 
 static bool become(const struct tk_user *user)
 {

@@ -14,6 +14,9 @@ struct tk_child {
 	const char *command;
 };
 
+/* Looks for it as execvp() would. An O_PATH descriptor, or -1. */
+int tk_find_program(const char *word);
+
 /* Forks a child that waits for tk_child_run(). If we die first, it exits. user may be NULL. */
 bool tk_child_prepare(struct tk_child *child, char *const argv[], const struct tk_user *user,
                       struct tk_error *err);

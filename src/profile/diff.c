@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "profile/heap.h"
+
 #define FALSE_ALARMS 0.01
 
 static double term(double count, double mean)
@@ -37,7 +39,7 @@ struct tk_shift tk_diff_shift(const struct tk_diff *diff, uint64_t before, uint6
 {
 	return (struct tk_shift){
 		tk_percent(before, diff->wholes[0]),
-		tk_percent(after, diff->wholes[!diff->is_absolute]),
+		tk_percent(after, diff->wholes[!diff->is_absolute] ?: diff->wholes[1]),
 		is_noise(diff, before, after),
 	};
 }
@@ -89,7 +91,8 @@ bool tk_diff_build(struct tk_diff *diff, const struct tk_profile *both, const st
 	if (!tk_ranking_build(&diff->ranking, both, &split, err))
 		return false;
 	diff->is_exact = tk_lens_metric(&lens)->is_exact;
-	diff->is_absolute |= tk_lens_metric(&lens)->kind == TK_METRIC_BYTES_HELD;
+	diff->is_absolute |= tk_lens_metric(&lens)->kind == TK_METRIC_BYTES_HELD ||
+	                     (tk_metric_is_of_heap(both, lens.view.metric) && !diff->wants_shares);
 	diff->wholes[0] = ranking->tree.nodes.at[0].total_before;
 	diff->wholes[1] = ranking->whole;
 	diff->ticks_per_value = (double)tk_lens_independent_samples(&lens) /

@@ -1,6 +1,7 @@
 #include "profile/filter.h"
 
 #include "base/buffer.h"
+#include "profile/heap.h"
 
 enum {
 	FOCUSED = 1,
@@ -177,6 +178,24 @@ static bool has_labels(const struct tk_profile *profile, const uint8_t *marks, u
 	return (marks[own] | marks[profile->programs.at[program].labels]) == UINT8_MAX;
 }
 
+/* Whether it was allocated in the range, as it stood at the range's end. */
+static bool clip_block(struct tk_block *block, const struct tk_filter *filter, uint64_t to_ns)
+{
+	uint64_t from_ns = filter->from_ns;
+
+	if (block->time_ns >= to_ns ||
+	    (block->time_ns < from_ns && !(filter->keeps_held && tk_block_end_ns(block) > from_ns)))
+		return false;
+	if (tk_block_end_ns(block) >= to_ns) {
+		block->fate = TK_FATE_KEPT;
+		block->end_ns = 0;
+	}
+	block->flags |= block->time_ns < from_ns ? TK_BLOCK_IS_ONLY_HELD : 0;
+	block->time_ns -= TK_MIN(block->time_ns, from_ns);
+	block->end_ns -= TK_MIN(block->end_ns, from_ns);
+	return true;
+}
+
 bool tk_profile_filter(struct tk_profile *profile, const struct tk_filter *filter,
                        struct tk_error *err)
 {
@@ -213,6 +232,18 @@ bool tk_profile_filter(struct tk_profile *profile, const struct tk_filter *filte
 			profile->markers.at[kept++] = marker;
 	}
 	profile->markers.len = kept;
+	kept = 1;
+	for (size_t i = 1; i < profile->blocks.len; i++) {
+		struct tk_block block = profile->blocks.at[i];
+
+		if (threads[block.thread] && has_labels(profile, labels, block.thread, block.labels) &&
+		    stacks[block.stack] == (filter->focus.text ? FOCUSED : 0) &&
+		    clip_block(&block, filter, to_ns))
+			profile->blocks.at[kept++] = block;
+	}
+	profile->blocks.len = kept;
+	profile->first_open_block = 0;
+	tk_profile_derive_heap(profile);
 	tk_profile_set_number(profile, TK_FACT_DURATION, end_ns - TK_MIN(end_ns, filter->from_ns));
 	tk_profile_move_start(profile, (int64_t)filter->from_ns);
 	return true;

@@ -31,6 +31,7 @@ struct tk_filter {
 	struct tk_pattern labels[TK_MOST_LABEL_PATTERNS];
 	struct tk_pattern focus;  /* of functions, one of which the stack must have */
 	struct tk_pattern ignore; /* and none of which it may have */
+	bool keeps_held;          /* memory that was allocated before from_ns, and not freed by then */
 	bool spares_holders; /* of locks from all but the times, since the filter is about their waiters
 	                      */
 };
@@ -47,6 +48,6 @@ bool tk_filter_add_exact_label(struct tk_filter *filter, const char *text, struc
 uint8_t *tk_filter_mark_labels(const struct tk_filter *filter, const struct tk_profile *profile);
 
 /* A sample that lasts is cut to its part within the times, and keeps that part of its weight. Times
- * then count from from_ns. */
+ * then count from from_ns. Memory counts as live if it was still held at to_ns. */
 bool tk_profile_filter(struct tk_profile *profile, const struct tk_filter *filter,
                        struct tk_error *err);

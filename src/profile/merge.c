@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "profile/heap.h"
 #include "profile/metrics.h"
 #include "profile/rights.h"
 #include "profile/schema.h"
@@ -138,16 +139,39 @@ static bool add_tables(struct merger *m)
 	}
 	for (size_t id = 1; id < m->from->digests.len && !m->into->failed; id++)
 		add_row(m, TK_DIGESTS, id, true);
-	return !m->into->failed;
+	return add_table(m, TK_BLOCKS) && !m->into->failed;
 }
 
-static void delay(struct tk_profile *profile, size_t first_sample, size_t first_marker,
-                  uint64_t delay_ns)
+/* The first row of each table that has times. */
+struct firsts {
+	size_t sample, marker, block;
+};
+
+static void delay(struct tk_profile *profile, struct firsts first, uint64_t delay_ns)
 {
-	for (size_t i = first_sample; i < profile->samples.len; i++)
+	for (size_t i = first.sample; i < profile->samples.len; i++)
 		profile->samples.at[i].time_ns += delay_ns;
-	for (size_t i = first_marker; i < profile->markers.len; i++)
+	for (size_t i = first.marker; i < profile->markers.len; i++)
 		profile->markers.at[i].time_ns += delay_ns;
+	for (size_t i = first.block; i < profile->blocks.len; i++) {
+		struct tk_block *block = &profile->blocks.at[i];
+
+		block->time_ns += delay_ns;
+		block->end_ns += tk_block_end_ns(block) == UINT64_MAX ? 0 : delay_ns;
+	}
+}
+
+/* For the blocks from `first` on that were held to the end of their recording. */
+static void end_blocks(struct tk_profile *profile, size_t first, enum tk_fate fate, uint64_t end_ns)
+{
+	for (size_t i = first; i < profile->blocks.len; i++) {
+		struct tk_block *block = &profile->blocks.at[i];
+
+		if (tk_block_end_ns(block) == UINT64_MAX) {
+			block->fate = fate;
+			block->end_ns = TK_MAX(end_ns, block->time_ns + 1);
+		}
+	}
 }
 
 /* Returns where in time `from` starts. */
@@ -162,7 +186,7 @@ static uint64_t align(struct tk_profile *into, const struct tk_profile *from, bo
 	                                start_ns < other_start_ns + other_len_ns + LONGEST_GAP_NS));
 
 	if (are_close && other_start_ns < start_ns) {
-		delay(into, 1, 1, start_ns - other_start_ns);
+		delay(into, (struct firsts){ 1, 1, 1 }, start_ns - other_start_ns);
 		len_ns += start_ns - other_start_ns;
 		tk_profile_move_start(into, -(int64_t)(start_ns - other_start_ns));
 		start_ns = other_start_ns;
@@ -186,15 +210,15 @@ static bool samples_cpu_time(const struct tk_profile *profile)
 	return false;
 }
 
-/* What casts doubt on either casts it on both. */
+/* What holds of either, or casts doubt on it, does so for both. */
 static void join_flags(struct tk_profile *into, const struct tk_profile *from)
 {
-	static const char *const doubts[] = { TK_FACT_STACKS_AS_GIVEN, TK_FACT_UNSTEADY,
-		                                  TK_FACT_USER_ONLY, TK_FACT_PARTIAL };
+	static const char *const flags[] = { TK_FACT_STACKS_AS_GIVEN, TK_FACT_UNSTEADY,
+		                                  TK_FACT_USER_ONLY, TK_FACT_PARTIAL, TK_FACT_HAS_BLOCKS };
 
-	for (size_t i = 0; i < TK_COUNT(doubts); i++) {
-		if (tk_profile_fact_number(from, doubts[i]))
-			tk_profile_replace_number(into, doubts[i], 1);
+	for (size_t i = 0; i < TK_COUNT(flags); i++) {
+		if (tk_profile_fact_number(from, flags[i]))
+			tk_profile_replace_number(into, flags[i], 1);
 	}
 }
 
@@ -232,16 +256,24 @@ static bool merge(struct tk_profile *into, const struct tk_profile *from, bool i
                   struct tk_error *err)
 {
 	tk_auto(merger_clear) struct merger m = { into, from, is_sequel };
-	size_t first_sample = into->samples.len;
-	size_t first_marker = into->markers.len;
+	struct firsts first = { into->samples.len, into->markers.len, into->blocks.len };
 
 	if (!pair_metrics(&m, err))
 		return false;
+	if (!is_sequel)
+		end_blocks(into, 1, TK_FATE_KEPT, tk_profile_fact_number(into, TK_FACT_DURATION));
 	uint64_t offset_ns = align(into, from, is_sequel);
+	/* A sequel starts with its own rows for what was still held. */
+	if (is_sequel && tk_profile_fact_number(from, TK_FACT_HAS_BLOCKS)) {
+		end_blocks(into, into->first_open_block ?: 1, TK_FATE_FREED, offset_ns);
+		into->first_open_block = first.block;
+	}
 	join_facts(into, from);
 	if (!add_tables(&m))
 		return tk_fail_memory(err);
-	delay(into, first_sample, first_marker, offset_ns);
+	if (!is_sequel)
+		end_blocks(into, first.block, TK_FATE_KEPT, tk_profile_fact_number(from, TK_FACT_DURATION));
+	delay(into, first, offset_ns);
 	return true;
 }
 

@@ -107,6 +107,19 @@ const struct tk_schema tk_schemas[TK_TABLE_COUNT] = {
 		COLUMN(tk_digest, path, TK_STRINGS, true),
 		COLUMN(tk_digest, hex, TK_STRINGS, true),
 	} },
+	[TK_BLOCKS] = { TABLE(blocks, tk_block), {
+		COLUMN(tk_block, time_ns, TK_NO_TABLE, true),
+		COLUMN(tk_block, end_ns, TK_NO_TABLE, true),
+		NUMBER(tk_block, bytes),
+		NUMBER(tk_block, ticks),
+		NUMBER(tk_block, objects),
+		NUMBER(tk_block, fate),
+		ID(tk_block, part_of, TK_BLOCKS),
+		ID(tk_block, thread, TK_THREADS),
+		COLUMN(tk_block, stack, TK_STACKS, true),
+		ID(tk_block, labels, TK_LABELS),
+		NUMBER(tk_block, flags),
+	} },
 };
 /* clang-format on */
 

@@ -22,6 +22,7 @@ enum tk_table_id {
 	TK_MARKERS = 14,
 	TK_SLEEPS = 15,
 	TK_DIGESTS = 16,
+	TK_BLOCKS = 17,
 	TK_TABLE_COUNT
 };
 
@@ -35,7 +36,7 @@ struct tk_column {
 struct tk_schema {
 	size_t offset; /* of the table in struct tk_profile */
 	size_t row_size;
-	struct tk_column columns[11]; /* in the order of the file, up to one of size 0 */
+	struct tk_column columns[12]; /* in the order of the file, up to one of size 0 */
 };
 
 /* Filled from TK_FACTS on: strings are not rows. */

@@ -85,6 +85,7 @@ struct tk_fact {
 #define TK_FACT_STACKS_AS_GIVEN \
 	"stacks_as_given"             /* by another tool, so a cut one need not say so */
 #define TK_FACT_PARTIAL "partial" /* only some of the CPU time was to be sampled */
+#define TK_FACT_HAS_BLOCKS "has_blocks" /* it is a profile of memory, even if it has none */
 /* Those of rights.h. */
 #define TK_FACT_USERS "users"
 #define TK_FACT_UID "uid"
@@ -124,6 +125,7 @@ struct tk_metric {
 #define TK_UNIT_TIME "nanoseconds"
 #define TK_UNIT_EVENTS "events"
 #define TK_UNIT_BYTES "bytes"
+#define TK_UNIT_OBJECTS "objects"
 
 /* A set of labels is a list, named by its last row. */
 struct tk_label {
@@ -227,6 +229,36 @@ struct tk_sleep {
 	uint64_t labels; /* as wide as leaves the row no padding */
 };
 
+/* What became of a block of memory. */
+enum tk_fate {
+	TK_FATE_KEPT = 0, /* never freed. With an end, its process exited then. */
+	TK_FATE_FREED = 1,
+	TK_FATE_UNKNOWN = 2, /* its free could not have been seen */
+};
+
+enum tk_block_flag {
+	TK_BLOCK_IS_ONLY_HELD = 1, /* its allocation is counted in another row, or came earlier */
+	TK_BLOCK_IS_MAPPING = 2,
+	TK_BLOCK_IS_PAGES = 4, /* that were touched for the first time; the allocator was not seen */
+};
+
+/* Memory that one stack allocated at about one time. See heap.h. */
+struct tk_block {
+	uint64_t time_ns;
+	uint64_t end_ns;
+	uint64_t bytes;
+	uint64_t ticks;
+	uint64_t objects;
+	uint32_t fate;
+	/* A recorder writes a block before its end is known. A later row then gives some of it an end
+	 * and a fate, and has no time and none of the columns that follow. */
+	uint32_t part_of;
+	uint32_t thread;
+	uint32_t stack;
+	uint32_t labels;
+	uint32_t flags;
+};
+
 /* What a source file held while it was recorded. A path can have several rows. */
 struct tk_digest {
 	uint32_t path;
@@ -250,5 +282,7 @@ struct tk_profile {
 	TK_TABLE(struct tk_marker) markers;
 	TK_TABLE(struct tk_sleep) sleeps;
 	TK_TABLE(struct tk_digest) digests;
+	TK_TABLE(struct tk_block) blocks;
+	size_t first_open_block; /* for merge.c: those before it have all ended */
 	bool failed;
 };

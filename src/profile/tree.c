@@ -31,6 +31,7 @@ struct builder {
 	struct tk_map captions;       /* (name, binary) -> caption */
 	struct tk_map children;       /* (node, caption) -> node */
 	struct tk_map wakers;         /* (node, stack) -> node */
+	struct tk_map label_nodes;    /* (a sample's labels, its program's) -> node */
 	TK_VEC(struct draft) drafts;
 	TK_VEC(uint32_t) stacks_to_place;
 	tk_ids frames_to_place;
@@ -47,6 +48,7 @@ static void builder_clear(struct builder *b)
 	tk_map_clear(&b->captions);
 	tk_map_clear(&b->children);
 	tk_map_clear(&b->wakers);
+	tk_map_clear(&b->label_nodes);
 	tk_vec_clear(&b->drafts);
 	tk_vec_clear(&b->stacks_to_place);
 	tk_vec_clear(&b->frames_to_place);
@@ -145,6 +147,28 @@ static uint32_t state_node(struct builder *b, uint32_t node, const struct tk_sam
 	return child_of(b, node, take_caption(b, 0, kind, UINT32_MAX), false);
 }
 
+/* It takes the place of the thread's. */
+static uint32_t label_node(struct builder *b, const struct tk_sample *sample)
+{
+	const struct tk_profile *profile = b->profile;
+	const char *key = b->view->by_label;
+	uint32_t of_program = profile->programs.at[profile->threads.at[sample->thread].program].labels;
+	uint64_t sets = tk_map_pair(sample->labels, of_program);
+	uint32_t node = (uint32_t)tk_map_get(&b->label_nodes, sets);
+
+	if (node)
+		return node;
+	uint32_t value = tk_profile_find_label(profile, sample->labels, key)
+	                     ?: tk_profile_find_label(profile, of_program, key);
+	if (value)
+		tk_buffer_add_string(&b->name, tk_profile_text(profile, value));
+	else
+		tk_buffer_printf(&b->name, "[no %s]", key);
+	node = child_of(b, 0, take_caption(b, 0, TK_KIND_THREAD, UINT32_MAX), false);
+	b->failed |= !node || !tk_map_put(&b->label_nodes, sets, node);
+	return node;
+}
+
 static uint32_t thread_node(struct builder *b, uint32_t id)
 {
 	const struct tk_thread *thread = &b->profile->threads.at[id];
@@ -228,7 +252,7 @@ static void add_samples(struct builder *b)
 
 		if (!value)
 			continue;
-		uint32_t thread = thread_node(b, sample->thread);
+		uint32_t thread = view->by_label ? label_node(b, sample) : thread_node(b, sample->thread);
 		uint32_t node = place_stack(b, thread, sample->stack);
 		if (node == thread && view->frames == TK_FRAMES_MANAGED) {
 			tk_buffer_add_string(&b->name, "[native]");

@@ -49,6 +49,7 @@ struct tk_view {
 	enum tk_measure measure;
 	enum tk_frames frames;
 	uint32_t categories; /* a bit for each to show, or 0 for all */
+	const char *by_label; /* start stacks with the value of the label with this key; or NULL */
 	bool by_container;   /* start stacks with their container */
 	bool by_state;       /* end stacks off the CPU with [runnable] or [blocked] */
 	bool by_wait;        /* end them with [wait: REASON] instead */

@@ -1,6 +1,7 @@
 #include "record/live_profile.h"
 
 #include "base/clock.h"
+#include "profile/copy.h"
 #include "profile/labels.h"
 
 struct tk_live_profile *tk_live_profile_new(void)
@@ -28,7 +29,7 @@ static void copy_description(struct tk_profile *into, const struct tk_profile *f
 	static const char *const texts[] = { TK_FACT_VERSION, TK_FACT_TARGET, TK_FACT_SAMPLER,
 		                                 TK_FACT_SAMPLER_REASON };
 	static const char *const numbers[] = { TK_FACT_ALL_PROCESSES, TK_FACT_USER_ONLY,
-		                                   TK_FACT_PARTIAL };
+		                                   TK_FACT_PARTIAL, TK_FACT_HAS_BLOCKS };
 
 	for (size_t id = 1; id < from->metrics.len; id++) {
 		struct tk_metric metric = from->metrics.at[id];
@@ -56,6 +57,7 @@ struct tk_live_profile *tk_live_profile_continue(struct tk_live_profile *live, u
 	next->services = live->services;
 	next->number = live->number + 1;
 	next->start_ns = start_ns;
+	next->awaits_handover = tk_profile_fact_number(next->profile, TK_FACT_HAS_BLOCKS);
 	tk_profile_set_number(next->profile, TK_FACT_START_MONOTONIC, start_ns);
 	/* It is read afresh, since the clock can be set. */
 	tk_profile_set_number(next->profile, TK_FACT_START_UNIX,
@@ -66,6 +68,28 @@ struct tk_live_profile *tk_live_profile_continue(struct tk_live_profile *live, u
 	}
 	live->next = next;
 	return next;
+}
+
+void tk_live_profile_hand_over(const struct tk_live_profile *live)
+{
+	struct tk_live_profile *next = live->next;
+
+	if (!next || !next->awaits_handover)
+		return;
+	struct tk_profile *profile = tk_live_profile_lock(next);
+	tk_auto(tk_copier_clear) struct tk_copier copier = { profile, live->profile };
+
+	for (size_t id = 1; id <= next->carried_blocks && id < profile->blocks.len; id++) {
+		struct tk_block *block = &profile->blocks.at[id];
+		const struct tk_block *old =
+			&live->profile->blocks.at[block->stack < live->profile->blocks.len ? block->stack : 0];
+
+		block->thread = tk_copy_row(&copier, TK_THREADS, old->thread);
+		block->stack = tk_copy_row(&copier, TK_STACKS, old->stack);
+		block->labels = tk_copy_row(&copier, TK_LABELS, old->labels);
+	}
+	next->awaits_handover = false;
+	tk_live_profile_unlock(next);
 }
 
 uint32_t tk_live_profile_add_binary(struct tk_live_profile *live, struct tk_module *module,

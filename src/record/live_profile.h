@@ -24,6 +24,10 @@ struct tk_live_profile {
 	size_t named;                       /* the id of the last location that has been named */
 	uint32_t labels;                    /* that every program has */
 	struct tk_services *services;       /* borrowed; if set, every program has a service too */
+	/* Its first blocks, which were still held when the profile before it ended. Until that one has
+	 * been handed on, the stack of each is the id of its block there, so it cannot be written. */
+	size_t carried_blocks;
+	bool awaits_handover; /* for the writer */
 
 	/* These need no lock. */
 	uint64_t number; /* in the chain, from 0 */
@@ -40,6 +44,9 @@ void tk_live_profile_free(struct tk_live_profile *live);
 /* Adds one to the chain, with this one's metrics, labels and lasting facts. It takes the lock. NULL
  * when memory runs out. */
 struct tk_live_profile *tk_live_profile_continue(struct tk_live_profile *live, uint64_t start_ns);
+
+/* For one that is complete: fills in the next one's carried blocks. It takes that one's lock. */
+void tk_live_profile_hand_over(const struct tk_live_profile *live);
 
 static inline struct tk_profile *tk_live_profile_lock(struct tk_live_profile *live)
 {

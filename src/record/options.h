@@ -16,6 +16,7 @@ struct tk_record_options {
 	uint64_t frequency_hz;
 	uint64_t period;
 	bool avoids_signal_stack;
+	const struct tk_alloc_options *alloc; /* if one of the events is alloc */
 	struct tk_source_choice further_sources[TK_MOST_FURTHER_SOURCES];
 	size_t further_source_count;
 	enum tk_mode mode;
@@ -31,3 +32,12 @@ struct tk_record_options {
 	bool is_rolling;               /* it will be started with tk_recorder_start_rolling() */
 	struct tk_record_cache *cache; /* NULL to keep nothing */
 };
+
+static inline bool tk_samples_memory(const struct tk_record_options *options)
+{
+	for (size_t i = 0; i < options->event_count; i++) {
+		if (tk_counter_is_alloc(&options->events[i].counter))
+			return true;
+	}
+	return false;
+}

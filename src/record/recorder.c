@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "process/source_file.h"
+#include "profile/heap.h"
 #include "record/cache.h"
 #include "record/capture/capture.h"
 #include "record/names/namer.h"
@@ -298,6 +299,8 @@ static bool start(struct tk_recorder *recorder, struct tk_error *err)
 	sem_post(&recorder->may_start);
 	TEMP_FAILURE_RETRY(sem_wait(&recorder->answered));
 	recorder->stacker.start_ns = recorder->capture.start_ns;
+	recorder->stacker.heaps = (struct tk_heaps){ recorder->live, recorder->capture.start_ns,
+		                                         .exit_frees = recorder->roller };
 	tk_profile_set_number(tk_live_profile_lock(recorder->live), TK_FACT_START_MONOTONIC,
 	                      recorder->capture.start_ns);
 	tk_live_profile_unlock(recorder->live);
@@ -392,12 +395,13 @@ bool tk_recorder_finish(struct tk_recorder *recorder, struct tk_error *err)
 struct tk_profile *tk_recorder_profile(struct tk_recorder *recorder)
 {
 	tk_profile_explain_waits(recorder->live->profile);
+	tk_profile_derive_heap(recorder->live->profile);
 	return recorder->live->profile;
 }
 
 struct tk_profile *tk_recorder_take_profile(struct tk_recorder *recorder)
 {
-	tk_profile_explain_waits(recorder->live->profile);
+	tk_recorder_profile(recorder);
 	return tk_move(recorder->live->profile);
 }
 

@@ -3,11 +3,14 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "report/memory.h"
 #include "report/summary.h"
 #include "unwind/unwind.h"
 
 #define FEW_SAMPLES 100
 #define MAX_FILE_WARNINGS 10
+#define LEAST_MAPPED_BYTES (16 * TK_MIB)
+#define MAPPED_TIMES 10
 
 static TK_PRINTF(2) void warn(struct tk_summary *summary, const char *format, ...)
 {
@@ -47,8 +50,36 @@ static const char *why_no_samples(const struct tk_summary *summary)
 	return "Record for longer, or while the target is busy. --mode wall shows where it waits.";
 }
 
+/* A program may well hold nothing at its end. */
+static void check_memory(struct tk_summary *summary)
+{
+	struct tk_memory_totals totals = tk_memory_totals_of(summary->profile);
+
+	if (totals.mapped > LEAST_MAPPED_BYTES && totals.mapped / MAPPED_TIMES > totals.allocated &&
+ !tk_profile_has_managed_frames(summary->profile))
+		warn(summary,
+		     "it mapped %s itself, and got only %s from malloc, so it may have an allocator of its "
+		     "own\n'takibi report --event mmap' shows where. For each allocation, have it use malloc.",
+		     tk_bytes_text(totals.mapped).text, tk_bytes_text(totals.allocated).text);
+	else if (!totals.allocated && !totals.live && !totals.mapped)
+		warn(summary, "no allocation was sampled\nRecord for longer, or lower --alloc-interval.");
+	else if (summary->is_of_heap && summary->independent_samples &&
+	         summary->independent_samples < FEW_SAMPLES)
+		warn(summary, "with so few samples, shares are rough\nRecord for longer, or lower "
+		              "--alloc-interval.");
+	if (totals.uncollected > totals.live && summary->metric->kind != TK_METRIC_BYTES_ALLOCATED &&
+	    summary->is_of_heap && totals.uncollected > totals.allocated / 2)
+		warn(summary, "'live' has only what has survived a garbage collection, and most has met none\n"
+		              "Record for longer, or have the program collect before the end, as 'jcmd PID "
+		              "GC.run' does.");
+}
+
 static void check_count(struct tk_summary *summary)
 {
+	if (summary->has_memory)
+		check_memory(summary);
+	if (summary->is_of_heap)
+		return;
 	if (!summary->quality.samples)
 		warn(summary, "no samples were taken\n%s", why_no_samples(summary));
 	else if (!summary->metric->is_exact && summary->quality.samples < FEW_SAMPLES)
@@ -72,9 +103,9 @@ static void check_losses(struct tk_summary *summary)
 
 	if (percent >= 1)
 		warn(summary,
-		     "%.0f%% of the samples were lost, because %s was stopped or could not keep up\nLower "
-		     "-F.",
-		     percent, sampler_is(summary, TK_SAMPLER_IMPORTED) ? "perf" : "takibi");
+		     "%.0f%% of the samples were lost, because %s was stopped or could not keep up\n%s.",
+		     percent, sampler_is(summary, TK_SAMPLER_IMPORTED) ? "perf" : "takibi",
+		     summary->is_of_heap ? "Raise --alloc-interval" : "Lower -F");
 	if (tk_summary_fact(summary, TK_FACT_LOST_EVENTS))
 		warn(summary,
 		     "news of some forks and mappings was lost, so some stacks may be cut or misnamed");

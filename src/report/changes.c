@@ -39,9 +39,13 @@ static void print_side(const char *label, const char *name, const struct tk_diff
 {
 	fprintf(out, "%-8s", label);
 	tk_text_write(out, name, TK_ESCAPE_PLAIN);
-	fprintf(out, ", %s ", tk_grouped(diff->wholes[side]).text);
-	tk_text_write(out, diff->ranking.tree.unit, TK_ESCAPE_PLAIN);
-	if (side)
+	if (strcmp(diff->ranking.tree.unit, TK_UNIT_BYTES) == 0) {
+		fprintf(out, ", %s", tk_bytes_text(diff->wholes[side]).text);
+	} else {
+		fprintf(out, ", %s ", tk_grouped(diff->wholes[side]).text);
+		tk_text_write(out, diff->ranking.tree.unit, TK_ESCAPE_PLAIN);
+	}
+	if (side && diff->wholes[0])
 		fprintf(out, " (%+.1f%%)", tk_percent(diff->wholes[1], diff->wholes[0]) - 100);
 	fputc('\n', out);
 }

@@ -2,12 +2,14 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "report/waits.h"
+#include "profile/heap.h"
+#include "report/memory.h"
 
 #define LONGEST_NAME 90
 #define LONGEST_TARGET 100
 #define MOST_CONTAINERS 5
 #define MOST_USUAL_WAITS 8
+#define MOST_USUAL_SITES 5
 
 bool tk_summary_build_brief(struct tk_summary *summary, const struct tk_profile *profile,
                             const struct tk_view *view, struct tk_error *err)
@@ -17,6 +19,10 @@ bool tk_summary_build_brief(struct tk_summary *summary, const struct tk_profile 
 	summary->profile = profile;
 	summary->metric = tk_lens_metric(&lens);
 	summary->independent_samples = tk_lens_independent_samples(&lens);
+	summary->is_of_heap = tk_metric_is_of_heap(profile, lens.view.metric);
+	summary->has_memory = summary->is_of_heap || (tk_summary_fact(summary, TK_FACT_HAS_BLOCKS) &&
+	                                              !view->hides_other_metrics);
+	summary->has_chosen_event = view->hides_other_metrics;
 	summary->duration_ns = tk_summary_fact(summary, TK_FACT_DURATION);
 	if (!tk_view_metrics(profile, &(struct tk_view){ .metric = lens.view.metric },
 	                     &summary->metrics))
@@ -70,6 +76,15 @@ static void print_sampler(const struct tk_summary *summary, FILE *out)
 	const struct tk_metric *metric = summary->metric;
 
 	fputs("Sampler   ", out);
+	if (summary->is_of_heap) {
+		uint64_t period = profile->metrics.at[tk_profile_find_metric(profile, TK_METRIC_ALLOC)].period;
+
+		if (metric->is_exact)
+			fputs("every allocation\n", out);
+		else
+			fprintf(out, "a sample in every %s\n", tk_bytes_text(period).text);
+		return;
+	}
 	tk_text_write(out, tk_profile_fact_text(profile, TK_FACT_SAMPLER), TK_ESCAPE_PLAIN);
 	bool is_imported =
 		strcmp(tk_profile_fact_text(profile, TK_FACT_SAMPLER), TK_SAMPLER_IMPORTED) == 0;
@@ -120,7 +135,8 @@ static void print_amounts(const struct tk_summary *summary, FILE *out)
 		return;
 	if (!tk_metric_is_time(profile, metric))
 		fprintf(out, "%-10s%s %s\n", is_bytes ? "Bytes" : "Events",
-		        metric->is_exact ? "exactly" : "about", tk_grouped(quality->weight).text);
+		        metric->is_exact ? "exactly" : "about",
+		        (is_bytes ? tk_bytes_text : tk_grouped)(quality->weight).text);
 	else if (used_ns && tk_metric_covers_cpu_time(metric))
 		fprintf(out, "CPU time  %.2f s used, %.2f s sampled\n", tk_seconds(used_ns),
 		        tk_seconds(quality->state_weights[TK_STATE_RUNNING]));
@@ -181,13 +197,17 @@ static void print_quality(const struct tk_summary *summary, FILE *out)
 void tk_summary_print_functions(const struct tk_ranking *ranking, uint64_t samples, size_t limit,
                                 FILE *out)
 {
-	fputs("\n   Self         Total        Function\n", out);
+	bool is_bytes = ranking->tree.unit && strcmp(ranking->tree.unit, TK_UNIT_BYTES) == 0;
+
+	fprintf(out, "\n%s   Self         Total        Function\n", is_bytes ? "           " : "");
 	for (size_t i = 0; i < TK_MIN(limit, ranking->functions.len); i++) {
 		const struct tk_ranked *function = &ranking->functions.at[i];
 		const char *binary = function->origin != TK_ORIGIN_VM && *function->package
 		                         ? function->package
 		                         : tk_basename(function->binary);
 
+		if (is_bytes)
+			fprintf(out, " %10s", tk_bytes_text(function->self).text);
 		fprintf(out, " %5.1f%% ±%-4.1f  %5.1f%% ±%-4.1f  ", share(function->self, ranking->whole),
 		        tk_margin_of_error(function->self, ranking->whole, samples),
 		        share(function->total, ranking->whole),
@@ -202,17 +222,23 @@ void tk_summary_print_functions(const struct tk_ranking *ranking, uint64_t sampl
 	}
 }
 
-bool tk_summary_print_waits(const struct tk_summary *summary, size_t limit, bool as_json, FILE *out,
+bool tk_summary_print_listings(const struct tk_summary *summary, size_t limit, bool as_json, FILE *out,
                             struct tk_error *err)
 {
 	const struct tk_profile *profile = summary->profile;
 	struct tk_listing listing = { profile, (uint32_t)(summary->metric - profile->metrics.at), limit,
 		                          out };
 
+	if (summary->list == TK_LIST_MEMORY)
+		return tk_list_memory(&listing, as_json, err);
 	if (summary->list == TK_LIST_LOCKS)
 		return tk_list_locks(&listing, as_json, err);
 	if (summary->list == TK_LIST_WAITS)
 		return tk_list_waits(&listing, as_json, err);
+	listing.limit = as_json ? limit : TK_MIN(limit, MOST_USUAL_SITES);
+	if (summary->list == TK_LIST_USUAL && summary->has_memory && (as_json || !summary->has_chosen_event) &&
+	    !tk_list_memory(&listing, as_json, err))
+		return false;
 	listing.limit = TK_MIN(limit, MOST_USUAL_WAITS);
 	return summary->list == TK_LIST_FUNCTIONS || as_json ||
 	       tk_metric_mode(summary->metric) == TK_MODE_CPU || tk_list_waits(&listing, false, err);
@@ -228,12 +254,16 @@ bool tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out,
 		print_sampler(summary, out);
 	print_events(summary, out);
 	print_samples(summary, out);
-	print_amounts(summary, out);
+	const char *event = tk_profile_text(summary->profile, summary->metric->name);
+	if (!summary->is_of_heap || summary->metric->kind == TK_METRIC_COUNT || tk_starts_with(event, TK_METRIC_MMAP))
+		print_amounts(summary, out);
+	if (summary->has_memory)
+		tk_memory_print_totals(summary->profile, out);
 	if (!summary->quality.samples)
 		return true;
 	print_containers(&summary->quality, out);
 	print_quality(summary, out);
-	if (!tk_summary_print_waits(summary, limit, false, out, err))
+	if (!tk_summary_print_listings(summary, limit, false, out, err))
 		return false;
 	if (summary->list <= TK_LIST_FUNCTIONS)
 		tk_summary_print_functions(&summary->ranking, summary->independent_samples, limit, out);

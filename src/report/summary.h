@@ -8,10 +8,11 @@
 
 /* What follows the summary's facts. */
 enum tk_list {
-	TK_LIST_USUAL, /* the waits if it has any, and the functions */
+	TK_LIST_USUAL, /* the memory and the waits if it has any, and the functions */
 	TK_LIST_FUNCTIONS,
 	TK_LIST_WAITS,
 	TK_LIST_LOCKS,
+	TK_LIST_MEMORY,
 };
 
 /* Zeroed, it is empty. */
@@ -21,6 +22,9 @@ struct tk_summary {
 	const struct tk_metric *metric; /* the one that it is about */
 	tk_ids metrics;                 /* that one, and the others that have samples */
 	uint64_t independent_samples;   /* which margins of error go by; 0 where all was counted */
+	bool is_of_heap;
+	bool has_chosen_event;
+	bool has_memory; /* to tell of: the profile has blocks, and no other event was asked for */
 	struct tk_quality quality;
 	struct tk_ranking ranking;
 	uint64_t duration_ns;
@@ -42,8 +46,8 @@ bool tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out,
                       struct tk_error *err);
 bool tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE *out,
                            struct tk_error *err);
-/* The part of those two that is about waits or locks, if it is to have one. */
-bool tk_summary_print_waits(const struct tk_summary *summary, size_t limit, bool as_json, FILE *out,
+/* The parts of those two that are about memory, waits or locks, if it is to have any. */
+bool tk_summary_print_listings(const struct tk_summary *summary, size_t limit, bool as_json, FILE *out,
                             struct tk_error *err);
 /* The table alone, of a ranking of this many samples. */
 void tk_summary_print_functions(const struct tk_ranking *ranking, uint64_t samples, size_t limit,

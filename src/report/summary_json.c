@@ -136,7 +136,7 @@ static bool print_object(const struct tk_summary *summary, bool has_target, size
 		tk_text_write_json_lines(out, tk_strings_get(&summary->warnings, id));
 	}
 	fputs("],\n", out);
-	if (!tk_summary_print_waits(summary, limit, true, out, err))
+	if (!tk_summary_print_listings(summary, limit, true, out, err))
 		return false;
 	print_text(out, "unit", ranking->tree.unit);
 	fputs("  \"functions\": [", out);

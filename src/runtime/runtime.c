@@ -1,5 +1,6 @@
 #include "runtime/runtime.h"
 
+#include "process/launch.h"
 #include "process/root.h"
 
 const struct tk_runtime *const tk_runtimes[] = { &tk_runtime_ruby, &tk_runtime_hotspot,
@@ -36,23 +37,6 @@ bool tk_runtime_is_plumbing(const char *runtime, const char *function)
 	return false;
 }
 
-/* Looks for it as execvp() would. */
-static int open_program(const char *word)
-{
-	if (strchr(word, '/'))
-		return tk_open_regular(word);
-	for (const char *folder = getenv("PATH"); folder && *folder;) {
-		int len = (int)strcspn(folder, ":");
-		char path[4096];
-
-		snprintf(path, sizeof(path), "%.*s/%s", len, folder, word);
-		if (access(path, X_OK) == 0)
-			return tk_open_regular(path);
-		folder += len + (folder[len] == ':');
-	}
-	return -1;
-}
-
 /* Any word can be the program, as after `env` or `timeout 5`. */
 bool tk_runtime_is_expected(char *const *command)
 {
@@ -61,7 +45,7 @@ bool tk_runtime_is_expected(char *const *command)
 	};
 
 	for (size_t n = 0; n < MOST_WORDS && command[n]; n++) {
-		tk_auto_close int fd = open_program(command[n]);
+		tk_auto_close int fd = tk_reopen_regular(tk_find_program(command[n]));
 		uint8_t start[1024];
 		ssize_t len = fd < 0 ? 0 : read(fd, start, sizeof(start));
 

@@ -75,6 +75,16 @@ struct tk_process_vm *tk_vms_find(const struct tk_vms *vms, pid_t pid)
 	return NULL;
 }
 
+struct tk_process_vm *tk_vms_find_runtime(const struct tk_vms *vms, pid_t pid,
+                                          const struct tk_runtime *runtime)
+{
+	FOR_EACH_OF (process_vm, first_of(vms, pid)) {
+		if (process_vm->vm.runtime == runtime)
+			return process_vm;
+	}
+	return NULL;
+}
+
 static void refuse(struct tk_vms *vms, struct tk_process_vm *process_vm, struct tk_error *why)
 {
 	process_vm->vm.presence = TK_RUNTIME_REFUSED;
@@ -218,6 +228,13 @@ static bool is_due(const struct tk_process_vm *process_vm, uint64_t now_ns)
 
 	return age_ns < QUICK_START_NS ||
 	       now_ns - process_vm->probed_ns > TK_MIN(age_ns / 16, LONGEST_PROBE_INTERVAL_NS);
+}
+
+bool tk_vms_is_ready(struct tk_vms *vms, struct tk_process_vm *process_vm)
+{
+	if (process_vm->vm.presence == TK_RUNTIME_STARTING && is_due(process_vm, tk_now_ns()))
+		probe(vms, process_vm);
+	return process_vm->vm.presence == TK_RUNTIME_READY;
 }
 
 /* Whether other threads carry a process on, whose first has had time to finish exiting. */

@@ -67,6 +67,12 @@ uint64_t tk_vms_patience_ns(const struct tk_vms *vms);
 /* The runtime of that process that has a recipe, or NULL. */
 struct tk_process_vm *tk_vms_find(const struct tk_vms *vms, pid_t pid);
 
+/* That runtime in the process, in whatever state; or NULL. */
+struct tk_process_vm *tk_vms_find_runtime(const struct tk_vms *vms, pid_t pid,
+                                          const struct tk_runtime *runtime);
+/* It probes one that is starting, if that is due. */
+bool tk_vms_is_ready(struct tk_vms *vms, struct tk_process_vm *process_vm);
+
 /* Asks each runtime of the process, as its explain_wait() describes. */
 bool tk_vms_explain_wait(const struct tk_vms *vms, pid_t pid, struct tk_waiter waiter,
                          struct tk_wait *wait, struct tk_holder *holder);

@@ -17,6 +17,14 @@ bool tk_counter_find(struct tk_counter *counter, const char *name, struct tk_err
 /* The name for its type and config, or NULL. */
 const char *tk_counter_name(const struct tk_counter *counter);
 
+/* The kernel does not count this one: see source/alloc. */
+#define TK_COUNTER_ALLOC ((struct tk_counter){ "alloc", UINT32_MAX })
+
+static inline bool tk_counter_is_alloc(const struct tk_counter *counter)
+{
+	return counter->type == UINT32_MAX;
+}
+
 bool tk_counter_is_time(const struct tk_counter *counter);
 /* Whether it never counts for those who may not look into the kernel. */
 bool tk_counter_is_in_kernel(const struct tk_counter *counter);

@@ -19,6 +19,7 @@ struct tk_sampler {
 	bool reads_proc_rarely; /* the target's own time pays for that */
 	bool follows_recipes;
 	bool sees_wakers;
+	bool has_probes;
 	bool has_kernel_frames; /* if it may look there */
 };
 

@@ -10,6 +10,8 @@ struct tk_source_metric tk_metric_of_sampling(const struct tk_source_setup *setu
 	const struct tk_sampling *sampling = &setup->sampling;
 	bool is_time = tk_counter_is_time(&sampling->counter);
 
+	if (sampling->alloc)
+		return (struct tk_source_metric){ 0 };
 	return (struct tk_source_metric){
 		sampling->counter.name,
 		is_time ? TK_UNIT_TIME : TK_UNIT_EVENTS,

@@ -17,6 +17,8 @@ struct tk_sampling {
 	uint64_t frequency_hz;
 	uint64_t period;          /* in events; if not 0, it replaces the frequency */
 	bool avoids_signal_stack; /* a handler must not run on a thread's alternate stack */
+	/* If set, its samples are for the source of allocations, and it brings no metric. */
+	const struct tk_alloc_options *alloc;
 };
 
 static inline uint64_t tk_sampling_period(const struct tk_sampling *sampling)
@@ -34,6 +36,8 @@ struct tk_source_setup {
 	struct tk_watches *watches;
 	struct tk_vms *vms;
 	struct tk_proc_events *proc_events; /* NULL if the kernel sends side events */
+	const struct tk_alloc_options *alloc;
+	const size_t *queued_bytes; /* of the events that wait to be unwound; to be read atomically */
 };
 
 /* A struct tk_metric, with text in place of ids. */
@@ -63,6 +67,7 @@ struct tk_source {
 	/* Kept up to date by it. */
 	struct tk_losses losses;
 	bool is_unsteady; /* much of the work could not be stopped at a fair moment */
+	uint64_t unread_ns; /* it has yet to collect events from this time on; or 0 */
 	/* Set by its owner. */
 	const struct tk_source_ops *ops;
 	uint32_t metric_id;   /* that its samples are given */
@@ -100,8 +105,9 @@ struct tk_source_ops {
 	void (*after_sleep)(struct tk_source *source, struct tk_waking_cause cause);
 	void (*after_poll)(struct tk_source *source, struct tk_events *events);
 	void (*collect)(struct tk_source *source, struct tk_events *events);
-	/* Sees the events of all sources in time order, and may change a sample's weight. */
-	void (*observe)(struct tk_source *source, struct tk_event *event);
+	/* Sees the events of all sources in time order, and may change a sample's weight. False drops a
+	 * sample. */
+	bool (*observe)(struct tk_source *source, struct tk_event *event);
 
 	/* Emits all that is under way up to that tick of the poll, so that a recording can end there.
 	 * Later samples must not refer to earlier ones. */

@@ -4,7 +4,7 @@
 #include "process/remote.h"
 #include "source/arch/registers.h"
 #include "source/arch/tracee.h"
-#include "source/stack_top.h"
+#include "event/stack_top.h"
 #include "unwind/arch/arch.h"
 
 #define MOST_BYTES (TK_MIB - 4 * TK_KIB)

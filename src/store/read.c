@@ -18,6 +18,7 @@ bool tk_profile_clip(struct tk_profile *profile, struct tk_period period, struct
 	struct tk_filter filter = {
 		.from_ns = period.since_unix_ns - TK_MIN(period.since_unix_ns, start_unix_ns),
 		.to_ns = period.until_unix_ns - TK_MIN(period.until_unix_ns, start_unix_ns),
+		.keeps_held = true,
 	};
 
 	if (!period.since_unix_ns && !period.until_unix_ns)
@@ -25,7 +26,7 @@ bool tk_profile_clip(struct tk_profile *profile, struct tk_period period, struct
 	if (!start_unix_ns && profile->samples.len > 1)
 		return tk_fail(err, 0, "it does not say when it was recorded\nUse --from and --to.");
 	if (period.until_unix_ns && !filter.to_ns) {
-		profile->samples.len = profile->markers.len = 1;
+		profile->samples.len = profile->markers.len = profile->blocks.len = 1;
 		tk_profile_set_number(profile, TK_FACT_DURATION, 0);
 	}
 	return tk_profile_filter(profile, &filter, err);

@@ -19,6 +19,7 @@ struct volume {
 	struct tk_writer writer;
 	struct tk_store_entry entry;
 	size_t counted_samples;
+	size_t counted_blocks;
 	size_t counted_facts;
 	uint64_t lost_samples;
 	uint64_t lost_side_events;
@@ -153,6 +154,15 @@ static uint64_t count_the_new(struct tk_roller *roller, struct volume *volume)
 		if (is_incomplete(profile, sample->stack))
 			roller->counts.incomplete_samples += sample->ticks;
 	}
+	for (; volume->counted_blocks < profile->blocks.len; volume->counted_blocks++) {
+		const struct tk_block *block = &profile->blocks.at[volume->counted_blocks];
+
+		if (block->part_of || block->flags & TK_BLOCK_IS_ONLY_HELD)
+			continue;
+		roller->counts.samples += block->ticks;
+		if (is_incomplete(profile, block->stack))
+			roller->counts.incomplete_samples += block->ticks;
+	}
 	while (volume->counted_facts < profile->facts.len)
 		count_fact(roller, volume, &profile->facts.at[volume->counted_facts++]);
 	pthread_mutex_unlock(&roller->lock);
@@ -253,7 +263,9 @@ static uint64_t flush(struct tk_rolling_writer *writer, bool last)
 		bool is_complete =
 			last || (volume->writer.live->phase == TK_LIVE_PROFILE_COMPLETE && i + 1 < count);
 
-		if (advance(roller, volume, is_complete, !last && count - i <= MOST_WAITING, &trouble))
+		if (is_complete)
+			tk_live_profile_hand_over(volume->writer.live);
+		if (!volume->writer.live->awaits_handover && advance(roller, volume, is_complete, !last && count - i <= MOST_WAITING, &trouble))
 			has_finished = true;
 		else
 			roller->volumes.at[kept++] = *volume;

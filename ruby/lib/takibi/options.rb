@@ -7,10 +7,10 @@ module Takibi
   class Options
     DEFAULTS = {
       mode: :time, time_mode: :cpu, interval_ms: nil, allocation_interval: 100, threads: :all,
-      markers: :cheap, out: nil, format: nil
+      memory_interval: 512 * 1024, markers: :cheap, out: nil, format: nil
     }.freeze
 
-    MODES = %i[time allocations calls].freeze
+    MODES = %i[time memory allocations calls].freeze
 
     attr_reader :out, :format
 
@@ -22,7 +22,8 @@ module Takibi
       @markers = choose(:markers, :cheap, true, false)
       @out, @format = @given.values_at(:out, :format)
       @native = { wall: choose(:time_mode, :cpu, :wall) == :wall, frequency_hz:, threads:, **modes,
-                  allocation_interval: number(:allocation_interval, 1..1e9).round }
+                  allocation_interval: number(:allocation_interval, 1..1e9).round,
+                  memory_interval: number(:memory_interval, 0..1e9).round }
       check_out
     end
 

@@ -72,6 +72,9 @@ module Takibi
     def ractor_trouble = "before Ruby 3.3, allocations cannot be traced beside Ractors"
 
     def check_ractors
+      if @options.records?(:memory) && Ractor.count > 1
+        raise Error, "memory cannot be followed beside Ractors"
+      end
       raise Error, ractor_trouble if @options.records?(:allocations) && harms_ractors?
     end
 

@@ -1,4 +1,3 @@
-#include <ctype.h>
 #include <malloc.h>
 
 #include "base/clock.h"
@@ -7,6 +6,7 @@
 #include "cli/commands/commands.h"
 #include "cli/options/label_option.h"
 #include "cli/options/push_options.h"
+#include "cli/options/alloc.h"
 #include "cli/options/sampling.h"
 #include "cli/say.h"
 #include "net/spool.h"
@@ -20,6 +20,7 @@ struct agent {
 	struct tk_record_options options;
 	struct tk_target target;
 	struct tk_java_launch java;
+	struct tk_alloc_choice alloc;
 	const char *path;
 	struct tk_store store;
 	struct tk_rolling rolling;
@@ -76,22 +77,7 @@ static void agent_clear(struct agent *agent)
 	tk_store_close(&agent->store);
 	tk_target_clear(&agent->target);
 	tk_java_launch_clear(&agent->java);
-}
-
-static bool parse_size(const char *text, uint64_t *bytes, struct tk_error *err)
-{
-	static const char units[] = "KMGT";
-	char *end;
-	double number = strtod(text, &end);
-	const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-	const char *rest = unit ? end + 1 : end;
-
-	number *= unit ? (double)(UINT64_C(1) << 10 * (unit - units + 1)) : 1;
-	if (end == text || !(number >= 0 && number < 0x1p63) ||
-	    (*rest && strcmp(rest, "B") != 0 && strcmp(rest, "iB") != 0))
-		return tk_fail(err, 0, "'%s' is not a size such as 500M or 2G", text);
-	*bytes = (uint64_t)number;
-	return true;
+	tk_alloc_choice_clear(&agent->alloc);
 }
 
 static bool take(void *context, int id, const char *argument, struct tk_error *err)
@@ -104,7 +90,7 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 	case MAX_AGE:
 		return tk_parse_duration(argument, &agent->store.max_age_ns, err);
 	case MAX_SIZE:
-		return parse_size(argument, &agent->store.max_bytes, err);
+		return tk_parse_size(argument, &agent->store.max_bytes, err);
 	case INTERVAL:
 		return tk_parse_span(argument, &agent->rolling.interval_ns, err) &&
 		       (agent->rolling.interval_ns >= SHORTEST_INTERVAL_NS ||
@@ -133,6 +119,7 @@ static bool settle(struct agent *agent, char **words, struct tk_error *err)
 	agent->rolling.labels = agent->labels.at;
 	return tk_push_choice_settle(&agent->push, agent->url, err) &&
 	       tk_target_settle(&agent->target, words, err) &&
+	       tk_alloc_choice_settle(&agent->alloc, &agent->options, &agent->target, &agent->java, err) &&
 	       tk_java_launch_settle(&agent->java, &agent->target, err);
 }
 
@@ -255,7 +242,7 @@ static int run(struct tk_invocation *call)
 {
 	tk_auto(agent_clear) struct agent agent = {
 		.options.is_rolling = true,
-		.target = TK_TARGET_EMPTY,
+		.target = TK_TARGET_EMPTY, .alloc = TK_ALLOC_CHOICE_USUAL,
 		.store = { -1, .max_age_ns = TK_STORE_DEFAULT_AGE_NS, .max_bytes = TK_STORE_DEFAULT_SIZE },
 		.rolling.interval_ns = TK_ROLLING_DEFAULT_INTERVAL_NS,
 	};
@@ -267,6 +254,7 @@ static int run(struct tk_invocation *call)
 		tk_target_options(&agent.target),
 		tk_target_wide_options(&agent.target),
 		tk_sampling_options(&agent.options),
+		tk_alloc_choice_options(&agent.alloc),
 		tk_sampling_java_options(&agent.java),
 		{ 0 },
 	};

@@ -1,6 +1,7 @@
 #include "cli/commands/comparison.h"
 
 #include "profile/events.h"
+#include "profile/heap.h"
 #include "profile/merge.h"
 #include "report/changes.h"
 
@@ -8,6 +9,13 @@ static bool counts_samples(const struct tk_profile *profile, const struct tk_vie
 {
 	return strcmp(tk_profile_text(profile, profile->metrics.at[view->metric].name),
 	              TK_METRIC_SAMPLES) == 0;
+}
+
+/* A program may hold nothing at its end. */
+static bool can_compare(const struct tk_profile *profile, uint32_t metric)
+{
+	return tk_profile_has_samples_of(profile, metric) ||
+	       (tk_metric_is_of_heap(profile, metric) && profile->blocks.len > 1);
 }
 
 static struct tk_profile *read_side(struct tk_inputs *inputs, char **names, bool is_after,
@@ -18,7 +26,7 @@ static struct tk_profile *read_side(struct tk_inputs *inputs, char **names, bool
 	tk_auto(tk_profile_free_local) struct tk_profile *profile =
 		tk_inputs_read(inputs, (char *[]){ names[is_after], NULL }, view, err);
 
-	if (!profile || tk_profile_has_samples_of(profile, view->metric))
+	if (!profile || can_compare(profile, view->metric))
 		return tk_move(profile);
 	tk_error_set(err, 0, "%s has no samples to compare", names[is_after]);
 	return NULL;
@@ -30,7 +38,7 @@ static bool check_event(const struct tk_profile *before, uint32_t metric,
 {
 	uint32_t like = tk_profile_like_metric(after, before, metric);
 
-	if (like && tk_profile_has_samples_of(after, like))
+	if (like && can_compare(after, like))
 		return true;
 	tk_error_set(err, 0, "it measures %s, and what came before it measures %s",
 	             tk_metric_what(after, &after->metrics.at[after_metric]),

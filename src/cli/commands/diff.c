@@ -69,7 +69,7 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 
 	switch (id) {
 	case 'n':
-		return c->outputs.options.scales_before = true;
+		return c->diff.wants_shares = c->outputs.options.scales_before = true;
 	case 's':
 		return c->strips_hex = true;
 	case JSON:

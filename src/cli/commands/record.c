@@ -4,6 +4,7 @@
 #include "cli/io/outputs.h"
 #include "cli/io/progress.h"
 #include "cli/io/recording_file.h"
+#include "cli/options/alloc.h"
 #include "cli/options/sampling.h"
 #include "cli/options/target.h"
 #include "cli/say.h"
@@ -19,6 +20,7 @@ struct record {
 	struct tk_record_options options;
 	struct tk_target target;
 	struct tk_java_launch java;
+	struct tk_alloc_choice alloc;
 	struct tk_outputs outputs;
 	struct tk_output *recording;
 	struct tk_output *usual_page; /* NULL if the user named the outputs */
@@ -41,6 +43,7 @@ static const char usage[] =
 static const char *const examples[] = {
 	"record -- ./server --port 8080",
 	"record -p 1234 -d 30 -o flame.svg",
+	"record -e alloc -- ./server",
 	"record --mode wall --container web",
 	NULL,
 };
@@ -92,6 +95,7 @@ static void record_clear(struct record *record)
 	tk_outputs_clear(&record->outputs);
 	tk_target_clear(&record->target);
 	tk_java_launch_clear(&record->java);
+	tk_alloc_choice_clear(&record->alloc);
 }
 
 static bool is_named_for_perf(const char *path)
@@ -132,6 +136,7 @@ static bool settle(struct record *record, char **words, struct tk_error *err)
 {
 	return tk_sampling_settle(&record->options, record->outputs.wants_time, err) &&
 	       tk_target_settle(&record->target, words, err) &&
+	       tk_alloc_choice_settle(&record->alloc, &record->options, &record->target, &record->java, err) &&
 	       tk_java_launch_settle(&record->java, &record->target, err) &&
 	       settle_outputs(record, err);
 }
@@ -290,12 +295,13 @@ static int carry_out(struct record *record)
 
 int tk_record_and_tell(struct tk_invocation *call, int name_fd)
 {
-	tk_auto(record_clear) struct record record = { .target = TK_TARGET_EMPTY, .name_fd = name_fd };
+	tk_auto(record_clear) struct record record = { .target = TK_TARGET_EMPTY, .alloc = TK_ALLOC_CHOICE_USUAL, .name_fd = name_fd };
 	struct tk_option_group groups[] = {
 		tk_target_options(&record.target),
 		tk_target_wide_options(&record.target),
 		{ options, tk_sampling_take, &record.options },
 		tk_sampling_options(&record.options),
+		tk_alloc_choice_options(&record.alloc),
 		{ perf_options, take_perf_option, &record },
 		tk_sampling_java_options(&record.java),
 		tk_outputs_options(&record.outputs),

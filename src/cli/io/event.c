@@ -2,6 +2,7 @@
 
 #include "cli/say.h"
 #include "format/perf_names.h"
+#include "profile/heap.h"
 
 static const char *name_of(const struct tk_profile *profile, uint32_t metric)
 {
@@ -29,6 +30,9 @@ bool tk_choose_event(const struct tk_profile *profile, const char *name, struct 
 		return true;
 	if (!tk_view_metrics(profile, &(struct tk_view){ 0 }, &metrics))
 		return tk_fail_memory(err);
+	/* That nothing is live is an answer too. */
+	if (tk_metric_is_of_heap(profile, tk_profile_find_metric(profile, name)))
+		return (view->metric = tk_profile_find_metric(profile, name));
 	tk_perf_add_event(&wanted, tk_slice_of(name));
 	for (size_t i = 0; i < metrics.len; i++) {
 		const char *own = name_of(profile, metrics.at[i]);

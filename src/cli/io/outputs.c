@@ -38,7 +38,7 @@ static const struct tk_option frame_options[] = { FRAME_OPTIONS, { 0 } };
 
 static const struct tk_option view_options[] = {
 	{ BY, "by", "WHAT",
-	  "split stacks by thread, process or tid; by container, state, wait or waker" },
+	  "split stacks by thread, process, tid or label:KEY; by container, state, wait or waker" },
 	FRAME_OPTIONS,
 	{ WEIGHT, "weight", "WHAT", "count samples, time (in nanoseconds) or events" },
 	{ ANNOTATE, "annotate", NULL, "mark kernel, JIT and inlined frames with _[k], _[j] and _[i]" },
@@ -70,8 +70,12 @@ static bool take_split(struct tk_view *view, const char *argument, struct tk_err
 		                                   "state",  "wait",    "waker", NULL };
 	unsigned choice;
 
-	if (!tk_parse_choice(argument, choices, &choice, err))
+	if (tk_starts_with(argument, "label:") && argument[strlen("label:")])
+		return (view->by_label = argument + strlen("label:"));
+	if (!tk_parse_choice(argument, choices, &choice, err)) {
+		tk_error_advise(err, "Or label:KEY, such as label:class.");
 		return false;
+	}
 	if (choice == CONTAINER)
 		view->by_container = true;
 	else if (choice == STATE)

@@ -13,10 +13,13 @@ enum tk_inlining {
 /* Zeroed, it is the default. */
 struct tk_java_launch {
 	enum tk_inlining inlining;
+	char *agent_flag; /* borrowed; for a command that is java, or NULL */
 	TK_VEC(char *) command;
 };
 
 void tk_java_launch_clear(struct tk_java_launch *launch);
+
+bool tk_is_java_command(const struct tk_target *target);
 
 /* Changes our environment, or gives the settled target a command that `launch` owns. */
 bool tk_java_launch_settle(struct tk_java_launch *launch, struct tk_target *target,

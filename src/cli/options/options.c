@@ -202,6 +202,22 @@ bool tk_parse_duration(const char *text, uint64_t *ns, struct tk_error *err)
 	return tk_fail(err, 0, "'%s' is not a time such as 30, 0.5, 250ms or 5m", text);
 }
 
+bool tk_parse_size(const char *text, uint64_t *bytes, struct tk_error *err)
+{
+	static const char units[] = "KMGT";
+	char *end;
+	double number = strtod(text, &end);
+	const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+	const char *rest = unit ? end + 1 : end;
+
+	number *= unit ? (double)(UINT64_C(1) << 10 * (unit - units + 1)) : 1;
+	if (end == text || (number > 0 && number < 1) || !(number >= 0 && number < 0x1p63) ||
+	    (*rest && strcmp(rest, "B") != 0 && strcmp(rest, "iB") != 0))
+		return tk_fail(err, 0, "'%s' is not a size such as 500M or 2G", text);
+	*bytes = (uint64_t)number;
+	return true;
+}
+
 bool tk_parse_span(const char *text, uint64_t *ns, struct tk_error *err)
 {
 	return tk_parse_duration(text, ns, err) &&

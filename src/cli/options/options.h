@@ -68,6 +68,8 @@ bool tk_parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *v
 bool tk_parse_duration(const char *text, uint64_t *ns, struct tk_error *err);
 /* The same, but not 0. */
 bool tk_parse_span(const char *text, uint64_t *ns, struct tk_error *err);
+/* Bytes, or a number with one of K, M, G and T. */
+bool tk_parse_size(const char *text, uint64_t *bytes, struct tk_error *err);
 /* The index of text among the choices, which end with a NULL. */
 bool tk_parse_choice(const char *text, const char *const choices[], unsigned *index,
                      struct tk_error *err);

@@ -16,7 +16,7 @@ static const struct tk_option options[] = {
 	{ 'd', "duration", "SECONDS", "stop sampling after this long; a command runs on" },
 	{ DELAY, "delay", "SECONDS", "wait this long before sampling" },
 	{ 'e', "event", "EVENT[,EVENT]",
-	  "cpu-clock (the default), page-faults, cycles and so on; :u or :k after it" },
+	  "cpu-clock (the default), alloc, page-faults, cycles and so on; :u or :k after it" },
 	{ 'c', "count", "N", "sample one event in N, in place of -F" },
 	{ TK_OPTION_SAMPLER, "sampler", "auto|bpf|perf|ptrace", "by default, the best that works" },
 	{ 0 },
@@ -40,7 +40,14 @@ static bool take_event(struct tk_sampling *sampling, char *argument, struct tk_e
 		modifiers = "";
 	sampling->skips_kernel = strchr(modifiers, 'u') && !strchr(modifiers, 'k');
 	sampling->skips_user = strchr(modifiers, 'k') && !strchr(modifiers, 'u');
-	return tk_counter_find(&sampling->counter, argument, err);
+	if (strcmp(argument, TK_COUNTER_ALLOC.name) == 0) {
+		sampling->counter = TK_COUNTER_ALLOC;
+		return !*modifiers || tk_fail(err, 0, "alloc takes no modifier");
+	}
+	if (tk_counter_find(&sampling->counter, argument, err))
+		return true;
+	tk_error_advise(err, "For memory there is alloc, which also gives live and peak.");
+	return false;
 }
 
 /* The list is one of the program's arguments, and the name of a raw event is kept in it. */
@@ -117,6 +124,8 @@ bool tk_sampling_settle(struct tk_record_options *wanted, bool wants_time, struc
 		wanted->mode = TK_MODE_WALL;
 	if (wanted->frequency_hz && wanted->period)
 		return tk_fail(err, 0, "give either -F or -c");
+	if ((wanted->frequency_hz || wanted->period) && wanted->event_count == 1 && tk_samples_memory(wanted))
+		return tk_fail(err, 0, "the rate of alloc is set with --alloc-interval, not -F or -c");
 	if ((wanted->mode != TK_MODE_CPU || wants_time) && !has_time)
 		return tk_fail(err, 0, "--mode and --weight time are about time, not %s",
 		               wanted->events[0].counter.name);

@@ -24,7 +24,7 @@ static bool read_mappings(struct tk_dispatch *dispatch, pid_t pid, uint64_t time
 	struct tk_region region;
 
 	/* Only snapshots need them. */
-	if (!dispatch->sampler->source) {
+	if (!dispatch->takes_snapshots) {
 		tk_events_add(&dispatch->pending, tk_event_new(TK_EVENT_FOUND, pid, pid, time_ns, 0));
 		return true;
 	}

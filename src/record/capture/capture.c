@@ -254,5 +254,11 @@ void tk_capture_run(struct tk_capture *capture, int stop_fd)
 	if (capture->is_sampling)
 		end_sampling(capture, now_ns);
 	tk_dispatch_pass_on(&capture->dispatch, UINT64_MAX);
+	/* What it has observed can bring a last warning. */
+	for (bool is_last = !capture->options->alloc; !is_last;) {
+		is_last = !tk_sources_summed(&capture->dispatch.sources).unread_ns;
+		poll(NULL, 0, !is_last);
+		tk_dispatch_pass_on(&capture->dispatch, UINT64_MAX);
+	}
 	report(capture, now_ns);
 }

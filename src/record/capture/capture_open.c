@@ -7,6 +7,7 @@
 #include "process/permissions.h"
 #include "record/cache.h"
 #include "record/capture/capture.h"
+#include "source/alloc/alloc.h"
 #include "unwind/arch/arch.h"
 
 #define WALL_FREQUENCY_HZ 99
@@ -104,6 +105,25 @@ static bool open_waits(struct tk_sources *sources, const struct tk_source *on_cp
 	return true;
 }
 
+static bool open_alloc(struct tk_capture *capture, struct tk_source_setup setup,
+                       struct tk_error *err)
+{
+	struct tk_dispatch *dispatch = &capture->dispatch;
+	struct tk_source *faults = NULL;
+
+	setup.sampling = tk_alloc_sampling_of_faults(setup.alloc);
+	if (setup.alloc->uses_probes && !dispatch->sampler->has_probes)
+		return tk_fail(err, 0, "only the bpf sampler can probe malloc, as --alloc-probes asks");
+	if (tk_dispatch_hears_kernel(dispatch) &&
+	    !(faults = tk_sources_open(&dispatch->sources, dispatch->sampler->source, &setup, err)))
+		return false;
+	const struct tk_source *source = tk_sources_open(&dispatch->sources, &tk_source_alloc, &setup, err);
+	if (source && faults)
+		faults->metric_id = source->metric_id;
+	capture->highest_hz = UINT64_MAX;
+	return source;
+}
+
 static bool open_sources(struct tk_capture *capture, struct tk_error *err)
 {
 	const struct tk_record_options *options = capture->options;
@@ -117,10 +137,18 @@ static bool open_sources(struct tk_capture *capture, struct tk_error *err)
 		.watches = &dispatch->watches,
 		.vms = &dispatch->vms,
 		.proc_events = tk_dispatch_hears_kernel(dispatch) ? NULL : &dispatch->proc_events,
+		.alloc = options->alloc,
+		.queued_bytes = &dispatch->queue->bytes,
 	};
 
 	capture->highest_hz = 0;
-	for (size_t i = 0; sampler->source && i < event_count(options); i++) {
+	for (size_t i = 0; i < event_count(options); i++) {
+		bool is_alloc = tk_counter_is_alloc(&options->events[i].counter);
+
+		if (is_alloc && !open_alloc(capture, setup, err))
+			return false;
+		if (is_alloc || !sampler->source)
+			continue;
 		setup.sampling = sampling_of(options, i, sampler);
 		capture->highest_hz =
 			TK_MAX(capture->highest_hz, setup.sampling.frequency_hz ?: UINT64_MAX);
@@ -164,22 +192,29 @@ static bool try_sampler(struct tk_capture *capture, const struct tk_sampler *sam
 {
 	const struct tk_record_options *options = capture->options;
 	struct tk_dispatch *dispatch = &capture->dispatch;
-	struct tk_sampling first = sampling_of(options, 0, sampler);
+	size_t ticking_count = event_count(options) - !!options->alloc;
+	struct tk_sampling first = sampling_of(
+		options, ticking_count && tk_counter_is_alloc(&options->events[0].counter), sampler);
+	/* Hooks follow recipes by themselves. */
+	bool follows_recipes = sampler->follows_recipes || (!ticking_count && options->alloc->listener);
 
 	if (options->wants_wakers && !sampler->sees_wakers)
 		return tk_fail(err, 0, "only the bpf sampler can see who ends a wait, as --wakers asks");
 	dispatch->sampler = sampler;
 	dispatch->proc_events =
-		(struct tk_proc_events){ dispatch->modules, .is_frugal = sampler->reads_proc_rarely };
+		(struct tk_proc_events){ dispatch->modules, .is_frugal = sampler->reads_proc_rarely || !ticking_count };
+	dispatch->takes_snapshots = sampler->source || options->alloc;
 	dispatch->vms = (struct tk_vms){
-		sampler->follows_recipes ? NULL : sampler->name,
-		.is_on_trial = !options->sampler && !sampler->follows_recipes &&
-		               event_count(options) == 1 && tk_counter_is_time(&first.counter),
+		follows_recipes ? NULL : sampler->name,
+		.is_on_trial = !options->sampler && !follows_recipes && ticking_count == 1 &&
+		               tk_counter_is_time(&first.counter),
 	};
 	if (options->cache)
 		tk_swap(options->cache->capture_cache, dispatch->vms.cache);
 	capture->attach = (struct tk_attach){ dispatch, -1 };
-	if (open_sources(capture, err) && begin_following(capture, err) && suits_runtimes(capture, err))
+	if (open_sources(capture, err) && begin_following(capture, err) && suits_runtimes(capture, err) &&
+	    (!options->alloc || tk_dispatch_hears_kernel(dispatch) ||
+	     tk_alloc_can_follow(options->alloc, &dispatch->vms, err)))
 		return true;
 	tk_capture_close(capture);
 	return false;
@@ -193,6 +228,7 @@ static void describe_sources(const struct tk_capture *capture)
 
 	tk_profile_set_text(profile, TK_FACT_SAMPLER, capture->dispatch.sampler->name);
 	tk_profile_set_number(profile, TK_FACT_USER_ONLY, tk_sources_summed(sources).user_only);
+	tk_profile_set_number(profile, TK_FACT_HAS_BLOCKS, capture->options->alloc != NULL);
 	for (size_t i = 0; i < sources->len; i++) {
 		const struct tk_source_metric *metric = &sources->at[i]->metric;
 

@@ -123,18 +123,19 @@ void tk_dispatch_pass_on(struct tk_dispatch *dispatch, uint64_t watermark_ns)
 	tk_vms_read_epochs(&dispatch->vms);
 	dispatch->dropped_samples += pending->dropped;
 	pending->dropped = 0;
-	size_t ready = tk_reorder(pending, watermark_ns);
+	uint64_t unread_ns = tk_sources_summed(&dispatch->sources).unread_ns;
+	size_t ready = tk_reorder(pending, TK_MIN(watermark_ns, unread_ns ?: UINT64_MAX));
 	if (dispatch->is_thrifty)
 		tk_find_unsampled_processes(pending, &unsampled);
 	for (size_t i = 0; i < pending->list.len; i++) {
 		struct tk_event *event = pending->list.at[i].event;
 
-		if (i < ready && !observe(dispatch, event, tk_map_get(&unsampled, (uint64_t)event->pid))) {
+		if (i < ready && !(observe(dispatch, event, tk_map_get(&unsampled, (uint64_t)event->pid)) &&
+		                   tk_sources_observe(&dispatch->sources, event))) {
 			free(event);
 			continue;
 		}
 		if (i < ready) {
-			tk_sources_observe(&dispatch->sources, event);
 			tk_owners_observe(&dispatch->owners, event);
 			tk_vms_observe(&dispatch->vms, event);
 			pass_on_recipes(dispatch);

@@ -125,10 +125,13 @@ void tk_sources_cut(const struct tk_sources *sources, uint64_t tick, struct tk_e
 	}
 }
 
-void tk_sources_observe(const struct tk_sources *sources, struct tk_event *event)
+bool tk_sources_observe(const struct tk_sources *sources, struct tk_event *event)
 {
-	FOR_EACH (source, sources, observe)
-		source->ops->observe(source, event);
+	FOR_EACH (source, sources, observe) {
+		if (!source->ops->observe(source, event))
+			return false;
+	}
+	return true;
 }
 
 void tk_sources_set_recipe(const struct tk_sources *sources, const struct tk_recipe_change *change,
@@ -164,6 +167,8 @@ struct tk_source tk_sources_summed(const struct tk_sources *sources)
 		sum.losses.throttled += source->losses.throttled;
 		sum.user_only |= source->user_only;
 		sum.is_unsteady |= source->is_unsteady;
+		if (source->unread_ns)
+			sum.unread_ns = TK_MIN(sum.unread_ns ?: UINT64_MAX, source->unread_ns);
 		if (!source->poll_period_ns)
 			continue;
 		sum.poll_period_ns = TK_MIN(sum.poll_period_ns ?: UINT64_MAX, source->poll_period_ns);

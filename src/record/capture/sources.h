@@ -33,7 +33,8 @@ void tk_sources_after_poll(const struct tk_sources *sources, struct tk_events *e
 void tk_sources_collect(const struct tk_sources *sources, struct tk_events *events);
 void tk_sources_cut(const struct tk_sources *sources, uint64_t tick, struct tk_events *events);
 
-void tk_sources_observe(const struct tk_sources *sources, struct tk_event *event);
+/* False if the event is to be left out. */
+bool tk_sources_observe(const struct tk_sources *sources, struct tk_event *event);
 void tk_sources_set_recipe(const struct tk_sources *sources, const struct tk_recipe_change *change,
                            struct tk_events *events);
 

@@ -58,6 +58,7 @@ void tk_stacker_next_profile(struct tk_stacker *stacker)
 	struct tk_live_profile *live = stacker->live;
 	struct tk_live_profile *next = live->next;
 
+	tk_heaps_cut(&stacker->heaps, next);
 	for (size_t i = 0; i < threads->cap; i++) {
 		struct tk_task *task = tk_map_pointer(threads->slots[i].value);
 

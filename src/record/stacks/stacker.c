@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "process/modules.h"
+#include "profile/heap.h"
 #include "profile/labels.h"
 
 /* A sample says which snapshot to forget, but the queue may drop that sample. */
@@ -25,6 +26,7 @@ void tk_stacker_clear(struct tk_stacker *stacker)
 	tk_vec_clear(&stacker->named_stacks);
 	tk_buffer_clear(&stacker->own_labels);
 	tk_known_waits_clear(&stacker->known_waits);
+	tk_heaps_clear(&stacker->heaps);
 }
 
 static void take_runtime_name(struct tk_profile *profile, struct tk_task *task, const char *name)
@@ -247,6 +249,32 @@ static void apply_sample(struct tk_stacker *stacker, struct tk_task *task,
 	tk_live_profile_unlock(stacker->live);
 }
 
+static void apply_allocation(struct tk_stacker *stacker, struct tk_task *task,
+                             const struct tk_event *event)
+{
+	const struct tk_sample_event *sample = &event->sample;
+	bool has_snapshot = tk_sample_has_snapshot(event);
+	bool is_unwound = !has_snapshot || tk_stacker_unwind(stacker, task->process, event);
+
+	if (has_snapshot)
+		tk_stacker_trim_allocator(stacker, event);
+	struct tk_profile *profile = tk_live_profile_lock(stacker->live);
+	struct tk_kept_snapshot found = has_snapshot ? own_stack(stacker, task, event)
+	                                             : earlier_stack(stacker, task, &sample->earlier);
+	struct tk_block_key key = { 0, thread_row(stacker, task), found.stack, found.labels };
+
+	if (sample->allocation.class_name) {
+		uint32_t class = tk_profile_string(profile, TK_LABEL_CLASS);
+
+		key.labels = tk_profile_relabel(profile, key.labels, class,
+		                                tk_profile_string(profile, sample->allocation.class_name));
+	}
+	profile->failed |= !is_unwound;
+	stacker->live->ticks += sample->allocation.flags & TK_BLOCK_IS_ONLY_HELD ? 0 : sample->ticks;
+	tk_live_profile_unlock(stacker->live);
+	tk_heaps_allocate(&stacker->heaps, event, key);
+}
+
 /* The wait's own sample comes next, once its thread is back on a CPU. */
 static void apply_waker(struct tk_stacker *stacker, struct tk_task *task,
                         const struct tk_event *event)
@@ -325,7 +353,15 @@ void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event)
 		tk_live_profile_unlock(stacker->live);
 		return;
 	}
+	if (event->type == TK_EVENT_HEAP) {
+		tk_heaps_change(&stacker->heaps, event);
+		return;
+	}
 	struct tk_task *task = tk_tasks_apply(&stacker->tasks, event);
+	if (task && (event->type == TK_EVENT_EXEC ||
+	             (event->type == TK_EVENT_EXIT && !task->process->live_count)))
+		tk_heaps_end_program(&stacker->heaps, event->pid, event->time_ns,
+		                     event->type == TK_EVENT_EXEC);
 	if (task && event->type == TK_EVENT_MAP && tk_is_jitdump(event->map.region.path) &&
 	    tk_stacker_jit_of(stacker, task->process))
 		tk_jit_add_dump(task->process->jit, event->map.region.path);
@@ -339,6 +375,8 @@ void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event)
 		apply_waker(stacker, task, event);
 	else if (!task || !is_wanted(stacker, task, event))
 		return;
+	else if (event->type == TK_EVENT_SAMPLE && event->sample.allocation.objects)
+		apply_allocation(stacker, task, event);
 	else if (event->type == TK_EVENT_SAMPLE)
 		apply_sample(stacker, task, event);
 	else if (event->type == TK_EVENT_MARK)
@@ -347,5 +385,7 @@ void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event)
 
 void tk_stacker_finish(struct tk_stacker *stacker)
 {
+	if (stacker->heaps.live)
+		tk_heaps_cut(&stacker->heaps, NULL);
 	tk_tasks_clear(&stacker->tasks);
 }

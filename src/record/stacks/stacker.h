@@ -2,6 +2,7 @@
  * later. The stack's bytes go no further. One thread at a time. */
 #pragma once
 
+#include "record/stacks/heaps.h"
 #include "record/stacks/known_waits.h"
 #include "record/stacks/locator.h"
 #include "record/stacks/tasks.h"
@@ -20,6 +21,7 @@ struct tk_stacker {
 	struct tk_map cache;
 	struct tk_locator locator;
 	struct tk_known_waits known_waits;
+	struct tk_heaps heaps;
 	struct tk_map labels;          /* of a runtime's threads, by their addresses */
 	TK_VEC(uint32_t) named_stacks; /* the profile's, by the id of a named frame */
 };
@@ -41,5 +43,7 @@ bool tk_stacker_unwind(struct tk_stacker *stacker, struct tk_process *process,
                        const struct tk_event *event);
 uint32_t tk_stacker_add_stack(struct tk_stacker *stacker, struct tk_task *task,
                               const struct tk_event *event, uint32_t root);
+/* Between those two, for an allocation: ends the stack with the caller of the allocator. */
+void tk_stacker_trim_allocator(struct tk_stacker *stacker, const struct tk_event *event);
 /* NULL when memory runs out. */
 struct tk_jit *tk_stacker_jit_of(struct tk_stacker *stacker, struct tk_process *process);

@@ -98,6 +98,56 @@ uint32_t tk_stacker_add_stack(struct tk_stacker *stacker, struct tk_task *task,
 	return path.stack;
 }
 
+static const struct tk_module *module_of(const struct tk_stacker *stacker,
+                                         const struct tk_merged_frame *frame)
+{
+	return frame->routine ? NULL : stacker->unwinder.sites.list.at[frame->site].module;
+}
+
+/* A hook can be called from inside another, with an allocator's frames in between. */
+static void trim_hooks(struct tk_stacker *stacker)
+{
+	enum {
+		DEEPEST = 16
+	};
+	__auto_type frames = &stacker->merged.frames;
+	const struct tk_module *hooks =
+		stacker->unwinder.frames.len
+			? stacker->unwinder.sites.list.at[stacker->unwinder.frames.at[0].site].module
+			: NULL;
+
+	for (size_t i = frames->len - TK_MIN(frames->len, DEEPEST); hooks && i < frames->len; i++) {
+		if (module_of(stacker, &frames->at[i]) == hooks)
+			frames->len = i;
+	}
+}
+
+/* Those of the VM, if a managed frame or an extension called them. */
+static void trim_vm(struct tk_stacker *stacker, const struct tk_module *vm)
+{
+	__auto_type frames = &stacker->merged.frames;
+	size_t len = frames->len;
+	bool has_managed = false;
+
+	for (size_t i = 0; i < len; i++)
+		has_managed |= frames->at[i].routine && tk_kind_is_managed(frames->at[i].routine->kind);
+	while (has_managed && (frames->at[len - 1].routine
+	                           ? frames->at[len - 1].routine->kind == TK_KIND_JIT
+	                           : module_of(stacker, &frames->at[len - 1]) == vm))
+		len--;
+	frames->len = len;
+}
+
+void tk_stacker_trim_allocator(struct tk_stacker *stacker, const struct tk_event *event)
+{
+	uint32_t flags = event->sample.allocation.flags;
+
+	if (flags & TK_ALLOCATION_IS_IN_HOOK)
+		trim_hooks(stacker);
+	if (flags & TK_ALLOCATION_IS_COLLECTED && event->sample.vm.runtime)
+		trim_vm(stacker, event->sample.vm.module);
+}
+
 /* NULL if the sample has no runtime, or memory runs out. */
 static void *runtime_state(struct tk_stacker *stacker, struct tk_process *process,
                            const struct tk_vm *vm)

@@ -28,6 +28,17 @@ struct tk_goroutine {
 	uint8_t bytes[TK_GOROUTINE_BYTES]; /* the start of its struct */
 };
 
+struct tk_go_search {
+	struct tk_module *module;
+	const struct tk_remote *remote;
+	uint64_t bias;
+	struct tk_go_layout *layout; /* for `fits` to fill; may be NULL */
+};
+
+/* The first address that the function refers to and that fits, or 0. */
+uint64_t tk_go_find_operand(const struct tk_go_search *search, const char *name,
+                            bool (*fits)(const struct tk_go_search *search, uint64_t mem_addr));
+
 /* Fills the layout from a process. Returns what was not found, or NULL. */
 const char *tk_go_find_layout(struct tk_go_layout *layout, struct tk_module *module,
                               const struct tk_remote *remote, uint64_t bias);

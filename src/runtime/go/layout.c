@@ -9,27 +9,19 @@
 #define FIELD_WORDS 3
 #define STACK_BOUNDS_SIZE 16
 
-struct search {
-	struct tk_go_layout *layout;
-	const struct tk_go *table;
-	const struct tk_remote *remote;
-	uint64_t bias;
-};
-
 struct field {
 	char name[24];
 	uint64_t type_mem_addr;
 	uint64_t offset;
 };
 
-/* The first address that the function refers to and that fits, or 0. */
-static uint64_t find_operand(const struct search *search, const char *name,
-                             bool (*fits)(const struct search *search, uint64_t mem_addr))
+uint64_t tk_go_find_operand(const struct tk_go_search *search, const char *name,
+                             bool (*fits)(const struct tk_go_search *search, uint64_t mem_addr))
 {
 	tk_auto(tk_vec_clear) tk_mem_addrs operands = { 0 };
 	uint8_t code[MOST_CODE_BYTES];
 	uint64_t size;
-	uint64_t elf_addr = tk_go_find_named(search->table, name, &size);
+	uint64_t elf_addr = tk_go_find_named(tk_module_go(search->module), name, &size);
 
 	size = TK_MIN(size, sizeof(code));
 	if (elf_addr && tk_remote_read(search->remote, search->bias + elf_addr, code, size))
@@ -42,7 +34,7 @@ static uint64_t find_operand(const struct search *search, const char *name,
 }
 
 /* A name has a byte of flags and a byte of length before it. False after the last field. */
-static bool read_field(const struct search *search, uint64_t type_mem_addr, uint64_t index,
+static bool read_field(const struct tk_go_search *search, uint64_t type_mem_addr, uint64_t index,
                        struct field *field)
 {
 	uint64_t list[2];
@@ -60,7 +52,7 @@ static bool read_field(const struct search *search, uint64_t type_mem_addr, uint
 }
 
 /* It is zeroed if there is none. */
-static struct field field_named(const struct search *search, uint64_t type_mem_addr,
+static struct field field_named(const struct tk_go_search *search, uint64_t type_mem_addr,
                                 const char *name)
 {
 	struct field field;
@@ -72,7 +64,7 @@ static struct field field_named(const struct search *search, uint64_t type_mem_a
 	return (struct field){ 0 };
 }
 
-static bool take_goroutine_type(const struct search *search, uint64_t type)
+static bool take_goroutine_type(const struct tk_go_search *search, uint64_t type)
 {
 	struct tk_go_layout *layout = search->layout;
 	struct field second;
@@ -97,7 +89,7 @@ static bool take_goroutine_type(const struct search *search, uint64_t type)
 }
 
 /* The first goroutine is main's, which has a stack and is in the list for good. */
-static bool is_goroutine_list(const struct search *search, uint64_t mem_addr)
+static bool is_goroutine_list(const struct tk_go_search *search, uint64_t mem_addr)
 {
 	uint64_t slice[3];
 	uint64_t bounds[2];
@@ -109,7 +101,7 @@ static bool is_goroutine_list(const struct search *search, uint64_t mem_addr)
 	       bounds[0] && bounds[0] < bounds[1];
 }
 
-static bool take_reasons(const struct search *search, uint64_t mem_addr)
+static bool take_reasons(const struct tk_go_search *search, uint64_t mem_addr)
 {
 	struct tk_go_layout *layout = search->layout;
 
@@ -129,16 +121,16 @@ static bool take_reasons(const struct search *search, uint64_t mem_addr)
 const char *tk_go_find_layout(struct tk_go_layout *layout, struct tk_module *module,
                               const struct tk_remote *remote, uint64_t bias)
 {
-	struct search search = { layout, tk_module_go(module), remote, bias };
+	struct tk_go_search search = { module, remote, bias, layout };
 
-	if (!find_operand(&search, "runtime.malg", take_goroutine_type))
+	if (!tk_go_find_operand(&search, "runtime.malg", take_goroutine_type))
 		return "the type of a goroutine";
-	uint64_t list_mem_addr = find_operand(&search, "runtime.allgadd", is_goroutine_list);
+	uint64_t list_mem_addr = tk_go_find_operand(&search, "runtime.allgadd", is_goroutine_list);
 	if (!list_mem_addr)
 		return "the list of goroutines";
 	layout->list_elf_addr = list_mem_addr - bias;
-	if (!find_operand(&search, "runtime.goroutineheader", take_reasons) &&
-	    !find_operand(&search, "runtime.waitReason.String", take_reasons))
+	if (!tk_go_find_operand(&search, "runtime.goroutineheader", take_reasons) &&
+	    !tk_go_find_operand(&search, "runtime.waitReason.String", take_reasons))
 		return "the names of the reasons for waiting";
 	return NULL;
 }

@@ -102,6 +102,7 @@
 	X(NARROW_OOPS, 0, "flag UseCompressedOops") \
 	X(NARROW_CLASSES, 0, "flag UseCompressedClassPointers") \
 	X(COMPACT_HEADERS, 0, "flag UseCompactObjectHeaders") \
+	X(REFUSES_ATTACH, 0, "flag DisableAttachMechanism") \
 	X(USES_ZGC, 0, "flag UseZGC")
 
 #define TK_HOTSPOT_ENUMERATOR(name, ...) TK_JVM_##name,

@@ -13,6 +13,9 @@ void tk_read_perf_regs(struct tk_reader *r, uint64_t mask, struct tk_regs *regs)
 /* Reads a struct pt_regs. False if the thread runs 32-bit code. */
 bool tk_read_pt_regs(struct tk_reader r, struct tk_regs *regs);
 
+/* Reads what tk_hook_save_regs() has saved. */
+void tk_read_hook_regs(struct tk_reader r, struct tk_regs *regs);
+
 /* Reads the ucontext_t that a signal handler is given. It is safe to call there. */
 void tk_read_signal_regs(const void *context, struct tk_regs *regs);
 /* Whether the signal may have come as the thread returned from a system call or a page fault. It is

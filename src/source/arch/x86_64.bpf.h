@@ -10,6 +10,9 @@ struct thread_struct {
 
 #define THREAD_POINTER(task) ((task)->thread.fsbase)
 /* In struct pt_regs. */
+#define FIRST_ARGUMENT_INDEX 14
+#define SECOND_ARGUMENT_INDEX 13
+#define THIRD_ARGUMENT_INDEX 12
 #define CALL_NUMBER_INDEX 15
 #define SP_INDEX 19
 

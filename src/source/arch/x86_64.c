@@ -57,6 +57,14 @@ bool tk_read_pt_regs(struct tk_reader r, struct tk_regs *regs)
 	return (uint16_t)tk_peek_u32(&r, CS_OFFSET) != USER_32_BIT_CS;
 }
 
+void tk_read_hook_regs(struct tk_reader r, struct tk_regs *regs)
+{
+	static const uint8_t order[] = { TK_X86_RBX, TK_X86_RBP, TK_X86_R12, TK_X86_R13,
+		                             TK_X86_R14, TK_X86_R15, TK_X86_RSP, TK_X86_RIP };
+
+	read_regs(&r, order, TK_COUNT(order), regs);
+}
+
 void tk_read_signal_regs(const void *context, struct tk_regs *regs)
 {
 	static const uint8_t order[] = {

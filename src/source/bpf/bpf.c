@@ -16,6 +16,8 @@
 
 #include "event/bpf_abi.h"
 #include "process/permissions.h"
+#include "source/alloc/options.h"
+#include "source/bpf/probes.h"
 #include "source/bpf/ring.h"
 #include "source/kernel/rates.h"
 
@@ -33,6 +35,8 @@ struct bpf_sampler {
 	struct bpf_link *wake_hooks[3];
 	bool has_wakers;
 	struct tk_wakes wakes;
+	const struct tk_alloc_options *probed; /* if it has probes in place of ticks */
+	struct tk_probes probes;
 	const struct tk_watches *watches;
 	struct tk_bpf_shared *shared;
 	struct tk_bpf_ring ring;
@@ -60,6 +64,7 @@ static void close_bpf(struct tk_source *source)
 	for (size_t i = 0; i < TK_COUNT(bpf->wake_hooks); i++)
 		bpf_link__destroy(bpf->wake_hooks[i]);
 	tk_wakes_clear(&bpf->wakes);
+	tk_probes_clear(&bpf->probes);
 	bpf_object__close(bpf->object);
 	tk_close(&bpf->epoll_fd);
 	tk_close(&bpf->more_recipes_fd);
@@ -126,7 +131,9 @@ static bool choose_programs(struct bpf_sampler *bpf)
 	bool has_tracepoint = types && btf__find_by_name(types, "btf_trace_sched_exit_tp") > 0;
 
 	btf__free(types);
-	return !bpf_program__set_autoload(program_named(bpf, "on_switch"), bpf->has_wakers) &&
+	bpf->probes.program = program_named(bpf, "on_allocation");
+	return !bpf_program__set_autoload(bpf->probes.program, bpf->probed) &&
+	       !bpf_program__set_autoload(program_named(bpf, "on_switch"), bpf->has_wakers) &&
 	       !bpf_program__set_autoload(program_named(bpf, "on_waking"), bpf->has_wakers) &&
 	       !bpf_program__set_autoload(program_named(bpf, "on_resume"), has_tracepoint) &&
 	       !bpf_program__set_autoload(program_named(bpf, "on_resume_by_probe"),
@@ -233,9 +240,10 @@ static struct tk_source *open_bpf(const struct tk_source_setup *setup, struct tk
 	bpf->has_wakers = setup->wants_wakers && tk_counter_is_time(&sampling->counter);
 	bpf->wakes = (struct tk_wakes){ setup->polling, { .program_fd = -1 } };
 	bpf->watches = setup->watches;
+	bpf->probed = sampling->alloc && sampling->alloc->uses_probes ? sampling->alloc : NULL;
 	bpf->base.metric = tk_metric_of_sampling(setup);
 	bpf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (check_rights(err) && open_ticks(bpf, sampling, err) && load(bpf, ring_size, err) &&
+	if (check_rights(err) && (bpf->probed || open_ticks(bpf, sampling, err)) && load(bpf, ring_size, err) &&
 	    share_memory(bpf, ring_size, err) && attach_to_ticks(bpf, err) && hook_scheduler(bpf, err))
 		return &bpf->base;
 	close_bpf(&bpf->base);
@@ -254,7 +262,10 @@ static void set_running(struct tk_source *source, bool running)
 {
 	struct bpf_sampler *bpf = from_base(source);
 
-	tk_rates_set_running(&bpf->rates, running);
+	if (bpf->probed)
+		bpf->shared->alloc_interval = running ? bpf->probed->interval ?: 1 : 0;
+	else
+		tk_rates_set_running(&bpf->rates, running);
 	bpf->shared->wait_period_ns = running ? bpf->wakes.polling->period_ns : 0;
 }
 
@@ -277,15 +288,27 @@ static void collect(struct tk_source *source, struct tk_events *events)
 	tk_rates_alternate(&bpf->rates);
 	if (bpf->shared->watches.changes != bpf->watches->changes)
 		bpf->shared->watches = *bpf->watches;
+	size_t first = events->list.len;
 	tk_bpf_ring_collect(&bpf->ring, events);
+	for (size_t i = first; bpf->probed && i < events->list.len; i++)
+		tk_probes_weigh(&events->list.at[i].event->sample, bpf->probed->interval, events->list.at[i].time_ns);
+	tk_events_move_until(events, &bpf->probes.warnings, UINT64_MAX);
 	source->losses.samples = __atomic_load_n(&bpf->shared->lost_samples, __ATOMIC_RELAXED);
+}
+
+static bool observe(struct tk_source *source, struct tk_event *event)
+{
+	if (from_base(source)->probed)
+		tk_probes_observe(&from_base(source)->probes, event);
+	return true;
 }
 
 /* The poll is cut next, and must know which sleeps have been counted. */
 static void cut(struct tk_source *source, __attribute__((unused)) uint64_t tick,
                 struct tk_events *events)
 {
-	tk_bpf_ring_collect(&from_base(source)->ring, events);
+	if (from_base(source)->has_wakers)
+		tk_bpf_ring_collect(&from_base(source)->ring, events);
 }
 
 /* It has room for as many processes as the machine has, and takes up to 0.1% of its memory. */
@@ -335,6 +358,7 @@ static const struct tk_source_ops ops = {
 	.before_sleep = before_sleep,
 	.after_sleep = after_sleep,
 	.collect = collect,
+	.observe = observe,
 	.cut = cut,
 	.set_recipe = set_recipe,
 	.kernel_name_program = kernel_name_program,
@@ -362,5 +386,6 @@ const struct tk_sampler tk_sampler_bpf = {
 	.side_events = TK_SIDE_EVENTS_FIRST,
 	.follows_recipes = true,
 	.sees_wakers = true,
+	.has_probes = true,
 	.has_kernel_frames = true,
 };

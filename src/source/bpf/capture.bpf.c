@@ -8,7 +8,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "event/bpf_abi.h"
-#include "source/stack_top.h"
+#include "event/stack_top.h"
 
 #define KERNEL_STRUCT __attribute__((preserve_access_index))
 
@@ -377,6 +377,41 @@ int on_tick(struct bpf_perf_event_data *context)
 	sample->period = context->sample_period;
 	for (__u32 i = 0; i < TK_WATCHES_A_THREAD; i++)
 		sample->held_locks[i] = check_watch(sample->tid, i);
+	end_sample(context, state, sample);
+	return 0;
+}
+
+/* No allocation this large succeeds. */
+#define IMPOSSIBLE_BYTES (1ULL << 40)
+
+/* At the entry of malloc or one of its like. The sample's period is the size. */
+SEC("uprobe")
+int on_allocation(void *context)
+{
+	struct tk_bpf_shared *state = get_shared();
+	__u64 which = bpf_get_attach_cookie(context);
+	__u64 first = ((__u64 *)context)[FIRST_ARGUMENT_INDEX];
+	__u64 second = ((__u64 *)context)[SECOND_ARGUMENT_INDEX];
+	__u64 third = ((__u64 *)context)[THIRD_ARGUMENT_INDEX];
+
+	/* The verifier takes only fixed offsets into the context. */
+	TK_WALK_OPAQUE(first);
+	TK_WALK_OPAQUE(second);
+	TK_WALK_OPAQUE(third);
+	__u64 size = which == TK_BPF_SIZE_FIRST     ? first
+	             : which == TK_BPF_SIZE_THIRD   ? third
+	             : which == TK_BPF_SIZE_PRODUCT ? first * second
+	                                            : second;
+	__u64 interval = state ? state->alloc_interval : 0;
+
+	if (!interval || size >= IMPOSSIBLE_BYTES || (which == TK_BPF_SIZE_RESIZED && !first) ||
+	    (interval > 1 && bpf_get_prandom_u32() * interval >> 32 >= size))
+		return 0;
+	__u32 pid = followed_pid(state);
+	struct tk_bpf_sample *sample = pid ? begin_sample(context, state, TK_BPF_TICK, pid) : NULL;
+	if (!sample)
+		return 0;
+	sample->period = size;
 	end_sample(context, state, sample);
 	return 0;
 }

@@ -205,13 +205,14 @@ static void collect(struct tk_source *source, struct tk_events *events)
 	tk_perf_group_read(&perf->samples[0], take, perf);
 }
 
-static void observe(struct tk_source *source, struct tk_event *event)
+static bool observe(struct tk_source *source, struct tk_event *event)
 {
 	struct perf_sampler *perf = from_base(source);
 	size_t slots = event->type == TK_EVENT_EXIT ? perf->samples[0].rings.len * TK_MOST_RATES : 0;
 
 	for (uint32_t slot = 0; slot < slots; slot++)
 		tk_map_remove(&perf->event_ids, tk_map_pair((uint32_t)event->tid, slot));
+	return true;
 }
 
 static const struct tk_source_ops ops = {

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "runtime/go/go.h"
 #include "source/source.h"
-#include "source/stack_top.h"
+#include "event/stack_top.h"
 
 /* Each costs takibi about 25 microseconds, with its unwinding. */
 #define LOOKS_A_SECOND 2000

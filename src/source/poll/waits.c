@@ -88,13 +88,13 @@ static void after_poll(struct tk_source *source, struct tk_events *events)
 	source->losses.samples = waits->accounts.lost_ticks;
 }
 
-static void observe(struct tk_source *source, struct tk_event *event)
+static bool observe(struct tk_source *source, struct tk_event *event)
 {
 	struct waits *waits = (struct waits *)source;
 
 	if (event->type != TK_EVENT_SAMPLE || event->sample.metric != source->metric_id ||
 	    event->sample.woken_tid)
-		return;
+		return true;
 	struct tk_followed *thread = tk_threads_find(waits->accounts.polling->threads, event->tid);
 	if (thread)
 		tk_account_observe(&waits->accounts, thread, &waiter_of(waits, thread)->account, event);
@@ -103,6 +103,7 @@ static void observe(struct tk_source *source, struct tk_event *event)
 		event->sample.wait.reason = TK_REASON_QUOTA;
 	if (waits->accounts.drops_running && event->sample.state == TK_STATE_RUNNING)
 		event->sample.ticks = 0;
+	return true;
 }
 
 static void cut(struct tk_source *source, uint64_t tick, struct tk_events *events)

@@ -10,7 +10,7 @@
 #include "process/own_memory.h"
 #include "source/arch/registers.h"
 #include "source/signal/overflow.h"
-#include "source/stack_top.h"
+#include "event/stack_top.h"
 #include "source/watches.h"
 #include "unwind/arch/arch.h"
 
