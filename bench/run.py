@@ -9,6 +9,7 @@ import conversions
 import defaults
 import inside
 import java
+import memory
 import native
 import peers
 import tenfold
@@ -27,6 +28,7 @@ def main(names):
             *native.BENCHES,
             *defaults.BENCHES,
             *waiting.BENCHES,
+            *memory.BENCHES,
             *tenfold.BENCHES,
             *ruby.BENCHES,
             *inside.BENCHES,

@@ -68,6 +68,10 @@ need_servers() {
 	need_packages sqlite3 redis-server redis-tools nginx-light wrk
 }
 
+need_allocators() {
+	need_packages libjemalloc2 libtcmalloc-minimal4 heaptrack
+}
+
 need_shells() {
 	need_packages systemd man-db zsh fish
 }
@@ -110,7 +114,7 @@ need_new_node() {
 
 need_all_test_packages() {
 	local group
-	for group in test_packages compilers containers servers shells rails go rust node ruby java perf; do
+	for group in test_packages compilers containers servers allocators shells rails go rust node ruby java perf; do
 		"need_$group"
 	done
 	need_command npm npm

@@ -120,9 +120,16 @@
    */
   const percent = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(2)}%`;
 
+  /** @param {number} count */
+  const withUnit = (count) => {
+    const power = data.unit === "bytes" ? Math.floor(Math.log2(count) / 10) : 0;
+    return power > 0
+      ? `${Number((count / 1024 ** power).toPrecision(3))} ${"KMGTPE"[power - 1]}iB`
+      : `${count.toLocaleString("en-US")} ${data.unit}`;
+  };
+
   /** @param {Box} box */
-  const amount = (box) =>
-    `${box.total.toLocaleString("en-US")} ${data.unit}, ${percent(box.total, boxes[0].total)}`;
+  const amount = (box) => `${withUnit(box.total)}, ${percent(box.total, boxes[0].total)}`;
 
   /**
    * @param {string} text

@@ -7,6 +7,7 @@
 #include "format/format.h"
 #include "format/json.h"
 #include "profile/flat.h"
+#include "profile/heap.h"
 #include "profile/labels.h"
 #include "profile/waits.h"
 #include "report/summary.h"
@@ -15,6 +16,7 @@
 #define LONGEST_LINE 300
 #define MOST_SOURCE_BYTES (4 * TK_MIB)
 #define NS_A_MICROSECOND 1000
+#define HEAP_PARTS 600
 /* A bit of a frame's `how`, above those of WAYS in viewer/html/profile.js. */
 #define IN_PLUMBING 16
 
@@ -240,6 +242,7 @@ static bool write_event(struct page *page, uint32_t metric, FILE *out, struct tk
 	tk_json_text(out, "name", tk_profile_text(profile, profile->metrics.at[metric].name));
 	tk_json_text(out, "what", tk_metric_what(profile, &profile->metrics.at[metric]));
 	tk_json_text(out, "unit", tk_lens_unit(&flat.lens));
+	fprintf(out, ",\"isOfHeap\":%s", tk_metric_is_of_heap(profile, metric) ? "true" : "false");
 	write_stacks(page, &flat, out);
 	write_samples(page, &flat, out);
 	fputc('}', out);
@@ -292,6 +295,29 @@ static void write_marker(const struct tk_profile *profile, const struct tk_marke
 	fputc('}', out);
 }
 
+static bool write_heap(const struct page *page, FILE *out)
+{
+	tk_auto(tk_vec_clear) tk_heap_levels levels = { 0 };
+	uint64_t most[HEAP_PARTS];
+	uint64_t held = 0;
+	size_t next = 0;
+
+	if (page->duration_us && !tk_heap_over_time(page->profile, &levels))
+		return false;
+	for (size_t part = 0; part < HEAP_PARTS; part++) {
+		double end_ns =
+			(double)page->duration_us * NS_A_MICROSECOND * (double)(part + 1) / HEAP_PARTS;
+
+		for (most[part] = held; next < levels.len && (double)levels.at[next].time_ns < end_ns;
+		     next++) {
+			held = levels.at[next].bytes;
+			most[part] = TK_MAX(most[part], held);
+		}
+	}
+	TK_JSON_NUMBERS(out, "heap", 0, levels.len ? HEAP_PARTS : 0, most[i]);
+	return true;
+}
+
 static bool write_data(struct page *page, FILE *out, struct tk_error *err)
 {
 	const struct tk_profile *profile = page->profile;
@@ -304,6 +330,8 @@ static bool write_data(struct page *page, FILE *out, struct tk_error *err)
 	tk_palette_write_json(out);
 	if (!write_events(page, out, err))
 		return false;
+	if (!write_heap(page, out))
+		return tk_fail_memory(err);
 	write_frames(page, out);
 	fputc(',', out);
 	TK_JSON_LIST(out, "labels", 0, page->labels.ids.len,

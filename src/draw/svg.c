@@ -117,9 +117,11 @@ static void write_frame(FILE *out, const struct tk_layout *layout, const struct 
 		.fill = fill,
 		.is_inlined = node->inlined,
 	};
+	bool is_bytes = strcmp(tree->unit, TK_UNIT_BYTES) == 0;
 
-	snprintf(figures, sizeof(figures), " (%s %.200s, %.2f%%)", tk_grouped(node->total).text,
-	         tree->unit, tk_percent(node->total, tree->nodes.at[0].total));
+	snprintf(figures, sizeof(figures), " (%s%s%.200s, %.2f%%)",
+	         (is_bytes ? tk_bytes_text : tk_grouped)(node->total).text, is_bytes ? "" : " ",
+	         is_bytes ? "" : tree->unit, tk_percent(node->total, tree->nodes.at[0].total));
 	snprintf(fill, sizeof(fill), "#%06x", colour_of_node(graph, node));
 	tk_picture_write_box(out, layout, &box);
 }
@@ -195,9 +197,14 @@ static void write_header(FILE *out, const struct graph *graph, const struct tk_p
 	        HEADER - 4);
 	fprintf(out, "<text id=\"title\" x=\"%d\" y=\"24\">", MARGIN);
 	tk_text_write_prefix(out, title, 110, TK_ESCAPE_XML);
-	fprintf(out, "%s</text><text id=\"subtitle\" x=\"%d\" y=\"44\">%s ",
-	        tk_text_length(title) > 110 ? "…" : "", MARGIN, total ? tk_grouped(total).text : "No");
-	tk_text_write(out, tree->unit, TK_ESCAPE_XML);
+	fprintf(out, "%s</text><text id=\"subtitle\" x=\"%d\" y=\"44\">",
+	        tk_text_length(title) > 110 ? "…" : "", MARGIN);
+	if (strcmp(tree->unit, TK_UNIT_BYTES) == 0) {
+		fputs(tk_bytes_text(total).text, out);
+	} else {
+		fprintf(out, "%s ", total ? tk_grouped(total).text : "No");
+		tk_text_write(out, tree->unit, TK_ESCAPE_XML);
+	}
 	if (*metric && strcmp(metric, tree->unit) != 0) {
 		fputs(" of ", out);
 		tk_text_write(out, metric, TK_ESCAPE_XML);

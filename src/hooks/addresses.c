@@ -43,7 +43,7 @@ bool tk_addresses_reset(struct tk_hook_addresses *addresses, uint64_t interval)
 
 static void count(struct tk_hook_addresses *addresses, uint64_t mem_addr, int change)
 {
-	_Atomic uint8_t *at = &addresses->counts[tk_address_hash(mem_addr) >> (64 - TK_FILTER_BITS)];
+	_Atomic uint8_t *at = &addresses->counts[tk_address_hash(mem_addr)];
 	uint8_t old = *at;
 
 	while (old != UINT8_MAX && !atomic_compare_exchange_weak(at, &old, (uint8_t)(old + change)))
@@ -66,7 +66,7 @@ static struct bucket *new_bucket(struct tk_addresses_table *table)
 
 static struct bucket *first_bucket(struct tk_addresses_table *table, uint64_t mem_addr)
 {
-	return table ? &table->buckets[tk_address_hash(mem_addr) >> (64 - table->bits)] : NULL;
+	return table ? &table->buckets[tk_hash_u64(mem_addr) >> (64 - table->bits)] : NULL;
 }
 
 bool tk_addresses_add(struct tk_hook_addresses *addresses, uint64_t mem_addr, uint64_t id)

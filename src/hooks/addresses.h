@@ -6,28 +6,27 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define TK_FILTER_BITS 16
-
 struct tk_addresses_table;
 
 /* Zeroed, it is empty and takes nothing. */
 struct tk_hook_addresses {
-	_Atomic uint8_t counts[1 << TK_FILTER_BITS]; /* by hash; one that reaches its top stays there */
+	_Atomic uint8_t counts[UINT16_MAX + 1]; /* by hash; one that reaches its top stays there */
 	struct tk_addresses_table *_Atomic table;
 };
 
 /* Empties it, and makes it ready for samples at this interval. False when memory runs out. */
 bool tk_addresses_reset(struct tk_hook_addresses *addresses, uint64_t interval);
 
-static inline uint64_t tk_address_hash(uint64_t mem_addr)
+/* Neighbours in memory are neighbours there, so a collector's sweep misses the cache rarely. */
+static inline uint16_t tk_address_hash(uint64_t mem_addr)
 {
-	return mem_addr * UINT64_C(0x9e3779b97f4a7c15);
+	return (uint16_t)(mem_addr >> 4 ^ mem_addr >> 20);
 }
 
 static inline bool tk_addresses_may_have(const struct tk_hook_addresses *addresses,
                                          uint64_t mem_addr)
 {
-	return atomic_load_explicit(&addresses->counts[tk_address_hash(mem_addr) >> (64 - TK_FILTER_BITS)],
+	return atomic_load_explicit(&addresses->counts[tk_address_hash(mem_addr)],
 	                            memory_order_relaxed);
 }
 

@@ -73,9 +73,8 @@ SLOW word call_missing(enum id id, word a, word b, word c, word d, word e, word 
 		return 0;
 	if (hooked[id].name[2] == 'd')
 		return shared.next[ID_free](a, 0, 0, 0, 0, 0);
-	word block = strstr(hooked[id].name, "align")
-	                 ? shared.next[ID_memalign](b, a ?: 1, 0, 0, 0, 0)
-	                 : shared.next[ID_malloc](a ?: 1, 0, 0, 0, 0, 0);
+	word block = strstr(hooked[id].name, "align") ? shared.next[ID_memalign](b, a ?: 1, 0, 0, 0, 0)
+	                                              : shared.next[ID_malloc](a ?: 1, 0, 0, 0, 0, 0);
 	/* Only the real one can throw. */
 	function *real = block ? NULL : (function *)tk_find_symbol(hooked[id].name, true, NULL);
 	return real ? real(a, b, c, d, e, f) : block;
@@ -268,7 +267,8 @@ static bool release_range(word start, word size)
 {
 	if (start % PAGE_BYTES)
 		return false;
-	tk_ring_tell((struct tk_heap_change){ TK_HEAP_UNMAP, .size = whole_pages(size), .mem_addr = start });
+	tk_ring_tell(
+		(struct tk_heap_change){ TK_HEAP_UNMAP, .size = whole_pages(size), .mem_addr = start });
 	return tk_addresses_take(&shared.mappings, start);
 }
 
@@ -285,7 +285,8 @@ SLOW word count_mapping(word start, word size, word caller)
 		tk_addresses_take(&shared.mappings, start);
 		tk_addresses_add(&shared.mappings, start, true);
 		if (tk_countdown_passes(&thread->mappings, size, false))
-			tk_hook_sample(&(struct tk_hook_allocation){ size, start, caller, TK_BLOCK_IS_MAPPING });
+			tk_hook_sample(
+				&(struct tk_hook_allocation){ size, start, caller, TK_BLOCK_IS_MAPPING });
 	}
 	thread->is_sampling = false;
 	errno = saved;
@@ -347,7 +348,8 @@ void tk_allocators_listen(const struct tk_hook_listener *listener)
 	shared.is_starting = listener->has_started;
 }
 
-/* An allocator calls mmap with its locks held, and our thread-local storage can come from malloc. */
+/* An allocator calls mmap with its locks held, and our thread-local storage can come from malloc.
+ */
 static bool patch(bool is_undone)
 {
 #define HOOK(shape, name, group) hook_##name,
@@ -361,10 +363,10 @@ static bool patch(bool is_undone)
 
 		if (ends[0] && (group == TK_HOOKED_OPTIONAL ||
 		                (!TK_IS_PRELOADED && !(group == TK_HOOKED_NEW && shared.new_is_malloc))))
-			patches[count++] = (struct tk_patch){
-				hooked[id].name, ends[is_undone], ends[!is_undone],
-				group == TK_HOOKED_MMAP ? (uintptr_t)shared.next[ID_malloc] : 0
-			};
+			patches[count++] =
+				(struct tk_patch){ hooked[id].name, ends[is_undone], ends[!is_undone],
+				                   group == TK_HOOKED_MMAP ? (uintptr_t)shared.next[ID_malloc]
+				                                           : 0 };
 	}
 	return !count || tk_patch_all(patches, count);
 }

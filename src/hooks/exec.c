@@ -1,6 +1,7 @@
-/* Keeps the preloaded library first in LD_PRELOAD for the programs that this one starts. Scripts often
- * set that variable to choose an allocator. An environment without this recording's variable is left as it
- * is. These run in the child of a vfork() too, so they change nothing but their own stacks. */
+/* Keeps the preloaded library first in LD_PRELOAD for the programs that this one starts. Scripts
+ * often set that variable to choose an allocator. An environment without this recording's variable
+ * is left as it is. These run in the child of a vfork() too, so they change nothing but their own
+ * stacks. */
 #include "hooks/exec.h"
 
 #include <alloca.h>
@@ -127,7 +128,8 @@ EXPORT(posix_spawn, (word pid, word path, word actions, word how, word arguments
 	return pass_on(POSIX_SPAWN, (word[6]){ pid, path, actions, how, arguments, environment }, 6);
 }
 
-EXPORT(posix_spawnp, (word pid, word file, word actions, word how, word arguments, word environment))
+EXPORT(posix_spawnp,
+       (word pid, word file, word actions, word how, word arguments, word environment))
 {
 	return pass_on(POSIX_SPAWNP, (word[6]){ pid, file, actions, how, arguments, environment }, 6);
 }

@@ -170,7 +170,8 @@ static bool start_sampling(interface vm, uint64_t interval)
 	    CALL(shared.tool, SET_EVENT_CALLBACKS, callbacks, (int)sizeof(callbacks)) != 0)
 		return false;
 	listen_for(VM_DEATH, true);
-	if (CALL(shared.tool, ADD_CAPABILITIES, (uint64_t[2]){ CAN_TAG_AND_FOLLOW | CAN_SAMPLE }) != 0 ||
+	if (CALL(shared.tool, ADD_CAPABILITIES, (uint64_t[2]){ CAN_TAG_AND_FOLLOW | CAN_SAMPLE }) !=
+	        0 ||
 	    CALL(shared.tool, SET_SAMPLING_INTERVAL, (int)TK_MIN(interval, INT32_MAX)) != 0)
 		return false;
 	shared.is_sampling = true;
@@ -211,7 +212,8 @@ static int start(interface vm, const char *options)
 }
 
 #define ENTRY(name) \
-	__attribute__((visibility("default"))) int name(interface vm, const char *options, void *unused); \
+	__attribute__((visibility("default"))) int name(interface vm, const char *options, \
+	                                                void *unused); \
 	int name(interface vm, const char *options, __attribute__((unused)) void *unused) \
 	{ \
 		return start(vm, options); \

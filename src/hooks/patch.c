@@ -60,7 +60,8 @@ static void patch_slot(const struct job *job, const struct tk_loaded_object *obj
 		void *now = *(void **)tk_map_pointer(slot);
 		/* Until its first call, a lazy slot points back into its own object. */
 		bool is_unbound = tk_relocation_may_be_lazy(ELF64_R_TYPE(relocation->r_info)) &&
-		                  symbol->st_shndx == SHN_UNDEF && tk_loaded_object_has(object, (uintptr_t)now);
+		                  symbol->st_shndx == SHN_UNDEF &&
+		                  tk_loaded_object_has(object, (uintptr_t)now);
 
 		if (now == patch->from || is_unbound)
 			store(object, slot, patch->to);

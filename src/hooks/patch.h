@@ -1,5 +1,5 @@
-/* Points other objects' calls of a function at a hook, by changing the addresses that the loader has
- * filled in for them. It is for code that was not preloaded. Any thread. */
+/* Points other objects' calls of a function at a hook, by changing the addresses that the loader
+ * has filled in for them. It is for code that was not preloaded. Any thread. */
 #pragma once
 
 #include <stdbool.h>

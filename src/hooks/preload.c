@@ -32,7 +32,8 @@ bool tk_preload_start(void)
 		return shared.has_started;
 	const char *variable = find_variable();
 	tk_exec_hooks_prepare(variable);
-	if (*variable && tk_hook_config_parse(&shared.config, variable + strlen(TK_HOOK_VARIABLE "=")) &&
+	if (*variable &&
+	    tk_hook_config_parse(&shared.config, variable + strlen(TK_HOOK_VARIABLE "=")) &&
 	    (shared.notes = tk_allocators_prepare(shared.config.interval)) &&
 	    tk_ring_open(&shared.config, shared.notes))
 		tk_ruby_hooks_await();
@@ -54,7 +55,8 @@ static void after_fork(void)
 __attribute__((constructor)) static void start(void)
 {
 	int (*watch_forks)(void *, void *, void (*)(void), void *) =
-		tk_find_symbol("__register_atfork", true, NULL) ?: tk_find_symbol("pthread_atfork", true, NULL);
+		tk_find_symbol("__register_atfork", true, NULL)
+			?: tk_find_symbol("pthread_atfork", true, NULL);
 	int saved = errno;
 
 	shared.next_exit = tk_find_symbol("_exit", true, NULL);

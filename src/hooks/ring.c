@@ -16,7 +16,8 @@
 /* The rest is kept for frees, since a lost one would look like a leak. */
 #define ROOM_FOR_SAMPLES (TK_RING_SIZE / 4 * 3)
 #define NAP_NS 200000
-/* How long takibi may read nothing before a thread stops waiting, and before the process gives up. */
+/* How long takibi may read nothing before a thread stops waiting, and before the process gives up.
+ */
 #define PATIENCE_NS (200 * TK_MS)
 #define EXACT_PATIENCE_NS (2 * TK_SECOND)
 #define GIVE_UP_NS (60 * TK_SECOND)
@@ -96,8 +97,9 @@ static bool send_fd(int socket_fd, int fd)
 	union {
 		struct cmsghdr header;
 		char bytes[CMSG_SPACE(sizeof(fd))];
-	} control = { { .cmsg_len = CMSG_LEN(sizeof(fd)), .cmsg_level = SOL_SOCKET,
-		            .cmsg_type = SCM_RIGHTS } };
+	} control = {
+		{ .cmsg_len = CMSG_LEN(sizeof(fd)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS }
+	};
 	struct msghdr message = { .msg_iov = &(struct iovec){ "", 1 },
 		                      .msg_iovlen = 1,
 		                      .msg_control = &control,
@@ -121,7 +123,8 @@ bool tk_ring_open(const struct tk_hook_config *config, uint64_t notes)
 {
 	tk_auto(close_fd) int socket_fd =
 		(int)syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	tk_auto(close_fd) int fd = (int)syscall(SYS_memfd_create, "takibi-alloc", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	tk_auto(close_fd) int fd =
+		(int)syscall(SYS_memfd_create, "takibi-alloc", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	struct tk_alloc_ring *ring = size_file(fd) ? map(MAPPED_SIZE, MAP_SHARED, fd) : NULL;
 
 	tk_ring_close();
@@ -231,7 +234,8 @@ static bool wait_at(struct tk_alloc_ring *ring, uint64_t progress)
 		ring->notes |= TK_RING_IS_ABANDONED;
 		shared.is_over = true;
 	}
-	if (ring->is_stopped || waited_ns > (int64_t)(shared.interval ? PATIENCE_NS : EXACT_PATIENCE_NS))
+	if (ring->is_stopped ||
+	    waited_ns > (int64_t)(shared.interval ? PATIENCE_NS : EXACT_PATIENCE_NS))
 		return false;
 	tk_hook_nap();
 	return true;
@@ -323,8 +327,8 @@ void tk_ring_drain(void)
 
 	if (!ring)
 		return;
-	for (uint64_t end = ring->head;
-	     ring->unwound < end && !ring->may_exit_at_once && wait_at(ring, TK_MIN(ring->tail, end) + 1);)
+	for (uint64_t end = ring->head; ring->unwound < end && !ring->may_exit_at_once &&
+	                                wait_at(ring, TK_MIN(ring->tail, end) + 1);)
 		continue;
 	tk_ring_leave();
 	errno = saved;

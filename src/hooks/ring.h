@@ -2,8 +2,8 @@
  *
  * Everything in this folder runs inside the target, in the middle of its calls to malloc. So it
  * allocates nothing, takes no lock, and reaches the kernel through syscall(), which is no point of
- * cancellation. It is linked against no libc, and asks only for names that glibc and musl both have.
- * Any thread. */
+ * cancellation. It is linked against no libc, and asks only for names that glibc and musl both
+ * have. Any thread. */
 #pragma once
 
 #include <stdbool.h>
@@ -33,7 +33,8 @@ uint64_t tk_ring_interval(void);
 /* It changes with each opening, and is never 0 after the first. */
 extern _Atomic uint32_t tk_ring_generation;
 
-/* The ring, which stays mapped until tk_ring_leave(); or NULL, and then there is no need to leave. */
+/* The ring, which stays mapped until tk_ring_leave(); or NULL, and then there is no need to leave.
+ */
 struct tk_alloc_ring *tk_ring_enter(void);
 void tk_ring_leave(void);
 

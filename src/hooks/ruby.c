@@ -109,7 +109,8 @@ static value class_of(value object)
 
 static void name_class(const struct tk_hook_allocation *allocation, char *name)
 {
-	value class = class_of(allocation->mem_addr) ? ruby.rb_class_real(class_of(allocation->mem_addr)) : 0;
+	value class =
+		class_of(allocation->mem_addr) ? ruby.rb_class_real(class_of(allocation->mem_addr)) : 0;
 	value path = class ? ruby.rb_class_path_cached(class) : 0;
 	bool is_string = path > 64 && path % sizeof(value) == 0;
 	const char *text = is_string ? ruby.rb_string_value_ptr(&path) : "[internal]";
@@ -233,7 +234,8 @@ static uint32_t flags_for(uint64_t caller_mem_addr)
 {
 	if (!shared.is_hooked || !tk_loaded_object_has(&ruby.object, caller_mem_addr))
 		return 0;
-	return TK_ALLOCATION_IS_COLLECTED | (ruby.ruby_thread_has_gvl_p() ? TK_ALLOCATION_AWAITS_CLASS : 0);
+	return TK_ALLOCATION_IS_COLLECTED |
+	       (ruby.ruby_thread_has_gvl_p() ? TK_ALLOCATION_AWAITS_CLASS : 0);
 }
 
 static void after_sample(uint64_t id, const struct tk_hook_allocation *allocation)
@@ -278,7 +280,8 @@ void tk_ruby_hooks_start(void)
 {
 	static const struct tk_hook_listener listener = { NULL, flags_for, after_sample };
 
-	if (shared.is_hooked || !find_ruby() || !tk_addresses_reset(&shared.objects, tk_ring_interval()))
+	if (shared.is_hooked || !find_ruby() ||
+	    !tk_addresses_reset(&shared.objects, tk_ring_interval()))
 		return;
 	await_recipe();
 	if (strncmp(ruby.version, "3.2.", 4) == 0 && ruby.version[4] < '3' && !ruby.version[5]) {

@@ -71,7 +71,8 @@ static void tell(void)
 {
 	const char *name = NULL;
 
-	for (size_t i = 0, tries = 0; shared.id && !name && i < TK_COUNT(shared.words) && tries < MOST_SUSPECTS; i++) {
+	for (size_t i = 0, tries = 0;
+	     shared.id && !name && i < TK_COUNT(shared.words) && tries < MOST_SUSPECTS; i++) {
 		if (!is_suspect(i, shared.words[1 + TK_HOOK_SP]))
 			continue;
 		name = class_if_owner(shared.words[i]);

@@ -1,6 +1,6 @@
-/* Which Ruby object a block from malloc belongs to. The code that asks for a block has its object at
- * hand, and stores the block's address there a moment later. So this notes what the thread has at
- * hand, and later looks for the address in each. It calls nothing of Ruby's. Any thread. */
+/* Which Ruby object a block from malloc belongs to. The code that asks for a block has its object
+ * at hand, and stores the block's address there a moment later. So this notes what the thread has
+ * at hand, and later looks for the address in each. It calls nothing of Ruby's. Any thread. */
 #pragma once
 
 #include <stdint.h>

@@ -11,8 +11,11 @@
 #include "process/scope.h"
 
 #define PLACES 1024
-/* A place keeps every sample until it has had this many. Its count halves every two seconds. */
-#define SAMPLES_IN_FULL 16384
+/* A place keeps every sample until it has had a number of them, which is lower the more the whole
+ * process has had. Counts halve every two seconds. */
+#define MOST_IN_FULL 16384
+#define FEWEST_IN_FULL 512
+#define BUSY_COUNT 32768
 #define HALVING_BITS 31
 /* A sample counts as one more for each of these bytes. */
 #define COSTLY_BYTES (16 * TK_KIB)
@@ -26,17 +29,19 @@ struct place {
 
 static struct {
 	struct place places[PLACES];
+	struct place all;
 	_Atomic uint64_t last_id;
 } shared;
 
 #define LOAD(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
 #define STORE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
 
-/* -ln(u) for a uniform u, in units of 2^-24. It uses neither libm nor the thread's rounding mode. */
+/* -ln(u) for a uniform u, in units of 2^-20. It uses neither libm nor the thread's rounding mode.
+ */
 static uint64_t exponential(uint64_t random)
 {
 	enum {
-		BITS = 24,
+		BITS = 20,
 		LN_2 = (int)(M_LN2 * (1 << BITS))
 	};
 	int zeros = __builtin_clzll(random | 1);
@@ -54,9 +59,10 @@ static uint64_t exponential(uint64_t random)
 
 static uint64_t draw_gap(struct tk_countdown *countdown)
 {
-	__uint128_t gap = (__uint128_t)tk_ring_interval() * exponential(tk_random_from(countdown->random++));
+	__uint128_t gap =
+		(__uint128_t)tk_ring_interval() * exponential(tk_random_from(countdown->random++));
 
-	return tk_ring_interval() ? (uint64_t)(gap >> 24) + 1 : 0;
+	return tk_ring_interval() ? (uint64_t)(gap >> 20) + 1 : 0;
 }
 
 /* In a process that records itself. */
@@ -84,16 +90,26 @@ bool tk_countdown_passes(struct tk_countdown *countdown, uint64_t size, bool wan
 	return is_chosen;
 }
 
+/* Returns the count before. */
+static uint32_t add_to(struct place *place, uint32_t cost, uint64_t now_ns)
+{
+	uint32_t period = (uint32_t)(now_ns >> HALVING_BITS);
+	uint32_t count = LOAD(place->count) >> TK_MIN(period - LOAD(place->period), 31);
+
+	STORE(place->period, period);
+	STORE(place->count, TK_MIN(count + cost, INT32_MAX));
+	return count;
+}
+
 /* They depend only on what came before, so weights stay true. 0 if this one is not kept. */
 static uint32_t draw_odds(struct place *place)
 {
 	uint64_t now_ns = tk_now_ns();
-	uint32_t period = (uint32_t)(now_ns >> HALVING_BITS);
-	uint32_t count = LOAD(place->count) >> TK_MIN(period - LOAD(place->period), 31);
-	uint32_t odds = 1 + count / SAMPLES_IN_FULL;
+	uint32_t cost = 1 + LOAD(place->extra_cost);
+	uint32_t count = add_to(place, cost, now_ns);
+	uint32_t in_full = MOST_IN_FULL / (1 + add_to(&shared.all, cost, now_ns) / BUSY_COUNT);
+	uint32_t odds = 1 + count / TK_MAX(in_full, FEWEST_IN_FULL);
 
-	STORE(place->period, period);
-	STORE(place->count, TK_MIN(count + 1 + LOAD(place->extra_cost), INT32_MAX));
 	return tk_random_from(now_ns + ((uint64_t)count << 32)) % odds ? 0 : odds;
 }
 

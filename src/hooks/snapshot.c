@@ -5,10 +5,10 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "event/stack_top.h"
 #include "hooks/arch/arch.h"
 #include "process/own_memory.h"
 #include "runtime/ruby/ruby.h"
-#include "event/stack_top.h"
 
 #define PAGE_BYTES 4096
 #define MOST_STACK_BYTES TK_MIB
@@ -51,14 +51,16 @@ static size_t read_own(__attribute__((unused)) const struct tk_remote *remote, u
 	return tk_hook_read(mem_addr, bytes, len);
 }
 
-/* The kernel reads the set of signals before it looks at the first argument. No sandbox forbids it. */
+/* The kernel reads the set of signals before it looks at the first argument. No sandbox forbids it.
+ */
 static bool is_readable(uint64_t mem_addr)
 {
-	return syscall(SYS_rt_sigprocmask, -1, mem_addr, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL;
+	return syscall(SYS_rt_sigprocmask, -1, mem_addr, NULL, sizeof(uint64_t)) != 0 &&
+	       errno == EINVAL;
 }
 
-/* 0 unless sp is on the thread's own stack. That has a guard below it, which lies between it and any
- * coroutine's. The first thread's has the random bytes of its auxiliary vector near its top. */
+/* 0 unless sp is on the thread's own stack. That has a guard below it, which lies between it and
+ * any coroutine's. The first thread's has the random bytes of its auxiliary vector near its top. */
 static uint64_t own_stack_top(uint64_t sp)
 {
 	if (!known_top) {

@@ -8,7 +8,8 @@ struct tk_hook_allocation {
 	uint64_t mem_addr;
 	uint64_t place; /* alike for the allocations of one call in the code */
 	uint32_t flags; /* of enum tk_allocation_flag */
-	/* Fills in TK_RING_CLASS_SIZE zeroed bytes, and is called only if the sample is kept. May be NULL. */
+	/* Fills in TK_RING_CLASS_SIZE zeroed bytes, and is called only if the sample is kept. May be
+	 * NULL. */
 	void (*name_class)(const struct tk_hook_allocation *allocation, char *name);
 	void *context;
 };

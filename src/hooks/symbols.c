@@ -13,7 +13,8 @@ static void take_entry(struct tk_loaded_object *object, const ElfW(Dyn) * entry)
 {
 	/* glibc adds the bias in place, and musl does not. */
 	uint64_t value = entry->d_un.d_val;
-	const void *at = tk_map_pointer(tk_loaded_object_has(object, value) ? value : value + object->bias);
+	const void *at =
+		tk_map_pointer(tk_loaded_object_has(object, value) ? value : value + object->bias);
 
 	switch (entry->d_tag) {
 	case DT_SYMTAB:

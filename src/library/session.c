@@ -145,8 +145,8 @@ static bool start_locked(const struct tk_session_options *options, struct tk_err
 	if (!session)
 		return tk_fail_memory(err);
 	*session = (struct session){ options, .folder = TK_STORE_CLOSED };
-	if (((!options->sampler || options->alloc) && !tk_own_memory_open(err)) || !describe(session, err) ||
-	    !begin_apart(session, err))
+	if (((!options->sampler || options->alloc) && !tk_own_memory_open(err)) ||
+	    !describe(session, err) || !begin_apart(session, err))
 		return false;
 	shared.session = tk_move(session);
 	return true;

@@ -15,7 +15,8 @@ struct tk_session_options {
 	/* Beside the sampler's, and that of notes.h. */
 	struct tk_source_choice sources[TK_MOST_FURTHER_SOURCES - 1];
 	size_t source_count;
-	const struct tk_alloc_options *alloc; /* borrowed until the stop; NULL for no samples of memory */
+	const struct tk_alloc_options
+		*alloc; /* borrowed until the stop; NULL for no samples of memory */
 	enum tk_mode mode;
 	uint64_t frequency_hz;
 	const char *target;

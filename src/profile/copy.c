@@ -48,8 +48,8 @@ static uint32_t known_copy(const struct tk_copier *copier, enum tk_table_id tabl
 
 static uint32_t copy_one(struct tk_copier *copier, enum tk_table_id table, uint32_t id)
 {
-	uint32_t copy = table == TK_LOCATIONS ? copy_location(copier, id)
-	                                      : copy_columns(copier, table, id);
+	uint32_t copy =
+		table == TK_LOCATIONS ? copy_location(copier, id) : copy_columns(copier, table, id);
 
 	copier->into->failed |= copy && !tk_map_put(&copier->copies, tk_map_pair(table, id), copy);
 	return copy;

@@ -27,7 +27,7 @@ struct tk_change {
 
 /* Zeroed but for the first members, it is empty. */
 struct tk_diff {
-	bool wants_shares; /* of allocations, which are otherwise compared as amounts */
+	bool wants_shares;         /* of allocations, which are otherwise compared as amounts */
 	bool is_absolute;          /* both did the same work, so amounts are compared and not shares */
 	size_t first_after_sample; /* of the merged profile */
 	size_t first_after_thread;

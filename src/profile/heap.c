@@ -141,8 +141,8 @@ static void separate_parts(struct tk_profile *profile)
 		part.ticks = take(&whole->ticks, blocks[i].ticks);
 		part.objects = take(&whole->objects, blocks[i].objects);
 		part.fate = blocks[i].fate;
-		part.end_ns = part.fate == TK_FATE_UNKNOWN && !blocks[i].end_ns ? part.time_ns
-		                                                                : blocks[i].end_ns;
+		part.end_ns =
+			part.fate == TK_FATE_UNKNOWN && !blocks[i].end_ns ? part.time_ns : blocks[i].end_ns;
 		blocks[i] = part;
 	}
 	for (size_t i = 1; i < profile->blocks.len; i++) {
@@ -176,7 +176,8 @@ static uint32_t metric_for(struct tk_profile *profile, const struct derived *wha
 	uint32_t id = tk_profile_find_metric(profile, what->name);
 
 	metric.name = tk_profile_string(profile, what->name);
-	metric.unit = tk_profile_string(profile, what->counts_objects ? TK_UNIT_OBJECTS : TK_UNIT_BYTES);
+	metric.unit =
+		tk_profile_string(profile, what->counts_objects ? TK_UNIT_OBJECTS : TK_UNIT_BYTES);
 	metric.kind = what->counts_objects        ? TK_METRIC_COUNT
 	              : what->choice == ALLOCATED ? TK_METRIC_BYTES_ALLOCATED
 	                                          : TK_METRIC_BYTES_HELD;

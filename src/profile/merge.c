@@ -214,7 +214,7 @@ static bool samples_cpu_time(const struct tk_profile *profile)
 static void join_flags(struct tk_profile *into, const struct tk_profile *from)
 {
 	static const char *const flags[] = { TK_FACT_STACKS_AS_GIVEN, TK_FACT_UNSTEADY,
-		                                  TK_FACT_USER_ONLY, TK_FACT_PARTIAL, TK_FACT_HAS_BLOCKS };
+		                                 TK_FACT_USER_ONLY, TK_FACT_PARTIAL, TK_FACT_HAS_BLOCKS };
 
 	for (size_t i = 0; i < TK_COUNT(flags); i++) {
 		if (tk_profile_fact_number(from, flags[i]))

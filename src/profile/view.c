@@ -117,10 +117,12 @@ uint64_t tk_lens_independent_samples(const struct tk_lens *lens)
 		sum += value;
 		squares += value * (value / (double)(profile->samples.at[i].ticks ?: 1));
 	}
-	/* A block that is larger than the period is nearly sure to be seen, and says more than a tick. */
+	/* A block that is larger than the period is nearly sure to be seen, and says more than a tick.
+	 */
 	if (lens->shows_weight && tk_lens_metric(lens)->kind != TK_METRIC_COUNT &&
 	    tk_metric_is_of_heap(profile, lens->view.metric))
-		return (uint64_t)ceil(TK_MIN(sum / tk_heap_bytes_a_sample(profile, lens->view.metric), 0x1p63));
+		return (uint64_t)ceil(
+			TK_MIN(sum / tk_heap_bytes_a_sample(profile, lens->view.metric), 0x1p63));
 	return sum > 0 ? (uint64_t)TK_MIN(round(sum * (sum / squares)), 0x1p63) : 0;
 }
 

@@ -48,16 +48,16 @@ struct tk_view {
 	enum tk_split split;
 	enum tk_measure measure;
 	enum tk_frames frames;
-	uint32_t categories; /* a bit for each to show, or 0 for all */
+	uint32_t categories;  /* a bit for each to show, or 0 for all */
 	const char *by_label; /* start stacks with the value of the label with this key; or NULL */
-	bool by_container;   /* start stacks with their container */
-	bool by_state;       /* end stacks off the CPU with [runnable] or [blocked] */
-	bool by_wait;        /* end them with [wait: REASON] instead */
-	bool by_waker;       /* go on with [woken by THREAD] and its frames, innermost first */
-	bool annotate;       /* add _[k], _[j], _[i], _[0] and _[1] to names */
-	bool lines;          /* add :LINE to names */
-	bool per_binary;     /* keep apart functions of one name in different binaries */
-	bool compares;       /* samples before the first are the other side of a comparison */
+	bool by_container;    /* start stacks with their container */
+	bool by_state;        /* end stacks off the CPU with [runnable] or [blocked] */
+	bool by_wait;         /* end them with [wait: REASON] instead */
+	bool by_waker;        /* go on with [woken by THREAD] and its frames, innermost first */
+	bool annotate;        /* add _[k], _[j], _[i], _[0] and _[1] to names */
+	bool lines;           /* add :LINE to names */
+	bool per_binary;      /* keep apart functions of one name in different binaries */
+	bool compares;        /* samples before the first are the other side of a comparison */
 	size_t first_sample;
 	size_t end_sample; /* 0 for no limit */
 };

@@ -56,10 +56,11 @@ static void check_memory(struct tk_summary *summary)
 	struct tk_memory_totals totals = tk_memory_totals_of(summary->profile);
 
 	if (totals.mapped > LEAST_MAPPED_BYTES && totals.mapped / MAPPED_TIMES > totals.allocated &&
- !tk_profile_has_managed_frames(summary->profile))
+	    !tk_profile_has_managed_frames(summary->profile))
 		warn(summary,
 		     "it mapped %s itself, and got only %s from malloc, so it may have an allocator of its "
-		     "own\n'takibi report --event mmap' shows where. For each allocation, have it use malloc.",
+		     "own\n'takibi report --event mmap' shows where. For each allocation, have it use "
+		     "malloc.",
 		     tk_bytes_text(totals.mapped).text, tk_bytes_text(totals.allocated).text);
 	else if (!totals.allocated && !totals.live && !totals.mapped)
 		warn(summary, "no allocation was sampled\nRecord for longer, or lower --alloc-interval.");
@@ -69,9 +70,10 @@ static void check_memory(struct tk_summary *summary)
 		              "--alloc-interval.");
 	if (totals.uncollected > totals.live && summary->metric->kind != TK_METRIC_BYTES_ALLOCATED &&
 	    summary->is_of_heap && totals.uncollected > totals.allocated / 2)
-		warn(summary, "'live' has only what has survived a garbage collection, and most has met none\n"
-		              "Record for longer, or have the program collect before the end, as 'jcmd PID "
-		              "GC.run' does.");
+		warn(summary,
+		     "'live' has only what has survived a garbage collection, and most has met none\n"
+		     "Record for longer, or have the program collect before the end, as 'jcmd PID "
+		     "GC.run' does.");
 }
 
 static void check_count(struct tk_summary *summary)

@@ -1,6 +1,6 @@
-/* A site's *floor* at a moment is the least that it holds from then on. Garbage does not raise that,
- * and a leak does again and again. Moments are spaced by the bytes that were allocated between them,
- * so that idle time counts for nothing. */
+/* A site's *floor* at a moment is the least that it holds from then on. Garbage does not raise
+ * that, and a leak does again and again. Moments are spaced by the bytes that were allocated
+ * between them, so that idle time counts for nothing. */
 #include "report/growth.h"
 
 #include <math.h>
@@ -57,7 +57,8 @@ static bool find_moments(const struct tk_profile *profile, tk_heap_levels *momen
 		return false;
 	for (size_t i = 0, moment = 0; i < allocations.len; i++) {
 		so_far += (double)allocations.at[i].bytes;
-		while (moment < MOMENTS && (so_far * MOMENTS >= whole * (double)(moment + 1) || i + 1 == allocations.len))
+		while (moment < MOMENTS &&
+		       (so_far * MOMENTS >= whole * (double)(moment + 1) || i + 1 == allocations.len))
 			moments->at[moment++].time_ns = allocations.at[i].time_ns;
 	}
 	return true;
@@ -118,7 +119,8 @@ static enum tk_trend trend_of(const struct history *history, uint64_t gain, doub
 		return TK_TREND_GROWING;
 	if (history->pages > history->allocated / 2)
 		return TK_TREND_PAGES;
-	if (history->live && (double)history->live >= fmin((double)history->allocated * CHURN_PERCENT / 100, much_bytes))
+	if (history->live &&
+	    (double)history->live >= fmin((double)history->allocated * CHURN_PERCENT / 100, much_bytes))
 		return TK_TREND_HELD;
 	return history->unknown > history->allocated / 2 ? TK_TREND_UNKNOWN : TK_TREND_CHURN;
 }
@@ -170,7 +172,8 @@ bool tk_growth_build(struct tk_growth *growth, const struct tk_profile *profile,
 			add_block(&by_place.at[place], &profile->blocks.at[flat->samples.at[i].sample->ticks],
 			          &moments);
 	}
-	double bytes_a_sample = tk_heap_bytes_a_sample(profile, tk_profile_find_metric(profile, TK_METRIC_LIVE));
+	double bytes_a_sample =
+		tk_heap_bytes_a_sample(profile, tk_profile_find_metric(profile, TK_METRIC_LIVE));
 	double live = 0;
 	for (size_t place = 0; place < by_place.len; place++)
 		live += (double)by_place.at[place].live;
@@ -182,9 +185,10 @@ bool tk_growth_build(struct tk_growth *growth, const struct tk_profile *profile,
 
 		if (history->allocated || history->live)
 			ok = tk_vec_push(&growth->sites,
-			                 (struct tk_memory_site){ place, trend_of(history, gain, much_bytes),
-			                                          history->allocated, history->live,
-			                                          gain ? (uint64_t)fmin((double)gain / seconds, 0x1p62) : 0 });
+			                 (struct tk_memory_site){
+								 place, trend_of(history, gain, much_bytes), history->allocated,
+								 history->live,
+								 gain ? (uint64_t)fmin((double)gain / seconds, 0x1p62) : 0 });
 	}
 	tk_vec_sort(&growth->sites, by_trend_and_size);
 	return (ok && !growth->places.failed) || tk_fail_memory(err);

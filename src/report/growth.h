@@ -1,5 +1,5 @@
-/* What each place in the user's code does with memory: whether what it holds keeps rising, stays, or
- * is given back. One thread at a time. */
+/* What each place in the user's code does with memory: whether what it holds keeps rising, stays,
+ * or is given back. One thread at a time. */
 #pragma once
 
 #include "report/places.h"

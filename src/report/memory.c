@@ -8,6 +8,8 @@
 #include "report/growth.h"
 
 #define Z_95 1.96
+/* In text, churn under this part of all that was allocated is left out. */
+#define SMALLEST_PART 1000
 
 static const struct {
 	const char *name;
@@ -68,7 +70,8 @@ void tk_memory_print_totals(const struct tk_profile *profile, FILE *out)
 
 	fputs("Memory    ", out);
 	if (totals.pages && totals.pages == totals.allocated && !totals.peak) {
-		print_total(totals.pages, totals.allocated_margin, " of pages touched for the first time\n", out);
+		print_total(totals.pages, totals.allocated_margin, " of pages touched for the first time\n",
+		            out);
 		return;
 	}
 	print_total(totals.allocated, totals.allocated_margin, " allocated, ", out);
@@ -85,6 +88,7 @@ void tk_memory_print_totals(const struct tk_profile *profile, FILE *out)
 
 static void print_text(const struct tk_listing *listing, const struct tk_growth *growth)
 {
+	uint64_t allocated = tk_memory_totals_of(listing->profile).allocated;
 	FILE *out = listing->out;
 
 	if (growth->sites.len && growth->sites.at[0].trend > TK_TREND_PAGES &&
@@ -94,6 +98,8 @@ static void print_text(const struct tk_listing *listing, const struct tk_growth 
 		const struct tk_memory_site *site = &growth->sites.at[i];
 		bool is_followed = site->trend != TK_TREND_PAGES && site->trend != TK_TREND_UNKNOWN;
 
+		if (site->trend >= TK_TREND_CHURN && site->allocated < allocated / SMALLEST_PART)
+			continue;
 		if (!i || site->trend != site[-1].trend) {
 			fprintf(out, "\n%s\n %10s %10s %10s  Where\n", trends[site->trend].heading,
 			        is_followed ? "Live" : "", site->trend == TK_TREND_GROWING ? "A second" : "",
@@ -116,7 +122,8 @@ static void print_json(const struct tk_listing *listing, const struct tk_growth 
 	FILE *out = listing->out;
 
 	fprintf(out,
-	        "  \"memory_totals\": {\"alloc\": %" PRIu64 ", \"alloc_margin\": %.2f, \"live\": %" PRIu64
+	        "  \"memory_totals\": {\"alloc\": %" PRIu64
+	        ", \"alloc_margin\": %.2f, \"live\": %" PRIu64
 	        ", \"live_margin\": %.2f, \"peak\": %" PRIu64 ", \"peak_margin\": %.2f, "
 	        "\"uncollected\": %" PRIu64 "},\n  \"memory\": [",
 	        totals.allocated, totals.allocated_margin, totals.live, totals.live_margin, totals.peak,
@@ -130,8 +137,8 @@ static void print_json(const struct tk_listing *listing, const struct tk_growth 
 		fputs(i ? ",\n    {" : "\n    {", out);
 		tk_place_print_json(listing->profile, &growth->places.list.at[site->place], out);
 		fprintf(out,
-		        ", \"trend\": \"%s\", \"weight\": %" PRIu64 ", \"percent\": %.2f, \"allocated\": %" PRIu64
-		        ", \"bytes_a_second\": %" PRIu64 "}",
+		        ", \"trend\": \"%s\", \"weight\": %" PRIu64
+		        ", \"percent\": %.2f, \"allocated\": %" PRIu64 ", \"bytes_a_second\": %" PRIu64 "}",
 		        trends[site->trend].name, site->live, tk_percent(site->live, totals.live),
 		        site->allocated, site->bytes_a_second);
 	}

@@ -77,7 +77,8 @@ static void print_sampler(const struct tk_summary *summary, FILE *out)
 
 	fputs("Sampler   ", out);
 	if (summary->is_of_heap) {
-		uint64_t period = profile->metrics.at[tk_profile_find_metric(profile, TK_METRIC_ALLOC)].period;
+		uint64_t period =
+			profile->metrics.at[tk_profile_find_metric(profile, TK_METRIC_ALLOC)].period;
 
 		if (metric->is_exact)
 			fputs("every allocation\n", out);
@@ -222,12 +223,14 @@ void tk_summary_print_functions(const struct tk_ranking *ranking, uint64_t sampl
 	}
 }
 
-bool tk_summary_print_listings(const struct tk_summary *summary, size_t limit, bool as_json, FILE *out,
-                            struct tk_error *err)
+bool tk_summary_print_listings(const struct tk_summary *summary, size_t limit, bool as_json,
+                               FILE *out, struct tk_error *err)
 {
 	const struct tk_profile *profile = summary->profile;
 	struct tk_listing listing = { profile, (uint32_t)(summary->metric - profile->metrics.at), limit,
 		                          out };
+
+	bool is_live = strcmp(tk_profile_text(profile, summary->metric->name), TK_METRIC_LIVE) == 0;
 
 	if (summary->list == TK_LIST_MEMORY)
 		return tk_list_memory(&listing, as_json, err);
@@ -236,7 +239,8 @@ bool tk_summary_print_listings(const struct tk_summary *summary, size_t limit, b
 	if (summary->list == TK_LIST_WAITS)
 		return tk_list_waits(&listing, as_json, err);
 	listing.limit = as_json ? limit : TK_MIN(limit, MOST_USUAL_SITES);
-	if (summary->list == TK_LIST_USUAL && summary->has_memory && (as_json || !summary->has_chosen_event) &&
+	if (summary->list == TK_LIST_USUAL && summary->has_memory &&
+	    (as_json || !summary->has_chosen_event || is_live) &&
 	    !tk_list_memory(&listing, as_json, err))
 		return false;
 	listing.limit = TK_MIN(limit, MOST_USUAL_WAITS);
@@ -255,7 +259,8 @@ bool tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out,
 	print_events(summary, out);
 	print_samples(summary, out);
 	const char *event = tk_profile_text(summary->profile, summary->metric->name);
-	if (!summary->is_of_heap || summary->metric->kind == TK_METRIC_COUNT || tk_starts_with(event, TK_METRIC_MMAP))
+	if (!summary->is_of_heap || summary->metric->kind == TK_METRIC_COUNT ||
+	    tk_starts_with(event, TK_METRIC_MMAP))
 		print_amounts(summary, out);
 	if (summary->has_memory)
 		tk_memory_print_totals(summary->profile, out);

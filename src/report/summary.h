@@ -47,8 +47,8 @@ bool tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out,
 bool tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE *out,
                            struct tk_error *err);
 /* The parts of those two that are about memory, waits or locks, if it is to have any. */
-bool tk_summary_print_listings(const struct tk_summary *summary, size_t limit, bool as_json, FILE *out,
-                            struct tk_error *err);
+bool tk_summary_print_listings(const struct tk_summary *summary, size_t limit, bool as_json,
+                               FILE *out, struct tk_error *err);
 /* The table alone, of a ranking of this many samples. */
 void tk_summary_print_functions(const struct tk_ranking *ranking, uint64_t samples, size_t limit,
                                 FILE *out);

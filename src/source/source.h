@@ -66,7 +66,7 @@ struct tk_source {
 	bool user_only;                 /* it leaves out time in the kernel */
 	/* Kept up to date by it. */
 	struct tk_losses losses;
-	bool is_unsteady; /* much of the work could not be stopped at a fair moment */
+	bool is_unsteady;   /* much of the work could not be stopped at a fair moment */
 	uint64_t unread_ns; /* it has yet to collect events from this time on; or 0 */
 	/* Set by its owner. */
 	const struct tk_source_ops *ops;

@@ -1,10 +1,10 @@
 #include "source/stack_copy.h"
 
 #include "base/clock.h"
+#include "event/stack_top.h"
 #include "process/remote.h"
 #include "source/arch/registers.h"
 #include "source/arch/tracee.h"
-#include "event/stack_top.h"
 #include "unwind/arch/arch.h"
 
 #define MOST_BYTES (TK_MIB - 4 * TK_KIB)

@@ -265,7 +265,8 @@ static uint64_t flush(struct tk_rolling_writer *writer, bool last)
 
 		if (is_complete)
 			tk_live_profile_hand_over(volume->writer.live);
-		if (!volume->writer.live->awaits_handover && advance(roller, volume, is_complete, !last && count - i <= MOST_WAITING, &trouble))
+		if (!volume->writer.live->awaits_handover &&
+		    advance(roller, volume, is_complete, !last && count - i <= MOST_WAITING, &trouble))
 			has_finished = true;
 		else
 			roller->volumes.at[kept++] = *volume;

@@ -19,6 +19,7 @@ ON_DEMAND = os.environ.get("TAKIBI_ON_DEMAND")
 ENVIRONMENT = dict(os.environ)
 # The arguments of `./dev prepare`, and the words of a command or a script that call for each.
 WORDS = {
+    "allocators": r"heaptrack|\S*lib(je|tc)malloc\S*",
     "compilers": r"g\+\+|clang\+\+|musl-gcc|-m32|-fuse-ld=\w+|llvm-symbolizer",
     "containers": r"podman|runc",
     "go": r"go",

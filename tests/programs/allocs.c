@@ -11,8 +11,8 @@ struct work {
 
 static void *volatile sink;
 
-static inline __attribute__((always_inline)) void
-allocate(struct work *work, size_t least, int doublings, size_t keeps_one_in)
+static inline __attribute__((always_inline)) void allocate(struct work *work, size_t least,
+                                                           int doublings, size_t keeps_one_in)
 {
 	for (; work->allocated < work->wanted; work->calls++) {
 		size_t size = (least << work->calls % doublings) + work->calls % 5 * 4;

@@ -50,6 +50,18 @@ export function swatch(colour) {
 /** @type {(value: number) => string} */
 export const grouped = (value) => Math.round(value).toLocaleString("en-US");
 
+/** @param {number} count */
+export function bytes(count) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+  let unit = 0;
+  for (; count >= 1023.5; count /= 1024) unit++;
+  return `${count.toFixed(unit && Number(count < 9.995) + Number(count < 99.95))} ${units[unit]}`;
+}
+
+/** @type {(value: number, unit: string) => string} */
+export const amount = (value, unit) =>
+  unit === "bytes" ? bytes(value) : `${grouped(value)} ${unit}`;
+
 /** @type {(part: number, whole: number) => string} */
 export const percent = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(2)}%`;
 

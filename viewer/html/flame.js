@@ -1,6 +1,6 @@
 // A flame graph on a canvas, with its pointer and its keys.
 
-import { Stage, byId, duration, grouped, percent, points, showTip, themed } from "./dom.js";
+import { Stage, amount, byId, duration, percent, points, showTip, themed } from "./dom.js";
 import { NOT_INLINED } from "./model.js";
 import { colourOf, colourOfShift } from "./palette.js";
 import { WAYS } from "./profile.js";
@@ -206,7 +206,7 @@ export class Flame {
       : "";
     const lines = [
       func.name,
-      `${grouped(tree.total[node])} ${model.event.unit}, ${percent(tree.total[node], whole)} of all${ofZoom}`,
+      `${amount(tree.total[node], model.event.unit)}, ${percent(tree.total[node], whole)} of all${ofZoom}`,
     ];
     if (tree === model.tree) lines.push(`self ${percent(tree.self[node], whole)}`);
     if (model.tick) lines.push(duration(tree.total[node] * model.tick));

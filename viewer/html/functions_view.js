@@ -1,6 +1,6 @@
 // The table of functions, with the callers and callees of one.
 
-import { button, grouped, make, percent, points, shareCell, swatch } from "./dom.js";
+import { button, bytes, grouped, make, percent, points, shareCell, swatch } from "./dom.js";
 import { Flame } from "./flame.js";
 import { colourOf } from "./palette.js";
 
@@ -103,7 +103,11 @@ const costTable = (app, chosen) => {
   ];
   return functionTable(app, head, funcs, chosen, (func) => [
     shareCell(self[func], whole),
-    make("td", { class: "number faint" }, grouped(self[func])),
+    make(
+      "td",
+      { class: "number faint" },
+      (model.event.unit === "bytes" ? bytes : grouped)(self[func]),
+    ),
     shareCell(total[func], whole),
   ]);
 };

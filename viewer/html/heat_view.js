@@ -1,7 +1,7 @@
 // A heat map as in FlameScope: a column for each second, cut into rows, so that what recurs stands out.
 
 import { activity, rangeState, totals } from "./activity.js";
-import { freshContext, grouped, make, onDrag, showTip, themed } from "./dom.js";
+import { amount, freshContext, make, onDrag, showTip, themed } from "./dom.js";
 
 const CELLS = 50;
 const CELL_TIME = 1e6 / CELLS;
@@ -75,7 +75,7 @@ export function heatView({ model, set }) {
 
   canvas.onmousemove = (event) =>
     showTip(event, [
-      `${grouped(values()[cellAt(event)])} ${model.event.unit}`,
+      amount(values()[cellAt(event)], model.event.unit),
       `at ${((cellAt(event) * CELL_TIME) / 1e6).toFixed(2)} s`,
     ]);
   canvas.onmouseleave = () => showTip();

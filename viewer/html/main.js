@@ -1,6 +1,6 @@
 // Puts the page together.
 
-import { button, byId, duration, grouped, make, percent, setTheme, showTip } from "./dom.js";
+import { amount, button, byId, duration, make, percent, setTheme, showTip } from "./dom.js";
 import { filters, toggleMine } from "./filters.js";
 import { flameView } from "./flame_view.js";
 import { functionsView } from "./functions_view.js";
@@ -13,6 +13,17 @@ import { sourceView } from "./source_view.js";
 import { DEFAULTS } from "./state.js";
 import { readState, writeState } from "./url.js";
 import { timelineView } from "./timeline_view.js";
+
+/** @type {Record<string, string>} */
+const MEMORY_EVENTS = {
+  alloc: "allocated",
+  live: "still held at the end, of those allocated",
+  peak: "held at the peak, of those allocated",
+  "alloc-objects": "allocated",
+  "live-objects": "still held at the end, of those allocated",
+  mmap: "mapped",
+  "mmap-live": "still mapped at the end, of those mapped",
+};
 
 /** @param {import("./profile.js").Profile} profile */
 function tabsFor({ diff, duration: length }) {
@@ -125,9 +136,10 @@ class Page {
       }),
     );
     const length = Math.min(model.range.to, profile.duration) - model.range.from;
-    const what = event.what && event.what !== event.unit ? ` of ${event.what}` : "";
+    const ofWhat = event.what && event.what !== event.unit ? ` of ${event.what}` : "";
+    const what = event.isOfHeap && !profile.diff ? ` ${MEMORY_EVENTS[event.name]}` : ofWhat;
     byId("facts").textContent =
-      `${grouped(model.tree.total[0])} ${event.unit}${what}${length > 0 ? ` in ${duration(length)}` : ""}`;
+      `${amount(model.tree.total[0], event.unit)}${what}${length > 0 ? ` in ${duration(length)}` : ""}`;
     const chip = byId("quality-chip");
     chip.hidden = !event.summary;
     chip.textContent = event.summary && qualityInBrief(event.summary);

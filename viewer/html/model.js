@@ -299,7 +299,7 @@ export class Model {
       const sum = evidence(a, b) + (absolute ? 0 : evidence(wholeA - a, wholeB - b));
       return {
         before: a / wholeA || 0,
-        after: b / (absolute ? wholeA : wholeB) || 0,
+        after: b / ((absolute && wholeA) || wholeB) || 0,
         isNoise: exact
           ? absolute
             ? a === b

@@ -26,6 +26,7 @@
  * @property {string} name
  * @property {string} what
  * @property {string} unit
+ * @property {boolean} isOfHeap
  * @property {Summary | null} summary
  * @property {number} independentSamples which margins of error go by; 0 if every event was counted
  * @property {{caller: number[], frame: number[]}} stacks
@@ -38,6 +39,7 @@
  * @property {Metric[]} events
  * @property {string[][]} labels sets of "key=value"
  * @property {number} duration in microseconds, like all times; 0 if samples have none
+ * @property {number[]} heap the most bytes that were held in each of some equal parts of the duration; empty if none were
  * @property {boolean} showsPlumbing
  * @property {import("./palette.js").Palette} palette
  * @property {Func[]} functions

@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "cli/commands/agent_metrics.h"
 #include "cli/commands/commands.h"
+#include "cli/options/alloc.h"
 #include "cli/options/label_option.h"
 #include "cli/options/push_options.h"
-#include "cli/options/alloc.h"
 #include "cli/options/sampling.h"
 #include "cli/say.h"
 #include "net/spool.h"
@@ -119,7 +119,8 @@ static bool settle(struct agent *agent, char **words, struct tk_error *err)
 	agent->rolling.labels = agent->labels.at;
 	return tk_push_choice_settle(&agent->push, agent->url, err) &&
 	       tk_target_settle(&agent->target, words, err) &&
-	       tk_alloc_choice_settle(&agent->alloc, &agent->options, &agent->target, &agent->java, err) &&
+	       tk_alloc_choice_settle(&agent->alloc, &agent->options, &agent->target, &agent->java,
+	                              err) &&
 	       tk_java_launch_settle(&agent->java, &agent->target, err);
 }
 
@@ -242,7 +243,8 @@ static int run(struct tk_invocation *call)
 {
 	tk_auto(agent_clear) struct agent agent = {
 		.options.is_rolling = true,
-		.target = TK_TARGET_EMPTY, .alloc = TK_ALLOC_CHOICE_USUAL,
+		.target = TK_TARGET_EMPTY,
+		.alloc = TK_ALLOC_CHOICE_USUAL,
 		.store = { -1, .max_age_ns = TK_STORE_DEFAULT_AGE_NS, .max_bytes = TK_STORE_DEFAULT_SIZE },
 		.rolling.interval_ns = TK_ROLLING_DEFAULT_INTERVAL_NS,
 	};

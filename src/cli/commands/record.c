@@ -136,7 +136,8 @@ static bool settle(struct record *record, char **words, struct tk_error *err)
 {
 	return tk_sampling_settle(&record->options, record->outputs.wants_time, err) &&
 	       tk_target_settle(&record->target, words, err) &&
-	       tk_alloc_choice_settle(&record->alloc, &record->options, &record->target, &record->java, err) &&
+	       tk_alloc_choice_settle(&record->alloc, &record->options, &record->target, &record->java,
+	                              err) &&
 	       tk_java_launch_settle(&record->java, &record->target, err) &&
 	       settle_outputs(record, err);
 }
@@ -295,7 +296,9 @@ static int carry_out(struct record *record)
 
 int tk_record_and_tell(struct tk_invocation *call, int name_fd)
 {
-	tk_auto(record_clear) struct record record = { .target = TK_TARGET_EMPTY, .alloc = TK_ALLOC_CHOICE_USUAL, .name_fd = name_fd };
+	tk_auto(record_clear) struct record record = { .target = TK_TARGET_EMPTY,
+		                                           .alloc = TK_ALLOC_CHOICE_USUAL,
+		                                           .name_fd = name_fd };
 	struct tk_option_group groups[] = {
 		tk_target_options(&record.target),
 		tk_target_wide_options(&record.target),

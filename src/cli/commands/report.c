@@ -49,7 +49,8 @@ static const char *const examples[] = {
 static const struct tk_option options[] = {
 	{ 'i', "input", "FILE", "the same as FILE" },
 	{ JSON, "json", NULL, "print the summary and all functions as JSON" },
-	{ LIST, "list", "functions|waits|locks|memory", "list only that; waits and locks need wall mode" },
+	{ LIST, "list", "functions|waits|locks|memory",
+	  "list only that; waits and locks need wall mode" },
 	{ 'n', "limit", "N", "list N rows, or all for 0 (default: 20)" },
 	{ SORT, "sort", "self|total", "what to rank by (default: self)" },
 	{ TREE, "tree", NULL, "print the call tree" },
@@ -80,7 +81,8 @@ static bool take(void *context, int id, const char *argument, struct tk_error *e
 	case SORT:
 		return tk_parse_rank(argument, &report->by_total, err);
 	case LIST:
-		if (!tk_parse_choice(argument, (const char *[]){ "functions", "waits", "locks", "memory", NULL },
+		if (!tk_parse_choice(argument,
+		                     (const char *[]){ "functions", "waits", "locks", "memory", NULL },
 		                     &report->list, err))
 			return false;
 		report->list += TK_LIST_FUNCTIONS;
@@ -121,7 +123,8 @@ static bool summarise(const struct report *report, const struct tk_profile *prof
 		return false;
 	if (report->list == TK_LIST_MEMORY && !tk_summary_fact(&summary, TK_FACT_HAS_BLOCKS))
 		return tk_fail(err, 0, "it has no memory to list\nRecord with -e alloc.");
-	if ((report->list == TK_LIST_WAITS || report->list == TK_LIST_LOCKS) && tk_metric_mode(summary.metric) == TK_MODE_CPU)
+	if ((report->list == TK_LIST_WAITS || report->list == TK_LIST_LOCKS) &&
+	    tk_metric_mode(summary.metric) == TK_MODE_CPU)
 		return tk_fail(err, 0, "%s has no waits to list\nRecord with --mode wall.",
 		               tk_metric_what(profile, summary.metric));
 	if (report->by_total)

@@ -133,7 +133,10 @@ static bool sum_up(struct digest *digest, struct tk_profile *sets, const struct 
 	digest->cells.len = 0;
 	digest->start_unix_ns = tk_profile_fact_number(profile, TK_FACT_START_UNIX);
 	digest->end_unix_ns = digest->start_unix_ns + tk_profile_fact_number(profile, TK_FACT_DURATION);
-	digest->unit = !is_time ? "events a second" : is_off_cpu ? "threads waiting" : "cores";
+	digest->unit = profile->metrics.at[metric].kind == TK_METRIC_BYTES_ALLOCATED ? "bytes a second"
+	               : !is_time                                                    ? "events a second"
+	               : is_off_cpu                                                  ? "threads waiting"
+	                                                                             : "cores";
 	for (size_t i = 1; ok && digest->start_unix_ns && i < profile->samples.len; i++) {
 		const struct tk_sample *sample = &profile->samples.at[i];
 		uint64_t time_ns = digest->start_unix_ns + sample->time_ns;

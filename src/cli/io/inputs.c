@@ -187,8 +187,9 @@ struct tk_profile *tk_inputs_read(struct tk_inputs *inputs, char *const *names,
 	if (!all || !tk_choose_event(all, inputs->reading.event, view, err) ||
 	    !add_names(inputs, all, err) || !tk_profile_filter(all, &inputs->filter, err))
 		return NULL;
-	if (!count || (view->hides_other_metrics && !tk_metric_is_of_heap(all, view->metric) ? tk_profile_has_samples_of(all, view->metric)
-	                                         : all->samples.len > 1))
+	if (!count || (view->hides_other_metrics && !tk_metric_is_of_heap(all, view->metric)
+	                   ? tk_profile_has_samples_of(all, view->metric)
+	                   : all->samples.len > 1))
 		return tk_move(all);
 	tk_error_set(err, 0, "the filters leave no sample");
 	return NULL;

@@ -51,7 +51,8 @@ static bool write_in(int folder_fd, const char *name, struct tk_reader bytes)
 	char temporary[NAME_MAX];
 
 	snprintf(temporary, sizeof(temporary), ".%s.%d", name, getpid());
-	tk_auto_close int fd = openat(folder_fd, temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, MODE);
+	tk_auto_close int fd =
+		openat(folder_fd, temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, MODE);
 	if (fd >= 0 && fchmod(fd, MODE) == 0 && tk_write_all(fd, bytes.data, bytes.len) &&
 	    renameat(folder_fd, temporary, folder_fd, name) == 0)
 		return true;
@@ -75,7 +76,8 @@ bool tk_library_file(const char *name, struct tk_reader bytes, struct tk_buffer 
 		tk_auto_close int folder_fd = *parents[i] ? open_folder(tk_buffer_string(path)) : -1;
 
 		tk_buffer_printf(path, "/%s", file);
-		if (folder_fd >= 0 && (has_bytes(folder_fd, file, bytes) || write_in(folder_fd, file, bytes)))
+		if (folder_fd >= 0 &&
+		    (has_bytes(folder_fd, file, bytes) || write_in(folder_fd, file, bytes)))
 			return !path->failed || tk_fail_memory(err);
 	}
 	tk_error_set(err, 0, "found no folder for the library that the command must load");

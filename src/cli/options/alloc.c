@@ -23,7 +23,8 @@ enum {
 static const struct tk_option options[] = {
 	{ INTERVAL, "alloc-interval", "SIZE",
 	  "mean bytes between samples of memory (default: 512K; 0 for all)" },
-	{ PROBES, "alloc-probes", NULL, "probe malloc in a running process; root, and 1 µs or more a call" },
+	{ PROBES, "alloc-probes", NULL,
+	  "probe malloc in a running process; root, and 1 µs or more a call" },
 	{ GO_HEAP_PROFILE, "go-heap-profile", NULL, "turn Go's heap profile on, at that interval" },
 	{ 0 },
 };
@@ -107,7 +108,8 @@ static bool put_in_front(const char *variable, const char *value, struct tk_erro
 	const char *rest = getenv(variable) ?: "";
 
 	tk_buffer_printf(&text, "%s%s%s", value, *rest ? ":" : "", rest);
-	return (!text.failed && setenv(variable, tk_buffer_string(&text), 1) == 0) || tk_fail_memory(err);
+	return (!text.failed && setenv(variable, tk_buffer_string(&text), 1) == 0) ||
+	       tk_fail_memory(err);
 }
 
 /* AddressSanitizer would refuse to start behind another library. */
@@ -118,7 +120,8 @@ static bool prepare_launch(struct tk_alloc_choice *choice, struct tk_java_launch
 	tk_auto(tk_buffer_clear) struct tk_buffer config = { 0 };
 
 	if (!tk_listener_open(&choice->listener, choice->options.interval, NULL, err) ||
-	    !tk_library_file(TK_PRELOAD_NAME, tk_reader_of(tk_embedded_preload, tk_embedded_preload_size), &path, err))
+	    !tk_library_file(TK_PRELOAD_NAME,
+	                     tk_reader_of(tk_embedded_preload, tk_embedded_preload_size), &path, err))
 		return false;
 	choice->options.listener = &choice->listener;
 	tk_hook_config_add(&choice->listener.config, &config);

@@ -124,7 +124,8 @@ bool tk_sampling_settle(struct tk_record_options *wanted, bool wants_time, struc
 		wanted->mode = TK_MODE_WALL;
 	if (wanted->frequency_hz && wanted->period)
 		return tk_fail(err, 0, "give either -F or -c");
-	if ((wanted->frequency_hz || wanted->period) && wanted->event_count == 1 && tk_samples_memory(wanted))
+	if ((wanted->frequency_hz || wanted->period) && wanted->event_count == 1 &&
+	    tk_samples_memory(wanted))
 		return tk_fail(err, 0, "the rate of alloc is set with --alloc-interval, not -F or -c");
 	if ((wanted->mode != TK_MODE_CPU || wants_time) && !has_time)
 		return tk_fail(err, 0, "--mode and --weight time are about time, not %s",

@@ -117,7 +117,8 @@ static bool open_alloc(struct tk_capture *capture, struct tk_source_setup setup,
 	if (tk_dispatch_hears_kernel(dispatch) &&
 	    !(faults = tk_sources_open(&dispatch->sources, dispatch->sampler->source, &setup, err)))
 		return false;
-	const struct tk_source *source = tk_sources_open(&dispatch->sources, &tk_source_alloc, &setup, err);
+	const struct tk_source *source =
+		tk_sources_open(&dispatch->sources, &tk_source_alloc, &setup, err);
 	if (source && faults)
 		faults->metric_id = source->metric_id;
 	capture->highest_hz = UINT64_MAX;
@@ -202,7 +203,8 @@ static bool try_sampler(struct tk_capture *capture, const struct tk_sampler *sam
 		return tk_fail(err, 0, "only the bpf sampler can see who ends a wait, as --wakers asks");
 	dispatch->sampler = sampler;
 	dispatch->proc_events =
-		(struct tk_proc_events){ dispatch->modules, .is_frugal = sampler->reads_proc_rarely || !ticking_count };
+		(struct tk_proc_events){ dispatch->modules,
+		                         .is_frugal = sampler->reads_proc_rarely || !ticking_count };
 	dispatch->takes_snapshots = sampler->source || options->alloc;
 	dispatch->vms = (struct tk_vms){
 		follows_recipes ? NULL : sampler->name,
@@ -212,7 +214,8 @@ static bool try_sampler(struct tk_capture *capture, const struct tk_sampler *sam
 	if (options->cache)
 		tk_swap(options->cache->capture_cache, dispatch->vms.cache);
 	capture->attach = (struct tk_attach){ dispatch, -1 };
-	if (open_sources(capture, err) && begin_following(capture, err) && suits_runtimes(capture, err) &&
+	if (open_sources(capture, err) && begin_following(capture, err) &&
+	    suits_runtimes(capture, err) &&
 	    (!options->alloc || tk_dispatch_hears_kernel(dispatch) ||
 	     tk_alloc_can_follow(options->alloc, &dispatch->vms, err)))
 		return true;

@@ -21,7 +21,7 @@ struct tk_dispatch {
 	struct tk_services *services;          /* NULL unless they get services too */
 	const struct tk_sampler *sampler;      /* NULL while it is closed */
 	bool takes_snapshots;
-	bool is_thrifty;                       /* so it skips processes that came and went unsampled */
+	bool is_thrifty; /* so it skips processes that came and went unsampled */
 
 	struct tk_sources sources;
 	struct tk_threads threads;

@@ -40,8 +40,8 @@ uint32_t tk_block_rows_write(struct tk_block_rows *rows, struct tk_profile *prof
 	for (size_t id = 1; id < rows->sums.len && !profile->failed; id++) {
 		const struct tk_block_key *key = &rows->keys.at[id];
 		const struct tk_amounts *sum = &rows->sums.at[id];
-		bool has_end = key->ending == TK_ENDING_NOW ||
-		               (key->ending == TK_ENDING_UNKNOWN && !key->part_of);
+		bool has_end =
+			key->ending == TK_ENDING_NOW || (key->ending == TK_ENDING_UNKNOWN && !key->part_of);
 
 		tk_profile_append(profile, blocks, key->part_of ? 0 : time_ns, has_end ? time_ns : 0,
 		                  sum->bytes, sum->ticks, sum->objects, key->fate, key->part_of,

@@ -128,7 +128,8 @@ static struct tk_kept_snapshot own_stack(struct tk_stacker *stacker, struct tk_t
 {
 	struct tk_profile *profile = stacker->live->profile;
 
-	if (stacker->merged.warning)
+	/* Those are about time. */
+	if (stacker->merged.warning && !event->sample.allocation.objects)
 		tk_profile_warn(profile, stacker->merged.warning);
 	take_runtime_name(profile, task, stacker->merged.thread_name);
 	struct tk_kept_snapshot own = { event->sample.id, tk_stacker_add_stack(stacker, task, event, 0),

@@ -131,9 +131,9 @@ static void trim_vm(struct tk_stacker *stacker, const struct tk_module *vm)
 
 	for (size_t i = 0; i < len; i++)
 		has_managed |= frames->at[i].routine && tk_kind_is_managed(frames->at[i].routine->kind);
-	while (has_managed && (frames->at[len - 1].routine
-	                           ? frames->at[len - 1].routine->kind == TK_KIND_JIT
-	                           : module_of(stacker, &frames->at[len - 1]) == vm))
+	while (has_managed &&
+	       (frames->at[len - 1].routine ? frames->at[len - 1].routine->kind == TK_KIND_JIT
+	                                    : module_of(stacker, &frames->at[len - 1]) == vm))
 		len--;
 	frames->len = len;
 }

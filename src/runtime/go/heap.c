@@ -41,7 +41,8 @@ static bool is_rate(const struct tk_go_search *search, uint64_t mem_addr)
 
 static bool is_list(const struct tk_go_search *search, uint64_t mem_addr)
 {
-	return read_header(search->remote, tk_remote_word(search->remote, mem_addr), &(struct header){ 0 });
+	return read_header(search->remote, tk_remote_word(search->remote, mem_addr),
+	                   &(struct header){ 0 });
 }
 
 bool tk_go_find_heap(const struct tk_vm *vm, const struct tk_remote *remote,
@@ -114,18 +115,17 @@ bool tk_go_read_bucket(const struct tk_vm *vm, const struct tk_remote *remote, u
 	    !tk_remote_read(remote, mem_addr + sizeof(header), mem_addrs, header.frame_count * WORD))
 		return false;
 	size_t count = header.frame_count;
-	*bucket = (struct tk_go_bucket){
-		mem_addr, header.next, mem_addr + sizeof(header) + count * WORD, header.size,
-		.is_cut = count >= OLD_DEPTH && !reaches_entry(vm, mem_addrs[count - 1])
-	};
+	*bucket = (struct tk_go_bucket){ mem_addr, header.next,
+		                             mem_addr + sizeof(header) + count * WORD, header.size,
+		                             .is_cut = count >= OLD_DEPTH &&
+		                                       !reaches_entry(vm, mem_addrs[count - 1]) };
 	return take_stack(vm, mem_addrs, count, &bucket->stack);
 }
 
 static struct tk_go_counts add_up(const struct cycles *cycles)
 {
-	struct tk_go_counts counts = {
-		.live = cycles->at[0].allocs - TK_MIN(cycles->at[0].allocs, cycles->at[0].frees)
-	};
+	struct tk_go_counts counts = { .live = cycles->at[0].allocs -
+		                                   TK_MIN(cycles->at[0].allocs, cycles->at[0].frees) };
 
 	for (size_t i = 0; i < TK_COUNT(cycles->at); i++)
 		counts.allocated += cycles->at[i].allocs;

@@ -16,7 +16,7 @@ struct field {
 };
 
 uint64_t tk_go_find_operand(const struct tk_go_search *search, const char *name,
-                             bool (*fits)(const struct tk_go_search *search, uint64_t mem_addr))
+                            bool (*fits)(const struct tk_go_search *search, uint64_t mem_addr))
 {
 	tk_auto(tk_vec_clear) tk_mem_addrs operands = { 0 };
 	uint8_t code[MOST_CODE_BYTES];

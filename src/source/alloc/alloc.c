@@ -76,9 +76,11 @@ bool tk_alloc_can_follow(const struct tk_alloc_options *options, const struct tk
 	}
 	tk_error_set(err, 0, "it cannot sample page faults, which are all that shows the memory of %s",
 	             options->listener ? "a static program" : "a running process");
-	tk_error_advise(err, options->listener
-	                         ? "Link it dynamically, or see 'takibi doctor' for another sampler."
-	                         : "Launch it with takibi, which needs no rights: takibi record -e alloc -- COMMAND");
+	tk_error_advise(
+		err,
+		options->listener
+			? "Link it dynamically, or see 'takibi doctor' for another sampler."
+			: "Launch it with takibi, which needs no rights: takibi record -e alloc -- COMMAND");
 	return false;
 }
 
@@ -91,9 +93,9 @@ static struct tk_source *open_alloc(const struct tk_source_setup *setup, struct 
 		tk_fail_memory(err);
 		return NULL;
 	}
-	alloc->base.metric = (struct tk_source_metric){ TK_METRIC_ALLOC, TK_UNIT_BYTES,
-		                                            TK_METRIC_BYTES_ALLOCATED, !interval,
-		                                            .period = interval ?: 1 };
+	alloc->base.metric =
+		(struct tk_source_metric){ TK_METRIC_ALLOC, TK_UNIT_BYTES, TK_METRIC_BYTES_ALLOCATED,
+		                           !interval, .period = interval ?: 1 };
 	alloc->base.poll_period_ns = setup->proc_events ? PROC_INTERVAL_NS : 0;
 	alloc->base.holds_target_up = true; /* so that it leaves the choice to the others */
 	alloc->setup = *setup;
@@ -157,10 +159,12 @@ static struct tk_wakeup before_sleep(struct tk_source *source)
 	uint64_t deadline_ns = UINT64_MAX;
 
 	if (alloc->rings.list.len || alloc->jvms.list.len || (listener && listener->callers.len))
-		deadline_ns = alloc->collected_ns + (alloc->rings.was_busy ? BUSY_INTERVAL_NS : IDLE_INTERVAL_NS);
+		deadline_ns =
+			alloc->collected_ns + (alloc->rings.was_busy ? BUSY_INTERVAL_NS : IDLE_INTERVAL_NS);
 	if (alloc->go_heaps.by_pid.len && alloc->is_running)
 		deadline_ns = TK_MIN(deadline_ns, alloc->go_heaps.next_poll_ns);
-	return (struct tk_wakeup){ listener && !listener->callers.len ? listener->fd : -1, deadline_ns };
+	return (struct tk_wakeup){ listener && !listener->callers.len ? listener->fd : -1,
+		                       deadline_ns };
 }
 
 static struct process *process_of(struct alloc *alloc, pid_t pid)
@@ -182,12 +186,13 @@ static const char *why_unfollowed(const struct alloc *alloc, pid_t pid,
 	bool is_go = tk_vms_find_runtime(vms, pid, &tk_runtime_go);
 
 	if (is_go || (tk_vms_find_runtime(vms, pid, &tk_runtime_hotspot) && !hooked))
-		return (is_go ? tk_go_heaps_lack(&alloc->go_heaps, pid) : tk_jvms_have_failed(&alloc->jvms, pid))
+		return (is_go ? tk_go_heaps_lack(&alloc->go_heaps, pid)
+		              : tk_jvms_have_failed(&alloc->jvms, pid))
 		           ? "its runtime tells nothing, " ONLY_PAGES
 		           : NULL;
 	if (hooked && hooked->notes & TK_RING_HAS_OWN_ALLOCATOR)
 		return "it has an allocator of its own linked in, " ONLY_PAGES
-		       "\nLink that allocator as a shared library, or leave it out.";
+			   "\nLink that allocator as a shared library, or leave it out.";
 	/* A child takes faults on the pages of its parent, and a JVM on a heap from before. */
 	if (hooked)
 		return !hooked->is_forked && !(hooked->notes & TK_RING_IS_OF_JVM) &&
@@ -198,8 +203,11 @@ static const char *why_unfollowed(const struct alloc *alloc, pid_t pid,
 		           : NULL;
 	if (!alloc->setup.alloc->listener)
 		return "it was not launched by takibi, " ONLY_PAGES
-		       "\nFor every allocation and for 'live', launch it: takibi record -e alloc -- COMMAND";
-	return time_ns - process->since_ns < LOADING_NS && (process->has_hooks_mapped || pc - process->loader_mem_addr < process->loader_size)
+			   "\nFor every allocation and for 'live', launch it: takibi record -e alloc -- "
+		       "COMMAND";
+	return time_ns - process->since_ns < LOADING_NS &&
+	               (process->has_hooks_mapped ||
+	                pc - process->loader_mem_addr < process->loader_size)
 	           ? NULL
 	           : NOT_HOOKED ", " ONLY_PAGES "\nLink it dynamically, and run it as its own user.";
 }
@@ -212,7 +220,8 @@ static bool take_fault(struct alloc *alloc, struct tk_event *event)
 	if (!process || !sample->snapshot.stack.count)
 		return false;
 	process->fault_bytes += sample->weight * PAGE_BYTES;
-	const char *why = why_unfollowed(alloc, event->pid, process, event->time_ns, sample->snapshot.regs.pc);
+	const char *why =
+		why_unfollowed(alloc, event->pid, process, event->time_ns, sample->snapshot.regs.pc);
 	if (!why)
 		return false;
 	if (!process->has_warned)
@@ -254,7 +263,8 @@ static void follow_life(struct alloc *alloc, const struct tk_event *event)
 				? tk_map_get_pointer(&alloc->processes, (uint64_t)event->parent.pid)
 				: NULL;
 
-		*process = (struct process){ event->time_ns, .has_hooks_mapped = parent && parent->has_hooks_mapped };
+		*process = (struct process){ event->time_ns,
+			                         .has_hooks_mapped = parent && parent->has_hooks_mapped };
 	}
 }
 
@@ -287,7 +297,8 @@ static void after_poll(struct tk_source *source, struct tk_events *events)
 		if (thread->is_gone || (*thread->reported_name && !thread->gained.run_ns))
 			continue;
 		tk_proc_events_refresh(alloc->setup.proc_events, thread, events);
-		if (!process || process->has_warned || thread->stat.minor_faults * PAGE_BYTES < UNEXPLAINED_BYTES ||
+		if (!process || process->has_warned ||
+		    thread->stat.minor_faults * PAGE_BYTES < UNEXPLAINED_BYTES ||
 		    !why_unfollowed(alloc, thread->pid, process, polling->polled_ns, 0))
 			continue;
 		process->has_warned = true;
@@ -315,7 +326,8 @@ static void collect(struct tk_source *source, struct tk_events *events)
 	if (now_ns < alloc->next_heartbeat_ns || !alloc->is_running)
 		return;
 	alloc->next_heartbeat_ns = now_ns + HEARTBEAT_NS;
-	tk_events_add(events, tk_event_new_heap(0, now_ns, (struct tk_heap_change){ TK_HEAP_TIME_PASSED }));
+	tk_events_add(events,
+	              tk_event_new_heap(0, now_ns, (struct tk_heap_change){ TK_HEAP_TIME_PASSED }));
 }
 
 static void cut(struct tk_source *source, __attribute__((unused)) uint64_t tick,

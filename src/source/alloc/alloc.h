@@ -1,6 +1,6 @@
-/* The source of allocations. Each process is followed in the best way that it allows: by hooks inside
- * it, by its runtime's own profile, or else by its page faults. Those come from a sampler's source,
- * with this one's metric, and this one turns them into samples of memory or drops them. */
+/* The source of allocations. Each process is followed in the best way that it allows: by hooks
+ * inside it, by its runtime's own profile, or else by its page faults. Those come from a sampler's
+ * source, with this one's metric, and this one turns them into samples of memory or drops them. */
 #pragma once
 
 #include "source/alloc/options.h"

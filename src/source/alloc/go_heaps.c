@@ -158,7 +158,8 @@ static void poll_bucket(const struct poll *poll, const struct tk_remote *remote,
 	if (counts.live < bucket->live)
 		free_samples(poll, bucket, bucket->live - counts.live);
 	else if (counts.live > bucket->live &&
-	         tk_vec_push(&bucket->runs, (struct run){ ++heap->last_id, counts.live - bucket->live }))
+	         tk_vec_push(&bucket->runs,
+	                     (struct run){ ++heap->last_id, counts.live - bucket->live }))
 		add_sample(poll, bucket, counts.live - bucket->live, heap->last_id);
 	bucket->live = counts.live;
 }
@@ -206,7 +207,8 @@ static void poll_heap(const struct tk_go_heaps *heaps, struct heap *heap, struct
 	if (!tk_vms_is_ready(heaps->setup->vms, go) ||
 	    !tk_go_find_heap(&go->vm, &go->remote, &heap->places)) {
 		if (is_late && !tk_proc_has_exited(heap->pid))
-			give_up(heap, "takibi cannot find its heap profile, and needs Go 1.17 or later", events);
+			give_up(heap, "takibi cannot find its heap profile, and needs Go 1.17 or later",
+			        events);
 		return;
 	}
 	struct poll poll = { heap, settle_rate(heaps->setup->alloc, heap, &go->remote, events),
@@ -242,8 +244,9 @@ void tk_go_heaps_poll(struct tk_go_heaps *heaps, struct tk_events *events)
 
 	for (size_t i = 0; i < vms->by_pid.cap; i++) {
 		uint64_t pid = vms->by_pid.slots[i].key;
-		struct tk_process_vm *go =
-			vms->by_pid.slots[i].value ? tk_vms_find_runtime(vms, (pid_t)pid, &tk_runtime_go) : NULL;
+		struct tk_process_vm *go = vms->by_pid.slots[i].value
+		                               ? tk_vms_find_runtime(vms, (pid_t)pid, &tk_runtime_go)
+		                               : NULL;
 		struct heap *heap = go ? tk_map_get_pointer(&heaps->by_pid, pid) : NULL;
 
 		if (heap && heap->vm_since_ns == go->since_ns)

@@ -51,7 +51,8 @@ static bool become_its_user(const struct tk_jvm_attach *attach, struct tk_error 
 	syscall(SYS_setgroups, 0, NULL);
 	return (syscall(SYS_setresgid, -1, attach->gid, -1) == 0 &&
 	        syscall(SYS_setresuid, -1, attach->uid, -1) == 0) ||
-	       tk_fail(err, 0, "it runs as another user or group\nRun takibi as that one, or with sudo.");
+	       tk_fail(err, 0,
+	               "it runs as another user or group\nRun takibi as that one, or with sudo.");
 }
 
 static void path_in_tmp(const struct tk_jvm_attach *attach, const char *name,
@@ -73,7 +74,8 @@ static int connect_to_jvm(const struct tk_jvm_attach *attach)
 	snprintf(name, sizeof(name), ".java_pid%d", attach->inner_pid);
 	path_in_tmp(attach, name, &address);
 	return connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
-	               getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) == 0 &&
+	               getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) ==
+	                   0 &&
 	               peer.pid == attach->pid
 	           ? tk_move_fd(&fd)
 	           : -1;
@@ -112,7 +114,8 @@ static int wake_and_connect(const struct tk_jvm_attach *attach, struct tk_error 
 		return fd;
 	snprintf(name, sizeof(name), ".attach_pid%d", attach->inner_pid);
 	unlinkat(attach->tmp_fd, name, 0);
-	tk_auto_close int trigger = openat(attach->tmp_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	tk_auto_close int trigger =
+		openat(attach->tmp_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (trigger < 0)
 		return tk_fail(err, errno, "cannot write to its /tmp") - 1;
 	for (bool is_there = kill(attach->pid, SIGQUIT) == 0;
@@ -136,7 +139,8 @@ static bool place_agent(const struct tk_jvm_attach *attach, const char *name, st
 	    file.st_size == (off_t)agent.len)
 		return true;
 	unlinkat(attach->tmp_fd, name, 0);
-	tk_auto_close int fd = openat(attach->tmp_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500);
+	tk_auto_close int fd =
+		openat(attach->tmp_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500);
 	return (fd >= 0 && tk_write_all(fd, agent.data, agent.len)) ||
 	       tk_fail(err, errno, "cannot write /tmp/%s", name);
 }
@@ -217,8 +221,10 @@ struct tk_jvm_attach *tk_jvm_attach_start(pid_t pid, const struct tk_alloc_optio
 		tk_error_set(err, errno, "cannot open its /tmp");
 		return NULL;
 	}
-	*attach = (struct tk_jvm_attach){ pid,      tk_proc_inner_id(pid), options, hooks_malloc,
-		                              root.uid, root.gid,              tmp_fd,  tk_now_ns() + PATIENCE_NS };
+	*attach = (struct tk_jvm_attach){ pid,      tk_proc_inner_id(pid),
+		                              options,  hooks_malloc,
+		                              root.uid, root.gid,
+		                              tmp_fd,   tk_now_ns() + PATIENCE_NS };
 	int code = pthread_create(&attach->thread, NULL, run, attach);
 	if (code) {
 		tk_error_set(err, code, "cannot start a thread");

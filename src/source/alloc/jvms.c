@@ -57,7 +57,9 @@ static void meet(struct tk_jvms *jvms, const struct tk_process_vm *found,
 	if (!tk_rings_find(rings, jvm.pid, TK_RING_IS_OF_JVM) &&
 	    !(can_attach(found, &why) &&
 	      (jvm.attach = tk_jvm_attach_start(jvm.pid, jvms->setup->alloc,
-	                                        !tk_rings_find(rings, jvm.pid, UINT64_MAX) && !jvms->setup->alloc->uses_probes, &why))))
+	                                        !tk_rings_find(rings, jvm.pid, UINT64_MAX) &&
+	                                            !jvms->setup->alloc->uses_probes,
+	                                        &why))))
 		fail(&jvm, &why, events);
 	jvms->list.at[jvms->list.len++] = jvm;
 }

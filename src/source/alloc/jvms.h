@@ -1,4 +1,5 @@
-/* Sees to it that each JVM of the target has takibi's agent, or says why not. One thread at a time. */
+/* Sees to it that each JVM of the target has takibi's agent, or says why not. One thread at a time.
+ */
 #pragma once
 
 #include "source/alloc/rings.h"
@@ -8,7 +9,7 @@ struct tk_jvms {
 	const struct tk_source_setup *setup;
 	TK_VEC(struct tk_jvm {
 		pid_t pid;
-		uint64_t since_ns; /* of its VM */
+		uint64_t since_ns;            /* of its VM */
 		struct tk_jvm_attach *attach; /* while that is under way */
 		bool has_failed;
 	}) list;

@@ -8,7 +8,8 @@
 #define USUAL_BYTES (256 * TK_KIB)
 /* A collector that has been quiet for this long has freed all that it found dead. */
 #define COLLECTOR_QUIET_NS (250 * TK_MS)
-#define PROCESS_FLAGS (TK_BLOCK_IS_MAPPING | TK_ALLOCATION_IS_COLLECTED | TK_ALLOCATION_AWAITS_CLASS)
+#define PROCESS_FLAGS \
+	(TK_BLOCK_IS_MAPPING | TK_ALLOCATION_IS_COLLECTED | TK_ALLOCATION_AWAITS_CLASS)
 
 void tk_ring_reader_clear(struct tk_ring_reader *reader)
 {
@@ -35,7 +36,8 @@ static const struct tk_ring_record *next_record(struct tk_ring_reader *reader)
 /* The process can have a clock of its own. */
 static uint64_t time_of(const struct tk_ring_reader *reader, uint64_t time_ns, uint64_t now_ns)
 {
-	return time_ns < reader->opened_ns || time_ns > now_ns ? now_ns : TK_MAX(time_ns, reader->read_ns);
+	return time_ns < reader->opened_ns || time_ns > now_ns ? now_ns
+	                                                       : TK_MAX(time_ns, reader->read_ns);
 }
 
 uint64_t tk_ring_reader_next_ns(struct tk_ring_reader *reader)
@@ -148,8 +150,8 @@ static void count_losses(struct tk_ring_reader *reader, bool is_empty, struct tk
 	if (lost_frees != reader->lost_frees)
 		reader->frees_lost_at = ring->head ?: 1;
 	reader->lost_frees = lost_frees;
-	if (reader->frees_lost_at &&
-	    (reader->tail >= reader->frees_lost_at || (is_empty && (reader->end || reader->has_ended)))) {
+	if (reader->frees_lost_at && (reader->tail >= reader->frees_lost_at ||
+	                              (is_empty && (reader->end || reader->has_ended)))) {
 		tell(reader, (struct tk_heap_change){ TK_HEAP_FREES_LOST }, reader->read_ns, events);
 		reader->has_lost_frees = true;
 		reader->frees_lost_at = 0;
@@ -157,8 +159,8 @@ static void count_losses(struct tk_ring_reader *reader, bool is_empty, struct tk
 	reader->lost_samples = ring->lost_samples;
 	if (lost_bytes <= reader->lost_bytes)
 		return;
-	struct tk_event *lost = tk_event_new_span(reader->pid, reader->pid, TK_STATE_RUNNING,
-	                                          tk_stack_of(0), 0, 0, 0);
+	struct tk_event *lost =
+		tk_event_new_span(reader->pid, reader->pid, TK_STATE_RUNNING, tk_stack_of(0), 0, 0, 0);
 	if (lost) {
 		lost->time_ns = reader->read_ns;
 		lost->sample.weight = TK_MIN(lost_bytes - reader->lost_bytes, UINT64_C(1) << 52);
@@ -174,7 +176,8 @@ static uint64_t collected_id(const struct tk_alloc_ring *ring, uint64_t now_ns)
 	uint64_t freed_id = ring->newest_freed_id;
 	uint64_t paused_id = ring->paused_id;
 
-	return now_ns > ring->collector_ns + COLLECTOR_QUIET_NS ? TK_MAX(freed_id, paused_id) : freed_id;
+	return now_ns > ring->collector_ns + COLLECTOR_QUIET_NS ? TK_MAX(freed_id, paused_id)
+	                                                        : freed_id;
 }
 
 static void start_next_lap(struct tk_ring_reader *reader)
@@ -197,7 +200,8 @@ void tk_ring_read(struct tk_ring_reader *reader, size_t most_bytes, uint64_t sin
 		uint32_t size = record->size;
 		uint32_t type = record->type;
 
-		if (!size || size % TK_RING_ALIGNMENT || size > TK_RING_SIZE - reader->tail % TK_RING_SIZE) {
+		if (!size || size % TK_RING_ALIGNMENT ||
+		    size > TK_RING_SIZE - reader->tail % TK_RING_SIZE) {
 			size = TK_RING_ALIGNMENT;
 			reader->frees_lost_at = reader->tail + size;
 			type = TK_RING_PADDING;

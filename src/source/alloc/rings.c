@@ -75,7 +75,8 @@ static void check_process(struct tk_hooked *hooked, struct tk_stat *stat)
 		replace(hooked);
 }
 
-/* What /proc says of its program now is dated back, so that it serves the records from that time. */
+/* What /proc says of its program now is dated back, so that it serves the records from that time.
+ */
 static void read_side_events(const struct tk_rings *rings, struct tk_hooked *hooked,
                              uint64_t time_ns, struct tk_events *events)
 {
@@ -108,7 +109,8 @@ void tk_rings_add(struct tk_rings *rings, struct tk_alloc_ring *ring, pid_t pid,
 	struct tk_hooked hooked = {
 		{ ring, pid, rings->setup->alloc->interval,
 		  now_ns - opened_ns < LONGEST_WAIT_TO_CONNECT_NS ? opened_ns : now_ns },
-		.notes = ring->notes & (TK_RING_HOOKS_MALLOC | TK_RING_HAS_OWN_ALLOCATOR | TK_RING_IS_OF_JVM),
+		.notes =
+			ring->notes & (TK_RING_HOOKS_MALLOC | TK_RING_HAS_OWN_ALLOCATOR | TK_RING_IS_OF_JVM),
 		.program = tk_read_process_stat(pid, &stat) && stat.stack_top_mem_addr ? stat.program : 0,
 		.is_forked = ring->parent_pid,
 		.stand_in = rings->setup->proc_events ? calloc(1, sizeof(*hooked.stand_in)) : NULL,
@@ -123,9 +125,9 @@ void tk_rings_add(struct tk_rings *rings, struct tk_alloc_ring *ring, pid_t pid,
 		return;
 	}
 	if (hooked.is_forked && ring->pid == (uint32_t)pid)
-		tk_events_add(events, tk_event_new_heap(pid, hooked.reader.opened_ns,
-		                                        (struct tk_heap_change){ TK_HEAP_FORKED,
-		                                                                 ring->parent_pid }));
+		tk_events_add(
+			events, tk_event_new_heap(pid, hooked.reader.opened_ns,
+		                              (struct tk_heap_change){ TK_HEAP_FORKED, ring->parent_pid }));
 }
 
 static void warn(struct tk_hooked *hooked, struct tk_events *events)
@@ -162,7 +164,8 @@ static void inform(const struct tk_rings *rings, struct tk_hooked *hooked, uint6
 		ring->recipe_state = TK_RING_RECIPE_NEVER;
 	}
 	ring->may_exit_at_once = !hooked->stand_in && !ruby && !(hooked->notes & TK_RING_IS_OF_JVM);
-	if (now_ns - hooked->mark_ns < DISPATCH_NS || __atomic_load_n(rings->setup->queued_bytes, __ATOMIC_RELAXED))
+	if (now_ns - hooked->mark_ns < DISPATCH_NS ||
+	    __atomic_load_n(rings->setup->queued_bytes, __ATOMIC_RELAXED))
 		return;
 	ring->unwound = hooked->mark;
 	hooked->mark = hooked->reader.tail;
@@ -208,7 +211,8 @@ void tk_rings_collect(struct tk_rings *rings, struct tk_events *events)
 		uint64_t next_ns = tk_ring_reader_next_ns(&hooked->reader);
 		/* A Ruby waits for its recipe, which takes its mappings. */
 		if (next_ns || !hooked->mark_ns)
-			read_side_events(rings, hooked, hooked->mark_ns ? next_ns : hooked->reader.opened_ns, events);
+			read_side_events(rings, hooked, hooked->mark_ns ? next_ns : hooked->reader.opened_ns,
+			                 events);
 		tk_ring_read(&hooked->reader, next_ns ? most_bytes : 0, rings->since_ns, events);
 		warn(hooked, events);
 		inform(rings, hooked, now_ns);

@@ -41,8 +41,8 @@ void tk_rings_observe(struct tk_rings *rings, const struct tk_event *event);
 /* What is in them by now is still read. */
 void tk_rings_stop(struct tk_rings *rings);
 
-/* A ring of the process's present program that has any of these notes, or NULL. Valid until the next
- * change. */
+/* A ring of the process's present program that has any of these notes, or NULL. Valid until the
+ * next change. */
 const struct tk_hooked *tk_rings_find(const struct tk_rings *rings, pid_t pid, uint64_t notes);
 
 /* Adds a warning that starts with the name of the process. */

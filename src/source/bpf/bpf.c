@@ -243,8 +243,9 @@ static struct tk_source *open_bpf(const struct tk_source_setup *setup, struct tk
 	bpf->probed = sampling->alloc && sampling->alloc->uses_probes ? sampling->alloc : NULL;
 	bpf->base.metric = tk_metric_of_sampling(setup);
 	bpf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (check_rights(err) && (bpf->probed || open_ticks(bpf, sampling, err)) && load(bpf, ring_size, err) &&
-	    share_memory(bpf, ring_size, err) && attach_to_ticks(bpf, err) && hook_scheduler(bpf, err))
+	if (check_rights(err) && (bpf->probed || open_ticks(bpf, sampling, err)) &&
+	    load(bpf, ring_size, err) && share_memory(bpf, ring_size, err) &&
+	    attach_to_ticks(bpf, err) && hook_scheduler(bpf, err))
 		return &bpf->base;
 	close_bpf(&bpf->base);
 	return NULL;
@@ -291,7 +292,8 @@ static void collect(struct tk_source *source, struct tk_events *events)
 	size_t first = events->list.len;
 	tk_bpf_ring_collect(&bpf->ring, events);
 	for (size_t i = first; bpf->probed && i < events->list.len; i++)
-		tk_probes_weigh(&events->list.at[i].event->sample, bpf->probed->interval, events->list.at[i].time_ns);
+		tk_probes_weigh(&events->list.at[i].event->sample, bpf->probed->interval,
+		                events->list.at[i].time_ns);
 	tk_events_move_until(events, &bpf->probes.warnings, UINT64_MAX);
 	source->losses.samples = __atomic_load_n(&bpf->shared->lost_samples, __ATOMIC_RELAXED);
 }

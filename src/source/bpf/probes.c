@@ -47,7 +47,9 @@ static bool find_functions(const struct tk_elf *elf, uint64_t *elf_addrs)
 	bool is_musl = tk_exports_find(&exports, "__dls3");
 
 	for (size_t i = 0; i < TK_COUNT(functions); i++)
-		elf_addrs[i] = is_musl && functions[i].calls_another_in_musl ? 0 : tk_exports_find(&exports, functions[i].name);
+		elf_addrs[i] = is_musl && functions[i].calls_another_in_musl
+		                   ? 0
+		                   : tk_exports_find(&exports, functions[i].name);
 	if (*elf_addrs || !table || tk_elf_section(elf, ".dynsym") ||
 	    !tk_symbols_add_table(&symbols, elf, table, &(struct tk_error){ 0 }))
 		return *elf_addrs;
@@ -77,7 +79,8 @@ static void probe(struct tk_probes *probes, pid_t pid, struct tk_module *module)
 	}
 	if (!module || !module->elf || module->elf->fd < 0 || !find_functions(module->elf, elf_addrs))
 		return;
-	if (probes->probed.len == MOST_PROBED || !tk_vec_push(&probes->probed, (struct tk_probed){ pid, module })) {
+	if (probes->probed.len == MOST_PROBED ||
+	    !tk_vec_push(&probes->probed, (struct tk_probed){ pid, module })) {
 		warn(probes, "some processes were not probed, since there are too many\nLaunch the command "
 		             "without --alloc-probes.");
 		return;
@@ -93,7 +96,8 @@ static void probe(struct tk_probes *probes, pid_t pid, struct tk_module *module)
 
 		while (elf_addrs[first] != elf_addrs[i])
 			first++;
-		if (!elf_addrs[i] || !segment || first < i || !tk_vec_reserve(&probes->links, probes->links.len + 1))
+		if (!elf_addrs[i] || !segment || first < i ||
+		    !tk_vec_reserve(&probes->links, probes->links.len + 1))
 			continue;
 		struct bpf_link *link = bpf_program__attach_uprobe_opts(
 			probes->program, pid, path, elf_addrs[i] - segment->elf_addr + segment->file_off, &how);
@@ -123,7 +127,8 @@ void tk_probes_weigh(struct tk_sample_event *sample, uint64_t interval, uint64_t
 	uint64_t size = sample->weight;
 
 	sample->weight = TK_MAX(size, interval);
-	sample->allocation.objects = size && size < interval ? (interval + tk_random_from(seed) % size) / size : 1;
+	sample->allocation.objects =
+		size && size < interval ? (interval + tk_random_from(seed) % size) / size : 1;
 	sample->snapshot.kernel.len = 0;
 }
 

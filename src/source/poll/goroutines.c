@@ -2,9 +2,9 @@
  * at a few, spread evenly over the list from a random start, and each stands for those that were
  * skipped. All of a process's go under one made-up thread. */
 #include "base/clock.h"
+#include "event/stack_top.h"
 #include "runtime/go/go.h"
 #include "source/source.h"
-#include "event/stack_top.h"
 
 /* Each costs takibi about 25 microseconds, with its unwinding. */
 #define LOOKS_A_SECOND 2000

@@ -7,10 +7,10 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "event/stack_top.h"
 #include "process/own_memory.h"
 #include "source/arch/registers.h"
 #include "source/signal/overflow.h"
-#include "event/stack_top.h"
 #include "source/watches.h"
 #include "unwind/arch/arch.h"
 

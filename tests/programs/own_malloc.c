@@ -1,0 +1,12 @@
+/* An allocator to be linked into memory.c. It never uses anything again. */
+#include <stdlib.h>
+#include <unistd.h>
+
+void *malloc(size_t size)
+{
+	return sbrk((intptr_t)((size + 15) & ~(size_t)15));
+}
+
+void free(__attribute__((unused)) void *block)
+{
+}
