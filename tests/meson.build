@@ -1,12 +1,12 @@
 if get_option('fuzz')
-  foreach name : ['elf', 'folded', 'go', 'hotspot', 'jit', 'perf_data', 'recording', 'ruby', 'script', 'text']
+  foreach name : ['elf', 'folded', 'go', 'heap', 'hotspot', 'jit', 'perf_data', 'recording', 'ruby', 'script', 'text']
     executable('fuzz-' + name, 'fuzz' / name + '.c', dependencies: core, link_args: '-fsanitize=fuzzer')
   endforeach
   subdir_done()
 endif
 
 cmocka = dependency('cmocka')
-foreach name : ['base', 'capture', 'format', 'java', 'record', 'permissions', 'profile', 'ruby', 'unwind']
+foreach name : ['base', 'capture', 'format', 'heap', 'java', 'record', 'permissions', 'profile', 'ruby', 'unwind']
   test(name, executable('unit-' + name, 'unit' / name + '.c', dependencies: [core, cmocka]))
 endforeach
 

@@ -152,6 +152,7 @@ static const struct {
 	{ on_free, EVENT_FREEOBJ },
 	{ on_new, EVENT_NEWOBJ },
 };
+#define HOOKS_ON_OBJECTS 2
 
 static void unhook(void)
 {
@@ -276,6 +277,15 @@ static void await_recipe(void)
 	tk_ring_leave();
 }
 
+/* Names are read first, since a collection can take away the proof of them. */
+static void collect(__attribute__((unused)) value data)
+{
+	if (!shared.follows_moves || !tk_ring_is_open())
+		return;
+	tk_ring_drain();
+	ruby.rb_gc();
+}
+
 void tk_ruby_hooks_start(void)
 {
 	static const struct tk_hook_listener listener = { NULL, flags_for, after_sample };
@@ -284,14 +294,17 @@ void tk_ruby_hooks_start(void)
 	    !tk_addresses_reset(&shared.objects, tk_ring_interval()))
 		return;
 	await_recipe();
-	if (strncmp(ruby.version, "3.2.", 4) == 0 && ruby.version[4] < '3' && !ruby.version[5]) {
+	bool is_unsafe =
+		strncmp(ruby.version, "3.2.", 4) == 0 && ruby.version[4] < '3' && !ruby.version[5];
+	if (is_unsafe)
 		tk_ring_note(TK_RING_RUBY_IS_UNSAFE);
-		return;
-	}
+	/* At an exit the gem stops in a finalizer, where Ruby 4.0 does not collect. */
+	if (!TK_IS_PRELOADED && !shared.follows_moves)
+		ruby.rb_set_end_proc(collect, 0);
 	follow_moves();
 	patch_dlopen(false);
 	shared.countdown = (struct tk_countdown){ 0 };
-	for (size_t i = 0; i < TK_COUNT(hooks); i++)
+	for (size_t i = 0; i < TK_COUNT(hooks) - (is_unsafe ? HOOKS_ON_OBJECTS : 0); i++)
 		ruby.rb_add_event_hook2(hooks[i].function, hooks[i].event, 0, HOOK_IS_SAFE_AND_RAW);
 	shared.is_hooked = true;
 	tk_allocators_listen(&listener);
@@ -300,8 +313,8 @@ void tk_ruby_hooks_start(void)
 void tk_ruby_hooks_stop(bool collects)
 {
 	tk_ruby_owner_tell();
-	if (shared.is_hooked && collects && tk_ring_is_open())
-		ruby.rb_gc();
+	if (collects)
+		collect(0);
 	unhook();
 	if (ruby.dlopen)
 		patch_dlopen(true);

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "base/hash.h"
 #include "event/stack_top.h"
 #include "hooks/arch/arch.h"
 #include "process/own_memory.h"
@@ -13,6 +14,8 @@
 #define PAGE_BYTES 4096
 #define MOST_STACK_BYTES TK_MIB
 #define RUBY_SPACES 16
+#define LARGE_BYTES TK_MIB
+#define MOST_WAITS 256
 
 /* For a thread that copies its Ruby frames. */
 static struct space {
@@ -123,6 +126,20 @@ static void copy_spans(struct tk_ring_sample *sample, uint8_t *to, uint64_t own_
 	}
 }
 
+/* A large block often sets off a collection, after which a name that takibi has not read before
+ * cannot be proved. So the first from each stack waits for that. */
+static bool is_first_from(struct tk_span managed)
+{
+	static atomic_bool has_waited[MOST_WAITS];
+	const struct tk_vm_thread *thread = (const void *)managed.bytes;
+	const struct tk_vm_frame *frames = (const void *)(thread + 1);
+	uint64_t hash = 0;
+
+	for (size_t i = 0; i < thread->frame_count; i++)
+		hash = tk_hash_u64(hash ^ frames[i].pc);
+	return !atomic_exchange(&has_waited[hash % MOST_WAITS], true);
+}
+
 size_t tk_send_snapshot(struct tk_alloc_ring *ring, struct tk_ring_sample *sample,
                         const struct tk_hook_allocation *allocation)
 {
@@ -158,5 +175,7 @@ size_t tk_send_snapshot(struct tk_alloc_ring *ring, struct tk_ring_sample *sampl
 	copy_spans(sample, to + sample->class_size + managed.len, own_top);
 	memcpy(record + 1, &sample->record + 1, sizeof(*sample) - sizeof(*record));
 	tk_ring_commit(record, position);
+	if (sample->size >= LARGE_BYTES && managed.len && is_first_from(managed))
+		tk_ring_drain();
 	return size;
 }

@@ -1,6 +1,7 @@
 #include "net/batches.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "format/pprof.h"
 #include "profile/heap.h"
 #include "profile/labels.h"
@@ -82,20 +83,27 @@ static void label_states(struct tk_profile *profile)
 	}
 }
 
-/* What is held is one picture, at the end. A class would make a series of each. */
+/* What is held is one picture, at the end. Backends know that of a heap's two usual types, and
+ * would add up any other over time. A class would make a series of each. */
 static void arrange_memory(struct tk_profile *profile, uint64_t duration_ns)
 {
 	tk_auto_free uint8_t *roles = calloc(profile->metrics.len, sizeof(*roles));
 	uint32_t class = tk_profile_string(profile, TK_LABEL_CLASS);
 	enum {
 		FLOW = 1,
-		LEVEL
+		LEVEL,
+		LEFT_OUT
 	};
+	size_t kept = 1;
 
 	profile->failed |= !roles;
 	for (uint32_t id = 1; roles && id < profile->metrics.len; id++) {
+		const char *name = tk_profile_text(profile, profile->metrics.at[id].name);
+
 		if (tk_metric_is_of_heap(profile, id))
-			roles[id] = tk_metric_is_held(profile, id) ? LEVEL : FLOW;
+			roles[id] = !tk_metric_is_held(profile, id)        ? FLOW
+			            : tk_starts_with(name, TK_METRIC_LIVE) ? LEVEL
+			                                                   : LEFT_OUT;
 	}
 	for (size_t i = 1; roles && i < profile->samples.len; i++) {
 		struct tk_sample *sample = &profile->samples.at[i];
@@ -104,7 +112,10 @@ static void arrange_memory(struct tk_profile *profile, uint64_t duration_ns)
 			sample->labels = tk_profile_relabel(profile, sample->labels, class, 0);
 		if (roles[sample->metric] == LEVEL)
 			sample->time_ns = duration_ns - TK_MIN(duration_ns, SLICE_NS / 2);
+		if (roles[sample->metric] != LEFT_OUT)
+			profile->samples.at[kept++] = *sample;
 	}
+	profile->samples.len = TK_MIN(profile->samples.len, kept);
 }
 
 static bool cut_stacks(struct tk_flat *flat, size_t most_depth, uint32_t root_frame)

@@ -19,6 +19,7 @@ enum stat_field {
 	CHILDREN_SYSTEM_TICKS = 17,
 	THREADS = 20,
 	START_TICKS = 22,
+	MAPPED_BYTES = 23,
 	CODE_START = 26,
 	STACK_START = 28,
 	CAUGHT_SIGNALS = 34,
@@ -85,7 +86,8 @@ bool tk_read_stat(int fd, struct tk_stat *stat)
 	stat->children_system_ns = fields[CHILDREN_SYSTEM_TICKS] * tick_ns;
 	stat->start_boot_ns = fields[START_TICKS] * tick_ns;
 	stat->stack_top_mem_addr = fields[STACK_START];
-	stat->program = tk_hash_bytes(&fields[CODE_START], 3 * sizeof(fields[0]));
+	stat->program =
+		fields[MAPPED_BYTES] ? tk_hash_bytes(&fields[CODE_START], 3 * sizeof(fields[0])) : 0;
 	return true;
 }
 

@@ -28,7 +28,7 @@ struct tk_stat {
 	uint64_t children_system_ns;
 	uint64_t start_boot_ns;      /* on CLOCK_BOOTTIME */
 	uint64_t stack_top_mem_addr; /* of the process's first stack */
-	uint64_t program;            /* changes at an exec */
+	uint64_t program;            /* changes at an exec; 0 once it is on its way out */
 };
 
 /* A place in a sleeping thread, from the syscall file. */

@@ -1,6 +1,7 @@
 #include "report/changes.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/text.h"
 
@@ -50,15 +51,37 @@ static void print_side(const char *label, const char *name, const struct tk_diff
 	fputc('\n', out);
 }
 
+static void print_bytes(const struct tk_shift *shift, uint64_t whole, FILE *out)
+{
+	uint64_t before = (uint64_t)fmin(round(shift->before * (double)whole / 100), 0x1p63);
+	uint64_t after = (uint64_t)fmin(round(shift->after * (double)whole / 100), 0x1p63);
+	__auto_type change = tk_bytes_text(TK_MAX(before, after) - TK_MIN(before, after));
+
+	fprintf(out, " %9s %9s %*c%s%c  ", tk_bytes_text(before).text, tk_bytes_text(after).text,
+	        10 - (int)strlen(change.text), after < before ? '-' : '+', change.text,
+	        shift->is_noise ? '~' : ' ');
+}
+
+static void print_share(const struct tk_shift *shift, FILE *out)
+{
+	fprintf(out, " %5.1f%%  %5.1f%%  %+6.1f%c  ", shift->before, shift->after,
+	        shift->after - shift->before, shift->is_noise ? '~' : ' ');
+}
+
 void tk_diff_print_table(const struct tk_diff *diff, char **names, size_t limit, FILE *out)
 {
+	bool in_bytes =
+		diff->is_absolute && diff->wholes[0] && strcmp(diff->ranking.tree.unit, TK_UNIT_BYTES) == 0;
+	int width = in_bytes ? 9 : 6;
 	size_t real = 0;
 
 	print_side("Before", names[0], diff, 0, out);
 	print_side("After", names[1], diff, 1, out);
-	fputs("\n          Self                     Total\n before   after  change    before   after  "
-	      "change   Function\n",
-	      out);
+	fprintf(out, "\n%*s%*s\n", in_bytes ? 20 : 14, "Self", in_bytes ? 34 : 26, "Total");
+	for (int i = 0; i < 2; i++)
+		fprintf(out, " %*s %*s %*s   ", width, "before", width + !in_bytes, "after", width + 1,
+		        "change");
+	fputs("Function\n", out);
 	for (size_t i = 0; i < diff->changes.len; i++) {
 		const struct tk_change *change = &diff->changes.at[i];
 		const struct tk_shift *shifts[] = { &change->self, &change->total };
@@ -68,8 +91,7 @@ void tk_diff_print_table(const struct tk_diff *diff, char **names, size_t limit,
 		if (i >= limit)
 			continue;
 		for (size_t n = 0; n < TK_COUNT(shifts); n++)
-			fprintf(out, " %5.1f%%  %5.1f%%  %+6.1f%c  ", shifts[n]->before, shifts[n]->after,
-			        shifts[n]->after - shifts[n]->before, shifts[n]->is_noise ? '~' : ' ');
+			in_bytes ? print_bytes(shifts[n], diff->wholes[0], out) : print_share(shifts[n], out);
 		tk_text_write(out, change->function->name, TK_ESCAPE_PLAIN);
 		fprintf(out, *note ? "  (%s)\n" : "%s\n", note);
 	}

@@ -53,6 +53,11 @@ static bool find_moments(const struct tk_profile *profile, tk_heap_levels *momen
 			return false;
 		whole += (double)block->bytes;
 	}
+	/* One huge block must not take up most of the moments. */
+	uint64_t most = (uint64_t)fmin(whole / MOMENTS, 0x1p63) + 1;
+	whole = 0;
+	for (size_t i = 0; i < allocations.len; i++)
+		whole += (double)(allocations.at[i].bytes = TK_MIN(allocations.at[i].bytes, most));
 	if (!tk_vec_sort_by_key(&allocations) || !tk_vec_resize(moments, MOMENTS))
 		return false;
 	for (size_t i = 0, moment = 0; i < allocations.len; i++) {

@@ -129,7 +129,7 @@ static bool has_execed(const struct tk_proc_process *process, const struct tk_fo
 {
 	struct tk_stat now;
 
-	if (!process->program || process->program == thread->stat.program)
+	if (!process->program || !thread->stat.program || process->program == thread->stat.program)
 		return false;
 	if (thread->tid == thread->pid)
 		return true;

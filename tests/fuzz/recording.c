@@ -9,6 +9,7 @@
 #include "profile/metrics.h"
 #include "profile/quality.h"
 #include "profile/ranking.h"
+#include "report/memory.h"
 
 static void report(struct tk_reader bytes)
 {
@@ -36,6 +37,7 @@ static void report(struct tk_reader bytes)
 	tk_ranking_build(&ranking, profile, &options.view, &err);
 	for (size_t i = 0; i < TK_COUNT(formats); i++)
 		formats[i]->write(profile, &options, out, &err);
+	tk_list_memory(&(struct tk_listing){ profile, .limit = 9, .out = out }, false, &err);
 	if (tk_profile_merge(merged, profile, &err))
 		tk_profile_filter(merged, &(struct tk_filter){ .from_ns = bytes.len }, &err);
 }

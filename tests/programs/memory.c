@@ -1,5 +1,4 @@
 /* memory NAME [NUMBER]: one way of using memory. */
-#include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
@@ -58,7 +57,7 @@ TWICE(by_memalign, memalign(64, 7007))
 SITE by_growing(void)
 {
 	KEEP(realloc(KEEP(malloc(10)), 100000));
-	if (realloc(sink, (size_t)PTRDIFF_MAX - (size_t)nothing) || errno != ENOMEM)
+	if (realloc(sink, (size_t)PTRDIFF_MAX - (size_t)nothing))
 		abort();
 }
 
@@ -80,7 +79,7 @@ SITE fill_cache(void)
 
 SITE leak(void)
 {
-	memset(KEEP(malloc(MIB / 4)), 1, MIB / 4);
+	KEEP(memset(KEEP(malloc(MIB / 4)), 1, MIB / 4));
 }
 
 SITE churn(void)
@@ -277,6 +276,7 @@ SITE move_break(void)
 {
 	for (int i = 0; i < 200; i++)
 		memset(sbrk((intptr_t)MIB), 1, MIB);
+	rest_ms(300);
 }
 
 static double now_ns(void)

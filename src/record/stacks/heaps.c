@@ -259,18 +259,27 @@ static void forget(struct tk_heaps *heaps, struct heap *heap, uint32_t flags)
 	heap->by_id = kept;
 }
 
+void tk_heaps_fork(struct tk_heaps *heaps, pid_t pid, pid_t parent, uint64_t time_ns)
+{
+	struct heap *heap =
+		pid != parent && tk_map_get(&heaps->by_pid, (uint64_t)parent) ? heap_of(heaps, pid) : NULL;
+
+	if (!heap || heap->forked_ns)
+		return;
+	heap->parent = parent;
+	heap->forked_ns = time_ns;
+}
+
 void tk_heaps_change(struct tk_heaps *heaps, const struct tk_event *event)
 {
 	const struct tk_heap_change *change = &event->heap;
-	struct heap *heap = change->type == TK_HEAP_FORKED
-	                        ? heap_of(heaps, event->pid)
-	                        : tk_map_get_pointer(&heaps->by_pid, (uint64_t)event->pid);
+	struct heap *heap = tk_map_get_pointer(&heaps->by_pid, (uint64_t)event->pid);
 
 	if (change->type == TK_HEAP_FREE &&
 	    heaps->held_bytes - heaps->held_bytes / PEAK_PRECISION > heaps->most_written_bytes)
 		end_slice(heaps, false);
 	move_to(heaps, event->time_ns);
-	if (!heap)
+	if (!heap && change->type != TK_HEAP_FORKED)
 		return;
 	switch (change->type) {
 	case TK_HEAP_FREE:
@@ -283,9 +292,7 @@ void tk_heaps_change(struct tk_heaps *heaps, const struct tk_event *event)
 		heap->collected_id = change->id;
 		return;
 	case TK_HEAP_FORKED:
-		heap->parent = (pid_t)change->id;
-		heap->forked_ns = event->time_ns;
-		return;
+		return tk_heaps_fork(heaps, event->pid, (pid_t)change->id, event->time_ns);
 	case TK_HEAP_FREES_LOST:
 		return forget(heaps, heap, 0);
 	case TK_HEAP_COLLECTOR_LOST:

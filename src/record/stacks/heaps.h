@@ -31,6 +31,8 @@ void tk_heaps_clear(struct tk_heaps *heaps);
 void tk_heaps_allocate(struct tk_heaps *heaps, const struct tk_event *event,
                        struct tk_block_key key);
 void tk_heaps_change(struct tk_heaps *heaps, const struct tk_event *event);
+/* The kernel and the child's hooks may both tell of it, and the first counts. */
+void tk_heaps_fork(struct tk_heaps *heaps, pid_t pid, pid_t parent, uint64_t time_ns);
 /* The program has exited, or with `by_exec`, been replaced. */
 void tk_heaps_end_program(struct tk_heaps *heaps, pid_t pid, uint64_t time_ns, bool by_exec);
 

@@ -359,6 +359,8 @@ void tk_stacker_apply(struct tk_stacker *stacker, const struct tk_event *event)
 		return;
 	}
 	struct tk_task *task = tk_tasks_apply(&stacker->tasks, event);
+	if (event->type == TK_EVENT_FORK)
+		tk_heaps_fork(&stacker->heaps, event->pid, event->parent.pid, event->time_ns);
 	if (task && (event->type == TK_EVENT_EXEC ||
 	             (event->type == TK_EVENT_EXIT && !task->process->live_count)))
 		tk_heaps_end_program(&stacker->heaps, event->pid, event->time_ns,

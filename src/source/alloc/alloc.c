@@ -177,9 +177,26 @@ static struct process *process_of(struct alloc *alloc, pid_t pid)
 	return process;
 }
 
+/* Pages of files and of the ring are faulted in too, so the kernel's count of anonymous ones has
+ * the last word, while the process is there to ask about. */
+static bool has_unexplained_pages(const struct tk_hooked *hooked, struct process *process)
+{
+	const struct tk_ring_reader *reader = &hooked->reader;
+	tk_auto(tk_buffer_clear) struct tk_buffer status = { 0 };
+	uint64_t explained = UNEXPLAINED_BYTES + 2 * reader->bytes;
+
+	if (process->fault_bytes <= explained || reader->ring->head - reader->tail > TK_MIB)
+		return false;
+	if (process->has_warned || !tk_proc_read(reader->pid, "status", &status))
+		return true;
+	uint64_t kib = strtoull(tk_proc_field(tk_buffer_string(&status), "RssAnon"), NULL, 10);
+	process->fault_bytes = kib * TK_KIB ?: process->fault_bytes;
+	return process->fault_bytes > explained;
+}
+
 /* Why page faults must stand in for the process's allocations, or NULL. */
-static const char *why_unfollowed(const struct alloc *alloc, pid_t pid,
-                                  const struct process *process, uint64_t time_ns, uint64_t pc)
+static const char *why_unfollowed(const struct alloc *alloc, pid_t pid, struct process *process,
+                                  uint64_t time_ns, uint64_t pc)
 {
 	const struct tk_hooked *hooked = tk_rings_find(&alloc->rings, pid, UINT64_MAX);
 	const struct tk_vms *vms = alloc->setup.vms;
@@ -196,7 +213,7 @@ static const char *why_unfollowed(const struct alloc *alloc, pid_t pid,
 	/* A child takes faults on the pages of its parent, and a JVM on a heap from before. */
 	if (hooked)
 		return !hooked->is_forked && !(hooked->notes & TK_RING_IS_OF_JVM) &&
-		               process->fault_bytes > UNEXPLAINED_BYTES + 2 * hooked->reader.bytes
+		               has_unexplained_pages(hooked, process)
 		           ? "it gets much of its memory from neither malloc nor mmap, as an unknown "
 		             "allocator would. For that part 'alloc' has the pages that it touched for "
 		             "the first time, and 'live' has nothing\nIf it can use malloc, have it do so."
@@ -204,7 +221,7 @@ static const char *why_unfollowed(const struct alloc *alloc, pid_t pid,
 	if (!alloc->setup.alloc->listener)
 		return "it was not launched by takibi, " ONLY_PAGES
 			   "\nFor every allocation and for 'live', launch it: takibi record -e alloc -- "
-		       "COMMAND";
+			   "COMMAND";
 	return time_ns - process->since_ns < LOADING_NS &&
 	               (process->has_hooks_mapped ||
 	                pc - process->loader_mem_addr < process->loader_size)

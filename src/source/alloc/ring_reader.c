@@ -8,6 +8,9 @@
 #define USUAL_BYTES (256 * TK_KIB)
 /* A collector that has been quiet for this long has freed all that it found dead. */
 #define COLLECTOR_QUIET_NS (250 * TK_MS)
+/* At most, in the allocator's heap and in the hooks' tables. */
+#define BYTES_BESIDE_A_BLOCK 32
+#define BYTES_BESIDE_A_SAMPLE 4096
 #define PROCESS_FLAGS \
 	(TK_BLOCK_IS_MAPPING | TK_ALLOCATION_IS_COLLECTED | TK_ALLOCATION_AWAITS_CLASS)
 
@@ -110,7 +113,8 @@ static struct tk_event *read_sample(struct tk_ring_reader *reader, struct tk_rea
 	tk_weigh_allocation(sample, sent.size, 1, reader->interval, sent.odds ?: 1, reader->read_ns);
 	tk_read_hook_regs(tk_reader_of(sent.regs, sizeof(sent.regs)), &sample->snapshot.regs);
 	sample->snapshot.stack_is_cut = sent.is_cut;
-	reader->bytes += sample->weight;
+	reader->bytes +=
+		sample->weight + sample->allocation.objects * BYTES_BESIDE_A_BLOCK + BYTES_BESIDE_A_SAMPLE;
 	builder.event->pid = reader->pid;
 	builder.event->tid = outer_tid(reader, sent.tid);
 	builder.event->time_ns = reader->read_ns;

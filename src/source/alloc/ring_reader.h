@@ -17,7 +17,7 @@ struct tk_ring_reader {
 	uint64_t end;   /* the position to stop at, or 0 for none */
 	uint64_t tail;
 	uint64_t read_ns; /* the time of the last record */
-	uint64_t bytes;   /* that its samples have stood for */
+	uint64_t bytes;   /* of the process's memory that its samples can explain */
 	uint64_t lost_samples;
 	uint64_t lost_bytes;
 	uint64_t lost_frees;

@@ -20,7 +20,7 @@ def allocate(wanted, keeps_one_in, kept)
 end
 
 def tiny(wanted, kept) = allocate(wanted, 13, kept) { Point.new }
-def medium(wanted, kept) = allocate(wanted, 7, kept) { |calls| Array.new(512 << (calls % 6)) }
+def medium(wanted, kept) = allocate(wanted, 7, kept) { |calls| [nil] * (512 << (calls % 6)) }
 def huge(wanted, kept) = allocate(wanted, 11, kept) { |calls| "x" * ((MIB / 2) << (calls % 6)) }
 
 bytes = Integer(ARGV[0]) * MIB

@@ -103,6 +103,14 @@ static VALUE read_at(__attribute__((unused)) VALUE self, VALUE address)
 	return INT2NUM(*(volatile const char *)NUM2ULL(address));
 }
 
+static void *volatile hoarded;
+
+static VALUE hoard(VALUE self, VALUE size)
+{
+	hoarded = malloc(NUM2SIZET(size));
+	return self;
+}
+
 void Init_burner(void)
 {
 	VALUE burner = rb_define_module("Burner");
@@ -112,6 +120,7 @@ void Init_burner(void)
 	rb_define_singleton_method(burner, "without_signal_stack", burn_without_signal_stack, 1);
 	rb_define_singleton_method(burner, "overflow", overflow, 1);
 	rb_define_singleton_method(burner, "read_at", read_at, 1);
+	rb_define_singleton_method(burner, "hoard", hoard, 1);
 	rb_define_singleton_method(burner, "call_back", call_back, 0);
 	rb_define_singleton_method(burner, "interruptions", count_interruptions, 0);
 }
