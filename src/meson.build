@@ -289,7 +289,7 @@ cli_sources = files(
   'cli/io/file.c',
   'cli/io/input.c',
   'cli/io/inputs.c',
-  'cli/io/library_file.c',
+  'cli/options/library_file.c',
   'cli/io/outputs.c',
   'cli/io/progress.c',
   'cli/io/recording_file.c',

@@ -124,8 +124,10 @@ struct tk_short_text tk_bytes_text(uint64_t bytes)
 	double amount = (double)bytes;
 	size_t unit = 0;
 
-	for (; amount >= 1023.5; amount /= 1024)
+	while (amount >= 1023.5) {
+		amount /= 1024;
 		unit++;
+	}
 	snprintf(result.text, sizeof(result.text), "%.*f %s",
 	         unit ? (amount < 9.995) + (amount < 99.95) : 0, amount, units[unit]);
 	return result;

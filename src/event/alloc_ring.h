@@ -35,6 +35,7 @@ enum tk_ring_note {
 	TK_RING_IS_ABANDONED = 64, /* takibi had stopped reading, so the process has stopped writing */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each side writes its own cache lines */
 struct tk_alloc_ring {
 	/* Written by the process. */
 	uint64_t token;

@@ -4,7 +4,6 @@
  * stacks. */
 #include "hooks/exec.h"
 
-#include <alloca.h>
 #include <string.h>
 
 #include "base/util.h"
@@ -67,6 +66,34 @@ static char *append(char *to, const char *text)
 	return (char *)memcpy(to, text, strlen(text) + 1) + strlen(text);
 }
 
+static int call(enum id id, const void **words)
+{
+	if (id < POSIX_SPAWN)
+		tk_ring_drain();
+	return shared.next[id](words[0], words[1], words[2], words[3], words[4], words[5]);
+}
+
+/* The environment has `len` entries, and `others` is what it preloads. */
+static __attribute__((noinline)) int call_with_preload(enum id id, const void **words, size_t count,
+                                                       size_t len, const char *others)
+{
+	char *fresh[MOST_STACK_BYTES / sizeof(char *)];
+	char *text = (char *)&fresh[len + 2];
+	const void *changed[6];
+	size_t kept = 0;
+
+	append(append(append(append(text, PRELOAD), shared.own_path), *others ? ":" : ""), others);
+	for (char *const *old = words[count - 1]; *old && kept < len; old++) {
+		if (!starts_with(*old, PRELOAD))
+			fresh[kept++] = *old;
+	}
+	fresh[kept] = text;
+	fresh[kept + 1] = NULL;
+	for (size_t i = 0; i < TK_COUNT(changed); i++)
+		changed[i] = i + 1 == count ? fresh : words[i];
+	return call(id, changed);
+}
+
 /* `words` are the call's arguments, and the environment is the last of them. */
 static int pass_on(enum id id, const void **words, size_t count)
 {
@@ -81,25 +108,12 @@ static int pass_on(enum id id, const void **words, size_t count)
 		is_followed |= *shared.variable && strcmp(old[len], shared.variable) == 0;
 		others = starts_with(old[len], PRELOAD) ? old[len] + strlen(PRELOAD) : others;
 	}
-	size_t list_size = (len + 2) * sizeof(*old);
-	size_t size = list_size + sizeof(PRELOAD ":") + strlen(shared.own_path) + strlen(others);
+	size_t size =
+		(len + 2) * sizeof(*old) + sizeof(PRELOAD ":") + strlen(shared.own_path) + strlen(others);
 
-	if (is_followed && !starts_with(others, shared.own_path) && size <= MOST_STACK_BYTES) {
-		char **fresh = alloca(size);
-		char *text = (char *)fresh + list_size;
-
-		words[count - 1] = fresh;
-		append(append(append(append(text, PRELOAD), shared.own_path), *others ? ":" : ""), others);
-		for (; *old; old++) {
-			if (!starts_with(*old, PRELOAD))
-				*fresh++ = *old;
-		}
-		fresh[0] = text;
-		fresh[1] = NULL;
-	}
-	if (id < POSIX_SPAWN)
-		tk_ring_drain();
-	return shared.next[id](words[0], words[1], words[2], words[3], words[4], words[5]);
+	return is_followed && !starts_with(others, shared.own_path) && size <= MOST_STACK_BYTES
+	           ? call_with_preload(id, words, count, len, others)
+	           : call(id, words);
 }
 
 #define EXPORT(name, parameters) \

@@ -53,11 +53,12 @@ static struct {
 
 static const char *primitive_name(char letter)
 {
-	static const char names[] = "Bbyte\0Cchar\0Ddouble\0Ffloat\0Iint\0Jlong\0Sshort\0Zboolean\0";
+	static const char names[][sizeof("Zboolean")] = { "Bbyte", "Cchar", "Ddouble", "Ffloat",
+		                                              "Iint",  "Jlong", "Sshort",  "Zboolean" };
 
-	for (const char *name = names; *name; name += strlen(name) + 1) {
-		if (*name == letter)
-			return name + 1;
+	for (size_t i = 0; i < TK_COUNT(names); i++) {
+		if (*names[i] == letter)
+			return names[i] + 1;
 	}
 	return "";
 }

@@ -37,7 +37,8 @@ bool tk_preload_start(void)
 	    (shared.notes = tk_allocators_prepare(shared.config.interval)) &&
 	    tk_ring_open(&shared.config, shared.notes))
 		tk_ruby_hooks_await();
-	return shared.has_started = true;
+	shared.has_started = true;
+	return true;
 }
 
 static void after_fork(void)

@@ -77,7 +77,7 @@ static bool defines(const struct tk_loaded_object *object, uint32_t index, const
 {
 	const ElfW(Sym) *symbol = &object->symbols[index];
 
-	return symbol->st_shndx != SHN_UNDEF &&
+	return object->symbols && symbol->st_shndx != SHN_UNDEF &&
 	       !(object->versions && object->versions[index] & HIDDEN_VERSION) &&
 	       strcmp(object->names + symbol->st_name, name) == 0;
 }

@@ -34,6 +34,7 @@ def test_shares_match_the_programs_own_clock(profile, build):
 
 
 @pytest.mark.parametrize("make", workloads.ALL)
+@pytest.mark.one_sampler
 def test_stacks_reach_the_entry_point(make, sampler, build):
     workload = make(build)
     recording = record("--sampler", sampler, "-F", 999, "--", *workload.command)

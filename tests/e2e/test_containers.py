@@ -9,6 +9,7 @@ from pathlib import Path
 import containers
 import pytest
 import workloads
+from breadth import BREADTH
 from containers import PODMAN, make_root, run_inside, running
 from support import (
     C_START,
@@ -58,6 +59,7 @@ def common_names(recording, share):
     return {re.sub(r"(\.so\.\d+)[.\d]*\+", r"\1+", name) for name in common}
 
 
+@pytest.mark.one_sampler
 def test_nginx_by_name_until_the_container_is_removed(sampler, spawn, folder):
     """On the host, its path is another program's. A path that the host lacks is in the tests below."""
     path = "/usr/bin/sqlite3"
@@ -206,7 +208,7 @@ class TestInside:
         recording.assert_shares(summed_truth(done.stdout))
         recording.assert_path(*C_START, "outer", "inner", "light")
 
-    @pytest.mark.parametrize("make", workloads.ALL)
+    @pytest.mark.parametrize("make", workloads.ALL[:: 1 if BREADTH == "cross" else 4])
     def test_stacks_reach_the_entry_point(self, build, make):
         workload = make(build)
         containers.run_in_view_of_host(

@@ -43,7 +43,6 @@ def run_minitest(gem, pattern, *options, settings=()):
         assert_share(float(count), int(samples), float(truth))
 
 
-@pytest.mark.everywhere
 @pytest.mark.alone
 def test_minitest(gem):
     run_minitest(gem, "*_test.rb")

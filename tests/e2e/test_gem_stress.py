@@ -8,12 +8,14 @@ INSIDE = SCRIPTS / "inside.rb"
 
 
 @pytest.mark.parametrize("case", ["compaction", "gc_stress"])
+@pytest.mark.one_sampler
 def test_the_collector(gem, case):
     assert gem.run(INSIDE, case).stderr == ""
     assert_enough(Recording().count("[garbage collection]"), 100)
 
 
 @pytest.mark.parametrize("m_n", [0, 1])
+@pytest.mark.one_sampler
 def test_ten_thousand_short_threads(gem, m_n):
     assert run("env", f"RUBY_MN_THREADS={m_n}", *gem.command(INSIDE, "threads")).stderr == ""
     assert_enough(Recording().count("Inside.threads"), 100)
@@ -78,6 +80,7 @@ def test_goroutines_stacks_are_not_used(gem, build):
     assert_enough(Recording().count("main.work"), 100)
 
 
+@pytest.mark.one_sampler
 def test_a_thousand_starts_and_stops(gem):
     kib_before, files_before, kib, files = map(int, gem.run(INSIDE, "restarts").stdout.split())
 

@@ -187,6 +187,7 @@ def test_inlining_through_a_wrapper(jdk, classes):
     )
 
 
+@pytest.mark.one_sampler
 def test_javac(profile, jdk, classes):
     recording = profile(*jdk.command(classes, "Compiles", 1.2, "-d", ".", *SOURCES))
 

@@ -12,6 +12,7 @@ from rubies import COMPILING, OTHERS, SCRIPTS, SYSTEM
 from support import TAKIBI, Recording, assert_amount, assert_enough, cpu_seconds, wait_until
 
 HEAP = "-Xmx512m"
+ONE_JDK = pytest.mark.parametrize("jdk", [jdks.SYSTEM], ids=str, indirect=True)
 # A sample of an object's slot can come on top of its body.
 about = functools.partial(pytest.approx, abs=200 * KIB)
 
@@ -86,8 +87,9 @@ def test_ractors_are_not_harmed_and_bring_no_false_leak(ruby_memory):
 
 @pytest.mark.unsanitized
 def test_the_gem_starts_afresh(gem):
-    gem.run("-rtakibi", SCRIPTS / "memory.rb", "twice")
+    printed = gem.run("-rtakibi", SCRIPTS / "memory.rb", "twice").stdout
 
+    assert re.search(r"10\.\d MiB .* String#\*", printed)
     assert bytes_under(Recording(), "alloc", "Memory.keep") == about([10 * MIB])
     assert bytes_under(Recording(), "live", "Memory.keep") == about([10 * MIB])
 
@@ -125,7 +127,19 @@ def test_java_attached(spawn, jdk, classes):
         attach_to_java(spawn, target, "-p", target.pid)
 
 
-@pytest.mark.parametrize("jdk", [jdks.SYSTEM], ids=str, indirect=True)
+@ONE_JDK
+@pytest.mark.parametrize("flag", ["-XX:+DisableAttachMechanism", "-Xrs"])
+def test_attaching_neither_kills_a_jvm_nor_makes_it_print(root, spawn, jdk, classes, flag):
+    target = spawn(*jdk.command(classes, HEAP, flag, "Allocs", 20, "waits"), stdin=-1)
+    assert target.stdout.readline() == "ready\n"
+    recording = record_memory("-d", 1, "-p", target.pid, status=None)
+    printed, complaints = target.communicate("\n")
+
+    assert (target.returncode, len(printed.splitlines()), complaints) == (0, 1, "")
+    assert (flag in recording.done.stderr) == (flag != "-Xrs")
+
+
+@ONE_JDK
 def test_java_in_a_container_from_its_host(root, jdk, classes):
     command = [jdk.java, "-cp", classes, "-Xmx64m", "Phases", 600]
     with containers.running_in_view_of_host(*command) as name:

@@ -107,6 +107,7 @@ def changed(*words):
 
 
 @pytest.mark.parametrize(("functions", "rounds"), [(3, 150), (100, 150), (3000, 50)])
+@pytest.mark.unsanitized
 def test_false_alarms_are_rare(functions, rounds):
     dice = random.Random(functions)
     weights = [1 / (rank + 1) for rank in range(functions)]

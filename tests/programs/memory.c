@@ -12,7 +12,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#define SITE static __attribute__((noinline, noclone)) void
+#define SITE static __attribute__((noinline)) void
 #define MIB ((size_t)1 << 20)
 #define KEEP(call) (sink = (call))
 

@@ -1,6 +1,9 @@
 /* An allocator to be linked into memory.c. It never uses anything again. */
-#include <stdlib.h>
+#include <stddef.h>
 #include <unistd.h>
+
+void *malloc(size_t size);
+void free(void *block);
 
 void *malloc(size_t size)
 {

@@ -62,7 +62,7 @@ module Takibi
         it.on("--function NAME", "the one to annotate")
         it.on("--port PORT", Integer, "to serve on (default: any that is free)")
         it.on("--event NAME", "the mode to show, of a profile that has several")
-        it.on("--mode MODES", Array, "time, memory, allocations, calls") { |list| list.map(&:to_sym) }
+        it.on("--mode MODES", Array, "time,memory,allocations,calls") { |all| all.map(&:to_sym) }
         it.on("--time-mode CLOCK", %i[cpu wall], "cpu or wall")
         it.on("--interval-ms MS", Float, "between samples")
       end

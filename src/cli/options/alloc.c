@@ -4,7 +4,7 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
-#include "cli/io/library_file.h"
+#include "cli/options/library_file.h"
 #include "object/elf.h"
 #include "process/launch.h"
 #include "process/root.h"

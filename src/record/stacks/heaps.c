@@ -36,7 +36,7 @@ struct heap {
 
 #define FOR_EACH(item, type, map) \
 	for (size_t item##_slot = 0; item##_slot < (map)->cap; item##_slot++) \
-		for (__auto_type item = (type *)tk_map_pointer((map)->slots[item##_slot].value); item; \
+		for (__auto_type(item) = (type *)tk_map_pointer((map)->slots[item##_slot].value); item; \
 		     (item) = NULL)
 
 static void free_heap(struct heap *heap)

@@ -40,10 +40,7 @@ module Memory
 
     def twice
       profile { keep(3) }
-      profile do
-        KEPT.clear
-        keep(10)
-      end
+      puts profile { KEPT.clear && keep(10) }.to_s(event: :live)
     end
 
     def beside_time

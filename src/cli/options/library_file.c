@@ -1,4 +1,4 @@
-#include "cli/io/library_file.h"
+#include "cli/options/library_file.h"
 
 #include <fcntl.h>
 #include <limits.h>
