@@ -73,6 +73,14 @@ def alloc_loop(build):
     show("heaptrack", f"{theirs:.0f}%", f"ratio {ours / theirs:.4f}; at most 0.1")
 
 
+def percent_in_hooks(recording):
+    """All that a sample of memory costs, and the hooks' own code on the way to the allocator."""
+    whole = recording.summary["samples"]
+    rest = recording.viewed("--ignore", "^tk_hook_sample$").summary
+    own = sum(row["self"] for row in rest["functions"] if "/takibi-alloc-" in row["binary"])
+    return 100 * (whole - rest["samples"] + own) / whole
+
+
 def alloc_programs(build):
     """The percent that real programs lose."""
     for workload in (workloads.sqlite3, workloads.gxx):
@@ -83,6 +91,8 @@ def alloc_programs(build):
             read=lambda done: done.stderr.split()[0],
         )
         show(workload.__name__, f"{lost_percent(seconds, 'takibi'):.1f}%", "under 3%")
+        recording = record("-e", "cpu-clock,alloc", "-F", 4999, "--", *workload(build).command)
+        show("  its CPU samples in the hooks", f"{percent_in_hooks(recording):.1f}%")
 
 
 def alloc_rails(_build):

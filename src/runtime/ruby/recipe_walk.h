@@ -14,7 +14,12 @@
 
 #define TK_WALK_VALUES 2048
 #define TK_WALK_RAW_WORDS (TK_CHUNK_FRAMES * TK_RUBY_MOST_FRAME_WORDS)
+/* A miss costs a system call in user space, while in the kernel room is short. */
+#ifdef __bpf__
 #define TK_WALK_KNOWN_METHODS 256
+#else
+#define TK_WALK_KNOWN_METHODS 8192
+#endif
 #define TK_WALK_MAX_NESTING 16
 
 /* Zeroed, it is ready. One read of many words costs little more than a read of one. */
