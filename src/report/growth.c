@@ -1,6 +1,7 @@
 /* A site's *floor* at a moment is the least that it holds from then on. Garbage does not raise
  * that, and a leak does again and again. Moments are spaced by the bytes that were allocated
- * between them, so that idle time counts for nothing. */
+ * between them, so that idle time counts for nothing; and for a second look by time, so that
+ * neither does a burst of other work. */
 #include "report/growth.h"
 
 #include <math.h>
@@ -69,6 +70,18 @@ static bool find_moments(const struct tk_profile *profile, tk_heap_levels *momen
 	return true;
 }
 
+static bool space_evenly(const tk_heap_levels *moments, tk_heap_levels *even)
+{
+	uint64_t first_ns = moments->at[0].time_ns;
+	uint64_t last_ns = moments->at[MOMENTS - 1].time_ns;
+
+	if (!tk_vec_resize(even, MOMENTS))
+		return false;
+	for (uint64_t i = 0; i < MOMENTS; i++)
+		even->at[i].time_ns = last_ns - (last_ns - first_ns) / (MOMENTS - 1) * (MOMENTS - 1 - i);
+	return true;
+}
+
 /* The first that is not before that time. */
 static size_t moment_at(const tk_heap_levels *moments, uint64_t time_ns)
 {
@@ -118,9 +131,9 @@ static uint64_t measure_gain(struct history *history, double bytes_a_sample)
 	           : 0;
 }
 
-static enum tk_trend trend_of(const struct history *history, uint64_t gain, double much_bytes)
+static enum tk_trend trend_of(const struct history *history, bool is_growing, double much_bytes)
 {
-	if (gain)
+	if (is_growing)
 		return TK_TREND_GROWING;
 	if (history->pages > history->allocated / 2)
 		return TK_TREND_PAGES;
@@ -160,23 +173,45 @@ static bool place_blocks(struct tk_growth *growth, const struct tk_profile *prof
 	return copy->failed ? tk_fail_memory(err) : tk_places_build(&growth->places, copy, metric, err);
 }
 
+static bool trace_histories(struct tk_growth *growth, const struct tk_profile *profile,
+                            const tk_heap_levels *moments, histories *by_place)
+{
+	const struct tk_flat *flat = &growth->places.flat;
+
+	for (size_t i = 0; i < flat->samples.len; i++) {
+		uint32_t place = tk_place_of(&growth->places, flat->samples.at[i].step);
+
+		if (place >= by_place->len && !tk_vec_resize(by_place, place + 1))
+			return false;
+		add_block(&by_place->at[place], &profile->blocks.at[flat->samples.at[i].sample->ticks],
+		          moments);
+	}
+	return true;
+}
+
+/* 0 for no steady rise. */
+static uint64_t bytes_a_second(struct history *history, const tk_heap_levels *moments,
+                               double bytes_a_sample)
+{
+	uint64_t gain = measure_gain(history, bytes_a_sample);
+	double seconds = tk_seconds(moments->at[MOMENTS - 1].time_ns - moments->at[WARM_UP].time_ns);
+
+	return gain ? (uint64_t)fmin(ceil((double)gain / seconds), 0x1p62) : 0;
+}
+
 bool tk_growth_build(struct tk_growth *growth, const struct tk_profile *profile,
                      struct tk_error *err)
 {
-	tk_auto(tk_vec_clear) tk_heap_levels moments = { 0 };
+	tk_auto(tk_vec_clear) tk_heap_levels by_bytes = { 0 };
+	tk_auto(tk_vec_clear) tk_heap_levels by_time = { 0 };
 	tk_auto(tk_vec_clear) histories by_place = { 0 };
-	const struct tk_flat *flat = &growth->places.flat;
+	tk_auto(tk_vec_clear) histories in_time = { 0 };
 
 	if (!place_blocks(growth, profile, err))
 		return false;
-	bool ok = find_moments(profile, &moments);
-	for (size_t i = 0; ok && i < flat->samples.len; i++) {
-		uint32_t place = tk_place_of(&growth->places, flat->samples.at[i].step);
-
-		if ((ok = place < by_place.len || tk_vec_resize(&by_place, place + 1)))
-			add_block(&by_place.at[place], &profile->blocks.at[flat->samples.at[i].sample->ticks],
-			          &moments);
-	}
+	bool ok = find_moments(profile, &by_bytes) && space_evenly(&by_bytes, &by_time) &&
+	          trace_histories(growth, profile, &by_bytes, &by_place) &&
+	          trace_histories(growth, profile, &by_time, &in_time);
 	double bytes_a_sample =
 		tk_heap_bytes_a_sample(profile, tk_profile_find_metric(profile, TK_METRIC_LIVE));
 	double live = 0;
@@ -185,15 +220,13 @@ bool tk_growth_build(struct tk_growth *growth, const struct tk_profile *profile,
 	double much_bytes = fmax(live * CHURN_PERCENT / 100, FEW_SAMPLES * bytes_a_sample);
 	for (uint32_t place = 0; ok && place < by_place.len; place++) {
 		struct history *history = &by_place.at[place];
-		uint64_t gain = measure_gain(history, bytes_a_sample);
-		double seconds = tk_seconds(moments.at[MOMENTS - 1].time_ns - moments.at[WARM_UP].time_ns);
+		uint64_t rate = bytes_a_second(history, &by_bytes, bytes_a_sample)
+		                    ?: bytes_a_second(&in_time.at[place], &by_time, bytes_a_sample);
 
 		if (history->allocated || history->live)
 			ok = tk_vec_push(&growth->sites,
-			                 (struct tk_memory_site){
-								 place, trend_of(history, gain, much_bytes), history->allocated,
-								 history->live,
-								 gain ? (uint64_t)fmin((double)gain / seconds, 0x1p62) : 0 });
+			                 (struct tk_memory_site){ place, trend_of(history, rate, much_bytes),
+			                                          history->allocated, history->live, rate });
 	}
 	tk_vec_sort(&growth->sites, by_trend_and_size);
 	return (ok && !growth->places.failed) || tk_fail_memory(err);
