@@ -63,7 +63,7 @@ static bool is_chosen(const struct derived *what, const struct tk_block *block, 
  * for one object a tick if p is 1. */
 double tk_heap_bytes_a_sample(const struct tk_profile *profile, uint32_t metric)
 {
-	struct derived what = *derivation_of(profile, metric);
+	struct derived what = *(derivation_of(profile, metric) ?: derived);
 	double variance = 0;
 	double sum = 0;
 
