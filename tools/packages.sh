@@ -104,8 +104,14 @@ need_java() {
 	[[ ${1:-system} == system ]] || need_from_conda "build/jdks/$1" "openjdk=$1"
 }
 
-need_new_python() {
-	need_from_conda build/python python=3.12
+# need_python [VERSION]: one that ends with t is free-threaded.
+need_python() {
+	need_packages python3 python3-dev
+	case ${1:-system} in
+	system) ;;
+	*t) need_from_conda "build/pythons/$1" "python=${1%t}=*_cp${1/./}" ;;
+	*) need_from_conda "build/pythons/$1" "python=$1" ;;
+	esac
 }
 
 need_new_node() {
@@ -114,7 +120,7 @@ need_new_node() {
 
 need_all_test_packages() {
 	local group
-	for group in test_packages compilers containers servers allocators shells rails go rust node ruby java perf; do
+	for group in test_packages compilers containers servers allocators shells rails go rust node ruby java python perf; do
 		"need_$group"
 	done
 	need_command npm npm
@@ -142,7 +148,9 @@ need_runtimes() {
 	for version in 8 11 21 25; do
 		need_java "$version"
 	done
-	need_new_python
+	for version in 3.9 3.10 3.12 3.13 3.14 3.13t 3.14t; do
+		need_python "$version"
+	done
 	need_new_node
 }
 

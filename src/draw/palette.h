@@ -22,7 +22,7 @@ enum {
 #define TK_MATCH_COLOUR "#e879f9"
 #define TK_INLINED_OPACITY "0.6"
 
-/* "gem", as for `--kind`, and "Gems", for a legend. */
+/* "gem", as for `--kind`, and "Packages", for a legend. */
 const char *tk_hue_name(unsigned hue);
 const char *tk_hue_label(unsigned hue);
 

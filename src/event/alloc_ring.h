@@ -59,7 +59,7 @@ struct tk_alloc_ring {
 	_Atomic uint32_t may_exit_at_once;
 	_Atomic uint32_t is_stopped;
 	_Atomic uint32_t recipe_state; /* an enum tk_ring_recipe */
-	struct tk_recipe recipe;       /* Ruby's */
+	struct tk_recipe recipe;
 };
 
 enum tk_ring_recipe {

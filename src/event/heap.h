@@ -14,6 +14,8 @@ enum tk_allocation_flag {
 	TK_ALLOCATION_IS_IN_HOOK = 0x200,            /* its innermost frames are takibi's own */
 	TK_ALLOCATION_AWAITS_CLASS = 0x400,          /* a change will bring it */
 	TK_ALLOCATION_IS_FOLLOWED_ELSEWHERE = 0x800, /* with no id: other samples tell what is held */
+	TK_ALLOCATION_IS_OF_VM =
+		0x1000, /* its stack ends in that way too, though no collector frees it */
 };
 
 /* Zeroed, the sample is none. The sample's weight is the bytes that it stands for. */

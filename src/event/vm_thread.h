@@ -10,16 +10,24 @@
 /* How much of a goroutine's struct a sample has with it. */
 #define TK_GOROUTINE_BYTES 512
 
+enum tk_recipe_runtime {
+	TK_RECIPE_OF_RUBY,
+	TK_RECIPE_OF_PYTHON,
+};
+
 struct tk_recipe {
 	__u64 vm_mem_addr;       /* 0 for no recipe */
 	__u64 gc_count_mem_addr; /* 0 if unknown */
-	__u64 own[5];            /* the runtime's */
+	__u64 runtime;           /* an enum tk_recipe_runtime */
+	__u64 own[8];
 };
 
 enum tk_vm_flag {
 	TK_VM_IS_CUT = 1, /* its outermost frames are missing */
 	TK_VM_IN_GC = 2,
 	TK_VM_WAITS_FOR_LOCK = 4,
+	TK_VM_IS_TORN = 8,  /* its outer frames are missing, since one was being linked in */
+	TK_VM_IS_TASK = 16, /* no thread runs its frames, so it has no machine stack */
 };
 
 /* In a snapshot, the frames follow it. */
@@ -33,6 +41,7 @@ struct tk_vm_thread {
 	__u64 values_mem_addr; /* the VM's stack, which ends with the frames */
 	__u64 values_size;
 	__u64 frames_mem_addr;
+	__u64 inner_tid; /* in its own PID namespace; or 0 */
 	__u32 frame_count;
 	__u32 flags;
 };

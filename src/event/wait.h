@@ -9,9 +9,10 @@
 /* Zeroed, it says nothing. */
 struct tk_wait {
 	enum tk_reason reason;
-	bool has_ended;         /* so its runtime could not be asked */
-	uint64_t lock_mem_addr; /* of what is or may be a lock; or 0 */
-	char on[112];           /* a longer path keeps its end */
+	bool has_ended;          /* so its runtime could not be asked */
+	uint64_t lock_mem_addr;  /* of what is or may be a lock; or 0 */
+	uint64_t futex_mem_addr; /* that it sleeps on, or 0 */
+	char on[112];            /* a longer path keeps its end */
 };
 
 /* What a lock says of its holder. */

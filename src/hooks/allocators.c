@@ -89,7 +89,9 @@ INLINE word pass_on(enum id id, word a, word b, word c)
 
 static void tell_free(uint64_t id)
 {
-	if (id)
+	const struct tk_hook_listener *listener = shared.listener;
+
+	if (id && !(listener && listener->is_shutting_down && listener->is_shutting_down()))
 		tk_ring_tell((struct tk_heap_change){ TK_HEAP_FREE, id });
 }
 
@@ -123,7 +125,7 @@ static void sample_block(word block, word size, word caller)
 	release(block);
 	if (!tk_addresses_add(&shared.blocks, block, id))
 		tk_ring_tell((struct tk_heap_change){ TK_HEAP_FREES_LOST });
-	if (listener)
+	if (listener && listener->after_sample)
 		listener->after_sample(id, &allocation);
 }
 
@@ -243,18 +245,47 @@ SHAPE(free)
 	return pass_on(id, a, b, c);
 }
 
+INLINE uint64_t take_id(word block)
+{
+	return tk_addresses_may_have(&shared.blocks, block) ? tk_addresses_take(&shared.blocks, block)
+	                                                    : 0;
+}
+
+INLINE void end_resize(uint64_t old_id, word old_block, bool has_failed)
+{
+	if (old_id && has_failed)
+		tk_addresses_add(&shared.blocks, old_block, old_id);
+	else if (old_id)
+		tell_free(old_id);
+}
+
 SHAPE(realloc)
 {
-	uint64_t old_id =
-		tk_addresses_may_have(&shared.blocks, a) ? tk_addresses_take(&shared.blocks, a) : 0;
+	uint64_t old_id = take_id(a);
 	word before = mark();
 	word block = pass_on(id, a, b, c);
 
-	if (old_id && !block && b)
-		tk_addresses_add(&shared.blocks, a, old_id);
-	else
-		tell_free(old_id);
+	end_resize(old_id, a, !block && b);
 	return count(before, block, b);
+}
+
+uint64_t tk_allocators_call(tk_allocator_function *next, const uint64_t *arguments,
+                            uint64_t old_mem_addr, uint64_t size, uint64_t caller_mem_addr)
+{
+	uint64_t old_id = old_mem_addr ? take_id(old_mem_addr) : 0;
+	word before = mark();
+	word block = next(arguments[0], arguments[1], arguments[2]);
+
+	end_resize(old_id, old_mem_addr, !block);
+	if (mark() == before && !is_passed_over(&own.blocks, size))
+		count_slowly(block, size, caller_mem_addr);
+	return block;
+}
+
+void tk_allocators_release(uint64_t mem_addr)
+{
+	if (tk_addresses_may_have(&shared.blocks, mem_addr))
+		release(mem_addr);
 }
 
 static word whole_pages(word size)

@@ -13,7 +13,7 @@ ruby_hook_sources = files('ruby.c', 'ruby_owner.c')
 # One file serves every program, whatever its libc: so it names none, and has no sanitizer.
 hook_libraries = {
   'preload': [
-    files('exec.c', 'preload.c') + ruby_hook_sources,
+    files('exec.c', 'preload.c', 'python.c') + ruby_hook_sources,
     ['-DTK_IS_PRELOADED=1', '-ftls-model=initial-exec'],
   ],
   'jvm_agent': [files('jvm.c'), []],
@@ -26,6 +26,7 @@ foreach name, parts : hook_libraries
     hook_sources,
     '../process/own_memory_signal.c',
     '../process/remote.c',
+    '../runtime/python/follower_signal.c',
     '../runtime/ruby/follower_signal.c',
     include_directories: '..',
     gnu_symbol_visibility: 'hidden',

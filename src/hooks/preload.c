@@ -5,6 +5,7 @@
 #include "base/util.h"
 #include "hooks/allocators.h"
 #include "hooks/exec.h"
+#include "hooks/python.h"
 #include "hooks/ruby.h"
 #include "hooks/symbols.h"
 
@@ -63,6 +64,7 @@ __attribute__((constructor)) static void start(void)
 	shared.next_exit = tk_find_symbol("_exit", true, NULL);
 	if (tk_preload_start() && tk_ring_is_open() && watch_forks) {
 		watch_forks(NULL, NULL, after_fork, NULL);
+		tk_python_hooks_start();
 		tk_allocators_patch();
 	}
 	errno = saved;

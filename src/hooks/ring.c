@@ -15,6 +15,7 @@
 #define MAPPED_SIZE (TK_RING_HEADER_SIZE + TK_RING_SIZE)
 /* The rest is kept for frees, since a lost one would look like a leak. */
 #define ROOM_FOR_SAMPLES (TK_RING_SIZE / 4 * 3)
+#define LONGEST_WAIT_FOR_RECIPE_NS TK_SECOND
 #define NAP_NS 200000
 /* How long takibi may read nothing before a thread stops waiting, and before the process gives up.
  */
@@ -317,6 +318,18 @@ void tk_ring_note(enum tk_ring_note note)
 	if (!ring)
 		return;
 	ring->notes |= note;
+	tk_ring_leave();
+}
+
+void tk_ring_await_recipe(void)
+{
+	struct tk_alloc_ring *ring = tk_ring_enter();
+
+	if (!ring)
+		return;
+	for (uint64_t until_ns = tk_now_ns() + LONGEST_WAIT_FOR_RECIPE_NS;
+	     !ring->recipe_state && !ring->is_stopped && tk_now_ns() < until_ns;)
+		tk_hook_nap();
 	tk_ring_leave();
 }
 

@@ -48,6 +48,8 @@ void tk_ring_tell(struct tk_heap_change change);
 void tk_ring_note(enum tk_ring_note note);
 /* Before an exit: waits until takibi has read from the process what its samples need. */
 void tk_ring_drain(void);
+/* For a runtime that has just started: waits until takibi has said how to copy its frames. */
+void tk_ring_await_recipe(void);
 
 void tk_hook_nap(void);
 /* Zeroed memory that the hooks do not see, or NULL. */

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/map.h"
 #include "base/util.h"
 #include "hooks/addresses.h"
@@ -14,7 +13,6 @@
 #include "runtime/ruby/abi.h"
 
 #define SLOT_BYTES 40 /* of every object, before 3.2 */
-#define LONGEST_WAIT_FOR_RECIPE_NS TK_SECOND
 
 /* From ruby/internal/event.h, ruby/debug.h and ruby/internal/value_type.h. */
 enum {
@@ -265,18 +263,6 @@ static void patch_dlopen(bool is_undone)
 		             1);
 }
 
-static void await_recipe(void)
-{
-	struct tk_alloc_ring *ring = tk_ring_enter();
-
-	if (!ring)
-		return;
-	for (uint64_t until_ns = tk_now_ns() + LONGEST_WAIT_FOR_RECIPE_NS;
-	     !ring->recipe_state && !ring->is_stopped && tk_now_ns() < until_ns;)
-		tk_hook_nap();
-	tk_ring_leave();
-}
-
 /* Names are read first, since a collection can take away the proof of them. */
 static void collect(__attribute__((unused)) value data)
 {
@@ -293,7 +279,7 @@ void tk_ruby_hooks_start(void)
 	if (shared.is_hooked || !find_ruby() ||
 	    !tk_addresses_reset(&shared.objects, tk_ring_interval()))
 		return;
-	await_recipe();
+	tk_ring_await_recipe();
 	bool is_unsafe =
 		strncmp(ruby.version, "3.2.", 4) == 0 && ruby.version[4] < '3' && !ruby.version[5];
 	if (is_unsafe)

@@ -9,19 +9,20 @@
 #include "event/stack_top.h"
 #include "hooks/arch/arch.h"
 #include "process/own_memory.h"
+#include "runtime/python/python.h"
 #include "runtime/ruby/ruby.h"
 
 #define PAGE_BYTES 4096
 #define MOST_STACK_BYTES TK_MIB
-#define RUBY_SPACES 16
+#define SPACES 16
 #define LARGE_BYTES TK_MIB
 #define MOST_WAITS 256
 
-/* For a thread that copies its Ruby frames. */
+/* For a thread that copies a runtime's frames. */
 static struct space {
 	atomic_bool is_taken;
 	void *bytes;
-} spaces[RUBY_SPACES];
+} spaces[SPACES];
 
 /* The part of the thread's own stack that is known to be there. */
 static __thread uint64_t known_top, known_bottom;
@@ -84,10 +85,11 @@ static uint64_t own_stack_top(uint64_t sp)
 
 static struct space *take_space(void)
 {
-	for (struct space *space = spaces; space < spaces + RUBY_SPACES; space++) {
+	for (struct space *space = spaces; space < spaces + SPACES; space++) {
 		if (atomic_exchange(&space->is_taken, true))
 			continue;
-		if (space->bytes || (space->bytes = tk_hook_map(tk_ruby_copy_space())))
+		if (space->bytes ||
+		    (space->bytes = tk_hook_map(TK_MAX(tk_ruby_copy_space(), tk_python_copy_space()))))
 			return space;
 		space->is_taken = false;
 		break;
@@ -126,7 +128,7 @@ static void copy_spans(struct tk_ring_sample *sample, uint8_t *to, uint64_t own_
 	}
 }
 
-/* A large block often sets off a collection, after which a name that takibi has not read before
+/* A large block often sets off Ruby's collector, after which a name that takibi has not read before
  * cannot be proved. So the first from each stack waits for that. */
 static bool is_first_from(struct tk_span managed)
 {
@@ -145,6 +147,7 @@ size_t tk_send_snapshot(struct tk_alloc_ring *ring, struct tk_ring_sample *sampl
 {
 	tk_auto(give_back) struct space *space =
 		ring->recipe_state == TK_RING_RECIPE_READY ? take_space() : NULL;
+	bool is_ruby = ring->recipe.runtime == TK_RECIPE_OF_RUBY;
 	uint64_t sp = sample->regs[TK_HOOK_SP];
 	uint64_t own_top = own_stack_top(sp);
 	struct tk_stack_plan plan = { own_top };
@@ -153,8 +156,10 @@ size_t tk_send_snapshot(struct tk_alloc_ring *ring, struct tk_ring_sample *sampl
 	uint64_t position;
 
 	if (space) {
-		managed = tk_ruby_copy_frames(space->bytes, &ring->recipe, &(struct tk_remote){ read_own },
-		                              (struct tk_copy_request){ tk_hook_dtv(), .own_sp = sp });
+		managed = (is_ruby ? tk_ruby_copy_frames : tk_python_copy_frames)(
+			space->bytes, &ring->recipe, &(struct tk_remote){ read_own },
+			(struct tk_copy_request){ tk_hook_dtv(), .own_sp = sp,
+		                              .thread_pointer = (uintptr_t)__builtin_thread_pointer() });
 		plan = tk_vm_plan_stack((const void *)managed.bytes, sp, own_top);
 	}
 	if (allocation->name_class) {
@@ -175,7 +180,7 @@ size_t tk_send_snapshot(struct tk_alloc_ring *ring, struct tk_ring_sample *sampl
 	copy_spans(sample, to + sample->class_size + managed.len, own_top);
 	memcpy(record + 1, &sample->record + 1, sizeof(*sample) - sizeof(*record));
 	tk_ring_commit(record, position);
-	if (sample->size >= LARGE_BYTES && managed.len && is_first_from(managed))
+	if (sample->size >= LARGE_BYTES && managed.len && is_ruby && is_first_from(managed))
 		tk_ring_drain();
 	return size;
 }

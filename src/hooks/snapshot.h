@@ -1,4 +1,4 @@
-/* Copying the calling thread's stack, and its Ruby frames, into the ring. Any thread. */
+/* Copying the calling thread's stack, and its runtime's frames, into the ring. Any thread. */
 #pragma once
 
 #include "hooks/ring.h"

@@ -224,6 +224,8 @@ static const char *frame_type(uint32_t kind)
 		return "kernel";
 	case TK_KIND_RUBY:
 		return "ruby";
+	case TK_KIND_PYTHON:
+		return "cpython";
 	case TK_KIND_JAVA:
 		return "jvm";
 	default:

@@ -188,6 +188,7 @@ const char *tk_kind_name(uint32_t kind)
 		[TK_KIND_BLOCKED] = "blocked",
 		[TK_KIND_RUBY] = "ruby",
 		[TK_KIND_JAVA] = "java",
+		[TK_KIND_PYTHON] = "python",
 		[TK_KIND_WAKER] = "waker",
 		[TK_KIND_RUNTIME_STATE] = "runtime-state",
 	};

@@ -93,7 +93,7 @@ void tk_profile_move_start(struct tk_profile *profile, int64_t later_ns);
 /* Whether a runtime keeps frames of this kind. */
 static inline bool tk_kind_is_managed(uint32_t kind)
 {
-	return kind == TK_KIND_RUBY || kind == TK_KIND_JAVA;
+	return kind == TK_KIND_RUBY || kind == TK_KIND_JAVA || kind == TK_KIND_PYTHON;
 }
 
 /* One from a later release reads as none. */

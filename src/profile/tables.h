@@ -18,6 +18,7 @@ enum tk_kind {
 	TK_KIND_RUNTIME_STATE = 9, /* such as [garbage collection] */
 	TK_KIND_JAVA = 10,
 	TK_KIND_WAKER = 11, /* the root of a waker's stack */
+	TK_KIND_PYTHON = 12,
 	TK_KIND_COUNT
 };
 
@@ -33,7 +34,7 @@ enum tk_tier {
 enum tk_origin {
 	TK_ORIGIN_NONE = 0, /* a native program or library */
 	TK_ORIGIN_APP = 1,
-	TK_ORIGIN_GEM = 2,
+	TK_ORIGIN_GEM = 2, /* or any other package */
 	TK_ORIGIN_STANDARD_LIBRARY = 3,
 	TK_ORIGIN_VM = 4,
 	TK_ORIGIN_EXTENSION = 5,

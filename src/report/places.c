@@ -51,7 +51,7 @@ static enum rank rank_function(const struct tk_lens *lens, uint32_t id)
 
 	if (category == TK_CATEGORY_KERNEL)
 		return KERNEL;
-	if (tk_wait_rule_for(name))
+	if (tk_wait_rule_for(lens->profile, id))
 		return WAITING;
 	if (category <= TK_CATEGORY_JIT && (is_managed || !tk_is_library_function(name)))
 		return is_unnamed ? OWN_UNNAMED : OWN;

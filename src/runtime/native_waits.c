@@ -34,22 +34,27 @@ static const struct tk_wait_rule rules[] = {
 	{ 0 },
 };
 
-static const struct tk_wait_rule *find_in(const struct tk_wait_rule *rule, const char *function)
+static const struct tk_wait_rule *find_in(const struct tk_wait_rule *rule, const char *function,
+                                          const char *file)
 {
 	for (; rule && rule->pattern; rule++) {
 		if ((*rule->pattern == '*' || *rule->pattern == *function) &&
-		    fnmatch(rule->pattern, function, 0) == 0)
+		    fnmatch(rule->pattern, function, 0) == 0 &&
+		    (!rule->file || fnmatch(rule->file, file, 0) == 0))
 			return rule;
 	}
 	return NULL;
 }
 
-const struct tk_wait_rule *tk_wait_rule_for(const char *function)
+const struct tk_wait_rule *tk_wait_rule_for(const struct tk_profile *profile, uint32_t function)
 {
-	const struct tk_wait_rule *rule = find_in(rules, function);
+	const char *name = tk_profile_function_name(profile, function);
+	const char *file =
+		tk_profile_text(profile, profile->binaries.at[profile->functions.at[function].binary].path);
+	const struct tk_wait_rule *rule = find_in(rules, name, file);
 
 	for (size_t i = 0; !rule && tk_runtimes[i]; i++)
-		rule = find_in(tk_runtimes[i]->wait_rules, function);
+		rule = find_in(tk_runtimes[i]->wait_rules, name, file);
 	return rule;
 }
 

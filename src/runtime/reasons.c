@@ -38,7 +38,7 @@ static verdict after_call(struct explainer *e, verdict outer, uint32_t function)
 	bool is_managed = tk_kind_is_managed(profile->functions.at[function].kind);
 
 	if (!*own)
-		*own = tk_wait_rule_for(tk_profile_function_name(profile, function)) ?: &no_rule;
+		*own = tk_wait_rule_for(profile, function) ?: &no_rule;
 	if (is_managed &&
 	    (outer->runs_own_block || tk_profile_origin(profile, function) == TK_ORIGIN_APP))
 		outer = &no_rule;

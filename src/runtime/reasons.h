@@ -14,14 +14,15 @@ struct tk_wait_rule {    /* NOLINT(clang-analyzer-optin.performance.Padding): as
 	const char *on;      /* NULL keeps what capture found, if that had the same reason */
 	bool overrules;      /* it counts whatever its callers say */
 	bool runs_own_block; /* so it counts only if it has called no function of its own kind */
+	const char *file;    /* a pattern for its source file, or NULL for any */
 };
 
 /* Gives each waiting sample its final labels, and drops the holders of what turned out to be no
  * such lock. */
 void tk_profile_explain_waits(struct tk_profile *profile);
 
-/* The rule about a function of this name, or NULL. */
-const struct tk_wait_rule *tk_wait_rule_for(const char *function);
+/* The rule about that function, or NULL. */
+const struct tk_wait_rule *tk_wait_rule_for(const struct tk_profile *profile, uint32_t function);
 
 /* Whether the name is of a standard library that is linked into programs, or of code that only
  * waits or wakes. Such a function is no answer to where a program waits. */

@@ -3,8 +3,8 @@
 #include "process/launch.h"
 #include "process/root.h"
 
-const struct tk_runtime *const tk_runtimes[] = { &tk_runtime_ruby, &tk_runtime_hotspot,
-	                                             &tk_runtime_go, NULL };
+const struct tk_runtime *const tk_runtimes[] = { &tk_runtime_ruby, &tk_runtime_python,
+	                                             &tk_runtime_hotspot, &tk_runtime_go, NULL };
 
 size_t tk_runtime_copy_space(void)
 {
@@ -13,6 +13,18 @@ size_t tk_runtime_copy_space(void)
 	for (size_t i = 0; tk_runtimes[i]; i++)
 		most = TK_MAX(most, tk_runtimes[i]->has_recipes ? tk_runtimes[i]->copy_space() : 0);
 	return most;
+}
+
+const void *tk_vm_take_copy(const struct tk_span *copy, size_t frame_size,
+                            struct tk_vm_thread *thread)
+{
+	*thread = (struct tk_vm_thread){ 0 };
+	if (copy->len < sizeof(*thread))
+		return NULL;
+	memcpy(thread, copy->bytes, sizeof(*thread));
+	thread->frame_count =
+		(uint32_t)TK_MIN(thread->frame_count, (copy->len - sizeof(*thread)) / frame_size);
+	return copy->bytes + sizeof(*thread);
 }
 
 void tk_runtime_recognise(struct tk_module *module)
@@ -38,7 +50,7 @@ bool tk_runtime_is_plumbing(const char *runtime, const char *function)
 }
 
 /* Any word can be the program, as after `env` or `timeout 5`. */
-bool tk_runtime_is_expected(char *const *command)
+const struct tk_runtime *tk_runtime_expected_in(char *const *command)
 {
 	enum {
 		MOST_WORDS = 16
@@ -53,8 +65,8 @@ bool tk_runtime_is_expected(char *const *command)
 			if (tk_runtimes[i]->has_recipes &&
 			    tk_runtimes[i]->is_suggested_by(command[n],
 			                                    tk_reader_of(start, (size_t)TK_MAX(len, 0))))
-				return true;
+				return tk_runtimes[i];
 		}
 	}
-	return false;
+	return NULL;
 }

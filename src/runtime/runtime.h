@@ -17,21 +17,25 @@ struct tk_vm_status {
 	uint64_t context_mem_addr;
 	uint64_t stack_start_mem_addr;
 	uint64_t stack_size;
+	/* A runtime that does not know its stack knows these. */
+	uint64_t thread_pointer;
+	pid_t inner_tid;
 	bool waits_for_lock;
 	bool is_parked; /* no thread of the kernel's carries it */
 };
 
 typedef TK_VEC(uint64_t) tk_mem_addrs;
 
-/* Which thread's frames to copy: one of the first two is set. */
+/* Which thread's frames to copy. A running one has its table and its thread pointer. */
 struct tk_copy_request {
 	uint64_t dtv_mem_addr;     /* its table of TLS blocks */
 	uint64_t context_mem_addr; /* as in its status */
 	uint64_t own_sp;           /* if it is the calling thread, or else 0 */
 	uint32_t flags;            /* of enum tk_vm_flag, to be added */
+	uint64_t thread_pointer;
 };
 
-/* A thread that is asleep or parked. Either of its ids may be 0. */
+/* A thread that is asleep or parked. Its ids may be 0. */
 struct tk_waiter {
 	pid_t tid;
 	uint64_t thread_mem_addr; /* as in its status */
@@ -75,6 +79,8 @@ struct tk_vm_sample {
 	uint64_t time_ns;
 	pid_t tid;
 	const struct tk_vm *vm;
+	enum tk_reason reason;       /* if it waits, as far as capture could tell */
+	struct tk_guide *other_code; /* for generated code that is not the runtime's */
 };
 
 /* `cache` is where a stage lets runtimes remember things about binaries, by tk_cache_key(). */
@@ -117,7 +123,7 @@ struct tk_runtime {
 	/* False if that is no longer a thread. */
 	bool (*inspect_thread)(const struct tk_vm *vm, const struct tk_remote *remote,
 	                       uint64_t thread_mem_addr, struct tk_vm_status *status);
-	/* The registers that a parked thread will resume with. */
+	/* The registers that a parked thread will resume with. NULL if it parks none. */
 	void (*parked_regs)(const struct tk_vm *vm, const struct tk_remote *remote,
 	                    const struct tk_vm_status *status, struct tk_regs *regs);
 	/* False, with both untouched, unless the thread waits for something of the runtime's own.
@@ -142,6 +148,7 @@ struct tk_runtime {
 
 extern const struct tk_runtime tk_runtime_go;
 extern const struct tk_runtime tk_runtime_hotspot;
+extern const struct tk_runtime tk_runtime_python;
 extern const struct tk_runtime tk_runtime_ruby;
 
 /* Up to a NULL. */
@@ -149,6 +156,10 @@ extern const struct tk_runtime *const tk_runtimes[];
 
 /* The most that any of them needs for copy_frames(). */
 size_t tk_runtime_copy_space(void);
+
+/* Fills the thread from a snapshot's copy, or zeroes it. Returns its frames, each of that size. */
+const void *tk_vm_take_copy(const struct tk_span *copy, size_t frame_size,
+                            struct tk_vm_thread *thread);
 
 /* For a fact about an address in a binary, or one with a small number of its own. */
 static inline uint64_t tk_cache_key(const struct tk_module *module, uint64_t elf_addr)
@@ -162,5 +173,5 @@ void tk_runtime_recognise(struct tk_module *module);
 /* Whether a function of the binary that holds the runtime of this name is plumbing. */
 bool tk_runtime_is_plumbing(const char *runtime, const char *function);
 
-/* Whether the command looks as if it will start a runtime that has capture recipes. */
-bool tk_runtime_is_expected(char *const *command);
+/* The runtime with recipes that the command looks as if it will start, or NULL. */
+const struct tk_runtime *tk_runtime_expected_in(char *const *command);

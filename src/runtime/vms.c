@@ -177,13 +177,13 @@ void tk_vms_read_epochs(struct tk_vms *vms)
 		read_epoch(process_vm);
 }
 
-bool tk_vms_need_recipes(const struct tk_vms *vms)
+const struct tk_runtime *tk_vms_runtime_with_recipes(const struct tk_vms *vms)
 {
 	FOR_EACH (process_vm, vms) {
 		if (process_vm->vm.runtime->has_recipes)
-			return true;
+			return process_vm->vm.runtime;
 	}
-	return false;
+	return NULL;
 }
 
 static void probe(struct tk_vms *vms, struct tk_process_vm *process_vm)
@@ -306,6 +306,11 @@ static const struct tk_runtime *runtime_in(struct tk_module *module)
 	return module->origin == TK_ORIGIN_EXTENSION ? NULL : module->runtime;
 }
 
+static bool is_program(const struct tk_module *module)
+{
+	return tk_elf_section(module->elf, ".interp");
+}
+
 static void observe_map(struct tk_vms *vms, const struct tk_event *event)
 {
 	struct tk_module *module = event->map.module;
@@ -316,6 +321,10 @@ static void observe_map(struct tk_vms *vms, const struct tk_event *event)
 		return;
 	FOR_EACH_OF (known, first_of(vms, event->pid)) {
 		if (known->vm.module == module && known->vm.bias == vm.bias)
+			return;
+		/* A program that has a runtime linked in can load its library too, which then lies idle. */
+		if (known->vm.runtime == vm.runtime && known->vm.module != module &&
+		    is_program(known->vm.module))
 			return;
 	}
 	add_process_vm(vms, event->pid, &vm);
@@ -345,17 +354,17 @@ static void observe_first_exit(struct tk_vms *vms, pid_t pid)
 
 /* Of several runtimes, one with a recipe gets the threads that it knows, and another gets the rest.
  * One that is linked in has only labels to add, and comes last. */
-static bool is_preferred(const struct tk_runtime *runtime, const struct tk_runtime *other,
-                         bool was_copied)
+static bool is_preferred(const struct tk_vm *vm, const struct tk_runtime *other, uint64_t copied_by)
 {
 	return !other || other->is_linked_in ||
-	       (!runtime->is_linked_in && runtime->has_recipes == was_copied);
+	       (!vm->runtime->is_linked_in && vm->recipe.vm_mem_addr == copied_by);
 }
 
 static void observe_sample(struct tk_vms *vms, struct tk_event *event)
 {
 	const struct tk_span *managed = &event->sample.snapshot.managed;
-	bool was_copied = managed->len && ((const struct tk_vm_thread *)managed->bytes)->mem_addr;
+	const struct tk_vm_thread *thread = managed->len ? (const void *)managed->bytes : NULL;
+	uint64_t copied_by = thread && thread->mem_addr ? thread->vm_mem_addr : 0;
 
 	FOR_EACH_OF (process_vm, first_of(vms, event->pid)) {
 		const struct tk_vm *vm = &process_vm->vm;
@@ -366,9 +375,13 @@ static void observe_sample(struct tk_vms *vms, struct tk_event *event)
 		/* Before its runtime had run any code, a sample had no such frames to miss. */
 		if (vm->presence == TK_RUNTIME_READY &&
 		    (vm->had_run || event->time_ns > process_vm->probed_ns) &&
-		    is_preferred(vm->runtime, event->sample.vm.runtime, was_copied))
+		    is_preferred(vm, event->sample.vm.runtime, copied_by))
 			event->sample.vm = *vm;
 	}
+	/* Of a wait that is over, a runtime can still know the futex. */
+	if (event->sample.wait.has_ended && event->sample.wait.futex_mem_addr)
+		tk_vms_explain_wait(vms, event->pid, (struct tk_waiter){ 0 }, &event->sample.wait,
+		                    &(struct tk_holder){ 0 });
 }
 
 void tk_vms_observe(struct tk_vms *vms, struct tk_event *event)
@@ -431,20 +444,26 @@ void tk_process_vm_list_threads(struct tk_process_vm *process_vm)
 	process_vm->listed_ns = tk_now_ns();
 }
 
+void *tk_vms_copy_space(struct tk_vms *vms)
+{
+	return vms->copy_space = vms->copy_space ?: calloc(1, tk_runtime_copy_space());
+}
+
 static struct tk_span copy(struct tk_vms *vms, const struct tk_process_vm *process_vm,
                            struct tk_copy_request request)
 {
 	const struct tk_vm *vm = &process_vm->vm;
 
-	if (!vms->copy_space && !(vms->copy_space = calloc(1, tk_runtime_copy_space())))
+	if (!tk_vms_copy_space(vms))
 		return (struct tk_span){ 0 };
 	return vm->runtime->copy_frames(vms->copy_space, &vm->recipe, &process_vm->remote, request);
 }
 
 struct tk_span tk_vms_copy_stopped(struct tk_vms *vms, const struct tk_process_vm *process_vm,
-                                   uint64_t dtv_mem_addr)
+                                   uint64_t thread_pointer, uint64_t dtv_mem_addr)
 {
-	return copy(vms, process_vm, (struct tk_copy_request){ dtv_mem_addr });
+	return copy(vms, process_vm,
+	            (struct tk_copy_request){ dtv_mem_addr, .thread_pointer = thread_pointer });
 }
 
 struct tk_span tk_vms_copy_waiting(struct tk_vms *vms, const struct tk_process_vm *process_vm,
@@ -453,5 +472,6 @@ struct tk_span tk_vms_copy_waiting(struct tk_vms *vms, const struct tk_process_v
 	return copy(
 		vms, process_vm,
 		(struct tk_copy_request){ .context_mem_addr = status->context_mem_addr,
-	                              .flags = status->waits_for_lock ? TK_VM_WAITS_FOR_LOCK : 0 });
+	                              .flags = status->waits_for_lock ? TK_VM_WAITS_FOR_LOCK : 0,
+	                              .thread_pointer = status->thread_pointer });
 }

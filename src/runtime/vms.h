@@ -51,8 +51,8 @@ void tk_vms_observe(struct tk_vms *vms, struct tk_event *event);
 /* To be called between collecting events and observing them. */
 void tk_vms_read_epochs(struct tk_vms *vms);
 
-/* Whether any has frames that only a recipe can get. */
-bool tk_vms_need_recipes(const struct tk_vms *vms);
+/* One that has frames which only a recipe can get, or NULL. */
+const struct tk_runtime *tk_vms_runtime_with_recipes(const struct tk_vms *vms);
 
 /* Probes those that are still starting, less often as time goes by, and forgets those that have
  * ended. */
@@ -91,9 +91,12 @@ bool tk_recopy_is_due(const struct tk_process_vm *process_vm, struct tk_recopy *
 /* Refreshes process_vm->threads. */
 void tk_process_vm_list_threads(struct tk_process_vm *process_vm);
 
+/* For a runtime's copy_frames(). NULL when memory runs out. */
+void *tk_vms_copy_space(struct tk_vms *vms);
+
 /* Copies a stopped thread's frames. The copy is empty on failure, and valid until the next. */
 struct tk_span tk_vms_copy_stopped(struct tk_vms *vms, const struct tk_process_vm *process_vm,
-                                   uint64_t dtv_mem_addr);
+                                   uint64_t thread_pointer, uint64_t dtv_mem_addr);
 
 /* The same for one that is asleep or parked. The status is zeroed if it is not the runtime's. */
 struct tk_span tk_vms_copy_waiting(struct tk_vms *vms, const struct tk_process_vm *process_vm,

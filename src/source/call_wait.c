@@ -182,6 +182,7 @@ static void explain_futex(const struct tk_waiting_call *call, struct tk_wait *wa
 		tk_wait_set(wait, TK_REASON_CHILD, "thread");
 	else
 		tk_wait_set(wait, is_lock ? TK_REASON_LOCK : TK_REASON_IDLE, TK_WAIT_ON_FUTEX);
+	wait->futex_mem_addr = point->arguments[0];
 	/* A rwlock's readers and writers sleep on the two halves of one word. */
 	if (is_lock || may_be_lock(point))
 		wait->lock_mem_addr = point->arguments[0] & ~(is_lock ? 0 : UINT64_C(7));

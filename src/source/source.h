@@ -138,5 +138,5 @@ struct tk_source_metric tk_metric_of_sampling(const struct tk_source_setup *setu
 extern const struct tk_source_ops tk_source_side_events;
 extern const struct tk_source_ops tk_source_waits;
 extern const struct tk_source_ops tk_source_parked_threads;
-extern const struct tk_source_ops tk_source_goroutines;
+extern const struct tk_source_ops tk_source_coroutines;
 extern const struct tk_source_ops tk_source_lock_holders;

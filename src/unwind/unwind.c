@@ -31,6 +31,7 @@ const char *tk_stop_label(enum tk_stop stop)
 		[TK_STOP_NO_RECIPE] = "[incomplete: runtime not yet found]",
 		[TK_STOP_EXITED] = "[incomplete: process exited]",
 		[TK_STOP_IN_TRANSIT] = "[incomplete: Java frame in transit]",
+		[TK_STOP_HALF_LINKED] = "[incomplete: Python frame in transit]",
 		[TK_STOP_LOST] = "[incomplete: sample lost]",
 		[TK_STOP_IN_KERNEL] = "[incomplete: in the kernel]",
 	};

@@ -1,11 +1,11 @@
-"""How many of a test's combinations of sampler, Ruby and JDK are run."""
+"""How many of a test's combinations of sampler, Ruby, JDK and Python are run."""
 
 import collections
 import os
 
 import samplers
 
-AXES = ("sampler", "ruby", "jdk")
+AXES = ("sampler", "ruby", "jdk", "python")
 # "once" tries the sampler that `record` would prefer, and "cross" every combination. "each" tries
 # each sampler and a few versions, or every version for a test that is marked `everywhere`.
 BREADTH = os.environ.get("TAKIBI_BREADTH", "once")

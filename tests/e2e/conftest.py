@@ -14,6 +14,7 @@ pytest.register_assert_rewrite("support", "mixed", "remeasure")
 import breadth  # noqa: E402
 import gems  # noqa: E402
 import jdks  # noqa: E402
+import pythons  # noqa: E402
 import remeasure  # noqa: E402
 import rubies  # noqa: E402
 import samplers  # noqa: E402
@@ -103,6 +104,13 @@ def ruby(request):
 @pytest.fixture
 def gem(ruby, build):
     return gems.built_for(ruby, build.folder)
+
+
+@pytest.fixture(params=pythons.ALL, ids=str)
+def python(request):
+    prepare("python", request.param.name)
+    need(request.param.program.exists(), f"this needs {request.param.program}")
+    return request.param
 
 
 @pytest.fixture(params=jdks.ALL, ids=str)

@@ -28,7 +28,7 @@ static const struct tk_option options[] = {
 };
 
 #define FRAME_OPTIONS \
-	{ FRAMES, "frames", "all|native|managed", "by default, all but Ruby's plumbing" }, \
+	{ FRAMES, "frames", "all|native|managed", "by default, all but a runtime's plumbing" }, \
 	{ \
 		KIND, "kind", "KIND[,KIND]", \
 			"show only these frames: mine, app, gem, vm, kernel and so on" \
@@ -97,7 +97,7 @@ static bool take_kinds(struct tk_view *view, const char *argument, struct tk_err
 
 	memcpy(names + 1, tk_category_names, TK_CATEGORY_COUNT * sizeof(*names));
 	for (char *rest = list, *kind; (kind = strsep(&rest, ","));) {
-		if (!tk_parse_choice(kind, names, &choice, err))
+		if (!tk_parse_choice(strcmp(kind, "package") == 0 ? "gem" : kind, names, &choice, err))
 			return false;
 		view->categories |= choice ? 1U << (choice - 1) : (2U << TK_CATEGORY_JIT) - 1;
 	}

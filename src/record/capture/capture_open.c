@@ -47,7 +47,8 @@ static bool suits_runtimes(struct tk_capture *capture, struct tk_error *err)
 	const struct tk_record_options *options = capture->options;
 	struct tk_dispatch *dispatch = &capture->dispatch;
 	bool has_choice = true;
-	bool has_runtime = options->command && tk_runtime_is_expected(options->command);
+	const struct tk_runtime *runtime =
+		options->command ? tk_runtime_expected_in(options->command) : NULL;
 
 	/* Those that are there already get their recipes before the first sample. */
 	tk_dispatch_pass_on(dispatch, tk_now_ns());
@@ -56,8 +57,9 @@ static bool suits_runtimes(struct tk_capture *capture, struct tk_error *err)
 	dispatch->vms.is_on_trial = false;
 	for (size_t i = 0; i < options->scope->pids.len; i++)
 		has_choice &= tk_may_trace(tk_proc_live_thread(options->scope->pids.at[i]), true, NULL);
-	if (has_choice && (has_runtime || tk_vms_need_recipes(&dispatch->vms)))
-		return tk_fail(err, 0, "it cannot see Ruby's frames");
+	runtime = runtime ?: tk_vms_runtime_with_recipes(&dispatch->vms);
+	if (has_choice && runtime)
+		return tk_fail(err, 0, "it cannot see %s's frames", runtime->name);
 	return true;
 }
 
@@ -91,7 +93,7 @@ static bool open_waits(struct tk_sources *sources, const struct tk_source *on_cp
                        struct tk_source_setup setup, struct tk_error *err)
 {
 	static const struct tk_source_ops *const all[] = {
-		&tk_source_lock_holders, &tk_source_goroutines, &tk_source_parked_threads, &tk_source_waits
+		&tk_source_lock_holders, &tk_source_coroutines, &tk_source_parked_threads, &tk_source_waits
 	};
 
 	setup.user_only = on_cpu->user_only;

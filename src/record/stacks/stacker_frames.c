@@ -144,7 +144,7 @@ void tk_stacker_trim_allocator(struct tk_stacker *stacker, const struct tk_event
 
 	if (flags & TK_ALLOCATION_IS_IN_HOOK)
 		trim_hooks(stacker);
-	if (flags & TK_ALLOCATION_IS_COLLECTED && event->sample.vm.runtime)
+	if (flags & (TK_ALLOCATION_IS_COLLECTED | TK_ALLOCATION_IS_OF_VM) && event->sample.vm.runtime)
 		trim_vm(stacker, event->sample.vm.module);
 }
 
@@ -200,8 +200,13 @@ static enum tk_stop leave_generated_code(struct tk_guide *base, struct tk_walk *
 bool tk_stacker_unwind(struct tk_stacker *stacker, struct tk_process *process,
                        const struct tk_event *event)
 {
-	struct tk_vm_sample sample = { &stacker->unwinder, &process->space, &event->sample.snapshot,
-		                           event->time_ns,     event->tid,      &event->sample.vm };
+	struct jit_guide guide = {
+		{ .leave_generated_code = leave_generated_code }, stacker, process, event->time_ns
+	};
+	struct tk_vm_sample sample = {
+		&stacker->unwinder, &process->space,   &event->sample.snapshot,   event->time_ns,
+		event->tid,         &event->sample.vm, event->sample.wait.reason, &guide.base
+	};
 	const struct tk_runtime *runtime = event->sample.vm.runtime;
 	void *state = runtime_state(stacker, process, &event->sample.vm);
 	struct tk_merged *merged = &stacker->merged;
@@ -218,9 +223,6 @@ bool tk_stacker_unwind(struct tk_stacker *stacker, struct tk_process *process,
 	}
 	if (runtime && state)
 		return runtime->unwind(state, &sample, merged);
-	struct jit_guide guide = {
-		{ .leave_generated_code = leave_generated_code }, stacker, process, event->time_ns
-	};
 	merged->stop = tk_unwind(sample.unwinder, sample.space, sample.snapshot, &guide.base);
 	for (size_t i = stacker->unwinder.frames.len; i--;) {
 		const struct tk_unwound *frame = &stacker->unwinder.frames.at[i];

@@ -1,19 +1,13 @@
 /* Follows Ruby's recipe from user space. A signal handler may call this. */
 #include "base/util.h"
 #include "process/own_memory.h"
+#include "runtime/read_cache.h"
 #include "runtime/ruby/recipe_walk.h"
 #include "runtime/ruby/ruby.h"
 
-/* A call costs more than the bytes that it copies, and environments that escaped together lie
- * together. No block crosses a page. */
-#define BLOCK_SIZE 2048
-#define BLOCKS 32
-
 struct blocks {
-	const struct tk_remote *remote;
-	struct tk_span own;         /* the VM's stack, if it is the calling thread's */
-	uint64_t mem_addrs[BLOCKS]; /* for one copy only; 0 for none */
-	uint8_t bytes[BLOCKS][BLOCK_SIZE];
+	struct tk_span own; /* the VM's stack, if it is the calling thread's */
+	struct tk_read_cache cache;
 };
 
 /* Only deep stacks touch most of it. */
@@ -28,22 +22,13 @@ TK_WALK_INLINE bool tk_walk_fetch(const struct tk_recipe_walk *walk, void *bytes
                                   __u64 mem_addr)
 {
 	struct blocks *blocks = walk->source;
-	uint64_t offset = mem_addr % BLOCK_SIZE;
-	uint64_t start = mem_addr - offset;
-	size_t i = mem_addr / BLOCK_SIZE % BLOCKS;
 
 	if (mem_addr - blocks->own.mem_addr < blocks->own.len &&
 	    len <= blocks->own.len - (mem_addr - blocks->own.mem_addr)) {
 		tk_own_stack_read(mem_addr, bytes, len);
 		return true;
 	}
-	if (!start || offset + len > BLOCK_SIZE)
-		return tk_remote_read(blocks->remote, mem_addr, bytes, len);
-	if (blocks->mem_addrs[i] != start)
-		blocks->mem_addrs[i] =
-			tk_remote_read(blocks->remote, start, blocks->bytes[i], BLOCK_SIZE) ? start : 0;
-	memcpy(bytes, blocks->bytes[i] + offset, len);
-	return blocks->mem_addrs[i];
+	return tk_read_cache_read(&blocks->cache, mem_addr, bytes, len);
 }
 
 size_t tk_ruby_copy_space(void)
@@ -72,8 +57,7 @@ struct tk_span tk_ruby_copy_frames(void *space, const struct tk_recipe *any_reci
 	struct tk_vm_thread *thread = &follower->thread;
 
 	*thread = (struct tk_vm_thread){ 0 };
-	memset(follower->blocks.mem_addrs, 0, sizeof(follower->blocks.mem_addrs));
-	follower->blocks.remote = remote;
+	tk_read_cache_reset(&follower->blocks.cache, remote);
 	follower->blocks.own.len = 0;
 	walk->source = &follower->blocks;
 	tk_walk_thread(walk, recipe, context_mem_addr, thread);

@@ -62,17 +62,6 @@ void tk_ruby_close(void *state)
 	free(ruby);
 }
 
-static void take_copy(struct ruby *ruby, const struct tk_span *copy)
-{
-	ruby->thread = (struct tk_vm_thread){ 0 };
-	if (copy->len < sizeof(ruby->thread))
-		return;
-	memcpy(&ruby->thread, copy->bytes, sizeof(ruby->thread));
-	ruby->frames = (const void *)(copy->bytes + sizeof(ruby->thread));
-	ruby->thread.frame_count = (uint32_t)TK_MIN(
-		ruby->thread.frame_count, (copy->len - sizeof(ruby->thread)) / sizeof(*ruby->frames));
-}
-
 /* Blocks that are written in C show as native frames. The other two kinds only hold a context. */
 static bool is_hidden(const struct tk_vm_frame *frame)
 {
@@ -158,7 +147,8 @@ bool tk_ruby_unwind(void *state, const struct tk_vm_sample *sample, struct tk_me
 	const struct tk_vm_thread *thread = &ruby->thread;
 	enum tk_interleave_order how = TK_INTERLEAVE_FROM_ROOT;
 
-	take_copy(ruby, &sample->snapshot->managed);
+	ruby->frames =
+		tk_vm_take_copy(&sample->snapshot->managed, sizeof(*ruby->frames), &ruby->thread);
 	ruby->guide.stack_start_mem_addr = thread->stack_start_mem_addr;
 	merged->stop = tk_unwind(sample->unwinder, sample->space, sample->snapshot, &ruby->guide);
 	if (merged->stop == TK_STOP_NO_USER_STACK)

@@ -1,17 +1,10 @@
 /* Telling by names and paths what belongs to Ruby, and whose code it is. */
 #include <ctype.h>
-#include <fnmatch.h>
 
 #include "base/text.h"
 #include "object/exports.h"
+#include "runtime/patterns.h"
 #include "runtime/ruby/ruby.h"
-
-static bool matches_any(const char *text, const char *const *patterns)
-{
-	while (*patterns && fnmatch(*patterns, text, 0) != 0)
-		patterns++;
-	return *patterns;
-}
 
 enum tk_origin tk_ruby_recognise(const struct tk_module *module)
 {
@@ -31,23 +24,9 @@ bool tk_ruby_is_suggested_by(const char *word, struct tk_reader file_start)
 		"ruby", "ruby[0-9]*", "*.rb", "*.ru",  "bundle", "rails", "rake",
 		"puma", "sidekiq",    "irb",  "rspec", "rackup", NULL,
 	};
-	const char *text = (const char *)file_start.data;
 
-	/* The shims of version managers are shell scripts. */
-	if (file_start.len > 2 && memcmp(text, "#!", 2) == 0 &&
-	    (memmem(text, file_start.len, "ruby", 4) || memmem(text, file_start.len, "rbenv", 5)))
-		return true;
-	/* A word can be a whole command, as after `sh -c`. */
-	for (const char *rest = word; *rest; rest += strspn(rest, " ;&|")) {
-		int len = (int)strcspn(rest, " ;&|");
-		char part[4096];
-
-		snprintf(part, sizeof(part), "%.*s", len, rest);
-		if (matches_any(tk_basename(part), names))
-			return true;
-		rest += len;
-	}
-	return false;
+	return tk_script_mentions(file_start, "ruby") || tk_script_mentions(file_start, "rbenv") ||
+	       tk_command_has(word, names);
 }
 
 bool tk_ruby_is_plumbing(const char *function)
@@ -73,7 +52,7 @@ bool tk_ruby_is_plumbing(const char *function)
 	};
 	/* clang-format on */
 
-	return matches_any(function, patterns);
+	return tk_matches_any(function, patterns);
 }
 
 /* NAME-1.2.3, perhaps with a platform after it; or NAME-COMMIT, from git. */
@@ -146,5 +125,5 @@ enum tk_origin tk_ruby_place(const char *path, struct tk_buffer *package)
 		return TK_ORIGIN_VM;
 	if (find_gem(path, package) || find_vendored(path, package))
 		return TK_ORIGIN_GEM;
-	return matches_any(path, libraries) ? TK_ORIGIN_STANDARD_LIBRARY : TK_ORIGIN_APP;
+	return tk_matches_any(path, libraries) ? TK_ORIGIN_STANDARD_LIBRARY : TK_ORIGIN_APP;
 }

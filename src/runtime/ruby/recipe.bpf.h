@@ -1,25 +1,10 @@
-/* Ruby's part of the BPF program, which calls inherit_recipe() and copy_ruby_frames(). */
+/* Ruby's part of the BPF program, which calls copy_ruby_frames(). */
 #pragma once
 
 #include <stddef.h>
 
+#include "runtime/recipes.bpf.h"
 #include "runtime/ruby/recipe_walk.h"
-
-/* By pid. A tick may use only a map whose memory is all there beforehand, so this one is small. */
-struct recipe_map {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, TK_BPF_USUAL_RECIPES);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct tk_ruby_recipe));
-} recipes SEC(".maps");
-
-/* When that is full, the sampler puts a large one here. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u32));
-	__array(values, struct recipe_map);
-} more_recipes SEC(".maps");
 
 struct workbench {
 	struct tk_recipe_walk walk;
@@ -44,33 +29,6 @@ static __always_inline struct workbench *get_workbench(void)
 	__u32 key = current_level();
 
 	return bpf_map_lookup_elem(&workbenches, &key);
-}
-
-static __always_inline void *get_more_recipes(void)
-{
-	__u32 key = 0;
-
-	return bpf_map_lookup_elem(&more_recipes, &key);
-}
-
-static __always_inline struct tk_ruby_recipe *find_recipe(__u32 pid)
-{
-	struct tk_ruby_recipe *recipe = bpf_map_lookup_elem(&recipes, &pid);
-	void *more = recipe ? NULL : get_more_recipes();
-
-	return more ? bpf_map_lookup_elem(more, &pid) : recipe;
-}
-
-/* A forked process has its parent's runtime. */
-static __always_inline void inherit_recipe(__u32 parent, __u32 child)
-{
-	struct tk_ruby_recipe *recipe = find_recipe(parent);
-
-	if (!recipe || !bpf_map_update_elem(&recipes, &child, recipe, BPF_ANY))
-		return;
-	void *more = get_more_recipes();
-	if (more)
-		bpf_map_update_elem(more, &child, recipe, BPF_ANY);
 }
 
 __noinline int copy_frame(__u64 index, __u64 frame_size)
@@ -101,14 +59,7 @@ __noinline int copy_chunk(__u64 frames_mem_addr, __u64 count, __u64 frame_size,
 			break;
 		copy_frame(i, frame_size);
 	}
-	__u64 len = count * sizeof(struct tk_vm_frame) - 1;
-	TK_WALK_OPAQUE(len);
-	len = len % TK_BPF_PAGE_SIZE + 1;
-	bench->page.type = TK_BPF_FRAMES;
-	bench->page.writer = current_writer();
-	bench->page.len = len;
-	return bpf_ringbuf_output(&ring, &bench->page, sizeof(bench->page) - TK_BPF_PAGE_SIZE + len,
-	                          BPF_RB_NO_WAKEUP) != 0;
+	return !send_frames(&bench->page, count * sizeof(struct tk_vm_frame));
 }
 
 /* Returns the count of chunks, or -1 if the ring is full. */
@@ -135,7 +86,7 @@ __noinline int copy_frames(__u64 frames_mem_addr, __u64 count, __u64 frame_size,
 /* Fills the thread, which stays zeroed without a recipe, and returns the size of its frames. */
 __noinline int find_vm_thread(__u32 pid, __u64 thread_pointer, struct tk_vm_thread *thread)
 {
-	struct tk_ruby_recipe *recipe = find_recipe(pid);
+	const struct tk_ruby_recipe *recipe = tk_ruby_recipe_of(find_recipe(pid));
 
 	if (!recipe || !thread)
 		return 0;

@@ -11,8 +11,9 @@
 /* It is what a struct tk_recipe holds. */
 struct __attribute__((may_alias)) tk_ruby_recipe {
 	__u64 vm_mem_addr;       /* 0 for no recipe */
-	__u64 gc_count_mem_addr; /* these two are 0 if unknown */
-	__u64 gc_flags_mem_addr;
+	__u64 gc_count_mem_addr; /* 0 if unknown */
+	__u64 runtime;
+	__u64 gc_flags_mem_addr; /* 0 if unknown */
 	__u32 during_gc_mask;
 	/* The thread's execution context is at tls_offset in the block that its DTV has here. */
 	__u32 dtv_offset;
@@ -21,6 +22,7 @@ struct __attribute__((may_alias)) tk_ruby_recipe {
 	__u32 context_stack_start; /* offsets of members */
 	__u32 thread_status;
 	__u32 thread_name;
+	__u32 unused[7];
 };
 
 _Static_assert(sizeof(struct tk_ruby_recipe) == sizeof(struct tk_recipe),

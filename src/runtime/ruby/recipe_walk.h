@@ -7,10 +7,7 @@
 
 #include "runtime/ruby/abi.h"
 #include "runtime/ruby/recipe.h"
-
-#define TK_WALK_INLINE static inline __attribute__((always_inline))
-/* Keeps the compiler from proving a mask needless. */
-#define TK_WALK_OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
+#include "runtime/walk.h"
 
 #define TK_WALK_VALUES 2048
 #define TK_WALK_RAW_WORDS (TK_CHUNK_FRAMES * TK_RUBY_MOST_FRAME_WORDS)

@@ -154,16 +154,17 @@ static void inform(const struct tk_rings *rings, struct tk_hooked *hooked, uint6
 	const struct tk_vms *vms = rings->setup->vms;
 	struct tk_alloc_ring *ring = hooked->reader.ring;
 	pid_t pid = hooked->reader.pid;
-	const struct tk_process_vm *ruby = tk_vms_find_runtime(vms, pid, &tk_runtime_ruby);
+	const struct tk_process_vm *found = tk_vms_find_runtime(vms, pid, &tk_runtime_ruby)
+	                                        ?: tk_vms_find_runtime(vms, pid, &tk_runtime_python);
 
-	if (ruby && ruby->vm.recipe.vm_mem_addr) {
-		if (memcmp(&ring->recipe, &ruby->vm.recipe, sizeof(ring->recipe)) != 0)
-			ring->recipe = ruby->vm.recipe;
+	if (found && found->vm.recipe.vm_mem_addr) {
+		if (memcmp(&ring->recipe, &found->vm.recipe, sizeof(ring->recipe)) != 0)
+			ring->recipe = found->vm.recipe;
 		ring->recipe_state = TK_RING_RECIPE_READY;
-	} else if (ruby && ruby->vm.presence == TK_RUNTIME_REFUSED) {
+	} else if (found && found->vm.presence == TK_RUNTIME_REFUSED) {
 		ring->recipe_state = TK_RING_RECIPE_NEVER;
 	}
-	ring->may_exit_at_once = !hooked->stand_in && !ruby && !(hooked->notes & TK_RING_IS_OF_JVM);
+	ring->may_exit_at_once = !hooked->stand_in && !found && !(hooked->notes & TK_RING_IS_OF_JVM);
 	if (now_ns - hooked->mark_ns < DISPATCH_NS ||
 	    __atomic_load_n(rings->setup->queued_bytes, __ATOMIC_RELAXED))
 		return;
@@ -209,7 +210,7 @@ void tk_rings_collect(struct tk_rings *rings, struct tk_events *events)
 		if (sweeps)
 			check_process(hooked, &(struct tk_stat){ 0 });
 		uint64_t next_ns = tk_ring_reader_next_ns(&hooked->reader);
-		/* A Ruby waits for its recipe, which takes its mappings. */
+		/* A runtime waits for its recipe, which takes its mappings. */
 		if (next_ns || !hooked->mark_ns)
 			read_side_events(rings, hooked, hooked->mark_ns ? next_ns : hooked->reader.opened_ns,
 			                 events);

@@ -346,9 +346,9 @@ static void set_recipe(struct tk_source *source, const struct tk_recipe_change *
 	} else if (bpf_map_update_elem(fd, &pid, recipe, BPF_ANY) != 0 &&
 	           (!make_room_for_recipes(bpf) ||
 	            bpf_map_update_elem(bpf->more_recipes_fd, &pid, recipe, BPF_ANY) != 0)) {
-		tk_events_add(events,
-		              tk_event_new_warning("no Ruby frames for some processes: the kernel had no "
-		                                   "memory left for following them"));
+		tk_events_add(
+			events, tk_event_new_warning("no managed frames for some processes: the kernel had no "
+		                                 "memory left for following them"));
 	}
 }
 

@@ -105,6 +105,7 @@ static __always_inline __u32 current_writer(void)
 	return bpf_get_smp_processor_id() * TK_BPF_WRITERS_A_CPU + current_level();
 }
 
+#include "runtime/python/recipe.bpf.h"
 #include "runtime/ruby/recipe.bpf.h"
 
 static __always_inline struct tk_bpf_shared *get_shared(void)
@@ -286,6 +287,23 @@ static __always_inline bool has_user_stack(struct task_struct *task)
 	       !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
 }
 
+/* Fills the thread, which stays zeroed without a recipe. Returns the count of the chunks of frames
+ * that it has put in the ring, or -1 if that is full. */
+static __always_inline int copy_managed_frames(struct tk_bpf_sample *sample, __u64 thread_pointer,
+                                               struct tk_vm_thread *thread)
+{
+	__u32 pid = sample->header.pid;
+	const struct tk_recipe *recipe = find_recipe(pid);
+
+	if (!recipe)
+		return 0;
+	if (recipe->runtime == TK_RECIPE_OF_RUBY)
+		return copy_ruby_frames(pid, thread_pointer, thread, &sample->frames_len);
+	int chunks = copy_python_frames(pid, thread_pointer, thread);
+	sample->frames_len = thread->frame_count * sizeof(struct tk_python_frame);
+	return chunks;
+}
+
 /* False if the ring filled up on the way. */
 static __always_inline bool add_user_part(void *context, struct tk_bpf_sample *sample)
 {
@@ -298,8 +316,7 @@ static __always_inline bool add_user_part(void *context, struct tk_bpf_sample *s
 	sample->fp_chain_len = frames_in(
 		bpf_get_stack(context, sample->fp_chain, sizeof(sample->fp_chain), BPF_F_USER_STACK));
 	struct tk_vm_thread thread = { 0 };
-	int chunks =
-		copy_ruby_frames(sample->header.pid, THREAD_POINTER(task), &thread, &sample->frames_len);
+	int chunks = copy_managed_frames(sample, THREAD_POINTER(task), &thread);
 	if (chunks < 0)
 		return false;
 	int result = copy_user_stack(task, sample, &thread);

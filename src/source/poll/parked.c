@@ -260,7 +260,9 @@ static void after_poll(struct tk_source *source, struct tk_events *events)
 	for (size_t i = 0; i < by_pid->cap; i++) {
 		struct tk_process_vm *process_vm =
 			by_pid->slots[i].value ? tk_vms_find(parking->vms, (pid_t)by_pid->slots[i].key) : NULL;
-		struct parked_process *process = process_vm ? process_of(parking, process_vm) : NULL;
+		struct parked_process *process = process_vm && process_vm->vm.runtime->parked_regs
+		                                     ? process_of(parking, process_vm)
+		                                     : NULL;
 
 		if (!process || tick < process->next_tick)
 			continue;

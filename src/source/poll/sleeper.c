@@ -22,23 +22,32 @@ static const char *read_kernel_stack(struct tk_sleeper_copier *copier,
 	return NULL;
 }
 
-static bool inspect(const struct tk_process_vm *process_vm, uint64_t thread_mem_addr, uint64_t sp,
-                    struct tk_vm_status *status)
+/* A sleeper's thread pointer is out of reach, so it is known by its id or by the stack that it lies
+ * on. */
+static bool is_of(const struct tk_vm_status *status, const struct tk_sleeper *sleeper, uint64_t sp)
+{
+	return status->inner_tid
+	           ? status->inner_tid == sleeper->inner_tid
+	           : tk_vm_stack_has(status->stack_start_mem_addr, status->stack_size, sp);
+}
+
+static bool inspect(const struct tk_process_vm *process_vm, uint64_t thread_mem_addr,
+                    const struct tk_sleeper *sleeper, uint64_t sp, struct tk_vm_status *status)
 {
 	return thread_mem_addr &&
 	       process_vm->vm.runtime->inspect_thread(&process_vm->vm, &process_vm->remote,
 	                                              thread_mem_addr, status) &&
-	       tk_vm_stack_has(status->stack_start_mem_addr, status->stack_size, sp);
+	       is_of(status, sleeper, sp);
 }
 
-static bool look_in_list(const struct tk_process_vm *process_vm, uint64_t sp,
-                         struct tk_vm_status *status)
+static bool look_in_list(const struct tk_process_vm *process_vm, const struct tk_sleeper *sleeper,
+                         uint64_t sp, struct tk_vm_status *status)
 {
 	for (size_t i = 0; i < process_vm->threads.len; i++) {
 		const struct tk_vm_status *listed = &process_vm->threads.at[i];
 
-		if (tk_vm_stack_has(listed->stack_start_mem_addr, listed->stack_size, sp) &&
-		    inspect(process_vm, listed->thread_mem_addr, sp, status))
+		if (is_of(listed, sleeper, sp) &&
+		    inspect(process_vm, listed->thread_mem_addr, sleeper, sp, status))
 			return true;
 	}
 	return false;
@@ -61,20 +70,19 @@ static bool look_in_newer_list(const struct tk_sleeper_copier *copier,
 		return false;
 	struct tk_vm_status status;
 	sleeper->missed_ns = 0;
-	if (!look_in_list(process_vm, sp, &status))
+	if (!look_in_list(process_vm, sleeper, sp, &status))
 		return false;
 	sleeper->status = status;
 	return true;
 }
 
-/* A sleeper's thread pointer is out of reach, so it is known by the stack that it lies on. */
 static void find_in_runtime(const struct tk_sleeper_copier *copier,
                             struct tk_process_vm *process_vm, struct tk_sleeper *sleeper,
                             uint64_t sp)
 {
 	sleeper->missed_ns = 0;
-	if (inspect(process_vm, sleeper->status.thread_mem_addr, sp, &sleeper->status) ||
-	    look_in_list(process_vm, sp, &sleeper->status))
+	if (inspect(process_vm, sleeper->status.thread_mem_addr, sleeper, sp, &sleeper->status) ||
+	    look_in_list(process_vm, sleeper, sp, &sleeper->status))
 		return;
 	sleeper->status = (struct tk_vm_status){ 0 };
 	sleeper->missed_ns = tk_now_ns();
@@ -99,7 +107,8 @@ static bool has_changed_for_runtime(const struct tk_process_vm *process_vm,
 	struct tk_vm_status now;
 
 	return process_vm && sleeper->facts.point.sp &&
-	       inspect(process_vm, sleeper->status.thread_mem_addr, sleeper->facts.point.sp, &now) &&
+	       inspect(process_vm, sleeper->status.thread_mem_addr, sleeper, sleeper->facts.point.sp,
+	               &now) &&
 	       now.waits_for_lock != sleeper->status.waits_for_lock;
 }
 
@@ -142,7 +151,9 @@ static struct tk_event *copy_sleeper(struct tk_sleeper_copier *copier, struct tk
 
 	sleeper->had_recipe = process_vm;
 	if (process_vm && point->pc) {
+		sleeper->inner_tid = sleeper->inner_tid ?: tk_proc_inner_id(thread->tid);
 		find_in_runtime(copier, process_vm, sleeper, point->sp);
+		hints.thread_pointer = sleeper->status.thread_pointer;
 		hints.managed = tk_vms_copy_waiting(copier->setup.vms, process_vm, &sleeper->status);
 	}
 	sleeper->recopy = sleeper->is_recopy ? (struct tk_recopy){ 0 } : tk_recopy_after(hints.managed);

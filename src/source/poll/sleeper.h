@@ -7,6 +7,7 @@
 /* What is known of a thread's last copy. Zeroed, there has been none. */
 struct tk_sleeper {
 	struct tk_sleep_facts facts;
+	pid_t inner_tid; /* 0 until it is needed */
 	/* What its runtime knew of it then. */
 	bool had_recipe;
 	bool was_sought;

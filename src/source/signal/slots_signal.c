@@ -44,7 +44,8 @@ static struct tk_span follow_recipe(const struct tk_slots *slots, struct tk_slot
 	const uint64_t *dtv = tk_map_pointer(tk_dtv_slot((uintptr_t)__builtin_thread_pointer()));
 	return runtime->copy_frames(
 		slot + 1, &slots->recipe, &own,
-		(struct tk_copy_request){ *dtv, .own_sp = slot->regs.at[tk_arch_host()->sp_reg] });
+		(struct tk_copy_request){ *dtv, .own_sp = slot->regs.at[tk_arch_host()->sp_reg],
+	                              .thread_pointer = (uintptr_t)__builtin_thread_pointer() });
 }
 
 static struct tk_span copy_span(struct tk_slot *slot, size_t used, uint64_t start, uint64_t top,

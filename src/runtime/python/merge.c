@@ -1,0 +1,156 @@
+/* From a sample of a Python process to its whole stack. */
+#include "base/text.h"
+#include "runtime/python/arch/arch.h"
+#include "runtime/python/interleave.h"
+#include "runtime/python/name_cache.h"
+
+enum label {
+	UNKNOWN,
+	JIT,
+	GC,
+	GIL,
+	LABEL_COUNT
+};
+
+struct python {
+	struct tk_guide guide;
+	struct tk_python_name_cache names;
+	struct tk_python_interleaver interleaver;
+	struct tk_routine labels[LABEL_COUNT];
+	/* Of the sample in hand. */
+	struct tk_guide *other_code;
+	struct tk_vm_thread thread;
+	const struct tk_python_frame *frames;
+};
+
+/* The innermost call of the loop that is above this frame. */
+static uint64_t loop_above(const struct python *python, uint64_t sp)
+{
+	for (size_t i = 0; i < python->thread.frame_count; i++) {
+		if (!python->frames[i].name_mem_addr && python->frames[i].mem_addr > sp)
+			return python->frames[i].mem_addr;
+	}
+	return UINT64_MAX;
+}
+
+static enum tk_stop leave_generated_code(struct tk_guide *guide, struct tk_walk *walk,
+                                         const struct tk_cursor *frame, struct tk_cursor *caller)
+{
+	const struct python *python = (const struct python *)guide;
+	enum tk_stop stop =
+		python->other_code->leave_generated_code(python->other_code, walk, frame, caller);
+
+	return stop == TK_STOP_UNKNOWN_CODE && python->interleaver.layout->minor >= 12 &&
+	               tk_python_leave_generated_code(
+					   walk, python->interleaver.interpreter,
+					   loop_above(python, frame->regs.at[walk->arch->sp_reg]), frame, caller)
+	           ? TK_STOP_NONE
+	           : stop;
+}
+
+void *tk_python_open(const struct tk_vm *vm, const struct tk_remote *remote, struct tk_map *cache)
+{
+	static const struct tk_routine labels[LABEL_COUNT] = {
+		[UNKNOWN] = { "[unknown Python function]", .kind = TK_KIND_PYTHON,
+		              .flags = TK_FUNCTION_UNNAMED },
+		[JIT] = { "[jit]", .kind = TK_KIND_JIT, .flags = TK_FUNCTION_PLUMBING },
+		[GC] = { "[garbage collection]", .kind = TK_KIND_RUNTIME_STATE },
+		[GIL] = { "[waiting for GIL]", .kind = TK_KIND_RUNTIME_STATE },
+	};
+	struct python *python = calloc(1, sizeof(*python));
+
+	if (!python)
+		return NULL;
+	memcpy(python->labels, labels, sizeof(labels));
+	python->guide.leave_generated_code = leave_generated_code;
+	python->names.heap = (struct tk_python_heap){ vm->layout, *remote };
+	python->interleaver =
+		(struct tk_python_interleaver){ vm->module, vm->layout, cache, &python->labels[JIT],
+		                                &python->labels[GC] };
+	return python;
+}
+
+void tk_python_close(void *state)
+{
+	struct python *python = state;
+
+	tk_python_name_cache_clear(&python->names);
+	tk_vec_clear(&python->interleaver.steps);
+	free(python);
+}
+
+/* Returns whether any went without a name, or -1 when memory runs out. */
+static int list_steps(struct python *python)
+{
+	struct tk_python_step step = { 0 };
+	bool has_unknown = false;
+
+	python->interleaver.steps.len = 0;
+	for (size_t i = python->thread.frame_count; i--;) {
+		const struct tk_python_frame *frame = &python->frames[i];
+
+		if (!frame->name_mem_addr) {
+			step.loop_mem_addr = frame->mem_addr;
+			continue;
+		}
+		step.frame = tk_python_name_frame(&python->names, frame);
+		has_unknown |= !step.frame.routine;
+		step.frame.routine = step.frame.routine ?: &python->labels[UNKNOWN];
+		if (!tk_vec_push(&python->interleaver.steps, step))
+			return -1;
+	}
+	return has_unknown;
+}
+
+static const char *thread_name(struct python *python, uint64_t time_ns)
+{
+	const struct tk_routine *root =
+		python->interleaver.steps.len ? python->interleaver.steps.at[0].frame.routine : NULL;
+
+	return python->thread.name && root && root->file && tk_ends_with(root->name, "_bootstrap") &&
+	               tk_ends_with(root->file, "threading.py")
+	           ? tk_python_name_thread(&python->names, &python->thread, time_ns)
+	           : "";
+}
+
+static bool has_gone(const struct python *python, const struct tk_vm *vm)
+{
+	return !tk_python_main_interpreter(vm, &python->names.heap.remote);
+}
+
+bool tk_python_unwind(void *state, const struct tk_vm_sample *sample, struct tk_merged *merged)
+{
+	struct python *python = state;
+	const struct tk_vm_thread *thread = &python->thread;
+	struct tk_python_interleaver *interleaver = &python->interleaver;
+
+	python->frames =
+		tk_vm_take_copy(&sample->snapshot->managed, sizeof(*python->frames), &python->thread);
+	/* Another runtime in the process may have had its recipe followed. */
+	if (thread->vm_mem_addr != sample->vm->recipe.vm_mem_addr)
+		python->thread = (struct tk_vm_thread){ 0 };
+	python->other_code = sample->other_code;
+	sample->unwinder->frames.len = 0;
+	merged->stop = thread->flags & TK_VM_IS_TASK ? TK_STOP_COMPLETE
+	                                             : tk_unwind(sample->unwinder, sample->space,
+	                                                         sample->snapshot, &python->guide);
+	if (merged->stop == TK_STOP_NO_USER_STACK)
+		return true;
+	tk_python_name_cache_begin(&python->names);
+	int has_unknown = list_steps(python);
+	if (has_unknown < 0)
+		return false;
+	merged->thread_name = thread_name(python, sample->time_ns);
+	if (thread->flags & (TK_VM_IS_CUT | TK_VM_IS_TORN))
+		merged->stop = thread->flags & TK_VM_IS_CUT ? TK_STOP_TOO_DEEP : TK_STOP_HALF_LINKED;
+	interleaver->state = sample->reason == TK_REASON_INTERPRETER_LOCK ? &python->labels[GIL]
+	                     : thread->flags & TK_VM_IN_GC                ? &python->labels[GC]
+	                                                                  : NULL;
+	if (!tk_python_interleave(interleaver, sample->unwinder, merged))
+		return false;
+	if (!thread->vm_mem_addr && tk_python_is_in_loop(interleaver, sample->unwinder))
+		merged->stop = TK_STOP_NO_RECIPE;
+	if (has_unknown && has_gone(python, sample->vm))
+		merged->stop = TK_STOP_EXITED;
+	return true;
+}
