@@ -18,12 +18,13 @@ def show(label, value, target=""):
     print(f"  {label:<58} {value:>28}   {target}", flush=True)
 
 
-def in_rounds(profilers, *command, read=lambda done: done.stdout, rounds=ROUNDS):
+def in_rounds(profilers, *command, read=lambda done: done.stdout, rounds=ROUNDS, status=0):
     """The numbers that the command prints, alone and under each profiler, by turns."""
     numbers = {name: [] for name in ("alone", *profilers)}
     for _ in range(rounds):
         for name, printed in numbers.items():
-            printed += map(float, read(run(*profilers.get(name, []), *command)).split())
+            done = run(*profilers.get(name, []), *command, status=status)
+            printed += map(float, read(done).split())
     return numbers
 
 
@@ -37,7 +38,7 @@ class Watched:
     printed: str
 
 
-def watch(*command):
+def watch(*command, status=0):
     began, peak_kb = time.monotonic(), 0
     with open("printed", "w") as printed:
         process = start(*command, stdout=printed, stderr=subprocess.DEVNULL)
@@ -46,7 +47,7 @@ def watch(*command):
         peak_kb = int(found[1]) if found else peak_kb
         time.sleep(0.01)
     seconds, used = time.monotonic() - began, cpu_seconds(process.pid)
-    assert process.wait() == 0
+    assert process.wait() == status or status is None
     return Watched(seconds, used, peak_kb * 1024 / 1e6, Path("printed").read_text())
 
 

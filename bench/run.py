@@ -16,6 +16,7 @@ import tenfold
 import waiting
 from support import Builder
 
+import python
 import ruby
 import viewer
 
@@ -31,6 +32,7 @@ def main(names):
             *memory.BENCHES,
             *tenfold.BENCHES,
             *ruby.BENCHES,
+            *python.BENCHES,
             *inside.BENCHES,
             *java.BENCHES,
             *viewer.BENCHES,

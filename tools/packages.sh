@@ -192,13 +192,21 @@ need_perf() {
 	fi
 }
 
+# need_from_pypi FOLDER REQUIREMENTS [PYTHON]
+need_from_pypi() {
+	cmp -s "$2" "$1/requirements.txt" && return
+	echo "dev: installing the packages of $2 into $1" >&2
+	"${3:-python3}" -m venv "$1"
+	"$1/bin/pip" install --quiet -r "$2"
+	cp "$2" "$1/requirements.txt"
+}
+
 need_python_packages() {
-	cmp -s tests/requirements.txt build/venv/requirements.txt || {
-		echo "dev: installing the packages of tests/requirements.txt into build/venv" >&2
-		python3 -m venv build/venv
-		build/venv/bin/pip install --quiet -r tests/requirements.txt
-		cp tests/requirements.txt build/venv/
-	}
+	need_from_pypi build/venv tests/requirements.txt
+}
+
+need_python_apps() {
+	need_from_pypi build/python-apps tests/programs/python/requirements.txt /usr/bin/python3
 }
 
 need_browser() {

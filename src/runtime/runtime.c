@@ -6,13 +6,13 @@
 const struct tk_runtime *const tk_runtimes[] = { &tk_runtime_ruby, &tk_runtime_python,
 	                                             &tk_runtime_hotspot, &tk_runtime_go, NULL };
 
-size_t tk_runtime_copy_space(void)
+size_t tk_runtime_copy_space(const struct tk_runtime *until)
 {
-	size_t most = 0;
+	size_t size = 0;
 
-	for (size_t i = 0; tk_runtimes[i]; i++)
-		most = TK_MAX(most, tk_runtimes[i]->has_recipes ? tk_runtimes[i]->copy_space() : 0);
-	return most;
+	for (size_t i = 0; tk_runtimes[i] != until; i++)
+		size += tk_runtimes[i]->has_recipes ? tk_runtimes[i]->copy_space() : 0;
+	return size;
 }
 
 const void *tk_vm_take_copy(const struct tk_span *copy, size_t frame_size,

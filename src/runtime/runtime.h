@@ -154,8 +154,9 @@ extern const struct tk_runtime tk_runtime_ruby;
 /* Up to a NULL. */
 extern const struct tk_runtime *const tk_runtimes[];
 
-/* The most that any of them needs for copy_frames(). */
-size_t tk_runtime_copy_space(void);
+/* Each has its own part of the space for copy_frames(), since it remembers things there. This is
+ * where a runtime's part starts, or for NULL the size of the whole. */
+size_t tk_runtime_copy_space(const struct tk_runtime *until);
 
 /* Fills the thread from a snapshot's copy, or zeroes it. Returns its frames, each of that size. */
 const void *tk_vm_take_copy(const struct tk_span *copy, size_t frame_size,

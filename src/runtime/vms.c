@@ -444,19 +444,21 @@ void tk_process_vm_list_threads(struct tk_process_vm *process_vm)
 	process_vm->listed_ns = tk_now_ns();
 }
 
-void *tk_vms_copy_space(struct tk_vms *vms)
+void *tk_vms_copy_space(struct tk_vms *vms, const struct tk_runtime *runtime)
 {
-	return vms->copy_space = vms->copy_space ?: calloc(1, tk_runtime_copy_space());
+	vms->copy_space = vms->copy_space ?: calloc(1, tk_runtime_copy_space(NULL));
+	return vms->copy_space ? (uint8_t *)vms->copy_space + tk_runtime_copy_space(runtime) : NULL;
 }
 
 static struct tk_span copy(struct tk_vms *vms, const struct tk_process_vm *process_vm,
                            struct tk_copy_request request)
 {
 	const struct tk_vm *vm = &process_vm->vm;
+	void *space = tk_vms_copy_space(vms, vm->runtime);
 
-	if (!tk_vms_copy_space(vms))
+	if (!space)
 		return (struct tk_span){ 0 };
-	return vm->runtime->copy_frames(vms->copy_space, &vm->recipe, &process_vm->remote, request);
+	return vm->runtime->copy_frames(space, &vm->recipe, &process_vm->remote, request);
 }
 
 struct tk_span tk_vms_copy_stopped(struct tk_vms *vms, const struct tk_process_vm *process_vm,

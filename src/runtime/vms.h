@@ -92,7 +92,7 @@ bool tk_recopy_is_due(const struct tk_process_vm *process_vm, struct tk_recopy *
 void tk_process_vm_list_threads(struct tk_process_vm *process_vm);
 
 /* For a runtime's copy_frames(). NULL when memory runs out. */
-void *tk_vms_copy_space(struct tk_vms *vms);
+void *tk_vms_copy_space(struct tk_vms *vms, const struct tk_runtime *runtime);
 
 /* Copies a stopped thread's frames. The copy is empty on failure, and valid until the next. */
 struct tk_span tk_vms_copy_stopped(struct tk_vms *vms, const struct tk_process_vm *process_vm,

@@ -41,13 +41,6 @@ ONE_BUSY_LINE = """function work(x, n) {
 for (let x = 1; process.cpuUsage().user < 1e6; ) for (let i = 0; i < 1000; i++) x = work(x, 2000);
 """
 NODES = ["node", *[ROOT / "build/node/bin/node"] * (BREADTH != "once")]
-PYTHON = """
-import os
-def fibonacci(n): return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
-def outermost(): return fibonacci(31)
-print(os.getpid())
-outermost()
-"""
 
 
 def remove_map(recording):
@@ -141,14 +134,3 @@ def test_node_in_a_container(sampler):
         (row,) = (row for row in each.summary["functions"] if row["name"] == "fibonacci")
         assert_at_least(row["total"], each.count(), 0.85)
         assert row["binary"].endswith("app.js")
-
-
-@pytest.mark.parametrize("python", [] if BREADTH == "once" else [ROOT / "build/python/bin/python"])
-def test_python(profile, python):
-    prepare("new_python")
-    Path("app.py").write_text(PYTHON)
-    recording = profile(python, "-X", "perf", "app.py")
-    remove_map(recording)
-
-    assert_at_least(under(recording, "<module>", "outermost", "fibonacci"), recording.count(), 0.7)
-    assert_whole(recording, 0.95)

@@ -1,6 +1,7 @@
-"""Memory in Ruby, Java and Go."""
+"""Memory in Ruby, Python, Java and Go."""
 
 import functools
+import json
 import re
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import containers
 import jdks
 import pytest
 from heaps import KIB, MIB, OFTEN, assert_truth, bytes_under, event, record_memory
+from mixed import tails
 from rubies import COMPILING, OTHERS, SCRIPTS, SYSTEM
 from support import TAKIBI, Recording, assert_amount, assert_enough, cpu_seconds, wait_until
 
@@ -156,3 +158,17 @@ def test_go_is_told_how_to_turn_its_profile_on(build):
     assert "--go-heap-profile" in record_memory(program, 10).done.stderr
     recording = record_memory("--go-heap-profile", *OFTEN, program, 100)
     assert_truth(recording, recording.done.stdout)
+
+
+@pytest.mark.everywhere
+def test_python_has_callers_and_its_own_small_objects(python, build):
+    command = [*python.with_extension(build), *python.command("memory.py", 100)]
+    recording = record_memory(*OFTEN, *command)
+    truth = json.loads(recording.done.stdout)
+
+    assert bytes_under(recording, "live", *truth) == pytest.approx(list(truth.values()), rel=0.15)
+    assert bytes_under(recording, "live", "drops_small") == about([0])
+    assert event(recording, "alloc").count("drops_small") > 100 * 3000 * 300
+    assert tails(event(recording, "live"), "<module>", "leak") <= {
+        ("<module>", "leaks_in_c", "leak")
+    }

@@ -33,6 +33,7 @@ static struct follower *reset(void *space, const struct tk_remote *remote)
 
 	follower->thread = (struct tk_vm_thread){ 0 };
 	follower->walk.source = &follower->cache;
+	follower->walk.pid = (uint32_t)remote->pid;
 	tk_read_cache_reset(&follower->cache, remote);
 	return follower;
 }

@@ -28,17 +28,17 @@ static const struct tk_python_layout layouts[] = {
 	{ 10, HEAP_FRAMES(96, 352), .frame_stack = 80, .generator_state = 108 },
 	{ 11,
 	  .tick = { .thread_id = 152, .thread_frame = 56, .c_frame_current = 8, .c_frame_previous = 16,
-	            .frame_previous = 48, .frame_code = 32, .frame_position = 56, .frame_locals = 72,
-	            .code_first_line = 72, .code_file = 112, .code_name = 128, .code_bytecode = 184,
-	            OLD_STRINGS },
+	            .frame_previous = 48, .frame_code = 32, .frame_position = 56, .frame_is_entry = 68,
+	            .frame_locals = 72, .code_first_line = 72, .code_file = 112, .code_name = 128,
+	            .code_bytecode = 184, OLD_STRINGS },
 	  USUAL, .runtime_interpreters = 40, .runtime_gil_holder = 368, .interpreter_threads = 16,
 	  .interpreter_modules = 888, .interpreter_collecting = 848, .code_lines = 136,
 	  .frame_stack = 64, .generator_frame = 80, .generator_state = 75, .type_shared_keys = 872 },
 	{ 12,
 	  .tick = { .thread_id = 136, .thread_frame = 56, .c_frame_previous = 8, .frame_previous = 8,
 	            .frame_position = 56, .frame_owner = 70, .frame_locals = 72, .code_first_line = 68,
-	            .code_file = 112, .code_name = 128, .code_bytecode = 192, .string_length = 16,
-	            .string_ascii = 40, .string_other = 56, .string_kind_bit = 2 },
+	            .code_version = 92, .code_file = 112, .code_name = 128, .code_bytecode = 192,
+	            .string_length = 16, .string_ascii = 40, .string_other = 56, .string_kind_bit = 2 },
 	  USUAL, .runtime_interpreters = 40, .interpreter_threads = 72, .interpreter_modules = 944,
 	  .interpreter_collecting = 312, .interpreter_gil_holder = 1048, .code_lines = 136,
 	  .frame_stack = 64, .generator_frame = 72, .generator_state = 67, .type_shared_keys = 880 },
@@ -82,6 +82,7 @@ static struct tk_python_layout from_published(int minor, const uint16_t *at)
 		  .frame_locals = at[AT_LOCALS],
 		  .frame_copy_index = at[AT_COPY_INDEX],
 		  .code_first_line = at[AT_FIRST_LINE],
+		  .code_version = older->tick.code_version + shift,
 		  .code_file = at[AT_FILE],
 		  .code_name = at[AT_NAME],
 		  .code_bytecode = at[AT_BYTECODE],
@@ -164,7 +165,8 @@ static bool fill(struct tk_python_layout *layout, const struct tk_elf *elf, stru
 	if (minor < OLDEST || minor > NEWEST)
 		return tk_fail(err, 0, "takibi knows Python 3.%d to 3.%d, and this is %u.%u", OLDEST,
 		               NEWEST, version >> 8, version & 0xff);
-	if (!runtime_elf_addr || tk_exports_find(&exports, "_Py_ForgetReference"))
+	if (!runtime_elf_addr ||
+	    (minor < FIRST_WITH_TABLE && tk_exports_find(&exports, "_Py_ForgetReference")))
 		return tk_fail(err, 0, "it hides _PyRuntime, or was built to trace references");
 	if (minor < FIRST_WITH_TABLE)
 		*layout = layouts[minor - OLDEST];

@@ -129,6 +129,8 @@ bool tk_python_unwind(void *state, const struct tk_vm_sample *sample, struct tk_
 	/* Another runtime in the process may have had its recipe followed. */
 	if (thread->vm_mem_addr != sample->vm->recipe.vm_mem_addr)
 		python->thread = (struct tk_vm_thread){ 0 };
+	if (thread->flags & TK_VM_IS_TORN)
+		python->thread.frame_count = 0;
 	python->other_code = sample->other_code;
 	sample->unwinder->frames.len = 0;
 	merged->stop = thread->flags & TK_VM_IS_TASK ? TK_STOP_COMPLETE

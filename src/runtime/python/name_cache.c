@@ -15,12 +15,10 @@ struct named_thread {
 
 void tk_python_name_cache_clear(struct tk_python_name_cache *cache)
 {
-	for (size_t i = 0; i < cache->routines.cap; i++) {
-		tk_auto_free struct tk_routine *routine = tk_map_pointer(cache->routines.slots[i].value);
-
-		free(routine ? routine->name : NULL);
-		free(routine ? routine->file : NULL);
-	}
+	for (size_t i = 0; i < cache->texts.cap; i++)
+		free(tk_map_pointer(cache->texts.slots[i].value));
+	for (size_t i = 0; i < cache->routines.cap; i++)
+		free(tk_map_pointer(cache->routines.slots[i].value));
 	for (size_t i = 0; i < cache->lines.cap; i++) {
 		tk_auto_free tk_python_lines *lines = tk_map_pointer(cache->lines.slots[i].value);
 
@@ -33,6 +31,7 @@ void tk_python_name_cache_clear(struct tk_python_name_cache *cache)
 		if (thread)
 			tk_buffer_clear(&thread->name);
 	}
+	tk_map_clear(&cache->texts);
 	tk_map_clear(&cache->routines);
 	tk_map_clear(&cache->lines);
 	tk_map_clear(&cache->threads);
@@ -40,7 +39,8 @@ void tk_python_name_cache_clear(struct tk_python_name_cache *cache)
 
 void tk_python_name_cache_begin(struct tk_python_name_cache *cache)
 {
-	if (cache->routines.len + cache->lines.len + cache->threads.len > MOST_ENTRIES)
+	if (cache->texts.len + cache->routines.len + cache->lines.len + cache->threads.len >
+	    MOST_ENTRIES)
 		tk_python_name_cache_clear(cache);
 }
 
@@ -52,30 +52,44 @@ static void *add_entry(struct tk_map *map, uint64_t key, size_t size)
 	return entry && tk_map_put_pointer(map, key, entry) ? tk_move(entry) : NULL;
 }
 
-/* The strings often outlive their code. */
+/* Returns the print of the string that is there now, which is then among the texts; or 0. */
+static uint64_t read_text(struct tk_python_name_cache *cache, uint64_t string)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
+	uint64_t print = tk_python_add_string(&cache->heap, string, &text);
+	char *own = print && !tk_map_get_pointer(&cache->texts, print)
+	                ? add_entry(&cache->texts, print, text.len + 1)
+	                : NULL;
+
+	if (own)
+		memcpy(own, tk_buffer_string(&text), text.len);
+	return print;
+}
+
+/* The strings often outlive their code. One that has not, such as a module's "<module>", has often
+ * been seen in other code. */
 static struct tk_routine *read_routine(struct tk_python_name_cache *cache,
                                        const struct tk_python_frame *frame)
 {
-	tk_auto(tk_buffer_clear) struct tk_buffer name = { 0 };
-	tk_auto(tk_buffer_clear) struct tk_buffer file = { 0 };
-	uint64_t name_print = tk_python_add_string(&cache->heap, frame->name_mem_addr, &name);
-	uint64_t file_print = tk_python_add_string(&cache->heap, frame->file_mem_addr, &file);
+	uint64_t name_print = read_text(cache, frame->name_mem_addr);
+	uint64_t file_print = read_text(cache, frame->file_mem_addr);
+	const char *name =
+		tk_map_get_pointer(&cache->texts, frame->print - tk_python_swap_halves(file_print));
 
-	if (tk_python_frame_print(name_print, file_print) != frame->print)
-		return NULL;
-	tk_auto_free char *own_name = strdup(name.len ? tk_buffer_string(&name) : "<anonymous>");
+	if (!name) {
+		name = tk_map_get_pointer(&cache->texts, name_print);
+		file_print = tk_python_swap_halves(frame->print - name_print);
+	}
+	const char *file = tk_map_get_pointer(&cache->texts, file_print);
 	struct tk_routine *routine =
-		own_name ? add_entry(&cache->routines, frame->print, sizeof(*routine)) : NULL;
-	if (!routine)
-		return NULL;
-	/* From 3.13 a frame of this name and file runs beneath each __init__, to check its result. */
-	bool is_trampoline = strcmp(tk_buffer_string(&file), "__init__") == 0;
-	*routine = (struct tk_routine){
-		tk_move(own_name),
-		file.len && !is_trampoline ? strdup(tk_buffer_string(&file)) : NULL,
-		.kind = TK_KIND_PYTHON,
-		.flags = is_trampoline ? TK_FUNCTION_PLUMBING : 0,
-	};
+		name && file ? add_entry(&cache->routines, frame->print, sizeof(*routine)) : NULL;
+	if (routine)
+		*routine = (struct tk_routine){
+			*name ? (char *)name : "<anonymous>",
+			*file ? (char *)file : NULL,
+			.kind = TK_KIND_PYTHON,
+			.flags = tk_python_is_plumbing_code(name, file) ? TK_FUNCTION_PLUMBING : 0,
+		};
 	return routine;
 }
 

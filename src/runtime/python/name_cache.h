@@ -11,7 +11,8 @@
 /* Zeroed but for the heap, it is empty. */
 struct tk_python_name_cache {
 	struct tk_python_heap heap;
-	struct tk_map routines; /* by print */
+	struct tk_map texts;    /* by print */
+	struct tk_map routines; /* by a frame's print; they borrow the texts */
 	struct tk_map lines;    /* by all that a frame says of its code */
 	struct tk_map threads;  /* by id */
 };

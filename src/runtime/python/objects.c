@@ -76,7 +76,13 @@ uint64_t tk_python_add_string(const struct tk_python_heap *heap, uint64_t string
 	                                     (uint8_t *)words + len, needed - len)))
 		return 0;
 	add_characters(text, tk_reader_of((uint8_t *)words + found.start, found.bytes), found.width);
-	return text->failed ? 0 : tk_python_print(words, found);
+	uint64_t print = tk_python_print(words, found);
+	if (found.bytes > TK_PYTHON_PRINTED_BYTES) {
+		memmove(words, (uint8_t *)words + needed - TK_PYTHON_PRINTED_BYTES,
+		        TK_PYTHON_PRINTED_BYTES);
+		print = tk_python_print_end(print, words);
+	}
+	return text->failed ? 0 : print;
 }
 
 bool tk_python_add_bytes(const struct tk_python_heap *heap, uint64_t bytes, struct tk_buffer *out)

@@ -53,6 +53,24 @@ bool tk_python_is_plumbing(const char *function)
 	return tk_matches_any(function, patterns);
 }
 
+/* From 3.13 a frame with the file "__init__" runs beneath each __init__, to check its result. Of an
+ * import, _find_and_load() stays. */
+bool tk_python_is_plumbing_code(const char *name, const char *file)
+{
+	static const char *const importing[] = {
+		"_find_and_load_unlocked",
+		"_load_unlocked",
+		"_call_with_frames_removed",
+		"_handle_fromlist",
+		"_gcd_import",
+		"*exec_module",
+		NULL,
+	};
+
+	return strcmp(file, "__init__") == 0 ||
+	       (tk_starts_with(file, "<frozen importlib.") && tk_matches_any(name, importing));
+}
+
 static bool find_package(const char *path, struct tk_buffer *package)
 {
 	const char *name = NULL;

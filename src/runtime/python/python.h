@@ -8,6 +8,7 @@
 enum tk_origin tk_python_recognise(const struct tk_module *module);
 bool tk_python_is_suggested_by(const char *word, struct tk_reader file_start);
 bool tk_python_is_plumbing(const char *function);
+bool tk_python_is_plumbing_code(const char *name, const char *file);
 enum tk_origin tk_python_place(const char *path, struct tk_buffer *package);
 
 /* probe.c */

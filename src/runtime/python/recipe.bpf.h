@@ -30,10 +30,8 @@ TK_WALK_INLINE bool tk_python_fetch(const struct tk_python_walk *walk, void *byt
 	return !bpf_probe_read_user(bytes, len, (void *)mem_addr);
 }
 
-__noinline int print_python_string(__u64 string)
+__noinline int print_python_string(struct python_bench *bench, __u64 string)
 {
-	struct python_bench *bench = get_python_bench();
-
 	if (bench)
 		bench->print = tk_python_print_string(&bench->walk, string);
 	return 0;
@@ -41,15 +39,13 @@ __noinline int print_python_string(__u64 string)
 
 TK_WALK_INLINE __u64 tk_python_string_print(struct tk_python_walk *walk, __u64 string)
 {
-	print_python_string(string);
+	print_python_string((struct python_bench *)walk, string);
 	return ((struct python_bench *)walk)->print;
 }
 
 /* Nonzero once the walk is over. */
-__noinline int copy_python_frame(void)
+__noinline int copy_python_frame(struct python_bench *bench)
 {
-	struct python_bench *bench = get_python_bench();
-
 	if (!bench)
 		return 1;
 	tk_python_step(&bench->walk, (struct tk_python_frame *)bench->page.bytes);
@@ -57,13 +53,11 @@ __noinline int copy_python_frame(void)
 }
 
 /* Returns the count of frames that it has put in the ring, or -1 if that is full. */
-__noinline int copy_python_chunk(void)
+__noinline int copy_python_chunk(struct python_bench *bench)
 {
-	struct python_bench *bench = get_python_bench();
-
 	if (!bench || bench->walk.progress)
 		return 0;
-	for (int i = 0; i < TK_PYTHON_CHUNK_FRAMES && !copy_python_frame(); i++)
+	for (int i = 0; i < TK_PYTHON_CHUNK_FRAMES && !copy_python_frame(bench); i++)
 		continue;
 	__u64 count = bench->walk.count;
 	bench->walk.may_skip_c_frame = bench->walk.count = 0;
@@ -81,9 +75,10 @@ __noinline int copy_python_frames(__u32 pid, __u64 thread_pointer, struct tk_vm_
 
 	if (!recipe || !bench || !thread)
 		return 0;
+	bench->walk.pid = pid;
 	tk_python_begin(&bench->walk, tk_python_recipe_of(recipe), thread_pointer, thread);
 	for (; chunks < TK_PYTHON_MOST_CHUNKS; chunks++) {
-		int count = copy_python_chunk();
+		int count = copy_python_chunk(bench);
 
 		if (count < 0)
 			return -1;

@@ -17,9 +17,11 @@ struct tk_python_offsets {
 	__u16 frame_code;
 	__u16 frame_position;
 	__u16 frame_owner;
+	__u16 frame_is_entry; /* in 3.11, where its owner follows, and a thread is 0 */
 	__u16 frame_locals;
 	__u16 frame_copy_index; /* without a GIL, each thread runs its own copy of the bytecode */
 	__u16 code_first_line;
+	__u16 code_version; /* a number that no other code of the process has had, or 0 */
 	__u16 code_file;
 	__u16 code_name;
 	__u16 code_bytecode; /* without it, a position is a number and no pointer */

@@ -5,6 +5,8 @@
 #include "runtime/python/words.h"
 
 #define TK_PYTHON_KNOWN_FILES 16
+#define TK_PYTHON_KNOWN_CODES 512
+#define TK_PYTHON_BLOCK_BYTES 2048
 /* The owners from this on, in Include/internal/pycore_frame.h, have frames on the C stack. */
 #define TK_PYTHON_OWNED_BY_C 3
 
@@ -16,8 +18,10 @@ enum tk_python_progress {
 
 struct tk_python_walk {
 	void *source; /* for the includer */
+	__u64 pid;    /* which it sets */
 	struct tk_python_offsets offsets;
 	__u64 frame;
+	__u64 inner_frame;
 	__u64 outermost_frame;
 	/* In 3.11 and 3.12 each call of the loop has a C frame, which names its innermost frame. */
 	__u64 c_frame, outer_c_frame, outer_frame;
@@ -30,6 +34,12 @@ struct tk_python_walk {
 		__u64 mem_addr, print;
 	} files[TK_PYTHON_KNOWN_FILES];
 	__u64 words[TK_PYTHON_WORDS];
+	__u64 block_mem_addr; /* or 0 */
+	__u64 block[TK_PYTHON_BLOCK_BYTES / sizeof(__u64) + TK_PYTHON_WORDS];
+	/* From earlier walks too, by a hash of all that identifies a code object with a version. */
+	struct {
+		__u64 key, print;
+	} codes[TK_PYTHON_KNOWN_CODES];
 };
 
 /* False, with the bytes zeroed, unless all were read. */
@@ -68,37 +78,87 @@ TK_WALK_INLINE __u64 tk_python_print_string(struct tk_python_walk *walk, __u64 s
 		text.start + (text.bytes < TK_PYTHON_PRINTED_BYTES ? text.bytes : TK_PYTHON_PRINTED_BYTES);
 	if (!text.width || (needed > len && !tk_python_load(walk, mem_addr, needed)))
 		return 0;
-	return tk_python_print(walk->words, text);
+	__u64 print = tk_python_print(walk->words, text);
+	if (text.bytes <= TK_PYTHON_PRINTED_BYTES)
+		return print;
+	tk_python_load(walk, mem_addr + text.start + text.bytes - TK_PYTHON_PRINTED_BYTES,
+	               TK_PYTHON_PRINTED_BYTES);
+	return tk_python_print_end(print, walk->words);
 }
 
 /* The includer's way to call that, which the verifier then looks at only once. */
 TK_WALK_INLINE __u64 tk_python_string_print(struct tk_python_walk *walk, __u64 string);
 
+/* Of the name and the file in `last`, or 0. */
+TK_WALK_INLINE __u64 tk_python_print_code(struct tk_python_walk *walk)
+{
+	__u64 name_print = tk_python_string_print(walk, walk->last.name_mem_addr);
+	__u64 string = walk->last.file_mem_addr;
+	__u64 slot = tk_python_mix(0, string);
+
+	TK_WALK_OPAQUE(slot);
+	__typeof__(&walk->files[0]) file = &walk->files[slot % TK_PYTHON_KNOWN_FILES];
+	if (file->mem_addr != string) {
+		file->mem_addr = string;
+		file->print = tk_python_string_print(walk, string);
+	}
+	return name_print && file->print ? tk_python_frame_print(name_print, file->print) : 0;
+}
+
 /* Fills `last`, but for its position. False if that is no code object. */
 TK_WALK_INLINE bool tk_python_load_code(struct tk_python_walk *walk, __u64 code)
 {
+	const struct tk_python_offsets *offsets = &walk->offsets;
 	struct tk_python_frame *last = &walk->last;
 
 	if (code && code == last->mem_addr)
 		return true;
 	last->mem_addr = 0;
-	if (!tk_python_load(walk, code, TK_PYTHON_CODE_BYTES))
+	__u64 first = offsets->code_first_line & -sizeof(__u64);
+	if (!tk_python_load(walk, code + first, offsets->code_name + sizeof(__u64) - first))
 		return false;
-	last->name_mem_addr = tk_python_member(walk->words, walk->offsets.code_name);
-	last->file_mem_addr = tk_python_member(walk->words, walk->offsets.code_file);
-	last->first_line = (__u32)tk_python_member(walk->words, walk->offsets.code_first_line);
-	__u64 name_print = tk_python_string_print(walk, last->name_mem_addr);
-	__u64 slot = tk_python_mix(0, last->file_mem_addr);
+	last->name_mem_addr = tk_python_member(walk->words, offsets->code_name - first);
+	last->file_mem_addr = tk_python_member(walk->words, offsets->code_file - first);
+	last->first_line = (__u32)tk_python_member(walk->words, offsets->code_first_line - first);
+	__u32 version = offsets->code_version
+	                    ? (__u32)tk_python_member(walk->words, offsets->code_version - first)
+	                    : 0;
+	__u64 key = tk_python_mix(
+		tk_python_mix(tk_python_mix(walk->pid << 32 | version, code << 16), last->name_mem_addr),
+		last->file_mem_addr);
 
-	TK_WALK_OPAQUE(slot);
-	__typeof__(&walk->files[0]) file = &walk->files[slot % TK_PYTHON_KNOWN_FILES];
-	if (file->mem_addr != last->file_mem_addr) {
-		file->mem_addr = last->file_mem_addr;
-		file->print = tk_python_string_print(walk, last->file_mem_addr);
-	}
-	last->print = tk_python_frame_print(name_print, file->print);
-	last->mem_addr = name_print ? code : 0;
-	return name_print;
+	TK_WALK_OPAQUE(key);
+	__typeof__(&walk->codes[0]) known = &walk->codes[key % TK_PYTHON_KNOWN_CODES];
+	last->print = version && known->key == key ? known->print : tk_python_print_code(walk);
+	if (!last->print)
+		return false;
+	if (version)
+		*known = (__typeof__(*known)){ key, last->print };
+	last->mem_addr = code;
+	return true;
+}
+
+/* A frame's words, or NULL. From 3.11 most frames lie just above their callers, so that one read
+ * serves for many. */
+TK_WALK_INLINE const __u64 *tk_python_load_frame(struct tk_python_walk *walk, __u64 frame)
+{
+	const struct tk_python_offsets *offsets = &walk->offsets;
+	__u64 len =
+		offsets->code_bytecode ? offsets->frame_locals : offsets->frame_position + sizeof(__u64);
+	__u64 offset = frame % TK_PYTHON_BLOCK_BYTES;
+	__u64 start = frame - offset;
+	/* A generator's frame, or one on the C stack, is alone. */
+	bool has_neighbour = start == walk->inner_frame - walk->inner_frame % TK_PYTHON_BLOCK_BYTES;
+
+	walk->inner_frame = frame;
+	if (!start || offset + len > TK_PYTHON_BLOCK_BYTES ||
+	    (start != walk->block_mem_addr && !has_neighbour))
+		return tk_python_load(walk, frame, len) ? walk->words : 0;
+	if (start != walk->block_mem_addr)
+		walk->block_mem_addr =
+			tk_python_fetch(walk, walk->block, TK_PYTHON_BLOCK_BYTES, start) ? start : 0;
+	TK_WALK_OPAQUE(offset);
+	return walk->block_mem_addr ? &walk->block[offset % TK_PYTHON_BLOCK_BYTES / sizeof(__u64)] : 0;
 }
 
 TK_WALK_INLINE void tk_python_enter_c_frame(struct tk_python_walk *walk, __u64 c_frame)
@@ -115,6 +175,7 @@ TK_WALK_INLINE void tk_python_begin_at(struct tk_python_walk *walk,
 	walk->offsets = recipe->offsets;
 	walk->frame = frame;
 	walk->outermost_frame = walk->outer_c_frame = walk->last.mem_addr = 0;
+	walk->inner_frame = walk->block_mem_addr = 0;
 	walk->may_skip_c_frame = walk->count = 0;
 	walk->progress = TK_PYTHON_GOES_ON;
 	for (int i = 0; i < TK_PYTHON_KNOWN_FILES; i++)
@@ -203,19 +264,23 @@ TK_WALK_INLINE void tk_python_step(struct tk_python_walk *walk, struct tk_python
 		walk->progress = TK_PYTHON_IS_DONE;
 		return;
 	}
-	if (!tk_python_load(walk, frame,
-	                    offsets->code_bytecode ? offsets->frame_locals
-	                                           : offsets->frame_position + sizeof(__u64)))
+	const __u64 *words = tk_python_load_frame(walk, frame);
+	if (!words)
 		return tk_python_fail(walk);
-	__u64 code = tk_python_member(walk->words, offsets->frame_code) & ~TK_PYTHON_TAGS;
-	__u64 position = tk_python_member(walk->words, offsets->frame_position);
-	__u32 copy = offsets->frame_copy_index
-	                 ? (__u32)tk_python_member(walk->words, offsets->frame_copy_index)
-	                 : 0;
+	__u64 code = tk_python_member(words, offsets->frame_code) & ~TK_PYTHON_TAGS;
+	__u64 position = tk_python_member(words, offsets->frame_position);
+	__u32 copy =
+		offsets->frame_copy_index ? (__u32)tk_python_member(words, offsets->frame_copy_index) : 0;
 
-	walk->frame = tk_python_member(walk->words, offsets->frame_previous);
-	if (offsets->frame_owner &&
-	    (__u8)tk_python_member(walk->words, offsets->frame_owner) >= TK_PYTHON_OWNED_BY_C) {
+	walk->frame = tk_python_member(words, offsets->frame_previous);
+	bool is_of_c = offsets->frame_owner &&
+	               (__u8)tk_python_member(words, offsets->frame_owner) >= TK_PYTHON_OWNED_BY_C;
+	bool is_entry =
+		offsets->frame_is_entry && (__u16)tk_python_member(words, offsets->frame_is_entry) == 1;
+	/* What an earlier call left on the C stack leads elsewhere. */
+	if ((is_of_c || is_entry) && offsets->c_frame_previous && walk->frame != walk->outer_frame)
+		return tk_python_fail(walk);
+	if (is_of_c) {
 		chunk[index] = (struct tk_python_frame){ frame };
 	} else if (tk_python_load_code(walk, code)) {
 		chunk[index] = walk->last;

@@ -79,7 +79,21 @@ TK_WALK_INLINE __u64 tk_python_print(const __u64 *words, struct tk_python_text t
 	return print | 1;
 }
 
+/* A longer string adds as many of its last bytes, since paths often differ only there. */
+TK_WALK_INLINE __u64 tk_python_print_end(__u64 print, const __u64 *words)
+{
+	for (__u64 i = 0; i < TK_PYTHON_PRINTED_BYTES / sizeof(__u64); i++)
+		print = tk_python_mix(print, words[i]);
+	return print | 1;
+}
+
+TK_WALK_INLINE __u64 tk_python_swap_halves(__u64 print)
+{
+	return print << 32 | print >> 32;
+}
+
+/* Given this and one of the two, the other follows. */
 TK_WALK_INLINE __u64 tk_python_frame_print(__u64 name_print, __u64 file_print)
 {
-	return tk_python_mix(tk_python_mix(0, name_print), file_print);
+	return name_print + tk_python_swap_halves(file_print);
 }

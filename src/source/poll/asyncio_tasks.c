@@ -13,7 +13,7 @@ static size_t list(void *state, const struct tk_process_vm *process_vm)
 static struct tk_event *look_at(void *state, struct tk_vms *vms,
                                 const struct tk_process_vm *process_vm, size_t index)
 {
-	void *space = tk_vms_copy_space(vms);
+	void *space = tk_vms_copy_space(vms, &tk_runtime_python);
 	struct tk_span copy =
 		space ? tk_python_copy_task(state, index, space, &process_vm->vm, &process_vm->remote)
 			  : (struct tk_span){ 0 };

@@ -89,7 +89,7 @@ static bool open_slots(struct tk_slots *slots, const struct tk_sampling *samplin
 	struct tk_stat stat;
 
 	slots->count = (size_t)TK_MAX(SLOTS_A_CPU * sysconf(_SC_NPROCESSORS_ONLN), FEWEST_SLOTS);
-	slots->slot_size = sizeof(struct tk_slot) + tk_runtime_copy_space();
+	slots->slot_size = sizeof(struct tk_slot) + tk_runtime_copy_space(NULL);
 	slots->states = calloc(slots->count, sizeof(*slots->states));
 	slots->bytes = mmap(NULL, slots->count * slots->slot_size, PROT_READ | PROT_WRITE,
 	                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

@@ -26,7 +26,7 @@ def churn():
     for number, _ in enumerate(turns()):
         name = f"made_{number % 30:02}_calls_{number % 3}"
         scope = dict(globals())
-        exec(compile(BODY.format(name, number % 3), f"file_of_{name}", "exec"), scope)
+        exec(compile(BODY.format(name, number % 3), f"{'deep/' * 40}{name}", "exec"), scope)
         scope.pop(name)()
         scope.clear()
 
