@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What is handed to users: the static file, a tarball of it, and a Debian package.
+# What is handed to users: the static file, a tarball and a wheel of it, and a Debian package.
 
 # The builds share their flags where they can, so that ccache compiles most files once for them all.
 werror=-Dwerror=$([[ -n ${CI:-} ]] && echo true || echo false)
@@ -40,6 +40,26 @@ tarball() {
 	echo "dev: wrote build/$name.tar.gz" >&2
 }
 
+# The program needs no C library, so the wheel has the tags of both.
+wheel() {
+	local stage=build/static/wheel name libc
+	name=takibi-$(<VERSION)
+	need_packages python3-wheel
+	rm -rf "$stage"
+	install -D -m 644 -t "$stage/takibi" python/takibi/{__init__.py,py.typed}
+	install -D build/takibi-static "$stage/$name.data/scripts/takibi"
+	install -D -m 644 build/takibi-static.notices "$stage/$name.dist-info/NOTICES"
+	sed "s/@VERSION@/$(<VERSION)/" python/METADATA | cat - docs/python.md >"$stage/$name.dist-info/METADATA"
+	{
+		printf 'Wheel-Version: 1.0\nGenerator: takibi\nRoot-Is-Purelib: false\n'
+		for libc in manylinux_2_17 musllinux_1_1; do
+			echo "Tag: py3-none-${libc}_$(uname -m)"
+		done
+	} >"$stage/$name.dist-info/WHEEL"
+	quietly build/static/wheel.log /usr/bin/python3 -m wheel pack -d build "$stage"
+	echo "dev: wrote" build/"$name"-*.whl >&2
+}
+
 deb() {
 	local stage=$PWD/build/deb/debian/takibi architecture depends file
 	need_packages dpkg-dev
@@ -66,5 +86,6 @@ package() {
 	umask 022
 	static
 	tarball
+	wheel
 	! command -v dpkg >/dev/null || deb
 }

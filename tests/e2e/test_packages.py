@@ -5,11 +5,12 @@ import pty
 import re
 import select
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 from needs import prepare
-from support import BUILD, ROOT, Recording, run, takibi
+from support import BUILD, ROOT, Recording, assert_enough, run, takibi
 
 pytestmark = pytest.mark.unsanitized
 VERSION = (ROOT / "VERSION").read_text().strip()
@@ -52,6 +53,48 @@ def test_the_tarball(folder, shapes):
     assert_installed(folder, shapes)
     assert "not a dynamic" in run("ldd", "bin/takibi", status=1).stderr
     assert "GNU LESSER GENERAL" in Path("share/doc/takibi/NOTICES").read_text()
+
+
+BLOCK = """
+import os, sys, takibi
+def spin(): sum(n * n for n in range(4_000_000))
+def outside(): spin()
+def inside(): spin()
+outside()
+try:
+    with takibi.profile("block.tkb", "block.svg", frequency=999) as profile:
+        inside()
+        if not os.fork(): sys.exit()
+        os.wait()
+        raise KeyError
+except KeyError:
+    outside()
+print(*(row["name"] for row in profile.summary["functions"]))
+try:
+    takibi.profile(frequency=0)(inside)()
+except takibi.Error as error:
+    print(error, file=sys.stderr)
+"""
+
+
+def test_the_wheel_in_a_fresh_environment_without_root(as_nobody, folder):
+    wheel = shutil.copy(package("takibi-{}-*.whl"), folder)
+    options = as_nobody | {"env": {"PATH": "/usr/bin", "HOME": folder, "TMPDIR": folder / "tmp"}}
+    run("mkdir", "tmp", **options)
+    run("python3", "-m", "venv", "venv", **options)
+    run("venv/bin/pip", "install", "--no-index", wheel, **options)
+    Path("block.py").write_text(BLOCK)
+    done = run("venv/bin/python", "block.py", **options)
+
+    assert {"inside", "outside"} & set(done.stdout.split()) == {"inside"}
+    assert_enough(Recording("block.tkb").count("inside"), 50)
+    assert "inside" in Path("block.svg").read_text()
+    assert "--frequency" in done.stderr
+    assert not list(Path("tmp").iterdir())
+
+    Path("script.py").write_text("def spin(): sum(n * n for n in range(9_000_000))\nspin()")
+    run("venv/bin/takibi", "record", "venv/bin/python", "script.py", **options)
+    assert_enough(Recording().count("spin"), 20)
 
 
 @pytest.mark.usefixtures("root")
