@@ -88,7 +88,9 @@ def profile(
     """
     arguments = [f"--mode={mode}", *options]
     arguments += [] if frequency is None else [f"--frequency={frequency}"]
-    arguments += [f"--output={os.fspath(each)}" for each in outputs or ("takibi.html", "takibi.tkb")]
+    arguments += [
+        f"--output={os.fspath(each)}" for each in outputs or ("takibi.html", "takibi.tkb")
+    ]
     folder = Path(tempfile.mkdtemp(prefix="takibi-"))
     recording, log = folder / "takibi.tkb", folder / "log"
     result, pid = Profile(), os.getpid()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import containers
 import pytest
+import pythons
 from breadth import BREADTH
 from mixed import assert_whole, under
 from needs import prepare
@@ -41,6 +42,15 @@ ONE_BUSY_LINE = """function work(x, n) {
 for (let x = 1; process.cpuUsage().user < 1e6; ) for (let i = 0; i < 1000; i++) x = work(x, 2000);
 """
 NODES = ["node", *[ROOT / "build/node/bin/node"] * (BREADTH != "once")]
+
+
+PYTHON = """
+import os
+def fibonacci(n): return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+def outermost(): return fibonacci(31)
+print(os.getpid())
+outermost()
+"""
 
 
 def remove_map(recording):
@@ -134,3 +144,14 @@ def test_node_in_a_container(sampler):
         (row,) = (row for row in each.summary["functions"] if row["name"] == "fibonacci")
         assert_at_least(row["total"], each.count(), 0.85)
         assert row["binary"].endswith("app.js")
+
+
+@pytest.mark.parametrize("sampler", ["perf"], indirect=True)
+@pytest.mark.parametrize("python", [pythons.Python("3.12")], ids=str, indirect=True)
+def test_python_where_its_frames_cannot_be_copied(profile, python):
+    Path("app.py").write_text(PYTHON)
+    recording = profile(python.program, "-X", "perf", "app.py")
+    remove_map(recording)
+
+    assert_at_least(under(recording, "<module>", "outermost", "fibonacci"), recording.count(), 0.7)
+    assert_whole(recording, 0.95)

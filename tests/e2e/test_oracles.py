@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import BUILD, run
+from support import BUILD, ROOT, run
 
 ORACLE = BUILD / "tests" / "oracle"
 
@@ -66,3 +66,12 @@ def test_inlines_and_lines_agree_with_llvm(build, compiler):
 
     assert len(pairs) > 100
     assert [(a, b) for a, b in pairs if a != b] == []
+
+
+@pytest.mark.everywhere
+@pytest.mark.unsanitized
+def test_lines_agree_with_python(python, build):
+    sources = [ROOT / "src" / name for name in ("runtime/python/lines.c", "base/vec.c")]
+    decoder = build("python/line_at.c", "-shared", "-fPIC", f"-I{ROOT}/src", *sources)
+
+    assert int(run(*python.command("lines.py", decoder)).stdout) > 1000

@@ -70,7 +70,8 @@ def test_threads_and_their_waits(profile, python):
     assert_shares_among(recording, truth_of(recording)["wall"])
     assert_whole(recording, 0.999)
     assert_enough(min(recording.count("long", thread=name) for name in (LONG_NAME, "rival")), 50)
-    assert blocked_ticks(recording, "locks").most_common(1)[0][0] == "lock"
+    for function, reason in {"locks": "lock", "takes": "idle", "sleeps": "sleep"}.items():
+        assert blocked_ticks(recording, function).most_common(1)[0][0] == reason
     if python.has_gil:
         # One of the two rivals holds the lock, whether or not it also has a CPU.
         assert_share(under(recording, "count", GIL), recording.count("count"), 0.5, points=5)
@@ -185,6 +186,7 @@ def test_embedded_in_a_c_program(profile, python, build):
 def test_code_from_the_jit(profile, python):
     recording = profile("env", "PYTHON_JIT=1", *python.command("names.py", 0.5))
 
+    assert_enough(recording.viewed("--frames", "all").count("[jit]"), 100)
     assert_named_chain(recording, python)
 
 

@@ -64,10 +64,15 @@ enum {
 #define PLACES(name, ...) { __VA_ARGS__ },
 static const uint8_t places[][NEWEST - FIRST_WITH_TABLE + 1] = { PUBLISHED(PLACES) };
 
+const struct tk_python_layout *tk_python_known_layout(int minor)
+{
+	return &layouts[minor - OLDEST];
+}
+
 /* What the table leaves out lies as in 3.12, behind a header that may be longer. */
 static struct tk_python_layout from_published(int minor, const uint16_t *at)
 {
-	const struct tk_python_layout *older = &layouts[TK_COUNT(layouts) - 1];
+	const struct tk_python_layout *older = tk_python_known_layout(FIRST_WITH_TABLE - 1);
 	uint32_t shift = at[AT_OBJECT_SIZE] - USUAL_OBJECT_SIZE;
 
 	return (struct tk_python_layout){
@@ -169,7 +174,7 @@ static bool fill(struct tk_python_layout *layout, const struct tk_elf *elf, stru
 	    (minor < FIRST_WITH_TABLE && tk_exports_find(&exports, "_Py_ForgetReference")))
 		return tk_fail(err, 0, "it hides _PyRuntime, or was built to trace references");
 	if (minor < FIRST_WITH_TABLE)
-		*layout = layouts[minor - OLDEST];
+		*layout = *tk_python_known_layout(minor);
 	else if (!read_published(layout, minor, elf, runtime_elf_addr))
 		return tk_fail(err, 0, "its table of offsets is not that of Python 3.%d", minor);
 	layout->runtime_elf_addr = runtime_elf_addr;

@@ -32,6 +32,9 @@ struct tk_python_layout {
 	uint64_t loop_elf_addr;
 };
 
+/* For 3.9 to 3.12. */
+const struct tk_python_layout *tk_python_known_layout(int minor);
+
 /* For the binary that holds the interpreter. NULL if takibi does not know it. The caller frees it.
  */
 struct tk_python_layout *tk_python_layout_of(const struct tk_elf *elf, struct tk_error *err);

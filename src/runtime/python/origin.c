@@ -34,7 +34,10 @@ bool tk_python_is_plumbing(const char *function)
 		/* the loop, and its frames */
 		"_PyEval_*Frame*", "_PyEval_Vector*", "*PyEval_EvalCode*", "_TAIL_CALL_*", "_PyEvalFrame*",
 		"_PyFrame_*", "frame_dealloc*", "initialize_locals*", "clear_*_frame*", "_Py_HandlePending*",
-		"eval_frame_handle_pending*", "_PyThreadState_P*Frame*", "_Py*_StackRef*Steal*",
+		"eval_frame_handle_pending*", "_PyThreadState_P*Frame*", "*StackRef*",
+		"py_trampoline_evaluator*",
+		/* what its headers inline everywhere */
+		"Py_*REF", "_Py_*REF*", "Py_*TYPE", "_Py_IsImmortal", "_Py_atomic_*", "_PyLong_*Compact*",
 		/* calls */
 		"*[Vv]ectorcall*", "*[Vv]ectorCall*", "*PyObject_Call*", "_PyObject_*Call*", "call_function*",
 		"do_call_core*", "function_code_fastcall*", "cfunction_*", "slot_*", "wrap_*", "type_call*",

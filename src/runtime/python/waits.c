@@ -14,6 +14,7 @@ const struct tk_wait_rule tk_python_wait_rules[] = {
 	{ "PyThread_acquire_lock*", TK_REASON_LOCK, "threading.Lock" },
 	{ "_PyMutex_LockTimed*", TK_REASON_LOCK, "threading.Lock" },
 	{ "_queue_SimpleQueue_get*", TK_REASON_IDLE, "queue" },
+	{ "*", TK_REASON_IDLE, "queue", .file = "*/_queue.*" },
 	{ "time_sleep*", TK_REASON_SLEEP, "" },
 	{ "*join", TK_REASON_CHILD, "thread", THREADING },
 	{ "_shutdown", TK_REASON_CHILD, "thread", THREADING },

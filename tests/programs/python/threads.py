@@ -1,5 +1,6 @@
-"""Two threads that fight for the GIL, one that sleeps, and one that waits for a lock."""
+"""Two threads that fight for the GIL, and others that wait for time, a lock and a queue."""
 
+import queue
 import random
 import threading
 import time
@@ -7,6 +8,7 @@ import time
 from clock import SECONDS, count, timed, turns
 
 lock = threading.Lock()
+jobs = queue.SimpleQueue()
 
 
 def long():
@@ -26,6 +28,10 @@ def locks():
         pass
 
 
+def takes():
+    jobs.get()
+
+
 def repeat(*functions):
     for _ in turns(time.monotonic):
         for each in functions:
@@ -37,10 +43,12 @@ threads = [
     threading.Thread(name="rival", target=repeat, args=(long, short)),
     threading.Thread(name="sleeper", target=repeat, args=(sleeps,)),
     threading.Thread(name="locker", target=timed, args=(locks,)),
+    threading.Thread(name="taker", target=timed, args=(takes,)),
 ]
 with lock:
     for thread in threads:
         thread.start()
     time.sleep(SECONDS / 2)
+jobs.put(None)
 for thread in threads:
     thread.join()
