@@ -49,8 +49,7 @@ static const struct tk_wait_rule *find_in(const struct tk_wait_rule *rule, const
 const struct tk_wait_rule *tk_wait_rule_for(const struct tk_profile *profile, uint32_t function)
 {
 	const char *name = tk_profile_function_name(profile, function);
-	const char *file =
-		tk_profile_text(profile, profile->binaries.at[profile->functions.at[function].binary].path);
+	const char *file = tk_profile_function_path(profile, function);
 	const struct tk_wait_rule *rule = find_in(rules, name, file);
 
 	for (size_t i = 0; !rule && tk_runtimes[i]; i++)

@@ -3,6 +3,8 @@
 
 #include "fuzz.h"
 
+#include "base/reader.h"
+#include "base/util.h"
 #include "process/remote.h"
 
 #define START 0x10000
