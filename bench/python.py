@@ -40,7 +40,7 @@ def python_shares(build):
     """Over all Pythons: the worst error of a share in points, and the least percent of whole stacks."""
     for script in ("shares.py", "threads.py"):
         commands = [
-            [*each.with_extension(build), *each.command(script, 4)]
+            [*each.with_extension(build), *each.command(script, 3)]
             for each in (pythons.SYSTEM, *pythons.OTHERS)
         ]
         for mode in ("cpu", "wall"):

@@ -37,15 +37,33 @@ const struct tk_wait_rule tk_python_wait_rules[] = {
 	{ 0 },
 };
 
+/* With musl each waiter sleeps on a node on its own stack, and a condition has a list of those. */
+static bool is_listed(const struct tk_remote *remote, uint64_t gil, uint64_t futex_mem_addr)
+{
+	enum {
+		FIRST_NODE = 32,
+		NEXT_NODE = 8,
+		NODE_FUTEX = 20,
+		MOST_NODES = 1000
+	};
+	uint64_t node = tk_remote_word(remote, gil + FIRST_NODE);
+
+	for (int i = 0; node && node + NODE_FUTEX != futex_mem_addr && i < MOST_NODES; i++)
+		node = tk_remote_word(remote, node + NEXT_NODE);
+	return node + NODE_FUTEX == futex_mem_addr;
+}
+
 bool tk_python_explain_wait(__attribute__((unused)) void **state, const struct tk_vm *vm,
                             const struct tk_remote *remote, struct tk_waiter waiter,
                             struct tk_wait *wait, struct tk_holder *holder)
 {
-	uint64_t gil = tk_python_recipe_of(&vm->recipe)->gil_holder_mem_addr;
+	const struct tk_python_recipe *recipe = tk_python_recipe_of(&vm->recipe);
+	uint64_t gil = recipe->gil_holder_mem_addr;
 	struct tk_vm_status status;
 	uint64_t words[2]; /* the last holder, and whether it still is */
 
-	if (wait->futex_mem_addr - gil >= GIL_SIZE)
+	if (wait->futex_mem_addr - gil >= GIL_SIZE && !(wait->futex_mem_addr && recipe->block.keys &&
+	                                                is_listed(remote, gil, wait->futex_mem_addr)))
 		return false;
 	tk_wait_set(wait, TK_REASON_INTERPRETER_LOCK, "GIL");
 	wait->lock_mem_addr = holder->watch.lock_mem_addr = gil;
