@@ -73,8 +73,10 @@ def test_threads_and_their_waits(profile, python):
     for function, reason in {"locks": "lock", "takes": "idle", "sleeps": "sleep"}.items():
         assert blocked_ticks(recording, function).most_common(1)[0][0] == reason
     if python.has_gil:
-        # One of the two rivals holds the lock, whether or not it also has a CPU.
-        assert_share(under(recording, "count", GIL), recording.count("count"), 0.5, points=5)
+        # How long the rivals also wait for a CPU depends on the machine.
+        assert_reason(recording, "count", "interpreter-lock")
+        blocked = blocked_ticks(recording, "count").total()
+        assert_at_least(under(recording, "count", GIL), blocked, 0.97)
         lock = lock_waited_for_in(recording, "count")
         assert lock["name"] == "GIL"
         assert_mostly_in(recording, lock["holders"], "count", 0.9)
