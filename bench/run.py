@@ -11,6 +11,7 @@ import inside
 import java
 import memory
 import native
+import node
 import peers
 import tenfold
 import waiting
@@ -33,6 +34,7 @@ def main(names):
             *tenfold.BENCHES,
             *ruby.BENCHES,
             *python.BENCHES,
+            *node.BENCHES,
             *inside.BENCHES,
             *java.BENCHES,
             *viewer.BENCHES,

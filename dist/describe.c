@@ -99,7 +99,8 @@ static void print_man_section(const struct tk_command *command,
 static void print_man(void)
 {
 	puts(".TH TAKIBI 1 \"\" \"takibi " TK_VERSION "\" \"User Commands\"\n"
-	     ".SH NAME\ntakibi \\- a sampling profiler for native, Python, Ruby and Java programs\n"
+	     ".SH NAME\ntakibi \\- a sampling profiler for native, Python, Node.js, Ruby and Java "
+	     "programs\n"
 	     ".SH SYNOPSIS\n.B takibi\n.I COMMAND\n.RI [ OPTIONS ]\n"
 	     ".SH DESCRIPTION\n"
 	     "takibi turns a running program into a flame graph, with no rebuild and no restart.\n"

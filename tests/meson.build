@@ -1,12 +1,12 @@
 if get_option('fuzz')
-  foreach name : ['elf', 'folded', 'go', 'heap', 'hotspot', 'jit', 'perf_data', 'python', 'recording', 'ruby', 'script', 'text']
+  foreach name : ['elf', 'folded', 'go', 'heap', 'hotspot', 'jit', 'perf_data', 'python', 'recording', 'ruby', 'script', 'text', 'v8']
     executable('fuzz-' + name, 'fuzz' / name + '.c', dependencies: core, link_args: '-fsanitize=fuzzer')
   endforeach
   subdir_done()
 endif
 
 cmocka = dependency('cmocka')
-foreach name : ['base', 'capture', 'format', 'heap', 'java', 'record', 'permissions', 'profile', 'ruby', 'unwind']
+foreach name : ['base', 'capture', 'format', 'heap', 'java', 'record', 'permissions', 'profile', 'ruby', 'unwind', 'v8']
   test(name, executable('unit-' + name, 'unit' / name + '.c', dependencies: [core, cmocka]))
 endforeach
 

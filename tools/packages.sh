@@ -88,8 +88,36 @@ need_rust() {
 	need_command rustc rustc
 }
 
+# need_node [VERSION]
 need_node() {
 	need_command node nodejs
+	case ${1:-system} in
+	system) ;;
+	debian) need_debians_node ;;
+	*) need_from_conda "build/nodes/$1" "nodejs=$1" ;;
+	esac
+}
+
+# It is only unpacked, since another Node may be installed. Its library reads some modules from a
+# fixed folder, so that path is changed to one of the same length, which a wrapper opens.
+need_debians_node() {
+	local folder=$PWD/build/nodes/debian version library
+	[[ ! -e $folder/bin/node ]] || return 0
+	need_packages libc-ares2 libuv1 libnghttp2-14 libbrotli1
+	library=$(apt-cache search --names-only '^libnode[0-9]+$' | cut -d ' ' -f 1 | tail -n 1)
+	version=$(LC_ALL=C apt-cache policy "$library" | sed -n 's/^ *Candidate: //p')
+	echo "dev: unpacking nodejs $version into build/nodes/debian" >&2
+	mkdir -p "$folder/bin"
+	(
+		cd "$folder" || exit
+		quietly apt.log apt-get download "nodejs=$version" "$library" node-{acorn,cjs-module-lexer,undici}
+		printf '%s\n' ./*.deb | xargs -I DEB dpkg-deb -x DEB .
+		rm ./*.deb
+		sed -i 's|/usr/share/nodejs/|/proc/self/fd/199/|g' usr/lib/*/libnode.so.*
+		printf '#!/bin/bash\nexec 199<%q\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$PWD/usr/share/nodejs" \
+			"$(dirname "$PWD"/usr/lib/*/libnode.so.*)" "$PWD/usr/bin/node" >bin/node
+		chmod +x bin/node
+	)
 }
 
 # need_ruby [VERSION]
@@ -112,10 +140,6 @@ need_python() {
 	*t) need_from_conda "build/pythons/$1" "python=${1%t}=*_cp${1/./}" ;;
 	*) need_from_conda "build/pythons/$1" "python=$1" ;;
 	esac
-}
-
-need_new_node() {
-	need_from_conda build/node nodejs=24
 }
 
 need_all_test_packages() {
@@ -151,7 +175,9 @@ need_runtimes() {
 	for version in 3.9 3.10 3.12 3.13 3.14 3.13t 3.14t; do
 		need_python "$version"
 	done
-	need_new_node
+	for version in debian 22 24; do
+		need_node "$version"
+	done
 }
 
 # The kernel is only unpacked, never installed.
@@ -205,6 +231,10 @@ need_python_packages() {
 	need_from_pypi build/venv tests/requirements.txt
 }
 
+need_node_apps() {
+	need_from_npm build/node-apps tests/programs/node/package.json
+}
+
 need_python_apps() {
 	need_from_pypi build/python-apps tests/programs/python/requirements.txt /usr/bin/python3
 }
@@ -218,14 +248,19 @@ need_browser() {
 	fi
 }
 
-need_readers() {
-	cmp -s tests/peers/package.json build/readers/installed && return
+# need_from_npm FOLDER PACKAGE_JSON
+need_from_npm() {
+	cmp -s "$2" "$1/installed" && return
 	need_command npm npm
-	echo "dev: installing the packages of tests/peers/package.json into build/readers" >&2
-	mkdir -p build/readers
-	cp tests/peers/package.json build/readers
-	quietly build/npm.log npm install --no-package-lock --ignore-scripts --prefix build/readers
-	cp tests/peers/package.json build/readers/installed
+	echo "dev: installing the packages of $2 into $1" >&2
+	mkdir -p "$1"
+	cp "$2" "$1"
+	quietly build/npm.log npm install --no-package-lock --ignore-scripts --prefix "$1"
+	cp "$2" "$1/installed"
+}
+
+need_readers() {
+	need_from_npm build/readers tests/peers/package.json
 }
 
 need_node_packages() {

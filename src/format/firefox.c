@@ -150,11 +150,7 @@ static void write_functions(struct tables *t)
 
 	fprintf(t->out, ",\"funcTable\":{\"length\":%zu,", count);
 	TK_JSON_LIST(t->out, "isJS", 0, count,
-	             fputs(tk_kind_is_managed(rows[ids[i]].kind) ||
-	                           (rows[ids[i]].kind == TK_KIND_JIT && rows[ids[i]].binary)
-	                       ? "true"
-	                       : "false",
-	                   t->out));
+	             fputs(tk_profile_is_managed(t->profile, ids[i]) ? "true" : "false", t->out));
 	TK_JSON_NUMBERS(t->out, "name", 0, count, tk_number(&t->strings, rows[ids[i]].name));
 	TK_JSON_NUMBERS(t->out, "resource", 0, count,
 	                rows[ids[i]].binary ? (int64_t)tk_number(&t->binaries, rows[ids[i]].binary)

@@ -226,6 +226,8 @@ static const char *frame_type(uint32_t kind)
 		return "ruby";
 	case TK_KIND_PYTHON:
 		return "cpython";
+	case TK_KIND_JAVASCRIPT:
+		return "v8js";
 	case TK_KIND_JAVA:
 		return "jvm";
 	default:

@@ -134,3 +134,25 @@ void tk_symbols_clear(struct tk_symbols *symbols)
 	tk_vec_clear(&symbols->storage);
 	tk_vec_clear(&symbols->list);
 }
+
+void tk_each_symbol(const struct tk_elf *elf, const struct tk_section *table, const char *prefix,
+                    void (*visit)(void *context, const char *rest, struct tk_elf_symbol symbol),
+                    void *context)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer names = { 0 };
+	tk_auto(tk_buffer_clear) struct tk_buffer entries = { 0 };
+	const struct tk_section *strings = table ? tk_elf_linked(elf, table) : NULL;
+	size_t len = strlen(prefix);
+
+	if (!strings || !tk_elf_read_section(elf, strings, &names, NULL) ||
+	    !tk_elf_read_section(elf, table, &entries, NULL))
+		return;
+	const char *text = tk_buffer_string(&names);
+	for (struct tk_reader r = tk_buffer_reader(&entries); !names.failed && tk_reader_left(&r);) {
+		struct tk_elf_symbol symbol = tk_read_elf_symbol(&r, elf->word_size);
+
+		if (!r.bad && symbol.section && symbol.name_offset < names.len &&
+		    strncmp(text + symbol.name_offset, prefix, len) == 0)
+			visit(context, text + symbol.name_offset + len, symbol);
+	}
+}

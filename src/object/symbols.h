@@ -52,3 +52,9 @@ struct tk_elf_symbol {
 };
 
 struct tk_elf_symbol tk_read_elf_symbol(struct tk_reader *r, uint8_t word_size);
+
+/* Visits each symbol that the table defines and whose name has the prefix, with the rest of its
+ * name. The table may be NULL. */
+void tk_each_symbol(const struct tk_elf *elf, const struct tk_section *table, const char *prefix,
+                    void (*visit)(void *context, const char *rest, struct tk_elf_symbol symbol),
+                    void *context);

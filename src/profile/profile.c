@@ -166,6 +166,14 @@ bool tk_profile_is_plumbing(const struct tk_profile *profile, uint32_t function)
 	       (flags & TK_FUNCTION_UNNAMED && tk_profile_origin(profile, function) == TK_ORIGIN_VM);
 }
 
+bool tk_profile_is_managed(const struct tk_profile *profile, uint32_t function)
+{
+	const struct tk_function *row = &profile->functions.at[function];
+
+	return tk_kind_is_managed(row->kind) || row->flags & TK_FUNCTION_MAPPED ||
+	       (row->kind == TK_KIND_JIT && profile->binaries.at[row->binary].kind == TK_KIND_JIT);
+}
+
 bool tk_profile_has_managed_frames(const struct tk_profile *profile)
 {
 	for (size_t id = 1; id < profile->functions.len; id++) {
@@ -189,6 +197,7 @@ const char *tk_kind_name(uint32_t kind)
 		[TK_KIND_RUBY] = "ruby",
 		[TK_KIND_JAVA] = "java",
 		[TK_KIND_PYTHON] = "python",
+		[TK_KIND_JAVASCRIPT] = "javascript",
 		[TK_KIND_WAKER] = "waker",
 		[TK_KIND_RUNTIME_STATE] = "runtime-state",
 	};

@@ -93,7 +93,8 @@ void tk_profile_move_start(struct tk_profile *profile, int64_t later_ns);
 /* Whether a runtime keeps frames of this kind. */
 static inline bool tk_kind_is_managed(uint32_t kind)
 {
-	return kind == TK_KIND_RUBY || kind == TK_KIND_JAVA || kind == TK_KIND_PYTHON;
+	return kind == TK_KIND_RUBY || kind == TK_KIND_JAVA || kind == TK_KIND_PYTHON ||
+	       kind == TK_KIND_JAVASCRIPT;
 }
 
 /* One from a later release reads as none. */
@@ -104,6 +105,8 @@ const char *tk_origin_name(enum tk_origin origin);
 
 /* Whether the default view hides it: as plumbing, or as a part of a VM that has no name. */
 bool tk_profile_is_plumbing(const struct tk_profile *profile, uint32_t function);
+/* Whether it is of a managed kind, or generated code that its compiler has named. */
+bool tk_profile_is_managed(const struct tk_profile *profile, uint32_t function);
 bool tk_profile_has_managed_frames(const struct tk_profile *profile);
 
 /* "native", "kernel" and so on. A kind from a later release reads as "native". */

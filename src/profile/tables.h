@@ -19,6 +19,7 @@ enum tk_kind {
 	TK_KIND_JAVA = 10,
 	TK_KIND_WAKER = 11, /* the root of a waker's stack */
 	TK_KIND_PYTHON = 12,
+	TK_KIND_JAVASCRIPT = 13,
 	TK_KIND_COUNT
 };
 
@@ -59,6 +60,7 @@ enum tk_mode {
 enum tk_function_flag {
 	TK_FUNCTION_UNNAMED = 1,  /* the name is a stand-in, such as file+0xSTART */
 	TK_FUNCTION_PLUMBING = 2, /* it only passes a runtime's calls on */
+	TK_FUNCTION_MAPPED = 4,   /* a perf map or a jitdump file has named it */
 };
 
 /* Something known about the whole recording. Of rows with one key the last counts, but each

@@ -74,9 +74,9 @@ static bool is_among_frames(const struct tk_lens *lens, uint32_t function)
 	case TK_FRAMES_DEFAULT:
 		return !tk_profile_is_plumbing(lens->profile, function);
 	case TK_FRAMES_NATIVE:
-		return !tk_kind_is_managed(kind) && kind != TK_KIND_RUNTIME_STATE;
+		return !tk_profile_is_managed(lens->profile, function) && kind != TK_KIND_RUNTIME_STATE;
 	case TK_FRAMES_MANAGED:
-		return tk_kind_is_managed(kind) || kind == TK_KIND_RUNTIME_STATE ||
+		return tk_profile_is_managed(lens->profile, function) || kind == TK_KIND_RUNTIME_STATE ||
 		       kind == TK_KIND_INCOMPLETE || kind == TK_KIND_WAKER;
 	default:
 		return true;

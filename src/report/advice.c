@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "report/jit_hint.h"
 #include "report/memory.h"
 #include "report/summary.h"
 #include "unwind/unwind.h"
@@ -184,6 +185,8 @@ static void check_names(struct tk_summary *summary)
 	if (!quality->unnamed.len || tk_percent(quality->unnamed.at[0].count, quality->frames) < 25)
 		return;
 	const char *binary = quality->unnamed.at[0].name;
+	if (strcmp(binary, "[jit]") == 0)
+		return;
 	const char *cure =
 		"\nInstall its debug symbols, set DEBUGINFOD_URLS, or use 'takibi report --debug-dir DIR'.";
 	if (strcmp(binary, "[kernel]") == 0 && !sampler_is(summary, TK_SAMPLER_IMPORTED))
@@ -192,6 +195,21 @@ static void check_names(struct tk_summary *summary)
 		cure = "";
 	warn(summary, "%.0f%% of the frames are in %s and have no name%s",
 	     tk_percent(quality->unnamed.at[0].count, quality->frames), binary, cure);
+}
+
+static void check_generated_code(struct tk_summary *summary)
+{
+	const struct tk_quality *quality = &summary->quality;
+	tk_auto(tk_buffer_clear) struct tk_buffer hint = { 0 };
+
+	for (size_t i = 0; i < quality->unnamed.len; i++) {
+		const struct tk_tally *unnamed = &quality->unnamed.at[i];
+
+		if (strcmp(unnamed->name, "[jit]") != 0 || tk_percent(unnamed->count, quality->samples) < 1)
+			continue;
+		tk_add_jit_hint(&hint, summary->profile);
+		warn(summary, "%s", tk_buffer_string(&hint));
+	}
 }
 
 static void repeat_recorded_warnings(struct tk_summary *summary)
@@ -218,5 +236,6 @@ void tk_summary_advise(struct tk_summary *summary)
 	check_bias(summary);
 	check_stacks(summary);
 	check_names(summary);
+	check_generated_code(summary);
 	repeat_recorded_warnings(summary);
 }

@@ -3,8 +3,9 @@
 #include "process/launch.h"
 #include "process/root.h"
 
-const struct tk_runtime *const tk_runtimes[] = { &tk_runtime_ruby, &tk_runtime_python,
-	                                             &tk_runtime_hotspot, &tk_runtime_go, NULL };
+const struct tk_runtime *const tk_runtimes[] = { &tk_runtime_ruby,    &tk_runtime_python,
+	                                             &tk_runtime_hotspot, &tk_runtime_v8,
+	                                             &tk_runtime_go,      NULL };
 
 size_t tk_runtime_copy_space(const struct tk_runtime *until)
 {
@@ -29,11 +30,13 @@ const void *tk_vm_take_copy(const struct tk_span *copy, size_t frame_size,
 
 void tk_runtime_recognise(struct tk_module *module)
 {
+	tk_auto(tk_exports_clear) struct tk_exports exports = { module->elf };
+
 	if (module->is_recognised)
 		return;
 	module->is_recognised = true;
 	for (size_t i = 0; module->elf && !module->runtime && tk_runtimes[i]; i++) {
-		if ((module->origin = tk_runtimes[i]->recognise(module)))
+		if ((module->origin = tk_runtimes[i]->recognise(module, &exports)))
 			module->runtime = tk_runtimes[i];
 	}
 	if (module->runtime && module->runtime->is_linked_in)

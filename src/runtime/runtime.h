@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "event/vm.h"
 #include "event/wait.h"
+#include "object/exports.h"
 #include "process/remote.h"
 #include "profile/profile.h"
 #include "runtime/reasons.h"
@@ -86,8 +87,8 @@ struct tk_vm_sample {
 /* `cache` is where a stage lets runtimes remember things about binaries, by tk_cache_key(). */
 struct tk_runtime {
 	const char *name;
-	/* Its frames are outside the machine stack. If not, the members about commands, plumbing,
-	 * copying and threads are NULL. */
+	/* Its frames are outside the machine stack. If not, the members about commands, copying and
+	 * threads are NULL. */
 	bool has_recipes;
 	/* It is a part of the program's own binary, whose frames are native ones. It is probed only
 	 * once it has been sampled, and has no `place` and no `unwind`. */
@@ -97,7 +98,7 @@ struct tk_runtime {
 	/* These may be called from any thread. */
 
 	/* TK_ORIGIN_VM if the binary holds the runtime, TK_ORIGIN_EXTENSION, or none. */
-	enum tk_origin (*recognise)(const struct tk_module *module);
+	enum tk_origin (*recognise)(const struct tk_module *module, struct tk_exports *exports);
 	/* Whether a word of a command suggests it. The bytes begin the program of that name, if there
 	 * is one. */
 	bool (*is_suggested_by)(const char *word, struct tk_reader file_start);
@@ -150,6 +151,7 @@ extern const struct tk_runtime tk_runtime_go;
 extern const struct tk_runtime tk_runtime_hotspot;
 extern const struct tk_runtime tk_runtime_python;
 extern const struct tk_runtime tk_runtime_ruby;
+extern const struct tk_runtime tk_runtime_v8;
 
 /* Up to a NULL. */
 extern const struct tk_runtime *const tk_runtimes[];

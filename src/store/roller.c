@@ -24,6 +24,7 @@ struct volume {
 	uint64_t lost_samples;
 	uint64_t lost_side_events;
 	uint64_t stored_ticks;
+	bool is_handed_over; /* after which the next can be freed */
 };
 
 struct tk_roller {
@@ -254,17 +255,19 @@ static uint64_t flush(struct tk_rolling_writer *writer, bool last)
 	bool has_finished = !roller->next_prune_ns;
 	int trouble = 0;
 	size_t kept = 0;
+	bool is_complete = true;
 
 	while (unadopted(roller) && add_volume(roller, unadopted(roller)))
 		continue;
 	for (size_t i = 0, count = roller->volumes.len; i < count; i++) {
 		struct volume *volume = &roller->volumes.at[i];
-		/* The last is the way to those that follow it. */
-		bool is_complete =
-			last || (volume->writer.live->phase == TK_LIVE_PROFILE_COMPLETE && i + 1 < count);
 
-		if (is_complete)
+		/* The last is the way to those that follow it. They count as complete only in order. */
+		is_complete &=
+			last || (volume->writer.live->phase == TK_LIVE_PROFILE_COMPLETE && i + 1 < count);
+		if (is_complete && !volume->is_handed_over)
 			tk_live_profile_hand_over(volume->writer.live);
+		volume->is_handed_over |= is_complete;
 		if (!volume->writer.live->awaits_handover &&
 		    advance(roller, volume, is_complete, !last && count - i <= MOST_WAITING, &trouble))
 			has_finished = true;

@@ -113,7 +113,8 @@ static enum tk_stop find_caller(struct tk_walk *walk, const struct tk_cursor *fr
 	if (site.method == TK_METHOD_ENTRY ||
 	    (site.entry_if_child && walk->arch->is_clone_child(&frame->regs)))
 		return TK_STOP_COMPLETE;
-	if (!site.module && walk->guide) {
+	if (walk->guide &&
+	    (!site.module || (site.module == walk->guide->module && site.method != TK_METHOD_TABLE))) {
 		enum tk_stop told = walk->guide->leave_generated_code(walk->guide, walk, frame, caller);
 
 		if (told != TK_STOP_UNKNOWN_CODE)
@@ -177,8 +178,8 @@ static bool follow_chain(struct tk_walk *walk, const struct tk_cursor *frame)
 	size_t i = place_in_chain(walk, frame->regs.at[walk->arch->fp_reg]);
 	uint32_t site = frame->site;
 
-	/* A guide's code need not keep one. */
-	if (walk->guide && walk->guide->code_size)
+	/* A guide's code need not keep one, or is named by what its frames hold. */
+	if (walk->guide && (walk->guide->code_size || walk->guide->module))
 		return false;
 	for (; i && i < chain->len; i++) {
 		bool skips = tk_walk_site(walk, site)->is_frameless;

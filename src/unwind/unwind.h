@@ -30,6 +30,8 @@ struct tk_guide {
 	 * pointer. */
 	enum tk_stop (*leave_generated_code)(struct tk_guide *guide, struct tk_walk *walk,
 	                                     const struct tk_cursor *frame, struct tk_cursor *caller);
+	/* That is also asked about the code in this binary that has no CFI; may be NULL. */
+	const struct tk_module *module;
 };
 
 /* False when memory runs out. */

@@ -1,11 +1,11 @@
-"""How many of a test's combinations of sampler, Ruby, JDK and Python are run."""
+"""How many of a test's combinations of sampler, Ruby, JDK, Python and Node are run."""
 
 import collections
 import os
 
 import samplers
 
-AXES = ("sampler", "ruby", "jdk", "python")
+AXES = ("sampler", "ruby", "jdk", "python", "node")
 # "once" tries the sampler that `record` would prefer, and "cross" every combination. "each" tries
 # each sampler and a few versions, or every version for a test that is marked `everywhere`.
 BREADTH = os.environ.get("TAKIBI_BREADTH", "once")

@@ -14,6 +14,7 @@ pytest.register_assert_rewrite("support", "mixed", "remeasure")
 import breadth  # noqa: E402
 import gems  # noqa: E402
 import jdks  # noqa: E402
+import nodes  # noqa: E402
 import pythons  # noqa: E402
 import remeasure  # noqa: E402
 import rubies  # noqa: E402
@@ -111,6 +112,19 @@ def python(request):
     prepare("python", request.param.name)
     need(request.param.program.exists(), f"this needs {request.param.program}")
     return request.param
+
+
+@pytest.fixture(params=nodes.ALL, ids=str)
+def node(request):
+    prepare("node", request.param.name)
+    need(request.param.program, f"this needs Node: {request.param}")
+    return request.param
+
+
+@pytest.fixture
+def unreadable_node(node, build):
+    """The start of a command for a Node that takibi cannot read."""
+    return node.changed(build.folder / f"unreadable-{node}", {b"v8dbg_": b"v8xyz_"})
 
 
 @pytest.fixture(params=jdks.ALL, ids=str)

@@ -1,10 +1,8 @@
 """Recording memory, and reading the result."""
 
 import json
-import subprocess
-from pathlib import Path
 
-from support import TAKIBI, Recording, assert_amount, assert_share, record, wait_until
+from support import assert_amount, assert_share, record
 
 KIB = 1 << 10
 MIB = 1 << 20
@@ -14,18 +12,6 @@ OFTEN = ["--alloc-interval", "16K"]
 
 def record_memory(*words, **options):
     return record("-e", "alloc", *words, **options)
-
-
-def record_on_request(spawn, command, *options):
-    """Attaches to a program that says "ready", and then waits for a line."""
-    target = spawn(*command, stdin=-1)
-    assert target.stdout.readline() == "ready\n"
-    recorder = spawn(TAKIBI, "record", "-e", "alloc", *options, "-p", target.pid)
-    wait_until(Path("takibi.tkb").exists)
-    printed = target.communicate("\n")[0]
-    told = recorder.communicate()[1]
-    assert recorder.returncode == 0, told
-    return Recording(done=subprocess.CompletedProcess(command, 0, printed, told))
 
 
 def event(recording, name, *options):

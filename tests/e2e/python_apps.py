@@ -3,38 +3,19 @@
 import contextlib
 import os
 import shutil
-import signal
-import subprocess
-import urllib.request
 
+from loads import record_under_load
 from needs import prepare
 from pythons import SCRIPTS, SYSTEM
-from support import ROOT, free_port, record, start, wait_until
+from support import ROOT, free_port, record
 
 PYTHON = ROOT / "build/python-apps/bin/python"
 
 
-@contextlib.contextmanager
-def running(*command):
-    with start(*command, start_new_session=True, stderr=subprocess.DEVNULL) as process:
-        try:
-            yield process
-        finally:
-            os.killpg(process.pid, signal.SIGKILL)
-
-
-def answers(url):
-    with contextlib.suppress(OSError), urllib.request.urlopen(url) as response:
-        return response.read()
-
-
 def under_load(arguments, port, seconds, options):
     prepare("python_apps")
-    url = f"http://127.0.0.1:{port}/"
-    with running(PYTHON, "-B", *arguments) as server:
-        wait_until(lambda: answers(url))
-        with running("wrk", "-t1", "-c8", "-d600s", url):
-            return record(*options, "-d", seconds, "-p", server.pid)
+    command = [PYTHON, "-B", *arguments]
+    return record_under_load(command, f"http://127.0.0.1:{port}/", seconds, options)
 
 
 def django(seconds, *options):

@@ -65,11 +65,11 @@ def test_reading_what_go_writes():
 @pytest.mark.skipif(BREADTH == "once", reason="it needs Node 24, which only --ci installs")
 def test_firefox(costs, spawn):
     prepare("readers")
-    prepare("new_node")
+    prepare("node", "24")
     takibi("report", "-o", "a.json.gz")
     reader = READERS / ".bin/profiler-cli"
     env = os.environ | {
-        "PATH": f"{ROOT}/build/node/bin:{os.environ['PATH']}",
+        "PATH": f"{ROOT}/build/nodes/24/bin:{os.environ['PATH']}",
         "PROFILER_CLI_SESSION_DIR": os.getcwd(),
     }
 

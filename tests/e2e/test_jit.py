@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import containers
+import nodes
 import pytest
 import pythons
 from breadth import BREADTH
@@ -41,9 +42,6 @@ ONE_BUSY_LINE = """function work(x, n) {
 }
 for (let x = 1; process.cpuUsage().user < 1e6; ) for (let i = 0; i < 1000; i++) x = work(x, 2000);
 """
-NODES = ["node", *[ROOT / "build/node/bin/node"] * (BREADTH != "once")]
-
-
 PYTHON = """
 import os
 def fibonacci(n): return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
@@ -51,6 +49,7 @@ def outermost(): return fibonacci(31)
 print(os.getpid())
 outermost()
 """
+ONE_NODE = pytest.mark.parametrize("node", [nodes.SYSTEM], ids=str, indirect=True)
 
 
 def remove_map(recording):
@@ -82,9 +81,10 @@ def test_a_map_that_is_written_at_the_end(profile, build):
 
 @pytest.mark.usefixtures("root")
 @pytest.mark.parametrize("fault", ["stale", "foreign"])
-def test_a_map_that_is_not_the_processs_own_is_ignored(spawn, fault):
+@ONE_NODE
+def test_a_map_that_is_not_the_processs_own_is_ignored(spawn, fault, unreadable_node):
     Path("app.js").write_text(SCRIPT)
-    target = spawn("node", "--perf-basic-prof", "app.js", 600)
+    target = spawn(*unreadable_node, "--perf-basic-prof", "app.js", 600)
     path = Path(f"/tmp/perf-{target.pid}.map")
     try:
         wait_until(lambda: cpu_seconds(target.pid) > 0.5)
@@ -98,22 +98,28 @@ def test_a_map_that_is_not_the_processs_own_is_ignored(spawn, fault):
         path.unlink(missing_ok=True)
 
 
-def test_jitdump(profile):
+@ONE_NODE
+def test_jitdump(profile, unreadable_node):
     Path("app.js").write_text(SCRIPT)
-    recording = profile("node", "--perf-prof", "app.js", 1)
+    recording = profile(*unreadable_node, "--perf-prof", "app.js", 1)
 
     assert_at_least(recording.viewed("--lines").count("fibonacci:2"), recording.count(), 0.6)
+    assert recording.viewed("--frames", "managed").count("fibonacci") == recording.count(
+        "fibonacci"
+    )
+    assert not recording.viewed("--frames", "native").count("fibonacci")
     assert_whole(recording)
     assert "warning" not in re.sub(
-        r".*(could not preempt|not sampled|libnode.* no name).*", "", recording.done.stderr
+        r".*(could not preempt|not sampled|libnode.* no name|no JavaScript|were lost).*",
+        "",
+        recording.done.stderr,
     )
 
 
-@pytest.mark.parametrize("node", NODES, ids=lambda node: "system" if node == "node" else "24")
-def test_jitdump_gives_the_line_that_does_the_work(profile, node):
-    prepare("node" if node == "node" else "new_node")
+@pytest.mark.parametrize("node", [nodes.SYSTEM, *nodes.ALL[3:]], ids=str, indirect=True)
+def test_jitdump_gives_the_line_that_does_the_work(profile, unreadable_node):
     Path("app.js").write_text(ONE_BUSY_LINE)
-    recording = profile(node, "--perf-prof", "--no-turbo-inlining", "app.js")
+    recording = profile(*unreadable_node, "--perf-prof", "--no-turbo-inlining", "app.js")
     lines = recording.viewed("--lines")
 
     assert_enough(recording.count("work"), 100)
@@ -121,9 +127,11 @@ def test_jitdump_gives_the_line_that_does_the_work(profile, node):
 
 
 @pytest.mark.usefixtures("root")
-def test_node_in_a_container(sampler):
+@ONE_NODE
+def test_a_map_in_a_container(sampler, unreadable_node):
     Path("app.js").write_text(SCRIPT)
-    with containers.running_in_view_of_host("node", "--perf-basic-prof", "app.js", 600) as name:
+    command = [*unreadable_node, "--perf-basic-prof", "app.js", 600]
+    with containers.running_in_view_of_host(*command) as name:
         wait_until(lambda: cpu_seconds(containers.first_pid(name)) > 0.5)
         recording = record("--sampler", sampler, "-d", 0.7, "--container", name)
         run(

@@ -16,9 +16,9 @@ from heaps import (
     bytes_under,
     event,
     record_memory,
-    record_on_request,
 )
 from needs import prepare
+from loads import record_on_request
 from support import (
     C_START,
     PROGRAMS,
@@ -174,10 +174,11 @@ def go_on(recorder):
 def test_lost_frees_are_told_and_are_no_leak(spawn, memory):
     recorder = hoard(spawn, memory, 400000)
     recorder.send_signal(signal.SIGSTOP)
+    os.waitpid(recorder.pid, os.WUNTRACED)
     go_on(recorder)
     assert recorder.stdout.readline() == "ready\n"
     recorder.send_signal(signal.SIGCONT)
-    wait_until(lambda: "were lost" in str(takibi("report", status=None)), 10)
+    wait_until(lambda: "were lost" in str(takibi("report", status=None)))
 
     assert "some of its frees were lost" in recorder.communicate("\n")[1]
     assert bytes_under(Recording(), "live", "hoard", "after_exec") == [0, 50 * MIB]
@@ -233,16 +234,16 @@ def test_bad_options(words, message):
     assert message in takibi("record", *words, "true", status=None).stderr
 
 
-def test_a_running_process_shows_where_it_grows(root, spawn, memory):
-    recording = record_on_request(spawn, [memory, "story-on-request", 200])
+def test_a_running_process_shows_where_it_grows(root, memory):
+    recording = record_on_request([memory, "story-on-request", 200], "-e", "alloc")
 
     assert "takibi record -e alloc -- COMMAND" in recording.done.stderr
     assert_amount(Recording().count("leak"), 50 * MIB, percent=15)
     assert Recording().count("churn") < MIB
 
 
-def test_probes_see_what_a_running_process_uses_again(root, spawn, memory):
-    record_on_request(spawn, [memory, "story-on-request", 200], "--alloc-probes", *OFTEN)
+def test_probes_see_what_a_running_process_uses_again(root, memory):
+    record_on_request([memory, "story-on-request", 200], "-e", "alloc", "--alloc-probes", *OFTEN)
 
     assert_amount(Recording().count("churn"), 200 * 200 * 10000, percent=5)
     assert_amount(Recording().count("leak"), 50 * MIB, percent=1)

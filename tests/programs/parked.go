@@ -35,7 +35,8 @@ func work() {
 }
 
 //go:noinline
-func idle(never chan int) {
+func idle(started *sync.WaitGroup, never chan int) {
+	started.Done()
 	<-never
 }
 
@@ -49,9 +50,12 @@ func main() {
 	seconds, _ := strconv.ParseFloat(os.Args[1], 64)
 	idlers, _ := strconv.Atoi(os.Args[2])
 	never := make(chan int)
+	var started sync.WaitGroup
+	started.Add(idlers)
 	for i := 0; i < idlers; i++ {
-		go idle(never)
+		go idle(&started, never)
 	}
+	started.Wait()
 	if len(os.Args) < 4 {
 		for i := 0; i < 5; i++ {
 			go repeat("/query", slowQuery)

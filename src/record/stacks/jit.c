@@ -183,8 +183,8 @@ static uint32_t frame_of(struct tk_jit *jit, const struct spot *spot)
 	const struct tk_jit_entry *entry = &jit->names.entries.at[spot->entry - 1];
 	uint32_t name = tk_profile_string(profile, tk_strings_get(&jit->names.strings, entry->name));
 	uint32_t binary = binary_of(jit, entry->file);
-	uint32_t function =
-		tk_profile_intern(profile, functions, .name = name, .binary = binary, .kind = TK_KIND_JIT);
+	uint32_t function = tk_profile_intern(profile, functions, .name = name, .binary = binary,
+	                                      .kind = TK_KIND_JIT, .flags = TK_FUNCTION_MAPPED);
 	return tk_profile_intern(
 		profile, frames, .function = function, .file = profile->binaries.at[binary].path,
 		.line = tk_jit_register_line(&jit->names, spot->entry, spot->mem_addr));

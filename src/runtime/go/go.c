@@ -20,7 +20,8 @@ static const struct tk_wait_rule wait_rules[] = {
 	{ 0 },
 };
 
-static enum tk_origin recognise(const struct tk_module *module)
+static enum tk_origin recognise(const struct tk_module *module,
+                                __attribute__((unused)) struct tk_exports *exports)
 {
 	return tk_elf_section(module->elf, ".go.buildinfo") ? TK_ORIGIN_VM : TK_ORIGIN_NONE;
 }

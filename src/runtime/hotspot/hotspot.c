@@ -2,19 +2,17 @@
 #include "runtime/hotspot/hotspot.h"
 
 #include "base/text.h"
-#include "object/exports.h"
 #include "runtime/hotspot/waits.h"
 
 #define MOST_COUNTER_BYTES (256 * TK_KIB)
 
-static enum tk_origin recognise(const struct tk_module *module)
+static enum tk_origin recognise(__attribute__((unused)) const struct tk_module *module,
+                                struct tk_exports *exports)
 {
-	tk_auto(tk_exports_clear) struct tk_exports exports = { module->elf };
-
 	/* A launcher or an agent can export the first, to pass it on. */
-	return tk_exports_find(&exports, "JNI_CreateJavaVM") &&
-	               (tk_exports_find(&exports, "JVM_StartThread") ||
-	                tk_exports_find(&exports, "gHotSpotVMStructs"))
+	return tk_exports_find(exports, "JNI_CreateJavaVM") &&
+	               (tk_exports_find(exports, "JVM_StartThread") ||
+	                tk_exports_find(exports, "gHotSpotVMStructs"))
 	           ? TK_ORIGIN_VM
 	           : TK_ORIGIN_NONE;
 }

@@ -1,6 +1,5 @@
 #include "runtime/python/interleave.h"
 
-#include "base/text.h"
 #include "object/symbols.h"
 
 /* In the cache, for a return address or for the start of a function. */
@@ -108,6 +107,14 @@ static void pair_by_address(struct tk_python_interleaver *interleaver,
 	}
 }
 
+static void note_collector(void *context, __attribute__((unused)) const char *suffix,
+                           struct tk_elf_symbol symbol)
+{
+	const struct tk_python_interleaver *interleaver = context;
+
+	tk_map_put(interleaver->cache, tk_cache_key(interleaver->interpreter, symbol.value), COLLECTS);
+}
+
 /* Without a GIL, no flag says which thread collects. */
 static bool is_collector(const struct tk_python_interleaver *interleaver,
                          const struct tk_site *site)
@@ -116,17 +123,9 @@ static bool is_collector(const struct tk_python_interleaver *interleaver,
 	uint64_t function = interleaver->layout->is_free_threaded ? function_of(interleaver, site) : 0;
 
 	if (function && !tk_map_get(interleaver->cache, tk_cache_key(module, HAS_READ_SYMBOLS))) {
-		tk_auto(tk_symbols_clear) struct tk_symbols symbols = { 0 };
-		const struct tk_section *table = tk_elf_section(module->elf, ".symtab");
-
 		tk_map_put(interleaver->cache, tk_cache_key(module, HAS_READ_SYMBOLS), true);
-		if (table)
-			tk_symbols_add_table(&symbols, module->elf, table, NULL);
-		for (size_t i = 0; i < symbols.list.len; i++) {
-			if (tk_starts_with(symbols.list.at[i].name, "gc_collect_main"))
-				tk_map_put(interleaver->cache, tk_cache_key(module, symbols.list.at[i].elf_addr),
-				           COLLECTS);
-		}
+		tk_each_symbol(module->elf, tk_elf_section(module->elf, ".symtab"), "gc_collect_main",
+		               note_collector, (void *)interleaver);
 	}
 	return function && tk_map_get(interleaver->cache, tk_cache_key(module, function)) == COLLECTS;
 }

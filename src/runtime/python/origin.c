@@ -1,19 +1,17 @@
 /* Telling by names and paths what belongs to Python, and whose code it is. */
 #include "base/text.h"
-#include "object/exports.h"
 #include "runtime/patterns.h"
 #include "runtime/python/python.h"
 
-enum tk_origin tk_python_recognise(const struct tk_module *module)
+enum tk_origin tk_python_recognise(const struct tk_module *module, struct tk_exports *exports)
 {
-	tk_auto(tk_exports_clear) struct tk_exports exports = { module->elf };
 	const char *file = tk_basename(module->path);
 	char entry[256];
 
-	if (tk_exports_find(&exports, "PyEval_EvalCode") && tk_exports_find(&exports, "Py_Initialize"))
+	if (tk_exports_find(exports, "PyEval_EvalCode") && tk_exports_find(exports, "Py_Initialize"))
 		return TK_ORIGIN_VM;
 	snprintf(entry, sizeof(entry), "PyInit_%.*s", (int)strcspn(file, "."), file);
-	return tk_exports_find(&exports, entry) ? TK_ORIGIN_EXTENSION : TK_ORIGIN_NONE;
+	return tk_exports_find(exports, entry) ? TK_ORIGIN_EXTENSION : TK_ORIGIN_NONE;
 }
 
 bool tk_python_is_suggested_by(const char *word, struct tk_reader file_start)

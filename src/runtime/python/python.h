@@ -5,7 +5,7 @@
 #include "runtime/runtime.h"
 
 /* origin.c */
-enum tk_origin tk_python_recognise(const struct tk_module *module);
+enum tk_origin tk_python_recognise(const struct tk_module *module, struct tk_exports *exports);
 bool tk_python_is_suggested_by(const char *word, struct tk_reader file_start);
 bool tk_python_is_plumbing(const char *function);
 bool tk_python_is_plumbing_code(const char *name, const char *file);

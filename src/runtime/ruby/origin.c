@@ -2,20 +2,18 @@
 #include <ctype.h>
 
 #include "base/text.h"
-#include "object/exports.h"
 #include "runtime/patterns.h"
 #include "runtime/ruby/ruby.h"
 
-enum tk_origin tk_ruby_recognise(const struct tk_module *module)
+enum tk_origin tk_ruby_recognise(const struct tk_module *module, struct tk_exports *exports)
 {
-	tk_auto(tk_exports_clear) struct tk_exports exports = { module->elf };
 	const char *file = tk_basename(module->path);
 	char entry[256];
 
-	if (tk_exports_find(&exports, "ruby_version") && tk_exports_find(&exports, "ruby_init"))
+	if (tk_exports_find(exports, "ruby_version") && tk_exports_find(exports, "ruby_init"))
 		return TK_ORIGIN_VM;
 	snprintf(entry, sizeof(entry), "Init_%.*s", (int)strcspn(file, "."), file);
-	return tk_exports_find(&exports, entry) ? TK_ORIGIN_EXTENSION : TK_ORIGIN_NONE;
+	return tk_exports_find(exports, entry) ? TK_ORIGIN_EXTENSION : TK_ORIGIN_NONE;
 }
 
 bool tk_ruby_is_suggested_by(const char *word, struct tk_reader file_start)

@@ -21,7 +21,7 @@ static inline uint64_t tk_ruby_member(const struct tk_remote *remote, uint64_t m
 }
 
 /* origin.c */
-enum tk_origin tk_ruby_recognise(const struct tk_module *module);
+enum tk_origin tk_ruby_recognise(const struct tk_module *module, struct tk_exports *exports);
 bool tk_ruby_is_suggested_by(const char *word, struct tk_reader file_start);
 bool tk_ruby_is_plumbing(const char *function);
 enum tk_origin tk_ruby_place(const char *path, struct tk_buffer *package);
