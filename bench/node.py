@@ -10,7 +10,7 @@ from pathlib import Path
 import node_apps
 import nodes
 from loads import record_on_request, serving
-from measure import Figure, beyond_alone, in_rounds, show, watch
+from measure import beyond_alone, in_rounds, show, watch
 from support import ROOT, TAKIBI, record
 
 from ruby import error_and_wholeness
@@ -52,6 +52,8 @@ def judge(label, recording):
     for row in rows:
         if row["kind"] == "javascript" and row["binary"]:
             ours[plain(row["name"]), Path(row["binary"]).name] += row["self"]
+    # That is where --cpu-prof writes its file.
+    del ours["exit", "per_thread"]
     theirs = hottest_for_node()
     top = [{key for key, _ in each.most_common(TOP)} for each in (ours, theirs)]
     wider = {key for key, _ in ours.most_common(2 * TOP)}
@@ -60,12 +62,16 @@ def judge(label, recording):
         for name in stack.frames:
             frames[re.match(r"\[unknown|\[|", name)[0]] += stack.count
     named = 100 * frames[""] / (frames[""] + frames["[unknown"])
-    figures = f"{named:.2f}  {len(top[0] & top[1])}  {len(wider & top[1])}"
+    apart = max(
+        abs(ours[key] / ours.total() - theirs[key] / theirs.total()) for key in top[0] | top[1]
+    )
+    figures = f"{named:.2f}  {len(top[0] & top[1])}  {len(wider & top[1])}  {100 * apart:.1f}"
     show(label, figures, f"at least 99; {TOP}")
 
 
 def node_programs(_build):
-    """Percent of JavaScript frames named. Of --cpu-prof's top 20 in the same run, those in our top 20 and 40."""
+    """Percent of JavaScript frames named. Of --cpu-prof's top 20 in the same run, those in our top
+    20 and 40; and the most points that a share in either top 20 differs by."""
     shutil.copytree(ROOT / "viewer", "viewer")
     shutil.copy(ROOT / "tsconfig.json", ".")
     for node in EVERY:
@@ -82,8 +88,8 @@ def node_overhead(_build):
     ours = [TAKIBI, "record", "-F", 999, "-o", "takibi.tkb", "--sampler"]
     profilers = {f"takibi, {name}": [*ours, name, "--"] for name in ("bpf", "perf", "ptrace")}
     profilers["node --cpu-prof"] = ["sh", "-c", f'exec "$0" {" ".join(CPU_PROF)} "$@"']
-    command = nodes.SYSTEM.command("gaps.js")
-    lost = beyond_alone(in_rounds(profilers, *command, rounds=6))
+    command = nodes.SYSTEM.command("gaps.js", options=["--min-semi-space-size=16"])
+    lost = beyond_alone(in_rounds(profilers, *command, rounds=9))
     for name, value in lost.items():
         show(name, f"{value.per(1e4):.2f}", f"{value / lost['node --cpu-prof']:.2f} of --cpu-prof")
 
@@ -93,9 +99,10 @@ def node_own_cost(_build):
     ours = [TAKIBI, "record", "-F", 999, "-o", "takibi.tkb"]
     with serving(*node_apps.express(nodes.SYSTEM)) as server:
         time.sleep(2)
-        runs = [watch(*ours, "-d", 10, "-p", server.pid) for _ in range(3)]
-    share = Figure([100 * each.cpu_seconds / each.seconds for each in runs])
-    show("Express", f"{share:.1f}  {max(each.peak_mb for each in runs):.0f}", "under 10")
+        for seconds in (10, 30):
+            used = watch(*ours, "-d", seconds, "-p", server.pid)
+            figures = f"{100 * used.cpu_seconds / used.seconds:.1f}  {used.peak_mb:.0f}"
+            show(f"Express, for {seconds} s", figures, "under 10")
 
 
 BENCHES = (node_shares, node_programs, node_overhead, node_own_cost)

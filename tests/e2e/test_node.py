@@ -26,7 +26,7 @@ from waits import assert_reason, blocked_ticks, record_wall
 GC = "[garbage collection]"
 UNKNOWN = "[unknown JavaScript function]"
 CHAIN = (
-    *("Cart.勘定", "Cart.größe", "Cart", "Old.inferred", "(anonymous:27)", "generator"),
+    *("Cart.勘定", "Cart.größe", "Cart", "Old.inferred", "(anonymous:30)", "generator"),
     *("repeat", "turn", "spin"),
 )
 ONE_NODE = pytest.mark.parametrize("node", [SYSTEM], ids=str, indirect=True)
@@ -86,6 +86,7 @@ def test_names_lines_and_tiers(profile, node, options, mark):
     assert_named_chain(recording)
     assert sorted(shares.values()) == [25, 75]
     assert_shares_among(recording.viewed("--lines"), shares)
+    assert_at_least(recording.viewed("--lines").count("turn:20"), recording.count("spin"), 0.97)
     assert_at_least(marked, recording.count("spin"), 0.7)
     assert under(recording, "spin", "mix") == recording.count("mix") > 0
     assert mark != "_[j]" or any("mix_[i]" in stack.annotated for stack in recording.stacks)

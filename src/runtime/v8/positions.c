@@ -8,7 +8,8 @@ static uint64_t read_signed(struct tk_reader *r)
 	return bits >> 1 ^ -(bits & 1);
 }
 
-/* Pairs of changes. The offset's is negated, less 1, where no statement begins. */
+/* Pairs of changes. The offset's is negated, less 1, where no statement begins. Offsets start
+ * from -1, which stands for the function's entry. */
 void tk_v8_decode_sources(tk_v8_runs *runs, struct tk_reader r)
 {
 	struct tk_v8_run run = { 0 };
@@ -20,7 +21,8 @@ void tk_v8_decode_sources(tk_v8_runs *runs, struct tk_reader r)
 
 		run.offset += (uint32_t)((int64_t)step < 0 ? ~step : step);
 		run.value += read_signed(&r);
-		ok = !r.bad && tk_vec_push(runs, run);
+		ok =
+			!r.bad && tk_vec_push(runs, (struct tk_v8_run){ run.offset - !!run.offset, run.value });
 	}
 	runs->len = ok ? runs->len : 0;
 }

@@ -17,7 +17,10 @@ function spin() {
 function* generator() {
   let sum = 0;
   yield repeat(function turn() {
-    sum += spin();
+    sum += spin(
+      // The call is on the line before this.
+      brackets.length,
+    );
   });
   return sum;
 }
