@@ -9,12 +9,9 @@ import containers
 import nodes
 import pytest
 import pythons
-from breadth import BREADTH
 from mixed import assert_whole, under
-from needs import prepare
 from support import (
     C_START,
-    ROOT,
     Recording,
     assert_at_least,
     assert_enough,

@@ -17,8 +17,8 @@ from heaps import (
     event,
     record_memory,
 )
-from needs import prepare
 from loads import record_on_request
+from needs import prepare
 from support import (
     C_START,
     PROGRAMS,

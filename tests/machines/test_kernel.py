@@ -3,10 +3,13 @@
 import re
 import shutil
 import subprocess
+import sys
 import tarfile
+from pathlib import Path
 
 import containers
 import pytest
+import pythons
 from mixed import assert_whole
 from rubies import SCRIPTS, SYSTEM
 from support import ROOT, STATIC, Builder, Recording, assert_at_least, run
@@ -29,6 +32,7 @@ try root $record root.tkb /shapes makes_system_calls 3
 try wall $record wall.tkb --mode wall sleep 2
 try wakers $record wakers.tkb --wakers /handover 4
 try ruby $record ruby.tkb /ruby --disable-gems /names.rb 4
+try python $record python.tkb /usr/bin/python3 /spin.py
 
 mkdir /sys/fs/cgroup/shop
 sh -c "echo 0 >/sys/fs/cgroup/shop/cgroup.procs; exec $user /shapes plain 600" & target=$!
@@ -47,9 +51,32 @@ try user-wall $user $record none.tkb --mode wall -p $target -d 1
 kill $target
 sysctl -w kernel.perf_event_paranoid=3
 try user $user $record user.tkb /shapes plain 3
+try block $user /bin/env TMPDIR=/out PYTHONPATH=/site /usr/bin/python3 /spin.py block.tkb
 
 stty -F /dev/ttyS1 raw; tar c . >/dev/ttyS1; sleep 1; poweroff -f
 """
+SPIN = """
+import sys
+def spin():
+    for n in range(10**7): pass
+if sys.argv[1:]:
+    import takibi
+    spin = takibi.profile(sys.argv[1])(spin)
+spin()
+"""
+
+
+def add_python(root):
+    """With the standard library, and the wheel's package."""
+    library = Path(pythons.SYSTEM.config("LIBDEST"))
+    (ctypes,) = library.glob("lib-dynload/_ctypes.*")
+    shutil.copytree(
+        library, root / library.relative_to("/"), ignore=shutil.ignore_patterns("config-*")
+    )
+    containers.make_root({"/usr/bin/python3": pythons.SYSTEM.program, str(ctypes): ctypes}, root)
+    (wheel,) = (ROOT / "build").glob("takibi-*.whl")
+    run(sys.executable, "-m", "pip", "install", "--no-index", "--target", root / "site", wheel)
+    (root / "spin.py").write_text(SPIN)
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +93,7 @@ def out(tmp_path_factory):
         **{f"/{name}": SCRIPTS / name for name in ("names.rb", "clock.rb")},
     }
     root = containers.make_root(programs, folder / "root")
+    add_python(root)
     for name in ("proc", "sys", "dev"):
         (root / name).mkdir()
     (root / "init").write_text(INIT)
@@ -134,6 +162,14 @@ def test_ruby(out):
     recording = recorded(out, "ruby", "bpf")
 
     assert recording.count("Shop::Cart#overridden") > 100
+
+
+def test_python(out):
+    assert recorded(out, "python", "bpf").count("spin") > 100
+
+
+def test_a_block_of_python_under_yama(out):
+    assert recorded(out, "block", "ptrace").count("spin") > 100
 
 
 def test_cgroup_v2(out):

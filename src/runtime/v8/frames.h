@@ -38,4 +38,4 @@ struct tk_v8 {
 
 /* For the guide, whose module is V8's. */
 enum tk_stop tk_v8_leave(struct tk_guide *guide, struct tk_walk *walk,
-                         const struct tk_cursor *frame, struct tk_cursor *caller);
+                         const struct tk_cursor *cursor, struct tk_cursor *caller);

@@ -26,7 +26,7 @@ void tk_v8_functions_clear(struct tk_v8_functions *functions);
 
 /* The one whose shared is at that address now. NULL if there is none, as for a builtin. */
 struct tk_v8_function *tk_v8_function_of(struct tk_v8_functions *functions,
-                                         struct tk_v8_isolate *isolate, uint64_t shared);
+                                         struct tk_v8_isolate *isolate, uint64_t reference);
 
 /* 0 if unknown. */
 uint32_t tk_v8_line_at(const struct tk_v8_function *function, uint64_t position);

@@ -13,9 +13,9 @@ struct tk_v8_run {
 typedef TK_VEC(struct tk_v8_run) tk_v8_runs;
 
 /* These leave the runs empty if the table is malformed. The values of the first are sources. */
-void tk_v8_decode_sources(tk_v8_runs *runs, struct tk_reader table);
+void tk_v8_decode_sources(tk_v8_runs *runs, struct tk_reader r);
 /* For baseline code, whose values are offsets in its bytecode. */
-void tk_v8_decode_baseline(tk_v8_runs *runs, struct tk_reader table, struct tk_reader bytecode,
+void tk_v8_decode_baseline(tk_v8_runs *runs, struct tk_reader r, struct tk_reader bytecode,
                            const struct tk_v8_layout *layout);
 
 /* Before the first run it is the first. NULL if there is none. */

@@ -21,7 +21,7 @@ struct tk_v8_place {
 };
 
 /* NULL if it cannot be read, or moved meanwhile. */
-struct tk_v8_script *tk_v8_script_read(struct tk_v8_heap *heap, uint64_t script);
+struct tk_v8_script *tk_v8_script_read(struct tk_v8_heap *heap, uint64_t reference);
 void tk_v8_script_free(struct tk_v8_script *script);
 
 /* Roughly, in bytes. */
