@@ -37,13 +37,15 @@ def plain(name):
 
 
 def hottest_for_node():
+    """A native function's time goes to the JavaScript that called it, as in our managed view."""
     profile = json.loads(Path("node.cpuprofile").read_text())
-    frames = {each["id"]: each["callFrame"] for each in profile["nodes"]}
-    return collections.Counter(
-        (plain(frames[each]["functionName"]), Path(frames[each]["url"]).name)
-        for each in profile["samples"]
-        if frames[each]["url"]
-    )
+    owners = {}
+    for each in profile["nodes"]:
+        frame = each["callFrame"]
+        if frame["url"]:
+            owners[each["id"]] = plain(frame["functionName"]), Path(frame["url"]).name
+        owners |= dict.fromkeys(each.get("children", []), owners.get(each["id"]))
+    return collections.Counter(filter(None, map(owners.get, profile["samples"])))
 
 
 def judge(label, recording):
