@@ -211,6 +211,12 @@ static bool is_wasm(const struct frame *frame)
 	       2 * (uint64_t)frame->v8->functions.heap.at[TK_V8_FRAME_OF_WASM];
 }
 
+/* As when its process has exited. */
+static bool is_unmapped(const struct frame *frame, uint64_t mem_addr)
+{
+	return !tk_remote_read(&frame->v8->functions.heap.remote, mem_addr, &(uint8_t){ 0 }, 1);
+}
+
 static void add_generated(struct frame *frame)
 {
 	struct tk_v8 *v8 = frame->v8;
@@ -231,7 +237,7 @@ static void add_generated(struct frame *frame)
 		add_label(frame, TK_V8_REGEXP);
 	} else if (is_script && is_interpreter_copy(frame)) {
 		add_interpreted(frame);
-	} else if (!code && isolate) {
+	} else if (!code && (isolate || (!is_wasm(frame) && is_unmapped(frame, pc)))) {
 		if (!add_by_slots(frame, TK_TIER_NONE))
 			add_label(frame, is_script || !frame->has_own ? TK_V8_UNKNOWN : TK_V8_STUB);
 	} else if (code) {

@@ -8,7 +8,6 @@
 #define HEADER_WORDS 3
 #define METADATA_WORDS 16
 #define SEARCHED_WORDS 1024
-#define MOST_ISOLATES 10000
 #define MOST_STRANGE_PAGES 10000
 #define STRANGE_TRUST_NS (100 * TK_MS)
 
@@ -29,7 +28,9 @@ enum {
 	MARK_COMPACT = 2,
 	TEAR_DOWN = 4,
 	PAGES_LISTED = 128,
-	PAGE_TAG = 5, /* the low bits of both of its tags */
+	LEAST_TAG = 0x1ead,
+	TAG_MODULUS = 16, /* its two tags end alike, and so do the addresses that they go on */
+	ADDRESS_BITS = 48,
 };
 
 static bool is_in_state(const struct counters *counters, uint64_t state)
@@ -38,10 +39,14 @@ static bool is_in_state(const struct counters *counters, uint64_t state)
 	       counters->states[2] == state;
 }
 
+/* A wrong match would hide every collection. So it takes no mark of 0, as in zeroed memory, though
+ * one heap in 16,384 has that. */
 static bool are_counters(const struct counters *counters)
 {
-	return counters->first_page % TK_V8_WORD == PAGE_TAG && counters->next_page <= PAGES_LISTED &&
-	       !(uint32_t)counters->mark && !counters->unused[0] && !counters->unused[1] &&
+	return counters->first_page % TAG_MODULUS == LEAST_TAG % TAG_MODULUS &&
+	       counters->first_page >= LEAST_TAG && !(counters->first_page >> ADDRESS_BITS) &&
+	       counters->mark && !(uint32_t)counters->mark && !(counters->mark >> ADDRESS_BITS) &&
+	       counters->next_page <= PAGES_LISTED && !counters->unused[0] && !counters->unused[1] &&
 	       counters->major_count <= counters->count && !is_in_state(counters, TEAR_DOWN);
 }
 
@@ -102,7 +107,7 @@ static struct tk_v8_isolate *with_counters(struct tk_v8_isolates *isolates,
 			return known;
 	}
 	tk_auto_free struct tk_v8_isolate *isolate = malloc(sizeof(*isolate));
-	if (!isolate || isolates->all.len >= MOST_ISOLATES || !tk_vec_push(&isolates->all, isolate))
+	if (!isolate || !tk_vec_push(&isolates->all, isolate))
 		return NULL;
 	*isolate = (struct tk_v8_isolate){ mem_addr, mark, ++isolates->last_number };
 	look(isolate, heap);

@@ -4,6 +4,7 @@
 
 #define MOST_REMEMBERED_BYTES (128 * TK_MIB)
 #define MOST_THREADS 10000
+#define MOST_ISOLATES 1000
 #define FRAMES_TO_JUDGE 500
 
 static const char misfit_warning[] =
@@ -104,9 +105,13 @@ bool tk_v8_unwind(void *state, const struct tk_vm_sample *sample, struct tk_merg
 {
 	struct tk_v8 *v8 = state;
 	uint64_t unnamed_before = v8->unnamed_count;
+	bool has_too_many = v8->functions.isolates.all.len > MOST_ISOLATES;
 
-	if (v8->functions.size > MOST_REMEMBERED_BYTES || v8->threads.len > MOST_THREADS)
+	if (has_too_many || v8->functions.size > MOST_REMEMBERED_BYTES ||
+	    v8->threads.len > MOST_THREADS)
 		forget(v8);
+	if (has_too_many)
+		tk_v8_isolates_clear(&v8->functions.isolates);
 	v8->sample = sample;
 	v8->steps.len = 0;
 	/* Each sample of its thread narrows down when an isolate has collected. */
