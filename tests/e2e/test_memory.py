@@ -172,7 +172,8 @@ def go_on(recorder):
 
 @pytest.mark.unsanitized
 def test_lost_frees_are_told_and_are_no_leak(spawn, memory):
-    recorder = hoard(spawn, memory, 400000)
+    # Their frees are more than the ring holds, however empty that is.
+    recorder = hoard(spawn, memory, 700000)
     recorder.send_signal(signal.SIGSTOP)
     os.waitpid(recorder.pid, os.WUNTRACED)
     go_on(recorder)

@@ -110,15 +110,16 @@ def test_the_agent_carries_the_heap_from_file_to_file_and_pushes_it(spawn, build
         protocol,
     ]
     takibi("agent", "--dir", "folder", *options, build("memory.c"), "story", ROUNDS)
-    first, *_, before_last, _ = files = recordings()
+    live = {file: bytes_under(Recording(file), "live", "fill_cache")[0] for file in recordings()}
+    # A file can end before the cache is full, or after the program has.
+    _first, *_, last = (file for file, size in live.items() if size == 300 * MIB)
 
     assert bytes_under(Recording("folder"), "alloc", "fill_cache", "turn_over") == [
         300 * MIB,
         400 * MIB,
     ]
-    assert bytes_under(Recording(first), "live", "fill_cache") == [300 * MIB]
-    assert bytes_under(Recording(before_last), "live", "fill_cache") == [300 * MIB]
-    assert bytes_under(Recording(before_last), "alloc", "fill_cache") == [0]
+    assert re.fullmatch("0*1+0+", "".join(str(int(size == 300 * MIB)) for size in live.values()))
+    assert bytes_under(Recording(last), "alloc", "fill_cache") == [0]
     assert pushed(backend, "alloc_space:bytes", "turn_over") == pytest.approx(ROUNDS * MIB)
-    assert pushed(backend, "inuse_space:bytes", "fill_cache") == (len(files) - 1) * 300 * MIB
+    assert pushed(backend, "inuse_space:bytes", "fill_cache") == sum(live.values())
     assert len({profile["type"] for profile in backend.profiles}) == 4

@@ -169,6 +169,6 @@ def test_python_has_callers_and_its_own_small_objects(python, build):
     assert bytes_under(recording, "live", *truth) == pytest.approx(list(truth.values()), rel=0.15)
     assert bytes_under(recording, "live", "drops_small") == about([0])
     assert event(recording, "alloc").count("drops_small") > 100 * 3000 * 300
-    assert tails(event(recording, "live"), "<module>", "leak") <= {
+    assert tails(event(recording, "live"), "<module>", "leak") == {
         ("<module>", "leaks_in_c", "leak")
     }

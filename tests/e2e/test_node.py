@@ -36,6 +36,10 @@ def managed(recording, *options):
     return recording.viewed("--frames", "managed", *options)
 
 
+def named_tails(recording, first, last):
+    return {tail for tail in tails(recording, first, last) if UNKNOWN not in tail}
+
+
 def assert_mostly_named(recording):
     """At first all of the code is new, and takibi is busy opening files."""
     settled = recording.viewed("--from", 0.4)
@@ -43,9 +47,7 @@ def assert_mostly_named(recording):
 
 
 def assert_named_chain(recording):
-    paths = {path for path in managed(recording).paths_to("spin") if UNKNOWN not in path}
-
-    assert {path[path.index(CHAIN[0]) :] for path in paths} == {CHAIN}
+    assert named_tails(managed(recording), CHAIN[0], "spin") == {CHAIN}
     assert_enough(recording.count("spin"), 100)
     assert_whole(recording, 0.995)
 
@@ -58,7 +60,7 @@ def test_shares_in_a_running_process(sampler, node):
     assert_whole(recording, 0.995)
     assert_mostly_named(recording)
     assert_enough(under(recording, "deflates", "deflate"), 20)
-    assert under(recording, "sorts", "compare") == recording.count("compare") > 0
+    assert named_tails(managed(recording), "timed", "compare") == {("timed", "sorts", "compare")}
     assert_at_least(
         under(recording, "matches", "[regular expression]"), recording.count("matches"), 0.7
     )
@@ -88,7 +90,7 @@ def test_names_lines_and_tiers(profile, node, options, mark):
     assert_shares_among(recording.viewed("--lines"), shares)
     assert_at_least(recording.viewed("--lines").count("turn:20"), recording.count("spin"), 0.97)
     assert_at_least(marked, recording.count("spin"), 0.7)
-    assert under(recording, "spin", "mix") == recording.count("mix") > 0
+    assert named_tails(managed(recording), "turn", "mix") == {("turn", "spin", "mix")}
     assert mark != "_[j]" or any("mix_[i]" in stack.annotated for stack in recording.stacks)
 
 
@@ -106,10 +108,12 @@ def test_no_wrong_name_while_functions_come_and_go(profile, node, way, options):
 
     for stack in recording.stacks:
         names = [name for name in stack.frames if re.search(r"(calls|marker)_\d$", name)]
-        assert len({name[-1] for name in names}) <= 1, stack.frames
+        assert len({name[-1] for name in names}) <= 1, names
         assert len(names) <= 2, stack.frames
         judged += stack.count * (len(names) == 2)
     assert_enough(judged, 20)
+    # If all were named, takibi would have missed the collections.
+    assert way != "made" or recording.count(UNKNOWN)
     assert_whole(recording)
 
 
@@ -133,7 +137,7 @@ def test_the_collector_webassembly_and_an_addon(profile, node, build):
     assert_at_least(under(recording, "allocates", GC), recording.count("allocates"), 0.1)
     assert_at_least(under(recording, "runsWasm", "[WebAssembly]"), recording.count("runsWasm"), 0.9)
     assert "generated code of WebAssembly has no names" in recording.done.stderr
-    assert tails(recording, "callsAddon", "burn") == {
+    assert named_tails(recording, "callsAddon", "burn") == {
         ("callsAddon", "call_back", "napi_call_function", "calledBack", "burn")
     }
     assert_whole(recording, 0.995)
@@ -151,8 +155,7 @@ def test_a_perf_map_names_webassembly(node, build):
 
 
 def test_an_idle_loop_and_a_blocked_one(sampler, node):
-    script = '(sleep 1.5; echo) | exec "$@"'
-    recording = record_wall(sampler, "sh", "-c", script, "sh", *node.command("waits.js", 0.3))
+    recording = record_wall(sampler, *node.command("waits.js", 0.3))
 
     for function, reason in {"spawns": "child", "locks": "lock", "reads": "pipe"}.items():
         assert_reason(recording, function, reason)
@@ -258,7 +261,7 @@ def test_in_a_container_from_the_host(sampler, node):
     with containers.running_in_view_of_host(node.program, "scripts/names.js", 600) as name:
         pid = containers.first_pid(name)
         wait_until(lambda: cpu_seconds(pid) > 0.3)
-        recording = record("--sampler", sampler, "-F", 999, "-d", 0.5, "--container", name)
+        recording = record("--sampler", sampler, "-F", 999, "-d", 0.8, "--container", name)
 
     assert_named_chain(recording)
 

@@ -3,6 +3,9 @@ const childProcess = require("node:child_process");
 const fs = require("node:fs");
 const { seconds } = require("./clock");
 
+childProcess.execFileSync("mkfifo", ["fifo"]);
+const fifo = fs.openSync("fifo", "r+");
+
 function spawns() {
   childProcess.execFileSync("sleep", [seconds]);
 }
@@ -12,7 +15,11 @@ function locks() {
 }
 
 function reads() {
-  fs.readSync(0, Buffer.alloc(1));
+  fs.readSync(fifo, Buffer.alloc(1));
 }
 
-setTimeout(() => [spawns, locks, reads].forEach((wait) => wait()), seconds * 1000);
+function orders() {
+  childProcess.spawn("sh", ["-c", `sleep ${seconds}; echo >fifo`]);
+}
+
+setTimeout(() => [spawns, locks, orders, reads].forEach((wait) => wait()), seconds * 1000);
