@@ -1,0 +1,6 @@
+core_sources += files(
+  'html.c',
+  'palette.c',
+  'picture.c',
+  'svg.c',
+)

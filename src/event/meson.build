@@ -1,0 +1,4 @@
+core_sources += files(
+  'event.c',
+  'wait.c',
+)

@@ -1,0 +1,10 @@
+core_sources += files(
+  'batches.c',
+  'http.c',
+  'journal.c',
+  'otlp.c',
+  'pusher.c',
+  'pyroscope.c',
+  'server.c',
+  'spool.c',
+)

@@ -1,0 +1,18 @@
+core_sources += files(
+  'arch/x86_64.c',
+  'cfi.c',
+  'cfi_program.c',
+  'debug_file.c',
+  'debuginfod.c',
+  'demangle.c',
+  'dwarf.c',
+  'dwarf_image.c',
+  'elf.c',
+  'exports.c',
+  'go.c',
+  'kallsyms.c',
+  'module.c',
+  'plt.c',
+  'symbolizer.c',
+  'symbols.c',
+)

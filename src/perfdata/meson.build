@@ -1,0 +1,8 @@
+core_sources += files(
+  'archive.c',
+  'archive_kernel.c',
+  'file.c',
+  'header.c',
+  'import.c',
+  'replay.c',
+)

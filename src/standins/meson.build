@@ -1,0 +1,9 @@
+core_sources += files(
+  'collapse.c',
+  'collapse_worker.c',
+  'expand.c',
+  'flame.c',
+  'flame_boxes.c',
+  'lookup.c',
+  'palette.c',
+)

@@ -1,0 +1,4 @@
+core_sources += files(
+  'meter.c',
+  'usage.c',
+)

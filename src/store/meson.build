@@ -1,0 +1,5 @@
+core_sources += files(
+  'read.c',
+  'roller.c',
+  'store.c',
+)
