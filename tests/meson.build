@@ -1,5 +1,5 @@
 if get_option('fuzz')
-  foreach name : ['elf', 'folded', 'go', 'heap', 'hotspot', 'jit', 'perf_data', 'python', 'recording', 'ruby', 'script', 'text', 'v8']
+  foreach name : ['counted', 'elf', 'folded', 'go', 'heap', 'hotspot', 'jfr', 'jit', 'json', 'perf_data', 'python', 'recording', 'ruby', 'script', 'text', 'v8']
     executable('fuzz-' + name, 'fuzz' / name + '.c', dependencies: core, link_args: '-fsanitize=fuzzer')
   endforeach
   subdir_done()

@@ -80,5 +80,4 @@ const struct tk_format tk_format_folded = {
 	.extension = ".folded",
 	.shows_comparison = true,
 	.write = write_folded,
-	.read_text = tk_folded_read,
 };

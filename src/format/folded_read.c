@@ -1,12 +1,10 @@
-/* Folded stacks as a profile. The first frame of each line is its thread, as in those that takibi
- * writes. */
+/* Folded stacks as a profile. perf's and takibi's start with the thread, and those of most other
+ * tools with a function. Only the names tell which. */
 #include <math.h>
 
 #include "format/folds.h"
 #include "format/text_read.h"
 
-/* A profile has whole numbers. */
-#define FRACTION_SCALE 1000
 /* Counts that all are multiples of this much or more are sums of a period, and not samples. */
 #define LEAST_PERIOD 1000
 
@@ -27,6 +25,11 @@ static uint32_t add_frame(struct tk_profile *profile, uint32_t stack, struct tk_
 		frame.tier = TK_TIER_INTERPRETED;
 	else if (tk_slice_drop_suffix(&name, "_[1]"))
 		frame.tier = TK_TIER_BASELINE;
+	struct tk_given_frame given = { name };
+	if (!kind && tk_split_source(name, &given.file, &given.line)) {
+		given.kind = tk_kind_of_file(given.file);
+		return tk_stack_with(profile, stack, tk_given_frame(profile, given), is_inlined);
+	}
 	uint32_t text = tk_profile_slice(profile, name.len ? name : tk_slice_of("[unknown]"));
 	frame.function =
 		tk_profile_intern(profile, functions, .name = text,
@@ -63,6 +66,70 @@ static double count_of(const struct tk_fold *node, const struct tk_read_options 
 	return options->wants_before ? node->self_before : node->self;
 }
 
+/* What is known of the stacks that start with one name. */
+struct root {
+	double total;
+	bool calls_entry;
+	bool calls_code;
+	bool recurs;
+};
+
+static struct tk_slice name_of(const struct tk_fold_tree *tree, uint32_t node)
+{
+	return tk_slice_of(tk_fold_name(tree, node));
+}
+
+/* 1 if it is a function, -1 if it is a thread, and 0 if nothing tells. A thread can be called main,
+ * and can have samples with no frame. */
+static int judge_root(const struct tk_fold_tree *tree, uint32_t node, const struct root *root)
+{
+	const struct tk_fold *fold = &tree->nodes.at[node];
+	struct tk_slice name = name_of(tree, node);
+
+	if (tk_names_code(name))
+		return 1;
+	if (root->calls_entry)
+		return -1;
+	if (tk_slice_is(name, "main"))
+		return 1;
+	if (root->calls_code)
+		return -1;
+	return root->recurs || fold->self > 0 || fold->self_before > 0;
+}
+
+/* Where nothing tells, they are threads: then every count still has its function. */
+static bool find_threads(const struct tk_fold_tree *tree, bool *has_threads)
+{
+	tk_auto(tk_vec_clear) TK_VEC(struct root) roots = { 0 };
+	tk_auto_free uint32_t *root_of = calloc(tree->nodes.len, sizeof(*root_of));
+	tk_auto(tk_vec_clear) tk_ids nodes = { 0 }; /* of the roots */
+	double votes = 0;
+
+	for (uint32_t id = 1; root_of && id < tree->nodes.len; id++) {
+		const struct tk_fold *node = &tree->nodes.at[id];
+
+		if (!node->parent && !(tk_vec_push(&roots, (struct root){ 0 }) && tk_vec_push(&nodes, id)))
+			return false;
+		root_of[id] = node->parent ? root_of[node->parent] : (uint32_t)roots.len - 1;
+		struct root *root = &roots.at[root_of[id]];
+		uint32_t root_node = nodes.at[root_of[id]];
+		root->total += node->self + node->self_before;
+		root->recurs |= node->parent && node->name == tree->nodes.at[root_node].name;
+		if (node->parent == root_node) {
+			struct tk_slice name = name_of(tree, id);
+
+			root->calls_entry |=
+				tk_names_entry(name) || tk_slice_is(name, "[unknown]") ||
+				(tk_slice_is(name, "main") && node->name != tree->nodes.at[root_node].name);
+			root->calls_code |= tk_names_code(name);
+		}
+	}
+	for (size_t i = 0; i < roots.len; i++)
+		votes += roots.at[i].total * judge_root(tree, nodes.at[i], &roots.at[i]);
+	*has_threads = votes <= 0;
+	return root_of;
+}
+
 static bool convert(struct tk_profile *profile, const struct tk_fold_tree *tree,
                     struct tk_read_options *options)
 {
@@ -71,24 +138,26 @@ static bool convert(struct tk_profile *profile, const struct tk_fold_tree *tree,
 	uint32_t metric = tk_profile_intern(
 		profile, metrics, name, tk_profile_string(profile, TK_UNIT_EVENTS), TK_METRIC_COUNT);
 	double scale = 1;
+	bool has_threads;
 
+	if (!find_threads(tree, &has_threads))
+		return false;
 	for (size_t id = 0; id < tree->nodes.len; id++) {
 		double count = count_of(&tree->nodes.at[id], options);
 
-		scale = count == floor(count) ? scale : FRACTION_SCALE;
+		scale = count == floor(count) ? scale : TK_FRACTION_SCALE;
 	}
 	if (scale > 1)
-		tk_buffer_add_string(&options->notes,
-		                     "some counts are fractions, so all are multiplied by 1,000\n");
+		tk_buffer_add_string(&options->notes, TK_FRACTIONS_NOTE "\n");
 	for (uint32_t id = 0; places && id < tree->nodes.len && !profile->failed; id++) {
 		const struct tk_fold *node = &tree->nodes.at[id];
 		const char *text = tk_fold_name(tree, id);
 		double count = round(count_of(node, options) * scale);
 
-		if (node->parent) {
+		if (node->parent || (id && !has_threads)) {
 			places[id] = places[node->parent];
 			places[id].stack = add_frame(profile, places[id].stack, tk_slice_of(text));
-		} else if (id || count > 0) {
+		} else if (has_threads && (id || count > 0)) {
 			places[id].thread = tk_profile_intern(
 				profile, threads, .name = tk_profile_string(profile, *text ? text : "[unknown]"));
 		}

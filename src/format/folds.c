@@ -2,8 +2,9 @@
 
 #include <math.h>
 
-/* Longer than any count, and short enough that no sum can overflow. */
-#define MOST_DIGITS 40
+#include "base/text.h"
+
+#define MOST_TITLES 20
 
 static void tree_clear(struct tk_fold_tree *tree)
 {
@@ -20,37 +21,12 @@ void tk_folds_clear(struct tk_folds *folds)
 	tree_clear(&folds->paired);
 	tk_buffer_clear(&folds->scratch[0]);
 	tk_buffer_clear(&folds->scratch[1]);
+	tk_buffer_clear(&folds->unquoted);
 }
 
 bool tk_folds_is_comment(struct tk_slice line)
 {
 	return tk_slice_starts(line, "# ") || tk_slice_is(line, "#") || tk_slice_starts(line, "// ");
-}
-
-bool tk_folds_take_count(struct tk_slice *line, double *count)
-{
-	const char *end = tk_slice_end(*line);
-	const char *start = end;
-	const char *point = NULL;
-	double number = 0;
-	double scale = 1;
-
-	while (start > line->at && (tk_is_digit(start[-1]) || (start[-1] == '.' && !point))) {
-		if (*--start == '.')
-			point = start;
-	}
-	if (start == end || start == line->at || start == point || !tk_is_space(start[-1]) ||
-	    end - start > MOST_DIGITS)
-		return false;
-	for (const char *digit = start; digit < end; digit++) {
-		number = digit == point ? number : number * 10 + (*digit - '0');
-		scale *= point && digit > point ? 10 : 1;
-	}
-	*count = number / scale;
-	/* A frame can be nothing but a space. */
-	struct tk_slice stack = tk_slice_between(line->at, start - 1);
-	*line = tk_slice_ends(stack, "; ") ? stack : tk_slice_trim_end(stack);
-	return true;
 }
 
 void tk_add_without_hex(struct tk_buffer *out, struct tk_slice text)
@@ -78,6 +54,8 @@ static struct tk_slice rewritten(struct tk_folds *folds, struct tk_slice stack)
 {
 	struct tk_buffer *text = folds->scratch;
 
+	if (tk_slice_starts(stack, "\""))
+		stack = tk_unquote_stack(stack, &folds->unquoted);
 	while (tk_slice_drop_suffix(&stack, ";"))
 		continue;
 	if (folds->strips_hex) {
@@ -149,7 +127,7 @@ static bool add_stack(struct tk_folds *folds, struct tk_fold_tree *tree, struct 
 	tree->last_stack.len = same;
 	tk_buffer_add(&tree->last_stack, stack.at + same, stack.len - same);
 	if (tree->last_stack.failed || folds->scratch[0].failed || folds->scratch[1].failed ||
-	    (!tree->nodes.len && !tk_vec_resize(&tree->nodes, 1)))
+	    folds->unquoted.failed || (!tree->nodes.len && !tk_vec_resize(&tree->nodes, 1)))
 		return tk_fail_memory(err);
 	uint32_t node = path->len ? path->at[path->len - 1].node : 0;
 	for (size_t at = path->len ? path->at[path->len - 1].end + 1 : 0; at < stack.len;) {
@@ -175,46 +153,81 @@ static bool add_line(struct tk_folds *folds, struct tk_slice stack, double count
                      struct tk_error *err)
 {
 	double single[2] = { 0 };
-	double pair[2] = { 0, count };
+	struct tk_count before;
 
 	single[folds->counts != TK_COUNTS_BEFORE] = count;
 	if (!add_stack(folds, &folds->single, stack, single, err))
 		return false;
 	if (folds->has_single_count)
 		return true;
-	if (!folds->counts && tk_folds_take_count(&stack, &pair[0]))
-		return add_stack(folds, &folds->paired, stack, pair, err);
+	if (!folds->counts && tk_take_count(&stack, &before))
+		return add_stack(folds, &folds->paired, stack, (double[]){ before.value, count }, err);
 	folds->has_single_count = true;
 	tree_clear(&folds->paired);
 	return true;
+}
+
+/* What is known of one input so far. */
+struct reading {
+	struct tk_skipped skipped;
+	uint64_t line_number;
+	double total;
+	size_t stacks;
+	unsigned signs; /* a set of enum tk_count_sign */
+};
+
+/* A title above the stacks, or a sum below them, can end in a number as a stack of one frame does.
+ */
+static bool is_no_stack(const struct reading *r, struct tk_slice name, double count,
+                        struct tk_slice rest)
+{
+	if (memchr(name.at, ';', name.len))
+		return false;
+	if (r->stacks)
+		return count == r->total && tk_is_word_for_sum(name);
+	return r->skipped.count < MOST_TITLES && tk_is_title(name, count, rest);
+}
+
+static bool take_line(struct tk_folds *folds, struct reading *r, struct tk_slice line,
+                      struct tk_slice rest, struct tk_error *err)
+{
+	struct tk_slice stack = line;
+	struct tk_count count;
+
+	r->line_number++;
+	if (!line.len || tk_folds_is_comment(line))
+		return true;
+	if (!tk_take_count(&stack, &count) || is_no_stack(r, stack, count.value, rest)) {
+		tk_skipped_add(&r->skipped, r->line_number, line);
+		return true;
+	}
+	if (tk_count_signs_clash(r->signs |= count.signs))
+		return tk_fail(err, 0,
+		               "with the count on line %s, one sign stands both between thousands and "
+		               "before a fraction\nWrite the counts without signs between thousands.",
+		               tk_grouped(r->line_number).text);
+	while (stack.len && tk_is_space(*stack.at))
+		stack = (struct tk_slice){ stack.at + 1, stack.len - 1 };
+	r->total += count.value;
+	r->stacks++;
+	return add_line(folds, stack, count.value, err);
 }
 
 bool tk_folds_add(struct tk_folds *folds, struct tk_stream *text, struct tk_buffer *notes,
                   struct tk_error *err)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer block = { 0 };
-	struct tk_skipped skipped = { 0 };
-	uint64_t number = 0;
+	struct reading r = { 0 };
 
 	while (tk_stream_take_lines(text, &block, NULL, NULL)) {
 		for (struct tk_slice rest = tk_text_of(tk_buffer_reader(&block)); rest.len;) {
 			struct tk_slice line = tk_line_clean(tk_slice_take(&rest, '\n'));
-			double count;
 
-			number++;
-			if (!line.len || tk_folds_is_comment(line))
-				continue;
-			if (!tk_folds_take_count(&line, &count)) {
-				tk_skipped_add(&skipped, number, line);
-				continue;
-			}
-			while (line.len && tk_is_space(*line.at))
-				line = (struct tk_slice){ line.at + 1, line.len - 1 };
-			if (!add_line(folds, line, count, err))
+			if (!take_line(folds, &r, line, rest, err))
 				return false;
 		}
 	}
-	tk_skipped_tell(&skipped, notes);
+	tk_skipped_tell(&r.skipped, notes);
 	return true;
 }
 
@@ -241,7 +254,7 @@ bool tk_folds_write_comparison(const struct tk_fold_tree *tree, bool scales, FIL
 			                       : node->self_before,
 			                node->self };
 		for (size_t i = 0; i < TK_COUNT(counts); i++) {
-			char text[2 * MOST_DIGITS];
+			char text[2 * TK_LONGEST_COUNT];
 			size_t len = (size_t)snprintf(text, sizeof(text), "%.9f", counts[i]);
 
 			while (text[len - 1] == '0')

@@ -4,6 +4,7 @@
 
 #include "base/blobs.h"
 #include "base/vec.h"
+#include "format/folded_line.h"
 #include "format/lines.h"
 
 /* Node 0 is the root, and each node comes after its parent. */
@@ -51,6 +52,7 @@ struct tk_folds {
 	struct tk_fold_tree paired;
 	bool has_single_count;
 	struct tk_buffer scratch[2];
+	struct tk_buffer unquoted;
 };
 
 void tk_folds_clear(struct tk_folds *folds);
@@ -80,8 +82,6 @@ static inline const char *tk_fold_name(const struct tk_fold_tree *tree, uint32_t
  * and rounded down. False when memory runs out. Stream errors are left in `out`. */
 bool tk_folds_write_comparison(const struct tk_fold_tree *tree, bool scales, FILE *out);
 
-/* Takes the count, and the space before it, off the end of a line. */
-bool tk_folds_take_count(struct tk_slice *line, double *count);
 bool tk_folds_is_comment(struct tk_slice line);
 
 /* Adds the text with "0x..." for each hex number. */

@@ -61,14 +61,10 @@ struct tk_format {
 	/* Stream errors are left in `out` for the caller to find. */
 	bool (*write)(const struct tk_profile *profile, const struct tk_write_options *options,
 	              FILE *out, struct tk_error *err);
-	/* These two are for a format that is read whole. */
+	/* These two are for a binary format. read.c lists the readers of text. */
 	bool (*recognises)(struct tk_reader bytes);
 	enum tk_read_result (*read)(struct tk_profile *empty, struct tk_reader bytes,
 	                            struct tk_error *err);
-	/* For one that is read as it comes. It stops at a failure of the stream, and leaves that there.
-	 */
-	bool (*read_text)(struct tk_profile *empty, struct tk_stream *text,
-	                  struct tk_read_options *options, struct tk_error *err);
 };
 
 extern const struct tk_format tk_format_tkb;
@@ -79,6 +75,7 @@ extern const struct tk_format tk_format_firefox;
 extern const struct tk_format tk_format_speedscope;
 extern const struct tk_format tk_format_pprof;
 extern const struct tk_format tk_format_script;
+extern const struct tk_format tk_format_jfr;
 
 /* NULL if there is none, with the choices in err. */
 const struct tk_format *tk_format_named(const char *name, struct tk_error *err);

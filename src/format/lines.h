@@ -10,6 +10,13 @@
 #define TK_SNIFFED_SIZE TK_MIB
 #define TK_SNIFFED_LINES 4000
 
+/* Of a format that is read whole, once it is unpacked. */
+#define TK_LARGEST_WHOLE (4096 * TK_MIB)
+
+/* A profile has whole numbers. */
+#define TK_FRACTION_SCALE 1000
+#define TK_FRACTIONS_NOTE "some counts are fractions, so all are multiplied by 1,000"
+
 #define TK_NO_CALL_GRAPHS \
 	"the recording has no call graphs, so each stack is one frame at most; 'perf record -g' " \
 	"records them"

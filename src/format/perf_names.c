@@ -3,6 +3,10 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "base/util.h"
+#include "object/demangle.h"
+
+#define RUST_HASH_DIGITS 16
 
 /* Steps over one piece of a name, and keeps count of the brackets that are open. The signs of an
  * operator and of an arrow are no brackets. */
@@ -62,8 +66,75 @@ static size_t after_parameters(struct tk_slice name, size_t i)
 	return tk_slice_starts(rest, "::") ? name.len - rest.len : name.len;
 }
 
+static bool drop_rust_hash(struct tk_slice *name)
+{
+	struct tk_slice rest = *name;
+
+	while (rest.len && name->len - rest.len < RUST_HASH_DIGITS &&
+	       tk_is_hex_digit(rest.at[rest.len - 1]))
+		rest.len--;
+	if (name->len - rest.len < RUST_HASH_DIGITS || !tk_slice_drop_suffix(&rest, "::h"))
+		return false;
+	*name = rest;
+	return true;
+}
+
+/* Takes an escape of rustc's legacy mangling off the text, and gives its character; or 0. */
+static uint32_t take_rust_escape(struct tk_slice *text)
+{
+	static const char *const named[] = { "<$LT$", ">$GT$", "&$RF$", "*$BP$",
+		                                 "@$SP$", "($LP$", ")$RP$", ",$C$" };
+	struct tk_slice rest = *text;
+	uint32_t point = 0;
+
+	for (size_t i = 0; i < TK_COUNT(named); i++) {
+		if (tk_slice_drop_prefix(text, named[i] + 1))
+			return (uint32_t)*named[i];
+	}
+	if (!tk_slice_drop_prefix(&rest, "$u"))
+		return 0;
+	for (; rest.len && point < 0x11000 && tk_is_hex_digit(*rest.at); rest.at++, rest.len--)
+		point = point << 4 | (uint32_t)((*rest.at & 0xf) + (*rest.at > '9' ? 9 : 0));
+	if (point < ' ' || !tk_slice_drop_prefix(&rest, "$"))
+		return 0;
+	*text = rest;
+	return point;
+}
+
+/* Java and Scala have dollars in their names too, but none of these. */
+static bool has_rust_escapes(struct tk_slice name)
+{
+	return name.len && memchr(name.at, '$', name.len) &&
+	       ((tk_slice_find(name, "$LT$") && tk_slice_find(name, "$GT$")) ||
+	        tk_slice_find(name, "$u7b$") || tk_slice_find(name, "$u20$"));
+}
+
+static void add_rust_name(struct tk_buffer *out, struct tk_slice name)
+{
+	for (const char *start = name.at; name.len;) {
+		bool starts_part = name.at == start || name.at[-1] == ':';
+		uint32_t point;
+
+		if (starts_part && tk_slice_starts(name, "_$"))
+			tk_slice_drop_prefix(&name, "_");
+		if (tk_slice_drop_prefix(&name, "..")) {
+			tk_buffer_add_string(out, "::");
+		} else if ((point = take_rust_escape(&name))) {
+			for (uint32_t bytes = tk_utf8_encode(point == ';' ? ':' : point); bytes; bytes >>= 8)
+				tk_buffer_add_uint(out, bytes, 1);
+		} else {
+			tk_buffer_add(out, *name.at == ';' ? ":" : name.at, 1);
+			name = tk_slice_between(name.at + 1, tk_slice_end(name));
+		}
+	}
+}
+
 void tk_perf_add_function(struct tk_buffer *out, struct tk_slice name)
 {
+	if (drop_rust_hash(&name) || has_rust_escapes(name)) {
+		add_rust_name(out, name);
+		return;
+	}
 	uint8_t *to = tk_buffer_extend(out, name.len);
 	size_t depth = 0;
 
@@ -80,6 +151,17 @@ void tk_perf_add_function(struct tk_buffer *out, struct tk_slice name)
 		}
 	}
 	out->len = (size_t)(to - out->data);
+}
+
+void tk_perf_add_symbol(struct tk_buffer *out, struct tk_slice name)
+{
+	bool is_mangled = tk_slice_starts(name, "_Z") || tk_slice_starts(name, "_R");
+	tk_auto_free char *symbol = is_mangled ? strndup(name.at, name.len) : NULL;
+
+	if (symbol)
+		tk_demangle(symbol, out);
+	else
+		tk_perf_add_function(out, name);
 }
 
 void tk_perf_add_event(struct tk_buffer *out, struct tk_slice event)
@@ -110,7 +192,21 @@ bool tk_perf_event_is_time(const char *event)
 	return tk_perf_event_is(event, "cpu-clock") || tk_perf_event_is(event, "task-clock");
 }
 
+bool tk_perf_module_is_kernel(struct tk_slice module)
+{
+	struct tk_slice file = tk_slice_basename(module);
+
+	(void)(tk_slice_drop_suffix(&file, ".xz") || tk_slice_drop_suffix(&file, ".zst") ||
+	       tk_slice_drop_suffix(&file, ".gz") || tk_slice_drop_suffix(&file, ".debug"));
+	return tk_slice_starts(file, "[kernel") || tk_slice_starts(file, "[guest.kernel") ||
+	       tk_slice_ends(file, "vmlinux") || tk_slice_starts(file, "vmlinux-") ||
+	       tk_slice_starts(file, "vmlinuz") || tk_slice_ends(file, ".ko");
+}
+
 bool tk_perf_module_is_jit(struct tk_slice module)
 {
-	return tk_slice_find(module, "/tmp/perf-") && tk_slice_ends(module, ".map");
+	struct tk_slice file = tk_slice_basename(module);
+
+	return (tk_slice_starts(file, "perf-") && tk_slice_ends(file, ".map")) ||
+	       (tk_slice_starts(file, "jitted-") && tk_slice_ends(file, ".so"));
 }

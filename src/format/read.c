@@ -1,14 +1,14 @@
 #include "format/read.h"
 
-/* Of a format that is read whole, once it is unpacked. */
-#define LARGEST_UNPACKED (4096 * TK_MIB)
-#define READABLE "a takibi recording, perf.data, perf script text, folded stacks or pprof"
+#include "format/text_read.h"
+
+#define READABLE "a takibi recording, or a profile in a format that takibi reads"
 
 static enum tk_read_result read_whole(struct tk_profile *empty, struct tk_stream *stream,
                                       struct tk_error *err)
 {
 	struct tk_reader bytes =
-		tk_stream_peek(stream, stream->source ? LARGEST_UNPACKED + 1 : SIZE_MAX);
+		tk_stream_peek(stream, stream->source ? TK_LARGEST_WHOLE + 1 : SIZE_MAX);
 	const struct tk_format *format = tk_format_of_bytes(bytes);
 
 	if (!stream->has_ended)
@@ -24,14 +24,17 @@ enum tk_read_result tk_format_read_stream(struct tk_profile *empty, struct tk_st
                                           enum tk_content content, struct tk_read_options *options,
                                           struct tk_error *err)
 {
-	const struct tk_format *format = content == TK_CONTENT_FOLDED   ? &tk_format_folded
-	                                 : content == TK_CONTENT_SCRIPT ? &tk_format_script
-	                                                                : NULL;
+	static __typeof__(tk_folded_read) *const readers[TK_CONTENT_COUNT] = {
+		[TK_CONTENT_SCRIPT] = tk_script_read,
+		[TK_CONTENT_FOLDED] = tk_folded_read,
+		[TK_CONTENT_COUNTED] = tk_counted_stacks_read,
+		[TK_CONTENT_JSON] = tk_json_profile_read,
+	};
 
 	if (content == TK_CONTENT_BINARY)
 		return tk_read_result_after(stream, read_whole(empty, stream, err), err);
-	bool ok = format ? format->read_text(empty, stream, options, err)
-	                 : tk_fail_content(stream, content, READABLE, err);
+	bool ok = readers[content] ? readers[content](empty, stream, options, err)
+	                           : tk_fail_content(stream, content, READABLE, err);
 	return tk_read_result_after(stream, ok ? TK_READ_WHOLE : TK_READ_FAILED, err);
 }
 

@@ -214,5 +214,4 @@ const struct tk_format tk_format_script = {
 	.extension = ".perf",
 	.holds_several_metrics = true,
 	.write = write_script,
-	.read_text = tk_script_read,
 };

@@ -57,7 +57,8 @@ static bool is_time(struct tk_slice word)
 	if (word.len < 4 || word.at[word.len - 1] != ':')
 		return false;
 	size_t whole = digits_at(word, 0);
-	return whole && word.at[whole] == '.' && whole + digits_at(word, whole + 1) + 2 == word.len;
+	return whole && (word.at[whole] == '.' || word.at[whole] == ',') &&
+	       whole + digits_at(word, whole + 1) + 2 == word.len;
 }
 
 static bool is_id(struct tk_slice word)
@@ -80,7 +81,7 @@ static bool is_cpu(struct tk_slice word)
 
 static bool is_event(struct tk_slice word)
 {
-	return word.len > 1 && word.at[word.len - 1] == ':';
+	return word.len > 1 && word.at[word.len - 1] == ':' && *word.at != '[';
 }
 
 static bool is_made_of(struct tk_slice word, const char *letters)
@@ -168,8 +169,10 @@ static void read_untimed(const struct words *words, bool has_tid, struct tk_head
 		heading->rank = TK_HEADING_EVENT;
 		count++;
 	}
-	heading->rest = tk_slice_between(count ? tk_slice_end(words->at[count - 1]) : words->line.at,
-	                                 tk_slice_end(words->line));
+	const char *end = tk_slice_end(words->line);
+	const char *last = count ? tk_slice_end(words->at[count - 1]) : words->line.at;
+	/* A line of so many words, with neither an event nor an address, has no fields after them. */
+	heading->rest = tk_slice_between(count == MOST_WORDS && !heading->rank ? end : last, end);
 	if (count && is_event(words->at[count - 1])) {
 		count--;
 		heading->event = (struct tk_slice){ words->at[count].at, words->at[count].len - 1 };
@@ -248,7 +251,7 @@ static const char *module_start(struct tk_slice text)
 		depth += text.at[i] == ')';
 		if (text.at[i] != '(')
 			continue;
-		bool is_apart = text.at[i - 1] == ' ';
+		bool is_apart = tk_is_space(text.at[i - 1]);
 		if (!--depth)
 			return is_apart ? text.at + i : NULL;
 		last = last ?: is_apart ? text.at + i : NULL;
@@ -278,7 +281,8 @@ bool tk_script_read_frame(struct tk_slice line, struct tk_script_frame *frame)
 	if (!is_hex(address))
 		return false;
 	*frame = (struct tk_script_frame){ address, unknown, { line.at, 0 }, unknown };
-	frame->is_inlined = tk_slice_drop_suffix(&rest, " (inlined)");
+	frame->is_inlined =
+		tk_slice_drop_suffix(&rest, " (inlined)") || tk_slice_drop_suffix(&rest, "\t(inlined)");
 	const char *module = tk_slice_ends(rest, ")") ? module_start(rest) : NULL;
 	if (module && (!frame->is_inlined || module[1] == '/')) {
 		frame->module = tk_slice_between(module + 1, tk_slice_end(rest) - 1);
@@ -312,10 +316,10 @@ uint64_t tk_script_hex(struct tk_slice digits)
 
 uint64_t tk_script_time_ns(struct tk_slice time)
 {
-	uint64_t ns = tk_script_decimal(tk_slice_take(&time, '.')) * TK_SECOND;
+	uint64_t ns = tk_script_decimal(time) * TK_SECOND;
 	uint64_t unit = TK_SECOND;
 
-	for (size_t i = 0; i < time.len && tk_is_digit(time.at[i]); i++)
+	for (size_t i = digits_at(time, 0) + 1; i < time.len && tk_is_digit(time.at[i]); i++)
 		ns += (uint64_t)(time.at[i] - '0') * (unit /= 10);
 	return ns;
 }

@@ -53,10 +53,8 @@ static enum tk_kind kind_of(const struct tk_script_frame *frame)
 		return TK_KIND_JIT;
 	if (tk_slice_is(module, "[unknown]") || tk_slice_is(module, "[vsyscall]"))
 		return TK_KIND_NATIVE;
-	return tk_script_hex(frame->address) >> 63 || tk_slice_starts(module, "[kernel") ||
-	               tk_slice_find(module, "vmlinux") || tk_slice_find(module, ".ko")
-	           ? TK_KIND_KERNEL
-	           : TK_KIND_NATIVE;
+	return tk_script_hex(frame->address) >> 63 || tk_perf_module_is_kernel(module) ? TK_KIND_KERNEL
+	                                                                               : TK_KIND_NATIVE;
 }
 
 static uint32_t add_function(struct reader *r, const struct tk_script_frame *frame,
@@ -73,7 +71,7 @@ static uint32_t add_function(struct reader *r, const struct tk_script_frame *fra
 
 	if (kind == TK_KIND_JIT && tk_slice_starts(name, "L") && memchr(name.at, ';', name.len))
 		tk_slice_drop_prefix(&name, "L");
-	tk_perf_add_function(&r->text, tk_slice_trim(name));
+	tk_perf_add_symbol(&r->text, tk_slice_trim(name));
 	bool is_unnamed = !r->text.len || tk_slice_is(name, "[unknown]");
 	if (is_unnamed) {
 		struct tk_slice file = tk_slice_basename(frame->module);

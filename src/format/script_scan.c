@@ -74,15 +74,16 @@ struct tk_script_layout tk_script_layout_of(struct tk_slice head)
 		tids[heading.tid.len > 0] += heading.rank > TK_HEADING_BARE;
 	}
 	size_t sure = ranks[TK_HEADING_EVENT] + ranks[TK_HEADING_TIMED];
-	return (struct tk_script_layout){
+	struct tk_script_layout layout = {
 		.rank = ranks[TK_HEADING_TIMED] * 2 > ranks[TK_HEADING_EVENT] ? TK_HEADING_TIMED
 		        : sure * 8 > ranks[TK_HEADING_BARE]                   ? TK_HEADING_EVENT
 		                                                              : TK_HEADING_BARE,
 		.has_tid = tids[true] >= tids[false],
 		.has_tabs = frames[true] > frames[false],
 		.has_frame_lines = frames[true] || frames[false] > flat + sure / 2,
-		.lines = sure + frames[true] + frames[false] + flat,
 	};
+	layout.lines = sure + frames[true] + frames[false] + (layout.rank ? 0 : flat);
+	return layout;
 }
 
 size_t tk_script_cut(const void *context, const char *text, size_t len)

@@ -1,10 +1,12 @@
 #include "format/sniff.h"
 
+#include "format/counted_line.h"
 #include "format/folds.h"
 #include "format/format.h"
 #include "format/script_scan.h"
 
 #define SNIFFED_BINARY_SIZE (4 * TK_KIB)
+#define MOST_LINES_A_STACK 20
 
 static bool is_binary(struct tk_slice head)
 {
@@ -24,41 +26,107 @@ static bool may_be_protobuf(struct tk_slice head)
 	return tag >= 8 && tag < 0x80 && !(tag & 5);
 }
 
-/* Markup, JSON and perf's reports have lines that end in numbers too, and would pass for stacks. */
-static bool is_document(struct tk_slice head)
-{
-	struct tk_slice start = { head.at, TK_MIN(head.len, SNIFFED_BINARY_SIZE) };
-	struct tk_slice first = tk_slice_trim(tk_slice_take(&head, '\n'));
+/* Other profilers' reports have lines that end in numbers too, and could pass for stacks. */
+static const struct report {
+	const char *start; /* of one of its first lines */
+	const char *name;
+	const char *advice;
+} reports[] = {
+	{ "# Overhead", "the output of perf report", "Give the perf.data file." },
+	{ "# Children", "the output of perf report", "Give the perf.data file." },
+	{ "Performance counter stats", "the output of perf stat", "That has no stacks." },
+	{ "heap profile: ", "a heap profile as text", "Fetch it without debug=1, as pprof." },
+	{ "goroutine profile: total", "a Go profile as text", "Fetch it without debug=1, as pprof." },
+	{ "threadcreate profile: ", "a Go profile as text", "Fetch it without debug=1, as pprof." },
+	{ "cycles/second=", "a Go profile as text", "Fetch it without debug=1, as pprof." },
+	{ "# callgrind format", "a Callgrind profile", "That has no stacks. KCachegrind opens it." },
+	{ "events: ", "a Callgrind profile", "That has no stacks. KCachegrind opens it." },
+	{ "COST CENTRE", "a GHC profile", "Write it with +RTS -pj, and export that from speedscope." },
+	{ "Analysis of sampling ", "the output of macOS's sample",
+	  "Fold it with FlameGraph's stackcollapse-sample.awk." },
+	{ "Call graph:", "the output of macOS's sample",
+	  "Fold it with FlameGraph's stackcollapse-sample.awk." },
+	{ "[{\"", "a trace in Chrome's format", "Open it in speedscope, and export it from there." },
+	{ "Flat profile:", "the output of gprof", "That has no stacks." },
+	{ "Full thread dump ", "a JVM's thread dump", "Fold it with stackcollapse-jstack.pl." },
+	{ "Tracing blocked time ", "bcc's stacks with their wakers", "Have it fold them, with -f." },
+	{ "\x04\x08{", "Stackprof's dump", "'stackprof --json FILE' converts it." },
+};
 
-	return tk_slice_starts(first, "<?xml") || tk_slice_starts(first, "<svg") ||
-	       tk_slice_starts(first, "<!") || tk_slice_starts(first, "<html") ||
-	       tk_slice_starts(first, "{\"") || tk_slice_starts(first, "[{") ||
-	       tk_slice_is(first, "{") || tk_slice_is(first, "[") ||
-	       tk_slice_find(start, "\n# Overhead") || tk_slice_find(start, "\n# Children") ||
-	       tk_slice_find(start, "Performance counter stats");
+static const struct report *report_in(struct tk_slice head)
+{
+	head.len = TK_MIN(head.len, SNIFFED_BINARY_SIZE);
+	while (head.len) {
+		struct tk_slice line = tk_slice_trim(tk_slice_take(&head, '\n'));
+
+		for (size_t i = 0; i < TK_COUNT(reports); i++) {
+			if (tk_slice_starts(line, reports[i].start) &&
+			    (*line.at < ' ' || !memchr(line.at, ';', line.len)))
+				return &reports[i];
+		}
+	}
+	return NULL;
 }
 
+static struct tk_slice without_blanks(struct tk_slice text)
+{
+	while (text.len && (tk_is_space(*text.at) || *text.at == '\n'))
+		text = tk_slice_between(text.at + 1, tk_slice_end(text));
+	return text;
+}
+
+/* Whether the text starts with these two characters, whatever blanks lie around them. */
+static bool opens_with(struct tk_slice text, const char *first, const char *second)
+{
+	text = without_blanks(text);
+	return tk_slice_drop_prefix(&text, first) && tk_slice_starts(without_blanks(text), second);
+}
+
+static bool is_document(struct tk_slice head)
+{
+	head = without_blanks(head);
+	return tk_slice_starts(head, "<?xml") || tk_slice_starts(head, "<svg") ||
+	       tk_slice_starts(head, "<!") || tk_slice_starts(head, "<html") ||
+	       opens_with(head, "[", "{") || report_in(head);
+}
+
+/* Any text has some lines that end in a number, or that look like one of perf's. So a format must
+ * account for a good part of them. The less its lines say, the greater that part.
+ */
 static enum tk_content sniff_text(struct tk_slice head)
 {
-	size_t script = tk_script_layout_of(head).lines;
-	size_t folded = 0;
+	struct tk_script_layout script = tk_script_layout_of(head);
+	size_t stacks = 0;
+	size_t doubtful = 0;
+	size_t count = 0;
 
 	if (is_document(head))
 		return TK_CONTENT_OTHER;
-	for (size_t count = 0; head.len && count < TK_SNIFFED_LINES;) {
+	if (tk_counted_style_of(head))
+		return TK_CONTENT_COUNTED;
+	while (head.len && count < TK_SNIFFED_LINES) {
 		struct tk_slice line = tk_line_clean(tk_slice_take(&head, '\n'));
-		double number;
+		struct tk_count number;
 
 		if (!line.len || tk_folds_is_comment(line))
 			continue;
 		count++;
-		/* What perf prints can end in a number too, but hardly has semicolons before that. */
-		if (tk_folds_take_count(&line, &number))
-			folded += memchr(line.at, ';', line.len) ? 2 : 1;
+		if (!tk_take_count(&line, &number))
+			continue;
+		if (memchr(line.at, ';', line.len) && !tk_slice_find(line, "; "))
+			stacks++;
+		else if (line.len && !tk_is_digit(*line.at) && !tk_is_space(*line.at))
+			doubtful++;
 	}
-	if (!script && !folded)
-		return TK_CONTENT_OTHER;
-	return script >= folded ? TK_CONTENT_SCRIPT : TK_CONTENT_FOLDED;
+	bool is_folded =
+		count && (stacks * MOST_LINES_A_STACK >= count || (stacks + doubtful) * 3 >= count * 2);
+	size_t least = script.rank == TK_HEADING_TIMED ? (count + 7) / 8
+	               : script.has_frame_lines        ? (count + 2) / 3
+	                                               : count - count / 10;
+	/* What perf prints can end in a number too, but hardly has semicolons before that. */
+	if (script.lines && script.lines >= least && script.lines >= 2 * stacks + doubtful)
+		return TK_CONTENT_SCRIPT;
+	return is_folded ? TK_CONTENT_FOLDED : TK_CONTENT_OTHER;
 }
 
 enum tk_content tk_sniff(struct tk_stream *stream)
@@ -74,6 +142,8 @@ enum tk_content tk_sniff(struct tk_stream *stream)
 	head = tk_text_of(tk_stream_peek(stream, TK_SNIFFED_SIZE));
 	if (is_binary(head))
 		return may_be_protobuf(head) ? TK_CONTENT_BINARY : TK_CONTENT_OTHER;
+	if (opens_with(head, "{", "\""))
+		return TK_CONTENT_JSON;
 	/* The first line of a very deep stack has its count further on. */
 	for (size_t len = head.len; len >= TK_SNIFFED_SIZE && len <= TK_LONGEST_TEXT &&
 	                            head.len >= len && !memchr(head.at, '\n', head.len);)
@@ -103,10 +173,12 @@ static bool fail_text(struct tk_slice head, const char *wanted, struct tk_error 
 bool tk_fail_content(struct tk_stream *stream, enum tk_content content, const char *wanted,
                      struct tk_error *err)
 {
-	static const char *const names[] = {
+	static const char *const names[TK_CONTENT_COUNT] = {
 		[TK_CONTENT_PERF_DATA] = "a perf.data file",
 		[TK_CONTENT_SCRIPT] = "perf script text",
 		[TK_CONTENT_FOLDED] = "folded stacks",
+		[TK_CONTENT_COUNTED] = "the stacks of bpftrace, bcc or DTrace",
+		[TK_CONTENT_JSON] = "JSON",
 	};
 	struct tk_reader head = tk_stream_peek(stream, TK_SNIFFED_SIZE);
 	const char *kind = names[content];
@@ -118,6 +190,13 @@ bool tk_fail_content(struct tk_stream *stream, enum tk_content content, const ch
 		return false;
 	if (!head.len)
 		return tk_fail(err, 0, "the file is empty");
+	const struct report *report = kind ? NULL : report_in(tk_text_of(head));
+	if (report)
+		return tk_fail(err, 0, "not %s: it looks like %s\n%s", wanted, report->name,
+		               report->advice);
+	if (!kind && tk_format_of_bytes(head))
+		return tk_fail(err, 0, "not %s: it looks like a profile in the format %s", wanted,
+		               tk_format_of_bytes(head)->name);
 	if (!kind && is_text)
 		return fail_text(tk_text_of(head), wanted, err);
 	return tk_fail(err, 0, "not %s: it looks like %s", wanted,

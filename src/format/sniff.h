@@ -9,6 +9,9 @@ enum tk_content {
 	TK_CONTENT_PERF_DATA,
 	TK_CONTENT_SCRIPT,
 	TK_CONTENT_FOLDED,
+	TK_CONTENT_COUNTED, /* the stacks of bpftrace, bcc or DTrace */
+	TK_CONTENT_JSON,
+	TK_CONTENT_COUNT
 };
 
 /* Makes the stream give its content, unpacked and decoded, and consumes none of that. */

@@ -33,8 +33,8 @@ static void mark(struct tk_buffer *text, size_t start, const char *suffix)
 
 static bool is_kernel(struct tk_slice module)
 {
-	return (tk_slice_starts(module, "[") || tk_slice_ends(module, "vmlinux")) &&
-	       !tk_slice_find(module, "unknown");
+	return (tk_slice_starts(module, "[") && !tk_slice_find(module, "unknown")) ||
+	       tk_perf_module_is_kernel(module);
 }
 
 static void add_stand_in(struct tk_collapse_worker *worker, const struct tk_script_frame *frame)

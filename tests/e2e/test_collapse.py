@@ -1,5 +1,6 @@
 """perf script text, as `collapse` and `report` read it."""
 
+import collections
 import gzip
 import os
 import pty
@@ -52,6 +53,17 @@ def one_sample(*symbols, thread="app", module="/t"):
     return f"{thread} 1 10.0: 1 cpu-clock: \n{frames}\n"
 
 
+def with_rust_names(folded):
+    """The script leaves rustc's escapes and hashes in."""
+    named = dict(zip(["LT", "GT", "RF", "BP", "LP", "RP", "C"], "<>&*(),", strict=True))
+    result = collections.Counter()
+    for stack, count in counts(folded).items():
+        text = re.sub(r"::h[0-9a-f]{16}\b|(?<=[;:])_(?=\$)", "", stack).replace("..", "::")
+        text = re.sub(r"\$(\w+?)\$", lambda m: named.get(m[1]) or chr(int(m[1][1:], 16)), text)
+        result[text] += count
+    return result
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_what_the_script_gets_wrong(name):
     done = takibi("collapse", shared(f"cases/{name}.perf"))
@@ -69,7 +81,9 @@ def test_public_results():
         # The script drops a last sample that no blank line follows.
         whole, _, last = text.rpartition("\n\n")
         ours, theirs = collapse(f"{whole}\n\n", f"--{option}"), result.read_text()
-        if STALE.match(result.name):
+        if "rust" in name:
+            assert counts(ours) == with_rust_names(theirs), result.name
+        elif STALE.match(result.name):
             # These date from before the script took the L off the classes of a thread "java-PID".
             theirs = re.sub(r";L(?=[^;\n]*/)", ";", theirs)
             assert counts(ours) == counts(theirs), result.name
@@ -241,9 +255,9 @@ def test_inline(root, build):
         (TEXT.encode("utf-16-le"), "UTF-16 without a byte order mark"),
         (f"p{TEXT}".encode("utf-16-le"), "UTF-16 without a byte order mark"),
         (b'<?xml version="1.0"?>\n<svg height="1">\nx 1\n', "starts with '<?xml"),
-        (b'{"nodes": 1\n}', "other text"),
+        (b'{"nodes": 1\n}', "JSON"),
         (b"# ========\n# captured on: today\n", "without any sample"),
-        (b"# Samples: 4K\n# Overhead  Command\n  9.00%  app  [.] f\n", "other text"),
+        (b"# Samples: 4K\n# Overhead  Command\n  9.00%  app  [.] f\n", "perf report"),
         (b"bash: perf: command not found\n", "starts with 'bash: perf: command not found'"),
     ],
 )

@@ -206,8 +206,8 @@ bool tk_input_read_open(struct tk_reading *reading, struct tk_input *input,
 		result = TK_READ_FAILED;
 	if (result != TK_READ_FAILED && !tk_profile_check_totals(profile, err))
 		result = TK_READ_FAILED;
-	/* These formats have no place for what a profile is of. */
-	if (input->content != TK_CONTENT_BINARY && !*tk_profile_fact_text(profile, TK_FACT_TARGET))
+	/* Most formats have no place for what a profile is of. */
+	if (!*tk_profile_fact_text(profile, TK_FACT_TARGET))
 		tk_profile_set_text(profile, TK_FACT_TARGET, input->name);
 	if (result != TK_READ_FAILED && !reading->event)
 		note_unsampled_event(profile, &input->notes);
