@@ -68,6 +68,10 @@ need_servers() {
 	need_packages sqlite3 redis-server redis-tools nginx-light wrk
 }
 
+need_postgresql() {
+	need_packages postgresql
+}
+
 need_allocators() {
 	need_packages libjemalloc2 libtcmalloc-minimal4 heaptrack
 }
@@ -144,7 +148,7 @@ need_python() {
 
 need_all_test_packages() {
 	local group
-	for group in test_packages compilers containers servers allocators shells rails go rust node ruby java python perf; do
+	for group in test_packages compilers containers servers postgresql allocators shells rails go rust node ruby java python perf; do
 		"need_$group"
 	done
 	need_command npm npm
@@ -178,18 +182,6 @@ need_runtimes() {
 	for version in debian 22 24; do
 		need_node "$version"
 	done
-}
-
-# The kernel is only unpacked, never installed.
-need_machines() {
-	need_packages qemu-system-x86 busybox-static cpio debootstrap git
-	[[ ! -e build/kernel/vmlinuz ]] || return 0
-	local package
-	package=$(apt-cache depends linux-image-cloud-amd64 | sed -n 's/^ *Depends: //p')
-	echo "dev: unpacking $package into build/kernel" >&2
-	mkdir -p build/kernel
-	(cd build/kernel && quietly apt.log apt-get download "$package" && dpkg-deb -x ./*.deb . &&
-		mv boot/vmlinuz-* vmlinuz && rm -r ./*.deb boot lib usr)
 }
 
 need_async_profiler() {

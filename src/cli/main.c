@@ -3,6 +3,7 @@
 #include "base/slice.h"
 #include "base/util.h"
 #include "cli/commands/commands.h"
+#include "cli/options/perf_habits.h"
 #include "cli/say.h"
 
 static void print_help(FILE *out)
@@ -28,7 +29,8 @@ static int run_command(int argc, char **argv)
 		if (strcmp(argv[0], tk_commands[i]->name) == 0)
 			return tk_commands[i]->run(&(struct tk_invocation){ tk_commands[i], argc, argv });
 	}
-	tk_say("there is no command called '%s'\n'takibi --help' lists them.", argv[0]);
+	tk_say("there is no command called '%s'\n%s", argv[0],
+	       tk_instead_of_perf_command(argv[0]) ?: "'takibi --help' lists them.");
 	return TK_EXIT_USAGE;
 }
 

@@ -23,6 +23,7 @@ enum tk_event_type {
 	TK_EVENT_MARK,
 	TK_EVENT_GAP, /* side events were lost */
 	TK_EVENT_HEAP,
+	TK_EVENT_TITLE, /* the name that a process has given itself, or "", is in `extra` */
 };
 
 /* The stack of a sample that has no snapshot of its own. */

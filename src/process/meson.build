@@ -15,5 +15,6 @@ core_sources += files(
   'source_file.c',
   'space.c',
   'thread.c',
+  'title.c',
   'user.c',
 )

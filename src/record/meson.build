@@ -6,6 +6,7 @@ core_sources += files(
   'capture/owners.c',
   'capture/reorder.c',
   'capture/sources.c',
+  'capture/titles.c',
   'live_profile.c',
   'names/digester.c',
   'names/namer.c',

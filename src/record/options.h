@@ -15,6 +15,7 @@ struct tk_record_options {
 	/* These are for all events. With neither rate set, each has its default. */
 	uint64_t frequency_hz;
 	uint64_t period;
+	bool wants_highest_rate; /* so the frequency is lowered to what the sampler allows */
 	bool avoids_signal_stack;
 	const struct tk_alloc_options *alloc; /* if one of the events is alloc */
 	struct tk_source_choice further_sources[TK_MOST_FURTHER_SOURCES];
@@ -28,6 +29,7 @@ struct tk_record_options {
 	tk_mem_addrs owners;  /* likewise, of a runtime's threads */
 	char *const *command; /* that is to be launched, or NULL */
 	const char *target;   /* what to call the scope */
+	bool keeps_arguments; /* in the titles of processes */
 	const char *version;
 	bool is_rolling;               /* it will be started with tk_recorder_start_rolling() */
 	struct tk_record_cache *cache; /* NULL to keep nothing */

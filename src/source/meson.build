@@ -16,6 +16,7 @@ core_sources += files(
   'call_wait.c',
   'counter.c',
   'inbox.c',
+  'kernel/cpus.c',
   'kernel/kernel_names.c',
   'kernel/perf_event.c',
   'kernel/perf_sample.c',
@@ -51,5 +52,6 @@ core_sources += files(
   'stack_copy.c',
   'thread_poll.c',
   'threads.c',
+  'tracepoints.c',
   'watches_signal.c',
 )

@@ -25,7 +25,7 @@ WORDS = {
     "go": r"go",
     "java": r"java|javac",
     "node": r"node",
-    "perf": r"^perf|perf (record|script)",
+    "perf": r"^perf|perf (record|script|stat|list)",
     "rails": r"puma|mariadb-install-db",
     "ruby": r"ruby|gem|bundle",
     "rust": r"rustc",

@@ -12,6 +12,7 @@ extern const struct tk_command tk_command_diff;
 extern const struct tk_command tk_command_serve;
 extern const struct tk_command tk_command_top;
 extern const struct tk_command tk_command_stat;
+extern const struct tk_command tk_command_list;
 extern const struct tk_command tk_command_doctor;
 extern const struct tk_command tk_command_agent;
 extern const struct tk_command tk_command_push;

@@ -68,7 +68,7 @@ static void check_hardware_counters(void)
 	bool works =
 		tk_counter_find(&meter.counter, "cycles", &err) && tk_meter_add(&meter, 0, false, &err);
 
-	tk_fds_close(&meter.fds);
+	tk_meter_close(&meter);
 	*strchrnul(err.message, '\n') = '\0';
 	show("hardware counters", works, works ? "" : err.message);
 }

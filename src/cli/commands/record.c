@@ -27,6 +27,7 @@ struct record {
 	bool has_usual_recording;
 	int name_fd; /* is told the recording's name; or -1 */
 	struct tk_progress_line line;
+	bool is_quiet;
 	bool was_signalled;
 };
 
@@ -49,12 +50,14 @@ static const char *const examples[] = {
 };
 
 static const struct tk_option options[] = {
-	{ 'F', "frequency", "HZ", "samples a second (default: 999; 199 with ptrace; 99 in wall mode)" },
+	{ 'F', "frequency", "HZ",
+	  "samples a second, or max (default: 999; 199 with ptrace; 99 in wall mode)" },
 	{ 0 },
 };
 
 static const struct tk_option perf_options[] = {
 	{ 't', "tid", "TID[,TID]", "attach to these threads alone" },
+	{ 'q', "quiet", NULL, "print nothing but errors" },
 	{ 'g', "stacks", NULL, "as for perf; takibi always records whole stacks" },
 	{ CALL_GRAPH, "call-graph", "METHOD", "fp, dwarf[,SIZE] or lbr: likewise" },
 	{ 0 },
@@ -80,6 +83,8 @@ static bool take_perf_option(void *context, int id, const char *argument, struct
 	unsigned method;
 	uint64_t bytes;
 
+	if (id == 'q')
+		return ((struct record *)context)->is_quiet = true;
 	if (id != CALL_GRAPH)
 		return id == 'g' || take_threads(context, argument, err);
 	if (!copy)
@@ -167,6 +172,8 @@ static void show_progress(struct record *record, struct tk_recorder *recorder)
 	struct tk_progress progress = tk_recorder_progress(recorder);
 	char lost[64] = "";
 
+	if (record->is_quiet)
+		return;
 	if (progress.lost_samples)
 		snprintf(lost, sizeof(lost), ", %s lost", tk_grouped(progress.lost_samples).text);
 	if (progress.sampling)
@@ -206,7 +213,7 @@ static void wait_for_names(struct record *record, struct tk_recorder *recorder)
 		/* Only someone at a terminal can be asked for a second signal. */
 		if (news == TK_NEWS_SIGNAL || (is_slow && record->was_signalled && !isatty(STDERR_FILENO)))
 			tk_recorder_hurry(recorder);
-		if (is_slow)
+		if (is_slow && !record->is_quiet)
 			tk_progress_show(&record->line, "takibi: naming frames (Ctrl-C skips downloads)");
 	}
 	tk_progress_erase(&record->line);
@@ -257,6 +264,8 @@ static bool conclude(struct record *record, struct tk_recorder *recorder)
 	tell_name(record);
 	record->outputs.options.sources = tk_source_places_finder(&record->outputs.places);
 	ok &= tk_outputs_write(&record->outputs, profile, recording);
+	if (record->is_quiet)
+		return ok;
 	if (!tk_summary_build(&summary, profile, &record->outputs.options.view, &err))
 		return tk_exit_with(&err, false);
 	fputc('\n', stderr);

@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "cli/commands/stat.h"
+#include "cli/commands/stat_output.h"
 
 enum unit {
 	SECONDS,
@@ -38,7 +38,7 @@ void tk_spread_add(struct tk_spread *spread, double value)
 	spread->squares += distance * (value - spread->mean);
 }
 
-static double deviation(const struct tk_spread *spread)
+double tk_spread_deviation(const struct tk_spread *spread)
 {
 	return spread->count > 1 ? sqrt(spread->squares / (double)(spread->count - 1)) : 0;
 }
@@ -62,9 +62,15 @@ static void print_row(FILE *out, const char *label, const struct tk_spread *spre
 	fprintf(out, "  %-24s %16s", label, spelt(spread->mean, unit).text);
 	if (spread->count > 1)
 		fprintf(out, "  ± %4.1f%%  (%s to %s)",
-		        spread->mean > 0 ? 100 * deviation(spread) / spread->mean : 0,
+		        spread->mean > 0 ? 100 * tk_spread_deviation(spread) / spread->mean : 0,
 		        spelt(spread->least, unit).text, spelt(spread->most, unit).text);
 	fprintf(out, "%s%s\n", *remark ? "  " : "", remark);
+}
+
+/* A modifier tells it from the plain event, which may be there too. */
+static const char *name_of(const struct tk_stat_event *event)
+{
+	return event->has_modifier ? event->spelling : event->meter.counter.name;
 }
 
 static void print_events(const struct tk_stat_results *results, FILE *out)
@@ -78,10 +84,10 @@ static void print_events(const struct tk_stat_results *results, FILE *out)
 
 		if (event->spread.count)
 			print_row(
-				out, counter->name, &event->spread, tk_counter_is_time(counter) ? SECONDS : COUNT,
+				out, name_of(event), &event->spread, tk_counter_is_time(counter) ? SECONDS : COUNT,
 				event->meter.user_only && !tk_counter_is_time(counter) ? "in user space" : "");
 		else if (event->was_asked_for)
-			fprintf(out, "  %-24s not counted: %.*s\n", counter->name,
+			fprintf(out, "  %-24s not counted: %.*s\n", name_of(event),
 			        (int)strcspn(event->refusal.message, "\n"), event->refusal.message);
 		else
 			refusal = &event->refusal;
@@ -115,12 +121,12 @@ void tk_stat_print(const struct tk_stat_results *results, FILE *out)
 static void print_json_spread(FILE *out, const struct tk_spread *spread)
 {
 	fprintf(out, "{\"mean\": %.15g, \"stddev\": %.15g, \"min\": %.15g, \"max\": %.15g",
-	        spread->mean, deviation(spread), spread->least, spread->most);
+	        spread->mean, tk_spread_deviation(spread), spread->least, spread->most);
 }
 
 static void print_json_event(FILE *out, const struct tk_stat_event *event)
 {
-	fprintf(out, "\n    \"%s\": ", event->meter.counter.name);
+	fprintf(out, "\n    \"%s\": ", name_of(event));
 	if (event->spread.count) {
 		print_json_spread(out, &event->spread);
 		fprintf(out, ", \"user_only\": %s}", event->meter.user_only ? "true" : "false");

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "cli/options/perf_habits.h"
 #include "cli/say.h"
 
 #define MAX_OPTIONS 64
@@ -20,7 +21,7 @@ struct parser {
 	const struct tk_option_group *groups[MAX_OPTIONS];
 	size_t count;
 	struct option long_options[MAX_OPTIONS + 1];
-	char letters[2 * MAX_OPTIONS + 3];
+	char letters[3 * MAX_OPTIONS + 3];
 };
 
 static void add_option(struct parser *parser, const struct tk_option *option,
@@ -37,6 +38,7 @@ static void add_option(struct parser *parser, const struct tk_option *option,
 	if (option->id < TK_LONG_ONLY) {
 		letter[0] = (char)option->id;
 		letter[1] = option->argument ? ':' : '\0';
+		letter[2] = option->is_time_optional ? ':' : '\0';
 	}
 }
 
@@ -112,8 +114,20 @@ static int next_option(const struct parser *parser, bool is_perl_style, int argc
 	return getopt_long_only(argc, argv, parser->letters, parser->long_options, NULL);
 }
 
-static bool take(const struct parser *parser, int found, const char *word, struct tk_error *err)
+static const char *argument_of(const struct tk_option *option, char **argv)
 {
+	uint64_t ns;
+
+	if (option->is_time_optional && !optarg && argv[optind] &&
+	    tk_parse_duration(argv[optind], &ns, NULL))
+		return argv[optind++];
+	return optarg;
+}
+
+static bool take(const struct parser *parser, int found, char **argv, struct tk_error *err)
+{
+	const char *word = argv[optind - 1];
+
 	if (found == ':')
 		return tk_fail(err, 0, "%s needs a value", word);
 	if (found == '?' && optopt && optopt < TK_LONG_ONLY)
@@ -125,13 +139,32 @@ static bool take(const struct parser *parser, int found, const char *word, struc
 
 	size_t i = index_of(parser, found);
 	const struct tk_option *option = parser->options[i];
-	if (parser->groups[i]->take(parser->groups[i]->context, option->id, optarg, err))
+	if (parser->groups[i]->take(parser->groups[i]->context, option->id, argument_of(option, argv),
+	                            err))
 		return true;
 	if (found < TK_LONG_ONLY)
 		tk_error_wrap(err, "-%c", found);
 	else
 		tk_error_wrap(err, "--%s", option->name);
 	return false;
+}
+
+/* For an option that was refused. A letter of ours can mean something else to perf. */
+static void point_from_perf(struct tk_invocation *call, int found)
+{
+	const char *word = call->argv[optind - 1];
+	int letter = found == '?' || found == ':' ? optopt : found;
+	char spelling[] = { '-', (char)letter, '\0' };
+	bool is_ours = found != '?';
+
+	if (letter >= TK_LONG_ONLY)
+		return;
+	const char *instead = tk_instead_of_perf_option(call->command->name, letter ? spelling : word);
+	if (instead && is_ours)
+		tk_error_advise(&call->err, "If you meant perf's %s: %s", spelling, instead);
+	else if (instead)
+		tk_error_set(&call->err, 0, "%s is perf's option, and not takibi's\n%s",
+		             letter ? spelling : word, instead);
 }
 
 bool tk_parse_options(struct tk_invocation *call, const struct tk_option_group *groups)
@@ -149,8 +182,10 @@ bool tk_parse_options(struct tk_invocation *call, const struct tk_option_group *
 			call->was_explained = true;
 			return false;
 		}
-		if (!take(&parser, found, call->argv[optind - 1], &call->err))
+		if (!take(&parser, found, call->argv, &call->err)) {
+			point_from_perf(call, found);
 			return false;
+		}
 	}
 	call->words = call->argv + optind;
 	return true;

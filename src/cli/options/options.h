@@ -14,6 +14,7 @@ struct tk_option {
 	const char *name;
 	const char *argument; /* NULL if it takes none */
 	const char *help;
+	bool is_time_optional; /* its letter takes the next word only if that is a duration */
 };
 
 #define TK_LONG_ONLY 256

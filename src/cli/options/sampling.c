@@ -16,7 +16,7 @@ static const struct tk_option options[] = {
 	{ 'd', "duration", "SECONDS", "stop sampling after this long; a command runs on" },
 	{ DELAY, "delay", "SECONDS", "wait this long before sampling" },
 	{ 'e', "event", "EVENT[,EVENT]",
-	  "cpu-clock (the default), alloc, page-faults, cycles and so on; :u or :k after it" },
+	  "cpu-clock (the default), alloc, or any of 'takibi list'; :u or :k after it" },
 	{ 'c', "count", "N", "sample one event in N, in place of -F" },
 	{ TK_OPTION_SAMPLER, "sampler", "auto|bpf|perf|ptrace", "by default, the best that works" },
 	{ 0 },
@@ -29,24 +29,22 @@ static const struct tk_option java_options[] = {
 	{ 0 },
 };
 
-/* Of perf's modifiers, those for precision ask for nothing that a stack could show. */
 static bool take_event(struct tk_sampling *sampling, char *argument, struct tk_error *err)
 {
-	char *modifiers = strchr(argument, ':');
+	struct tk_modifiers modifiers = tk_counter_modifiers(argument);
+	bool has_modifiers = argument[modifiers.name_len];
 
-	if (modifiers && !modifiers[1 + strspn(modifiers + 1, "ukpP")])
-		*modifiers++ = '\0';
-	else
-		modifiers = "";
-	sampling->skips_kernel = strchr(modifiers, 'u') && !strchr(modifiers, 'k');
-	sampling->skips_user = strchr(modifiers, 'k') && !strchr(modifiers, 'u');
+	argument[modifiers.name_len] = '\0';
+	sampling->skips_kernel = modifiers.skips_kernel;
+	sampling->skips_user = modifiers.skips_user;
 	if (strcmp(argument, TK_COUNTER_ALLOC.name) == 0) {
 		sampling->counter = TK_COUNTER_ALLOC;
-		return !*modifiers || tk_fail(err, 0, "alloc takes no modifier");
+		return !has_modifiers || tk_fail(err, 0, "alloc takes no modifier");
 	}
 	if (tk_counter_find(&sampling->counter, argument, err))
 		return true;
-	tk_error_advise(err, "For memory there is alloc, which also gives live and peak.");
+	if (!strchr(argument, ':'))
+		tk_error_advise(err, "For memory there is alloc, which also gives live and peak.");
 	return false;
 }
 
@@ -70,6 +68,14 @@ static bool take_events(struct tk_record_options *wanted, const char *list, stru
 	return true;
 }
 
+static bool take_frequency(struct tk_record_options *wanted, const char *text, struct tk_error *err)
+{
+	wanted->wants_highest_rate = strcmp(text, "max") == 0;
+	wanted->frequency_hz = TK_MOST_FREQUENCY_HZ;
+	return wanted->wants_highest_rate ||
+	       tk_parse_count(text, 1, TK_MOST_FREQUENCY_HZ, &wanted->frequency_hz, err);
+}
+
 bool tk_sampling_take(void *context, int id, const char *argument, struct tk_error *err)
 {
 	struct tk_record_options *wanted = context;
@@ -80,7 +86,7 @@ bool tk_sampling_take(void *context, int id, const char *argument, struct tk_err
 	case WAKERS:
 		return wanted->wants_wakers = true;
 	case 'F':
-		return tk_parse_count(argument, 1, TK_MOST_FREQUENCY_HZ, &wanted->frequency_hz, err);
+		return take_frequency(wanted, argument, err);
 	case 'c':
 		return tk_parse_count(argument, 1, INT64_MAX, &wanted->period, err);
 	case 'd':

@@ -11,6 +11,7 @@
 #include "cli/say.h"
 #include "process/command_line.h"
 #include "process/container_find.h"
+#include "process/title.h"
 
 #define TICK_MS 100
 #define TICK_WITHOUT_PIDFD_MS 10
@@ -25,7 +26,8 @@ enum {
 static const struct tk_option options[] = {
 	{ 'p', "pid", "PID[,PID]", "attach to running processes, and to their children" },
 	{ USER, "user", "NAME", "run the command as this user" },
-	{ ARGUMENTS, "arguments", NULL, "keep all of the command's arguments, not only files' names" },
+	{ ARGUMENTS, "arguments", NULL,
+	  "keep all of the command's arguments, and whole process titles" },
 	{ 0 },
 };
 
@@ -113,10 +115,13 @@ static void describe(struct tk_target *target)
 	struct tk_buffer *text = &target->description;
 
 	for (size_t i = 0; !target->scope.container && i < target->scope.pids.len; i++) {
-		char name[TK_THREAD_NAME_SIZE];
+		pid_t pid = target->scope.pids.at[i];
+		struct tk_title title;
+		char *name = target->keeps_arguments ? title.whole : title.role;
 
-		tk_proc_thread_name(target->scope.pids.at[i], name);
-		tk_buffer_printf(text, "%s%s (pid %d)", i ? ", " : "", name, target->scope.pids.at[i]);
+		if (!tk_title_read(pid, &title) || !*name)
+			tk_proc_thread_name(pid, name);
+		tk_buffer_printf(text, "%s%s (pid %d)", i ? ", " : "", name, pid);
 	}
 	for (size_t i = 0; i < text->len; i++) {
 		if (text->data[i] == '\n' || text->data[i] == '\t')
@@ -290,6 +295,7 @@ void tk_target_fill_options(struct tk_target *target, struct tk_record_options *
 {
 	wanted->version = TK_VERSION;
 	wanted->target = tk_buffer_string(&target->description);
+	wanted->keeps_arguments = target->keeps_arguments;
 	wanted->scope = &target->scope;
 	wanted->command = tk_target_is_launched(target) ? target->command : NULL;
 }

@@ -8,6 +8,7 @@
 #include "record/cache.h"
 #include "record/capture/capture.h"
 #include "source/alloc/alloc.h"
+#include "source/kernel/perf_event.h"
 #include "unwind/arch/arch.h"
 
 #define WALL_FREQUENCY_HZ 99
@@ -80,10 +81,21 @@ static struct tk_sampling sampling_of(const struct tk_record_options *options, s
 
 	sampling.avoids_signal_stack = options->avoids_signal_stack;
 	sampling.period = options->period;
-	if (!options->period)
+	/* As in perf, a tracepoint is sampled each time, unless a rate is given. */
+	if (tk_counter_is_tracepoint(&sampling.counter) && !options->period && !options->frequency_hz)
+		sampling.period = 1;
+	if (!sampling.period)
 		sampling.frequency_hz = options->frequency_hz
 		                            ?: is_wall ? WALL_FREQUENCY_HZ
 		                                       : sampler->default_frequency_hz;
+	if (options->wants_highest_rate) {
+		bool hears_kernel = sampler->side_events != TK_SIDE_EVENTS_FROM_PROC;
+		uint64_t limit_hz = hears_kernel ? tk_perf_highest_rate_hz() : UINT64_MAX;
+
+		if (is_wall || !hears_kernel)
+			limit_hz = TK_MIN(limit_hz, TK_SECOND / SHORTEST_TICK_NS);
+		sampling.frequency_hz = TK_MIN(sampling.frequency_hz, limit_hz);
+	}
 	return sampling;
 }
 
@@ -153,6 +165,7 @@ static bool open_sources(struct tk_capture *capture, struct tk_error *err)
 		if (is_alloc || !sampler->source)
 			continue;
 		setup.sampling = sampling_of(options, i, sampler);
+		dispatch->has_tracepoints |= tk_counter_is_tracepoint(&setup.sampling.counter);
 		capture->highest_hz =
 			TK_MAX(capture->highest_hz, setup.sampling.frequency_hz ?: UINT64_MAX);
 		const struct tk_source *source = tk_sources_open(sources, sampler->source, &setup, err);
@@ -309,6 +322,7 @@ bool tk_capture_open(struct tk_capture *capture, struct tk_error *err)
 		return false;
 	}
 	capture->dispatch.scope = scope;
+	capture->dispatch.titles.keeps_all = capture->options->keeps_arguments;
 	if (scope->kind == TK_SCOPE_ALL) {
 		tk_container_names_load(&capture->containers);
 		capture->dispatch.containers = &capture->containers;

@@ -10,6 +10,7 @@ void tk_dispatch_close(struct tk_dispatch *dispatch)
 	tk_threads_clear(&dispatch->threads);
 	tk_vms_clear(&dispatch->vms);
 	tk_owners_clear(&dispatch->owners);
+	tk_titles_clear(&dispatch->titles);
 	tk_events_clear(&dispatch->pending);
 	tk_vec_clear(&dispatch->strays);
 	dispatch->sampler = NULL;
@@ -68,11 +69,17 @@ static bool observe(struct tk_dispatch *dispatch, struct tk_event *event, bool i
 {
 	switch (event->type) {
 	case TK_EVENT_SAMPLE:
+		/* A tracepoint such as sched:sched_wakeup also fires in the stranger that wakes a target.
+		 */
+		if (dispatch->has_tracepoints && !tk_threads_find(&dispatch->threads, event->tid))
+			return false;
 		/* Its fork was lost. */
 		if (event->sample.snapshot.stack.count && event->sample.state == TK_STATE_RUNNING &&
 		    !tk_dispatch_follows(dispatch, event->tid))
 			note_stray(dispatch, event->pid);
 		return event->pid != dispatch->awaiting_exec;
+	case TK_EVENT_TITLE:
+		return !dispatch->has_tracepoints || tk_threads_find(&dispatch->threads, event->tid);
 	case TK_EVENT_MAP:
 		if (is_unsampled)
 			return false;
@@ -113,6 +120,19 @@ static void pass_on_recipes(struct tk_dispatch *dispatch)
 	vms->changes.len = 0;
 }
 
+/* Returns how many of the pending events are ready. A program that records itself knows its title.
+ */
+static size_t put_in_order(struct tk_dispatch *dispatch, uint64_t watermark_ns)
+{
+	struct tk_events *pending = &dispatch->pending;
+	size_t ready = tk_reorder(pending, watermark_ns);
+	size_t len = pending->list.len;
+
+	if (dispatch->scope->kind != TK_SCOPE_SELF)
+		tk_titles_observe(&dispatch->titles, pending, ready);
+	return pending->list.len == len ? ready : tk_reorder(pending, watermark_ns);
+}
+
 void tk_dispatch_pass_on(struct tk_dispatch *dispatch, uint64_t watermark_ns)
 {
 	tk_auto(tk_map_clear) struct tk_map unsampled = { 0 };
@@ -124,7 +144,7 @@ void tk_dispatch_pass_on(struct tk_dispatch *dispatch, uint64_t watermark_ns)
 	dispatch->dropped_samples += pending->dropped;
 	pending->dropped = 0;
 	uint64_t unread_ns = tk_sources_summed(&dispatch->sources).unread_ns;
-	size_t ready = tk_reorder(pending, TK_MIN(watermark_ns, unread_ns ?: UINT64_MAX));
+	size_t ready = put_in_order(dispatch, TK_MIN(watermark_ns, unread_ns ?: UINT64_MAX));
 	if (dispatch->is_thrifty)
 		tk_find_unsampled_processes(pending, &unsampled);
 	for (size_t i = 0; i < pending->list.len; i++) {

@@ -7,6 +7,7 @@
 #include "process/scope.h"
 #include "record/capture/owners.h"
 #include "record/capture/sources.h"
+#include "record/capture/titles.h"
 #include "record/queue.h"
 #include "record/services.h"
 #include "source/sampler.h"
@@ -21,6 +22,7 @@ struct tk_dispatch {
 	struct tk_services *services;          /* NULL unless they get services too */
 	const struct tk_sampler *sampler;      /* NULL while it is closed */
 	bool takes_snapshots;
+	bool has_tracepoints;
 	bool is_thrifty; /* so it skips processes that came and went unsampled */
 
 	struct tk_sources sources;
@@ -30,6 +32,7 @@ struct tk_dispatch {
 	struct tk_vms vms;
 	struct tk_watches watches;
 	struct tk_owners owners;
+	struct tk_titles titles;
 	struct tk_events pending;
 	pid_t awaiting_exec; /* its samples are left out until then */
 	tk_pids strays;      /* processes that need a fresh look */

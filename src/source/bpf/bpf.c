@@ -106,6 +106,8 @@ static bool open_ticks(struct bpf_sampler *bpf, const struct tk_sampling *sampli
 {
 	struct perf_event_attr attr;
 
+	if (tk_counter_is_tracepoint(&sampling->counter))
+		return tk_fail(err, 0, "it does not sample tracepoints, as the perf sampler does");
 	if (!tk_perf_sampling_attr(&attr, sampling, err))
 		return false;
 	bpf->base.user_only = attr.exclude_kernel;

@@ -37,11 +37,15 @@ struct perf_event_attr tk_perf_attr(uint32_t type, uint64_t config)
 	};
 }
 
+uint64_t tk_perf_highest_rate_hz(void)
+{
+	return (uint64_t)tk_read_setting("/proc/sys/kernel/perf_event_max_sample_rate", 100000);
+}
+
 bool tk_perf_sampling_attr(struct perf_event_attr *attr, const struct tk_sampling *sampling,
                            struct tk_error *err)
 {
-	uint64_t limit_hz =
-		(uint64_t)tk_read_setting("/proc/sys/kernel/perf_event_max_sample_rate", 100000);
+	uint64_t limit_hz = tk_perf_highest_rate_hz();
 	bool is_time = tk_counter_is_time(&sampling->counter);
 	uint64_t frequency_hz = sampling->frequency_hz;
 
@@ -65,18 +69,17 @@ bool tk_perf_sampling_attr(struct perf_event_attr *attr, const struct tk_samplin
 
 int tk_perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu, struct tk_error *err)
 {
-	int fd = (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	struct perf_event_attr each[TK_MOST_CORE_KINDS] = { *attr };
+	bool is_hardware = attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT;
+
+	if (cpu >= 0)
+		tk_events_by_core_kind(attr, cpu, each);
+	int fd = (int)syscall(SYS_perf_event_open, each, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 	int code = errno;
 
 	if (fd < 0 && err)
-		tk_explain_perf_refusal(err, code, attr->type != PERF_TYPE_SOFTWARE,
-		                        tk_circumstances_of(tid));
+		tk_explain_perf_refusal(err, code, is_hardware, tk_circumstances_of(tid));
 	return fd;
-}
-
-int tk_cpu_count(void)
-{
-	return (int)sysconf(_SC_NPROCESSORS_CONF);
 }
 
 static size_t mapped_size(const struct tk_perf_group *group)

@@ -5,6 +5,7 @@
 
 #include <linux/perf_event.h>
 
+#include "source/kernel/cpus.h"
 #include "source/source.h"
 
 typedef TK_VEC(int) tk_fds;
@@ -14,14 +15,12 @@ void tk_perf_set_running(const tk_fds *fds, bool running);
 
 /* A disabled event on our clock. */
 struct perf_event_attr tk_perf_attr(uint32_t type, uint64_t config);
+uint64_t tk_perf_highest_rate_hz(void);
 bool tk_perf_sampling_attr(struct perf_event_attr *attr, const struct tk_sampling *sampling,
                            struct tk_error *err);
 
 /* A descriptor, or -1 with the cause and its cure in err. */
 int tk_perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu, struct tk_error *err);
-
-/* Counts those that are offline too. */
-int tk_cpu_count(void);
 
 struct tk_perf_ring {
 	int fd;
