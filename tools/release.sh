@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# What is handed to users: the static file, a tarball and a wheel of it, and a Debian package.
+# What is handed to users: the static file, a tarball and a wheel of it, a Debian package, and an
+# OCI image.
 
 # The builds share their flags where they can, so that ccache compiles most files once for them all.
 werror=-Dwerror=$([[ -n ${CI:-} ]] && echo true || echo false)
@@ -77,8 +78,41 @@ deb() {
 		2>shlibdeps.log)
 	sed "s/@VERSION@/$(<VERSION)/; s/@ARCHITECTURE@/$architecture/; s/@DEPENDS@/${depends#*=}/
 		s/@SIZE@/$(du -sk "$stage" | cut -f 1)/" dist/control >"$stage/DEBIAN/control"
+	install -t "$stage/DEBIAN" dist/postinst dist/prerm
 	echo "activate-noawait ldconfig" >"$stage/DEBIAN/triggers"
 	quietly build/deb/dpkg.log dpkg-deb --root-owner-group --build "$stage" "$file"
+	echo "dev: wrote $file" >&2
+}
+
+# The files of the .deb, with their libraries and a shell, taken from this machine's packages.
+image() {
+	local root=$PWD/build/image file file_name package files packages
+	file=build/takibi-$(<VERSION)-oci.tar
+	need_packages busybox-static ca-certificates libcurl4 libdebuginfod1 python3
+	rm -rf "$root"
+	install -d "$root"/{usr/{bin,lib,lib64},var/lib/dpkg/status.d}
+	install -d -m 1777 "$root"/{tmp,var/tmp}
+	ln -s usr/{bin,lib,lib64} "$root"
+	install -D build/deb/debian/takibi/usr/bin/takibi /bin/busybox -t "$root/usr/bin"
+	install -D -m 644 LICENSE "$root/usr/share/doc/takibi/copyright"
+	busybox --list | grep -vx busybox | xargs -I NAME ln -s busybox "$root/usr/bin/NAME"
+	# takibi loads these two when it needs them.
+	mapfile -t files < <(dpkg -L libcurl4 libdebuginfod1 | grep '\.so\.[0-9]$')
+	mapfile -t files < <(ldd "$root/usr/bin/takibi" "${files[@]}" | grep -oP '\s\K/\S+(?= \()' |
+		sort -u - <(printf '%s\n' "${files[@]}"))
+	mapfile -t packages < <(dpkg -S "${files[@]/#*\//*/}" | sed 's/[:,].*//' | sort -u)
+	for package in "${packages[@]}" busybox-static ca-certificates; do
+		[[ $package != lib*32* && $package != *-i386 && $package != *-x32 ]] || continue
+		dpkg -s "$package" >"$root/var/lib/dpkg/status.d/$package"
+		files+=("/usr/share/doc/$package/copyright")
+	done
+	# Not this machine's own bundle, which may have private authorities in it.
+	install -d "$root/etc/ssl/certs"
+	cat /usr/share/ca-certificates/mozilla/*.crt >"$root/etc/ssl/certs/ca-certificates.crt"
+	for file_name in "${files[@]}" /etc/os-release /usr/share/common-licenses/*; do
+		[[ ! -e $file_name ]] || install -D "$file_name" "$root$file_name"
+	done
+	tools/oci_image.py "$root" "localhost/takibi:$(<VERSION)" "$file" takibi
 	echo "dev: wrote $file" >&2
 }
 
@@ -87,5 +121,7 @@ package() {
 	static
 	tarball
 	wheel
-	! command -v dpkg >/dev/null || deb
+	command -v dpkg >/dev/null || return 0
+	deb
+	image
 }

@@ -88,6 +88,7 @@ void tk_container_names_clear(struct tk_container_names *names)
 {
 	tk_buffer_clear(&names->listing);
 	tk_strings_clear(&names->labels);
+	tk_map_clear(&names->from_files);
 }
 
 static bool shares_our_pid_namespace(pid_t pid)
@@ -136,6 +137,40 @@ const char *tk_container_name(struct tk_container_names *names, const char *id, 
 	return id;
 }
 
+/* A label's id, or 0. The files are read once for each container. */
+static uint32_t label_from_files(struct tk_container_names *names, const char *id)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer name = { 0 };
+	uint64_t key = tk_hash_bytes(id, TK_FULL_ID_LEN);
+	uint32_t label = 0;
+
+	if (tk_map_get(&names->from_files, key))
+		return (uint32_t)tk_map_get(&names->from_files, key) - 1;
+	if (tk_container_name_from_files(id, &name))
+		label = tk_strings_intern(&names->labels, tk_buffer_string(&name), name.len);
+	tk_map_put(&names->from_files, key, label + 1);
+	return label;
+}
+
+void tk_container_names_load_files(struct tk_container_names *names)
+{
+	tk_auto(tk_vec_clear) tk_pids pids = { 0 };
+	tk_auto(tk_buffer_clear) struct tk_buffer cgroups = { 0 };
+
+	tk_proc_all(&pids);
+	for (size_t i = 0; i < pids.len; i++) {
+		const char *id = tk_proc_read(pids.at[i], "cgroup", &cgroups)
+		                     ? tk_container_id_in(tk_buffer_string(&cgroups))
+		                     : NULL;
+		size_t count = names->from_files.len;
+		uint32_t label = id ? label_from_files(names, id) : 0;
+
+		if (label && names->from_files.len > count)
+			tk_buffer_printf(&names->listing, "%.*s %s\n", TK_FULL_ID_LEN, id,
+			                 tk_strings_get(&names->labels, label));
+	}
+}
+
 const char *tk_container_label(struct tk_container_names *names, pid_t pid)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer cgroups = { 0 };
@@ -144,6 +179,9 @@ const char *tk_container_label(struct tk_container_names *names, pid_t pid)
 	if (!tk_proc_read(pid, "cgroup", &cgroups))
 		return NULL;
 	const char *label = tk_container_id_in(tk_buffer_string(&cgroups));
+	uint32_t known = label ? label_from_files(names, label) : 0;
+	if (known)
+		return tk_strings_get(&names->labels, known);
 	if (label)
 		label = tk_container_name(names, label, &len);
 	else

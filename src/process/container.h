@@ -3,12 +3,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/map.h"
 #include "base/table.h"
+#include "process/container_files.h"
 #include "process/procfs.h"
 
 #define TK_CONTAINER_ID_SIZE 256
 #define TK_SHORT_ID_LEN 12
-#define TK_FULL_ID_LEN 64
 
 struct tk_container {
 	pid_t init;
@@ -25,15 +26,19 @@ const char *tk_container_id_in(const char *cgroups);
 struct tk_container_names {
 	struct tk_buffer listing; /* lines of "ID NAME" */
 	struct tk_strings labels;
+	struct tk_map from_files; /* by the hash of an id, its label plus 1 */
 };
 
 /* Asks the engines for the names of all that run now. */
 void tk_container_names_load(struct tk_container_names *names);
+/* Adds those that only files have, for the processes that run now. */
+void tk_container_names_load_files(struct tk_container_names *names);
 void tk_container_names_clear(struct tk_container_names *names);
 
 /* The *len bytes of the name for an id, or for its start; or else that start. */
 const char *tk_container_name(struct tk_container_names *names, const char *id, size_t *len);
 
-/* The name of the container that pid is in, or else the start of its id; "" for none, and NULL if
+/* The name of the container that pid is in, as container_files.h has it or else as its engine
+ * does, or else the start of its id; "" for none, and NULL if
  * the process is gone. Valid until the names are cleared. */
 const char *tk_container_label(struct tk_container_names *names, pid_t pid);

@@ -3,6 +3,7 @@
 #include "base/json_value.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "process/container_files.h"
 
 /* The answer is "PID ID". */
 static bool ask_for_container(struct tk_container *container, const char *const argv[])
@@ -78,6 +79,39 @@ static bool search_cgroups(struct tk_container *container, const char *id_start)
 	return false;
 }
 
+/* A pod's container goes by CONTAINER, POD, POD/CONTAINER or NAMESPACE/POD/CONTAINER. */
+static bool goes_by(const char *label, const char *name)
+{
+	struct tk_container_place place = tk_container_place_of(label);
+
+	if (!place.pod.len)
+		return strcmp(label, name) == 0;
+	return strcmp(label, name) == 0 || strcmp(place.pod.at, name) == 0 ||
+	       (!tk_slice_is(place.container, "POD") &&
+	        (tk_slice_is(place.container, name) || tk_slice_is(place.pod, name)));
+}
+
+/* Yields how many go by that name. With one, it is found; with several, they are listed in err. */
+static size_t search_files(struct tk_container *container, const char *name, struct tk_error *err)
+{
+	tk_auto(tk_container_names_clear) struct tk_container_names names = { 0 };
+	size_t count = 0;
+
+	tk_container_names_load_files(&names);
+	tk_error_set(err, 0, "several containers go by the name '%s'; give one of these:", name);
+	if (!*tk_buffer_string(&names.listing))
+		return 0;
+	for (char *rest = (char *)names.listing.data, *line; (line = strsep(&rest, "\n"));) {
+		char *id = strsep(&line, " ");
+
+		if (line && goes_by(line, name) && search_cgroups(container, id)) {
+			tk_error_advise(err, "%s", line);
+			count++;
+		}
+	}
+	return count;
+}
+
 /* An engine can run on another machine or in a VM, or see another PID namespace, and then its pid
  * means nothing here. A container's id is in its cgroup's name or, if it has no cgroup, in the
  * paths of the files that the engine mounts into it. */
@@ -128,6 +162,9 @@ bool tk_container_find(struct tk_container *container, const char *name_or_id, s
 	/* runc has no daemon, and checks its pid against this machine's /proc itself. */
 	if (is_name && (ask_runc(container, name) || search_cgroups(container, name)))
 		return check_running(container, name, err);
+	size_t count = is_name ? search_files(container, name, err) : 0;
+	if (count)
+		return count == 1 && check_running(container, name, err);
 	tk_error_set(err, 0, "podman, docker, nerdctl, crictl and runc know no container '%s'", name);
 	tk_error_advise(err,
 	                "Run takibi as the user who can see it, or give the first %d digits of its id.",

@@ -2,6 +2,7 @@ core_sources += files(
   'cgroup.c',
   'command_line.c',
   'container.c',
+  'container_files.c',
   'container_find.c',
   'launch.c',
   'mapped.c',

@@ -2,12 +2,15 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/util.h"
 
 #define MAX_ANCESTORS 1000
+/* Above this, the kernels of Debian and Ubuntu give perf events only to CAP_SYS_ADMIN. */
+#define MOST_USUAL_PARANOIA 2
 
 static bool descends_from_us(pid_t pid)
 {
@@ -92,15 +95,32 @@ static void advise_ptrace_capability(struct tk_error *err, const struct tk_circu
 	advise_capabilities(err, here, CAP_SYS_PTRACE, "--cap-add SYS_PTRACE", "cap_sys_ptrace");
 }
 
+/* Docker's filter follows the capabilities. podman's lets these calls through only for the last. */
+static void explain_sampling_filter(struct tk_error *err, const struct tk_circumstances *here,
+                                    const char *call)
+{
+	tk_explain_filter(err, call,
+	                  here->paranoid > MOST_USUAL_PARANOIA
+	                      ? "SYS_ADMIN"
+	                      : "BPF --cap-add PERFMON (Docker) or --cap-add SYS_ADMIN (podman)");
+}
+
 bool tk_check_bpf_rights(struct tk_circumstances here, bool call_is_refused, struct tk_error *err)
 {
 	if (here.has_filter && call_is_refused) {
-		tk_explain_filter(err, "bpf", "SYS_ADMIN");
+		explain_sampling_filter(err, &here, "bpf");
 		return false;
 	}
 	if (tk_has_capability(&here, CAP_SYS_ADMIN) ||
 	    (tk_has_capability(&here, CAP_BPF) && tk_has_capability(&here, CAP_PERFMON)))
 		return true;
+	if (here.paranoid > MOST_USUAL_PARANOIA) {
+		tk_error_set(err, 0,
+		             "it needs root, or CAP_SYS_ADMIN while kernel.perf_event_paranoid is %ld",
+		             here.paranoid);
+		advise_capabilities(err, &here, CAP_SYS_ADMIN, "--cap-add SYS_ADMIN", "cap_sys_admin");
+		return false;
+	}
 	tk_error_set(err, 0, "it needs root, or CAP_BPF and CAP_PERFMON");
 	advise_capabilities(err, &here, CAP_BPF, "--cap-add BPF --cap-add PERFMON",
 	                    "cap_bpf,cap_perfmon");
@@ -174,24 +194,27 @@ bool tk_may_trace(pid_t tid, bool stop, struct tk_error *err)
 
 static void explain_access(struct tk_error *err, const struct tk_circumstances *here)
 {
-	if (here->paranoid <= 2 && explain_ownership(err, here))
+	if (here->paranoid <= MOST_USUAL_PARANOIA && explain_ownership(err, here))
 		return;
-	if (here->paranoid <= 2 && here->pid) {
+	if (here->paranoid <= MOST_USUAL_PARANOIA && here->pid) {
 		tk_explain_trace_refusal(err, *here);
 		return;
 	}
 	tk_error_set(err, 0, "kernel.perf_event_paranoid is %ld, which forbids it", here->paranoid);
-	if (here->paranoid > 2)
-		tk_error_advise(err, "Run takibi with sudo, or: sudo sysctl kernel.perf_event_paranoid=2");
-	else
+	if (here->paranoid <= MOST_USUAL_PARANOIA)
 		advise_capabilities(err, here, CAP_PERFMON, "--cap-add PERFMON", "cap_perfmon");
+	else
+		tk_error_advise(err, "%s: sudo sysctl kernel.perf_event_paranoid=2",
+		                is_obtainable(here, CAP_SYS_ADMIN)
+		                    ? "Run takibi with sudo, or"
+		                    : "Give the container or the unit CAP_SYS_ADMIN, or on the host");
 }
 
 void tk_explain_perf_refusal(struct tk_error *err, int code, bool is_hardware,
                              struct tk_circumstances here)
 {
 	if ((code == EPERM || code == ENOSYS) && here.has_filter) {
-		tk_explain_filter(err, "perf_event_open", "PERFMON (Docker) or SYS_ADMIN (podman)");
+		explain_sampling_filter(err, &here, "perf_event_open");
 	} else if (code == EACCES || code == EPERM) {
 		explain_access(err, &here);
 	} else if (code == EMFILE) {
@@ -210,10 +233,32 @@ void tk_explain_perf_refusal(struct tk_error *err, int code, bool is_hardware,
 
 void tk_explain_ring_refusal(struct tk_error *err, int code)
 {
+	struct rlimit limit = { 0 };
+
 	if (code != EPERM) {
 		tk_error_set(err, code, "cannot map a ring for samples");
 		return;
 	}
 	tk_error_set(err, 0, "the limit on locked memory leaves no room for samples");
-	tk_error_advise(err, "Raise it with 'ulimit -l 8192', or wait for another profiler to finish.");
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	tk_error_advise(
+		err,
+		"It is %ju KiB. Lift it with 'ulimit -l unlimited' or LimitMEMLOCK=infinity, or "
+		"wait for another profiler to finish.",
+		(uintmax_t)limit.rlim_cur / TK_KIB);
+}
+
+void tk_drop_needless_admin(void)
+{
+	struct tk_circumstances here = tk_circumstances_of(0);
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	if (!here.uid || here.paranoid > MOST_USUAL_PARANOIA || !tk_has_capability(&here, CAP_BPF) ||
+	    !tk_has_capability(&here, CAP_PERFMON) || syscall(SYS_capget, &header, sets) != 0)
+		return;
+	sets[0].effective &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
+	sets[0].permitted &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
+	sets[0].inheritable &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
+	syscall(SYS_capset, &header, sets);
 }

@@ -37,6 +37,10 @@ static inline bool tk_has_capability(const struct tk_circumstances *here, int ca
  * neither. err->code is ESRCH if the thread is gone. */
 bool tk_may_trace(pid_t tid, bool stop, struct tk_error *err);
 
+/* For a user other than root: gives up CAP_SYS_ADMIN for good, if CAP_BPF and CAP_PERFMON are
+ * enough to sample on this kernel. Call it while there is only one thread. */
+void tk_drop_needless_admin(void);
+
 /* These fill err. `code` is the errno of the call that failed. */
 void tk_explain_perf_refusal(struct tk_error *err, int code, bool is_hardware,
                              struct tk_circumstances here);

@@ -1,6 +1,7 @@
 #include "process/root.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/openat2.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
@@ -10,6 +11,8 @@
 #include "process/procfs.h"
 
 #define MOST_GROUPS 256
+#define MOST_LINKS 40
+#define DEEPEST_WALK 128
 
 bool tk_root_open(struct tk_root *root, pid_t pid)
 {
@@ -80,20 +83,60 @@ int tk_open_regular(const char *path)
 	return tk_reopen_regular(open(path, O_PATH | O_CLOEXEC));
 }
 
-/* For kernels before 5.6 and filters that refuse openat2: follows no link, and never goes up. */
-static int walk_without_links(int root_fd, const char *path)
-{
-	tk_auto_free char *copy = strdup(path);
-	int fd = copy ? fcntl(root_fd, F_DUPFD_CLOEXEC, 0) : -1;
+/* The folders from a root down to where a walk has come. ".." goes back along them, and never asks
+ * the kernel, so a folder that is moved meanwhile cannot lead out of the root. */
+struct walk {
+	int fds[DEEPEST_WALK];
+	size_t depth;
+};
 
-	for (char *rest = copy, *part; fd >= 0 && (part = strsep(&rest, "/"));) {
-		if (!*part)
+static void walk_back(struct walk *walk, size_t depth)
+{
+	while (walk->depth > depth)
+		close(walk->fds[walk->depth--]);
+}
+
+/* Puts the link's text in place of all that comes before `rest` in the path. */
+static bool splice_link(int link_fd, char path[PATH_MAX], const char *rest)
+{
+	char text[PATH_MAX];
+	ssize_t len = readlinkat(link_fd, "", text, sizeof(text));
+
+	if (len <= 0 || (size_t)len + 1 + strlen(rest) >= sizeof(text))
+		return false;
+	snprintf(text + len, sizeof(text) - (size_t)len, "/%s", rest);
+	memcpy(path, text, strlen(text) + 1);
+	return true;
+}
+
+/* What openat2 does with RESOLVE_IN_ROOT. That call is missing before Linux 5.6, and systemd
+ * refuses it to a unit with DynamicUser or RestrictSUIDSGID. */
+static int walk_in_root(int root_fd, const char *wanted)
+{
+	struct walk walk = { { root_fd } };
+	char path[PATH_MAX];
+	bool ok = snprintf(path, sizeof(path), "%s", wanted) < PATH_MAX;
+	int links = 0;
+
+	for (char *rest = path, *part; ok && (part = strsep(&rest, "/"));) {
+		struct stat file;
+
+		if (strcmp(part, "..") == 0)
+			walk_back(&walk, walk.depth - !!walk.depth);
+		if (!*part || strcmp(part, ".") == 0 || strcmp(part, "..") == 0)
 			continue;
-		int next = strcmp(part, "..") == 0 ? -1 : openat(fd, part, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-		close(fd);
-		fd = next;
+		tk_auto_close int fd = openat(walk.fds[walk.depth], part, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		ok = fd >= 0 && fstat(fd, &file) == 0 && walk.depth + 1 < DEEPEST_WALK;
+		if (ok && !S_ISLNK(file.st_mode)) {
+			walk.fds[++walk.depth] = tk_move_fd(&fd);
+		} else if (ok && (ok = ++links <= MOST_LINKS && splice_link(fd, path, rest ?: ""))) {
+			rest = path;
+			walk_back(&walk, *path == '/' ? 0 : walk.depth);
+		}
 	}
-	return fd;
+	int found = ok && walk.depth ? walk.fds[walk.depth--] : -1;
+	walk_back(&walk, 0);
+	return found;
 }
 
 int tk_root_open_file(const struct tk_root *root, const char *path)
@@ -105,7 +148,7 @@ int tk_root_open_file(const struct tk_root *root, const char *path)
 	int fd = (int)syscall(SYS_openat2, root->fd, path, &how, sizeof(how));
 
 	if (fd < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
-		fd = walk_without_links(root->fd, path);
+		fd = walk_in_root(root->fd, path);
 	return tk_reopen_regular(fd);
 }
 

@@ -7,6 +7,8 @@
 /* The labels that tell recordings from many machines and programs apart. */
 #define TK_LABEL_HOST "host"
 #define TK_LABEL_SERVICE "service"
+#define TK_LABEL_NAMESPACE "namespace"
+#define TK_LABEL_POD "pod"
 
 /* Adds each "KEY=VALUE", up to a NULL, to the set. An empty value takes a label out. The list may
  * be NULL. */

@@ -1,6 +1,7 @@
 #include "record/live_profile.h"
 
 #include "base/clock.h"
+#include "process/container_files.h"
 #include "profile/copy.h"
 #include "profile/labels.h"
 
@@ -108,26 +109,32 @@ uint32_t tk_live_profile_add_binary(struct tk_live_profile *live, struct tk_modu
 }
 
 static uint32_t with_label(struct tk_profile *profile, uint32_t labels, const char *key,
-                           const char *value)
+                           struct tk_slice value)
 {
-	if (!value || !*value || tk_profile_find_label(profile, labels, key))
+	char text[TK_CONTAINER_ID_SIZE];
+
+	if (!value.len || tk_profile_find_label(profile, labels, key))
 		return labels;
+	snprintf(text, sizeof(text), "%.*s", TK_SLICE_ARGS(value));
 	uint32_t key_id = tk_profile_string(profile, key);
-	return tk_profile_intern(profile, labels, labels, key_id, tk_profile_string(profile, value));
+	return tk_profile_intern(profile, labels, labels, key_id, tk_profile_string(profile, text));
 }
 
 uint32_t tk_live_profile_program_labels(struct tk_live_profile *live, const char *container,
                                         const char *unit, const char *name)
 {
 	struct tk_profile *profile = live->profile;
-	char better[TK_CONTAINER_ID_SIZE];
+	char better[2 * TK_CONTAINER_ID_SIZE];
 
-	if (!live->services)
-		return with_label(profile, live->labels, TK_LABEL_CONTAINER, container);
-	tk_services_name(live->services, container, better, sizeof(better));
-	uint32_t labels = with_label(profile, live->labels, TK_LABEL_CONTAINER, better);
+	if (live->services)
+		tk_services_name(live->services, container, better, sizeof(better));
+	struct tk_container_place place =
+		tk_container_place_of(live->services ? better : container ?: "");
+	uint32_t labels = with_label(profile, live->labels, TK_LABEL_CONTAINER, place.container);
+	labels = with_label(profile, labels, TK_LABEL_POD, place.pod);
+	labels = with_label(profile, labels, TK_LABEL_NAMESPACE, place.namespace);
+	if (!live->services && !place.pod.len)
+		return labels;
 	return with_label(profile, labels, TK_LABEL_SERVICE,
-	                  *better         ? better
-	                  : unit && *unit ? unit
-	                                  : name);
+	                  place.service.len ? place.service : tk_slice_of(unit && *unit ? unit : name));
 }

@@ -88,6 +88,7 @@ void tk_services_refresh(struct tk_services *services)
 	if (!wanted_ns || tk_now_ns() < wanted_ns)
 		return;
 	services->wanted_ns = 0;
+	tk_container_names_load_files(&names);
 	tk_container_names_load(&names);
 	pthread_mutex_lock(&services->lock);
 	struct tk_container_names old = services->names;

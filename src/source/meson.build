@@ -16,6 +16,7 @@ core_sources += files(
   'call_wait.c',
   'counter.c',
   'inbox.c',
+  'kernel/cpu_events.c',
   'kernel/cpus.c',
   'kernel/kernel_names.c',
   'kernel/perf_event.c',

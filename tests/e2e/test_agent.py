@@ -172,6 +172,55 @@ def test_units_and_late_containers_name_services(root, shapes):
         assert Recording(f"folder@service={service}").count("plain", thread)
 
 
+def test_the_nodes_files_name_pods_and_containers(root, shapes):
+    """The cgroups and the files are made up, one for each runtime. tests/machines has real ones."""
+
+    def pod(name, keys="pod.namespace pod.name container.name"):
+        values = zip(keys.split(), ["store", name, "app"], strict=True)
+        return {f"io.kubernetes.{key}": value for key, value in values}
+
+    cri = "cri.sandbox-namespace cri.sandbox-name cri.container-name"
+    tasks = "containerd/io.containerd.runtime.v2.task"
+    cut = "a" * 52
+    cases = {
+        "basket": (f"run/{tasks}/k8s.io/ID/config.json", pod("basket-7d9f8b6c5-x2x4z", cri)),
+        "db": (f"run/k3s/{tasks}/k8s.io/ID/config.json", pod("db-0", cri)),
+        "tidy": (
+            "run/containers/storage/overlay-containers/ID/userdata/config.json",
+            pod("tidy-29012345-x2x4z"),
+        ),
+        cut: (f"run/{tasks}/k8s.io/ID/config.json", pod(f"{cut}-7d9f8x2x4z", cri)),
+        "log-shipper": ("var/lib/docker/containers/ID/config.v2.json", pod("log-shipper-x2x4z")),
+        "web-nginx": ("var/log/containers/web-nginx_store_app-ID.log", {}),
+        "swarmed": ("var/lib/docker/containers/ID/config.v2.json", {}),
+    }
+    script = "for top in run var/lib var/log; do mount --bind $top /$top; done\n"
+    for number, (place, labels) in enumerate(cases.values()):
+        container = f"{number}" * 64
+        path = Path(place.replace("ID", container))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        docker = {"Name": f"/swarmed.1.{'k' * 25}", "Config": {"Labels": labels}}
+        path.write_text(json.dumps({"annotations": labels, **docker}))
+        Path(f"{number}.cgroup").write_text(f"0::/kubepods.slice/crio-{container}.scope\n")
+        script += (
+            f"sh -c 'mount --bind {number}.cgroup /proc/$$/cgroup; exec {shapes} plain 60' &\n"
+        )
+        script += 'until [ "$(cat /proc/$!/comm)" = shapes ]; do sleep 0.05; done\n'
+    script += f"""
+        export PATH=/none
+        {TAKIBI} agent --dir folder -F 199 -d 1
+        {TAKIBI} record -d 0.5 --container db-0
+        ! {TAKIBI} record --container app 2>refusal
+    """
+    run(*ALONE, "sh", "-ec", script)
+
+    for service in cases:
+        pods = "" if service == "swarmed" else "@namespace=store@container=app"
+        assert Recording(f"folder@service={service}{pods}").count("plain")
+    assert Recording("takibi.tkb", "--label", "pod=db-0").count("plain")
+    assert "store/db-0/app" in Path("refusal").read_text()
+
+
 def test_only_its_own_files_are_deleted(shapes):
     now = int(time.time())
     work = {("service=web", "work"): 1}

@@ -8,6 +8,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import containers
 import pytest
 from needs import prepare
 from support import BUILD, ROOT, Recording, assert_enough, run, takibi
@@ -53,6 +54,19 @@ def test_the_tarball(folder, shapes):
     assert_installed(folder, shapes)
     assert "not a dynamic" in run("ldd", "bin/takibi", status=1).stderr
     assert "GNU LESSER GENERAL" in Path("share/doc/takibi/NOTICES").read_text()
+
+
+def test_the_image(root, shapes):
+    name = f"localhost/takibi:{VERSION}"
+    podman = [*containers.PODMAN, "--root", Path("storage").resolve(), "--storage-driver", "vfs"]
+    run(*podman, "pull", f"oci-archive:{package('takibi-{}-oci.tar')}")
+    shutil.copy(shapes, "shapes")
+    inside = [*podman, "run", "--rm", "--network=none", *containers.LIMITS, "-v", ".:/tmp", name]
+    run(*inside, "record", "./shapes", "plain", 0.3)
+    refusal = run(*inside, "push", "--retry-for", 0, "takibi.tkb", "http://127.0.0.1:1", status=1)
+
+    assert Recording().paths_to("leaf")
+    assert "giving up: cannot push" in refusal.stderr
 
 
 BLOCK = """

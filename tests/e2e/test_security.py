@@ -1,13 +1,14 @@
 """A target is untrusted, and takibi may be root. docs/security.md states what these check."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
 import containers
 import pytest
 from rubies import SYSTEM
-from support import PROGRAMS, assert_enough, data_in_viewer, record, run, takibi
+from support import PROGRAMS, TAKIBI, Recording, assert_enough, data_in_viewer, record, run, takibi
 
 pytestmark = pytest.mark.usefixtures("root")
 NOBODY = ["setpriv", "--reuid", "nobody", "--regid", "nogroup", "--clear-groups"]
@@ -168,3 +169,43 @@ def test_split_debug_information_is_read_in_its_root_with_its_rights(mode):
 
     assert_enough(recording.count("solid"), 100)
     assert bool(recording.count("innermost")) == (mode == 0o644)
+
+
+@pytest.mark.parametrize(
+    "link", ["/kept/symbols", "../../../../../../../../../kept/symbols", "HOST", "LOOP"]
+)
+def test_links_stay_in_the_root_without_openat2(build, link):
+    """systemd refuses that call to a unit. Here strace does."""
+    program = build("inlined.c", "-g", "-static")
+    root = containers.make_root({"/program": program})
+    digits = re.search(r"Build ID: (\w\w)(\w+)", run("readelf", "-n", program).stdout).groups()
+    place = root / "usr/lib/debug/.build-id/{}/{}.debug".format(*digits)
+    place.parent.mkdir(parents=True)
+    place.symlink_to({"HOST": program, "LOOP": place.name}.get(link, link))
+    (root / "real").mkdir()
+    (root / "kept").symlink_to("./tmp/../real")
+    shutil.copy(program, root / "real/symbols")
+    run("strip", root / "program")
+    refusing = [
+        "strace",
+        "-f",
+        "--seccomp-bpf",
+        "-o",
+        "calls",
+        "-e",
+        "trace=openat2",
+        "-e",
+        "inject=openat2:error=ENOSYS",
+    ]
+    run(
+        *refusing,
+        TAKIBI,
+        "record",
+        "chroot",
+        root,
+        "/program",
+        env=os.environ | {"ASAN_OPTIONS": "detect_leaks=0"},
+    )
+
+    assert "INJECTED" in Path("calls").read_text()
+    assert bool(Recording().count("innermost")) == link.endswith("symbols")

@@ -20,6 +20,22 @@ TEST(paranoia)
 	assert_says(&err, "perf_event_paranoid is 4", "sysctl kernel.perf_event_paranoid=2");
 }
 
+TEST(debians_kernel_wants_sys_admin)
+{
+	struct tk_circumstances here = { "/bin/takibi", .uid = 7, .obtainable = UINT64_MAX,
+		                             .paranoid = 3 };
+	struct tk_error err;
+
+	assert_false(tk_check_bpf_rights(here, false, &err));
+	assert_says(&err, "perf_event_paranoid is 3", "setcap cap_sys_admin+ep");
+	here.has_filter = true;
+	assert_false(tk_check_bpf_rights(here, true, &err));
+	assert_says(&err, "seccomp", "with --cap-add SYS_ADMIN.");
+	here.paranoid = 2;
+	assert_false(tk_check_bpf_rights(here, true, &err));
+	assert_says(&err, "seccomp", "with --cap-add BPF --cap-add PERFMON");
+}
+
 TEST(yama)
 {
 	struct tk_circumstances here = { "/bin/takibi", .uid = 7, .obtainable = UINT64_MAX,
@@ -48,4 +64,4 @@ TEST(an_owner_comes_before_yama)
 	assert_says(&err, "belongs to uid 33", "sudo");
 }
 
-RUN(T(paranoia), T(yama), T(an_owner_comes_before_yama))
+RUN(T(paranoia), T(debians_kernel_wants_sys_admin), T(yama), T(an_owner_comes_before_yama))

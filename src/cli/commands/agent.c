@@ -10,6 +10,7 @@
 #include "cli/options/sampling.h"
 #include "cli/say.h"
 #include "net/spool.h"
+#include "process/permissions.h"
 #include "record/recorder.h"
 
 #define FREQUENCY_HZ 19
@@ -127,6 +128,9 @@ static bool settle(struct agent *agent, char **words, struct tk_error *err)
 /* The child is forked first, so that it has nothing of ours. */
 static bool begin(struct agent *agent, struct tk_error *err)
 {
+	/* In the other modes it shows the kernel's frames of a sleep. */
+	if (agent->options.mode == TK_MODE_CPU)
+		tk_drop_needless_admin();
 	if (!tk_target_prepare(&agent->target, err) ||
 	    (agent->url && !(agent->pusher = tk_pusher_new(&agent->push.options, err))) ||
 	    !tk_metrics_open(&agent->metrics, err) ||

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "process/container_files.h"
 #include "process/permissions.h"
 #include "record/cache.h"
 #include "record/capture/capture.h"
@@ -310,6 +311,13 @@ static void ask_to_be_on_time(void)
 	prctl(PR_SET_TIMERSLACK, 1);
 }
 
+/* Its labels then come from the node, and not from the name that the user gave. */
+static bool is_in_pod(const struct tk_scope *scope, struct tk_container_names *names)
+{
+	return scope->container &&
+	       tk_container_place_of(tk_container_label(names, scope->pids.at[0]) ?: "").pod.len;
+}
+
 bool tk_capture_open(struct tk_capture *capture, struct tk_error *err)
 {
 	const struct tk_scope *scope = capture->options->scope;
@@ -323,10 +331,10 @@ bool tk_capture_open(struct tk_capture *capture, struct tk_error *err)
 	}
 	capture->dispatch.scope = scope;
 	capture->dispatch.titles.keeps_all = capture->options->keeps_arguments;
-	if (scope->kind == TK_SCOPE_ALL) {
+	if (scope->kind == TK_SCOPE_ALL)
 		tk_container_names_load(&capture->containers);
+	if (scope->kind == TK_SCOPE_ALL || is_in_pod(scope, &capture->containers))
 		capture->dispatch.containers = &capture->containers;
-	}
 	if (!may_read_sleepers(capture->options, err) || !choose_sampler(capture, err))
 		return false;
 	describe_sources(capture);

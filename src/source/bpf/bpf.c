@@ -9,7 +9,6 @@
 #include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -19,7 +18,7 @@
 #include "source/alloc/options.h"
 #include "source/bpf/probes.h"
 #include "source/bpf/ring.h"
-#include "source/kernel/rates.h"
+#include "source/kernel/cpu_events.h"
 
 extern const char tk_embedded_capture_bpf[];
 extern const size_t tk_embedded_capture_bpf_size;
@@ -40,8 +39,7 @@ struct bpf_sampler {
 	const struct tk_watches *watches;
 	struct tk_bpf_shared *shared;
 	struct tk_bpf_ring ring;
-	struct tk_rates rates;
-	tk_fds ticks[TK_MOST_RATES];
+	struct tk_cpu_events ticks;
 	int epoll_fd;
 	int more_recipes_fd; /* -1 until the usual map is full */
 };
@@ -55,8 +53,7 @@ static void close_bpf(struct tk_source *source)
 {
 	struct bpf_sampler *bpf = from_base(source);
 
-	for (size_t i = 0; i < TK_MOST_RATES; i++)
-		tk_fds_close(&bpf->ticks[i]);
+	tk_cpu_events_close(&bpf->ticks);
 	tk_bpf_ring_close(&bpf->ring);
 	if (bpf->shared)
 		munmap(bpf->shared, sizeof(*bpf->shared));
@@ -84,41 +81,13 @@ static bool check_rights(struct tk_error *err)
 	return true;
 }
 
-static bool open_on_each_cpu(tk_fds *ticks, const struct perf_event_attr *attr,
-                             struct tk_error *err)
-{
-	for (int cpu = 0; cpu < tk_cpu_count(); cpu++) {
-		tk_auto_close int fd = tk_perf_open(attr, -1, cpu, err);
-
-		if (fd < 0 && err->code == ENODEV)
-			continue; /* the CPU is offline */
-		if (fd < 0)
-			return false;
-		if (!tk_vec_push(ticks, fd))
-			return tk_fail_memory(err);
-		tk_move_fd(&fd);
-	}
-	return ticks->len;
-}
-
 static bool open_ticks(struct bpf_sampler *bpf, const struct tk_sampling *sampling,
                        struct tk_error *err)
 {
-	struct perf_event_attr attr;
-
 	if (tk_counter_is_tracepoint(&sampling->counter))
 		return tk_fail(err, 0, "it does not sample tracepoints, as the perf sampler does");
-	if (!tk_perf_sampling_attr(&attr, sampling, err))
-		return false;
-	bpf->base.user_only = attr.exclude_kernel;
-	bpf->rates = tk_rates_for(sampling, &attr);
-	for (size_t i = 0; i < bpf->rates.count; i++) {
-		attr.sample_period = bpf->rates.periods[i];
-		bpf->rates.events[i] = &bpf->ticks[i];
-		if (!open_on_each_cpu(&bpf->ticks[i], &attr, err))
-			return false;
-	}
-	return true;
+	bpf->base.user_only = sampling->skips_kernel;
+	return tk_cpu_events_open(&bpf->ticks, sampling, err);
 }
 
 static struct bpf_program *program_named(const struct bpf_sampler *bpf, const char *name)
@@ -207,19 +176,6 @@ static bool share_memory(struct bpf_sampler *bpf, size_t ring_size, struct tk_er
 	       tk_epoll_add(bpf->epoll_fd, ring_fd, err);
 }
 
-static bool attach_to_ticks(struct bpf_sampler *bpf, struct tk_error *err)
-{
-	int program_fd = bpf_program__fd(program_named(bpf, "on_tick"));
-
-	for (size_t rate = 0; rate < bpf->rates.count; rate++) {
-		for (size_t i = 0; i < bpf->ticks[rate].len; i++) {
-			if (ioctl(bpf->ticks[rate].at[i], PERF_EVENT_IOC_SET_BPF, program_fd) != 0)
-				return tk_fail(err, errno, "cannot attach the BPF program");
-		}
-	}
-	return true;
-}
-
 /* All of it comes to be resident, which an agent would pay for all day. */
 static size_t ring_size_for(const struct tk_sampling *sampling)
 {
@@ -247,7 +203,8 @@ static struct tk_source *open_bpf(const struct tk_source_setup *setup, struct tk
 	bpf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (check_rights(err) && (bpf->probed || open_ticks(bpf, sampling, err)) &&
 	    load(bpf, ring_size, err) && share_memory(bpf, ring_size, err) &&
-	    attach_to_ticks(bpf, err) && hook_scheduler(bpf, err))
+	    tk_cpu_events_attach(&bpf->ticks, bpf_program__fd(program_named(bpf, "on_tick")), err) &&
+	    hook_scheduler(bpf, err))
 		return &bpf->base;
 	close_bpf(&bpf->base);
 	return NULL;
@@ -268,14 +225,14 @@ static void set_running(struct tk_source *source, bool running)
 	if (bpf->probed)
 		bpf->shared->alloc_interval = running ? bpf->probed->interval ?: 1 : 0;
 	else
-		tk_rates_set_running(&bpf->rates, running);
+		tk_rates_set_running(&bpf->ticks.rates, running);
 	bpf->shared->wait_period_ns = running ? bpf->wakes.polling->period_ns : 0;
 }
 
 static struct tk_wakeup before_sleep(struct tk_source *source)
 {
 	return (struct tk_wakeup){ from_base(source)->epoll_fd,
-		                       tk_rates_deadline_ns(&from_base(source)->rates) };
+		                       tk_rates_deadline_ns(&from_base(source)->ticks.rates) };
 }
 
 static void after_sleep(struct tk_source *source, struct tk_waking_cause cause)
@@ -288,7 +245,8 @@ static void collect(struct tk_source *source, struct tk_events *events)
 {
 	struct bpf_sampler *bpf = from_base(source);
 
-	tk_rates_alternate(&bpf->rates);
+	tk_rates_alternate(&bpf->ticks.rates);
+	tk_cpu_events_revive(&bpf->ticks);
 	if (bpf->shared->watches.changes != bpf->watches->changes)
 		bpf->shared->watches = *bpf->watches;
 	size_t first = events->list.len;

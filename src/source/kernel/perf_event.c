@@ -11,6 +11,8 @@
 #include "process/permissions.h"
 
 #define SMALLEST_RING (128 * TK_KIB)
+#define CPU_CHECK_INTERVAL_NS (250 * TK_MS)
+#define FORMAT_LOST (1 << 4)
 
 void tk_fds_close(tk_fds *fds)
 {
@@ -82,6 +84,21 @@ int tk_perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu, struct 
 	return fd;
 }
 
+uint64_t tk_perf_read_figure(int fd)
+{
+	uint64_t count_and_figure[2] = { 0 };
+
+	return fd >= 0 && read(fd, count_and_figure, sizeof(count_and_figure)) > 0 ? count_and_figure[1]
+	                                                                           : 0;
+}
+
+void tk_perf_ask_for_losses(struct perf_event_attr *attr)
+{
+	attr->read_format = FORMAT_LOST;
+	tk_auto_close int fd = tk_perf_open(attr, 0, -1, NULL);
+	attr->read_format = fd < 0 ? 0 : FORMAT_LOST;
+}
+
 static size_t mapped_size(const struct tk_perf_group *group)
 {
 	return group->ring_size + (size_t)getpagesize();
@@ -97,19 +114,19 @@ static void close_rings(struct tk_perf_group *group)
 }
 
 /* A ring belongs to an idle event on ourselves. One on a target would hang up when that exits. */
-static bool open_rings(struct tk_perf_group *group, unsigned wake_divisor, bool *too_large,
-                       struct tk_error *err)
+static bool open_rings(struct tk_perf_group *group, bool *too_large, struct tk_error *err)
 {
+	unsigned wake_divisor = group->wake_divisor;
 	struct perf_event_attr owner = tk_perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 
 	owner.exclude_kernel = owner.exclude_hv = owner.watermark = 1;
 	owner.wakeup_watermark = wake_divisor ? (uint32_t)(group->ring_size / wake_divisor) : 1;
-	for (int cpu = 0, count = tk_cpu_count(); cpu < count; cpu++) {
+	for (int cpu = (int)group->rings.len; cpu < group->cpu_count; cpu++) {
 		tk_auto_close int fd = tk_perf_open(&owner, 0, cpu, err);
 
 		if (fd < 0)
 			return false;
-		if (!tk_vec_reserve(&group->rings, (size_t)count))
+		if (!tk_vec_reserve(&group->rings, (size_t)group->cpu_count))
 			return tk_fail_memory(err);
 		void *page = mmap(NULL, mapped_size(group), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 		if (page == MAP_FAILED) {
@@ -128,10 +145,12 @@ bool tk_perf_group_open(struct tk_perf_group *group, const struct perf_event_att
 	group->attr = *attr;
 	group->attr.inherit = 1;
 	group->ring_owner = group;
+	group->wake_divisor = wake_divisor;
+	group->cpu_count = tk_cpu_count();
 	for (group->ring_size = ring_size;; group->ring_size /= 2) {
 		bool too_large = false;
 
-		if (open_rings(group, wake_divisor, &too_large, err))
+		if (open_rings(group, &too_large, err))
 			return true;
 		close_rings(group);
 		if (!too_large || group->ring_size <= SMALLEST_RING)
@@ -146,24 +165,13 @@ void tk_perf_group_close(struct tk_perf_group *group)
 	tk_buffer_clear(&group->wrapped);
 }
 
-/* An event runs while its thread is on its CPU, and a read includes the copies that were inherited.
- */
-static uint64_t running_ns(int fd)
+uint64_t tk_perf_group_figure(const struct tk_perf_group *group)
 {
-	uint64_t count_and_running_ns[2] = { 0 };
-
-	return read(fd, count_and_running_ns, sizeof(count_and_running_ns)) > 0
-	           ? count_and_running_ns[1]
-	           : 0;
-}
-
-uint64_t tk_perf_group_running_ns(const struct tk_perf_group *group)
-{
-	uint64_t total_ns = group->closed_running_ns;
+	uint64_t total = group->closed_figure;
 
 	for (size_t i = 0; i < group->fds.len; i++)
-		total_ns += running_ns(group->fds.at[i]);
-	return total_ns;
+		total += tk_perf_read_figure(group->fds.at[i]);
+	return total;
 }
 
 /* An event hangs up once its thread, and all that inherited it, have exited. */
@@ -175,7 +183,7 @@ static void close_the_dead(struct tk_perf_group *group)
 		struct pollfd event = { group->fds.at[i], POLLIN, 0 };
 
 		if (poll(&event, 1, 0) > 0 && event.revents & POLLHUP) {
-			group->closed_running_ns += running_ns(event.fd);
+			group->closed_figure += tk_perf_read_figure(event.fd);
 			close(event.fd);
 		} else {
 			group->fds.at[kept++] = event.fd;
@@ -184,13 +192,14 @@ static void close_the_dead(struct tk_perf_group *group)
 	group->swept_count = group->fds.len = kept;
 }
 
-bool tk_perf_group_follow(struct tk_perf_group *group, pid_t tid, struct tk_error *err)
+static bool follow_from(struct tk_perf_group *group, size_t first_cpu, pid_t tid,
+                        struct tk_error *err)
 {
 	const struct tk_perf_group *owner = group->ring_owner;
 
 	if (group->fds.len > 2 * group->swept_count)
 		close_the_dead(group);
-	for (size_t cpu = 0; cpu < owner->rings.len; cpu++) {
+	for (size_t cpu = first_cpu; cpu < owner->rings.len; cpu++) {
 		tk_auto_close int fd = tk_perf_open(&group->attr, tid, (int)cpu, err);
 
 		if (fd < 0)
@@ -200,6 +209,43 @@ bool tk_perf_group_follow(struct tk_perf_group *group, pid_t tid, struct tk_erro
 		if (!tk_vec_push(&group->fds, fd))
 			return tk_fail_memory(err);
 		tk_move_fd(&fd);
+	}
+	return true;
+}
+
+bool tk_perf_group_follow(struct tk_perf_group *group, pid_t tid, struct tk_error *err)
+{
+	return follow_from(group, 0, tid, err);
+}
+
+bool tk_perf_groups_cover_new_cpus(struct tk_perf_group *groups, size_t count,
+                                   const struct tk_threads *threads, int epoll_fd,
+                                   struct tk_events *warnings)
+{
+	size_t first_cpu = groups->rings.len;
+	struct tk_error err;
+	bool too_large;
+
+	if (!threads || tk_now_ns() < groups->next_check_ns)
+		return false;
+	groups->next_check_ns = tk_now_ns() + CPU_CHECK_INTERVAL_NS;
+	int cpu_count = tk_cpu_count();
+	if (cpu_count <= groups->cpu_count)
+		return false;
+	groups->cpu_count = cpu_count;
+	bool ok = open_rings(groups, &too_large, &err);
+	for (size_t cpu = first_cpu; ok && cpu < groups->rings.len; cpu++)
+		ok = tk_epoll_add(epoll_fd, groups->rings.at[cpu].fd, &err);
+	for (size_t i = 0; ok && i < threads->list.len * count; i++) {
+		const struct tk_followed *thread = threads->list.at[i / count];
+
+		/* One may have exited, or have run a setuid program. */
+		ok = thread->has_exited || follow_from(&groups[i % count], first_cpu, thread->tid, &err) ||
+		     err.code == ESRCH || err.code == EACCES;
+	}
+	if (!ok) {
+		tk_error_wrap(&err, "a CPU that was added is not followed");
+		tk_events_add(warnings, tk_event_new_warning(err.message));
 	}
 	return true;
 }

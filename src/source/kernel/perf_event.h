@@ -22,6 +22,13 @@ bool tk_perf_sampling_attr(struct perf_event_attr *attr, const struct tk_samplin
 /* A descriptor, or -1 with the cause and its cure in err. */
 int tk_perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu, struct tk_error *err);
 
+/* The one figure that the event's read_format asks for, such as its running time; or 0. */
+uint64_t tk_perf_read_figure(int fd);
+
+/* Sets the read_format to the count of lost samples, if the kernel has that, as from Linux 6.0. Its
+ * own record of a loss comes only with the next sample, and so not at the end. */
+void tk_perf_ask_for_losses(struct perf_event_attr *attr);
+
 struct tk_perf_ring {
 	int fd;
 	struct perf_event_mmap_page *page;
@@ -33,9 +40,12 @@ struct tk_perf_group {
 	TK_VEC(struct tk_perf_ring) rings;
 	const struct tk_perf_group *ring_owner; /* whose rings it writes to; itself once opened */
 	size_t ring_size;
+	unsigned wake_divisor;
+	int cpu_count;          /* that it has tried to cover */
+	uint64_t next_check_ns; /* for more */
 	tk_fds fds;
 	size_t swept_count; /* of those, when the dead were last closed */
-	uint64_t closed_running_ns;
+	uint64_t closed_figure;
 	struct tk_buffer wrapped;
 };
 
@@ -48,8 +58,14 @@ void tk_perf_group_close(struct tk_perf_group *group);
 /* Puts the event on a thread, and on those that it will create. */
 bool tk_perf_group_follow(struct tk_perf_group *group, pid_t tid, struct tk_error *err);
 
-/* The CPU time of all its threads, if its read_format is the running time. */
-uint64_t tk_perf_group_running_ns(const struct tk_perf_group *group);
+/* Covers CPUs that were plugged in since, with groups that share the rings of the first. It checks
+ * a few times a second. True if there are any: what happened on them until now is lost. */
+bool tk_perf_groups_cover_new_cpus(struct tk_perf_group *groups, size_t count,
+                                   const struct tk_threads *threads, int epoll_fd,
+                                   struct tk_events *warnings);
+
+/* The sum of tk_perf_read_figure() over all its threads, those that inherited it too. */
+uint64_t tk_perf_group_figure(const struct tk_perf_group *group);
 
 /* Adds the rings to an epoll set. */
 bool tk_perf_group_watch(const struct tk_perf_group *group, int epoll_fd, struct tk_error *err);

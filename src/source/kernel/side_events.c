@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/sysmacros.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #define MISC_MMAP_BUILD_ID (1 << 14)
@@ -12,6 +13,7 @@ struct side_events {
 	struct tk_source base;
 	struct tk_perf_group group;
 	int epoll_fd;
+	const struct tk_thread_poll *polling;
 	struct tk_events *events;
 };
 
@@ -122,8 +124,13 @@ static struct side_events *from_base(struct tk_source *source)
 
 static void collect(struct tk_source *source, struct tk_events *events)
 {
-	from_base(source)->events = events;
-	tk_perf_group_read(&from_base(source)->group, take, source);
+	struct side_events *side = from_base(source);
+
+	side->events = events;
+	if (tk_perf_groups_cover_new_cpus(&side->group, 1, side->polling->threads, side->epoll_fd,
+	                                  events))
+		tk_events_add(events, tk_event_new(TK_EVENT_GAP, 0, 0, tk_now_ns(), 0));
+	tk_perf_group_read(&side->group, take, source);
 }
 
 static void close_side_events(struct tk_source *source)
@@ -133,8 +140,7 @@ static void close_side_events(struct tk_source *source)
 	free(source);
 }
 
-static struct tk_source *
-open_side_events(__attribute__((unused)) const struct tk_source_setup *setup, struct tk_error *err)
+static struct tk_source *open_side_events(const struct tk_source_setup *setup, struct tk_error *err)
 {
 	struct perf_event_attr attr = tk_perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 	struct side_events *side = calloc(1, sizeof(*side));
@@ -143,6 +149,7 @@ open_side_events(__attribute__((unused)) const struct tk_source_setup *setup, st
 		tk_fail_memory(err);
 		return NULL;
 	}
+	side->polling = setup->polling;
 	attr.disabled = 0;
 	attr.exclude_kernel = attr.exclude_hv = 1;
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.sample_id_all = 1;
@@ -175,7 +182,7 @@ static void after_sleep(struct tk_source *source, struct tk_waking_cause cause)
 
 static uint64_t cpu_time_ns(struct tk_source *source)
 {
-	return tk_perf_group_running_ns(&from_base(source)->group);
+	return tk_perf_group_figure(&from_base(source)->group);
 }
 
 const struct tk_source_ops tk_source_side_events = {
