@@ -3,8 +3,22 @@
 require_relative "helper"
 require "takibi/pf2"
 require "pf2"
+require "pf2/reporter"
 
 class Pf2Test < TakibiTest
+  def test_a_session_and_the_reporters
+    session = Pf2::Session.new(interval_ms: 2)
+    session.start
+    Work.first
+    profile = session.stop
+
+    assert_equal({ interval_ms: 2, time_mode: :cpu }, session.configuration)
+    assert_operator Gem::Version.new(Pf2::VERSION), :>=, Gem::Version.new("0.14")
+    refute_empty JSON.parse(Pf2::Reporter::FirefoxProfilerSer2.new(profile).emit)["threads"]
+    assert_includes Zlib.gunzip(Pf2::Reporter::Pprof.new(profile).emit), "Work.first"
+    assert_output(/def self.first/) { Pf2::Reporter::Annotate.new(profile, ".").annotate }
+  end
+
   def test_formats
     Pf2.profile(interval_ms: 4, time_mode: :wall, out: "firefox") { Work.first }
     Pf2.profile(out: stream = StringIO.new, format: :pprof) { Work.first }

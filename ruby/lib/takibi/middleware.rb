@@ -26,6 +26,14 @@ module Takibi
     def call(env)
       format = env["QUERY_STRING"].to_s.b[/(?:\A|&)takibi=([^&]*)/, 1]
       return @app.call(env) unless format
+
+      status, headers, body = respond(env, format)
+      [status, headers, env["REQUEST_METHOD"] == "HEAD" ? [] : body]
+    end
+
+    private
+
+    def respond(env, format)
       unless @permit&.call(Rack::Request.new(env))
         return plain(403, "profiling is not permitted here: see the middleware's permit:")
       end
@@ -33,8 +41,6 @@ module Takibi
 
       answer(env, format)
     end
-
-    private
 
     def answer(env, format)
       profile, status = @turn.synchronize { Takibi.running? ? nil : record(env) }
@@ -47,16 +53,22 @@ module Takibi
       [200, headers, [profile.render(format)]]
     end
 
-    # A body can do its work as it is read.
     def record(env)
       status = nil
       profile = Takibi.profile(**@options, threads: [Thread.current]) do
         status, _, body = @app.call(env)
-        body.each(&:itself) if body.respond_to?(:each)
+        consume(body)
       ensure
         body.close if body.respond_to?(:close)
       end
       [profile, status]
+    end
+
+    # A body can do its work as it is read. From Rack 3 on it may write to a stream instead.
+    def consume(body)
+      return body.each(&:itself) if body.respond_to?(:each)
+
+      File.open(File::NULL, "r+b") { |stream| body.call(stream) } if body.respond_to?(:call)
     end
 
     def plain(status, text) = [status, { "content-type" => "text/plain" }, ["takibi: #{text}\n"]]

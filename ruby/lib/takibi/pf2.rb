@@ -8,11 +8,51 @@ module Pf2
   FORMATS = { firefox: :firefox, pprof: :pprof, pf2prof: :marshal }.freeze
   private_constant :FORMATS
 
-  # Pf2 chooses between two timers, and takibi has one.
-  def self.start(interval_ms: 9, time_mode: :cpu, threads: :all, **_scheduler)
-    Takibi.start(interval_ms:, time_mode: time_mode.to_sym, threads:)
+  # That of Pf2 whose interface this is.
+  VERSION = "0.14.0"
+
+  # A profile that is yet to be started.
+  class Session
+    attr_reader :configuration
+
+    # Pf2 chooses between two timers, and takibi has one.
+    def initialize(interval_ms: 9, time_mode: :cpu, threads: :all, **_scheduler)
+      @configuration = { interval_ms:, time_mode: time_mode.to_sym }
+      @threads = threads
+    end
+
+    def start = Takibi.start(**configuration, threads: @threads)
+    def stop = Takibi.stop
   end
 
+  # Each takes what `stop` returned.
+  module Reporter
+    # JSON for profiler.firefox.com.
+    class FirefoxProfilerSer2
+      def initialize(profile) = @profile = profile
+      def emit = @profile.render(:firefox).force_encoding("UTF-8")
+    end
+
+    # A gzipped pprof profile.
+    class Pprof
+      def initialize(profile) = @profile = profile
+      def emit = @profile.render(:pprof)
+    end
+
+    # Prints the source of each Ruby method that was sampled, with what its lines cost.
+    class Annotate
+      # A profile has whole paths, so it needs no folder to find its source in.
+      def initialize(profile, _source_directory = nil) = @profile = profile
+
+      def annotate
+        methods = @profile.functions.select { |function| function.kind == "ruby" }
+        methods.map(&:name).uniq.each { |name| puts @profile.annotate(name) }
+        nil
+      end
+    end
+  end
+
+  def self.start(...) = Session.new(...).start
   def self.stop = Takibi.stop
 
   def self.profile(out: nil, format: :firefox, **options)
@@ -38,5 +78,6 @@ module Pf2
   private_class_method :write
 end
 
-# The script's own `require "pf2"` then has nothing to do.
-$LOADED_FEATURES << "pf2.rb"
+# The script's own `require "pf2"` and the like then have nothing to do.
+$LOADED_FEATURES.push("pf2.rb", "pf2/version.rb", "pf2/reporter.rb",
+                      *%w[annotate firefox_profiler_ser2 pprof].map { "pf2/reporter/#{_1}.rb" })
