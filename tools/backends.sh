@@ -29,7 +29,7 @@ need_backends() {
 		echo "dev: the tests of pushing need Go $(wanted_go), or micromamba to get it" >&2
 		return 0
 	fi
-	print=$(cat tests/backends/go.sum tests/backends/*/main.go | cksum)
+	print=$(cat tests/backends/go.sum tests/backends/*/*.go | cksum)
 	[[ $(cat build/backends/installed 2>/dev/null) != "$print" ]] || return 0
 	echo "dev: building the receivers of tests/backends into build/backends" >&2
 	mkdir -p build/backends

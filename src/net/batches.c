@@ -1,5 +1,7 @@
 #include "net/batches.h"
 
+#include <ctype.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "format/pprof.h"
@@ -32,11 +34,32 @@ static bool label_programs(struct tk_profile *profile, const char *const *labels
 		if (!tk_profile_add_labels(profile, &program->labels, labels, err))
 			return false;
 		uint32_t container = tk_profile_find_label(profile, program->labels, TK_LABEL_CONTAINER);
-		if (!tk_profile_find_label(profile, program->labels, TK_LABEL_SERVICE))
-			program->labels = tk_profile_intern(profile, labels, program->labels, key,
-			                                    container ?: program->name ?: unknown);
+		if (tk_profile_find_label(profile, program->labels, TK_LABEL_SERVICE))
+			continue;
+		/* "postgres: checkpointer" is a part of the service postgres. */
+		const char *name = tk_profile_text(profile, program->name);
+		const char *role = strstr(name, ": ");
+		tk_auto_free char *start = role ? strndup(name, (size_t)(role - name)) : NULL;
+		uint32_t own = start ? tk_profile_string(profile, start) : program->name;
+		program->labels = tk_profile_intern(profile, labels, program->labels, key,
+		                                    container ?: own ?: unknown);
 	}
 	return true;
+}
+
+/* Pyroscope refuses a type with a hyphen, and parts its own names of types with colons. */
+static void rename_metrics(struct tk_profile *profile)
+{
+	for (uint32_t id = 1; id < profile->metrics.len; id++) {
+		const char *type = tk_pprof_type_of(profile, id).name;
+		tk_auto_free char *name = strdup(type);
+
+		for (char *at = name; at && *at; at++)
+			*at = isascii(*at) && isalnum((unsigned char)*at) ? *at : '_';
+		profile->failed |= !name;
+		if (name && strcmp(name, type) != 0)
+			profile->metrics.at[id].name = tk_profile_string(profile, name);
+	}
 }
 
 /* Or a minute's sleep would be drawn as a spike in its first slice. */
@@ -185,6 +208,7 @@ bool tk_batches_build(struct tk_batches *batches, struct tk_profile *profile,
 	cut_waits(profile);
 	label_states(profile);
 	arrange_memory(profile, batches->duration_ns);
+	rename_metrics(profile);
 	if (profile->failed)
 		return tk_fail_memory(err);
 	if (!tk_flat_build_all(&batches->flat, profile, view, err))

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-#define LONGEST_ANSWER (4 * TK_KIB)
 #define CONNECT_TIMEOUT_MS 10000L
 
 #define LOOK_UP(http, member, name) ((http)->member = (__typeof__(name) *)dlsym(library, #name))
@@ -45,7 +44,7 @@ static size_t take_answer(char *bytes, size_t size, size_t count, void *context)
 {
 	struct tk_buffer *body = context;
 
-	tk_buffer_add(body, bytes, TK_MIN(size * count, LONGEST_ANSWER - body->len));
+	tk_buffer_add(body, bytes, TK_MIN(size * count, TK_HTTP_LONGEST_ANSWER - body->len));
 	return size * count;
 }
 

@@ -5,6 +5,8 @@
 #include "base/buffer.h"
 #include "base/util.h"
 
+#define TK_HTTP_LONGEST_ANSWER TK_MIB
+
 /* All is borrowed, and all but the URL may be NULL. */
 struct tk_http_options {
 	const char *url;
@@ -29,7 +31,7 @@ struct tk_http_answer {
 	bool is_distrusted; /* none came because TLS could not be agreed on */
 	bool is_html;
 	uint64_t retry_after_ns;
-	struct tk_buffer body; /* its start */
+	struct tk_buffer body; /* cut at TK_HTTP_LONGEST_ANSWER */
 };
 
 struct tk_http;

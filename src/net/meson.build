@@ -3,6 +3,7 @@ core_sources += files(
   'http.c',
   'journal.c',
   'otlp.c',
+  'progress.c',
   'pusher.c',
   'pyroscope.c',
   'server.c',

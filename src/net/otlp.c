@@ -6,6 +6,10 @@
 #include "format/pprof.h"
 #include "net/protocol.h"
 #include "profile/labels.h"
+#include "profile/states.h"
+
+#define TRACE_ID_SIZE 16
+#define SPAN_ID_SIZE 8
 
 enum {
 	REQUEST_RESOURCE_PROFILES = 1,
@@ -47,6 +51,8 @@ enum {
 	FUNCTION_FILE = 3,
 	MAPPING_FILE = 4,
 	MAPPING_ATTRIBUTES = 5,
+	LINK_TRACE = 1,
+	LINK_SPAN = 2,
 	PAIR_KEY = 1,
 	PAIR_VALUE = 2,
 	VALUE_TEXT = 1,
@@ -61,6 +67,12 @@ struct attribute {
 	uint64_t number;
 };
 
+struct types {
+	struct tk_pprof_type value;
+	struct tk_pprof_type period; /* zeroed for none */
+	bool is_in_ticks;            /* so a value counts periods */
+};
+
 struct writer {
 	const struct tk_batches *batches;
 	const struct tk_flat *flat;
@@ -68,7 +80,6 @@ struct writer {
 	struct tk_strings strings;
 	TK_TABLE(struct attribute) attributes;
 	struct tk_numbering stacks, frames, functions, binaries;
-	TK_VEC(struct tk_flat_sample) sorted;
 	/* From the outside in. */
 	struct tk_buffer whole, outer, scope, body, message, part;
 };
@@ -82,7 +93,6 @@ static void writer_clear(struct writer *w)
 
 	tk_strings_clear(&w->strings);
 	tk_table_clear(&w->attributes);
-	tk_vec_clear(&w->sorted);
 	for (size_t i = 0; i < TK_COUNT(numberings); i++)
 		tk_numbering_clear(numberings[i]);
 	for (size_t i = 0; i < TK_COUNT(buffers); i++)
@@ -110,12 +120,16 @@ static void add_attribute(struct writer *w, const char *key, const char *text, u
 }
 
 /* As the semantic conventions have them. */
-static const char *conventional(const char *key)
+static const char *conventional(const char *key, bool is_pod)
 {
 	static const char *const names[][2] = { { TK_LABEL_SERVICE, "service.name" },
 		                                    { TK_LABEL_HOST, "host.name" },
 		                                    { TK_LABEL_CONTAINER, "container.name" } };
 
+	if (is_pod && strcmp(key, TK_LABEL_POD) == 0)
+		return "k8s.pod.name";
+	if (is_pod && strcmp(key, TK_LABEL_NAMESPACE) == 0)
+		return "k8s.namespace.name";
 	for (size_t i = 0; i < TK_COUNT(names); i++) {
 		if (strcmp(key, names[i][0]) == 0)
 			return names[i][1];
@@ -125,14 +139,18 @@ static const char *conventional(const char *key)
 
 static void put_resource(struct writer *w, uint32_t all)
 {
+	bool is_pod = tk_profile_find_label(w->profile, all, TK_LABEL_POD) &&
+	              tk_profile_find_label(w->profile, all, TK_LABEL_NAMESPACE);
+
 	for (uint32_t labels = all; labels; labels = w->profile->labels.at[labels].rest) {
 		const struct tk_label *label = &w->profile->labels.at[labels];
 		const char *key = tk_profile_text(w->profile, label->key);
+		const char *name = conventional(key, is_pod);
 
 		/* Keys must be unique, and one that is spelt out was meant. */
-		if (conventional(key) != key && tk_profile_find_label(w->profile, all, conventional(key)))
+		if (name != key && tk_profile_find_label(w->profile, all, name))
 			continue;
-		tk_protobuf_put_text(&w->message, PAIR_KEY, conventional(key));
+		tk_protobuf_put_text(&w->message, PAIR_KEY, name);
 		tk_protobuf_put_text(&w->part, VALUE_TEXT, tk_profile_text(w->profile, label->value));
 		tk_protobuf_put_bytes(&w->message, PAIR_VALUE, &w->part);
 		tk_protobuf_put_bytes(&w->body, RESOURCE_ATTRIBUTE, &w->message);
@@ -140,46 +158,46 @@ static void put_resource(struct writer *w, uint32_t all)
 	tk_protobuf_put_bytes(&w->outer, RESOURCE, &w->body);
 }
 
-/* For samples with one thread and one stack. */
-static void put_sample(struct writer *w, const struct tk_flat_sample *samples, size_t count)
+/* Pyroscope refuses a sample with several values, so each has one. A collector on an older version
+ * of the protocol refuses that field, and so does not take the samples for others. */
+static void put_sample(struct writer *w, const struct tk_flat_sample *flat, bool is_in_ticks)
 {
 	const struct tk_profile *profile = w->profile;
-	const struct tk_thread *thread = &profile->threads.at[samples->sample->thread];
+	const struct tk_sample *sample = flat->sample;
+	const struct tk_thread *thread = &profile->threads.at[sample->thread];
 	const struct tk_program *program = &profile->programs.at[thread->program];
 
-	tk_protobuf_put(&w->message, SAMPLE_STACK, tk_number(&w->stacks, samples->step));
+	tk_protobuf_put(&w->message, SAMPLE_STACK, tk_number(&w->stacks, flat->step));
 	add_attribute(w, "thread.name", tk_profile_text(profile, thread->name), 0);
 	add_attribute(w, "thread.id", "", thread->tid);
 	add_attribute(w, "process.executable.name", tk_profile_text(profile, program->name), 0);
 	add_attribute(w, "process.pid", "", program->pid);
-	for (uint32_t id = samples->sample->labels; id; id = profile->labels.at[id].rest)
+	for (uint32_t id = sample->labels; id; id = profile->labels.at[id].rest)
 		add_attribute(w, tk_profile_text(profile, profile->labels.at[id].key),
 		              tk_profile_text(profile, profile->labels.at[id].value), 0);
 	tk_protobuf_put_bytes(&w->message, SAMPLE_ATTRIBUTES, &w->part);
-	for (size_t i = 0; i < count; i++)
-		tk_buffer_add_uleb(&w->part, samples[i].sample->weight);
+	tk_buffer_add_uleb(&w->part, is_in_ticks ? sample->ticks : sample->weight);
 	tk_protobuf_put_bytes(&w->message, SAMPLE_VALUES, &w->part);
-	for (size_t i = 0; i < count; i++)
-		tk_buffer_add_uint(&w->part, w->batches->start_unix_ns + samples[i].sample->time_ns, 8);
+	tk_buffer_add_uint(&w->part, w->batches->start_unix_ns + sample->time_ns, 8);
 	tk_protobuf_put_bytes(&w->message, SAMPLE_TIMES, &w->part);
 	tk_protobuf_put_bytes(&w->body, PROFILE_SAMPLE, &w->message);
 }
 
-static void put_samples(struct writer *w, const struct tk_series *series)
+/* CPU time and waiting go as OpenTelemetry's own profiler sends them, since backends know them by
+ * that. Any other type needs a period, from whose type Pyroscope takes the profile's name. */
+static struct types types_of(const struct tk_profile *profile, uint32_t metric)
 {
-	w->sorted.len = 0;
-	for (size_t i = series->first; i < series->end; i++) {
-		struct tk_flat_sample sample = w->flat->samples.at[i];
+	const struct tk_metric *row = &profile->metrics.at[metric];
+	struct tk_pprof_type type = tk_pprof_type_of(profile, metric);
+	struct types types = { type, tk_pprof_period_type(type) };
 
-		sample.key = tk_map_pair(sample.sample->thread, sample.step);
-		w->whole.failed |= !tk_vec_push(&w->sorted, sample);
-	}
-	w->whole.failed |= !tk_vec_sort_by_key(&w->sorted);
-	for (size_t first = 0, end = 0; first < w->sorted.len; first = end) {
-		while (end < w->sorted.len && w->sorted.at[end].key == w->sorted.at[first].key)
-			end++;
-		put_sample(w, &w->sorted.at[first], end - first);
-	}
+	if (row->kind == TK_METRIC_CPU_TIME && type.period > 1 && !row->has_mixed_rates &&
+	    strcmp(type.name, "cpu") == 0)
+		return (struct types){ { TK_METRIC_SAMPLES, "count" }, type, .is_in_ticks = true };
+	if (row->kind == TK_METRIC_WAITING && strcmp(type.name, tk_mode_names[TK_MODE_OFF_CPU]) == 0)
+		return (struct types){ { "off_cpu", TK_UNIT_TIME } };
+	types.period.period = types.period.period ?: 1;
+	return types;
 }
 
 static void put_type(struct writer *w, unsigned field, const struct tk_pprof_type *type)
@@ -191,7 +209,7 @@ static void put_type(struct writer *w, unsigned field, const struct tk_pprof_typ
 
 static void put_series(struct writer *w, const struct tk_series *series)
 {
-	struct tk_pprof_type type = tk_pprof_type_of(w->profile, series->metric);
+	struct types types = types_of(w->profile, series->metric);
 	uint64_t first_ns =
 		w->batches->start_unix_ns + w->flat->samples.at[series->first].sample->time_ns;
 	uint64_t start_ns = TK_MIN(first_ns, series->start_unix_ns);
@@ -201,14 +219,15 @@ static void put_series(struct writer *w, const struct tk_series *series)
 	tk_protobuf_put_text(&w->message, SCOPE_NAME, "takibi");
 	tk_protobuf_put_text(&w->message, SCOPE_VERSION, TK_VERSION);
 	tk_protobuf_put_bytes(&w->scope, SCOPE, &w->message);
-	put_type(w, PROFILE_SAMPLE_TYPE, &type);
-	put_samples(w, series);
+	put_type(w, PROFILE_SAMPLE_TYPE, &types.value);
+	for (size_t i = series->first; i < series->end; i++)
+		put_sample(w, &w->flat->samples.at[i], types.is_in_ticks);
 	tk_protobuf_put_64_bits(&w->body, PROFILE_TIME, start_ns);
 	tk_protobuf_put(&w->body, PROFILE_DURATION,
 	                series->start_unix_ns + series->duration_ns - start_ns);
-	type = tk_pprof_period_type(type);
-	put_type(w, PROFILE_PERIOD_TYPE, &type);
-	tk_protobuf_put(&w->body, PROFILE_PERIOD, type.period);
+	if (types.period.name)
+		put_type(w, PROFILE_PERIOD_TYPE, &types.period);
+	tk_protobuf_put(&w->body, PROFILE_PERIOD, types.period.period);
 	tk_series_id(w->batches, series, id);
 	tk_buffer_add(&w->part, id, sizeof(id));
 	tk_protobuf_put_bytes(&w->body, PROFILE_ID, &w->part);
@@ -230,8 +249,11 @@ static const char *frame_type(uint32_t kind)
 		return "v8js";
 	case TK_KIND_JAVA:
 		return "jvm";
-	default:
+	case TK_KIND_NATIVE:
 		return "native";
+	default:
+		/* Generated code of an unknown runtime, and frames that only say something. */
+		return "";
 	}
 }
 
@@ -246,7 +268,8 @@ static void put_location(struct writer *w, uint32_t id)
 	tk_protobuf_put(&w->part, LINE_NUMBER, frame->line);
 	tk_protobuf_put_bytes(&w->message, LOCATION_LINE, &w->part);
 	add_attribute(w, "profile.frame.type", frame_type(function->kind), 0);
-	tk_protobuf_put_bytes(&w->message, LOCATION_ATTRIBUTES, &w->part);
+	if (w->part.len)
+		tk_protobuf_put_bytes(&w->message, LOCATION_ATTRIBUTES, &w->part);
 	tk_protobuf_put_bytes(&w->outer, DICTIONARY_LOCATION, &w->message);
 }
 
@@ -285,8 +308,18 @@ static void put_code(struct writer *w)
 
 static void put_dictionary(struct writer *w)
 {
-	for (unsigned table = DICTIONARY_MAPPING; table <= DICTIONARY_STACK; table++)
+	static const uint8_t zeros[TRACE_ID_SIZE];
+
+	for (unsigned table = DICTIONARY_MAPPING; table <= DICTIONARY_STACK; table++) {
+		/* The empty link has ids of their full lengths. */
+		if (table == DICTIONARY_LINK) {
+			tk_buffer_add(&w->part, zeros, TRACE_ID_SIZE);
+			tk_protobuf_put_bytes(&w->message, LINK_TRACE, &w->part);
+			tk_buffer_add(&w->part, zeros, SPAN_ID_SIZE);
+			tk_protobuf_put_bytes(&w->message, LINK_SPAN, &w->part);
+		}
 		tk_protobuf_put_bytes(&w->outer, table, &w->message);
+	}
 	put_code(w);
 	for (size_t id = 1; id < w->attributes.len; id++) {
 		const struct attribute *attribute = &w->attributes.at[id];

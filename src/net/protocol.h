@@ -10,6 +10,8 @@ struct tk_protocol {
 	const char *const *headers; /* up to a NULL */
 	size_t most_depth;          /* or 0 */
 	uint64_t max_age_ns;        /* of what the backend takes by default, or 0 */
+	/* The backend can take a part of a request, and its answer does not say which. */
+	bool hides_what_it_took;
 	/* Adds the body of a request for a batch. Returns its size before compression. */
 	size_t (*encode)(const struct tk_batches *batches, size_t first, size_t end,
 	                 struct tk_buffer *body);

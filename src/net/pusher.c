@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "net/progress.h"
 
 /* Pyroscope takes 16,000 samples in a profile, and never more than 2 MB at once. */
 #define MOST_SAMPLES 16000
@@ -17,13 +18,19 @@
 #define LONGEST_SECRET (16 * TK_KIB)
 #define LONGEST_QUOTE 300
 #define MOST_NOTICES 100
+/* In ten seconds of samples. With more requests than this, a far backend could not keep up. */
+#define MOST_LONE_SERIES 32
+#define WARY_NS (600 * TK_SECOND)
+#define INVALID "code = InvalidArgument"
 
 struct tk_pusher {
 	const struct tk_push_options *options;
 	struct tk_http *http;
 	size_t most_bytes;
+	struct tk_push_progress progress;
 	unsigned failures; /* in a row */
 	uint64_t asked_pause_ns;
+	uint64_t wary_until_ns; /* after a rate limit */
 	struct tk_error failure;
 	struct tk_strings told;          /* keys of notices */
 	struct tk_strings told_failures; /* likewise, since the last success */
@@ -97,6 +104,7 @@ void tk_pusher_free(struct tk_pusher *pusher)
 	if (!pusher)
 		return;
 	tk_http_free(pusher->http);
+	tk_push_progress_clear(&pusher->progress);
 	tk_strings_clear(&pusher->told);
 	tk_strings_clear(&pusher->told_failures);
 	for (size_t i = 0; i < pusher->notices.len; i++)
@@ -166,6 +174,10 @@ static enum tk_push_result judge(const struct tk_http_answer *answer)
 		/* A web application answers any path with its page. */
 		if (answer->status / 100 == 2)
 			return answer->is_html ? TK_PUSH_BLOCKED : TK_PUSH_DONE;
+		/* Pyroscope answers 500 for OTLP that it cannot convert, and names gRPC's code for that. */
+		if (answer->status == 500 && answer->body.len &&
+		    memmem(answer->body.data, answer->body.len, INVALID, strlen(INVALID)))
+			return TK_PUSH_DONE;
 		return answer->status >= 500 ? TK_PUSH_CHOKED : TK_PUSH_BLOCKED;
 	}
 }
@@ -208,6 +220,8 @@ static void note_failure(struct tk_pusher *pusher, enum tk_push_result result,
 	char key[32];
 
 	pusher->failures++;
+	if (answer->status == 429)
+		pusher->wary_until_ns = tk_now_ns() + WARY_NS;
 	pusher->asked_pause_ns = TK_MIN(answer->retry_after_ns, LONGEST_ASKED_PAUSE_NS);
 	tk_error_wrap(&pusher->failure, "cannot push to %s", pusher->options->http.url);
 	if (result == TK_PUSH_BLOCKED)
@@ -268,11 +282,27 @@ static enum tk_push_result post(struct tk_pusher *pusher, const struct tk_buffer
 	return judge(answer);
 }
 
+/* Where a part could be taken unseen, and then be sent again, each series is a batch. */
+static size_t longest_end(const struct tk_pusher *pusher, const struct tk_batches *batches,
+                          size_t first)
+{
+	const struct tk_flat_sample *samples = batches->flat.samples.at;
+	size_t end = tk_batches_end_of(batches, first, MOST_SAMPLES);
+	bool are_few = samples[end - 1].key - samples[first].key < MOST_LONE_SERIES;
+
+	if (pusher->options->protocol->hides_what_it_took &&
+	    (are_few || tk_now_ns() < pusher->wary_until_ns))
+		return tk_batches_series(batches, first, end).end;
+	return end;
+}
+
 /* Halves the batch until it fits. Returns its size. */
 static size_t encode(const struct tk_pusher *pusher, const struct tk_batches *batches, size_t first,
                      size_t *end, struct tk_buffer *body)
 {
-	for (*end = tk_batches_end_of(batches, first, MOST_SAMPLES);; *end = (first + *end) / 2) {
+	size_t known_end = tk_push_part_at(&pusher->progress, batches, first).end;
+
+	for (*end = known_end ?: longest_end(pusher, batches, first);; *end = (first + *end) / 2) {
 		body->len = 0;
 		size_t size = pusher->options->protocol->encode(batches, first, *end, body);
 		if (size <= pusher->most_bytes || *end == first + 1)
@@ -280,33 +310,119 @@ static size_t encode(const struct tk_pusher *pusher, const struct tk_batches *ba
 	}
 }
 
+static uint64_t ticks_in(const struct tk_batches *batches, size_t first, size_t end)
+{
+	uint64_t ticks = 0;
+
+	while (first < end)
+		ticks += batches->flat.samples.at[first++].sample->ticks;
+	return ticks;
+}
+
+/* One try of a batch. */
+struct attempt {
+	size_t end;
+	enum tk_push_result result;
+	struct tk_http_answer answer;
+	struct tk_buffer body;
+};
+
+static void attempt_clear(struct attempt *attempt)
+{
+	tk_buffer_clear(&attempt->answer.body);
+	tk_buffer_clear(&attempt->body);
+}
+
+/* A proxy may take less than the backend would. */
+static void try_batch(struct tk_pusher *pusher, const struct tk_batches *batches, size_t first,
+                      struct attempt *attempt)
+{
+	for (;; attempt->answer = (struct tk_http_answer){ 0 }) {
+		size_t size = encode(pusher, batches, first, &attempt->end, &attempt->body);
+
+		attempt->result = post(pusher, &attempt->body, &attempt->answer);
+		if (attempt->answer.status != 413 || attempt->end == first + 1 || size / 2 < FEWEST_BYTES)
+			return;
+		pusher->most_bytes = size / 2;
+		tk_buffer_clear(&attempt->answer.body);
+	}
+}
+
+/* Sends the next batch from `first` on that has not been taken, out of its turn. */
+static void try_another(struct tk_pusher *pusher, const struct tk_batches *batches, size_t first)
+{
+	tk_auto(attempt_clear) struct attempt attempt = { 0 };
+	size_t len = batches->flat.samples.len;
+
+	while (first < len && tk_push_part_at(&pusher->progress, batches, first).is_taken)
+		first = tk_push_part_at(&pusher->progress, batches, first).end;
+	if (first == len)
+		return;
+	try_batch(pusher, batches, first, &attempt);
+	if (attempt.answer.status / 100 != 2 || attempt.result != TK_PUSH_DONE)
+		return;
+	note_ending(pusher, &attempt.answer, ticks_in(batches, first, attempt.end), attempt.body.len);
+	tk_push_note_part(&pusher->progress, batches, first,
+	                  (struct tk_push_part){ attempt.end, .is_taken = true });
+}
+
+/* Pyroscope judges each series alone, and over OTLP names those that failed. Those that it took are
+ * counted, and each of the others will be sent as a batch of its own. False unless the answer is
+ * such a one. */
+static bool split(struct tk_pusher *pusher, const struct tk_batches *batches, size_t first,
+                  struct attempt *attempt)
+{
+	uint64_t ticks = 0;
+
+	if (attempt->answer.status < 400 || attempt->answer.body.len >= TK_HTTP_LONGEST_ANSWER ||
+	    tk_batches_series(batches, first, attempt->end).end == attempt->end ||
+	    !tk_push_note_failed_series(&pusher->progress, batches, first, attempt->end,
+	                                tk_buffer_string(&attempt->answer.body)))
+		return false;
+	for (struct tk_push_part part; first < attempt->end; first = part.end) {
+		if (!(part = tk_push_part_at(&pusher->progress, batches, first)).end)
+			break;
+		ticks += part.is_taken ? ticks_in(batches, first, part.end) : 0;
+	}
+	pthread_mutex_lock(&pusher->lock);
+	pusher->counts.sent_samples += ticks;
+	pthread_mutex_unlock(&pusher->lock);
+	return true;
+}
+
 enum tk_push_result tk_pusher_send(struct tk_pusher *pusher, const struct tk_batches *batches,
                                    size_t *done)
 {
-	tk_auto(tk_buffer_clear) struct tk_buffer body = { 0 };
-	struct tk_http_answer answer = { 0 };
-	enum tk_push_result result;
-	uint64_t ticks = 0;
-	size_t end;
+	tk_auto(attempt_clear) struct attempt attempt = { 0 };
+	struct tk_push_progress *progress = &pusher->progress;
+	size_t first = *done;
+	struct tk_push_part known = tk_push_part_at(progress, batches, first);
+	enum tk_choke choke = TK_CHOKE_UNCLEAR;
 
-	/* A proxy may take less than the backend would. */
-	for (;; answer = (struct tk_http_answer){ 0 }) {
-		size_t size = encode(pusher, batches, *done, &end, &body);
-
-		result = post(pusher, &body, &answer);
-		if (answer.status != 413 || end == *done + 1 || size / 2 < FEWEST_BYTES)
-			break;
-		pusher->most_bytes = size / 2;
-		tk_buffer_clear(&answer.body);
+	if (known.is_taken) {
+		tk_push_forget_part(progress, batches, first);
+		*done = known.end;
+		return TK_PUSH_DONE;
 	}
-	for (; result == TK_PUSH_DONE && *done < end; ++*done)
-		ticks += batches->flat.samples.at[*done].sample->ticks;
-	if (result == TK_PUSH_DONE)
-		note_ending(pusher, &answer, ticks, body.len);
-	else
-		note_failure(pusher, result, &answer);
-	tk_buffer_clear(&answer.body);
-	return result;
+	try_batch(pusher, batches, first, &attempt);
+	bool is_split = split(pusher, batches, first, &attempt);
+	if (is_split && attempt.result == TK_PUSH_DONE)
+		return TK_PUSH_DONE;
+	if (!is_split && attempt.result == TK_PUSH_CHOKED)
+		choke = tk_push_note_choke(progress, batches, first, tk_pusher_counts(pusher).sent_batches);
+	if (attempt.result != TK_PUSH_DONE && choke != TK_CHOKE_HOPELESS) {
+		note_failure(pusher, attempt.result, &attempt.answer);
+		if (choke == TK_CHOKE_TRY_ANOTHER)
+			try_another(pusher, batches, attempt.end);
+		return attempt.result;
+	}
+	note_ending(pusher, &attempt.answer, ticks_in(batches, first, attempt.end), attempt.body.len);
+	tk_push_forget_part(progress, batches, first);
+	/* What is left of a part that had to be halved is still not to run into the next. */
+	if (attempt.end < known.end)
+		tk_push_note_part(progress, batches, attempt.end, known);
+	*done = attempt.end;
+	return TK_PUSH_DONE;
 }
 
 /* A fleet that failed together must not come back together. */

@@ -52,7 +52,8 @@ void tk_pusher_free(struct tk_pusher *pusher);
 
 const struct tk_push_options *tk_pusher_options(const struct tk_pusher *pusher);
 
-/* Tries the batch that starts at *done, and moves that on if the result is TK_PUSH_DONE. */
+/* Tries the batch that starts at *done. Only with TK_PUSH_DONE does it move that on, and even then
+ * not if the batch has been split, to be sent series by series. */
 enum tk_push_result tk_pusher_send(struct tk_pusher *pusher, const struct tk_batches *batches,
                                    size_t *done);
 

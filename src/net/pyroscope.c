@@ -138,5 +138,6 @@ const struct tk_protocol tk_protocol_pyroscope = {
 	                                  "Connect-Protocol-Version: 1", NULL },
 	.most_depth = 1000,
 	.max_age_ns = 3600 * TK_SECOND,
+	.hides_what_it_took = true,
 	.encode = encode,
 };

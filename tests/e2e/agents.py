@@ -51,11 +51,11 @@ def recordings(folder="folder"):
     return sorted(Path(folder).glob("*.tkb"))
 
 
-def weights(*words, **options):
+def weights(*words, weight="time", **options):
     """The time in each stack, as `report` gives it but without the thread."""
     stacks = collections.Counter()
     for line in takibi(
-        "report", *words, "--weight", "time", "-o", "-", **options
+        "report", *words, "--weight", weight, "-o", "-", **options
     ).stdout.splitlines():
         stack, _, weight = line.rpartition(" ")
         stacks[stack.partition(";")[2]] += int(weight)

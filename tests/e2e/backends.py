@@ -15,7 +15,7 @@ PROGRAMS = {"otlp": "collector", "pyroscope": "pyroscope"}
 
 
 class Backend:
-    def __init__(self, spawn, protocol):
+    def __init__(self, spawn, protocol, *settings):
         prepare("backends")
         program = ROOT / "build/backends" / PROGRAMS[protocol]
         need(program.exists(), f"this needs {program}")
@@ -24,7 +24,7 @@ class Backend:
         self.url = f"http://{self.address}"
         self.log = Path(f"{protocol}.log").resolve()
         with self.log.open("w") as log:
-            spawn(program, self.address, stdout=log)
+            spawn(program, self.address, *settings, stdout=log)
         wait_until(self.log.read_text)
 
     @property
@@ -40,8 +40,9 @@ class Backend:
         weights = collections.Counter()
         for profile in {one["id"]: one for one in profiles}.values() if once else profiles:
             for sample in profile["samples"] if service in (None, self.service(profile)) else []:
-                values = sample["values"] if self.protocol == "otlp" else sample["values"][1:]
-                weights[";".join(sample["stack"])] += sum(values)
+                is_in_ticks = profile["type"] == "samples:count"
+                factor = profile["period"] or 1 if is_in_ticks else 1
+                weights[";".join(sample["stack"])] += sample["values"][-1] * factor
         return weights
 
 

@@ -40,9 +40,17 @@ def write_recent(tkb, **facts):
     tkb.write("takibi.tkb")
 
 
-def weights_of_each(selection=""):
+def as_sent(backend, path, frequency, **options):
+    """OTLP has CPU time as a count of periods."""
+    if backend.protocol == "pyroscope":
+        return weights(path, **options)
+    ticks = weights(path, weight="samples", **options)
+    return collections.Counter({stack: n * (SECOND // frequency) for stack, n in ticks.items()})
+
+
+def weights_of_each(backend, selection=""):
     """Each recording is pushed alone, and one with no Ruby frame yet shows the VM's plumbing."""
-    each = (weights(f"{path}{selection}", status=None) for path in recordings())
+    each = (as_sent(backend, f"{path}{selection}", 499, status=None) for path in recordings())
     return sum(each, collections.Counter())
 
 
@@ -54,16 +62,16 @@ def test_an_agent_delivers_what_report_gives(root, backend, shapes, classes):
     takibi("agent", "--dir", "folder", *QUICKLY, *options, "sh", "-c", script)
     profiles = backend.profiles
 
-    assert backend.stacks() == weights_of_each()
+    assert backend.stacks() == weights_of_each(backend)
     for service, frame in {
         "ruby": "Integer#times",
         "java": "Phases.round",
         "shapes": "leaf",
     }.items():
-        assert backend.stacks(service) == weights_of_each(f"@service={service}")
+        assert backend.stacks(service) == weights_of_each(backend, f"@service={service}")
         assert any(frame in stack.split(";") for stack in backend.stacks(service))
     assert {(one["type"], one["period"]) for one in profiles} == {
-        ("cpu:nanoseconds", SECOND // 499)
+        ("samples:count" if backend.protocol == "otlp" else "cpu:nanoseconds", SECOND // 499)
     }
     assert all(0 < time.time() - one["time"] / SECOND < 300 for one in profiles)
     samples = [(one, sample) for one in profiles for sample in one["samples"]]
@@ -81,12 +89,12 @@ def test_an_agent_delivers_what_report_gives(root, backend, shapes, classes):
 
 
 def test_a_plain_recording_and_its_pprof(backend, shapes):
-    record("-o", "takibi.pprof", shapes, "plain", 0.2)
+    record("-F", 999, "-o", "takibi.pprof", shapes, "plain", 0.2)
     push(backend, "takibi.tkb")
 
-    assert backend.stacks("shapes") == weights("takibi.tkb")
+    assert backend.stacks("shapes") == as_sent(backend, "takibi.tkb", 999)
     push(backend, "takibi.pprof", "--label", "service=again")
-    assert backend.stacks("again") == weights("takibi.tkb")
+    assert backend.stacks("again") == as_sent(backend, "takibi.tkb", 999)
 
 
 def test_each_event_is_pushed_as_its_own_type(backend):
@@ -101,7 +109,7 @@ def test_each_event_is_pushed_as_its_own_type(backend):
     assert backend.stacks("one") == {"touch": 7}
     assert {(one["type"], s["stack"][0]) for one in backend.profiles for s in one["samples"]} == {
         ("cpu:nanoseconds", "spin"),
-        ("page-faults:count", "touch"),
+        ("page_faults:count", "touch"),
     }
 
 
@@ -245,12 +253,13 @@ def test_what_is_too_old_is_left_or_refused_once(gateway):
     Path("folder/20260101T000000.000Z-60s-1-00000001.tkb").touch()
 
     assert "left 2 of the recordings" in takibi("push", "folder", gateway.url).stderr
-    assert len(gateway.requests) == 6
+    assert len(gateway.requests) == 12
     done = takibi("push", "folder", "--push-max-age", "1d", gateway.url, status=1)
     assert done.stderr.count("outside the ingestion window") == 1
     assert f"{Recording(old).count()} samples were in batches that it refused" in done.stderr
+    count = len(gateway.requests)
     takibi("push", "folder", "--push-max-age", "1d", gateway.url)
-    assert len(gateway.requests) == 12
+    assert len(gateway.requests) == count
     assert gateway.backend.stacks() == weights(new)
 
 
@@ -262,8 +271,75 @@ def test_a_recording_that_breaks_the_backend_holds_up_no_other(gateway):
     assert gateway.backend.stacks() == weights(good)
 
 
+@pytest.mark.parametrize(
+    ("options", "name", "kind"),
+    [
+        ([], "process_cpu", "cpu:nanoseconds"),
+        (["--mode", "wall"], "wall", "wall:nanoseconds"),
+        (["--mode", "offcpu"], "off_cpu", "off_cpu:nanoseconds"),
+        (["-e", "page-faults"], "page_faults", "page_faults:count"),
+    ],
+)
+def test_pyroscope_takes_each_type_over_otlp(spawn, shapes, options, name, kind):
+    backend = Backend(spawn, "pyroscope")
+    recording = record(*options, "sh", "-c", f"sleep 0.1; {shapes} plain 0.1")
+    takibi("push", "--protocol", "otlp", "takibi.tkb", backend.url)
+
+    assert {(one["labels"]["__name__"], one["type"]) for one in backend.profiles} == {(name, kind)}
+    assert backend.stacks().total() == pytest.approx(recording.summary["weight"], rel=0.1)
+
+
+@pytest.mark.parametrize("protocol", ["otlp", "pyroscope"])
+def test_what_a_rate_limit_let_through_is_not_sent_again(spawn, protocol):
+    """A batch has 12 series, of which the limit takes a few at a time."""
+    tkb = LabelledTkb()
+    for number in range(12):
+        tkb.labels = {"service": f"s{number}"}
+        tkb.add_samples("app", [f"f{number}_{'x' * 1000}"], 1)
+    write_recent(tkb)
+    with Gateway(Backend(spawn, "pyroscope", 8000)) as gateway:
+        done = takibi("push", "--protocol", protocol, "takibi.tkb", gateway.url)
+
+    assert len(gateway.requests) > 1
+    assert gateway.backend.stacks() == weights("takibi.tkb")
+    assert "pushed 12 samples" in done.stderr
+
+
+def test_a_batch_that_can_never_succeed_holds_up_no_other(gateway):
+    path = write_minute(int(time.time()) - 600, WORK)
+    gateway.interfere = lambda request: request.body == gateway.requests[0].body and (500, {}, b"")
+    done = takibi("push", "folder", gateway.url, status=1)
+
+    assert "20 samples were in batches that it refused" in done.stderr
+    assert weights(path) - gateway.backend.stacks() == {"main;render": 20 * SECOND // 100}
+    assert not gateway.backend.stacks() - weights(path)
+    assert "pushed 0 samples" in takibi("push", "folder", gateway.url).stderr
+
+
+def test_what_pyroscope_cannot_convert_is_not_tried_again(gateway):
+    write_minute(int(time.time()) - 600, WORK)
+    gateway.interfere = lambda _: (500, {}, b"rpc error: code = InvalidArgument desc = no")
+
+    assert "will not be sent again" in takibi("push", "folder", gateway.url, status=1).stderr
+    assert len(gateway.requests) == 12
+
+
+def test_otlps_names_for_pods_and_frames(spawn):
+    backend = Backend(spawn, "otlp")
+    tkb = LabelledTkb()
+    tkb.labels = {"pod": "basket-0", "namespace": "store"}
+    tkb.add_samples("app", ["main", "compiled_[j]", "read_[k]"], 1)
+    write_recent(tkb)
+    push(backend, "takibi.tkb")
+    (profile,) = backend.profiles
+
+    assert profile["labels"]["k8s.pod.name"] == "basket-0"
+    assert profile["labels"]["k8s.namespace.name"] == "store"
+    assert profile["samples"][0]["kinds"] == ["native", None, "kernel"]
+
+
 def test_a_proxy_that_takes_less(gateway):
-    work = {(f"service=s{number}", f"f{number}"): 1 for number in range(30)}
+    work = {(f"service=s{number}", f"f{number}"): 1 for number in range(40)}
     path = write_minute(int(time.time()) - 600, work)
     gateway.interfere = lambda request: len(request.body) > 4000 and (413, {}, b"")
     takibi("push", path, gateway.url)
