@@ -1,6 +1,7 @@
-"""Reading what perf wrote, beside inferno, samply and FlameGraph's Perl scripts."""
+"""Reading what other profilers wrote, beside inferno, samply, the Perl scripts and their own tools."""
 
 import functools
+import json
 import os
 import shutil
 import subprocess
@@ -8,12 +9,13 @@ import time
 from pathlib import Path
 
 from measure import PERF, Figure, show
-from support import ROOT, TAKIBI, run
+from support import ROOT, TAKIBI, run, takibi
 from workloads import compile_heavy
 
 PEERS = ROOT / "build/converters"
 SAMPLY = PEERS / "samply/bin/samply"
 ROUNDS = 5
+MILLION = 1_000_000
 
 
 def timed(*command):
@@ -153,8 +155,28 @@ def perf_data(_build):
             ],
         }
     )
-    samply, takibi = times.values()
-    show("times as fast as samply", f"{samply / takibi:.1f}", "above 1, in under 200 MB")
+    samply, ours = times.values()
+    show("times as fast as samply", f"{samply / ours:.1f}", "above 1, in under 200 MB")
 
 
-BENCHES = [collapse, flamegraph, perf_data]
+def imports(_build):
+    """The time and the memory to list a million samples that another profiler took."""
+    eslint = [ROOT / "node_modules/.bin/eslint", "viewer"]
+    where = [f"--cpu-prof-dir={Path.cwd()}", "--cpu-prof-name=a.cpuprofile"]
+    run("node", "--cpu-prof", *where, *eslint, cwd=ROOT, status=None)
+    profile = json.loads(Path("a.cpuprofile").read_text())
+    for key in ("samples", "timeDeltas"):
+        profile[key] = (profile[key] * (MILLION // len(profile[key]) + 1))[:MILLION]
+    Path("a.cpuprofile").write_text(json.dumps(profile))
+    takibi("report", "a.cpuprofile", "-o", "a.json", "-o", "a.speedscope.json", "-o", "a.jfr")
+    parse = ["node", "-e", "JSON.parse(fs.readFileSync(process.argv[1], 'utf8'))"]
+    for path in ("a.cpuprofile", "a.json", "a.speedscope.json", "a.jfr"):
+        show(path, size(path))
+        name, peer = ("JSON.parse alone", parse)
+        if path.endswith(".jfr"):
+            name, peer = ("jfr summary, which reads no stack", ["jfr", "summary"])
+        theirs, ours = race({name: [*peer, path], "takibi": [TAKIBI, "report", path]}).values()
+        show("takibi's time over that", f"{ours / theirs:.1f}")
+
+
+BENCHES = [collapse, flamegraph, perf_data, imports]

@@ -40,7 +40,8 @@ static struct tk_slice take_event(const struct tk_json *thread, struct tk_slice 
 	struct tk_slice tid = tk_json_string_in(thread, "tid");
 	struct tk_slice whole = *name;
 
-	for (size_t i = whole.len; i > 1 && id_in(thread, "tid") && tk_slice_find(tid, "-"); i--) {
+	for (size_t i = tid.len && tk_is_digit(*tid.at) && tk_slice_find(tid, "-") ? whole.len : 0;
+	     i > 1; i--) {
 		if (whole.at[i - 2] == ',' && whole.at[i - 1] == ' ') {
 			name->len = i - 2;
 			return tk_slice_between(whole.at + i, tk_slice_end(whole));
@@ -104,15 +105,15 @@ static void read_markers(struct reader *r, const struct tk_json *table, uint32_t
 	                     tk_json_next_number(&phases, &phase) &&
 	                     tk_json_next_number(&starts, &start) && tk_json_next_number(&ends, &end);
 	     i++) {
+		struct tk_slice title = tk_json_string(tk_json_at(r->tables.strings, name));
 		struct tk_slice detail =
 			tk_json_string_in(tk_json_at(tk_json_get(table, "data"), i), "name");
 		struct tk_marker marker = { time_of(start), phase == INTERVAL ? time_of(end - start) : 0,
 			                        thread };
 
 		tk_slice_drop_prefix(&detail, TK_LABEL_DETAIL "=");
-		if (phase == INSTANT || phase == INTERVAL)
-			tk_profile_add_marker(
-				profile, marker, tk_json_string(tk_json_at(r->tables.strings, name)).at, detail.at);
+		if ((phase == INSTANT || phase == INTERVAL) && title.len <= TK_LONGEST_GIVEN_NAME)
+			tk_profile_add_marker(profile, marker, title.at, detail.at);
 	}
 }
 

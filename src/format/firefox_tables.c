@@ -25,7 +25,6 @@ enum column {
 	FUNCTION_FLAGS,
 	RESOURCE_LIBRARY,
 	RESOURCE_NAME,
-	SOURCE_FILE,
 	COLUMN_COUNT
 };
 
@@ -41,6 +40,7 @@ enum flag {
 
 struct reader {
 	const struct tk_json_reading *in;
+	const tk_reals *source_files;
 	const struct tk_json *strings, *libraries, *categories, *is_managed;
 	tk_reals columns[COLUMN_COUNT];
 	TK_VEC(struct tk_frame) frames;
@@ -56,17 +56,19 @@ static void reader_clear(struct reader *r)
 
 void tk_firefox_tables_clear(struct tk_firefox_tables *tables)
 {
+	tk_vec_clear(&tables->source_files);
 	tk_vec_clear(&tables->stacks);
 }
 
-double tk_firefox_cell(const tk_reals *column, double row)
+/* NaN beyond its end, as for a null or a column that is not there. */
+static double cell_of(const tk_reals *column, double row)
 {
 	return tk_is_index(row, column->len) ? column->at[(size_t)row] : NAN;
 }
 
 static double cell(const struct reader *r, enum column column, double row)
 {
-	return tk_firefox_cell(&r->columns[column], row);
+	return cell_of(&r->columns[column], row);
 }
 
 static bool has_flag(const struct reader *r, enum column flags, double row, enum flag flag)
@@ -105,13 +107,11 @@ static void load_columns(struct reader *r, const struct tk_json *owner)
 		[FUNCTION_FLAGS] = { "funcTable", "flags" },
 		[RESOURCE_LIBRARY] = { "resourceTable", "lib" },
 		[RESOURCE_NAME] = { "resourceTable", "name" },
-		[SOURCE_FILE] = { "sources", "filename" },
 	};
 	const struct tk_json *shared = tk_json_get(r->in->root, "shared");
 
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		tk_json_load(r->in->document, tk_json_get(i == SOURCE_FILE ? shared : owner, names[i][0]),
-		             names[i][1], &r->columns[i]);
+		tk_json_load(r->in->document, tk_json_get(owner, names[i][0]), names[i][1], &r->columns[i]);
 	r->strings = tk_json_get(owner, "stringArray")
 	                 ?: tk_json_get(shared, "stringArray") ?: tk_json_get(owner, "stringTable");
 	r->libraries = tk_json_get(owner, "libs") ?: tk_json_get(r->in->root, "libs");
@@ -124,7 +124,7 @@ static struct tk_slice file_of(const struct reader *r, double function)
 	double source = cell_if(r, FUNCTION_SOURCE, function, FUNCTION_FLAGS, FUNCTION_HAS_SOURCE);
 
 	return string_at(r, isnan(source) ? cell(r, FUNCTION_FILE, function)
-	                                  : cell(r, SOURCE_FILE, source));
+	                                  : cell_of(r->source_files, source));
 }
 
 static struct tk_slice binary_of(const struct reader *r, double frame, double function)
@@ -207,8 +207,11 @@ static bool add_stack(struct reader *r, struct tk_firefox_tables *tables, struct
 bool tk_firefox_tables_read(struct tk_firefox_tables *tables, const struct tk_json_reading *in,
                             const struct tk_json *owner, struct tk_error *err)
 {
-	tk_auto(reader_clear) struct reader r = { in };
+	tk_auto(reader_clear) struct reader r = { in, &tables->source_files };
 
+	if (tk_json_get(owner, "sources"))
+		tk_json_load(in->document, tk_json_get(owner, "sources"), "filename",
+		             &tables->source_files);
 	load_columns(&r, owner);
 	r.language = first_language(&r);
 	tables->strings = r.strings;

@@ -9,6 +9,7 @@
 /* Zeroed, it is empty. */
 struct tk_firefox_tables {
 	const struct tk_json *strings;
+	tk_reals source_files;   /* these are always shared */
 	TK_VEC(uint32_t) stacks; /* the profile's, by the file's index */
 };
 
@@ -16,6 +17,3 @@ struct tk_firefox_tables {
 bool tk_firefox_tables_read(struct tk_firefox_tables *tables, const struct tk_json_reading *in,
                             const struct tk_json *owner, struct tk_error *err);
 void tk_firefox_tables_clear(struct tk_firefox_tables *tables);
-
-/* NaN beyond its end, as for a null or a column that is not there. */
-double tk_firefox_cell(const tk_reals *column, double row);

@@ -154,10 +154,10 @@ static bool convert(struct tk_profile *profile, const struct tk_fold_tree *tree,
 		const char *text = tk_fold_name(tree, id);
 		double count = round(count_of(node, options) * scale);
 
-		if (node->parent || (id && !has_threads)) {
-			places[id] = places[node->parent];
+		if (node->parent || (!has_threads && (id || count > 0))) {
+			places[id] = node->parent ? places[node->parent] : (struct place){ 0 };
 			places[id].stack = add_frame(profile, places[id].stack, tk_slice_of(text));
-		} else if (has_threads && (id || count > 0)) {
+		} else if (id || count > 0) {
 			places[id].thread = tk_profile_intern(
 				profile, threads, .name = tk_profile_string(profile, *text ? text : "[unknown]"));
 		}

@@ -8,9 +8,6 @@
 #include "runtime/patterns.h"
 #include "runtime/runtime.h"
 
-/* Many functions can share one text in a file, so each may cost only so much. */
-#define LONGEST_NAME (16 * TK_KIB)
-
 enum tk_kind tk_kind_of_label(struct tk_slice name, enum tk_kind usual)
 {
 	static const char *const states[] = {
@@ -38,7 +35,7 @@ enum tk_kind tk_kind_of_file(struct tk_slice path)
 	} languages[] = {
 		{ TK_KIND_KERNEL, "[kernel", { "vmlinux", ".ko" } },
 		{ TK_KIND_RUBY, "<internal:", { ".rb", ".erb", ".rake", ".ru", ".haml", ".slim" } },
-		{ TK_KIND_PYTHON, "<frozen ", { ".py" } },
+		{ TK_KIND_PYTHON, "<frozen ", { ".py", "<string>", "<stdin>" } },
 		{ TK_KIND_JAVASCRIPT, "node:", { ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".tsx" } },
 		{ TK_KIND_JAVA, NULL, { ".java", ".class", ".kt", ".scala", ".groovy", ".clj" } },
 	};
@@ -111,7 +108,7 @@ struct tk_frame tk_given_frame(struct tk_profile *profile, struct tk_given_frame
 		         tk_basename(tk_profile_text(profile, path)), TK_SLICE_ARGS(name));
 		name = tk_slice_of(stand_in);
 	}
-	name.len = TK_MIN(name.len, LONGEST_NAME);
+	name.len = TK_MIN(name.len, TK_LONGEST_GIVEN_NAME);
 	function.name = tk_profile_slice(profile, name);
 	return (struct tk_frame){ tk_profile_checked(profile,
 		                                         tk_table_intern(&profile->functions, &function)),

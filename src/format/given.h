@@ -8,6 +8,8 @@
 #include "profile/waits.h"
 
 #define TK_MOST_GIVEN_EVENTS 4096
+/* Many rows can share one text in a file, so each may cost only so much. */
+#define TK_LONGEST_GIVEN_NAME (16 * TK_KIB)
 
 /* In place of a path, for a managed function that its runtime implements itself. */
 #define TK_BUILT_IN "[built-in]"

@@ -38,7 +38,17 @@ def fly(jdk, classes, *words, path="a.jfr"):
     )
     Path("a.jfc").write_text(f'<configuration version="2.0">{events}</configuration>')
     option = f"-XX:StartFlightRecording=settings={Path('a.jfc').resolve()},filename={path}"
-    run(*jdk.command(classes, "-Xmx64m", "-XX:TLABSize=400k", "-XX:-ResizeTLAB", option, *words))
+    run(
+        *jdk.command(
+            classes,
+            "-Xmx64m",
+            "-XX:+UseSerialGC",
+            "-XX:TLABSize=4m",
+            "-XX:-ResizeTLAB",
+            option,
+            *words,
+        )
+    )
 
 
 def printed(path, jdk=jdks.SYSTEM):

@@ -121,6 +121,7 @@ def test_py_spys_root_is_a_function():
     "text",
     [
         "main;parse 9\n",
+        "main;parse 8\n 1\n",
         "_start;__libc_start_main;main 9\n",
         "java/lang/Thread.run;Shop.serve 9\n",
         "<main> - shop.rb:3;total - shop.rb:9 9\n",
