@@ -8,6 +8,33 @@
 #define TK_MOST_BYTES_WITHOUT_TOP (128 << 10)
 #define TK_LARGEST_STACK (8 << 20)
 #define TK_LARGEST_GOROUTINE_STACK (1 << 30)
+/* Code on a stack that the program has made may have been called from the thread's own, where its
+ * sp is unknown. This much of that is copied, down from its top. */
+#define TK_OWN_STACK_BYTES (64 << 10)
+
+/* How a goroutine's struct begins, in Go 1.17 and later. A thread's own stack has one too. */
+struct tk_goroutine_start {
+	__u64 bottom;
+	__u64 top;
+	__u64 unused[4];
+	__u64 thread_mem_addr;
+	__u64 saved_sp;
+};
+
+static inline __attribute__((always_inline)) bool
+tk_goroutine_has(const struct tk_goroutine_start *goroutine, __u64 sp)
+{
+	return goroutine->bottom >= 4096 && goroutine->bottom <= sp && sp < goroutine->top &&
+	       goroutine->top - goroutine->bottom <= TK_LARGEST_GOROUTINE_STACK;
+}
+
+/* Whether it has left its stack at that distance from the top, as it does to call C. */
+static inline __attribute__((always_inline)) bool
+tk_goroutine_has_left_at(const struct tk_goroutine_start *goroutine, __u64 depth)
+{
+	return goroutine->saved_sp == goroutine->top - depth &&
+	       tk_goroutine_has(goroutine, goroutine->saved_sp);
+}
 
 static inline __attribute__((always_inline)) bool tk_is_top_for(__u64 top, __u64 sp)
 {

@@ -13,6 +13,7 @@
 enum tk_recipe_runtime {
 	TK_RECIPE_OF_RUBY,
 	TK_RECIPE_OF_PYTHON,
+	TK_RECIPE_OF_OCAML, /* it tells of stacks, and has no frames */
 };
 
 struct tk_recipe {

@@ -192,19 +192,10 @@ static bool index_from_header(struct tk_cfi *cfi, struct tk_reader table, uint64
 	return true;
 }
 
-static const struct tk_segment *find_header(const struct tk_elf *elf)
-{
-	for (size_t i = 0; i < elf->segments.len; i++) {
-		if (elf->segments.at[i].type == PT_GNU_EH_FRAME)
-			return &elf->segments.at[i];
-	}
-	return NULL;
-}
-
 bool tk_cfi_load_eh_frame(struct tk_cfi *cfi, const struct tk_elf *elf, struct tk_error *err)
 {
 	const struct tk_section *section = tk_elf_section(elf, ".eh_frame");
-	const struct tk_segment *segment = find_header(elf);
+	const struct tk_segment *segment = tk_elf_segment_of_type(elf, PT_GNU_EH_FRAME);
 	tk_auto(tk_cfi_clear) struct tk_cfi header = { .word_size = elf->word_size };
 
 	cfi->word_size = elf->word_size;
@@ -222,8 +213,9 @@ bool tk_cfi_load_eh_frame(struct tk_cfi *cfi, const struct tk_elf *elf, struct t
 		cfi->elf_addr = section->elf_addr;
 	else if (!has_header)
 		return true;
-	if (!tk_elf_read_loaded(elf, cfi->elf_addr, section ? section->size : UINT64_MAX, &cfi->bytes,
-	                        err))
+	/* In the files that `perf inject` makes, no segment has it. */
+	if (section ? !tk_elf_read(elf, section->file_off, section->size, &cfi->bytes, err)
+	            : !tk_elf_read_loaded(elf, cfi->elf_addr, UINT64_MAX, &cfi->bytes, err))
 		return false;
 	if (has_header && index_from_header(cfi, r, header.elf_addr, count_encoding, table_encoding)) {
 		struct entry first;

@@ -10,6 +10,7 @@
 #include "base/map.h"
 #include "base/table.h"
 #include "object/demangle.h"
+#include "object/dwarf_package.h"
 
 #define MAX_DEPTH 128
 #define MAX_LINKS 8
@@ -52,6 +53,10 @@ struct tk_dwarf {
 	struct file main;
 	struct file shared;
 	const struct tk_opener *files;
+	const char *path;
+	struct tk_dwarf_package package;
+	bool has_sought_package;
+	bool lacks_split_unit;
 	/* Our own index: dwarf_addrdie() needs .debug_aranges, which clang leaves out. */
 	ranges unit_ranges;
 	struct tk_map units;  /* Dwarf_CU pointer -> struct unit */
@@ -103,7 +108,8 @@ static Dwarf_Die *find_range(const ranges *list, uint64_t elf_addr)
 }
 
 struct tk_dwarf *tk_dwarf_open(const struct tk_elf *elf, const struct tk_elf *shared,
-                               const struct tk_opener *files, struct tk_error *err)
+                               const struct tk_opener *files, const char *path,
+                               struct tk_error *err)
 {
 	struct tk_dwarf *dwarf = tk_elf_section(elf, ".debug_info") ? calloc(1, sizeof(*dwarf)) : NULL;
 	Dwarf_CU *unit = NULL;
@@ -116,6 +122,7 @@ struct tk_dwarf *tk_dwarf_open(const struct tk_elf *elf, const struct tk_elf *sh
 		return NULL;
 	}
 	dwarf->files = files;
+	dwarf->path = path;
 	if (shared && open_file(&dwarf->shared, shared, err))
 		dwarf_setalt(dwarf->main.dwarf, dwarf->shared.dwarf);
 	while (!(status = dwarf_get_units(dwarf->main.dwarf, unit, &unit, NULL, &type, &die, NULL))) {
@@ -148,6 +155,7 @@ void tk_dwarf_free(struct tk_dwarf *dwarf)
 	tk_vec_clear(&dwarf->unit_ranges);
 	tk_strings_clear(&dwarf->strings);
 	tk_buffer_clear(&dwarf->scratch);
+	tk_dwarf_package_clear(&dwarf->package);
 	close_file(&dwarf->main);
 	close_file(&dwarf->shared);
 	free(dwarf);
@@ -297,13 +305,44 @@ static const char *split_name(Dwarf_Die *skeleton)
 	return string_of(skeleton, DW_AT_dwo_name) ?: string_of(skeleton, DW_AT_GNU_dwo_name);
 }
 
+static struct tk_elf *open_split_file(const struct tk_dwarf *dwarf, const char *path)
+{
+	int fd = path && dwarf->files->open ? dwarf->files->open(dwarf->files->context, path) : -1;
+
+	return fd < 0 ? NULL : tk_elf_open(fd, NULL);
+}
+
+static const uint8_t *unit_from_package(struct tk_dwarf *dwarf, Dwarf_Die *skeleton,
+                                        struct tk_spill *image)
+{
+	static const char *const folders[] = { "", "/usr/lib/debug" };
+	uint64_t id = 0;
+
+	for (size_t i = 0; !dwarf->has_sought_package && !dwarf->package.bytes && i < TK_COUNT(folders);
+	     i++) {
+		char path[2 * PATH_MAX];
+
+		snprintf(path, sizeof(path), "%s%s.dwp", folders[i], dwarf->path);
+		tk_auto(tk_elf_free_local) struct tk_elf *elf = open_split_file(dwarf, path);
+		if (elf && !tk_dwarf_package_load(&dwarf->package, elf))
+			tk_dwarf_package_clear(&dwarf->package);
+	}
+	dwarf->has_sought_package = true;
+	dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &id, NULL, NULL);
+	return tk_dwarf_package_unit(&dwarf->package, id, image);
+}
+
 /* A file in memory with the image of a .dwo, or -1. */
-static int copy_split_file(const struct tk_dwarf *dwarf, const char *path)
+static int copy_split_file(struct tk_dwarf *dwarf, Dwarf_Die *skeleton)
 {
 	tk_auto(tk_spill_clear) struct tk_spill image = { 0 };
-	int fd = path && dwarf->files->open ? dwarf->files->open(dwarf->files->context, path) : -1;
-	tk_auto(tk_elf_free_local) struct tk_elf *elf = fd < 0 ? NULL : tk_elf_open(fd, NULL);
-	const uint8_t *bytes = elf ? tk_dwarf_image(elf, ".dwo", &image, NULL) : NULL;
+	const uint8_t *bytes = unit_from_package(dwarf, skeleton, &image);
+	tk_auto(tk_elf_free_local) struct tk_elf *elf =
+		tk_spill_len(&image)
+			? NULL
+			: open_split_file(dwarf, full_path(dwarf, skeleton, split_name(skeleton)));
+
+	bytes = elf ? tk_dwarf_image(elf, ".dwo", &image, NULL) : bytes;
 	tk_auto_close int copy = bytes ? memfd_create("dwo", MFD_CLOEXEC) : -1;
 
 	return copy >= 0 && tk_write_all(copy, bytes, tk_spill_len(&image)) ? tk_move_fd(&copy) : -1;
@@ -314,7 +353,7 @@ static int copy_split_file(const struct tk_dwarf *dwarf, const char *path)
 static bool link_split_unit(struct tk_dwarf *dwarf, Dwarf_Die *skeleton)
 {
 	char *name = (char *)split_name(skeleton);
-	tk_auto_close int copy = copy_split_file(dwarf, full_path(dwarf, skeleton, name));
+	tk_auto_close int copy = name ? copy_split_file(dwarf, skeleton) : -1;
 	char original[TK_DWARF_PADDING];
 	Dwarf_Die split = { 0 };
 
@@ -335,6 +374,7 @@ static bool has_split_unit(struct tk_dwarf *dwarf, Dwarf_Die *skeleton)
 
 	if (state == SPLIT_UNTRIED) {
 		state = link_split_unit(dwarf, skeleton) ? SPLIT_LINKED : SPLIT_MISSING;
+		dwarf->lacks_split_unit |= state == SPLIT_MISSING;
 		tk_map_put(&dwarf->splits, (uintptr_t)skeleton->cu, state);
 	}
 	return state == SPLIT_LINKED;
@@ -418,11 +458,17 @@ void tk_dwarf_source(struct tk_dwarf *dwarf, uint64_t elf_addr, struct tk_source
 		frames->at[0].line = (uint32_t)number;
 	}
 }
+
+bool tk_dwarf_lacks_split_unit(const struct tk_dwarf *dwarf)
+{
+	return dwarf->lacks_split_unit;
+}
 #else
 struct tk_dwarf *tk_dwarf_open(const struct tk_elf *elf, const struct tk_elf *shared,
-                               const struct tk_opener *files, struct tk_error *err)
+                               const struct tk_opener *files, const char *path,
+                               struct tk_error *err)
 {
-	(void)elf, (void)shared, (void)files, (void)err;
+	(void)elf, (void)shared, (void)files, (void)path, (void)err;
 	return NULL;
 }
 
@@ -434,5 +480,11 @@ void tk_dwarf_free(struct tk_dwarf *dwarf)
 void tk_dwarf_source(struct tk_dwarf *dwarf, uint64_t elf_addr, struct tk_source_frames *frames)
 {
 	(void)dwarf, (void)elf_addr, (void)frames;
+}
+
+bool tk_dwarf_lacks_split_unit(const struct tk_dwarf *dwarf)
+{
+	(void)dwarf;
+	return false;
 }
 #endif

@@ -10,15 +10,19 @@
 struct tk_dwarf;
 
 /* Copies what it needs out of elf and, if not NULL, out of the file that dwz shared. NULL if there
- * is no DWARF; then err is set only for damage. `files` opens the .dwo files of split DWARF, and
- * must outlive the result. */
+ * is no DWARF; then err is set only for damage. Split DWARF is read with `files`, from .dwo files
+ * or from the .dwp beside the binary at `path`. Those two must outlive the result. */
 struct tk_dwarf *tk_dwarf_open(const struct tk_elf *elf, const struct tk_elf *shared,
-                               const struct tk_opener *files, struct tk_error *err);
+                               const struct tk_opener *files, const char *path,
+                               struct tk_error *err);
 void tk_dwarf_free(struct tk_dwarf *dwarf);
 
 /* Fills an empty list, or leaves it so. Names are demangled. Strings are valid until
  * tk_dwarf_free(). */
 void tk_dwarf_source(struct tk_dwarf *dwarf, uint64_t elf_addr, struct tk_source_frames *frames);
+
+/* Whether the split DWARF of some address was not found. */
+bool tk_dwarf_lacks_split_unit(const struct tk_dwarf *dwarf);
 
 /* So many zeros follow each section of an image. */
 #define TK_DWARF_PADDING 32
@@ -27,3 +31,15 @@ void tk_dwarf_source(struct tk_dwarf *dwarf, uint64_t elf_addr, struct tk_source
  * end with the suffix. It fills an empty spill, and returns its bytes or NULL. */
 uint8_t *tk_dwarf_image(const struct tk_elf *elf, const char *suffix, struct tk_spill *image,
                         struct tk_error *err);
+
+/* A section of such an image. It is empty if there is none. */
+struct tk_reader tk_dwarf_image_section(const uint8_t *image_bytes, const char *name);
+
+struct tk_dwarf_part {
+	const char *name;
+	struct tk_reader bytes;
+};
+
+/* An image like the given one, of no more sections than that can have. */
+uint8_t *tk_dwarf_image_of_parts(const uint8_t *image_bytes, const struct tk_dwarf_part *parts,
+                                 size_t count, struct tk_spill *image);

@@ -34,6 +34,22 @@ static void list_section(struct directory *directory, const char *name, uint32_t
 	tk_buffer_add(&directory->names, name, strlen(name) + 1);
 }
 
+static void end_section(struct directory *directory, const char *name, size_t start,
+                        struct tk_spill *image)
+{
+	list_section(directory, name, SHT_PROGBITS, start, image);
+	/* libdw 0.188 trusts the last string of a section to end. */
+	tk_buffer_add(&image->tail, (uint8_t[TK_DWARF_PADDING]){ 0 }, TK_DWARF_PADDING);
+	align(image);
+}
+
+static void begin(struct directory *directory, struct tk_spill *image)
+{
+	*directory = (struct directory){ .count = 1 };
+	tk_buffer_add(&directory->names, "", 1);
+	tk_buffer_add(&image->tail, &(Elf64_Ehdr){ 0 }, sizeof(Elf64_Ehdr));
+}
+
 static uint8_t *finish(struct directory *directory, uint16_t machine, struct tk_spill *image,
                        struct tk_error *err)
 {
@@ -80,11 +96,10 @@ static bool add_section(const struct tk_elf *elf, const struct tk_section *secti
 uint8_t *tk_dwarf_image(const struct tk_elf *elf, const char *suffix, struct tk_spill *image,
                         struct tk_error *err)
 {
-	struct directory directory = { .count = 1 };
+	struct directory directory;
 	bool ok = true;
 
-	tk_buffer_add(&directory.names, "", 1);
-	tk_buffer_add(&image->tail, &(Elf64_Ehdr){ 0 }, sizeof(Elf64_Ehdr));
+	begin(&directory, image);
 	for (size_t i = 0; ok && i < TK_COUNT(wanted); i++) {
 		size_t start = tk_spill_len(image);
 		char name[32];
@@ -96,12 +111,43 @@ uint8_t *tk_dwarf_image(const struct tk_elf *elf, const char *suffix, struct tk_
 		ok = section->size <= TK_LARGEST_SECTION
 		         ? add_section(elf, section, image, err)
 		         : tk_fail(err, 0, "its %s is over 4 GiB, which is takibi's limit", name);
-		list_section(&directory, name, SHT_PROGBITS, start, image);
-		/* libdw 0.188 trusts the last string of a section to end. */
-		tk_buffer_add(&image->tail, (uint8_t[TK_DWARF_PADDING]){ 0 }, TK_DWARF_PADDING);
-		align(image);
+		end_section(&directory, name, start, image);
 	}
 	uint8_t *bytes = ok ? finish(&directory, elf->machine, image, err) : NULL;
+	tk_buffer_clear(&directory.names);
+	return bytes;
+}
+
+/* The headers are our own, and aligned. */
+struct tk_reader tk_dwarf_image_section(const uint8_t *image_bytes, const char *name)
+{
+	const Elf64_Ehdr *header = (const void *)image_bytes;
+	const Elf64_Shdr *sections = (const void *)(image_bytes + header->e_shoff);
+	const char *names = (const char *)image_bytes + sections[header->e_shstrndx].sh_offset;
+
+	for (size_t i = 1; i < header->e_shstrndx; i++) {
+		if (strcmp(names + sections[i].sh_name, name) == 0)
+			return tk_reader_of(image_bytes + sections[i].sh_offset, sections[i].sh_size);
+	}
+	return tk_reader_of(NULL, 0);
+}
+
+uint8_t *tk_dwarf_image_of_parts(const uint8_t *image_bytes, const struct tk_dwarf_part *parts,
+                                 size_t count, struct tk_spill *image)
+{
+	const Elf64_Ehdr *header = (const void *)image_bytes;
+	struct directory directory;
+
+	begin(&directory, image);
+	for (size_t i = 0; i < count; i++) {
+		size_t start = tk_spill_len(image);
+
+		if (!parts[i].bytes.len)
+			continue;
+		tk_buffer_add(&image->tail, parts[i].bytes.data, parts[i].bytes.len);
+		end_section(&directory, parts[i].name, start, image);
+	}
+	uint8_t *bytes = finish(&directory, header->e_machine, image, NULL);
 	tk_buffer_clear(&directory.names);
 	return bytes;
 }

@@ -87,6 +87,15 @@ bool tk_elf_read(const struct tk_elf *elf, uint64_t file_off, uint64_t len, stru
 	return append(elf, file_off, len, out, err);
 }
 
+const struct tk_segment *tk_elf_segment_of_type(const struct tk_elf *elf, uint32_t type)
+{
+	for (size_t i = 0; i < elf->segments.len; i++) {
+		if (elf->segments.at[i].type == type)
+			return &elf->segments.at[i];
+	}
+	return NULL;
+}
+
 const struct tk_segment *tk_elf_segment_at(const struct tk_elf *elf, uint64_t elf_addr)
 {
 	for (size_t i = 0; i < elf->segments.len; i++) {
@@ -352,6 +361,8 @@ static bool read_headers(struct tk_elf *elf, struct tk_error *err)
 	if (!read_segments(elf, segments, err))
 		return false;
 	elf->sections_damaged = sections.file_off && !read_sections(elf, sections, names_index);
+	if (!sections.file_off)
+		tk_elf_derive_sections(elf);
 	read_build_id(elf);
 	return true;
 }

@@ -42,6 +42,8 @@ struct tk_elf {
 	TK_VEC(struct tk_section) sections;
 	/* The loader needs no sections, so a program with a broken table of them still runs. */
 	bool sections_damaged;
+	/* It has no table of them, and these few were made up. A symbol's section means nothing. */
+	bool has_derived_sections;
 	uint64_t size;
 
 	int fd;                 /* or -1, and then */
@@ -57,6 +59,9 @@ struct tk_elf *tk_elf_open(int fd, struct tk_error *err);
 struct tk_elf *tk_elf_from_image(struct tk_buffer *image, struct tk_error *err);
 void tk_elf_free(struct tk_elf *elf);
 TK_DEFINE_AUTO(tk_elf_free, struct tk_elf)
+
+/* In elf_dynamic.c, for opening a file without sections. */
+void tk_elf_derive_sections(struct tk_elf *elf);
 
 bool tk_elf_was_rewritten(const struct tk_elf *elf);
 
@@ -86,6 +91,9 @@ const struct tk_section *tk_elf_section(const struct tk_elf *elf, const char *na
 const struct tk_section *tk_elf_section_of_type(const struct tk_elf *elf, uint32_t type);
 /* The section that `section` links to, or NULL. */
 const struct tk_section *tk_elf_linked(const struct tk_elf *elf, const struct tk_section *section);
+
+/* The first of that type, or NULL. */
+const struct tk_segment *tk_elf_segment_of_type(const struct tk_elf *elf, uint32_t type);
 
 /* The loaded segment with file content at elf_addr, or NULL. */
 const struct tk_segment *tk_elf_segment_at(const struct tk_elf *elf, uint64_t elf_addr);

@@ -103,11 +103,16 @@ static void load_once(struct tk_module *module, bool *loaded,
 	pthread_mutex_unlock(&module->lock);
 }
 
+const struct tk_cfi *tk_module_eh_frame(struct tk_module *module)
+{
+	load_once(module, &module->has_eh_frame, load_eh_frame);
+	return &module->eh_frame;
+}
+
 const struct tk_cfi *tk_module_find_cfi(struct tk_module *module, uint64_t elf_addr,
                                         struct tk_fde *fde)
 {
-	load_once(module, &module->has_eh_frame, load_eh_frame);
-	if (tk_cfi_find(&module->eh_frame, elf_addr, fde))
+	if (tk_cfi_find(tk_module_eh_frame(module), elf_addr, fde))
 		return &module->eh_frame;
 	load_once(module, &module->has_debug_frame, load_debug_frame);
 	return tk_cfi_find(&module->debug_frame, elf_addr, fde) ? &module->debug_frame : NULL;

@@ -9,9 +9,10 @@
 #include "object/opener.h"
 
 struct tk_module {
-	uint32_t id;        /* small and unique, so that each user can keep an array by it */
-	char *path;         /* as the target sees it */
-	struct tk_elf *elf; /* NULL if it could not be read */
+	uint32_t id;         /* small and unique, so that each user can keep an array by it */
+	char *path;          /* as the target sees it */
+	struct tk_elf *elf;  /* NULL if it could not be read */
+	bool is_from_memory; /* of a target, since its file is gone. Nothing keeps its inode in use. */
 	struct tk_debug_search search;
 	/* Set before it is shared: the runtime that it is or extends, and an enum tk_origin. */
 	const struct tk_runtime *runtime;
@@ -52,6 +53,9 @@ bool tk_module_try_to_hold(struct tk_module *module);
  * debug file. NULL if none does. */
 const struct tk_cfi *tk_module_find_cfi(struct tk_module *module, uint64_t elf_addr,
                                         struct tk_fde *fde);
+
+/* Empty if it has none. */
+const struct tk_cfi *tk_module_eh_frame(struct tk_module *module);
 
 /* NULL unless it is a Go program. */
 const struct tk_go *tk_module_go(struct tk_module *module);

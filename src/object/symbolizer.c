@@ -71,7 +71,7 @@ static void load(struct tk_symbolizer *s, const struct tk_elf *debug, bool may_d
 
 	tk_auto(tk_elf_free_local) struct tk_elf *shared =
 		tk_debug_file_shared(&module->search, debug ?: elf, module->path, may_download);
-	s->dwarf = tk_dwarf_open(debug ?: elf, shared, &module->search.target, err);
+	s->dwarf = tk_dwarf_open(debug ?: elf, shared, &module->search.target, module->path, err);
 }
 
 static struct tk_symbolizer *create(struct tk_module *module, const struct tk_elf *debug,
@@ -143,6 +143,20 @@ static const struct tk_symbol *find_symbol(struct tk_symbolizer *s, uint64_t elf
 	return tk_symbols_find(&s->symbols, elf_addr);
 }
 
+static void look_in_dwarf(const struct tk_symbolizer *s, uint64_t elf_addr,
+                          struct tk_source_frames *frames)
+{
+	struct tk_error err;
+
+	tk_dwarf_source(s->dwarf, elf_addr, frames);
+	if (s->module->problem || !tk_dwarf_lacks_split_unit(s->dwarf))
+		return;
+	tk_error_set(&err, 0, "its split DWARF was not found, so inlined functions are missing");
+	tk_error_advise(&err, "Keep its .dwo files where they were built, or put %s.dwp beside it.",
+	                tk_basename(s->module->path));
+	tk_module_note_problem(s->module, &err);
+}
+
 static void drop_nameless_inlines(struct tk_source_frames *frames)
 {
 	size_t kept = 0;
@@ -168,7 +182,7 @@ uint64_t tk_symbolizer_look_up(struct tk_symbolizer *symbolizer, uint64_t elf_ad
 		return go_function.start_elf_addr;
 	}
 	if (symbolizer->dwarf)
-		tk_dwarf_source(symbolizer->dwarf, elf_addr, frames);
+		look_in_dwarf(symbolizer, elf_addr, frames);
 	drop_nameless_inlines(frames);
 	if (!frames->len)
 		frames->at[frames->len++] = (struct tk_source_frame){ 0 };

@@ -1,7 +1,10 @@
 #include "object/symbols.h"
 
+#include "object/arch/extent.h"
+
 /* How far back to look for a function that has other symbols inside it. */
 #define MAX_NESTED 32
+#define LARGEST_UNSIZED (4 * TK_KIB)
 
 struct tk_elf_symbol tk_read_elf_symbol(struct tk_reader *r, uint8_t word_size)
 {
@@ -29,26 +32,46 @@ bool tk_symbols_keep(struct tk_symbols *symbols, struct tk_buffer *bytes)
 	return true;
 }
 
-/* Assembly often leaves out the type and the size. Only a full table says where such a function
- * ends, by having the next one. */
+/* How much code there is from the symbol to the end of its section. */
+static uint64_t code_left_at(const struct tk_elf *elf, const struct tk_elf_symbol *raw)
+{
+	if (elf->has_derived_sections) {
+		const struct tk_segment *segment = tk_elf_segment_at(elf, raw->value);
+
+		return segment && segment->flags & PF_X
+		           ? segment->elf_addr + segment->file_size - raw->value
+		           : 0;
+	}
+	if (raw->section >= elf->sections.len)
+		return 0;
+	const struct tk_section *section = &elf->sections.at[raw->section];
+	uint64_t offset = raw->value - section->elf_addr;
+	return section->flags & SHF_EXECINSTR && offset < section->size ? section->size - offset : 0;
+}
+
+static uint64_t extent_at(const struct tk_elf *elf, uint64_t elf_addr)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer code = { 0 };
+
+	tk_elf_read_loaded(elf, elf_addr, LARGEST_UNSIZED, &code, NULL);
+	return tk_function_extent(elf->machine, tk_buffer_reader(&code));
+}
+
+/* Assembly often leaves out the type and the size. A full table says where such a function ends, by
+ * having the next one. In any other, functions without a symbol can lie between the two. */
 static bool describe(const struct tk_elf *elf, bool full_table, const struct tk_elf_symbol *raw,
                      struct tk_symbol *symbol)
 {
 	unsigned type = ELF64_ST_TYPE(raw->info);
+	uint64_t left = raw->section ? code_left_at(elf, raw) : 0;
 	uint64_t size = raw->size;
 
-	if (!raw->section || raw->section >= elf->sections.len)
-		return false;
-	const struct tk_section *section = &elf->sections.at[raw->section];
-	uint64_t offset = raw->value - section->elf_addr;
 	symbol->is_local = ELF64_ST_BIND(raw->info) == STB_LOCAL;
-	if (!(section->flags & SHF_EXECINSTR) || offset >= section->size ||
-	    (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE))
+	if (!left || (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE))
 		return false;
-	if (!size && full_table) {
-		symbol->size_is_limit = true;
-		size = section->size - offset;
-	}
+	symbol->size_is_limit = !size;
+	if (!size)
+		size = full_table ? left : type == STT_FUNC ? extent_at(elf, raw->value) : 0;
 	symbol->elf_addr = raw->value;
 	symbol->size = (uint32_t)TK_MIN(size, UINT32_MAX);
 	return size;

@@ -9,7 +9,7 @@ struct tk_symbol {
 	const char *name;
 	uint32_t size;
 	bool is_local;
-	bool size_is_limit; /* it has no size of its own, and `size` runs to the end of its section */
+	bool size_is_limit; /* it has no size of its own, so it ends at the next symbol at the latest */
 };
 
 /* Zeroed, it is empty. */

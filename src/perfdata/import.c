@@ -207,12 +207,26 @@ static void tell_of_missing_files(const struct import *import, struct tk_buffer 
 		if (module && !module->elf && !count++)
 			first = module;
 	}
-	if (first)
+	const struct tk_archive_places *places = &import->archive.places;
+	const char *others = count > 1 ? ", nor some other binaries" : "";
+
+	if (first && places->symfs)
+		tk_buffer_printf(notes,
+		                 "no file here or under %s matches %s%s; copy the recorded machine's file "
+		                 "there, or unpack the result of 'perf archive' in ~/.debug\n",
+		                 places->symfs, first->path, others);
+	else if (first)
 		tk_buffer_printf(notes,
 		                 "no file here matches %s%s; give --symfs DIR, or unpack the result of "
 		                 "'perf archive' in ~/.debug\n",
-		                 first->path, count > 1 ? ", nor some other binaries" : "");
-	if (import->lacks_kernel_symbols)
+		                 first->path, others);
+	if (import->lacks_kernel_symbols && places->kallsyms)
+		tk_buffer_printf(
+			notes,
+			"%s does not have the recorded kernel's symbols; it must be that machine's "
+			"/proc/kallsyms, as root reads it\n",
+			places->kallsyms);
+	else if (import->lacks_kernel_symbols)
 		tk_buffer_add_string(
 			notes, "the recorded kernel's symbols were not found; give --kallsyms FILE, a copy of "
 				   "that machine's /proc/kallsyms\n");

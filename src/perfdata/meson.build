@@ -1,6 +1,7 @@
 core_sources += files(
   'archive.c',
   'archive_kernel.c',
+  'deferred.c',
   'file.c',
   'header.c',
   'import.c',

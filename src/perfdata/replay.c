@@ -13,9 +13,11 @@
 #define BRANCH_HW_INDEX (1 << 17)
 #define BRANCH_COUNTERS (1 << 19)
 #define BRANCH_SIZE 24
+#define RECORD_CALLCHAIN_DEFERRED 22
 
 void tk_perf_replay_clear(struct tk_perf_replay *replay)
 {
+	tk_deferred_clear(&replay->deferred);
 	tk_events_clear(&replay->waiting);
 	tk_perf_file_clear(&replay->file);
 }
@@ -95,17 +97,23 @@ static struct tk_event *read_stack(struct tk_perf_replay *replay,
 	bool has_copy = (counter->sample_type & copy) == copy;
 	if (has_copy && can_unwind(&replay->file.header)) {
 		replay->has_copied_stacks = true;
-		return tk_perf_read_snapshot(r, &chain, counter->regs_mask);
+		struct tk_event *event = tk_perf_read_snapshot(r, &chain, counter->regs_mask);
+		if (event)
+			event->sample.snapshot.is_precise =
+				record->misc & PERF_RECORD_MISC_EXACT_IP && mode == PERF_RECORD_MISC_USER;
+		return event;
 	}
 	replay->has_unused_stacks |= (has_copy && !chain.user.len) ||
 	                             counter->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
-	if (!chain.kernel.len && !chain.user.len && mode != PERF_RECORD_MISC_GUEST_KERNEL &&
-	    mode != PERF_RECORD_MISC_GUEST_USER)
+	if (!chain.kernel.len && !chain.user.len && !chain.cookie &&
+	    mode != PERF_RECORD_MISC_GUEST_KERNEL && mode != PERF_RECORD_MISC_GUEST_USER)
 		*(mode == PERF_RECORD_MISC_KERNEL ? &chain.kernel : &chain.user) = ip;
 	struct tk_event *event = r->bad ? NULL : tk_perf_chain_snapshot(&chain);
-	if (event)
-		event->sample.snapshot.stack_is_cut =
-			(chain.kernel.len + chain.user.len) / sizeof(uint64_t) == counter->max_frames;
+	if (!event)
+		return NULL;
+	event->sample.id = chain.cookie;
+	event->sample.snapshot.stack_is_cut =
+		(chain.kernel.len + chain.user.len) / sizeof(uint64_t) == counter->max_frames;
 	return event;
 }
 
@@ -145,6 +153,30 @@ static uint64_t time_of(const struct tk_perf_counter *counter, const struct tk_p
 	return counter->has_trailers ? read_if(&trailer, counter, PERF_SAMPLE_TIME) : 0;
 }
 
+/* It is a sample with no ticks, as deferred.h wants it. Only its trailer says whose it is. */
+static struct tk_event *read_deferred_frames(const struct tk_perf_counter *counter,
+                                             struct tk_perf_record *record)
+{
+	struct tk_reader *r = &record->body;
+	uint64_t cookie = tk_read_u64(r);
+	uint64_t count = tk_read_u64(r);
+	struct tk_perf_chain chain = { .user = tk_read_slice(r, TK_MIN(count, UINT16_MAX) *
+		                                                        sizeof(uint64_t)) };
+	uint64_t task = read_if(r, counter, PERF_SAMPLE_TID);
+
+	if (!cookie)
+		tk_reader_spoil(r);
+	struct tk_event *event = r->bad ? NULL : tk_perf_chain_snapshot(&chain);
+	if (!event)
+		return NULL;
+	event->tid = (pid_t)(task >> 32);
+	event->time_ns = time_of(counter, record);
+	event->sample.id = cookie;
+	event->sample.ticks = 0;
+	event->sample.snapshot.stack_is_cut = count == counter->max_frames;
+	return event;
+}
+
 /* False for a record that makes no event. */
 static bool read_event(struct tk_perf_replay *replay, struct tk_perf_record *record,
                        struct tk_event **event)
@@ -156,6 +188,9 @@ static bool read_event(struct tk_perf_replay *replay, struct tk_perf_record *rec
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
 		*event = read_sample(replay, index, record);
+		return true;
+	case RECORD_CALLCHAIN_DEFERRED:
+		*event = read_deferred_frames(&header->counters.at[index], record);
 		return true;
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
@@ -240,7 +275,7 @@ static void read_until_ready(struct tk_perf_replay *replay)
 	}
 }
 
-struct tk_event *tk_perf_replay_next(struct tk_perf_replay *replay)
+static struct tk_event *next_in_order(struct tk_perf_replay *replay)
 {
 	__auto_type list = &replay->waiting.list;
 
@@ -256,5 +291,17 @@ struct tk_event *tk_perf_replay_next(struct tk_perf_replay *replay)
 	struct tk_event *event = tk_move(list->at[replay->given].event);
 	replay->given++;
 	replay->waiting_bytes -= event->size;
+	return event;
+}
+
+struct tk_event *tk_perf_replay_next(struct tk_perf_replay *replay)
+{
+	struct tk_event *event;
+
+	for (bool has_more = true; !(event = tk_deferred_next(&replay->deferred)) && has_more;) {
+		has_more = (event = next_in_order(replay));
+		tk_deferred_add(&replay->deferred, event);
+	}
+	replay->file.header.failed |= replay->deferred.ready.dropped;
 	return event;
 }

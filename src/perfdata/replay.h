@@ -1,8 +1,9 @@
-/* A perf.data file as a source of events, in time order. A sample's `counter` is an index into the
- * header's. One thread at a time. */
+/* A perf.data file as a source of events, in time order but for samples whose frames were deferred.
+ * A sample's `counter` is an index into the header's. One thread at a time. */
 #pragma once
 
 #include "event/event.h"
+#include "perfdata/deferred.h"
 #include "perfdata/file.h"
 
 /* The kernel's own mappings have this. */
@@ -17,6 +18,7 @@ struct tk_perf_replay {
 	bool has_copied_stacks;
 	bool has_unused_stacks; /* of another architecture, or in branch records */
 
+	struct tk_deferred deferred;
 	struct tk_events waiting;
 	size_t waiting_bytes;
 	size_t ready; /* the first so many are in order, and can be given out */

@@ -1,5 +1,6 @@
 #include "process/modules.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -10,10 +11,17 @@
 #include "base/map.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "object/loaded.h"
 #include "process/root.h"
 
 /* News of a mapping can come after its process has exited. */
 #define KEEP_ROOT_NS TK_SECOND
+#define MOST_DESCRIPTORS 4096
+/* After that, another library may have taken the path, the inode and the address of a deleted one.
+ */
+#define LATEST_COPY_NS (250 * TK_MS)
+/* Linkers put a segment this many pages at most beyond where its offset would have it. */
+#define MOST_SKEW_PAGES 2
 
 struct file_id {
 	uint64_t device;
@@ -219,6 +227,110 @@ static int open_mapped(struct tk_modules *modules, struct quest *quest)
 	return fd;
 }
 
+static int open_descriptor(const struct quest *quest, pid_t tid)
+{
+	tk_auto_close int folder_fd = tk_proc_open(tid, "fd", O_RDONLY | O_DIRECTORY);
+	DIR *folder = folder_fd < 0 ? NULL : fdopendir(folder_fd);
+	int fd = -1;
+
+	if (!folder)
+		return -1;
+	tk_move_fd(&folder_fd);
+	const struct dirent *entry;
+	for (int i = 0; fd < 0 && i < MOST_DESCRIPTORS && (entry = readdir(folder)); i++) {
+		char target[PATH_MAX] = "";
+
+		if (readlinkat(dirfd(folder), entry->d_name, target, sizeof(target) - 1) > 0 &&
+		    tk_starts_with(target, quest->path))
+			fd = checked(
+				quest, tk_reopen_regular(openat(dirfd(folder), entry->d_name, O_PATH | O_CLOEXEC)));
+	}
+	closedir(folder);
+	return fd;
+}
+
+/* A JIT compiler's shared memory comes in very many mappings, so it is ruled out first. */
+static bool may_be_binary(const struct quest *quest, const struct tk_remote *remote)
+{
+	uint64_t mem_addr = quest->region->start_mem_addr - quest->region->file_off;
+	char magic[SELFMAG];
+
+	for (uint64_t pages = 0; tk_is_shared_memory(quest->path); pages++) {
+		if (pages > MOST_SKEW_PAGES)
+			return false;
+		if (tk_remote_read(remote, mem_addr - pages * (uint64_t)getpagesize(), magic, SELFMAG) &&
+		    memcmp(magic, ELFMAG, SELFMAG) == 0)
+			break;
+	}
+	return true;
+}
+
+/* The mapping of the file's start, as it is now. Its inode is 0 if there is none. */
+static struct tk_region find_header(const struct quest *quest, struct tk_buffer *maps)
+{
+	const struct tk_region *wanted = quest->region;
+	struct tk_region header = { 0 };
+	struct tk_region region;
+
+	if (!tk_proc_read_maps(quest->pid, maps) || !*tk_buffer_string(maps))
+		return header;
+	for (char *text = (char *)maps->data;
+	     tk_proc_next_mapping(&text, &region) && region.start_mem_addr <= wanted->start_mem_addr;) {
+		/* Under lld the code's own mapping can have offset 0 too. */
+		if (region.inode != wanted->inode)
+			header.inode = 0;
+		else if (!header.inode && !region.file_off)
+			header = region;
+	}
+	return header;
+}
+
+static bool read_remote(const void *remote, uint64_t mem_addr, void *bytes, size_t len)
+{
+	return tk_remote_read(remote, mem_addr, bytes, len);
+}
+
+/* Only root can open a file through its mapping. But one that has lost its path may have another,
+ * or be open in the process. If not, this gives -1, and what the process has loaded of it in *copy.
+ */
+static int open_lost(struct tk_modules *modules, struct quest *quest, struct tk_elf **copy)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer maps = { 0 };
+	struct tk_remote remote = tk_remote_of(quest->pid);
+	const struct tk_root *root = modules->last.root;
+
+	if (!root || !may_be_binary(quest, &remote))
+		return -1;
+	struct tk_region header = find_header(quest, &maps);
+	if (!header.inode)
+		return -1;
+	quest->files = tk_root_opener(root);
+	if (tk_region_path(&header).len == strlen(header.path))
+		return checked(quest, tk_root_open_file(root, header.path));
+	int fd = open_descriptor(quest, tk_proc_live_thread(quest->pid));
+	if (fd < 0 && tk_now_ns() - quest->time_ns < LATEST_COPY_NS)
+		*copy =
+			tk_elf_from_loaded(&(struct tk_loaded){ read_remote, &remote, header.start_mem_addr });
+	return fd;
+}
+
+/* Takes the copy. */
+static struct tk_module *add_copy(struct tk_modules *modules, const struct quest *quest,
+                                  struct tk_elf *copy)
+{
+	struct tk_module *module = add_module(modules, quest->path, copy, &quest->files);
+	struct tk_error note;
+
+	if (!module)
+		return NULL;
+	module->is_from_memory = true;
+	tk_error_set(&note, 0,
+	             "it was deleted, so only the functions that it exports have names\n"
+	             "Run takibi with sudo, or give its file to 'takibi report --debug-dir'.");
+	tk_module_note_problem(module, &note);
+	return module;
+}
+
 /* `closed` is what was last known under this inode, or NULL. */
 static struct tk_module *open_module(struct tk_modules *modules, struct quest *quest,
                                      struct tk_module *closed)
@@ -227,13 +339,18 @@ static struct tk_module *open_module(struct tk_modules *modules, struct quest *q
 
 	snprintf(quest->path, sizeof(quest->path), "%.*s",
 	         TK_SLICE_ARGS(tk_region_path(quest->region)));
+	struct tk_elf *copy = NULL;
 	int fd = open_mapped(modules, quest);
+	if (fd < 0 && errno != EMFILE)
+		fd = open_lost(modules, quest, &copy);
+	if (copy)
+		return add_copy(modules, quest, copy);
 	if (fd < 0) {
 		tk_error_set(&err, errno == EMFILE ? errno : 0,
 		             "it is unreadable, or was deleted or replaced before it could be opened");
 		return without_file(modules, quest->path, &err);
 	}
-	if (closed && tk_elf_reopen(closed->elf, fd)) {
+	if (closed && !closed->is_from_memory && tk_elf_reopen(closed->elf, fd)) {
 		closed->search.target = quest->files;
 		revive(modules, closed);
 		return closed;
@@ -241,6 +358,17 @@ static struct tk_module *open_module(struct tk_modules *modules, struct quest *q
 	struct tk_elf *elf = tk_elf_open(fd, &err);
 	return elf ? add_module(modules, quest->path, elf, &quest->files)
 	           : without_file(modules, quest->path, &err);
+}
+
+/* For a module that is held. */
+static bool is_out_of_date(const struct tk_module *module, pid_t pid,
+                           const struct tk_region *region)
+{
+	struct tk_remote remote = tk_remote_of(pid);
+
+	return module->is_from_memory
+	           ? tk_region_compare(region, &remote, module->elf) != TK_LIKENESS_SAME
+	           : tk_elf_was_rewritten(module->elf);
 }
 
 struct tk_module *tk_modules_get(struct tk_modules *modules, pid_t pid,
@@ -252,7 +380,7 @@ struct tk_module *tk_modules_get(struct tk_modules *modules, pid_t pid,
 	uint32_t id = file_id_of(modules, region->device, region->inode, tk_region_path(region));
 	struct tk_module *known = tk_map_get_pointer(&modules->by_file_id, id);
 	bool is_open = known && tk_module_try_to_hold(known);
-	if (is_open && !tk_elf_was_rewritten(known->elf))
+	if (is_open && !is_out_of_date(known, pid, region))
 		return known;
 	if (is_open)
 		tk_module_release(known);
@@ -269,8 +397,8 @@ struct tk_module *tk_modules_get(struct tk_modules *modules, pid_t pid,
 	return module;
 }
 
-bool tk_modules_rewritten_since(struct tk_modules *modules, const struct tk_region *region,
-                                uint64_t time_ns)
+bool tk_modules_rewritten_since(struct tk_modules *modules, pid_t pid,
+                                const struct tk_region *region, uint64_t time_ns)
 {
 	uint32_t id = region->inode
 	                  ? file_id_of(modules, region->device, region->inode, tk_region_path(region))
@@ -283,7 +411,7 @@ bool tk_modules_rewritten_since(struct tk_modules *modules, const struct tk_regi
 	 * written. */
 	if (!tk_module_try_to_hold(module))
 		return true;
-	bool was_rewritten = module->replaced_ns > time_ns || tk_elf_was_rewritten(module->elf);
+	bool was_rewritten = module->replaced_ns > time_ns || is_out_of_date(module, pid, region);
 	tk_module_release(module);
 	return was_rewritten;
 }

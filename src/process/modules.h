@@ -1,6 +1,7 @@
 /* The binaries that targets have mapped. Each is opened when its mapping appears, checked to be the
  * very file that was mapped, and kept open while it is held, so it can be deleted or replaced
- * afterwards. One thread at a time; the modules themselves are for any thread. */
+ * afterwards. One that is gone by then is read from the process's memory. One thread at a time; the
+ * modules themselves are for any thread. */
 #pragma once
 
 #include "object/module.h"
@@ -18,9 +19,9 @@ struct tk_module *tk_modules_get(struct tk_modules *modules, pid_t pid,
                                  const struct tk_region *region, uint64_t time_ns);
 
 /* Whether what tk_modules_get() gave for this region at time_ns is out of date, because the file
- * has been overwritten in place. */
-bool tk_modules_rewritten_since(struct tk_modules *modules, const struct tk_region *region,
-                                uint64_t time_ns);
+ * has been overwritten in place, or another has its inode. */
+bool tk_modules_rewritten_since(struct tk_modules *modules, pid_t pid,
+                                const struct tk_region *region, uint64_t time_ns);
 
 /* Lets go of the roots that nothing needs any more. */
 void tk_modules_sweep(struct tk_modules *modules);

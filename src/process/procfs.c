@@ -182,8 +182,9 @@ static bool parse_region(char *line, struct tk_region *region)
 {
 	*region = (struct tk_region){ .start_mem_addr = parse_field(&line, 16) };
 	region->end_mem_addr = parse_field(&line, 16);
-	if (strnlen(line, 5) < 5 || line[2] != 'x')
+	if (strnlen(line, 5) < 5)
 		return false;
+	region->is_data = line[2] != 'x';
 	region->is_writable = line[1] == 'w';
 	line += 5;
 	region->file_off = parse_field(&line, 16);
@@ -194,10 +195,19 @@ static bool parse_region(char *line, struct tk_region *region)
 	return region->start_mem_addr < region->end_mem_addr;
 }
 
-bool tk_proc_next_region(char **text, struct tk_region *region)
+bool tk_proc_next_mapping(char **text, struct tk_region *region)
 {
 	for (char *line; (line = strsep(text, "\n"));) {
 		if (parse_region(line, region))
+			return true;
+	}
+	return false;
+}
+
+bool tk_proc_next_region(char **text, struct tk_region *region)
+{
+	while (tk_proc_next_mapping(text, region)) {
+		if (!region->is_data)
 			return true;
 	}
 	return false;

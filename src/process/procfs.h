@@ -10,7 +10,7 @@
 
 typedef TK_VEC(pid_t) tk_pids;
 
-/* An executable mapping, as the kernel describes it. */
+/* A mapping, as the kernel describes it. */
 struct tk_region {
 	uint64_t start_mem_addr;
 	uint64_t end_mem_addr;
@@ -19,7 +19,9 @@ struct tk_region {
 	uint64_t inode;      /* 0 if no file backs it */
 	uint64_t generation; /* of the inode; 0 if unknown */
 	const char *path;
-	bool is_writable; /* known only from /proc */
+	bool is_writable; /* these two are known only from /proc */
+	bool is_data;
+	bool is_inferred; /* it is no longer there: see tk_regions_parse() */
 };
 
 struct tk_proc_status {
@@ -66,8 +68,9 @@ bool tk_pids_has(const tk_pids *pids, pid_t pid);
 /* Reads the maps file, through a live thread if the first one has exited. */
 bool tk_proc_read_maps(pid_t pid, struct tk_buffer *out);
 
-/* Parses up to the next executable mapping of a maps file, and moves *text past it. The path points
- * into the text, which is changed. False at the end. */
+/* Parses up to the next mapping of a maps file, and moves *text past it. The path points
+ * into the text, which is changed. False at the end. The second skips all but code. */
+bool tk_proc_next_mapping(char **text, struct tk_region *region);
 bool tk_proc_next_region(char **text, struct tk_region *region);
 
 /* Whether /proc is that of our own PID namespace. */

@@ -1,5 +1,41 @@
 #include "process/space.h"
 
+#include "process/mapped.h"
+
+#define MOST_COVERED 16
+#define CHECKS_OF_COVERED 256
+
+static bool has_binary(const struct tk_mapping *mapping)
+{
+	return mapping->module && mapping->module->elf;
+}
+
+static void forget_covered(struct tk_space *space, uint64_t start_mem_addr, uint64_t end_mem_addr)
+{
+	for (size_t i = space->covered.len; i--;) {
+		struct tk_mapping *covered = &space->covered.at[i];
+
+		if (covered->start_mem_addr < end_mem_addr && covered->end_mem_addr > start_mem_addr) {
+			tk_module_release(covered->module);
+			*covered = space->covered.at[--space->covered.len];
+		}
+	}
+}
+
+static void note_covered(struct tk_space *space, struct tk_mapping old, const struct tk_mapping *by)
+{
+	uint64_t start_mem_addr = TK_MAX(old.start_mem_addr, by->start_mem_addr);
+
+	old.file_off += start_mem_addr - old.start_mem_addr;
+	old.start_mem_addr = start_mem_addr;
+	old.end_mem_addr = TK_MIN(old.end_mem_addr, by->end_mem_addr);
+	if (has_binary(&old) && space->covered.len < MOST_COVERED &&
+	    tk_vec_push(&space->covered, old)) {
+		tk_module_hold(old.module);
+		space->checks_left = CHECKS_OF_COVERED;
+	}
+}
+
 bool tk_space_map(struct tk_space *space, const struct tk_mapping *mapping)
 {
 	if (mapping->start_mem_addr >= mapping->end_mem_addr)
@@ -29,8 +65,13 @@ bool tk_space_map(struct tk_space *space, const struct tk_mapping *mapping)
 	}
 	for (size_t i = 0; i < count; i++)
 		tk_module_hold(parts[i].module);
-	for (size_t i = first; i < last; i++)
+	if (has_binary(mapping))
+		forget_covered(space, mapping->start_mem_addr, mapping->end_mem_addr);
+	for (size_t i = first; i < last; i++) {
+		if (!has_binary(mapping))
+			note_covered(space, at[i], mapping);
 		tk_module_release(at[i].module);
+	}
 	memmove(at + first + count, at + last, (space->mappings.len - last) * sizeof(*at));
 	memcpy(at + first, parts, count * sizeof(*at));
 	space->mappings.len = space->mappings.len + count - (last - first);
@@ -46,6 +87,8 @@ bool tk_space_copy(struct tk_space *to, const struct tk_space *from)
 		to->mappings.at[i] = from->mappings.at[i];
 		tk_module_hold(to->mappings.at[i].module);
 	}
+	for (size_t i = 0; i < from->covered.len; i++)
+		note_covered(to, from->covered.at[i], &from->covered.at[i]);
 	return true;
 }
 
@@ -54,6 +97,8 @@ void tk_space_clear(struct tk_space *space)
 	for (size_t i = 0; i < space->mappings.len; i++)
 		tk_module_release(space->mappings.at[i].module);
 	tk_vec_clear(&space->mappings);
+	forget_covered(space, 0, UINT64_MAX);
+	tk_vec_clear(&space->covered);
 }
 
 void tk_space_unmap_files(struct tk_space *space)
@@ -67,6 +112,31 @@ void tk_space_unmap_files(struct tk_space *space)
 			space->mappings.at[kept++] = space->mappings.at[i];
 	}
 	space->mappings.len = kept;
+	forget_covered(space, 0, UINT64_MAX);
+}
+
+/* A library may have been unloaded first, but a program never is. */
+static bool is_program(const struct tk_elf *elf)
+{
+	return tk_elf_segment_of_type(elf, PT_INTERP) || !tk_elf_segment_of_type(elf, PT_DYNAMIC);
+}
+
+void tk_space_uncover(struct tk_space *space, const struct tk_remote *remote)
+{
+	for (size_t i = 0; i < space->covered.len; i++) {
+		struct tk_mapping covered = space->covered.at[i];
+		enum tk_likeness likeness = tk_compare_code(remote, covered.start_mem_addr,
+		                                            covered.end_mem_addr - covered.start_mem_addr,
+		                                            covered.module->elf, covered.file_off);
+
+		/* Mapping it puts another in its place in the list. */
+		if ((likeness == TK_LIKENESS_SAME ||
+		     (likeness == TK_LIKENESS_UNKNOWN && is_program(covered.module->elf))) &&
+		    tk_space_map(space, &covered))
+			i--;
+	}
+	if (space->covered.len && !--space->checks_left)
+		forget_covered(space, 0, UINT64_MAX);
 }
 
 const struct tk_mapping *tk_space_find(const struct tk_space *space, uint64_t mem_addr)

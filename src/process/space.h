@@ -3,6 +3,7 @@
 #pragma once
 
 #include "object/module.h"
+#include "process/remote.h"
 
 struct tk_mapping {
 	uint64_t start_mem_addr;
@@ -13,6 +14,9 @@ struct tk_mapping {
 
 struct tk_space {
 	TK_VEC(struct tk_mapping) mappings; /* sorted, and none overlap */
+	/* Code from binaries that other memory has covered, which may be a copy of it. */
+	TK_VEC(struct tk_mapping) covered;
+	unsigned checks_left; /* before those are forgotten */
 };
 
 /* These two are false when memory runs out. */
@@ -22,6 +26,11 @@ void tk_space_clear(struct tk_space *space);
 
 /* Keeps anonymous code, which a JIT compiler makes writable, and so not code, for a while. */
 void tk_space_unmap_files(struct tk_space *space);
+
+/* Gives covered code its binary back if the process has the same bytes there, as it has after
+ * moving its code to huge pages. For each sample, since the bytes can come later than the mapping.
+ */
+void tk_space_uncover(struct tk_space *space, const struct tk_remote *remote);
 
 /* NULL if there is none. Valid until the space changes. */
 const struct tk_mapping *tk_space_find(const struct tk_space *space, uint64_t mem_addr);

@@ -3,9 +3,13 @@
 #include "process/launch.h"
 #include "process/root.h"
 
-const struct tk_runtime *const tk_runtimes[] = { &tk_runtime_ruby,    &tk_runtime_python,
-	                                             &tk_runtime_hotspot, &tk_runtime_v8,
-	                                             &tk_runtime_go,      NULL };
+const struct tk_runtime *const tk_runtimes[] = { &tk_runtime_ruby,
+	                                             &tk_runtime_python,
+	                                             &tk_runtime_hotspot,
+	                                             &tk_runtime_v8,
+	                                             &tk_runtime_go,
+	                                             &tk_runtime_ocaml,
+	                                             NULL };
 
 size_t tk_runtime_copy_space(const struct tk_runtime *until)
 {

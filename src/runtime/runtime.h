@@ -36,6 +36,19 @@ struct tk_copy_request {
 	uint64_t thread_pointer;
 };
 
+/* Copies the stacks of a thread that is stopped or asleep, for a runtime that knows which they are.
+ */
+struct tk_stack_copier {
+	struct tk_remote remote;
+	const struct tk_regs *regs;
+	uint64_t thread_pointer; /* 0 if unknown */
+	/* Adds the memory from start up to top, or for 0 up to where that stack ends. The result is
+	 * shorter if not all could be read. */
+	struct tk_span (*copy)(struct tk_stack_copier *copier, uint64_t start, uint64_t top);
+	/* Adds the goroutine that a struct tk_cgo_link names. False if there is no such link there. */
+	bool (*follow_cgo_link)(struct tk_stack_copier *copier, uint64_t mem_addr);
+};
+
 /* A thread that is asleep or parked. Its ids may be 0. */
 struct tk_waiter {
 	pid_t tid;
@@ -93,6 +106,9 @@ struct tk_runtime {
 	/* It is a part of the program's own binary, whose frames are native ones. It is probed only
 	 * once it has been sampled, and has no `place` and no `unwind`. */
 	bool is_linked_in;
+	/* Each of its stacks lies in several places, which samplers cannot find until it is probed. So
+	 * that is done at once. */
+	bool always_switches_stacks;
 	const struct tk_wait_rule *wait_rules;
 
 	/* These may be called from any thread. */
@@ -119,6 +135,8 @@ struct tk_runtime {
 	struct tk_span (*copy_frames)(void *space, const struct tk_recipe *recipe,
 	                              const struct tk_remote *remote, struct tk_copy_request request);
 	size_t (*copy_space)(void);
+	/* Copies the stack that sp is on, and those that hold its callers. May be NULL. */
+	void (*copy_stacks)(const struct tk_vm *vm, struct tk_stack_copier *copier);
 	void (*list_threads)(const struct tk_vm *vm, const struct tk_remote *remote,
 	                     tk_mem_addrs *threads);
 	/* False if that is no longer a thread. */
@@ -149,6 +167,7 @@ struct tk_runtime {
 
 extern const struct tk_runtime tk_runtime_go;
 extern const struct tk_runtime tk_runtime_hotspot;
+extern const struct tk_runtime tk_runtime_ocaml;
 extern const struct tk_runtime tk_runtime_python;
 extern const struct tk_runtime tk_runtime_ruby;
 extern const struct tk_runtime tk_runtime_v8;

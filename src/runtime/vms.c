@@ -1,6 +1,7 @@
 #include "runtime/vms.h"
 
 #include "base/clock.h"
+#include "process/mapped.h"
 #include "process/permissions.h"
 
 #define PATIENCE_NS (4 * TK_MS)
@@ -69,10 +70,38 @@ static struct tk_process_vm *first_of(const struct tk_vms *vms, pid_t pid)
 struct tk_process_vm *tk_vms_find(const struct tk_vms *vms, pid_t pid)
 {
 	FOR_EACH_OF (process_vm, first_of(vms, pid)) {
-		if (process_vm->vm.recipe.vm_mem_addr)
+		if (process_vm->vm.recipe.vm_mem_addr && process_vm->vm.runtime->has_recipes)
 			return process_vm;
 	}
 	return NULL;
+}
+
+/* A sampler follows one recipe in each process, and one for frames comes first. NULL for none. */
+static const struct tk_vm *vm_to_follow(const struct tk_vms *vms, pid_t pid)
+{
+	FOR_EACH_OF (process_vm, tk_vms_find(vms, pid) ?: first_of(vms, pid)) {
+		if (process_vm->vm.recipe.vm_mem_addr)
+			return &process_vm->vm;
+	}
+	return NULL;
+}
+
+const struct tk_vm *tk_vms_find_for_stacks(struct tk_vms *vms, pid_t pid)
+{
+	FOR_EACH_OF (process_vm, first_of(vms, pid)) {
+		if (process_vm->vm.runtime->copy_stacks && tk_vms_is_ready(vms, process_vm))
+			return &process_vm->vm;
+	}
+	return NULL;
+}
+
+bool tk_vms_missed_stacks(const struct tk_vms *vms, pid_t pid, uint64_t time_ns)
+{
+	FOR_EACH_OF (process_vm, first_of(vms, pid)) {
+		if (process_vm->vm.runtime->always_switches_stacks && time_ns < process_vm->since_ns)
+			return true;
+	}
+	return false;
 }
 
 struct tk_process_vm *tk_vms_find_runtime(const struct tk_vms *vms, pid_t pid,
@@ -128,7 +157,7 @@ static void forget(struct tk_vms *vms, pid_t pid, const struct tk_runtime *runti
 			continue;
 		}
 		give_up_on(vms, *link);
-		if ((*link)->vm.runtime->has_recipes)
+		if ((*link)->vm.runtime->has_recipes || (*link)->vm.recipe.vm_mem_addr)
 			set_recipe(vms, pid, NULL);
 		*link = free_process_vm(*link);
 	}
@@ -140,7 +169,8 @@ static void forget(struct tk_vms *vms, pid_t pid, const struct tk_runtime *runti
 
 static bool is_awaited(const struct tk_vm *vm)
 {
-	return vm->presence == TK_RUNTIME_STARTING && !vm->runtime->is_linked_in;
+	return vm->presence == TK_RUNTIME_STARTING &&
+	       (!vm->runtime->is_linked_in || vm->runtime->always_switches_stacks);
 }
 
 static void add_process_vm(struct tk_vms *vms, pid_t pid, const struct tk_vm *vm)
@@ -207,8 +237,8 @@ static void probe(struct tk_vms *vms, struct tk_process_vm *process_vm)
 	}
 	why = (struct tk_error){ 0 };
 	vm->runtime->probe(vm, &process_vm->remote, &vms->cache, &why);
-	if (vm->presence == TK_RUNTIME_READY)
-		set_recipe(vms, pid, vm);
+	if (vm->presence == TK_RUNTIME_READY && vm->recipe.vm_mem_addr)
+		set_recipe(vms, pid, vm_to_follow(vms, pid));
 	read_epoch(process_vm);
 	process_vm->probed_ns = tk_now_ns();
 	if (*why.message && !process_vm->misfit_ns)
@@ -317,7 +347,7 @@ static void observe_map(struct tk_vms *vms, const struct tk_event *event)
 	struct tk_vm vm = { module ? runtime_in(module) : NULL, module };
 
 	if (!vm.runtime || !tk_elf_bias(module->elf, event->map.region.start_mem_addr,
-	                                event->map.region.file_off, &vm.bias))
+	                                tk_region_file_off(&event->map.region, module->elf), &vm.bias))
 		return;
 	FOR_EACH_OF (known, first_of(vms, event->pid)) {
 		if (known->vm.module == module && known->vm.bias == vm.bias)
@@ -335,10 +365,8 @@ static void observe_fork(struct tk_vms *vms, const struct tk_event *event)
 	forget(vms, event->pid, NULL);
 	FOR_EACH_OF (parent, first_of(vms, event->parent.pid))
 		add_process_vm(vms, event->pid, &parent->vm);
-	const struct tk_process_vm *child = tk_vms_find(vms, event->pid);
-
 	/* The kernel may have passed on a recipe that was withdrawn from the parent a moment later. */
-	set_recipe(vms, event->pid, child ? &child->vm : NULL);
+	set_recipe(vms, event->pid, vm_to_follow(vms, event->pid));
 }
 
 /* A program that embeds a runtime can run it on other threads, and let its first one exit. */

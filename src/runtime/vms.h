@@ -64,8 +64,12 @@ void tk_vms_finish(struct tk_vms *vms);
 /* How long events may wait, so that what they point at is still there. UINT64_MAX for no limit. */
 uint64_t tk_vms_patience_ns(const struct tk_vms *vms);
 
-/* The runtime of that process that has a recipe, or NULL. */
+/* The runtime of that process that has a recipe for its frames, or NULL. */
 struct tk_process_vm *tk_vms_find(const struct tk_vms *vms, pid_t pid);
+/* The one that is ready for copy_stacks(), or NULL. */
+const struct tk_vm *tk_vms_find_for_stacks(struct tk_vms *vms, pid_t pid);
+/* Whether a copy from that time lacks stacks that the process is now known to have. */
+bool tk_vms_missed_stacks(const struct tk_vms *vms, pid_t pid, uint64_t time_ns);
 
 /* That runtime in the process, in whatever state; or NULL. */
 struct tk_process_vm *tk_vms_find_runtime(const struct tk_vms *vms, pid_t pid,

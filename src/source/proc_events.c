@@ -60,7 +60,7 @@ static bool has_sealed_bytes(struct tk_proc_events *proc_events, pid_t tid, uint
 /* The vsyscall page is listed, but lies in the kernel's half and is not counted. */
 static void count_if_sealed(struct tk_proc_process *process, const struct tk_region *region)
 {
-	if (region->is_writable || region->start_mem_addr > INT64_MAX)
+	if (region->is_writable || region->is_inferred || region->start_mem_addr > INT64_MAX)
 		return;
 	process->sealed_bytes += region->end_mem_addr - region->start_mem_addr;
 	process->seals_its_own_code |= !region->inode && strcmp(region->path, "[vdso]") != 0;
@@ -92,8 +92,7 @@ static uint64_t hash_region(uint64_t hash, const struct tk_region *region)
 static void read_mappings(struct tk_proc_events *proc_events, struct tk_proc_process *process,
                           pid_t pid, pid_t tid, struct tk_events *events)
 {
-	tk_auto(tk_vec_clear) TK_VEC(struct tk_region) regions = { 0 };
-	struct tk_region region;
+	tk_auto(tk_vec_clear) tk_regions regions = { 0 };
 	uint64_t began_cpu_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	uint64_t hash = 0;
 	bool was_rewritten = false;
@@ -103,13 +102,15 @@ static void read_mappings(struct tk_proc_events *proc_events, struct tk_proc_pro
 	process->read_ns = tk_now_ns();
 	process->checks_for_leaks = has_leak_checker(tk_buffer_string(&proc_events->maps));
 	process->sealed_bytes = 0;
-	for (char *text = (char *)proc_events->maps.data;
-	     tk_proc_next_region(&text, &region) && tk_vec_push(&regions, region);) {
-		hash = hash_region(hash, &region);
-		count_if_sealed(process, &region);
+	tk_regions_parse((char *)proc_events->maps.data, &regions);
+	for (size_t i = 0; i < regions.len; i++) {
+		const struct tk_region *region = &regions.at[i];
+
+		hash = hash_region(hash, region);
+		count_if_sealed(process, region);
 		/* A file that is overwritten in place, and loaded again, has the same line as before. */
-		was_rewritten = was_rewritten || tk_modules_rewritten_since(proc_events->modules, &region,
-		                                                            process->changed_ns);
+		was_rewritten = was_rewritten || tk_modules_rewritten_since(proc_events->modules, pid,
+		                                                            region, process->changed_ns);
 	}
 	/* The file may be half written, so it is looked at again. */
 	process->has_faulted = was_rewritten;

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "event/event.h"
+#include "runtime/runtime.h"
 
 /* What helps to tell where a stack ends. Any may be 0. */
 struct tk_stack_hints {
 	uint64_t first_stack_top_mem_addr;
 	uint64_t thread_pointer;
 	struct tk_span managed; /* what its runtime's recipe gave, which goes into the sample */
+	const struct tk_vm *vm; /* a runtime that copies the stacks itself, or NULL */
 };
 
 /* A sample with these registers, the stack, and a copy of kernel_text, which may be NULL. NULL when

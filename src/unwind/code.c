@@ -27,12 +27,21 @@ static void slide(struct tk_code *code, uint64_t elf_addr)
 		code->window.len = 0;
 }
 
+static void slide_in_memory(struct tk_code *code, uint64_t mem_addr)
+{
+	code->window.len = 0;
+	code->elf_addr = mem_addr;
+	uint8_t *bytes = tk_buffer_extend(&code->window, WINDOW_SIZE);
+	code->window.len = bytes ? code->remote->read(code->remote, mem_addr, bytes, WINDOW_SIZE) : 0;
+}
+
 struct tk_reader tk_code_at(struct tk_code *code, uint64_t elf_addr, size_t len)
 {
 	uint64_t offset = elf_addr - code->elf_addr;
 
-	if (code->elf && (offset >= code->window.len || len > code->window.len - offset)) {
-		slide(code, elf_addr);
+	if ((code->elf || code->remote) &&
+	    (offset >= code->window.len || len > code->window.len - offset)) {
+		(code->elf ? slide : slide_in_memory)(code, elf_addr);
 		offset = elf_addr - code->elf_addr;
 	}
 	if (offset >= code->window.len)

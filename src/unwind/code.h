@@ -1,12 +1,15 @@
-/* A window that slides over a binary's machine code. One thread at a time. */
+/* A window that slides over the machine code of a binary or a process. One thread at a time. */
 #pragma once
 
 #include "object/elf.h"
+#include "process/remote.h"
 
 struct tk_code {
-	const struct tk_elf *elf; /* if NULL, the window is all the code that there is */
-	uint64_t elf_addr;        /* of the window */
+	const struct tk_elf *elf;
+	uint64_t elf_addr; /* of the window */
 	struct tk_buffer window;
+	/* In place of elf, for mem_addrs. With neither, the window is all the code that there is. */
+	const struct tk_remote *remote;
 };
 
 /* Turns to another binary. */

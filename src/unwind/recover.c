@@ -32,6 +32,18 @@ static enum tk_reach reaches(struct tk_walk *walk, uint32_t candidate, uint32_t 
 	return reach;
 }
 
+bool tk_walk_may_call(struct tk_walk *walk, uint32_t return_site, uint32_t site)
+{
+	const struct tk_site *from = tk_sites_checked(walk->sites, return_site);
+	const struct tk_site *to = tk_walk_site(walk, site);
+	struct tk_rule rule;
+
+	return !from->call.target_elf_addr ||
+	       (from->module == to->module &&
+	        from->call.target_elf_addr == to->next_elf_addr - to->function_offset) ||
+	       reaches(walk, return_site, site, &rule) != TK_REACH_NO;
+}
+
 /* A rule that has once been proved serves the site from then on. */
 static void adopt(struct tk_walk *walk, uint32_t id, const struct tk_rule *rule)
 {

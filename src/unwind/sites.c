@@ -86,6 +86,11 @@ static bool describe_from_cfi(struct tk_sites *sites, struct tk_site *site,
 	if (!cfi || !tk_cfi_rule(cfi, fde, site->elf_addr, &rule))
 		return false;
 	const struct tk_reg_rule *ra = tk_rule_for(&rule, rule.ra_reg);
+	/* OCaml marks its changes of stack as signal frames, so that gdb follows them. A real one gives
+	 * more than a return address. */
+	if (ra && ra->how == TK_REG_AT_OFFSET && rule.cfa_is_expr &&
+	    !tk_rule_for(&rule, sites->arch->sp_reg))
+		rule.signal_frame = false;
 	set_rule(sites, site, TK_METHOD_TABLE, &rule);
 	if (ra && ra->how == TK_REG_UNDEFINED)
 		site->method = TK_METHOD_ENTRY;

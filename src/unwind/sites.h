@@ -28,8 +28,9 @@ struct tk_site {
 	bool is_unread; /* its code has not been looked at, so the two above are guesses */
 	bool entry_if_child;
 	bool has_frame_pointer;
-	bool is_frameless;        /* it is Go's, and has left its caller's frame pointer as it was */
-	uint32_t function_offset; /* from its function's start to next_elf_addr, or 0 if unknown */
+	bool calls_generated_code; /* it has been proved to */
+	bool is_frameless;         /* it is Go's, and has left its caller's frame pointer as it was */
+	uint32_t function_offset;  /* from its function's start to next_elf_addr, or 0 if unknown */
 };
 
 /* Sites are named by id. Site 0 is unmapped memory. */

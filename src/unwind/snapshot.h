@@ -39,9 +39,11 @@ struct tk_snapshot {
 	struct tk_addresses fp_chain;
 	struct tk_span managed;      /* what a runtime's capture recipe gave; aligned, or empty */
 	uint64_t goroutine_mem_addr; /* of its struct, whose start was copied with the stack; or 0 */
-	bool is_at_return;           /* the pc is a return address, as a parked goroutine's is */
-	bool stack_is_cut;           /* the copy reached the sampler's limit */
-	bool is_unreadable;          /* it has a user stack, but we could not get at it */
+	uint64_t goroutine_sp; /* where that has left its stack to call C, if that is known; or 0 */
+	bool is_at_return;     /* the pc is a return address, as a parked goroutine's is */
+	bool is_precise;       /* the instruction at the pc has run, as far as the other registers go */
+	bool stack_is_cut;     /* the copy reached the sampler's limit */
+	bool is_unreadable;    /* it has a user stack, but we could not get at it */
 	bool is_32_bit;
 	bool is_chain_only; /* another tool took it, and fp_chain is all that it has of user space */
 };

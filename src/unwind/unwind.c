@@ -15,6 +15,8 @@ void tk_unwinder_clear(struct tk_unwinder *unwinder)
 	tk_sites_clear(&unwinder->sites);
 	tk_vec_clear(&unwinder->frames);
 	tk_map_clear(&unwinder->reaches);
+	tk_map_clear(&unwinder->dispatches);
+	tk_map_clear(&unwinder->callers);
 }
 
 const char *tk_stop_label(enum tk_stop stop)
@@ -104,6 +106,35 @@ enum tk_stop tk_walk_try(struct tk_walk *walk, const struct tk_rule *rule,
 	return stop;
 }
 
+/* A sleeping thread does not show its frame pointer. Go's call to C has that where its sp was. */
+static enum tk_stop leave_cgo_call(struct tk_walk *walk, const struct tk_site *site,
+                                   const struct tk_cursor *frame, struct tk_cursor *caller)
+{
+	struct tk_cursor completed = *frame;
+
+	if (!walk->snapshot->goroutine_sp || site->is_frameless)
+		return TK_STOP_NO_REGISTER;
+	tk_regs_set(&completed.regs, walk->arch->fp_reg, walk->snapshot->goroutine_sp);
+	return tk_walk_try(walk, &walk->sites->rules.at[site->rule], &completed, caller);
+}
+
+static enum tk_stop leave_without_binary(struct tk_walk *walk, const struct tk_site *site,
+                                         const struct tk_cursor *frame, struct tk_cursor *caller)
+{
+	struct tk_guide *guide = walk->guide;
+	struct tk_generated *generated =
+		guide && guide->generated_at ? guide->generated_at(guide, frame->regs.pc) : NULL;
+	enum tk_stop stop = generated
+	                        ? tk_walk_leave_generated(walk, generated, frame, caller)
+	                        : tk_walk_try(walk, &walk->sites->rules.at[site->rule], frame, caller);
+
+	if (!stop || stop == TK_STOP_COMPLETE)
+		return stop;
+	if (site->module)
+		return TK_STOP_NO_FILE;
+	return walk->snapshot->stack_is_cut ? stop : TK_STOP_NO_RULE;
+}
+
 static enum tk_stop find_caller(struct tk_walk *walk, const struct tk_cursor *frame,
                                 struct tk_cursor *caller)
 {
@@ -120,18 +151,18 @@ static enum tk_stop find_caller(struct tk_walk *walk, const struct tk_cursor *fr
 		if (told != TK_STOP_UNKNOWN_CODE)
 			return told;
 	}
+	if (site.method == TK_METHOD_FRAME_POINTER)
+		return leave_without_binary(walk, &site, frame, caller);
 	if (site.method == TK_METHOD_TABLE)
 		stop = take_step(walk, &walk->sites->rules.at[site.rule], frame, caller);
 	else if (site.rule)
 		stop = tk_walk_try(walk, &walk->sites->rules.at[site.rule], frame, caller);
+	if (stop == TK_STOP_NO_REGISTER && site.method == TK_METHOD_GO)
+		stop = leave_cgo_call(walk, &site, frame, caller);
 	if (stop == TK_STOP_NO_REGISTER && site.function_offset)
 		stop = tk_walk_without_frame_pointer(walk, frame, caller);
 	if (!stop || stop == TK_STOP_COMPLETE)
 		return stop;
-	if (site.method == TK_METHOD_FRAME_POINTER && site.module)
-		return TK_STOP_NO_FILE;
-	if (site.method == TK_METHOD_FRAME_POINTER)
-		return walk->snapshot->stack_is_cut ? stop : TK_STOP_NO_RULE;
 	/* Where a trusted rule points beyond the copy, all that a scan could find is stale. */
 	if (site.method == TK_METHOD_GO || (site.method == TK_METHOD_TABLE && stop != TK_STOP_NO_RULE))
 		return stop;
@@ -219,6 +250,22 @@ static enum tk_stop walk_up(struct tk_walk *walk, struct tk_cursor *frame, struc
 	}
 }
 
+/* The innermost frame is shown at the sampled instruction, and unwound from after it. */
+static enum tk_stop walk_up_precisely(struct tk_walk *walk, struct tk_cursor *frame,
+                                      struct tk_cursor *caller)
+{
+	struct tk_unwound sampled = { frame->site, frame->regs.pc, frame->regs.at[walk->arch->sp_reg] };
+
+	if (tk_walk_pass_instruction(walk, frame) == TK_EFFECT_RETURNS &&
+	    !add_frame(walk, sampled.site, sampled.mem_addr, 0))
+		return TK_STOP_TOO_DEEP;
+	enum tk_stop stop = walk_up(walk, frame, caller);
+	if (walk->unwinder->frames.len)
+		walk->unwinder->frames.at[0] = sampled;
+	tk_walk_learn_callers(walk);
+	return stop;
+}
+
 /* Nothing can be checked, except that a chain which has left all code has ended. */
 static enum tk_stop list_chain(struct tk_walk *walk)
 {
@@ -262,5 +309,5 @@ enum tk_stop tk_unwind(struct tk_unwinder *unwinder, const struct tk_space *spac
 		add_frame(&walk, frame.site, frame.regs.pc, 0);
 		return TK_STOP_32_BIT;
 	}
-	return walk_up(&walk, &frame, &caller);
+	return (snapshot->is_precise ? walk_up_precisely : walk_up)(&walk, &frame, &caller);
 }

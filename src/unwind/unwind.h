@@ -1,5 +1,6 @@
 /* From a snapshot to its frames. The method is chosen frame by frame, and each caller is checked
- * before it is believed. It never looks at a process, only at binaries. One thread at a time. */
+ * before it is believed. Of a process it reads only code that no binary holds. One thread at a
+ * time. */
 #pragma once
 
 #include "unwind/sites.h"
@@ -15,10 +16,13 @@ struct tk_unwinder {
 	struct tk_sites sites;
 	TK_VEC(struct tk_unwound) frames; /* of the last snapshot, innermost first */
 	struct tk_map reaches;            /* from a pair of sites to an enum tk_reach, plus 1 */
+	struct tk_map dispatches; /* from a site to the rule that its callee jumps away with, plus 1 */
+	struct tk_map callers;    /* that functions have had in precise snapshots */
 };
 
 struct tk_walk;
 struct tk_cursor;
+struct tk_generated;
 
 /* What a language runtime can tell about a stack. It is the first member of a struct of its own. */
 struct tk_guide {
@@ -32,6 +36,9 @@ struct tk_guide {
 	                                     const struct tk_cursor *frame, struct tk_cursor *caller);
 	/* That is also asked about the code in this binary that has no CFI; may be NULL. */
 	const struct tk_module *module;
+	/* For code at that address which it has left alone, or whose file cannot be read. May be NULL,
+	 * or give that. */
+	struct tk_generated *(*generated_at)(struct tk_guide *guide, uint64_t mem_addr);
 };
 
 /* False when memory runs out. */

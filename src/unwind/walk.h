@@ -6,6 +6,7 @@
 
 struct tk_unwinder;
 struct tk_guide;
+struct tk_generated;
 
 struct tk_cursor {
 	struct tk_regs regs;
@@ -42,3 +43,16 @@ enum tk_stop tk_walk_recover(struct tk_walk *walk, const struct tk_cursor *frame
 /* The same for a frame whose CFI needs a frame pointer that is unknown, as in a sleeping thread. */
 enum tk_stop tk_walk_without_frame_pointer(struct tk_walk *walk, const struct tk_cursor *frame,
                                            struct tk_cursor *caller);
+
+/* The same for code that has no file to read. */
+enum tk_stop tk_walk_leave_generated(struct tk_walk *walk, struct tk_generated *generated,
+                                     const struct tk_cursor *frame, struct tk_cursor *caller);
+
+/* False if the call before that return address is known not to lead to the site's function. */
+bool tk_walk_may_call(struct tk_walk *walk, uint32_t return_site, uint32_t site);
+
+/* These two are for precise snapshots. The first moves the innermost frame on to where its
+ * registers are, if it can. The result is TK_EFFECT_RETURNS if that is the caller's frame. The
+ * second notes the callers that the walk has found. */
+enum tk_effect tk_walk_pass_instruction(struct tk_walk *walk, struct tk_cursor *frame);
+void tk_walk_learn_callers(struct tk_walk *walk);

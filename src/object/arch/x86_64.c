@@ -1,6 +1,8 @@
 #include <elf.h>
 
+#include "object/arch/extent.h"
 #include "object/arch/stub.h"
+#include "object/arch/x86_64_decode.h"
 
 static bool skip_if(struct tk_reader *code, const char *bytes, size_t len)
 {
@@ -36,4 +38,35 @@ uint64_t tk_thunk_target(uint16_t machine, struct tk_reader code, uint64_t elf_a
 	if (skip_if(&code, "\xe9", 1))
 		return read_relative(&code, 4, elf_addr);
 	return skip_if(&code, "\xeb", 1) ? read_relative(&code, 1, elf_addr) : 0;
+}
+
+/* A long jump is taken for a tail call. */
+static bool is_branch(const struct tk_x86_insn *insn)
+{
+	return (insn->opcode >= 0x70 && insn->opcode <= 0x7f) || insn->opcode == 0xeb ||
+	       (insn->opcode >= TK_X86_0F(0x80) && insn->opcode <= TK_X86_0F(0x8f));
+}
+
+static bool goes_on(const struct tk_x86_insn *insn)
+{
+	return insn->opcode != 0xc3 && insn->opcode != 0xe9 && insn->opcode != 0xeb &&
+	       insn->opcode != 0xf4 && insn->opcode != TK_X86_0F(0x0b) &&
+	       (insn->opcode != 0xff || insn->extension != 4);
+}
+
+size_t tk_function_extent(uint16_t machine, struct tk_reader code)
+{
+	size_t furthest = 0;
+	struct tk_x86_insn insn;
+
+	for (size_t at = 0; machine == EM_X86_64 && at < code.len &&
+	                    tk_x86_decode(tk_reader_of(code.data + at, code.len - at), &insn);) {
+		at += insn.len;
+		size_t target = at + (size_t)insn.immediate;
+		if (is_branch(&insn) && target < code.len && target > furthest)
+			furthest = target;
+		if (!goes_on(&insn) && furthest < at)
+			return at;
+	}
+	return 0;
 }

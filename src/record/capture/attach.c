@@ -21,7 +21,7 @@ static bool read_mappings(struct tk_dispatch *dispatch, pid_t pid, uint64_t time
                           struct tk_error *err)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer maps = { 0 };
-	struct tk_region region;
+	tk_auto(tk_vec_clear) tk_regions regions = { 0 };
 
 	/* Only snapshots need them. */
 	if (!dispatch->takes_snapshots) {
@@ -35,8 +35,9 @@ static bool read_mappings(struct tk_dispatch *dispatch, pid_t pid, uint64_t time
 	if (!*tk_buffer_string(&maps))
 		return true;
 	tk_events_add(&dispatch->pending, tk_event_new(TK_EVENT_FOUND, pid, pid, time_ns, 0));
-	for (char *text = (char *)maps.data; tk_proc_next_region(&text, &region);)
-		tk_events_add(&dispatch->pending, tk_event_new_map(pid, pid, time_ns, &region));
+	tk_regions_parse((char *)maps.data, &regions);
+	for (size_t i = 0; i < regions.len; i++)
+		tk_events_add(&dispatch->pending, tk_event_new_map(pid, pid, time_ns, &regions.at[i]));
 	return true;
 }
 

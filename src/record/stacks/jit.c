@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "process/procfs.h"
 #include "process/remote.h"
 #include "process/root.h"
@@ -16,6 +17,7 @@
 #define MOST_SPOTS 200000
 #define LARGEST_TRAMPOLINE 32
 #define EDGE_REACH 4
+#define BYTES_TO_COMPARE 64
 
 struct source {
 	size_t (*parse)(struct tk_jit_register *names, struct tk_reader bytes, uint64_t since_ns);
@@ -53,13 +55,26 @@ struct tk_jit {
 	struct tk_map binaries;                 /* by the register's string for their file */
 	uint8_t trampoline[LARGEST_TRAMPOLINE]; /* the last that was read */
 	size_t trampoline_size;
+	struct tk_generated generated;
+	struct tk_ancestry *ancestry;
+	struct tk_jit_register inherited; /* each is copied to `names` as it is needed */
+	bool has_read_inherited;
 };
 
-struct tk_jit *tk_jit_new(struct tk_live_profile *live, pid_t pid)
+/* 0 if it has exited. */
+static uint64_t birth_unix_ns(pid_t pid)
+{
+	tk_auto_close int fd = tk_thread_open(pid, pid, "stat");
+	struct tk_stat stat;
+
+	if (!tk_read_stat(fd, &stat))
+		return 0;
+	return tk_clock_ns(CLOCK_REALTIME) - tk_clock_ns(CLOCK_BOOTTIME) + stat.start_boot_ns;
+}
+
+struct tk_jit *tk_jit_new(struct tk_live_profile *live, pid_t pid, struct tk_ancestry *ancestry)
 {
 	struct tk_jit *jit = calloc(1, sizeof(*jit));
-	tk_auto_close int fd = tk_thread_open(pid, pid, "stat");
-	struct tk_stat stat = { 0 };
 
 	if (!jit)
 		return NULL;
@@ -67,24 +82,26 @@ struct tk_jit *tk_jit_new(struct tk_live_profile *live, pid_t pid)
 		                    tk_remote_of(pid),
 		                    { -1, -1 },
 		                    .map = { tk_jit_read_perf_map, -1 },
-		                    .dump = { tk_jit_read_jitdump, -1 } };
-	if (tk_read_stat(fd, &stat))
+		                    .dump = { tk_jit_read_jitdump, -1 },
+		                    .generated = { tk_remote_of(pid) },
+		                    .ancestry = ancestry };
+	if ((jit->born_unix_ns = birth_unix_ns(pid)))
 		tk_root_open(&jit->root, tk_proc_live_thread(pid));
-	jit->born_unix_ns =
-		tk_clock_ns(CLOCK_REALTIME) - tk_clock_ns(CLOCK_BOOTTIME) + stat.start_boot_ns;
+	tk_ancestry_complete(ancestry, pid);
 	snprintf(jit->map_path, sizeof(jit->map_path), "/tmp/perf-%d.map", tk_proc_inner_id(pid));
 	return jit;
 }
 
 /* A file from another user, or from an earlier process with this id, would give wrong names. */
-static void open_source(struct tk_jit *jit, struct source *source, const char *path)
+static void open_source(struct tk_jit *jit, struct source *source, const char *path,
+                        uint64_t born_unix_ns)
 {
 	struct tk_opener opener = tk_root_opener(&jit->root);
 	tk_auto_close int fd = jit->root.fd < 0 ? -1 : opener.open(opener.context, path);
 	struct stat file;
 
 	if (fd < 0 || fstat(fd, &file) != 0 || (file.st_uid && file.st_uid != jit->root.uid) ||
-	    tk_timespec_ns(file.st_mtim) + LOOK_INTERVAL_NS < jit->born_unix_ns)
+	    tk_timespec_ns(file.st_mtim) + LOOK_INTERVAL_NS < born_unix_ns)
 		return;
 	/* jcmd and perf-map-agent write the whole file afresh each time. */
 	if (source->fd >= 0 && file.st_ino == source->inode &&
@@ -96,7 +113,7 @@ static void open_source(struct tk_jit *jit, struct source *source, const char *p
 	source->file_off = source->rest.len = 0;
 }
 
-static void read_source(struct tk_jit *jit, struct source *source)
+static void read_source(struct source *source, struct tk_jit_register *names, uint64_t since_ns)
 {
 	struct tk_buffer *rest = &source->rest;
 	struct stat file;
@@ -111,7 +128,7 @@ static void read_source(struct tk_jit *jit, struct source *source)
 		rest->len = kept + (size_t)TK_MAX(got, 0);
 		if (got <= 0)
 			return;
-		size_t used = source->parse(&jit->names, tk_buffer_reader(rest), jit->read_ns);
+		size_t used = source->parse(names, tk_buffer_reader(rest), since_ns);
 		if (used == SIZE_MAX || rest->len - used > LARGEST_RECORD) {
 			source->file_off = UINT64_MAX;
 			return;
@@ -124,14 +141,14 @@ static void read_source(struct tk_jit *jit, struct source *source)
 static void read_recorded(struct tk_jit *jit, struct source *source, const char *path)
 {
 	source->fd = jit->recorded_files.open(jit->recorded_files.context, path);
-	jit->read_ns = 0;
-	read_source(jit, source);
+	read_source(source, &jit->names, 0);
 	jit->read_ns = UINT64_MAX;
 	tk_close(&source->fd);
 }
 
 /* Its id may be another process's by now, so no memory is read. */
-struct tk_jit *tk_jit_new_recorded(struct tk_live_profile *live, pid_t pid, struct tk_opener files)
+struct tk_jit *tk_jit_new_recorded(struct tk_live_profile *live, pid_t pid,
+                                   struct tk_ancestry *ancestry, struct tk_opener files)
 {
 	struct tk_jit *jit = malloc(sizeof(*jit));
 
@@ -142,18 +159,113 @@ struct tk_jit *tk_jit_new_recorded(struct tk_live_profile *live, pid_t pid, stru
 		                    { -1, -1 },
 		                    files,
 		                    .map = { tk_jit_read_perf_map, -1 },
-		                    .dump = { tk_jit_read_jitdump, -1 } };
+		                    .dump = { tk_jit_read_jitdump, -1 },
+		                    .generated = { tk_remote_of(0) },
+		                    .ancestry = ancestry };
 	snprintf(jit->map_path, sizeof(jit->map_path), "/tmp/perf-%d.map", pid);
 	read_recorded(jit, &jit->map, jit->map_path);
 	return jit;
 }
 
+/* The id in an ancestor's file names. One that has exited was in its child's PID namespace. */
+static pid_t inner_id_of(const struct tk_jit *jit, pid_t ancestor)
+{
+	pid_t pid = jit->remote.pid;
+
+	if (jit->recorded_files.open)
+		return ancestor;
+	return tk_proc_inner_id(ancestor) ?: tk_proc_inner_id(pid) == pid ? ancestor : 0;
+}
+
+/* A child that is found in /proc shows its ancestors' files among its own. */
+static bool is_ancestors_dump(const struct tk_jit *jit, const char *path)
+{
+	long id = strtol(tk_basename(path) + strlen("jit-"), NULL, 10);
+
+	for (size_t i = 0; i < jit->ancestry->count; i++) {
+		if (id == inner_id_of(jit, jit->ancestry->pids[i]))
+			return true;
+	}
+	return false;
+}
+
+static void read_inherited_file(struct tk_jit *jit, struct source source, const char *path,
+                                pid_t ancestor)
+{
+	if (jit->recorded_files.open) {
+		source.fd = jit->recorded_files.open(jit->recorded_files.context, path);
+	} else {
+		uint64_t age_ns = tk_now_ns() - jit->ancestry->start_ns;
+
+		open_source(jit, &source, path,
+		            birth_unix_ns(ancestor) ?: tk_clock_ns(CLOCK_REALTIME) - age_ns);
+	}
+	read_source(&source, &jit->inherited, 0);
+	tk_close(&source.fd);
+	tk_buffer_clear(&source.rest);
+}
+
+static void read_inherited(struct tk_jit *jit)
+{
+	const struct tk_ancestry *ancestry = jit->ancestry;
+	char path[64];
+
+	jit->has_read_inherited = true;
+	if (ancestry->inherited_dump_path)
+		read_inherited_file(jit, (struct source){ tk_jit_read_jitdump, -1 },
+		                    ancestry->inherited_dump_path, ancestry->pids[ancestry->count - 1]);
+	for (size_t i = ancestry->count; !ancestry->inherited_dump_path && i--;) {
+		snprintf(path, sizeof(path), "/tmp/perf-%d.map", inner_id_of(jit, ancestry->pids[i]));
+		read_inherited_file(jit, (struct source){ tk_jit_read_perf_map, -1 }, path,
+		                    ancestry->pids[i]);
+	}
+}
+
+/* Since the fork, each of the two can have put code of its own at one address. */
+static bool differs_from_parent(const struct tk_jit *jit, const struct tk_jit_entry *entry)
+{
+	struct tk_remote parent = tk_remote_of(jit->recorded_files.open ? 0 : jit->ancestry->pids[0]);
+	size_t len = TK_MIN(entry->size, BYTES_TO_COMPARE);
+	uint8_t own[BYTES_TO_COMPARE];
+	uint8_t other[BYTES_TO_COMPARE];
+
+	return tk_remote_read(&jit->remote, entry->mem_addr, own, len) &&
+	       tk_remote_read(&parent, entry->mem_addr, other, len) && memcmp(own, other, len) != 0;
+}
+
+/* As tk_jit_register_find(), but it also looks among the ancestors' names. */
+static uint32_t find_entry(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns)
+{
+	uint32_t id = tk_jit_register_find(&jit->names, mem_addr, time_ns);
+	uint64_t fork_ns = jit->ancestry->fork_ns ?: time_ns;
+
+	if (id || !jit->ancestry->count)
+		return id;
+	if (!jit->has_read_inherited)
+		read_inherited(jit);
+	id = tk_jit_register_find(&jit->inherited, mem_addr, fork_ns);
+	const struct tk_jit_entry *entry = id ? &jit->inherited.entries.at[id - 1] : NULL;
+	if (!entry || entry->time_ns > fork_ns || differs_from_parent(jit, entry))
+		return 0;
+	/* Its own map may be newer than our last look. */
+	if (!jit->recorded_files.open && jit->map.fd < 0 && jit->dump.fd < 0) {
+		open_source(jit, &jit->map, jit->map_path, jit->born_unix_ns);
+		read_source(&jit->map, &jit->names, 0);
+	}
+	return tk_jit_register_find(&jit->names, mem_addr, time_ns)
+	           ?: tk_jit_register_copy(&jit->names, &jit->inherited, id);
+}
+
 void tk_jit_add_dump(struct tk_jit *jit, const char *path)
 {
-	if (jit->recorded_files.open)
+	struct tk_ancestry *ancestry = jit->ancestry;
+
+	if (is_ancestors_dump(jit, path))
+		ancestry->inherited_dump_path = ancestry->inherited_dump_path ?: strdup(path);
+	else if (jit->recorded_files.open)
 		read_recorded(jit, &jit->dump, path);
 	else if (jit->dump.fd < 0)
-		open_source(jit, &jit->dump, path);
+		open_source(jit, &jit->dump, path, jit->born_unix_ns);
 }
 
 static uint32_t binary_of(struct tk_jit *jit, uint32_t file)
@@ -226,11 +338,11 @@ static void catch_up(struct tk_jit *jit, uint64_t time_ns)
 		return;
 	uint64_t now_ns = tk_now_ns();
 	if (time_ns >= jit->looked_ns + LOOK_INTERVAL_NS) {
-		open_source(jit, &jit->map, jit->map_path);
+		open_source(jit, &jit->map, jit->map_path, jit->born_unix_ns);
 		jit->looked_ns = now_ns;
 	}
 	/* A process that writes both has all that the map has in the other, and with times. */
-	read_source(jit, jit->dump.fd >= 0 ? &jit->dump : &jit->map);
+	read_source(jit->dump.fd >= 0 ? &jit->dump : &jit->map, &jit->names, jit->read_ns);
 	jit->read_ns = now_ns;
 	if (time_ns >= jit->settled_ns + SETTLE_INTERVAL_NS) {
 		settle(jit);
@@ -261,6 +373,8 @@ void tk_jit_free(struct tk_jit *jit)
 	tk_buffer_clear(&jit->dump.rest);
 	tk_root_close(&jit->root);
 	tk_jit_register_clear(&jit->names);
+	tk_jit_register_clear(&jit->inherited);
+	tk_generated_clear(&jit->generated);
 	tk_vec_clear(&jit->spots);
 	tk_map_clear(&jit->newest_spots);
 	tk_map_clear(&jit->binaries);
@@ -292,7 +406,7 @@ bool tk_jit_leave(struct tk_jit *jit, struct tk_walk *walk, const struct tk_curs
 	struct tk_rule rule;
 
 	catch_up(jit, time_ns);
-	uint32_t id = tk_jit_register_find(&jit->names, frame->regs.pc - frame->is_return, time_ns);
+	uint32_t id = find_entry(jit, frame->regs.pc - frame->is_return, time_ns);
 	const struct tk_jit_entry *entry = id ? &jit->names.entries.at[id - 1] : NULL;
 	if (!entry || entry->size > sizeof(bytes))
 		return !frame->is_return && leave_edge(jit, walk, frame, caller);
@@ -306,12 +420,23 @@ bool tk_jit_leave(struct tk_jit *jit, struct tk_walk *walk, const struct tk_curs
 	       !tk_walk_try(walk, &rule, frame, caller);
 }
 
+struct tk_generated *tk_jit_generated(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns)
+{
+	catch_up(jit, time_ns);
+	tk_generated_age(&jit->generated, mem_addr, time_ns);
+	return &jit->generated;
+}
+
+bool tk_jit_has_name(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns)
+{
+	return find_entry(jit, mem_addr, time_ns);
+}
+
 uint32_t tk_jit_locate(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns)
 {
 	struct tk_profile *profile = jit->live->profile;
 	uint64_t newest = tk_map_get(&jit->newest_spots, mem_addr);
-	struct spot spot = { mem_addr, time_ns, time_ns,
-		                 tk_jit_register_find(&jit->names, mem_addr, time_ns) };
+	struct spot spot = { mem_addr, time_ns, time_ns, find_entry(jit, mem_addr, time_ns) };
 
 	if (newest &&
 	    (!jit->spots.at[newest - 1].entry || jit->spots.at[newest - 1].entry == spot.entry)) {

@@ -4,16 +4,19 @@
 #pragma once
 
 #include "record/live_profile.h"
+#include "runtime/jit/ancestry.h"
+#include "unwind/generated.h"
 #include "unwind/unwind.h"
 #include "unwind/walk.h"
 
 struct tk_jit;
 
-/* NULL when memory runs out. The live profile must not be locked, except for the last call below.
- */
-struct tk_jit *tk_jit_new(struct tk_live_profile *live, pid_t pid);
+/* NULL when memory runs out. It borrows the ancestry. The live profile must not be locked, except
+ * for the last two calls below. */
+struct tk_jit *tk_jit_new(struct tk_live_profile *live, pid_t pid, struct tk_ancestry *ancestry);
 /* The same for a process that is long gone, whose files are whole and come from this opener. */
-struct tk_jit *tk_jit_new_recorded(struct tk_live_profile *live, pid_t pid, struct tk_opener files);
+struct tk_jit *tk_jit_new_recorded(struct tk_live_profile *live, pid_t pid,
+                                   struct tk_ancestry *ancestry, struct tk_opener files);
 /* Reads the files for the last time. Accepts NULL. */
 void tk_jit_free(struct tk_jit *jit);
 
@@ -28,4 +31,8 @@ void tk_jit_add_dump(struct tk_jit *jit, const char *path);
 bool tk_jit_leave(struct tk_jit *jit, struct tk_walk *walk, const struct tk_cursor *frame,
                   struct tk_cursor *caller, uint64_t time_ns);
 
+/* Catches up with the files too, and returns what the unwinder knows of the process's code. */
+struct tk_generated *tk_jit_generated(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns);
+
+bool tk_jit_has_name(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns);
 uint32_t tk_jit_locate(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns);

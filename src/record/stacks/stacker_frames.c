@@ -62,7 +62,12 @@ static void descend_kernel_text(struct tk_stacker *stacker, struct path *path, c
 static uint32_t locate_native(struct tk_stacker *stacker, struct tk_process *process,
                               const struct tk_merged_frame *frame, uint64_t time_ns)
 {
-	if (frame->site == TK_SITE_ANONYMOUS && frame->mem_addr && process->jit)
+	const struct tk_module *module = stacker->unwinder.sites.list.at[frame->site].module;
+
+	/* .NET maps compiled code from files that are not ELF, and names it in its perf map. */
+	if (frame->mem_addr && process->jit &&
+	    (frame->site == TK_SITE_ANONYMOUS ||
+	     (module && !module->elf && tk_jit_has_name(process->jit, frame->mem_addr, time_ns))))
 		return tk_jit_locate(process->jit, frame->mem_addr, time_ns);
 	return tk_locate_site(&stacker->locator, &stacker->unwinder.sites, frame->site);
 }
@@ -181,9 +186,10 @@ struct jit_guide {
 struct tk_jit *tk_stacker_jit_of(struct tk_stacker *stacker, struct tk_process *process)
 {
 	if (!process->jit && stacker->jit_files.open)
-		process->jit = tk_jit_new_recorded(stacker->live, process->pid, stacker->jit_files);
+		process->jit = tk_jit_new_recorded(stacker->live, process->pid, &process->ancestry,
+		                                   stacker->jit_files);
 	else if (!process->jit)
-		process->jit = tk_jit_new(stacker->live, process->pid);
+		process->jit = tk_jit_new(stacker->live, process->pid, &process->ancestry);
 	return process->jit;
 }
 
@@ -197,12 +203,22 @@ static enum tk_stop leave_generated_code(struct tk_guide *base, struct tk_walk *
 	                                                                     : TK_STOP_UNKNOWN_CODE;
 }
 
+static struct tk_generated *generated_at(struct tk_guide *base, uint64_t mem_addr)
+{
+	const struct jit_guide *guide = (const struct jit_guide *)base;
+	struct tk_jit *jit = tk_stacker_jit_of(guide->stacker, guide->process);
+
+	return jit ? tk_jit_generated(jit, mem_addr, guide->time_ns) : NULL;
+}
+
 bool tk_stacker_unwind(struct tk_stacker *stacker, struct tk_process *process,
                        const struct tk_event *event)
 {
-	struct jit_guide guide = {
-		{ .leave_generated_code = leave_generated_code }, stacker, process, event->time_ns
-	};
+	struct jit_guide guide = { { .leave_generated_code = leave_generated_code,
+		                         .generated_at = generated_at },
+		                       stacker,
+		                       process,
+		                       event->time_ns };
 	struct tk_vm_sample sample = {
 		&stacker->unwinder, &process->space,   &event->sample.snapshot,   event->time_ns,
 		event->tid,         &event->sample.vm, event->sample.wait.reason, &guide.base
@@ -210,7 +226,10 @@ bool tk_stacker_unwind(struct tk_stacker *stacker, struct tk_process *process,
 	const struct tk_runtime *runtime = event->sample.vm.runtime;
 	void *state = runtime_state(stacker, process, &event->sample.vm);
 	struct tk_merged *merged = &stacker->merged;
+	/* The id of a process that is long gone may be another's. */
+	struct tk_remote remote = tk_remote_of(stacker->jit_files.open ? 0 : process->pid);
 
+	tk_space_uncover(&process->space, &remote);
 	merged->frames.len = 0;
 	merged->thread_name = "";
 	merged->warning = NULL;
@@ -227,7 +246,8 @@ bool tk_stacker_unwind(struct tk_stacker *stacker, struct tk_process *process,
 	for (size_t i = stacker->unwinder.frames.len; i--;) {
 		const struct tk_unwound *frame = &stacker->unwinder.frames.at[i];
 
-		if (frame->site == TK_SITE_ANONYMOUS && sample.snapshot->is_chain_only)
+		if (sample.snapshot->is_chain_only &&
+		    stacker->unwinder.sites.list.at[frame->site].method == TK_METHOD_FRAME_POINTER)
 			tk_stacker_jit_of(stacker, process);
 		/* All but the first are return addresses. */
 		if (!tk_vec_push(&merged->frames,

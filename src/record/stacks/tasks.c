@@ -1,6 +1,7 @@
 #include "record/stacks/tasks.h"
 
 #include "base/clock.h"
+#include "process/mapped.h"
 
 /* A thread is sampled on its way out, after its exit is reported. */
 #define LINGER_NS (5 * TK_SECOND)
@@ -16,6 +17,7 @@ static void forget_program(struct tk_process *process)
 	tk_vec_clear(&process->runtimes);
 	tk_jit_free(tk_move(process->jit));
 	tk_space_clear(&process->space);
+	tk_ancestry_clear(&process->ancestry);
 }
 
 static void release_process(struct tk_tasks *tasks, struct tk_process *process)
@@ -104,6 +106,8 @@ static struct tk_task *apply_fork(struct tk_tasks *tasks, const struct tk_event 
 		process->container = parent->process->container;
 		process->unit = parent->process->unit;
 		tk_space_copy(&process->space, &parent->process->space);
+		tk_ancestry_extend(&process->ancestry, &parent->process->ancestry, parent->process->pid,
+		                   parent->process->start_ns, event->time_ns);
 	}
 	return new_task(tasks, process, event->tid, parent->name);
 }
@@ -142,6 +146,19 @@ static void apply_exit(struct tk_task *task, const struct tk_event *event)
 	task->exit_ns = event->time_ns;
 }
 
+static void apply_map(struct tk_process *process, const struct tk_event *event)
+{
+	const struct tk_region *region = &event->map.region;
+	struct tk_module *module = event->map.module;
+
+	if (tk_is_jitdump(region->path))
+		tk_ancestry_note_dump(&process->ancestry, region->path);
+	tk_space_map(&process->space,
+	             &(struct tk_mapping){ region->start_mem_addr, region->end_mem_addr,
+	                                   tk_region_file_off(region, module ? module->elf : NULL),
+	                                   module });
+}
+
 /* A thread that execs takes on the id of the process, and no exit is reported for its old one. */
 static void sweep(struct tk_tasks *tasks, uint64_t now_ns)
 {
@@ -163,8 +180,6 @@ static void sweep(struct tk_tasks *tasks, uint64_t now_ns)
 
 struct tk_task *tk_tasks_apply(struct tk_tasks *tasks, const struct tk_event *event)
 {
-	const struct tk_region *region = &event->map.region;
-
 	if (event->time_ns >= tasks->next_sweep_ns)
 		sweep(tasks, event->time_ns);
 	if (event->type == TK_EVENT_FORK)
@@ -185,8 +200,6 @@ struct tk_task *tk_tasks_apply(struct tk_tasks *tasks, const struct tk_event *ev
 	else if (event->type == TK_EVENT_FOUND)
 		tk_space_unmap_files(&task->process->space);
 	else if (event->type == TK_EVENT_MAP)
-		tk_space_map(&task->process->space,
-		             &(struct tk_mapping){ region->start_mem_addr, region->end_mem_addr,
-		                                   region->file_off, event->map.module });
+		apply_map(task->process, event);
 	return task;
 }

@@ -25,6 +25,7 @@ struct tk_process {
 	const char *unit;                         /* likewise */
 	TK_VEC(struct tk_runtime_state) runtimes; /* that its samples have had */
 	struct tk_jit *jit;                       /* NULL until generated code is met */
+	struct tk_ancestry ancestry;
 	size_t thread_count;
 	size_t live_count;
 };

@@ -50,6 +50,8 @@ static void probe(struct tk_vm *vm, const struct tk_remote *remote,
 		}
 		layout->sets_labels =
 			tk_go_find_named(tk_module_go(module), "runtime/pprof.runtime_setProfLabel", &size);
+		layout->cgo_call_elf_addr =
+			tk_go_find_named(tk_module_go(module), "runtime.asmcgocall", &layout->cgo_call_size);
 		module->runtime_data = tk_move(layout);
 	}
 	const struct tk_go_layout *layout = vm->layout = module->runtime_data;
@@ -64,5 +66,6 @@ const struct tk_runtime tk_runtime_go = {
 	.wait_rules = wait_rules,
 	.recognise = recognise,
 	.probe = probe,
+	.copy_stacks = tk_go_copy_stacks,
 	.add_labels = tk_go_add_labels,
 };

@@ -9,7 +9,8 @@
 
 /* What a probe has found. It is a VM's `layout`, and is immutable by then. */
 struct tk_go_layout {
-	uint64_t list_elf_addr; /* of runtime.allgs, a slice */
+	uint64_t list_elf_addr;                    /* of runtime.allgs, a slice */
+	uint64_t cgo_call_elf_addr, cgo_call_size; /* of runtime.asmcgocall */
 	/* Offsets in a goroutine. */
 	uint32_t context, context_bp; /* its sp and its pc come first */
 	uint32_t status, reason, labels;
@@ -63,3 +64,5 @@ bool tk_go_is_still(const struct tk_vm *vm, const struct tk_remote *remote,
 bool tk_go_read_labels(const struct tk_go_layout *layout, const struct tk_remote *remote,
                        uint64_t mem_addr, struct tk_buffer *labels);
 void tk_go_add_labels(const struct tk_vm_sample *sample, pid_t pid, struct tk_buffer *labels);
+
+void tk_go_copy_stacks(const struct tk_vm *vm, struct tk_stack_copier *copier);

@@ -74,6 +74,21 @@ static bool describe_python(struct tk_jit_register *names, struct tk_jit_entry *
 	return true;
 }
 
+static uint32_t add_entry(struct tk_jit_register *names, struct tk_jit_entry entry)
+{
+	if (!entry.name || !tk_vec_push(&names->entries, entry))
+		return 0;
+	for (uint64_t page = entry.mem_addr >> PAGE_SHIFT;
+	     page <= (entry.mem_addr + entry.size - 1) >> PAGE_SHIFT; page++) {
+		struct tk_jit_link link = { (uint32_t)names->entries.len,
+			                        (uint32_t)tk_map_get(&names->pages, page) };
+
+		if (tk_vec_push(&names->links, link))
+			tk_map_put(&names->pages, page, names->links.len);
+	}
+	return (uint32_t)names->entries.len;
+}
+
 void tk_jit_register_add(struct tk_jit_register *names, struct tk_jit_entry entry, const char *name,
                          size_t len)
 {
@@ -87,16 +102,24 @@ void tk_jit_register_add(struct tk_jit_register *names, struct tk_jit_entry entr
 		return;
 	if (!describe_v8(names, &entry, text) && !describe_python(names, &entry, text))
 		entry.name = intern(names, text);
-	if (!entry.name || !tk_vec_push(&names->entries, entry))
-		return;
-	for (uint64_t page = entry.mem_addr >> PAGE_SHIFT;
-	     page <= (entry.mem_addr + entry.size - 1) >> PAGE_SHIFT; page++) {
-		struct tk_jit_link link = { (uint32_t)names->entries.len,
-			                        (uint32_t)tk_map_get(&names->pages, page) };
+	add_entry(names, entry);
+}
 
-		if (tk_vec_push(&names->links, link))
-			tk_map_put(&names->pages, page, names->links.len);
-	}
+uint32_t tk_jit_register_copy(struct tk_jit_register *names, const struct tk_jit_register *from,
+                              uint32_t id)
+{
+	struct tk_jit_entry entry = from->entries.at[id - 1];
+	size_t first_line = names->lines.len;
+
+	if (names->full_ns || !tk_vec_reserve(&names->lines, first_line + entry.line_count))
+		return 0;
+	for (uint32_t i = 0; i < entry.line_count; i++)
+		names->lines.at[names->lines.len++] = from->lines.at[entry.first_line + i];
+	entry.first_line = (uint32_t)first_line;
+	entry.name = intern(names, tk_strings_get(&from->strings, entry.name));
+	entry.file = entry.file ? intern(names, tk_strings_get(&from->strings, entry.file)) : 0;
+	entry.time_ns = 0;
+	return add_entry(names, entry);
 }
 
 uint32_t tk_jit_register_find(const struct tk_jit_register *names, uint64_t mem_addr,

@@ -48,6 +48,10 @@ void tk_jit_register_clear(struct tk_jit_register *names);
 void tk_jit_register_add(struct tk_jit_register *names, struct tk_jit_entry entry, const char *name,
                          size_t len);
 
+/* Adds an entry of another register, as one that has always been there. 0 on failure. */
+uint32_t tk_jit_register_copy(struct tk_jit_register *names, const struct tk_jit_register *from,
+                              uint32_t id);
+
 /* The newest that was there at that time, or else the oldest that came later. 0 if there is none,
  * or one that was left out may have replaced it. */
 uint32_t tk_jit_register_find(const struct tk_jit_register *names, uint64_t mem_addr,

@@ -48,6 +48,13 @@ static enum tk_stop leave_generated_code(struct tk_guide *guide, struct tk_walk 
 	           : stop;
 }
 
+static struct tk_generated *generated_at(struct tk_guide *guide, uint64_t mem_addr)
+{
+	struct tk_guide *other = ((const struct python *)guide)->other_code;
+
+	return other->generated_at(other, mem_addr);
+}
+
 void *tk_python_open(const struct tk_vm *vm, const struct tk_remote *remote, struct tk_map *cache)
 {
 	static const struct tk_routine labels[LABEL_COUNT] = {
@@ -63,6 +70,7 @@ void *tk_python_open(const struct tk_vm *vm, const struct tk_remote *remote, str
 		return NULL;
 	memcpy(python->labels, labels, sizeof(labels));
 	python->guide.leave_generated_code = leave_generated_code;
+	python->guide.generated_at = generated_at;
 	python->names.heap = (struct tk_python_heap){ vm->layout, *remote };
 	python->interleaver =
 		(struct tk_python_interleaver){ vm->module, vm->layout, cache, &python->labels[JIT],

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/reader.h"
+#include "process/remote.h"
 #include "process/thread.h"
 #include "unwind/snapshot.h"
 
@@ -31,6 +32,14 @@ struct tk_sleep_point tk_sleep_point_of(const struct tk_regs *regs, long number)
 
 /* Where Go keeps the running goroutine, or 0 without a thread pointer. */
 uint64_t tk_goroutine_slot(uint64_t thread_pointer);
+
+/* Reads what a call to C has left on a Go thread's own stack: the goroutine, and how far below the
+ * top of its stack it was. The second gives the address of that, from that stack's saved sp. */
+uint64_t tk_read_cgo_link(const struct tk_remote *remote, uint64_t mem_addr, uint64_t *depth);
+uint64_t tk_cgo_link_mem_addr(uint64_t saved_sp);
+
+/* How far below sp a function may keep its data. A signal handler may call it. */
+size_t tk_red_zone_size(void);
 
 /* Where a thread's table of TLS blocks is named. */
 uint64_t tk_dtv_slot(uint64_t thread_pointer);

@@ -10,6 +10,7 @@ struct thread_struct {
 
 #define THREAD_POINTER(task) ((task)->thread.fsbase)
 /* In struct pt_regs. */
+#define OCAML_SAVED_SP_INDEX 5
 #define FIRST_ARGUMENT_INDEX 14
 #define SECOND_ARGUMENT_INDEX 13
 #define THIRD_ARGUMENT_INDEX 12

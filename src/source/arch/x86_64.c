@@ -120,6 +120,25 @@ uint64_t tk_goroutine_slot(uint64_t thread_pointer)
 	return thread_pointer ? thread_pointer + (uint64_t)TK_GOROUTINE_TLS_OFFSET : 0;
 }
 
+uint64_t tk_read_cgo_link(const struct tk_remote *remote, uint64_t mem_addr, uint64_t *depth)
+{
+	struct tk_cgo_link link;
+
+	tk_remote_read(remote, mem_addr, &link, sizeof(link));
+	*depth = link.depth;
+	return link.goroutine_mem_addr;
+}
+
+uint64_t tk_cgo_link_mem_addr(uint64_t saved_sp)
+{
+	return TK_CGO_LINK_MEM_ADDR(saved_sp);
+}
+
+size_t tk_red_zone_size(void)
+{
+	return TK_RED_ZONE_SIZE;
+}
+
 uint64_t tk_dtv_slot(uint64_t thread_pointer)
 {
 	return thread_pointer + TK_DTV_TLS_OFFSET;

@@ -10,6 +10,7 @@
 #include "process/remote.h"
 #include "source/arch/registers.h"
 #include "source/arch/tracee.h"
+#include "source/arch/x86_64_abi.h"
 #include "unwind/arch/x86_64.h"
 
 #define GET_REGS 12
@@ -19,7 +20,6 @@
 #define ERESTARTSYS 512
 #define ERESTARTNOHAND 514
 #define CALL_CLOSE 3
-#define RED_ZONE_SIZE 128
 #define PAGE_BYTES 4096
 #define SYSCALL_SIZE 2
 
@@ -210,7 +210,7 @@ static bool has_no_guard_page(pid_t tid, uint64_t mem_addr, uint64_t end_mem_add
 
 uint64_t tk_tracee_data_address(const struct tk_tracee *tracee, size_t size)
 {
-	return (tracee->regs.at[TK_X86_RSP] - RED_ZONE_SIZE - size) & ~UINT64_C(15);
+	return (tracee->regs.at[TK_X86_RSP] - TK_RED_ZONE_SIZE - size) & ~UINT64_C(15);
 }
 
 bool tk_tracee_continue_call(pid_t tid, const struct tk_system_call *call, struct tk_span data,

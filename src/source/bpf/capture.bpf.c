@@ -208,8 +208,10 @@ __noinline int copy_page(__u64 mem_addr, __u64 top)
 #define WAS_CUT (1 << 16)
 #define WAS_LOST (1 << 17)
 #define PAGE_COUNT(result) ((result)&0xffff)
+#define HAS_ENDED(result) ((result) & (WAS_CUT | WAS_LOST))
 
-/* With a top it skips the pages that were never touched. Without, it stops at the first of them. */
+/* With a top it skips the pages that were never touched. Without, it stops at the first of them
+ * above the red zone and sp. */
 __noinline int copy_stack(__u64 sp, __u64 top)
 {
 	__u64 end = top ?: ~0ULL;
@@ -225,34 +227,117 @@ __noinline int copy_stack(__u64 sp, __u64 top)
 		if (copied == RING_FULL)
 			return count | WAS_LOST;
 		sp = (sp | (TK_BPF_PAGE_SIZE - 1)) + 1;
-		if (sp >= end || (copied == ABSENT && !top && i > 0))
+		if (sp >= end || (copied == ABSENT && !top && i > 1))
 			return count;
 	}
 	return count | WAS_CUT;
 }
 
-/* Where the stack that sp points into ends, or 0. It notes the goroutine whose stack that is. */
-static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp,
-                                       struct tk_bpf_sample *sample)
+/* Goes down from the top, until it has passed a few pages in a row that were never touched. */
+__noinline int copy_own_stack(__u64 top)
+{
+	enum {
+		MOST_ABSENT = 5
+	};
+	__u64 mem_addr = (top - 1) & -(__u64)TK_BPF_PAGE_SIZE;
+	int absent = 0;
+	int count = 0;
+
+	for (int i = 0; i <= TK_OWN_STACK_BYTES / TK_BPF_PAGE_SIZE && absent < MOST_ABSENT; i++) {
+		int copied = copy_page(mem_addr, top);
+
+		count += copied & COPIED;
+		absent = (absent + 1) * (1 - (copied & COPIED));
+		TK_WALK_OPAQUE(count);
+		TK_WALK_OPAQUE(absent);
+		if (copied == RING_FULL)
+			return count | WAS_LOST;
+		mem_addr -= TK_BPF_PAGE_SIZE;
+	}
+	return count;
+}
+
+static __always_inline __u64 usual_stack_top(struct task_struct *task, __u64 sp,
+                                             const struct tk_bpf_sample *sample)
+{
+	return tk_usual_stack_top(sp, sample->header.pid == sample->tid ? 0 : THREAD_POINTER(task),
+	                          task->mm->start_stack);
+}
+
+#include "runtime/ocaml/recipe.bpf.h"
+
+/* The top of that goroutine's stack, if sp is on it; or 0. */
+__noinline __u64 goroutine_top(__u64 mem_addr, __u64 sp)
+{
+	struct tk_goroutine_start goroutine;
+
+	return mem_addr >= TK_BPF_PAGE_SIZE && mem_addr % 8 == 0 &&
+	               !bpf_probe_read_user(&goroutine, sizeof(goroutine), (void *)mem_addr) &&
+	               tk_goroutine_has(&goroutine, sp)
+	           ? goroutine.top
+	           : 0;
+}
+
+/* The goroutine that has called C, if sp is in that call on its thread's own stack; or 0. */
+__noinline __u64 cgo_caller(__u64 own_mem_addr, __u64 sp)
+{
+	struct tk_goroutine_start goroutine;
+	struct tk_cgo_link link;
+
+	bpf_probe_read_user(&goroutine, sizeof(goroutine), (void *)own_mem_addr);
+	__u64 thread_mem_addr = goroutine.thread_mem_addr;
+	if (sp >= goroutine.saved_sp)
+		return 0;
+	bpf_probe_read_user(&link, sizeof(link), (void *)TK_CGO_LINK_MEM_ADDR(goroutine.saved_sp));
+	if (link.depth > TK_LARGEST_GOROUTINE_STACK || link.goroutine_mem_addr < TK_BPF_PAGE_SIZE)
+		return 0;
+	bpf_probe_read_user(&goroutine, sizeof(goroutine), (void *)link.goroutine_mem_addr);
+	return goroutine.thread_mem_addr == thread_mem_addr &&
+	               tk_goroutine_has_left_at(&goroutine, link.depth)
+	           ? link.goroutine_mem_addr
+	           : 0;
+}
+
+/* Adds its struct, or else that of a goroutine that has called C, with that one's stack. */
+static __always_inline int copy_goroutine(struct tk_bpf_sample *sample, __u64 mem_addr, __u64 sp)
+{
+	__u64 caller = cgo_caller(mem_addr, sp);
+	int result = 0;
+
+	if (caller) {
+		mem_addr = caller;
+		result = copy_stack(read_user_word(caller + offsetof(struct tk_goroutine_start, saved_sp)),
+		                    read_user_word(caller + offsetof(struct tk_goroutine_start, top)));
+	}
+	sample->goroutine_mem_addr = mem_addr;
+	return HAS_ENDED(result) ? result
+	                         : result + copy_stack(mem_addr, mem_addr + TK_GOROUTINE_BYTES);
+}
+
+/* Copies the stack that sp is on, and any other that its callers may be on. */
+static __always_inline int copy_stacks_from(struct task_struct *task, struct tk_bpf_sample *sample,
+                                            const struct tk_vm_thread *vm_thread, __u64 sp)
 {
 	__u64 thread_pointer = THREAD_POINTER(task);
-	__u64 first_stack = task->mm->start_stack;
 	__u64 goroutine = thread_pointer ? read_user_word(thread_pointer + TK_GOROUTINE_TLS_OFFSET) : 0;
-	__u64 bounds[2];
+	__u64 go_top = goroutine_top(goroutine, sp);
+	struct tk_stack_plan plan =
+		tk_vm_plan_stack(vm_thread, sp, go_top ?: usual_stack_top(task, sp, sample));
+	int result = copy_stack(sp - TK_RED_ZONE_SIZE, plan.top);
 
-	/* A goroutine's struct begins with the bounds of its stack. */
-	if (goroutine >= TK_BPF_PAGE_SIZE && goroutine % 8 == 0 &&
-	    !bpf_probe_read_user(bounds, sizeof(bounds), (void *)goroutine) && bounds[0] <= sp &&
-	    sp < bounds[1] && bounds[1] - bounds[0] <= TK_LARGEST_GOROUTINE_STACK &&
-	    bounds[0] >= TK_BPF_PAGE_SIZE) {
-		sample->goroutine_mem_addr = goroutine;
-		return bounds[1];
-	}
-	return tk_usual_stack_top(sp, sample->header.pid == sample->tid ? 0 : thread_pointer,
-	                          first_stack);
+	if (!plan.top && !(result & WAS_LOST))
+		return result + copy_own_stack(sample->header.pid == sample->tid
+		                                   ? task->mm->start_stack + sizeof(__u64)
+		                                   : thread_pointer);
+	if (plan.again && !HAS_ENDED(result))
+		result += copy_stack(plan.again, plan.end);
+	if (go_top && !HAS_ENDED(result))
+		result += copy_goroutine(sample, goroutine, sp);
+	return result;
 }
 
 static __always_inline int copy_user_stack(struct task_struct *task, struct tk_bpf_sample *sample,
+                                           const struct tk_recipe *recipe,
                                            const struct tk_vm_thread *vm_thread)
 {
 	__u64 sp = sample->regs[SP_INDEX];
@@ -261,19 +346,17 @@ static __always_inline int copy_user_stack(struct task_struct *task, struct tk_b
 	int result = 0;
 
 	if (sp - alternate < alternate_size) {
-		result = copy_stack(sp, alternate + alternate_size);
+		result = copy_stack(sp - TK_RED_ZONE_SIZE, alternate + alternate_size);
 		sp = interrupted_sp(alternate + alternate_size);
-		if (!sp || result & (WAS_CUT | WAS_LOST))
+		if (!sp || HAS_ENDED(result))
 			return result;
 	}
-	struct tk_stack_plan plan = tk_vm_plan_stack(vm_thread, sp, stack_top(task, sp, sample));
-	result += copy_stack(sp, plan.top);
-	if (plan.again && !(result & (WAS_CUT | WAS_LOST)))
-		result += copy_stack(plan.again, plan.end);
-	if (sample->goroutine_mem_addr && !(result & (WAS_CUT | WAS_LOST)))
-		result +=
-			copy_stack(sample->goroutine_mem_addr, sample->goroutine_mem_addr + TK_GOROUTINE_BYTES);
-	return result;
+	if (recipe && recipe->runtime == TK_RECIPE_OF_OCAML) {
+		result += copy_ocaml_stacks((const void *)recipe, task, sample, &sp);
+		if (HAS_ENDED(result))
+			return result;
+	}
+	return result + copy_stacks_from(task, sample, vm_thread, sp);
 }
 
 static __always_inline __u32 frames_in(long size)
@@ -289,13 +372,13 @@ static __always_inline bool has_user_stack(struct task_struct *task)
 
 /* Fills the thread, which stays zeroed without a recipe. Returns the count of the chunks of frames
  * that it has put in the ring, or -1 if that is full. */
-static __always_inline int copy_managed_frames(struct tk_bpf_sample *sample, __u64 thread_pointer,
+static __always_inline int copy_managed_frames(const struct tk_recipe *recipe,
+                                               struct tk_bpf_sample *sample, __u64 thread_pointer,
                                                struct tk_vm_thread *thread)
 {
 	__u32 pid = sample->header.pid;
-	const struct tk_recipe *recipe = find_recipe(pid);
 
-	if (!recipe)
+	if (!recipe || recipe->runtime == TK_RECIPE_OF_OCAML)
 		return 0;
 	if (recipe->runtime == TK_RECIPE_OF_RUBY)
 		return copy_ruby_frames(pid, thread_pointer, thread, &sample->frames_len);
@@ -316,10 +399,11 @@ static __always_inline bool add_user_part(void *context, struct tk_bpf_sample *s
 	sample->fp_chain_len = frames_in(
 		bpf_get_stack(context, sample->fp_chain, sizeof(sample->fp_chain), BPF_F_USER_STACK));
 	struct tk_vm_thread thread = { 0 };
-	int chunks = copy_managed_frames(sample, THREAD_POINTER(task), &thread);
+	const struct tk_recipe *recipe = find_recipe(sample->header.pid);
+	int chunks = copy_managed_frames(recipe, sample, THREAD_POINTER(task), &thread);
 	if (chunks < 0)
 		return false;
-	int result = copy_user_stack(task, sample, &thread);
+	int result = copy_user_stack(task, sample, recipe, &thread);
 	sample->vm_thread = thread;
 	sample->page_count = chunks + PAGE_COUNT(result);
 	sample->flags = TK_BPF_HAS_USER_STACK | (result & WAS_CUT ? TK_BPF_STACK_IS_CUT : 0);

@@ -5,6 +5,8 @@
 #include "source/arch/registers.h"
 #include "unwind/arch/arch.h"
 
+#define CONTEXT_USER_DEFERRED (-640) /* which headers before Linux 6.19 lack */
+
 /* The addresses that follow a context marker in a call chain, up to the next marker. */
 static struct tk_reader part_of_chain(struct tk_reader chain, uint64_t context)
 {
@@ -21,9 +23,11 @@ struct tk_perf_chain tk_perf_read_chain(struct tk_reader *r)
 {
 	uint64_t depth = tk_read_u64(r);
 	struct tk_reader chain = tk_read_slice(r, TK_MIN(depth, UINT16_MAX) * sizeof(uint64_t));
+	struct tk_reader cookie = part_of_chain(chain, (uint64_t)CONTEXT_USER_DEFERRED);
 
 	return (struct tk_perf_chain){ part_of_chain(chain, (uint64_t)PERF_CONTEXT_KERNEL),
-		                           part_of_chain(chain, (uint64_t)PERF_CONTEXT_USER) };
+		                           part_of_chain(chain, (uint64_t)PERF_CONTEXT_USER),
+		                           tk_read_u64(&cookie) };
 }
 
 static bool begin(struct tk_sample_builder *builder, const struct tk_perf_chain *chain,

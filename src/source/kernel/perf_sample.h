@@ -8,6 +8,7 @@
 struct tk_perf_chain {
 	struct tk_reader kernel;
 	struct tk_reader user;
+	uint64_t cookie; /* by which a later record gives the user frames; or 0 */
 };
 
 struct tk_perf_chain tk_perf_read_chain(struct tk_reader *r);

@@ -157,6 +157,7 @@ static struct tk_event *copy_sleeper(struct tk_sleeper_copier *copier, struct tk
 		hints.managed = tk_vms_copy_waiting(copier->setup.vms, process_vm, &sleeper->status);
 	}
 	sleeper->recopy = sleeper->is_recopy ? (struct tk_recopy){ 0 } : tk_recopy_after(hints.managed);
+	hints.vm = tk_vms_find_for_stacks(copier->setup.vms, thread->pid);
 	if (point->pc)
 		tk_read_sleep_point_regs(point, &regs);
 	return tk_copy_stack(&copier->scratch, thread->pid, thread->tid, &regs, &hints,

@@ -102,6 +102,7 @@ static void take_sample(struct ptrace_sampler *tracer, struct tk_followed *threa
 	if (!ticks)
 		return;
 	tk_proc_events_confirm(tracer->proc_events, request->pid, request->tid, events);
+	hints.vm = tk_vms_find_for_stacks(tracer->vms, request->pid);
 	const struct tk_process_vm *process_vm = tk_vms_find(tracer->vms, request->pid);
 	if (process_vm)
 		hints.managed = tk_vms_copy_stopped(
@@ -287,6 +288,20 @@ static void pass_on_early_events(struct ptrace_sampler *tracer, struct tk_events
 	tracer->early.list.len = 0;
 }
 
+/* So is one from just before a runtime was found that knows which stacks to copy. */
+static bool observe(struct tk_source *source, struct tk_event *event)
+{
+	struct ptrace_sampler *tracer = from_base(source);
+	bool is_own = tk_sample_has_snapshot(event) && event->sample.metric == source->metric_id &&
+	              event->sample.state == TK_STATE_RUNNING;
+	struct tk_followed *thread = is_own ? tk_thread_poll_find(tracer->polling, event->tid) : NULL;
+
+	if (!thread || !tk_vms_missed_stacks(tracer->vms, event->pid, event->time_ns))
+		return true;
+	tracing_of(tracer, thread)->running.ns += (int64_t)event->sample.weight;
+	return false;
+}
+
 /* For a thread that no preemptor was waiting for. */
 static void stop_if_running(struct ptrace_sampler *tracer, struct tk_followed *thread,
                             bool is_unfair, struct tk_events *events)
@@ -461,6 +476,7 @@ static const struct tk_source_ops ops = {
 	.after_sleep = after_sleep,
 	.after_poll = after_poll,
 	.collect = collect,
+	.observe = observe,
 	.cpu_time_ns = cpu_time_ns,
 };
 

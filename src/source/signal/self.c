@@ -292,7 +292,7 @@ static void set_recipe(struct tk_source *source, const struct tk_recipe_change *
 {
 	struct tk_slots *slots = &from_base(source)->slots;
 
-	if (!change->runtime || slots->runtime)
+	if (!change->runtime || !change->runtime->has_recipes || slots->runtime)
 		return;
 	slots->recipe = change->recipe;
 	slots->runtime = change->runtime;

@@ -14,6 +14,8 @@
 #include "source/watches.h"
 #include "unwind/arch/arch.h"
 
+#define SMALLEST_PAGE 4096
+
 static struct {
 	struct tk_slots *_Atomic slots;
 	atomic_int users;
@@ -62,6 +64,17 @@ static struct tk_span copy_span(struct tk_slot *slot, size_t used, uint64_t star
 	return (struct tk_span){ start, slot->stack + used, len };
 }
 
+/* sp, less the red zone if that can be read. */
+static uint64_t with_red_zone(uint64_t sp)
+{
+	uint64_t start = sp - tk_red_zone_size();
+	uint8_t byte;
+
+	return start / SMALLEST_PAGE == sp / SMALLEST_PAGE || tk_own_memory_read(start, &byte, 1)
+	           ? start
+	           : sp;
+}
+
 static void copy_stack(const struct tk_slots *slots, struct tk_slot *slot,
                        const struct tk_vm_thread *thread)
 {
@@ -76,7 +89,7 @@ static void copy_stack(const struct tk_slots *slots, struct tk_slot *slot,
 	               (plan.top == top || plan.top == thread->stack_start_mem_addr);
 
 	slot->is_cut = false;
-	slot->spans[0] = copy_span(slot, 0, sp, plan.top, is_sure);
+	slot->spans[0] = copy_span(slot, 0, with_red_zone(sp), plan.top, is_sure);
 	slot->spans[1] = plan.again ? copy_span(slot, slot->spans[0].len, plan.again, plan.end, false)
 	                            : (struct tk_span){ 0 };
 }

@@ -23,6 +23,14 @@ enum tk_reach {
 	TK_REACH_YES,
 };
 
+/* Where an instruction sends control. */
+enum tk_effect {
+	TK_EFFECT_GOES_ON,
+	TK_EFFECT_JUMPS, /* or may, or it is not known */
+	TK_EFFECT_CALLS,
+	TK_EFFECT_RETURNS,
+};
+
 /* An elf_addr here is that of the next instruction to run. */
 struct tk_arch {
 	const char *name; /* as uname gives it */
@@ -47,7 +55,11 @@ struct tk_arch {
 	/* Follows the code from a function's start to elf_addr, and fills the rule if it gets there. */
 	enum tk_reach (*prologue_rule)(struct tk_code *code, uint64_t start_elf_addr, uint64_t elf_addr,
 	                               struct tk_rule *rule);
+	/* Follows the code from a function's start to a jump through a pointer that is no part of a
+	 * switch or of the PLT, and fills the rule there. */
+	bool (*dispatch_rule)(struct tk_code *code, uint64_t start_elf_addr, struct tk_rule *rule);
 
+	enum tk_effect (*effect_at)(struct tk_code *code, uint64_t elf_addr, size_t *len);
 	struct tk_call (*call_before)(struct tk_code *code, uint64_t elf_addr);
 	enum tk_entry (*entry_at)(struct tk_code *code, uint64_t program_entry_elf_addr,
 	                          uint64_t elf_addr);

@@ -64,6 +64,34 @@ static bool signal_rule(struct tk_code *code, uint64_t elf_addr, bool is_return,
 	return true;
 }
 
+static enum tk_effect effect_at(struct tk_code *code, uint64_t elf_addr, size_t *len)
+{
+	struct tk_x86_insn insn;
+	bool is_known = tk_x86_decode(tk_code_at(code, elf_addr, TK_X86_LONGEST), &insn);
+
+	*len = insn.len;
+	if (!is_known)
+		return TK_EFFECT_JUMPS;
+	switch (insn.opcode) {
+	case 0xc2:
+	case 0xc3:
+		return TK_EFFECT_RETURNS;
+	case 0xe8:
+		return TK_EFFECT_CALLS;
+	case 0xe9:
+	case 0xeb:
+	case 0x70 ... 0x7f:
+	case TK_X86_0F(0x80)... TK_X86_0F(0x8f):
+		return TK_EFFECT_JUMPS;
+	case 0xff:
+		return insn.extension == 2   ? TK_EFFECT_CALLS
+		       : insn.extension == 4 ? TK_EFFECT_JUMPS
+		                             : TK_EFFECT_GOES_ON;
+	default:
+		return TK_EFFECT_GOES_ON;
+	}
+}
+
 static struct tk_call call_before(struct tk_code *code, uint64_t elf_addr)
 {
 	struct tk_reader bytes = tk_code_before(code, elf_addr, 7);
@@ -153,6 +181,8 @@ const struct tk_arch tk_arch_x86_64 = {
 	.signal_rule = signal_rule,
 	.epilogue_rule = tk_x86_epilogue_rule,
 	.prologue_rule = tk_x86_prologue_rule,
+	.dispatch_rule = tk_x86_dispatch_rule,
+	.effect_at = effect_at,
 	.call_before = call_before,
 	.entry_at = entry_at,
 	.is_clone_child = is_clone_child,

@@ -401,3 +401,30 @@ enum tk_reach tk_x86_prologue_rule(struct tk_code *code, uint64_t start_elf_addr
 	} while (next_path(&walk, &path));
 	return reach;
 }
+
+/* A switch adds its table's address to an entry just before it jumps, or has that address in the
+ * jump. */
+static bool is_dispatch(const struct tk_x86_insn *jump, uint16_t opcode_before)
+{
+	return jump->in_memory ? jump->base < GENERAL_REGS : opcode_before != 0x01;
+}
+
+bool tk_x86_dispatch_rule(struct tk_code *code, uint64_t start_elf_addr, struct tk_rule *rule)
+{
+	tk_auto(walk_clear) struct walk walk = { .code = code };
+	struct path path = path_from(start_elf_addr);
+	struct tk_x86_insn insn = { 0 };
+
+	do {
+		uint16_t opcode_before;
+		enum flow flow;
+
+		do {
+			opcode_before = insn.opcode;
+			flow = advance(&walk, &path, &insn);
+		} while (flow == FLOW_ON);
+		if (flow == FLOW_JUMPS_BLINDLY && is_dispatch(&insn, opcode_before))
+			return rule_since_start(&path, rule);
+	} while (next_path(&walk, &path));
+	return false;
+}

@@ -5,7 +5,7 @@
  *   z  2 or 4 bytes, by operand size                v  2, 4 or 8
  *   m  ModRM       B  ModRM and b  Z  ModRM and z   g, G  ModRM, and b or z if it is a `test`
  *   p  a prefix    r  REX          V  VEX or EVEX   #  another map                x  invalid */
-#include "unwind/arch/x86_64.h"
+#include "object/arch/x86_64_decode.h"
 
 static const char one_byte_map[] = "mmmmbzxxmmmmbzx#"
 								   "mmmmbzxxmmmmbzxx"
