@@ -1,6 +1,6 @@
 /* libdw gets a copy and never the file. That way it reads zstd sections, which 0.188 cannot; it
  * does not inflate the large ones about variables; and it follows no path that the file names. */
-#include "object/dwarf.h"
+#include "object/dwarf_image.h"
 
 #define PIECE_SIZE (4 * TK_MIB)
 

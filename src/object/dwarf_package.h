@@ -2,7 +2,7 @@
  * One thread at a time. */
 #pragma once
 
-#include "object/dwarf.h"
+#include "object/dwarf_image.h"
 
 /* Zeroed, it has no units. */
 struct tk_dwarf_package {

@@ -1,5 +1,8 @@
 #include "record/queue.h"
 
+/* No sender may be listening. */
+#define MOST_CUT 256
+
 void tk_queue_init(struct tk_queue *queue, size_t max_bytes)
 {
 	*queue = (struct tk_queue){
@@ -12,6 +15,7 @@ void tk_queue_init(struct tk_queue *queue, size_t max_bytes)
 void tk_queue_clear(struct tk_queue *queue)
 {
 	tk_events_clear(&queue->events);
+	tk_vec_clear(&queue->cut);
 }
 
 size_t tk_queue_send(struct tk_queue *queue, struct tk_events *events, size_t count)
@@ -74,4 +78,22 @@ void tk_queue_release(struct tk_queue *queue, struct tk_event *event)
 {
 	__atomic_fetch_sub(&queue->bytes, event->size, __ATOMIC_RELAXED);
 	free(event);
+}
+
+void tk_queue_report_cut(struct tk_queue *queue, pid_t pid)
+{
+	pthread_mutex_lock(&queue->lock);
+	if (queue->cut.len < MOST_CUT)
+		(void)tk_vec_push(&queue->cut, pid);
+	pthread_mutex_unlock(&queue->lock);
+}
+
+tk_pids tk_queue_take_cut(struct tk_queue *queue)
+{
+	tk_pids pids = { 0 };
+
+	pthread_mutex_lock(&queue->lock);
+	tk_swap(pids, queue->cut);
+	pthread_mutex_unlock(&queue->lock);
+	return pids;
 }

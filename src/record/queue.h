@@ -13,6 +13,7 @@ struct tk_queue {
 	size_t bytes; /* sent, and not yet given back */
 	size_t max_bytes;
 	bool closed;
+	tk_pids cut;
 };
 
 void tk_queue_init(struct tk_queue *queue, size_t max_bytes);
@@ -29,3 +30,8 @@ void tk_queue_close(struct tk_queue *queue);
 bool tk_queue_receive(struct tk_queue *queue, struct tk_events *events);
 /* Frees a received event, and returns its bytes to the budget. */
 void tk_queue_release(struct tk_queue *queue, struct tk_event *event);
+
+/* The way back: the receiver names a process whose stacks the sampler cuts, and the sender takes
+ * those that have been named since it last did. */
+void tk_queue_report_cut(struct tk_queue *queue, pid_t pid);
+tk_pids tk_queue_take_cut(struct tk_queue *queue);

@@ -288,6 +288,7 @@ static bool start(struct tk_recorder *recorder, struct tk_error *err)
 	find_kernel(recorder);
 	recorder->stacker = (struct tk_stacker){
 		.live = recorder->live,
+		.queue = &recorder->queue,
 		.only_threads = &recorder->options->threads,
 		.only_owners = &recorder->options->owners,
 		.unwinder = recorder->stacker.unwinder,

@@ -224,7 +224,8 @@ static void probe(struct tk_vms *vms, struct tk_process_vm *process_vm)
 
 	if (vm->runtime->has_recipes && vms->is_on_trial)
 		return;
-	if (vm->runtime->has_recipes && vms->blind_sampler) {
+	if (vm->runtime->has_recipes && vms->blind_sampler &&
+	    !(vms->seen_anyway && tk_map_get(vms->seen_anyway, (uint64_t)pid))) {
 		tk_error_set(&why, 0, "the %s sampler cannot copy them", vms->blind_sampler);
 		tk_error_advise(&why, "Use --sampler ptrace, or run takibi with sudo.");
 		refuse(vms, process_vm, &why);

@@ -30,9 +30,10 @@ struct tk_recipe_change {
 
 /* Zeroed, it is empty. */
 struct tk_vms {
-	const char *blind_sampler; /* the name of the sampler, if it cannot follow recipes */
-	bool is_on_trial;          /* that one may yet be passed over, so it is not blamed */
-	struct tk_map by_pid;      /* the first of each process */
+	const char *blind_sampler;        /* the name of the sampler, if it cannot follow recipes */
+	bool is_on_trial;                 /* that one may yet be passed over, so it is not blamed */
+	const struct tk_map *seen_anyway; /* the pids that another samples in its place, or NULL */
+	struct tk_map by_pid;             /* the first of each process */
 	struct tk_map cache;
 	void *copy_space;
 	size_t starting_count;

@@ -68,7 +68,7 @@ static void count_if_sealed(struct tk_proc_process *process, const struct tk_reg
 
 /* Linked statically, it shows only by AddressSanitizer's shadow, or by its own allocator's range.
  */
-static bool has_leak_checker(const char *maps)
+bool tk_has_leak_checker(const char *maps)
 {
 	static const char *const signs[] = {
 		"/libasan.so", "/liblsan.so", "7fff8000-8fff7000 ", "\n600000000000-", "\n500000000000-",
@@ -100,7 +100,7 @@ static void read_mappings(struct tk_proc_events *proc_events, struct tk_proc_pro
 	if (!tk_proc_read(tid, "maps", &proc_events->maps) || !*tk_buffer_string(&proc_events->maps))
 		return;
 	process->read_ns = tk_now_ns();
-	process->checks_for_leaks = has_leak_checker(tk_buffer_string(&proc_events->maps));
+	process->checks_for_leaks = tk_has_leak_checker(tk_buffer_string(&proc_events->maps));
 	process->sealed_bytes = 0;
 	tk_regions_parse((char *)proc_events->maps.data, &regions);
 	for (size_t i = 0; i < regions.len; i++) {

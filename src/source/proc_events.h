@@ -30,6 +30,9 @@ struct tk_proc_events {
 
 void tk_proc_events_clear(struct tk_proc_events *proc_events);
 
+/* From the text of a process's maps file. */
+bool tk_has_leak_checker(const char *maps);
+
 /* Notes which program a process runs now. NULL when memory runs out. */
 struct tk_proc_process *tk_proc_events_get(struct tk_proc_events *proc_events, pid_t pid);
 void tk_proc_events_forget(struct tk_proc_events *proc_events, pid_t pid);

@@ -37,6 +37,9 @@ struct tk_source_setup {
 	struct tk_vms *vms;
 	struct tk_proc_events *proc_events; /* NULL if the kernel sends side events */
 	const struct tk_alloc_options *alloc;
+	/* NULL, or the processes in which it is to take the place of the kernel's copies, and since
+	 * when. */
+	const struct tk_map *only_pids;
 	const size_t *queued_bytes; /* of the events that wait to be unwound; to be read atomically */
 };
 

@@ -45,7 +45,8 @@ struct tk_snapshot {
 	bool stack_is_cut;     /* the copy reached the sampler's limit */
 	bool is_unreadable;    /* it has a user stack, but we could not get at it */
 	bool is_32_bit;
-	bool is_chain_only; /* another tool took it, and fp_chain is all that it has of user space */
+	bool is_kernels_copy; /* of a live thread: one run of at most 64 KiB from sp */
+	bool is_chain_only;   /* another tool took it, and fp_chain is all that it has of user space */
 };
 
 static inline bool tk_regs_has(const struct tk_regs *regs, uint64_t reg)

@@ -30,6 +30,9 @@ struct tk_capture {
 /* Chooses a sampler, opens the sources, follows the scope, and notes all that in the profile. */
 bool tk_capture_open(struct tk_capture *capture, struct tk_error *err);
 
+/* Has the calling thread woken promptly, as polling needs. */
+void tk_capture_ask_to_be_on_time(void);
+
 /* Sets start_ns, and begins to sample unless there is a delay. */
 void tk_capture_start(struct tk_capture *capture);
 

@@ -260,9 +260,12 @@ void tk_jit_add_dump(struct tk_jit *jit, const char *path)
 {
 	struct tk_ancestry *ancestry = jit->ancestry;
 
-	if (is_ancestors_dump(jit, path))
+	if (is_ancestors_dump(jit, path)) {
 		ancestry->inherited_dump_path = ancestry->inherited_dump_path ?: strdup(path);
-	else if (jit->recorded_files.open)
+		return;
+	}
+	ancestry->dump_path = ancestry->dump_path ?: strdup(path);
+	if (jit->recorded_files.open)
 		read_recorded(jit, &jit->dump, path);
 	else if (jit->dump.fd < 0)
 		open_source(jit, &jit->dump, path, jit->born_unix_ns);

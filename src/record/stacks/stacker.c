@@ -226,6 +226,9 @@ static void apply_sample(struct tk_stacker *stacker, struct tk_task *task,
 	const struct tk_sample_event *sample = &event->sample;
 	bool has_snapshot = tk_sample_has_snapshot(event);
 	bool is_unwound = !has_snapshot || tk_stacker_unwind(stacker, task->process, event);
+
+	if (has_snapshot && sample->snapshot.is_kernels_copy)
+		tk_stacker_review_copy(stacker, task->process, event);
 	struct tk_profile *profile = tk_live_profile_lock(stacker->live);
 	struct tk_kept_snapshot found = has_snapshot ? own_stack(stacker, task, event)
 	                                             : earlier_stack(stacker, task, &sample->earlier);

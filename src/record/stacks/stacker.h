@@ -2,6 +2,7 @@
  * later. The stack's bytes go no further. One thread at a time. */
 #pragma once
 
+#include "record/queue.h"
 #include "record/stacks/heaps.h"
 #include "record/stacks/known_waits.h"
 #include "record/stacks/locator.h"
@@ -14,6 +15,7 @@ struct tk_stacker {
 	const tk_pids *only_threads;     /* whose samples are kept; NULL or empty for all */
 	const tk_mem_addrs *only_owners; /* likewise, of a runtime's threads */
 	struct tk_opener jit_files;      /* set if the processes are long gone */
+	struct tk_queue *queue;          /* that its events come from, if they are not */
 	struct tk_tasks tasks;
 	struct tk_unwinder unwinder;
 	struct tk_merged merged;
@@ -45,5 +47,9 @@ uint32_t tk_stacker_add_stack(struct tk_stacker *stacker, struct tk_task *task,
                               const struct tk_event *event, uint32_t root);
 /* Between those two, for an allocation: ends the stack with the caller of the allocator. */
 void tk_stacker_trim_allocator(struct tk_stacker *stacker, const struct tk_event *event);
+/* After the first, for a snapshot that is the kernel's copy: sees to it that later ones are whole.
+ */
+void tk_stacker_review_copy(struct tk_stacker *stacker, struct tk_process *process,
+                            const struct tk_event *event);
 /* NULL when memory runs out. */
 struct tk_jit *tk_stacker_jit_of(struct tk_stacker *stacker, struct tk_process *process);

@@ -153,6 +153,48 @@ void tk_stacker_trim_allocator(struct tk_stacker *stacker, const struct tk_event
 		trim_vm(stacker, event->sample.vm.module);
 }
 
+/* The kernel's copy stops at a page that is not mapped yet, as under a large buffer that is not all
+ * used. Reading the page from here maps it, to zeros that take no memory. False if there is none.
+ */
+static bool map_untouched_pages(pid_t tid, const struct tk_snapshot *snapshot)
+{
+	enum {
+		REACH = 64 * TK_KIB
+	};
+	uint64_t sp = snapshot->regs.at[tk_arch_host()->sp_reg];
+	uint64_t start = sp + (snapshot->stack.count ? snapshot->stack.spans->len : 0);
+	uint64_t at = start;
+	uint8_t byte;
+
+	while (!snapshot->stack_is_cut && at < sp + REACH && tk_read_memory(tid, at, &byte, 1))
+		at = (at | ((uint64_t)getpagesize() - 1)) + 1;
+	return at > start;
+}
+
+/* More than one in a hundred are too many, apart from a few at the start. */
+void tk_stacker_review_copy(struct tk_stacker *stacker, struct tk_process *process,
+                            const struct tk_event *event)
+{
+	enum {
+		MENDED_AT_START = 20
+	};
+	struct tk_copy_counts *counts = &process->copies;
+	enum tk_stop stop = stacker->merged.stop;
+
+	counts->all++;
+	if (stop != TK_STOP_NOT_COPIED && stop != TK_STOP_TOO_DEEP)
+		return;
+	if (map_untouched_pages(event->tid, &event->sample.snapshot))
+		counts->mended++;
+	else
+		counts->cut++;
+	uint64_t cut = counts->cut + counts->mended - TK_MIN(counts->mended, MENDED_AT_START);
+	if (counts->is_reported || cut * 100 <= counts->all + 100)
+		return;
+	counts->is_reported = true;
+	tk_queue_report_cut(stacker->queue, process->pid);
+}
+
 /* NULL if the sample has no runtime, or memory runs out. */
 static void *runtime_state(struct tk_stacker *stacker, struct tk_process *process,
                            const struct tk_vm *vm)

@@ -18,6 +18,7 @@ static void forget_program(struct tk_process *process)
 	tk_jit_free(tk_move(process->jit));
 	tk_space_clear(&process->space);
 	tk_ancestry_clear(&process->ancestry);
+	process->copies = (struct tk_copy_counts){ 0 };
 }
 
 static void release_process(struct tk_tasks *tasks, struct tk_process *process)
@@ -151,8 +152,6 @@ static void apply_map(struct tk_process *process, const struct tk_event *event)
 	const struct tk_region *region = &event->map.region;
 	struct tk_module *module = event->map.module;
 
-	if (tk_is_jitdump(region->path))
-		tk_ancestry_note_dump(&process->ancestry, region->path);
 	tk_space_map(&process->space,
 	             &(struct tk_mapping){ region->start_mem_addr, region->end_mem_addr,
 	                                   tk_region_file_off(region, module ? module->elf : NULL),

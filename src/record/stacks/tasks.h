@@ -14,6 +14,14 @@ struct tk_runtime_state {
 	void *state;
 };
 
+/* How well the kernel's copies of stacks have served a process. */
+struct tk_copy_counts {
+	uint64_t all;
+	uint64_t cut;
+	uint64_t mended; /* cut too, but at a page that later copies will pass */
+	bool is_reported;
+};
+
 struct tk_process {
 	pid_t pid;
 	uint64_t start_ns; /* of its current program */
@@ -26,6 +34,7 @@ struct tk_process {
 	TK_VEC(struct tk_runtime_state) runtimes; /* that its samples have had */
 	struct tk_jit *jit;                       /* NULL until generated code is met */
 	struct tk_ancestry ancestry;
+	struct tk_copy_counts copies;
 	size_t thread_count;
 	size_t live_count;
 };

@@ -37,9 +37,3 @@ void tk_ancestry_complete(struct tk_ancestry *ancestry, pid_t pid)
 	       tk_read_process_stat(status.parent, &other) && other.program == own.program)
 		ancestry->pids[ancestry->count++] = status.parent;
 }
-
-void tk_ancestry_note_dump(struct tk_ancestry *ancestry, const char *path)
-{
-	free(ancestry->dump_path);
-	ancestry->dump_path = strdup(path);
-}

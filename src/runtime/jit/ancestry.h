@@ -14,7 +14,7 @@ struct tk_ancestry {
 	size_t count;
 	uint64_t start_ns; /* when the program was first seen */
 	uint64_t fork_ns;  /* of the process itself; 0 if unknown */
-	char *dump_path;   /* the last jitdump file that it or they have mapped, or NULL */
+	char *dump_path;   /* of its own jitdump file, or NULL */
 	char *inherited_dump_path;
 };
 
@@ -26,5 +26,3 @@ void tk_ancestry_extend(struct tk_ancestry *child, const struct tk_ancestry *par
 
 /* Adds the live ancestors whose forks were not seen. */
 void tk_ancestry_complete(struct tk_ancestry *ancestry, pid_t pid);
-
-void tk_ancestry_note_dump(struct tk_ancestry *ancestry, const char *path);

@@ -174,6 +174,7 @@ static void read_sample(struct perf_sampler *perf, struct tk_perf_record *record
 		event->tid = tid;
 		event->time_ns = time_ns;
 		event->sample.weight = weight;
+		event->sample.snapshot.is_kernels_copy = true;
 		/* The kernel copies no lock with a sample. */
 		event->sample.is_watched_late = true;
 		if (perf->watches->changes)

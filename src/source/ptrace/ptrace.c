@@ -30,6 +30,7 @@ struct tracing {
 		unpreempted_ns; /* its CPU time, less an allowance for each time that we preempted it */
 	int64_t miscounted_switches;
 	bool is_left_alone; /* at the last try */
+	uint64_t taken_ns;  /* since when it is among those that are sampled, or 0 */
 	uint64_t skipped;
 	struct tk_children children;
 };
@@ -38,6 +39,8 @@ struct ptrace_sampler {
 	struct tk_source base;
 	struct tk_thread_poll *polling;
 	struct tk_proc_events *proc_events;
+	/* If this is set, the kernel sends the side events, and samples what is left alone. */
+	const struct tk_map *only_pids;
 	struct tk_vms *vms;
 	const struct tk_watches *watches;
 	struct tk_stops stops;
@@ -101,7 +104,8 @@ static void take_sample(struct ptrace_sampler *tracer, struct tk_followed *threa
 
 	if (!ticks)
 		return;
-	tk_proc_events_confirm(tracer->proc_events, request->pid, request->tid, events);
+	if (!tracer->only_pids)
+		tk_proc_events_confirm(tracer->proc_events, request->pid, request->tid, events);
 	hints.vm = tk_vms_find_for_stacks(tracer->vms, request->pid);
 	const struct tk_process_vm *process_vm = tk_vms_find(tracer->vms, request->pid);
 	if (process_vm)
@@ -175,6 +179,8 @@ static bool request_stop(struct ptrace_sampler *tracer, struct tk_followed *thre
 		                               due_ns };
 	struct tk_error why;
 
+	if (process && tracer->only_pids)
+		process->has_warned = true;
 	if (!process || !may_stop(process, thread, stat, tracing_of(tracer, thread), events)) {
 		tracing_of(tracer, thread)->is_left_alone = true;
 		return false;
@@ -201,6 +207,8 @@ static void count_run_time(struct ptrace_sampler *tracer, struct tk_followed *th
 		tracer->base.losses.samples += thread->gained.run_ns / polling->period_ns;
 	else
 		balance->ns += (int64_t)thread->gained.run_ns;
+	if (tracer->only_pids && tracing_of(tracer, thread)->is_left_alone)
+		balance->ns = 0;
 	uint64_t limit_ns =
 		TK_MOST_HORIZONS_BEHIND * tk_thread_poll_horizon_for(polling, tracer->look_ns);
 	uint64_t excess = tk_thread_poll_take_excess(polling, balance, limit_ns);
@@ -288,18 +296,30 @@ static void pass_on_early_events(struct ptrace_sampler *tracer, struct tk_events
 	tracer->early.list.len = 0;
 }
 
-/* So is one from just before a runtime was found that knows which stacks to copy. */
+/* The time of a sample that is left out here is made up for, as that of a missed one is. */
 static bool observe(struct tk_source *source, struct tk_event *event)
 {
 	struct ptrace_sampler *tracer = from_base(source);
-	bool is_own = tk_sample_has_snapshot(event) && event->sample.metric == source->metric_id &&
-	              event->sample.state == TK_STATE_RUNNING;
-	struct tk_followed *thread = is_own ? tk_thread_poll_find(tracer->polling, event->tid) : NULL;
+	bool is_tick = tk_sample_has_snapshot(event) && event->sample.metric == source->metric_id &&
+	               event->sample.state == TK_STATE_RUNNING;
+	struct tk_followed *thread = is_tick ? tk_thread_poll_find(tracer->polling, event->tid) : NULL;
 
-	if (!thread || !tk_vms_missed_stacks(tracer->vms, event->pid, event->time_ns))
+	if (!thread)
 		return true;
-	tracing_of(tracer, thread)->running.ns += (int64_t)event->sample.weight;
-	return false;
+	struct tracing *tracing = tracing_of(tracer, thread);
+	bool is_too_early = tk_vms_missed_stacks(tracer->vms, event->pid, event->time_ns);
+	if (event->sample.snapshot.is_kernels_copy) {
+		uint64_t since_ns = tk_map_get(tracer->only_pids, (uint64_t)event->pid);
+
+		if (!since_ns || tracing->is_left_alone)
+			return true;
+		if (tracing->taken_ns && event->time_ns >= tracing->taken_ns)
+			return false;
+		/* A thread that is born later may be gone before it is polled. */
+		is_too_early = event->time_ns < since_ns + tracer->polling->period_ns;
+	}
+	tracing->running.ns += is_too_early ? (int64_t)event->sample.weight : 0;
+	return !is_too_early;
 }
 
 /* For a thread that no preemptor was waiting for. */
@@ -336,7 +356,7 @@ static void prepare_for_next_tick(struct ptrace_sampler *tracer, struct tk_follo
 		can_preempt && tk_vec_push(&tracer->candidates, thread);
 	if (tracing_of(tracer, thread)->is_candidate)
 		CPU_SET(thread->stat.cpu, &tracer->cpus);
-	if (is_runnable || thread->gained.slices || !was_candidate)
+	if (!tracer->only_pids && (is_runnable || thread->gained.slices || !was_candidate))
 		tk_proc_events_refresh(tracer->proc_events, thread, events);
 	if (is_runnable && !was_candidate)
 		stop_if_running(tracer, thread, !can_preempt, events);
@@ -359,6 +379,22 @@ static void choose_cpus(struct ptrace_sampler *tracer)
 	}
 }
 
+/* Whether the thread is to be sampled. Until now, the kernel has sampled one that is new to us. */
+static bool take(const struct ptrace_sampler *tracer, struct tk_followed *thread)
+{
+	struct tracing *tracing = tracing_of(tracer, thread);
+
+	if (tracer->only_pids && !tk_map_get(tracer->only_pids, (uint64_t)thread->pid)) {
+		*tracing = (struct tracing){ 0 };
+		return false;
+	}
+	if (tracer->only_pids && !tracing->taken_ns) {
+		tracing->taken_ns = tracer->polling->polled_ns;
+		tracing->running.ns -= (int64_t)thread->gained.run_ns;
+	}
+	return true;
+}
+
 static void after_poll(struct tk_source *source, struct tk_events *events)
 {
 	struct ptrace_sampler *tracer = from_base(source);
@@ -369,12 +405,14 @@ static void after_poll(struct tk_source *source, struct tk_events *events)
 	for (size_t i = 0; i < polling->checked.len; i++) {
 		struct tk_followed *thread = polling->checked.at[i];
 
-		count_run_time(tracer, thread);
-		tk_children_watch(&tracing_of(tracer, thread)->children, thread);
 		thread->is_being_stopped =
 			thread->is_being_stopped && tk_stops_has(&tracer->stops, thread->tid);
 		if (thread->is_gone && !tk_thread_poll_find(polling, thread->pid))
 			tk_proc_events_forget(tracer->proc_events, thread->pid);
+		if (!take(tracer, thread))
+			continue;
+		count_run_time(tracer, thread);
+		tk_children_watch(&tracing_of(tracer, thread)->children, thread);
 		if (!thread->is_gone && !tk_thread_poll_is_dormant(polling, thread))
 			prepare_for_next_tick(tracer, thread, events);
 		else
@@ -457,6 +495,7 @@ static struct tk_source *open_ptrace(const struct tk_source_setup *setup, struct
 		                               .holds_target_up = true };
 	tracer->polling = setup->polling;
 	tracer->proc_events = setup->proc_events;
+	tracer->only_pids = setup->only_pids;
 	tracer->vms = setup->vms;
 	tracer->watches = setup->watches;
 	tracer->stops = (struct tk_stops){ look_at_stopped, tracer };
