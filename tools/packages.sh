@@ -47,7 +47,7 @@ need_command() {
 need_build_packages() {
 	need_packages gcc libc6-dev clang meson ninja-build pkg-config libbpf-dev libdw-dev libelf-dev \
 		libdebuginfod-dev libiberty-dev libzstd-dev libdeflate-dev zlib1g-dev liblzma-dev \
-		libmicrohttpd-dev libjson-c-dev libcurl4-openssl-dev
+		libmicrohttpd-dev libjson-c-dev libcapstone-dev libcurl4-openssl-dev
 }
 
 # What any test may use. A test asks for the rest, which follows, through tests/e2e/needs.py.

@@ -15,6 +15,7 @@ core_sources += files(
   'recorder.c',
   'services.c',
   'stacks/block_rows.c',
+  'stacks/code_copies.c',
   'stacks/heaps.c',
   'stacks/jit.c',
   'stacks/known_waits.c',

@@ -39,10 +39,12 @@ void tk_add_naming(struct tk_profile *profile, uint32_t location,
 			name && profile->binaries.at[binary].origin == TK_ORIGIN_VM &&
 			tk_runtime_is_plumbing(tk_profile_text(profile, profile->binaries.at[binary].package),
 		                           source->function);
+		uint32_t parameters = tk_profile_string(profile, source->parameters);
+		uint32_t local_file = tk_profile_string(profile, source->local_file);
 		uint32_t function =
-			name ? tk_profile_intern(profile, functions, .name = name, .binary = binary,
-		                             .kind = profile->binaries.at[binary].kind,
-		                             .flags = is_plumbing ? TK_FUNCTION_PLUMBING : 0)
+			name ? tk_profile_intern(profile, functions, name, binary,
+		                             profile->binaries.at[binary].kind,
+		                             is_plumbing ? TK_FUNCTION_PLUMBING : 0, parameters, local_file)
 				 : tk_profile_unnamed_function(profile, binary, start_elf_addr);
 
 		frame = tk_profile_intern(profile, frames, .function = function,

@@ -22,6 +22,7 @@ void tk_stacker_clear(struct tk_stacker *stacker)
 	tk_vec_clear(&stacker->merged.frames);
 	tk_map_clear(&stacker->cache);
 	tk_locator_clear(&stacker->locator);
+	tk_code_copies_clear(&stacker->code_copies);
 	tk_map_clear(&stacker->labels);
 	tk_vec_clear(&stacker->named_stacks);
 	tk_buffer_clear(&stacker->own_labels);

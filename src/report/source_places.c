@@ -1,4 +1,4 @@
-#include "report/sources.h"
+#include "report/source_places.h"
 
 #include <fcntl.h>
 
