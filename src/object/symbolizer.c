@@ -103,9 +103,8 @@ struct tk_symbolizer *tk_symbolizer_new(struct tk_module *module)
 struct tk_symbolizer *tk_symbolizer_download(struct tk_module *module)
 {
 	tk_auto(tk_elf_free_local) struct tk_elf *debug =
-		module->has_debug_file
-			? NULL
-			: tk_debug_file_download(module->elf->build_id, module->search.give_up);
+		module->has_debug_file ? NULL
+							   : tk_debug_file_download(&module->search, module->elf->build_id);
 
 	return debug ? create(module, debug, true) : NULL;
 }

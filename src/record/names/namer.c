@@ -1,5 +1,6 @@
 #include "record/names/namer.h"
 
+#include "object/debug_file.h"
 #include "runtime/runtime.h"
 
 /* Those that no live profile from this number on has needed. */
@@ -54,6 +55,21 @@ void tk_add_naming(struct tk_profile *profile, uint32_t location,
 	tk_profile_append(profile, namings, .location = location, .frame = frame);
 }
 
+static struct tk_symbolizer *download(struct tk_namer *namer, struct tk_module *module)
+{
+	struct tk_error err;
+
+	module->search.downloads = &namer->downloads;
+	struct tk_symbolizer *symbolizer = tk_symbolizer_download(module);
+	module->search.downloads = NULL;
+	if (namer->downloads.has_given_up) {
+		tk_downloads_explain(&err);
+		tk_profile_warn(tk_live_profile_lock(namer->live), err.message);
+		tk_live_profile_unlock(namer->live);
+	}
+	return symbolizer;
+}
+
 static struct tk_symbolizer *symbolizer_of(struct tk_namer *namer, struct tk_module *module)
 {
 	struct tk_named_binary *known = tk_map_get_pointer(&namer->binaries, module->id);
@@ -64,7 +80,7 @@ static struct tk_symbolizer *symbolizer_of(struct tk_namer *namer, struct tk_mod
 			free(known);
 			return NULL;
 		}
-		known->symbolizer = (namer->leader ? tk_symbolizer_download : tk_symbolizer_new)(module);
+		known->symbolizer = namer->leader ? download(namer, module) : tk_symbolizer_new(module);
 	}
 	known->used_number = namer->live->number;
 	return known->symbolizer;
