@@ -84,6 +84,13 @@ need_rails() {
 	need_packages ruby-railties ruby-activerecord ruby-activejob puma ruby-mysql2 mariadb-server
 }
 
+# For the programs with planted problems, which only --full runs.
+need_shops() {
+	need_rails
+	need_java
+	need_packages ruby-sqlite3 sqlite3 libjetty9-java libh2-java apache2-utils
+}
+
 need_go() {
 	need_command go golang-go
 }

@@ -65,6 +65,10 @@ static void learn(struct judge *j, uint32_t id)
 		binary->is_rust = binary->is_rust || (strchr("sca", *name) && tk_matches_any(name, rust));
 		return;
 	}
+	/* Another tool's profile may not say. */
+	if (tk_kind_is_managed(function->kind) && !description->origin && !function->binary &&
+	    !(function->flags & TK_FUNCTION_UNNAMED))
+		set_owner(j, id, (struct tk_owner){ TK_ORIGIN_APP });
 	binary->has_named_functions = binary->has_named_functions || !tk_matches_any(name, top_levels);
 	if (function->kind != TK_KIND_JAVA || description->origin != TK_ORIGIN_APP ||
 	    tk_owner_of_java_name(name).origin != TK_ORIGIN_APP)
