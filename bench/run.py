@@ -5,7 +5,6 @@ import sys
 import tempfile
 
 import agent
-import answers
 import conversions
 import defaults
 import inside
@@ -38,7 +37,6 @@ def main(names):
             *node.BENCHES,
             *inside.BENCHES,
             *java.BENCHES,
-            *answers.BENCHES,
             *viewer.BENCHES,
             *conversions.BENCHES,
             *agent.BENCHES,

@@ -47,7 +47,7 @@ need_command() {
 need_build_packages() {
 	need_packages gcc libc6-dev clang meson ninja-build pkg-config libbpf-dev libdw-dev libelf-dev \
 		libdebuginfod-dev libiberty-dev libzstd-dev libdeflate-dev zlib1g-dev liblzma-dev \
-		libmicrohttpd-dev libjson-c-dev libcapstone-dev libcurl4-openssl-dev
+		libmicrohttpd-dev libjson-c-dev libcurl4-openssl-dev
 }
 
 # What any test may use. A test asks for the rest, which follows, through tests/e2e/needs.py.
@@ -82,13 +82,6 @@ need_shells() {
 
 need_rails() {
 	need_packages ruby-railties ruby-activerecord ruby-activejob puma ruby-mysql2 mariadb-server
-}
-
-# For the programs with planted problems, which only --full runs.
-need_shops() {
-	need_rails
-	need_java
-	need_packages ruby-sqlite3 sqlite3 libjetty9-java libh2-java apache2-utils
 }
 
 need_go() {

@@ -11,7 +11,6 @@ core_sources += files(
   'json_value.c',
   'map.c',
   'numbering.c',
-  'pattern.c',
   'reader.c',
   'readers.c',
   'sha256.c',

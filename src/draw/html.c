@@ -10,7 +10,6 @@
 #include "profile/heap.h"
 #include "profile/labels.h"
 #include "profile/waits.h"
-#include "report/changes.h"
 #include "report/summary.h"
 
 #define CONTEXT_LINES 5
@@ -324,11 +323,8 @@ static bool write_data(struct page *page, FILE *out, struct tk_error *err)
 	const struct tk_profile *profile = page->profile;
 	const struct tk_write_options *options = page->options;
 
-	fprintf(out, "{\"showsPlumbing\":%s,\"diff\":", options->view.frames ? "true" : "false");
-	if (options->diff)
-		tk_diff_print_json(options->diff, SIZE_MAX, out);
-	else
-		fputs("null", out);
+	fprintf(out, "{\"diff\":%s,\"showsPlumbing\":%s", options->diff_json ?: "null",
+	        options->view.frames ? "true" : "false");
 	tk_json_text(out, "title", tk_format_title(profile, options));
 	fputs(",\"palette\":", out);
 	tk_palette_write_json(out);

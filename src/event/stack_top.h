@@ -28,6 +28,14 @@ tk_goroutine_has(const struct tk_goroutine_start *goroutine, __u64 sp)
 	       goroutine->top - goroutine->bottom <= TK_LARGEST_GOROUTINE_STACK;
 }
 
+/* Where to stop copying. For a thread's own stack, Go notes as the top a variable in the second
+ * call. A goroutine's is aligned. */
+static inline __attribute__((always_inline)) __u64
+tk_goroutine_end(const struct tk_goroutine_start *goroutine)
+{
+	return goroutine->top % 1024 ? goroutine->top + 128 : goroutine->top;
+}
+
 /* Whether it has left its stack at that distance from the top, as it does to call C. */
 static inline __attribute__((always_inline)) bool
 tk_goroutine_has_left_at(const struct tk_goroutine_start *goroutine, __u64 depth)

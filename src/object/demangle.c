@@ -28,46 +28,27 @@ static void collect(const char *text, size_t len, void *context)
 }
 
 static bool run(int (*demangler)(const char *, int, demangle_callbackref, void *), const char *name,
-                int options, struct tk_buffer *out)
+                struct tk_buffer *out)
 {
 	struct sink sink = { .out = out, .limit = out->len + MAX_NAME };
 
-	if (!setjmp(sink.too_long) && demangler(name, options, collect, &sink))
+	if (!setjmp(sink.too_long) && demangler(name, DMGL_NO_OPTS, collect, &sink))
 		return true;
 	sink.out->len = sink.limit - MAX_NAME;
 	return false;
 }
 
-/* They are what the demangler adds to the name when it is asked for them. */
-static void add_parameters(const char *name, const char *plain, struct tk_buffer *parameters)
+static bool demangle(const char *name, struct tk_buffer *out)
 {
-	tk_auto(tk_buffer_clear) struct tk_buffer whole = { 0 };
-
-	if (run(cplus_demangle_v3_callback, name, DMGL_PARAMS | DMGL_RET_DROP, &whole) &&
-	    tk_starts_with(tk_buffer_string(&whole), plain))
-		tk_buffer_add_string(parameters, tk_buffer_string(&whole) + strlen(plain));
-}
-
-static bool demangle(const char *name, struct tk_buffer *out, struct tk_buffer *parameters)
-{
-	size_t start = out->len;
-
-	if (!tk_starts_with(name, "_Z") && !tk_starts_with(name, "_R"))
-		return false;
 	/* Rust goes first: its older names are valid C++ names too. */
-	if (run(rust_demangle_callback, name, DMGL_NO_OPTS, out))
-		return true;
-	if (!run(cplus_demangle_v3_callback, name, DMGL_NO_OPTS, out))
-		return false;
-	const char *text = tk_buffer_string(out);
-	if (parameters && !out->failed)
-		add_parameters(name, text + start, parameters);
-	return true;
+	return (tk_starts_with(name, "_Z") || tk_starts_with(name, "_R")) &&
+	       (run(rust_demangle_callback, name, out) || run(cplus_demangle_v3_callback, name, out));
 }
 #else
-static bool demangle(const char *name, struct tk_buffer *out, struct tk_buffer *parameters)
+static bool demangle(const char *name, struct tk_buffer *out)
 {
-	(void)name, (void)out, (void)parameters;
+	(void)name;
+	(void)out;
 	return false;
 }
 #endif
@@ -91,7 +72,7 @@ static void cut_copy_suffix(char *name)
 	}
 }
 
-void tk_demangle_apart(const char *symbol, struct tk_buffer *out, struct tk_buffer *parameters)
+void tk_demangle(const char *symbol, struct tk_buffer *out)
 {
 	size_t len = symbol[0] == '@' ? strlen(symbol) : strcspn(symbol, "@");
 	tk_auto_free char *name = strndup(symbol, TK_MIN(len, MAX_NAME));
@@ -101,7 +82,7 @@ void tk_demangle_apart(const char *symbol, struct tk_buffer *out, struct tk_buff
 		return;
 	}
 	cut_copy_suffix(name);
-	if (!demangle(name, out, parameters))
+	if (!demangle(name, out))
 		tk_buffer_add_string(out, name);
 	if (strcmp(symbol + len, "@plt") == 0)
 		tk_buffer_add_string(out, "@plt");

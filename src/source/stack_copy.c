@@ -53,7 +53,7 @@ static struct copier copier_for(pid_t pid, pid_t tid, const struct tk_stack_hint
 static uint64_t usual_stack_top(const struct copier *copier, uint64_t sp)
 {
 	if (tk_goroutine_has(&copier->goroutine, sp))
-		return copier->goroutine.top;
+		return tk_goroutine_end(&copier->goroutine);
 	return tk_usual_stack_top(sp, copier->is_main_thread ? 0 : copier->hints->thread_pointer,
 	                          copier->hints->first_stack_top_mem_addr);
 }

@@ -12,6 +12,7 @@
 #define MAX_PROVEN_FRAME (16 * TK_KIB)
 #define MAX_UNPROVEN_FRAME 512
 #define FRAMES_TO_CHECK 8
+#define FRAMES_OF_LIBC 3 /* outside main */
 
 /* A value of generated->known is these bits, and above them the id of a rule. */
 enum {
@@ -135,23 +136,68 @@ static bool leave_by_analysis(struct tk_walk *walk, struct tk_generated *generat
 	return true;
 }
 
-/* A return address that an earlier call has left behind has lost some of its own callers. */
-static bool has_true_callers(struct tk_walk *walk, struct tk_cursor frame)
+/* One step by CFI, to a call that can lead here. TK_STOP_UNKNOWN_CODE for a frame without CFI. */
+static enum tk_stop step_with_check(struct tk_walk *walk, struct tk_cursor *frame)
 {
-	for (int i = 0; i < FRAMES_TO_CHECK; i++) {
-		const struct tk_site site = *tk_walk_site(walk, frame.site);
-		struct tk_cursor caller;
+	const struct tk_site site = *tk_walk_site(walk, frame->site);
+	struct tk_cursor caller;
 
-		if (site.method != TK_METHOD_TABLE || !site.function_offset)
-			return true;
-		enum tk_stop stop = tk_walk_try(walk, &walk->sites->rules.at[site.rule], &frame, &caller);
-		if (stop == TK_STOP_NO_REGISTER)
-			stop = tk_walk_without_frame_pointer(walk, &frame, &caller);
-		if (stop || !tk_walk_may_call(walk, caller.site, frame.site))
-			return stop == TK_STOP_COMPLETE;
-		frame = caller;
+	if (site.method == TK_METHOD_ENTRY)
+		return TK_STOP_COMPLETE;
+	if (site.method != TK_METHOD_TABLE || !site.function_offset)
+		return TK_STOP_UNKNOWN_CODE;
+	enum tk_stop stop = tk_walk_try(walk, &walk->sites->rules.at[site.rule], frame, &caller);
+	if (stop == TK_STOP_NO_REGISTER)
+		stop = tk_walk_without_frame_pointer(walk, frame, &caller);
+	if (stop)
+		return stop;
+	if (!tk_walk_may_call(walk, caller.site, frame->site) &&
+	    !rule_after_dispatch(walk, caller.site))
+		return TK_STOP_NO_RULE;
+	*frame = caller;
+	return TK_STOP_NONE;
+}
+
+/* Why that many steps could not all be taken, or TK_STOP_NONE. */
+static enum tk_stop steps_with_check(struct tk_walk *walk, struct tk_cursor frame, int count)
+{
+	enum tk_stop stop = TK_STOP_NONE;
+
+	while (!stop && count--)
+		stop = step_with_check(walk, &frame);
+	return stop;
+}
+
+/* A return address that an earlier call has left behind has lost some of its own callers. */
+static bool has_true_callers(struct tk_walk *walk, const struct tk_cursor *frame)
+{
+	enum tk_stop stop = steps_with_check(walk, *frame, FRAMES_TO_CHECK);
+
+	return !stop || stop == TK_STOP_COMPLETE || stop == TK_STOP_UNKNOWN_CODE;
+}
+
+/* But if the earlier call came from the true caller, its frames lead there unbroken. So where a
+ * further call through a pointer is near enough to be that, the frames in between are unknown.
+ * libc's call to main, or to a thread's function, is none. */
+static bool skip_doubtful_frames(struct tk_walk *walk, uint64_t sp, struct tk_cursor *caller)
+{
+	const struct tk_module *module = tk_walk_site(walk, caller->site)->module;
+	struct tk_cursor outer = *caller;
+	bool has_skipped = false;
+
+	for (int i = 0; i < MAX_UNPROVEN_FRAME / SLOT && !step_with_check(walk, &outer) &&
+	                outer.regs.at[walk->arch->sp_reg] - sp <= MAX_UNPROVEN_FRAME;
+	     i++) {
+		const struct tk_site *site = tk_sites_checked(walk->sites, outer.site);
+
+		if (site->call.is_by_register &&
+		    (site->module == module ||
+		     steps_with_check(walk, outer, FRAMES_OF_LIBC) != TK_STOP_COMPLETE)) {
+			*caller = outer;
+			has_skipped = true;
+		}
 	}
-	return true;
+	return !has_skipped || tk_vec_push(&walk->unwinder->frames, (struct tk_unwound){ .sp = sp });
 }
 
 /* Takes the word at `at` for the return address. Of the registers, it knows only those that a
@@ -168,7 +214,7 @@ static bool return_through(struct tk_walk *walk, const struct tk_cursor *frame, 
 		rule = walk->sites->rules.at[rule_id];
 	tk_regs_set(&bare.regs, sp_reg, at + SLOT - (uint64_t)rule.cfa_off);
 	return rule.cfa_reg == sp_reg && bare.regs.at[sp_reg] >= frame->regs.at[sp_reg] &&
-	       !tk_walk_try(walk, &rule, &bare, caller) && has_true_callers(walk, *caller);
+	       !tk_walk_try(walk, &rule, &bare, caller) && has_true_callers(walk, caller);
 }
 
 /* Finds the nearest native call that has been proved to enter generated code, or that could. */
@@ -188,7 +234,7 @@ static bool search(struct tk_walk *walk, const struct tk_cursor *frame, bool wan
 			continue;
 		uint32_t rule = rule_after_dispatch(walk, id);
 		if ((rule || site->call.is_by_register) && return_through(walk, frame, at, rule, caller))
-			return true;
+			return wants_proof || rule || skip_doubtful_frames(walk, sp, caller);
 	}
 	return false;
 }

@@ -2,6 +2,7 @@
  * with the file's own bytes for a stack. */
 #include "fuzz.h"
 
+#include "object/dwarf_package.h"
 #include "object/symbolizer.h"
 #include "unwind/unwind.h"
 
@@ -14,6 +15,8 @@ static void unwind_from(struct tk_unwinder *unwinder, const struct tk_space *spa
 
 	for (unsigned reg = 0; reg < 16; reg++)
 		tk_regs_set(&snapshot.regs, reg, stack->mem_addr);
+	tk_unwind(unwinder, space, &snapshot, NULL);
+	snapshot.is_precise = true;
 	tk_unwind(unwinder, space, &snapshot, NULL);
 }
 
@@ -38,6 +41,21 @@ static void probe(struct tk_module *module, const struct tk_span *stack)
 	}
 }
 
+/* The ids of its units are among the first words of its index. */
+static void probe_package(const struct tk_elf *elf)
+{
+	tk_auto(tk_dwarf_package_clear) struct tk_dwarf_package package = { 0 };
+
+	if (!tk_dwarf_package_load(&package, elf))
+		return;
+	struct tk_reader index = tk_buffer_reader(&package.index);
+	for (int i = 0; i < PROBES; i++) {
+		tk_auto(tk_spill_clear) struct tk_spill image = { 0 };
+
+		tk_dwarf_package_unit(&package, tk_read_u64(&index), &image);
+	}
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer image = { 0 };
@@ -46,6 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	struct tk_elf *elf = tk_elf_from_image(&image, NULL);
 	if (!elf)
 		return 0;
+	probe_package(elf);
 	struct tk_module *module = tk_module_new(0, "[vdso]", elf, &(struct tk_debug_search){ 0 });
 	probe(module, &(struct tk_span){ 0x7000, data, TK_MIN(len, 512) });
 	tk_module_free(module);

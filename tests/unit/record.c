@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "base/clock.h"
+#include "process/mapped.h"
 #include "record/queue.h"
 #include "record/stacks/tasks.h"
 
@@ -30,6 +31,25 @@ TEST(a_new_mapping_cuts_into_older_ones)
 	map(&space, 100, 310, 7000);
 	assert_int_equal(space.mappings.len, 2);
 	assert_int_equal(file_off_at(&space, 310), 3010);
+}
+
+TEST(infers_the_file_of_code_that_fills_a_gap_in_it)
+{
+	char maps[] = "1000-2000 r-xp 00001000 fe:01 7    /app\n"
+				  "2000-4000 r-xp 00000000 00:0f 9    /anon_hugepage (deleted)\n"
+				  "4000-5000 r--p 00004000 fe:01 7    /app\n"
+				  "5000-6000 rw-p 00005000 fe:01 7    /app\n"
+				  "6000-7000 rwxp 00000000 00:00 0 \n"
+				  "7000-8000 r-xp 00000000 fe:01 8    /lib\n";
+	tk_auto(tk_vec_clear) tk_regions regions = { 0 };
+
+	assert_true(tk_regions_parse(maps, &regions));
+	assert_int_equal(regions.len, 5);
+	for (size_t i = 0; i < regions.len; i++)
+		assert_int_equal(regions.at[i].is_inferred, i == 1);
+	assert_string_equal(regions.at[1].path, "/app");
+	assert_int_equal(regions.at[1].start_mem_addr, 0x2000);
+	assert_int_equal(regions.at[1].file_off, 0x2000);
 }
 
 TEST(parses_maps)

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "record/queue.h"
-#include "record/stacks/code_copies.h"
 #include "record/stacks/heaps.h"
 #include "record/stacks/known_waits.h"
 #include "record/stacks/locator.h"
@@ -17,9 +16,7 @@ struct tk_stacker {
 	const tk_mem_addrs *only_owners; /* likewise, of a runtime's threads */
 	struct tk_opener jit_files;      /* set if the processes are long gone */
 	struct tk_queue *queue;          /* that its events come from, if they are not */
-	bool keeps_code;                 /* of the hottest generated functions */
 	struct tk_tasks tasks;
-	struct tk_code_copies code_copies;
 	struct tk_unwinder unwinder;
 	struct tk_merged merged;
 	struct tk_buffer own_labels; /* that go with `merged`, as from add_labels() */

@@ -52,6 +52,20 @@ uint64_t tk_ruby_era(struct tk_ruby_heap *heap)
 	return 0;
 }
 
+/* The objspace's flags begin with two bits for the mode, and during_gc is the sixth. */
+bool tk_ruby_is_marking(const struct tk_ruby_heap *heap)
+{
+	enum {
+		MODE_MASK = 3,
+		MODE_MARKING = 1,
+		DURING_GC = 1 << 5
+	};
+	const struct tk_ruby_recipe *recipe = tk_ruby_recipe_of(&heap->vm.recipe);
+
+	return recipe->gc_flags_mem_addr && recipe->during_gc_mask == DURING_GC &&
+	       (tk_remote_word(&heap->remote, recipe->gc_flags_mem_addr) & MODE_MASK) == MODE_MARKING;
+}
+
 uint64_t tk_ruby_element(const struct tk_ruby_heap *heap, uint64_t array, uint64_t index)
 {
 	struct tk_ruby_object object = tk_ruby_object_at(heap, array);

@@ -44,6 +44,10 @@ static inline bool tk_ruby_is_old(const struct tk_ruby_heap *heap,
  * one may still be freeing objects. */
 uint64_t tk_ruby_era(struct tk_ruby_heap *heap);
 
+/* Whether the last collection is still marking, and so has neither freed nor moved anything. False
+ * if that is unknown. */
+bool tk_ruby_is_marking(const struct tk_ruby_heap *heap);
+
 /* 0 unless it is an Array with such an element. */
 uint64_t tk_ruby_element(const struct tk_ruby_heap *heap, uint64_t array, uint64_t index);
 

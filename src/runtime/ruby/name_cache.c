@@ -55,7 +55,11 @@ static uint64_t epoch_now(struct tk_ruby_name_cache *name_cache)
 
 	if (!mem_addr)
 		return name_cache->epoch;
-	return tk_remote_read(&heap->remote, mem_addr, &count, sizeof(count)) ? 1 + count : UINT64_MAX;
+	/* In this order, the count is that of the collection which was marking, or of a later one. */
+	bool is_marking = tk_ruby_is_marking(heap);
+	if (!tk_remote_read(&heap->remote, mem_addr, &count, sizeof(count)))
+		return UINT64_MAX;
+	return is_marking ? count : 1 + count;
 }
 
 static uint64_t era_now(struct tk_ruby_name_cache *name_cache)

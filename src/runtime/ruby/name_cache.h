@@ -2,9 +2,10 @@
  *
  * A sample has addresses, and by the time that they are read the collector can have moved or freed
  * those objects and put others there. But what is on a stack outlives the collection that is under
- * way, and each sample has the count of collections. So a name counts if it was read before that
- * count moved on, or if the same code is known to have existed when the sample was taken. Old
- * objects need no second look until a major collection. One thread at a time. */
+ * way, and each sample has the count of collections. So a name counts if it was read before the
+ * next collection had finished marking, or if the same code is known to have existed when the
+ * sample was taken. Old objects need no second look until a major collection. One thread at a time.
+ */
 #pragma once
 
 #include "runtime/ruby/code.h"

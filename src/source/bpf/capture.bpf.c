@@ -274,7 +274,7 @@ __noinline __u64 goroutine_top(__u64 mem_addr, __u64 sp)
 	return mem_addr >= TK_BPF_PAGE_SIZE && mem_addr % 8 == 0 &&
 	               !bpf_probe_read_user(&goroutine, sizeof(goroutine), (void *)mem_addr) &&
 	               tk_goroutine_has(&goroutine, sp)
-	           ? goroutine.top
+	           ? tk_goroutine_end(&goroutine)
 	           : 0;
 }
 
