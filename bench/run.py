@@ -5,6 +5,7 @@ import sys
 import tempfile
 
 import agent
+import answers
 import conversions
 import defaults
 import inside
@@ -37,6 +38,7 @@ def main(names):
             *node.BENCHES,
             *inside.BENCHES,
             *java.BENCHES,
+            *answers.BENCHES,
             *viewer.BENCHES,
             *conversions.BENCHES,
             *agent.BENCHES,

@@ -43,6 +43,7 @@ features = {
   'LZMA': dependency('liblzma', static: static, required: get_option('lzma')),
   'JSON': dependency('json-c', static: static, required: get_option('json')),
   'LIBDW': dependency('libdw', static: static, required: get_option('libdw')),
+  'CAPSTONE': dependency('capstone', static: static, required: get_option('capstone')),
   'LIBIBERTY': cc.find_library(
     'iberty',
     has_headers: 'libiberty/demangle.h',

@@ -19,7 +19,7 @@ LAYERS = {
     "process": [],
     "unwind": [],
     "event": [],
-    "runtime": [".", "jit", "hotspot", "ruby", "python", "v8", "go"],
+    "runtime": [".", "jit", "hotspot", "ruby", "python", "v8", "go", "ocaml"],
     "hooks": [],
     "source": [".", "alloc", "kernel", "bpf", "perf", "ptrace", "signal", "poll"],
     "format": [],

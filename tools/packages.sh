@@ -47,7 +47,7 @@ need_command() {
 need_build_packages() {
 	need_packages gcc libc6-dev clang meson ninja-build pkg-config libbpf-dev libdw-dev libelf-dev \
 		libdebuginfod-dev libiberty-dev libzstd-dev libdeflate-dev zlib1g-dev liblzma-dev \
-		libmicrohttpd-dev libjson-c-dev libcurl4-openssl-dev
+		libmicrohttpd-dev libjson-c-dev libcapstone-dev libcurl4-openssl-dev
 }
 
 # What any test may use. A test asks for the rest, which follows, through tests/e2e/needs.py.
@@ -82,6 +82,13 @@ need_shells() {
 
 need_rails() {
 	need_packages ruby-railties ruby-activerecord ruby-activejob puma ruby-mysql2 mariadb-server
+}
+
+# For the programs with planted problems, which only --full runs.
+need_shops() {
+	need_rails
+	need_java
+	need_packages ruby-sqlite3 sqlite3 libjetty9-java libh2-java apache2-utils
 }
 
 need_go() {
@@ -144,6 +151,11 @@ need_python() {
 	*t) need_from_conda "build/pythons/$1" "python=${1%t}=*_cp${1/./}" ;;
 	*) need_from_conda "build/pythons/$1" "python=$1" ;;
 	esac
+}
+
+# Only --full has a use for it, since it brings a compiler of its own.
+need_ocaml() {
+	need_from_conda build/ocaml 'ocaml>=5'
 }
 
 need_all_test_packages() {

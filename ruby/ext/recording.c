@@ -5,12 +5,10 @@
 #include "format/format.h"
 #include "format/read.h"
 #include "format/tkb.h"
+#include "profile/describe.h"
 #include "profile/merge.h"
-#include "report/listings.h"
-#include "report/sources.h"
+#include "report/source_places.h"
 #include "report/summary.h"
-
-#define LEAST_PERCENT_IN_TREE 0.5
 
 /* One use of a profile that yields text or bytes. */
 struct job {
@@ -49,6 +47,7 @@ static struct tk_profile *read_profile(VALUE bytes, struct tk_error *err)
 	    TK_READ_UNFINISHED)
 		return NULL;
 	tk_profile_name_the_rest(profile);
+	tk_profile_describe(profile, NULL);
 	return tk_move(profile);
 }
 
@@ -180,7 +179,10 @@ static VALUE summary(__attribute__((unused)) VALUE self, VALUE bytes, VALUE limi
 static bool run_tree(const struct job *job, const struct tk_profile *profile, FILE *out,
                      struct tk_error *err)
 {
-	return tk_list_tree(profile, &job->options.view, LEAST_PERCENT_IN_TREE, out, err);
+	struct tk_listing listing = { .least_percent = TK_USUAL_LEAST_PERCENT, .out = out };
+
+	tk_listing_begin(&listing, profile, &job->options.view);
+	return tk_list_tree(&listing, err);
 }
 
 static VALUE tree(__attribute__((unused)) VALUE self, VALUE bytes, VALUE view)
@@ -191,8 +193,12 @@ static VALUE tree(__attribute__((unused)) VALUE self, VALUE bytes, VALUE view)
 static bool run_source(const struct job *job, const struct tk_profile *profile, FILE *out,
                        struct tk_error *err)
 {
-	return tk_list_source(profile, &job->options,
-	                      &(struct tk_pattern){ job->text, .is_exact = true }, out, err);
+	struct tk_listing listing = { .functions = &(struct tk_pattern){ job->text, .is_exact = true },
+		                          .sources = job->options.sources,
+		                          .out = out };
+
+	tk_listing_begin(&listing, profile, &job->options.view);
+	return tk_list_source(&listing, err);
 }
 
 static VALUE source(__attribute__((unused)) VALUE self, VALUE bytes, VALUE function, VALUE view)

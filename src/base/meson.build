@@ -11,6 +11,7 @@ core_sources += files(
   'json_value.c',
   'map.c',
   'numbering.c',
+  'pattern.c',
   'reader.c',
   'readers.c',
   'sha256.c',

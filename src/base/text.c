@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/util.h"
+
 #define REPLACEMENT "\xef\xbf\xbd"
 
 /* The length of the printable character at text, or 0. RFC 3629, less what XML forbids. */
@@ -133,10 +135,33 @@ struct tk_short_text tk_bytes_text(uint64_t bytes)
 	return result;
 }
 
+struct tk_short_text tk_time_text(uint64_t ns)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	struct tk_short_text result;
+	double amount = (double)ns;
+	size_t unit = 0;
+
+	while (amount >= 999.5 && unit + 1 < TK_COUNT(units)) {
+		amount /= 1000;
+		unit++;
+	}
+	snprintf(result.text, sizeof(result.text), "%.*f %s",
+	         unit ? (amount < 9.995) + (amount < 99.95) : 0, amount, units[unit]);
+	return result;
+}
+
 void tk_format_hex(char *hex, struct tk_reader bytes)
 {
-	for (*hex = '\0'; tk_reader_left(&bytes); hex += 2)
-		snprintf(hex, 3, "%02x", tk_read_u8(&bytes));
+	static const char digits[] = "0123456789abcdef";
+
+	while (tk_reader_left(&bytes)) {
+		uint8_t byte = tk_read_u8(&bytes);
+
+		*hex++ = digits[byte >> 4];
+		*hex++ = digits[byte & 15];
+	}
+	*hex = '\0';
 }
 
 bool tk_starts_with(const char *text, const char *prefix)

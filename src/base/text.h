@@ -35,6 +35,8 @@ struct tk_short_text {
 struct tk_short_text tk_grouped(uint64_t number);
 /* 1234567 as "1.18 MiB". */
 struct tk_short_text tk_bytes_text(uint64_t bytes);
+/* 1234567 as "1.23 ms". */
+struct tk_short_text tk_time_text(uint64_t ns);
 
 /* Writes two digits for each byte, and a NUL. */
 void tk_format_hex(char *hex, struct tk_reader bytes);

@@ -10,6 +10,7 @@
 #include "profile/heap.h"
 #include "profile/labels.h"
 #include "profile/waits.h"
+#include "report/changes.h"
 #include "report/summary.h"
 
 #define CONTEXT_LINES 5
@@ -323,8 +324,11 @@ static bool write_data(struct page *page, FILE *out, struct tk_error *err)
 	const struct tk_profile *profile = page->profile;
 	const struct tk_write_options *options = page->options;
 
-	fprintf(out, "{\"diff\":%s,\"showsPlumbing\":%s", options->diff_json ?: "null",
-	        options->view.frames ? "true" : "false");
+	fprintf(out, "{\"showsPlumbing\":%s,\"diff\":", options->view.frames ? "true" : "false");
+	if (options->diff)
+		tk_diff_print_json(options->diff, SIZE_MAX, out);
+	else
+		fputs("null", out);
 	tk_json_text(out, "title", tk_format_title(profile, options));
 	fputs(",\"palette\":", out);
 	tk_palette_write_json(out);

@@ -1,5 +1,6 @@
 core_sources += files(
   'html.c',
+  'markdown.c',
   'palette.c',
   'picture.c',
   'svg.c',

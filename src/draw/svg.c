@@ -278,7 +278,7 @@ static bool write_svg(const struct tk_profile *profile, const struct tk_write_op
 
 	view.by_state = true;
 	/* As in the viewer, or the kernel's `read` would get the colour of libc's. */
-	view.per_binary |= !options->diff;
+	view.parts_namesakes = true;
 	view.by_container |= tk_profile_fact_number(profile, TK_FACT_ALL_PROCESSES) != 0;
 	if (!tk_tree_build(tree, profile, &view, err))
 		return false;

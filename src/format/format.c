@@ -5,7 +5,7 @@
 
 static const struct tk_format *const formats[] = {
 	&tk_format_tkb,     &tk_format_svg,   &tk_format_folded, &tk_format_html, &tk_format_speedscope,
-	&tk_format_firefox, &tk_format_pprof, &tk_format_script, &tk_format_jfr,
+	&tk_format_firefox, &tk_format_pprof, &tk_format_script, &tk_format_jfr,  &tk_format_markdown,
 };
 
 static void list_formats(struct tk_error *err)

@@ -26,7 +26,6 @@ struct tk_write_options {
 	/* For the viewer. */
 	struct tk_source_finder sources;
 	struct tk_embedded *embedded; /* is told what the page took in; may be NULL */
-	const char *diff_json;        /* as `diff --json` prints it, if there is a diff */
 	/* For `perf script` text. */
 	unsigned script_omits; /* a set of enum tk_script_field */
 	bool script_has_pid;
@@ -71,6 +70,7 @@ extern const struct tk_format tk_format_tkb;
 extern const struct tk_format tk_format_svg;
 extern const struct tk_format tk_format_folded;
 extern const struct tk_format tk_format_html;
+extern const struct tk_format tk_format_markdown;
 extern const struct tk_format tk_format_firefox;
 extern const struct tk_format tk_format_speedscope;
 extern const struct tk_format tk_format_pprof;

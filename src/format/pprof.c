@@ -254,7 +254,8 @@ static bool needs_ticks(const struct writer *w, size_t place)
 	struct tk_pprof_type type = tk_pprof_type_of(w->profile, w->wanted->metrics[place]);
 	bool differ = !place || strcmp(type.unit, "count") != 0;
 
-	if (first.is_of_heap && type.is_of_heap)
+	/* The weights of folded stacks are their ticks, and two types cannot share a name. */
+	if ((first.is_of_heap && type.is_of_heap) || strcmp(type.name, TK_METRIC_SAMPLES) == 0)
 		return false;
 	if (count > 1 && first.period && strcmp(first.unit, TK_UNIT_BYTES) == 0 &&
 	    (strcmp(type.unit, TK_UNIT_BYTES) == 0 ? type.period == first.period

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "format/format.h"
 #include "library/session.h"
-#include "report/sources.h"
+#include "report/source_places.h"
 #include "source/notes.h"
 
 struct tk_recording {

@@ -110,7 +110,7 @@ struct tk_elf *tk_debug_file_shared(const struct tk_debug_search *search,
 	tk_format_hex(build_id, r);
 	return find_by_id(search, build_id)
 	           ?: open_near(search, "", path, "", name, build_id)
-	           ?: may_download ? tk_debug_file_download(build_id, search->give_up) : NULL;
+	           ?: may_download ? tk_debug_file_download(search, build_id) : NULL;
 }
 
 struct tk_elf *tk_debug_file_embedded(const struct tk_elf *binary, struct tk_error *err)

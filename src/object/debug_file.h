@@ -20,8 +20,10 @@ struct tk_elf *tk_debug_file_shared(const struct tk_debug_search *search,
 struct tk_elf *tk_debug_file_embedded(const struct tk_elf *binary, struct tk_error *err);
 
 /* From the servers in DEBUGINFOD_URLS, if that is set. It can take as long as a download, but ends
- * soon after *give_up, if given, becomes true. */
-struct tk_elf *tk_debug_file_download(const char *build_id, const _Atomic bool *give_up);
+ * soon after search->give_up says so. Silent servers cost all calls together under 10 s. */
+struct tk_elf *tk_debug_file_download(const struct tk_debug_search *search, const char *build_id);
+/* The warning for when that time is spent, which names the servers. */
+void tk_downloads_explain(struct tk_error *err);
 
 /* Takes fd, which may be -1. The file, if it is ELF and has this build-id. */
 struct tk_elf *tk_debug_file_adopt(int fd, const char *build_id);

@@ -28,27 +28,46 @@ static void collect(const char *text, size_t len, void *context)
 }
 
 static bool run(int (*demangler)(const char *, int, demangle_callbackref, void *), const char *name,
-                struct tk_buffer *out)
+                int options, struct tk_buffer *out)
 {
 	struct sink sink = { .out = out, .limit = out->len + MAX_NAME };
 
-	if (!setjmp(sink.too_long) && demangler(name, DMGL_NO_OPTS, collect, &sink))
+	if (!setjmp(sink.too_long) && demangler(name, options, collect, &sink))
 		return true;
 	sink.out->len = sink.limit - MAX_NAME;
 	return false;
 }
 
-static bool demangle(const char *name, struct tk_buffer *out)
+/* They are what the demangler adds to the name when it is asked for them. */
+static void add_parameters(const char *name, const char *plain, struct tk_buffer *parameters)
 {
+	tk_auto(tk_buffer_clear) struct tk_buffer whole = { 0 };
+
+	if (run(cplus_demangle_v3_callback, name, DMGL_PARAMS | DMGL_RET_DROP, &whole) &&
+	    tk_starts_with(tk_buffer_string(&whole), plain))
+		tk_buffer_add_string(parameters, tk_buffer_string(&whole) + strlen(plain));
+}
+
+static bool demangle(const char *name, struct tk_buffer *out, struct tk_buffer *parameters)
+{
+	size_t start = out->len;
+
+	if (!tk_starts_with(name, "_Z") && !tk_starts_with(name, "_R"))
+		return false;
 	/* Rust goes first: its older names are valid C++ names too. */
-	return (tk_starts_with(name, "_Z") || tk_starts_with(name, "_R")) &&
-	       (run(rust_demangle_callback, name, out) || run(cplus_demangle_v3_callback, name, out));
+	if (run(rust_demangle_callback, name, DMGL_NO_OPTS, out))
+		return true;
+	if (!run(cplus_demangle_v3_callback, name, DMGL_NO_OPTS, out))
+		return false;
+	const char *text = tk_buffer_string(out);
+	if (parameters && !out->failed)
+		add_parameters(name, text + start, parameters);
+	return true;
 }
 #else
-static bool demangle(const char *name, struct tk_buffer *out)
+static bool demangle(const char *name, struct tk_buffer *out, struct tk_buffer *parameters)
 {
-	(void)name;
-	(void)out;
+	(void)name, (void)out, (void)parameters;
 	return false;
 }
 #endif
@@ -72,7 +91,7 @@ static void cut_copy_suffix(char *name)
 	}
 }
 
-void tk_demangle(const char *symbol, struct tk_buffer *out)
+void tk_demangle_apart(const char *symbol, struct tk_buffer *out, struct tk_buffer *parameters)
 {
 	size_t len = symbol[0] == '@' ? strlen(symbol) : strcspn(symbol, "@");
 	tk_auto_free char *name = strndup(symbol, TK_MIN(len, MAX_NAME));
@@ -82,7 +101,7 @@ void tk_demangle(const char *symbol, struct tk_buffer *out)
 		return;
 	}
 	cut_copy_suffix(name);
-	if (!demangle(name, out))
+	if (!demangle(name, out, parameters))
 		tk_buffer_add_string(out, name);
 	if (strcmp(symbol + len, "@plt") == 0)
 		tk_buffer_add_string(out, "@plt");

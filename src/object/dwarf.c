@@ -28,7 +28,8 @@ struct scope {
 	uint64_t start; /* offsets of entries */
 	uint64_t end;
 	const char *name;
-	size_t parent; /* its index, plus 1 */
+	size_t parent;        /* its index, plus 1 */
+	const char *function; /* that it is local to, or NULL */
 };
 
 /* Built by one walk over a unit, when it is first needed. */
@@ -61,7 +62,8 @@ struct tk_dwarf {
 	ranges unit_ranges;
 	struct tk_map units;  /* Dwarf_CU pointer -> struct unit */
 	struct tk_map splits; /* the Dwarf_CU pointers of skeletons -> enum split */
-	struct tk_map names;  /* an entry's address -> string */
+	struct tk_map names;  /* an entry's address -> its index in `named`, plus 1 */
+	TK_VEC(struct tk_source_frame) named;
 	struct tk_strings strings;
 	struct tk_buffer scratch;
 };
@@ -152,6 +154,7 @@ void tk_dwarf_free(struct tk_dwarf *dwarf)
 	tk_map_clear(&dwarf->units);
 	tk_map_clear(&dwarf->splits);
 	tk_map_clear(&dwarf->names);
+	tk_vec_clear(&dwarf->named);
 	tk_vec_clear(&dwarf->unit_ranges);
 	tk_strings_clear(&dwarf->strings);
 	tk_buffer_clear(&dwarf->scratch);
@@ -174,16 +177,21 @@ static bool is_scope(int tag)
 	       tag == DW_TAG_union_type;
 }
 
-static const char *scope_name(Dwarf_Die *die)
+/* A type with no name inside a function is nearly always a lambda's. */
+static struct scope scope_of(Dwarf_Die *die, size_t parent, const char *function)
 {
-	bool is_namespace = dwarf_tag(die) == DW_TAG_namespace;
+	uint64_t start = dwarf_dieoffset(die);
+	const char *unnamed = dwarf_tag(die) == DW_TAG_namespace ? "(anonymous namespace)"
+	                      : function                         ? "{lambda}"
+	                                                         : "{unnamed type}";
 
-	return dwarf_diename(die) ?: is_namespace ? "(anonymous namespace)" : "{unnamed type}";
+	return (struct scope){ start, start, dwarf_diename(die) ?: unnamed, parent, function };
 }
 
 /* Returns the offset of the last entry that it saw. */
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it. */
-static uint64_t index_children(struct unit *unit, Dwarf_Die *parent, size_t scope, int depth)
+static uint64_t index_children(struct unit *unit, Dwarf_Die *parent, size_t scope,
+                               const char *function, int depth)
 {
 	uint64_t last = dwarf_dieoffset(parent);
 	Dwarf_Die die;
@@ -202,12 +210,13 @@ static uint64_t index_children(struct unit *unit, Dwarf_Die *parent, size_t scop
 			add_ranges(&unit->functions, &die);
 		/* Local classes and lambdas have their functions inside another. */
 		if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_module)
-			last = index_children(unit, &die, scope, depth + 1);
-		if (is_scope(tag) &&
-		    tk_vec_push(&unit->scopes, (struct scope){ start, start, scope_name(&die), scope })) {
+			last = index_children(unit, &die, scope,
+			                      tag == DW_TAG_subprogram ? string_of(&die, DW_AT_name) : function,
+			                      depth + 1);
+		if (is_scope(tag) && tk_vec_push(&unit->scopes, scope_of(&die, scope, function))) {
 			size_t own = unit->scopes.len;
 
-			last = index_children(unit, &die, own, depth + 1);
+			last = index_children(unit, &die, own, NULL, depth + 1);
 			unit->scopes.at[own - 1].end = last;
 		}
 	} while (dwarf_siblingof(&die, &die) == 0);
@@ -226,7 +235,7 @@ static const struct unit *unit_of(struct tk_dwarf *dwarf, Dwarf_Die *die)
 		free(unit);
 		return NULL;
 	}
-	index_children(unit, &top, 0, 0);
+	index_children(unit, &top, 0, NULL, 0);
 	if (!tk_vec_sort_by_key(&unit->functions))
 		unit->functions.len = 0;
 	return unit;
@@ -235,7 +244,7 @@ static const struct unit *unit_of(struct tk_dwarf *dwarf, Dwarf_Die *die)
 /* Adds "outer::inner::" for the scopes around the function's declaration. */
 static void add_qualifiers(struct tk_dwarf *dwarf, Dwarf_Die die)
 {
-	const char *names[MAX_DEPTH + 1];
+	const char *names[MAX_DEPTH + 2];
 	Dwarf_Attribute link;
 	size_t count = 0;
 
@@ -248,11 +257,13 @@ static void add_qualifiers(struct tk_dwarf *dwarf, Dwarf_Die die)
 	const struct unit *unit = unit_of(dwarf, &die);
 	uint64_t offset = dwarf_dieoffset(&die);
 	for (size_t at = unit ? tk_vec_rank(&unit->scopes, offset) : 0;
-	     at && count < TK_COUNT(names);) {
+	     at && count + 1 < TK_COUNT(names);) {
 		const struct scope *scope = &unit->scopes.at[at - 1];
 
 		if (offset <= scope->end)
 			names[count++] = scope->name;
+		if (offset <= scope->end && scope->function)
+			names[count++] = scope->function;
 		at = scope->parent;
 	}
 	while (count)
@@ -268,28 +279,6 @@ static const char *keep_scratch(struct tk_dwarf *dwarf)
 	return id ? tk_strings_get(&dwarf->strings, id) : NULL;
 }
 
-static const char *function_name(struct tk_dwarf *dwarf, Dwarf_Die *die)
-{
-	const char *name = tk_map_get_pointer(&dwarf->names, (uintptr_t)die->addr);
-
-	if (name)
-		return name;
-	const char *linkage =
-		string_of(die, DW_AT_linkage_name) ?: string_of(die, DW_AT_MIPS_linkage_name);
-	const char *plain = string_of(die, DW_AT_name);
-	/* A C function has a linkage name only as an alias for the linker, such as __GI_strlen. */
-	if (linkage && (!plain || (linkage[0] == '_' && (linkage[1] == 'Z' || linkage[1] == 'R')))) {
-		tk_demangle(linkage, &dwarf->scratch);
-	} else if (plain) {
-		add_qualifiers(dwarf, *die);
-		tk_buffer_add_string(&dwarf->scratch, plain);
-	}
-	name = keep_scratch(dwarf);
-	if (name)
-		tk_map_put(&dwarf->names, (uintptr_t)die->addr, (uintptr_t)name);
-	return name;
-}
-
 static const char *full_path(struct tk_dwarf *dwarf, Dwarf_Die *unit, const char *path)
 {
 	const char *folder = string_of(unit, DW_AT_comp_dir);
@@ -298,6 +287,50 @@ static const char *full_path(struct tk_dwarf *dwarf, Dwarf_Die *unit, const char
 		return path;
 	tk_buffer_printf(&dwarf->scratch, "%s/%s", folder, path);
 	return keep_scratch(dwarf);
+}
+
+/* Rust's names are unique, whatever their linkage. dwarf_decl_file() can abort on a split unit. */
+static const char *local_file(struct tk_dwarf *dwarf, Dwarf_Die *top, Dwarf_Die *function)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+	Dwarf_Word number;
+	Dwarf_Die unit;
+
+	if (dwarf_hasattr_integrate(function, DW_AT_external) || dwarf_srclang(top) == DW_LANG_Rust ||
+	    dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &number) !=
+	        0 ||
+	    !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+	    dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+		return NULL;
+	return full_path(dwarf, top, dwarf_filesrc(files, number, NULL, NULL));
+}
+
+/* A frame with no file and no line. */
+static struct tk_source_frame name_function(struct tk_dwarf *dwarf, Dwarf_Die *top, Dwarf_Die *die)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer parameters = { 0 };
+	uint64_t known = tk_map_get(&dwarf->names, (uintptr_t)die->addr);
+
+	if (known)
+		return dwarf->named.at[known - 1];
+	const char *linkage =
+		string_of(die, DW_AT_linkage_name) ?: string_of(die, DW_AT_MIPS_linkage_name);
+	const char *plain = string_of(die, DW_AT_name);
+	/* A C function has a linkage name only as an alias for the linker, such as __GI_strlen. */
+	if (linkage && (!plain || (linkage[0] == '_' && (linkage[1] == 'Z' || linkage[1] == 'R')))) {
+		tk_demangle_apart(linkage, &dwarf->scratch, &parameters);
+	} else if (plain) {
+		add_qualifiers(dwarf, *die);
+		tk_buffer_add_string(&dwarf->scratch, plain);
+	}
+	struct tk_source_frame frame = { keep_scratch(dwarf) };
+	tk_buffer_add_string(&dwarf->scratch, tk_buffer_string(&parameters));
+	frame.parameters = keep_scratch(dwarf);
+	frame.local_file = local_file(dwarf, top, die);
+	if (tk_vec_push(&dwarf->named, frame))
+		tk_map_put(&dwarf->names, (uintptr_t)die->addr, dwarf->named.len);
+	return frame;
 }
 
 static const char *split_name(Dwarf_Die *skeleton)
@@ -448,7 +481,7 @@ void tk_dwarf_source(struct tk_dwarf *dwarf, uint64_t elf_addr, struct tk_source
 	frames->len = TK_MAX(count, 1);
 	memset(frames->at, 0, frames->len * sizeof(frames->at[0]));
 	for (size_t i = 0; i < count; i++) {
-		frames->at[i].function = function_name(dwarf, &chain[count - 1 - i]);
+		frames->at[i] = name_function(dwarf, top, &chain[count - 1 - i]);
 		if (i)
 			set_call_site(dwarf, top, &chain[count - i], &frames->at[i]);
 	}

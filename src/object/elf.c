@@ -1,5 +1,6 @@
 #include "object/elf.h"
 
+#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -38,6 +39,15 @@ static bool has_changed(const struct tk_elf *elf, int fd)
 		return tk_timespec_ns(now.st_ctim) != tk_timespec_ns(elf->changed) &&
 		       !has_same_build_id(elf, fd);
 	return tk_timespec_ns(now.st_mtim) != tk_timespec_ns(elf->modified);
+}
+
+struct tk_short_text tk_elf_stamp(const struct tk_elf *elf)
+{
+	struct tk_short_text stamp;
+
+	snprintf(stamp.text, sizeof(stamp.text), "%" PRIx64 "-%" PRIx32, tk_timespec_ns(elf->changed),
+	         (uint32_t)elf->size);
+	return stamp;
 }
 
 bool tk_elf_was_rewritten(const struct tk_elf *elf)

@@ -7,7 +7,7 @@
 
 #include <elf.h>
 
-#include "base/buffer.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "base/vec.h"
 
@@ -64,6 +64,9 @@ TK_DEFINE_AUTO(tk_elf_free, struct tk_elf)
 void tk_elf_derive_sections(struct tk_elf *elf);
 
 bool tk_elf_was_rewritten(const struct tk_elf *elf);
+
+/* Tells a file that has no build-id from any other, and from itself once it has changed. */
+struct tk_short_text tk_elf_stamp(const struct tk_elf *elf);
 
 /* For one whose fd was closed. Takes fd, if it is of the same content. */
 bool tk_elf_reopen(struct tk_elf *elf, int fd);

@@ -212,6 +212,7 @@ bool tk_go_find(const struct tk_go *go, uint64_t elf_addr, struct tk_go_function
 	tk_reader_skip(&r, address_size(go));
 	function->record = tk_read_slice(&r, tk_reader_left(&r));
 	function->start_elf_addr = go->text_elf_addr + index_word(go, 2 * low);
+	function->end_elf_addr = go->text_elf_addr + index_word(go, 2 * high);
 	function->name = tk_peek_string(&go->names, tk_peek_u32(&function->record, NAME));
 	uint32_t flags = tk_peek_u32(&function->record, flags_offset(go)) >> 8;
 	function->outermost = flags & FLAG_TOPFRAME || strcmp(function->name, "runtime.goexit") == 0;

@@ -10,8 +10,9 @@ struct tk_go;
 struct tk_go_function {
 	const char *name; /* valid as long as the table */
 	uint64_t start_elf_addr;
-	bool outermost;      /* nothing calls it */
-	bool switches_stack; /* it sets sp to what the table cannot tell */
+	uint64_t end_elf_addr; /* where the next one starts */
+	bool outermost;        /* nothing calls it */
+	bool switches_stack;   /* it sets sp to what the table cannot tell */
 	struct tk_reader record;
 };
 

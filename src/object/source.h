@@ -10,6 +10,9 @@ struct tk_source_frame {
 	const char *function; /* NULL if unknown */
 	const char *file;     /* NULL if unknown */
 	uint32_t line;
+	/* As in a tk_function, or NULL. */
+	const char *parameters;
+	const char *local_file;
 };
 
 /* Innermost first. All but the last were inlined into the one that follows. */

@@ -15,6 +15,7 @@ struct tk_symbolizer {
 	struct tk_dwarf *dwarf;
 	bool has_stubs;
 	struct tk_buffer name;
+	struct tk_buffer parameters;
 };
 
 static void add_tables(struct tk_symbolizer *s, const struct tk_elf *elf, struct tk_error *err)
@@ -102,11 +103,22 @@ struct tk_symbolizer *tk_symbolizer_new(struct tk_module *module)
 struct tk_symbolizer *tk_symbolizer_download(struct tk_module *module)
 {
 	tk_auto(tk_elf_free_local) struct tk_elf *debug =
-		module->has_debug_file
-			? NULL
-			: tk_debug_file_download(module->elf->build_id, module->search.give_up);
+		module->has_debug_file ? NULL
+							   : tk_debug_file_download(&module->search, module->elf->build_id);
 
 	return debug ? create(module, debug, true) : NULL;
+}
+
+struct tk_symbolizer *tk_symbolizer_of_symbols(struct tk_module *module)
+{
+	struct tk_symbolizer *s = calloc(1, sizeof(*s));
+
+	if (!s)
+		return NULL;
+	s->module = module;
+	add_tables(s, module->elf, NULL);
+	tk_symbols_sort(&s->symbols, NULL);
+	return s;
 }
 
 void tk_symbolizer_free(struct tk_symbolizer *symbolizer)
@@ -116,6 +128,7 @@ void tk_symbolizer_free(struct tk_symbolizer *symbolizer)
 	tk_symbols_clear(&symbolizer->symbols);
 	tk_dwarf_free(symbolizer->dwarf);
 	tk_buffer_clear(&symbolizer->name);
+	tk_buffer_clear(&symbolizer->parameters);
 	free(symbolizer);
 }
 
@@ -193,9 +206,30 @@ uint64_t tk_symbolizer_look_up(struct tk_symbolizer *symbolizer, uint64_t elf_ad
 	/* A label without a size does not reach into a function that starts after it. */
 	if (!symbol || (has_fde && fde.start_elf_addr > symbol->elf_addr))
 		return has_fde ? fde.start_elf_addr : elf_addr;
-	symbolizer->name.len = 0;
-	tk_demangle(symbol->name, &symbolizer->name);
-	if (*tk_buffer_string(&symbolizer->name))
+	symbolizer->name.len = symbolizer->parameters.len = 0;
+	tk_demangle_apart(symbol->name, &symbolizer->name, &symbolizer->parameters);
+	if (*tk_buffer_string(&symbolizer->name)) {
 		frames->at[frames->len - 1].function = tk_buffer_string(&symbolizer->name);
+		frames->at[frames->len - 1].parameters = tk_buffer_string(&symbolizer->parameters);
+	}
 	return symbol->elf_addr;
+}
+
+uint64_t tk_symbolizer_extent(struct tk_symbolizer *symbolizer, uint64_t elf_addr,
+                              uint64_t *start_elf_addr)
+{
+	const struct tk_symbol *symbol = find_symbol(symbolizer, elf_addr);
+	struct tk_go_function go_function;
+	struct tk_fde fde;
+
+	if (symbol && !symbol->size_is_limit) {
+		*start_elf_addr = symbol->elf_addr;
+		return symbol->size;
+	}
+	if (tk_go_find(tk_module_go(symbolizer->module), elf_addr, &go_function))
+		fde = (struct tk_fde){ go_function.start_elf_addr, go_function.end_elf_addr };
+	else if (!tk_module_find_cfi(symbolizer->module, elf_addr, &fde))
+		return 0;
+	*start_elf_addr = fde.start_elf_addr;
+	return fde.end_elf_addr - fde.start_elf_addr;
 }

@@ -11,6 +11,8 @@ struct tk_symbolizer;
 struct tk_symbolizer *tk_symbolizer_new(struct tk_module *module);
 /* A better one, from debuginfod, if the one above found no debug information. Or else NULL. */
 struct tk_symbolizer *tk_symbolizer_download(struct tk_module *module);
+/* A quicker one, from the symbols in the file itself. */
+struct tk_symbolizer *tk_symbolizer_of_symbols(struct tk_module *module);
 void tk_symbolizer_free(struct tk_symbolizer *symbolizer);
 TK_DEFINE_AUTO(tk_symbolizer_free, struct tk_symbolizer)
 
@@ -18,3 +20,7 @@ TK_DEFINE_AUTO(tk_symbolizer_free, struct tk_symbolizer)
  * next call. Returns where that last function starts, or elf_addr if nothing tells. */
 uint64_t tk_symbolizer_look_up(struct tk_symbolizer *symbolizer, uint64_t elf_addr,
                                struct tk_source_frames *frames);
+
+/* The size of the function that holds the address, and where it starts; or 0 if nothing tells. */
+uint64_t tk_symbolizer_extent(struct tk_symbolizer *symbolizer, uint64_t elf_addr,
+                              uint64_t *start_elf_addr);

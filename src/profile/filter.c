@@ -1,41 +1,13 @@
 #include "profile/filter.h"
 
 #include "base/buffer.h"
+#include "profile/describe.h"
 #include "profile/heap.h"
 
 enum {
 	FOCUSED = 1,
 	IGNORED = 2
 };
-
-bool tk_pattern_set(struct tk_pattern *pattern, const char *text, struct tk_error *err)
-{
-	char why[128];
-
-	tk_pattern_clear(pattern);
-	int code = regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB);
-	if (!code)
-		return (pattern->text = text);
-	regerror(code, &pattern->regex, why, sizeof(why));
-	return tk_fail(
-		err, 0,
-		"'%s' is no regular expression: %s\nPut a \\ before each bracket that is part of a name.",
-		text, why);
-}
-
-bool tk_pattern_matches(const struct tk_pattern *pattern, const char *name)
-{
-	return pattern->text &&
-	       (strcmp(pattern->text, name) == 0 ||
-	        (!pattern->is_exact && regexec(&pattern->regex, name, 0, NULL, 0) == 0));
-}
-
-void tk_pattern_clear(struct tk_pattern *pattern)
-{
-	if (pattern->text && !pattern->is_exact)
-		regfree(&pattern->regex);
-	*pattern = (struct tk_pattern){ 0 };
-}
 
 void tk_filter_clear(struct tk_filter *filter)
 {
@@ -125,10 +97,8 @@ static uint8_t *mark_stacks(const struct tk_profile *profile, const struct tk_fi
 	uint8_t *stacks = functions && frames ? calloc(profile->stacks.len, 1) : NULL;
 
 	for (uint32_t id = 1; stacks && id < profile->functions.len; id++) {
-		const char *name = tk_profile_function_name(profile, id);
-
-		functions[id] = FOCUSED * tk_pattern_matches(&filter->focus, name) |
-		                IGNORED * tk_pattern_matches(&filter->ignore, name);
+		functions[id] = FOCUSED * tk_function_matches(profile, id, &filter->focus) |
+		                IGNORED * tk_function_matches(profile, id, &filter->ignore);
 	}
 	for (size_t id = 1; stacks && id < profile->stacks.len; id++) {
 		stacks[id] = stacks[profile->stacks.at[id].caller];

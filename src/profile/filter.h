@@ -1,22 +1,8 @@
 /* Dropping the samples that the user does not ask about. One thread at a time. */
 #pragma once
 
-#include <regex.h>
-
-#include "base/error.h"
+#include "base/pattern.h"
 #include "profile/profile.h"
-
-/* Zeroed, it has not been set. A name matches if it is the text itself, or if that is found in it
- * as an extended regular expression. */
-struct tk_pattern {
-	const char *text; /* borrowed */
-	regex_t regex;
-	bool is_exact; /* so it has no regular expression */
-};
-
-bool tk_pattern_set(struct tk_pattern *pattern, const char *text, struct tk_error *err);
-bool tk_pattern_matches(const struct tk_pattern *pattern, const char *name);
-void tk_pattern_clear(struct tk_pattern *pattern);
 
 #define TK_MOST_LABEL_PATTERNS 8
 

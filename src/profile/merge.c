@@ -139,6 +139,8 @@ static bool add_tables(struct merger *m)
 	}
 	for (size_t id = 1; id < m->from->digests.len && !m->into->failed; id++)
 		add_row(m, TK_DIGESTS, id, true);
+	for (size_t id = 1; id < m->from->code_copies.len && !m->into->failed; id++)
+		add_row(m, TK_CODE_COPIES, id, true);
 	return add_table(m, TK_BLOCKS) && !m->into->failed;
 }
 
@@ -214,7 +216,8 @@ static bool samples_cpu_time(const struct tk_profile *profile)
 static void join_flags(struct tk_profile *into, const struct tk_profile *from)
 {
 	static const char *const flags[] = { TK_FACT_STACKS_AS_GIVEN, TK_FACT_UNSTEADY,
-		                                 TK_FACT_USER_ONLY, TK_FACT_PARTIAL, TK_FACT_HAS_BLOCKS };
+		                                 TK_FACT_USER_ONLY,       TK_FACT_PARTIAL,
+		                                 TK_FACT_HAS_BLOCKS,      TK_FACT_TIME_LIMITED };
 
 	for (size_t i = 0; i < TK_COUNT(flags); i++) {
 		if (tk_profile_fact_number(from, flags[i]))

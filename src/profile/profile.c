@@ -25,6 +25,8 @@ void tk_profile_free(struct tk_profile *profile)
 	tk_strings_clear(&profile->strings);
 	for (enum tk_table_id id = TK_FACTS; id < TK_TABLE_COUNT; id++)
 		tk_table_clear(tk_profile_table(profile, id));
+	tk_vec_clear(&profile->descriptions);
+	tk_strings_clear(&profile->description_texts);
 	free(profile);
 }
 
@@ -133,6 +135,8 @@ enum tk_origin tk_profile_origin(const struct tk_profile *profile, uint32_t func
 	const struct tk_function *row = &profile->functions.at[function];
 	uint32_t origin = profile->binaries.at[row->binary].origin;
 
+	if (function < profile->descriptions.len)
+		return profile->descriptions.at[function].origin;
 	if (row->kind == TK_KIND_KERNEL)
 		return TK_ORIGIN_KERNEL;
 	if (row->kind == TK_KIND_RUNTIME_STATE || row->flags & TK_FUNCTION_PLUMBING)
@@ -142,6 +146,9 @@ enum tk_origin tk_profile_origin(const struct tk_profile *profile, uint32_t func
 
 const char *tk_profile_package(const struct tk_profile *profile, uint32_t function)
 {
+	if (function < profile->descriptions.len)
+		return tk_strings_get(&profile->description_texts,
+		                      profile->descriptions.at[function].package);
 	return tk_profile_text(profile,
 	                       profile->binaries.at[profile->functions.at[function].binary].package);
 }

@@ -97,7 +97,8 @@ static inline bool tk_kind_is_managed(uint32_t kind)
 	       kind == TK_KIND_JAVASCRIPT;
 }
 
-/* One from a later release reads as none. */
+/* As describe.h has judged it, or else as its binary has it. One from a later release reads as
+ * none. */
 enum tk_origin tk_profile_origin(const struct tk_profile *profile, uint32_t function);
 const char *tk_profile_package(const struct tk_profile *profile, uint32_t function);
 /* "app", "gem", "stdlib" and so on. */

@@ -3,17 +3,29 @@
 
 #include "profile/tree.h"
 
-/* Strings are valid as long as both the ranking and its profile. */
-struct tk_ranked {
-	const char *name;
-	uint32_t function;  /* one of the profile's with that name, or 0 */
-	const char *binary; /* a path, or "" */
-	uint32_t kind;
-	enum tk_origin origin;
-	const char *package;
+struct tk_cost {
 	uint64_t self;
 	uint64_t total;       /* a sample counts once, however deep the recursion */
-	uint64_t self_before; /* these two are for a comparison, where functions go by name alone */
+	uint64_t self_before; /* these two are for a comparison */
+	uint64_t total_before;
+};
+
+/* The costs of the nodes, by a key that each caption has, which is less than key_count. With no
+ * keys, a caption's is its id. The caller frees it. */
+struct tk_cost *tk_tree_costs(const struct tk_tree *tree, const uint32_t *keys, size_t key_count);
+
+/* Strings are valid as long as the ranking. */
+struct tk_ranked {
+	const char *name;
+	const char *short_name;
+	const char *group; /* the thread or the label that the view starts its stacks with, or "" */
+	uint32_t caption;  /* in the tree, which has the next three too */
+	uint32_t frame;
+	uint32_t function;
+	uint32_t kind;
+	uint64_t self;
+	uint64_t total;
+	uint64_t self_before;
 	uint64_t total_before;
 };
 
@@ -23,7 +35,7 @@ struct tk_ranking {
 	uint64_t whole;
 };
 
-/* Fills an empty ranking, by self. */
+/* Fills an empty ranking, by self. A function has a row for each of the view's groups. */
 bool tk_ranking_build(struct tk_ranking *ranking, const struct tk_profile *profile,
                       const struct tk_view *view, struct tk_error *err);
 void tk_ranking_sort_by_total(struct tk_ranking *ranking);

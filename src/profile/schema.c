@@ -55,6 +55,8 @@ const struct tk_schema tk_schemas[TK_TABLE_COUNT] = {
 		ID(tk_function, binary, TK_BINARIES),
 		NUMBER(tk_function, kind),
 		NUMBER(tk_function, flags),
+		ID(tk_function, parameters, TK_STRINGS),
+		ID(tk_function, local_file, TK_STRINGS),
 	} },
 	[TK_FRAMES] = { TABLE(frames, tk_frame), {
 		COLUMN(tk_frame, function, TK_FUNCTIONS, true),
@@ -67,6 +69,7 @@ const struct tk_schema tk_schemas[TK_TABLE_COUNT] = {
 		COLUMN(tk_location, elf_addr, TK_NO_TABLE, true),
 		ID(tk_location, binary, TK_BINARIES),
 		ID(tk_location, frame, TK_FRAMES),
+		NUMBER(tk_location, code_key),
 	} },
 	[TK_NAMINGS] = { TABLE(namings, tk_naming), {
 		COLUMN(tk_naming, location, TK_LOCATIONS, true),
@@ -119,6 +122,12 @@ const struct tk_schema tk_schemas[TK_TABLE_COUNT] = {
 		COLUMN(tk_block, stack, TK_STACKS, true),
 		ID(tk_block, labels, TK_LABELS),
 		NUMBER(tk_block, flags),
+	} },
+	[TK_CODE_COPIES] = { TABLE(code_copies, tk_code_copy), {
+		NUMBER(tk_code_copy, key),
+		NUMBER(tk_code_copy, mem_addr),
+		NUMBER(tk_code_copy, machine),
+		ID(tk_code_copy, hex, TK_STRINGS),
 	} },
 };
 /* clang-format on */

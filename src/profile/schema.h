@@ -23,6 +23,7 @@ enum tk_table_id {
 	TK_SLEEPS = 15,
 	TK_DIGESTS = 16,
 	TK_BLOCKS = 17,
+	TK_CODE_COPIES = 18,
 	TK_TABLE_COUNT
 };
 

@@ -33,7 +33,7 @@ enum tk_tier {
 
 /* Whose code a binary or a source file is. */
 enum tk_origin {
-	TK_ORIGIN_NONE = 0, /* a native program or library */
+	TK_ORIGIN_NONE = 0, /* a native library; or as stored, any native code */
 	TK_ORIGIN_APP = 1,
 	TK_ORIGIN_GEM = 2, /* or any other package */
 	TK_ORIGIN_STANDARD_LIBRARY = 3,
@@ -86,9 +86,11 @@ struct tk_fact {
 #define TK_FACT_THROTTLED "throttled"
 #define TK_FACT_UNSTEADY "unsteady"
 #define TK_FACT_STACKS_AS_GIVEN \
-	"stacks_as_given"                   /* by another tool, so a cut one need not say so */
-#define TK_FACT_PARTIAL "partial"       /* only some of the CPU time was to be sampled */
-#define TK_FACT_HAS_BLOCKS "has_blocks" /* it is a profile of memory, even if it has none */
+	"stacks_as_given"                       /* by another tool, so a cut one need not say so */
+#define TK_FACT_TIME_LIMITED "time_limited" /* its length does not follow from the target's work \
+	                                         */
+#define TK_FACT_PARTIAL "partial"           /* only some of the CPU time was to be sampled */
+#define TK_FACT_HAS_BLOCKS "has_blocks"     /* it is a profile of memory, even if it has none */
 /* Those of rights.h. */
 #define TK_FACT_USERS "users"
 #define TK_FACT_UID "uid"
@@ -170,6 +172,9 @@ struct tk_function {
 	uint32_t binary;
 	uint32_t kind;
 	uint32_t flags;
+	/* These tell it from others of its name in that binary. */
+	uint32_t parameters; /* "(int, char*)", in a language with overloads */
+	uint32_t local_file; /* that defines it, if no other file can call it */
 };
 
 /* A place in a function. inlined_into is the frame of the call that the compiler dissolved. */
@@ -182,11 +187,12 @@ struct tk_frame {
 };
 
 /* For a caller, elf_addr lies inside the call instruction. frame is set where the name was known
- * from the start, and there is no address. */
+ * from the start. In generated code the address is that in memory, or 0. */
 struct tk_location {
 	uint64_t elf_addr;
 	uint32_t binary;
 	uint32_t frame;
+	uint64_t code_key; /* of the generated code that it is in, which a tk_code_copy may hold */
 };
 
 /* Gives a location its innermost frame. The last one counts. */
@@ -262,10 +268,31 @@ struct tk_block {
 	uint32_t flags;
 };
 
-/* What a source file held while it was recorded. A path can have several rows. */
+/* What a source file held while it was recorded, or the stamp of a binary that has no build-id. A
+ * path can have several rows. */
 struct tk_digest {
 	uint32_t path;
 	uint32_t hex; /* the start of its SHA-256 */
+};
+
+/* The machine code that a JIT compiler made for one function. */
+struct tk_code_copy {
+	uint64_t key;
+	uint64_t mem_addr;
+	uint32_t machine; /* as in an ELF header */
+	uint32_t hex;
+};
+
+/* What describe.h works out about a function. It is never stored. */
+struct tk_description {
+	uint32_t same;   /* the first function with its full name, binary and local file */
+	uint32_t origin; /* an enum tk_origin */
+	uint32_t file;   /* of its source: one of the profile's strings, or 0 */
+	/* These are in description_texts. */
+	uint32_t package;
+	uint32_t full_name;
+	uint32_t short_name;
+	bool has_namesake; /* in another source file */
 };
 
 struct tk_profile {
@@ -286,6 +313,9 @@ struct tk_profile {
 	TK_TABLE(struct tk_sleep) sleeps;
 	TK_TABLE(struct tk_digest) digests;
 	TK_TABLE(struct tk_block) blocks;
+	TK_TABLE(struct tk_code_copy) code_copies;
+	TK_VEC(struct tk_description) descriptions; /* by function; later functions have none */
+	struct tk_strings description_texts;
 	size_t first_open_block; /* for merge.c: those before it have all ended */
 	bool failed;
 };

@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "profile/describe.h"
 #include "profile/labels.h"
 #include "profile/waits.h"
 
@@ -13,9 +14,9 @@ struct draft {
 	uint32_t next_sibling;
 };
 
-/* Where a stack was last placed. Few stacks are seen under more than one thread. */
+/* Where a stack or a thread was last placed. Few are seen under more than one node. */
 struct placement {
-	uint32_t thread_node;
+	uint32_t start; /* that node, plus 1 */
 	uint32_t node;
 };
 
@@ -25,13 +26,13 @@ struct builder {
 	const struct tk_view *view;
 	struct tk_lens lens;
 	uint32_t *location_frames;
-	uint32_t *frame_captions;     /* by frame; 0 until needed */
-	uint32_t *thread_nodes;       /* by thread; 0 until needed */
-	struct placement *placements; /* by stack */
-	struct tk_map captions;       /* (name, binary) -> caption */
-	struct tk_map children;       /* (node, caption) -> node */
-	struct tk_map wakers;         /* (node, stack) -> node */
-	struct tk_map label_nodes;    /* (a sample's labels, its program's) -> node */
+	uint32_t *frame_captions;            /* by frame; 0 until needed */
+	struct placement *thread_placements; /* by thread */
+	struct placement *placements;        /* by stack */
+	struct tk_map captions;              /* (name, binary) -> caption */
+	struct tk_map children;              /* (node, caption) -> node */
+	struct tk_map wakers;                /* (node, stack) -> node */
+	struct tk_map label_nodes;           /* (a sample's labels, its program's) -> node */
 	TK_VEC(struct draft) drafts;
 	TK_VEC(uint32_t) stacks_to_place;
 	tk_ids frames_to_place;
@@ -43,7 +44,7 @@ static void builder_clear(struct builder *b)
 {
 	free(b->location_frames);
 	free(b->frame_captions);
-	free(b->thread_nodes);
+	free(b->thread_placements);
 	free(b->placements);
 	tk_map_clear(&b->captions);
 	tk_map_clear(&b->children);
@@ -55,25 +56,39 @@ static void builder_clear(struct builder *b)
 	tk_buffer_clear(&b->name);
 }
 
-/* The caption for the text in b->name, which it consumes. */
-static uint32_t take_caption(struct builder *b, uint32_t function, uint32_t kind, uint32_t scope)
+/* Interns the text in b->name, which it consumes. */
+static uint32_t take_name(struct builder *b)
 {
 	if (!b->name.len)
 		tk_buffer_add_string(&b->name, "[unknown]");
 	const char *text = tk_buffer_string(&b->name);
-	uint32_t name = tk_strings_intern(&b->tree->names, text, strlen(text));
-	uint64_t key = tk_map_pair(name, scope);
-	uint32_t id = (uint32_t)tk_map_get(&b->captions, key);
 
 	b->name.len = 0;
+	return tk_strings_intern(&b->tree->names, text, strlen(text));
+}
+
+/* Captions with one short name and one scope are one. */
+static uint32_t intern_caption(struct builder *b, struct tk_caption caption, uint32_t scope)
+{
+	uint64_t key = tk_map_pair(caption.short_name, scope);
+	uint32_t id = (uint32_t)tk_map_get(&b->captions, key);
+
 	if (id)
 		return id;
 	id = (uint32_t)b->tree->captions.len;
-	struct tk_caption caption = { name, function, kind, tk_profile_origin(b->profile, function) };
-	if (name && tk_vec_push(&b->tree->captions, caption) && tk_map_put(&b->captions, key, id))
+	if (caption.name && caption.short_name && tk_vec_push(&b->tree->captions, caption) &&
+	    tk_map_put(&b->captions, key, id))
 		return id;
 	b->failed = true;
 	return 0;
+}
+
+/* For the text in b->name, which is no frame's. */
+static uint32_t take_caption(struct builder *b, uint32_t kind)
+{
+	uint32_t name = take_name(b);
+
+	return intern_caption(b, (struct tk_caption){ name, name, .kind = kind }, UINT32_MAX);
 }
 
 static const char *annotation(const struct tk_frame *frame, uint32_t kind)
@@ -92,19 +107,32 @@ static const char *annotation(const struct tk_frame *frame, uint32_t kind)
 static uint32_t frame_caption(struct builder *b, uint32_t id)
 {
 	const struct tk_profile *profile = b->profile;
+	const struct tk_view *view = b->view;
 	const struct tk_frame *frame = &profile->frames.at[id];
-	const struct tk_function *function = &profile->functions.at[frame->function];
+	uint32_t kind = profile->functions.at[frame->function].kind;
 
 	if (b->frame_captions[id])
 		return b->frame_captions[id];
-	tk_buffer_add_string(&b->name, tk_profile_text(profile, function->name));
-	if (b->view->lines && frame->line && function->kind != TK_KIND_WAKER)
+	struct tk_caption caption = { .frame = id,
+		                          .function = frame->function,
+		                          .kind = kind < TK_KIND_COUNT ? kind : TK_KIND_NATIVE };
+	bool has_line = view->lines && frame->line && kind != TK_KIND_WAKER;
+	const char *mark = view->annotate ? annotation(frame, kind) : "";
+	tk_buffer_add_string(&b->name, (view->parts_namesakes
+	                                    ? tk_function_full_name
+	                                    : tk_profile_function_name)(profile, frame->function));
+	if (has_line)
 		tk_buffer_printf(&b->name, ":%u", frame->line);
-	if (b->view->annotate)
-		tk_buffer_add_string(&b->name, annotation(frame, function->kind));
-	uint32_t kind = function->kind < TK_KIND_COUNT ? function->kind : TK_KIND_NATIVE;
-	uint32_t scope = b->view->per_binary ? profile->binaries.at[function->binary].path : 0;
-	return b->frame_captions[id] = take_caption(b, frame->function, kind, scope);
+	tk_buffer_add_string(&b->name, mark);
+	caption.name = caption.short_name = take_name(b);
+	if (view->parts_namesakes) {
+		tk_add_frame_name(&b->name, profile, id, has_line);
+		tk_buffer_add_string(&b->name, mark);
+		caption.short_name = take_name(b);
+	}
+	bool has_scope = view->parts_namesakes && !view->compares;
+	return b->frame_captions[id] = intern_caption(
+			   b, caption, has_scope ? tk_same_function(profile, frame->function) : 0);
 }
 
 static uint32_t child_of(struct builder *b, uint32_t parent, uint32_t caption, bool inlined)
@@ -125,14 +153,14 @@ static uint32_t child_of(struct builder *b, uint32_t parent, uint32_t caption, b
 	return 0;
 }
 
-static uint32_t container_node(struct builder *b, const struct tk_thread *thread)
+static uint32_t container_node(struct builder *b, uint32_t parent, const struct tk_thread *thread)
 {
 	uint32_t labels = b->profile->programs.at[thread->program].labels;
 	const char *name =
 		tk_profile_text(b->profile, tk_profile_find_label(b->profile, labels, TK_LABEL_CONTAINER));
 
 	tk_buffer_printf(&b->name, "[%s]", *name ? name : "host");
-	return child_of(b, 0, take_caption(b, 0, TK_KIND_THREAD, UINT32_MAX), false);
+	return child_of(b, parent, take_caption(b, TK_KIND_THREAD), false);
 }
 
 static uint32_t state_node(struct builder *b, uint32_t node, const struct tk_sample *sample)
@@ -144,10 +172,9 @@ static uint32_t state_node(struct builder *b, uint32_t node, const struct tk_sam
 		                 tk_reason_name(tk_sample_reason(b->profile, sample)));
 	else
 		tk_buffer_printf(&b->name, "[%s]", tk_kind_name(kind));
-	return child_of(b, node, take_caption(b, 0, kind, UINT32_MAX), false);
+	return child_of(b, node, take_caption(b, kind), false);
 }
 
-/* It takes the place of the thread's. */
 static uint32_t label_node(struct builder *b, const struct tk_sample *sample)
 {
 	const struct tk_profile *profile = b->profile;
@@ -164,25 +191,40 @@ static uint32_t label_node(struct builder *b, const struct tk_sample *sample)
 		tk_buffer_add_string(&b->name, tk_profile_text(profile, value));
 	else
 		tk_buffer_printf(&b->name, "[no %s]", key);
-	node = child_of(b, 0, take_caption(b, 0, TK_KIND_THREAD, UINT32_MAX), false);
+	node = child_of(b, 0, take_caption(b, TK_KIND_THREAD), false);
 	b->failed |= !node || !tk_map_put(&b->label_nodes, sets, node);
 	return node;
 }
 
-static uint32_t thread_node(struct builder *b, uint32_t id)
+static uint32_t thread_node(struct builder *b, uint32_t parent, const struct tk_thread *thread)
 {
-	const struct tk_thread *thread = &b->profile->threads.at[id];
+	const struct tk_view *view = b->view;
 
-	if (b->thread_nodes[id])
-		return b->thread_nodes[id];
-	uint32_t parent = b->view->by_container ? container_node(b, thread) : 0;
+	/* Folded stacks and a tracer's need not name a thread. */
+	if (view->split == TK_SPLIT_NONE ||
+	    (!view->split && (view->by_label || view->compares || thread == b->profile->threads.at)))
+		return parent;
 	tk_buffer_add_string(&b->name, tk_profile_text(b->profile, thread->name));
-	if (b->view->split != TK_SPLIT_THREAD_NAME)
+	if (view->split == TK_SPLIT_PROCESS || view->split == TK_SPLIT_TID)
 		tk_buffer_printf(&b->name, "-%u", b->profile->programs.at[thread->program].pid);
-	if (b->view->split == TK_SPLIT_TID)
+	if (view->split == TK_SPLIT_TID)
 		tk_buffer_printf(&b->name, "/%u", thread->tid);
-	uint32_t caption = take_caption(b, 0, TK_KIND_THREAD, UINT32_MAX);
-	return b->thread_nodes[id] = child_of(b, parent, caption, false);
+	return child_of(b, parent, take_caption(b, TK_KIND_THREAD), false);
+}
+
+/* The node that the sample's stack starts under. */
+static uint32_t group_node(struct builder *b, const struct tk_sample *sample)
+{
+	const struct tk_thread *thread = &b->profile->threads.at[sample->thread];
+	uint32_t label = b->view->by_label ? label_node(b, sample) : 0;
+	struct placement *known = &b->thread_placements[sample->thread];
+
+	if (known->start != label + 1) {
+		uint32_t parent = b->view->by_container ? container_node(b, label, thread) : label;
+
+		*known = (struct placement){ label + 1, thread_node(b, parent, thread) };
+	}
+	return known->node;
 }
 
 static uint32_t place_location(struct builder *b, uint32_t node, uint32_t location)
@@ -197,17 +239,17 @@ static uint32_t place_location(struct builder *b, uint32_t node, uint32_t locati
 	return node;
 }
 
-static uint32_t place_stack(struct builder *b, uint32_t thread, uint32_t stack)
+static uint32_t place_stack(struct builder *b, uint32_t group, uint32_t stack)
 {
 	const struct tk_stack *stacks = b->profile->stacks.at;
 
-	for (; stack && b->placements[stack].thread_node != thread; stack = stacks[stack].caller)
+	for (; stack && b->placements[stack].start != group + 1; stack = stacks[stack].caller)
 		b->failed |= !tk_vec_push(&b->stacks_to_place, stack);
-	uint32_t node = stack ? b->placements[stack].node : thread;
+	uint32_t node = stack ? b->placements[stack].node : group;
 	while (b->stacks_to_place.len) {
 		stack = b->stacks_to_place.at[--b->stacks_to_place.len];
 		node = place_location(b, node, stacks[stack].location);
-		b->placements[stack] = (struct placement){ thread, node };
+		b->placements[stack] = (struct placement){ group + 1, node };
 	}
 	return node;
 }
@@ -245,25 +287,27 @@ static void add_samples(struct builder *b)
 	const struct tk_profile *profile = b->profile;
 	const struct tk_view *view = &b->lens.view;
 
-	for (size_t i = view->compares ? 1 : view->first_sample; i < view->end_sample && !b->failed;
-	     i++) {
+	for (size_t i = view->first_sample; i < view->end_sample && !b->failed; i++) {
 		const struct tk_sample *sample = &profile->samples.at[i];
 		uint64_t value = tk_lens_value(&b->lens, sample);
 
 		if (!value)
 			continue;
-		uint32_t thread = view->by_label ? label_node(b, sample) : thread_node(b, sample->thread);
-		uint32_t node = place_stack(b, thread, sample->stack);
-		if (node == thread && view->frames == TK_FRAMES_MANAGED) {
-			tk_buffer_add_string(&b->name, "[native]");
-			node = child_of(b, node, take_caption(b, 0, TK_KIND_NATIVE, UINT32_MAX), false);
+		uint32_t group = group_node(b, sample);
+		uint32_t node = place_stack(b, group, sample->stack);
+		if (node == group && (!node || view->frames == TK_FRAMES_MANAGED)) {
+			bool is_native = view->frames == TK_FRAMES_MANAGED;
+
+			tk_buffer_add_string(&b->name, is_native ? "[native]" : "[other]");
+			node = child_of(b, node, take_caption(b, is_native ? TK_KIND_NATIVE : TK_KIND_THREAD),
+			                false);
 		}
 		if ((view->by_state || view->by_wait) && sample->state != TK_STATE_RUNNING)
 			node = state_node(b, node, sample);
 		if (view->by_waker && sample->waker)
 			node = place_waker(b, node, sample->waker);
 		struct tk_node *leaf = &b->drafts.at[node].node;
-		*(i < view->first_sample ? &leaf->self_before : &leaf->self) += value;
+		*(i < view->first_after_sample ? &leaf->self_before : &leaf->self) += value;
 	}
 	for (size_t id = b->drafts.len; id-- > 0;) {
 		struct draft *draft = &b->drafts.at[id];
@@ -350,13 +394,13 @@ bool tk_tree_build(struct tk_tree *tree, const struct tk_profile *profile,
 		.lens = tk_lens_of(profile, view),
 		.location_frames = tk_profile_location_frames(profile),
 		.frame_captions = calloc(profile->frames.len, sizeof(uint32_t)),
-		.thread_nodes = calloc(profile->threads.len, sizeof(uint32_t)),
+		.thread_placements = calloc(profile->threads.len, sizeof(struct placement)),
 		.placements = calloc(profile->stacks.len, sizeof(struct placement)),
 	};
-	struct tk_caption all = { .name = tk_strings_intern(&tree->names, "all", 3),
-		                      .kind = TK_KIND_THREAD };
+	uint32_t name = tk_strings_intern(&tree->names, "all", 3);
+	struct tk_caption all = { name, name, .kind = TK_KIND_THREAD };
 
-	if (!b.location_frames || !b.frame_captions || !b.thread_nodes || !b.placements ||
+	if (!b.location_frames || !b.frame_captions || !b.thread_placements || !b.placements ||
 	    !tk_vec_push(&tree->captions, all) || !tk_vec_resize(&b.drafts, 1))
 		return tk_fail_memory(err);
 	tree->unit = tk_lens_unit(&b.lens);
@@ -396,4 +440,29 @@ void tk_tree_prune(struct tk_tree *tree, uint64_t least_total)
 			nodes[kept++] = nodes[i];
 	}
 	tree->nodes.len = kept;
+}
+
+uint32_t *tk_tree_parents(const struct tk_tree *tree)
+{
+	const struct tk_node *nodes = tree->nodes.at;
+	uint32_t *parents = calloc(tree->nodes.len, sizeof(*parents));
+
+	for (uint32_t id = 1; parents && id < tree->nodes.len; id++) {
+		for (parents[id] = id - 1; nodes[parents[id]].depth >= nodes[id].depth;)
+			parents[id] = parents[parents[id]];
+	}
+	return parents;
+}
+
+uint32_t *tk_tree_ends(const struct tk_tree *tree)
+{
+	const struct tk_node *nodes = tree->nodes.at;
+	uint32_t *ends = calloc(tree->nodes.len, sizeof(*ends));
+
+	for (uint32_t id = (uint32_t)tree->nodes.len; ends && id--;) {
+		for (ends[id] = id + 1;
+		     ends[id] < tree->nodes.len && nodes[ends[id]].depth > nodes[id].depth;)
+			ends[id] = ends[ends[id]];
+	}
+	return ends;
 }

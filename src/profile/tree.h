@@ -8,10 +8,11 @@
 
 /* What a node shows. Many nodes share one. */
 struct tk_caption {
-	uint32_t name;     /* in the tree's strings */
-	uint32_t function; /* one of the profile's functions with that name; 0 for a thread */
+	uint32_t name;       /* in the tree's strings */
+	uint32_t short_name; /* likewise: for people, if the view parts namesakes */
+	uint32_t frame;      /* one of the profile's that it stands for; 0 for a thread */
+	uint32_t function;   /* of that frame */
 	uint32_t kind;
-	enum tk_origin origin;
 };
 
 struct tk_node {
@@ -24,8 +25,9 @@ struct tk_node {
 	bool inlined; /* in every sample */
 };
 
-/* Nodes are in preorder with siblings sorted by name. Node 0 is the whole profile, its children
- * are threads, or containers with threads in them, and below those are the roots of stacks. */
+/* Nodes are in preorder with siblings sorted by name. Node 0 is the whole profile. Below it are
+ * the view's groups, of the kind TK_KIND_THREAD: labels, containers and threads, in that order.
+ * Below those are the roots of stacks. */
 struct tk_tree {
 	struct tk_strings names;
 	TK_VEC(struct tk_caption) captions;
@@ -44,6 +46,15 @@ uint64_t tk_tree_threshold(const struct tk_tree *tree, size_t max_nodes);
 
 /* Drops the nodes with a smaller total. Their callers keep their totals, and their `self`. */
 void tk_tree_prune(struct tk_tree *tree, uint64_t least_total);
+
+/* For each node, its parent; and the index after its last descendant. The caller frees them. */
+uint32_t *tk_tree_parents(const struct tk_tree *tree);
+uint32_t *tk_tree_ends(const struct tk_tree *tree);
+
+static inline const char *tk_tree_short_name(const struct tk_tree *tree, uint32_t caption)
+{
+	return tk_strings_get(&tree->names, tree->captions.at[caption].short_name);
+}
 
 static inline const char *tk_tree_name(const struct tk_tree *tree, uint32_t caption)
 {

@@ -1,8 +1,8 @@
 #include "profile/view.h"
 
 #include <math.h>
+#include <string.h>
 
-#include "base/text.h"
 #include "profile/heap.h"
 
 const char *const tk_category_names[] = {
@@ -26,17 +26,6 @@ struct tk_lens tk_lens_of(const struct tk_profile *profile, const struct tk_view
 	return lens;
 }
 
-/* Beside a runtime, native code is its launcher and its libraries. */
-static enum tk_category category_of_native(const struct tk_lens *lens, const char *path)
-{
-	bool is_system = tk_starts_with(path, "/usr/") || tk_starts_with(path, "/lib");
-
-	return lens->has_managed_frames || *path == '[' ||
-	               (is_system && strstr(tk_basename(path), ".so"))
-	           ? TK_CATEGORY_LIBRARY
-	           : TK_CATEGORY_PROGRAM;
-}
-
 enum tk_category tk_lens_category(const struct tk_lens *lens, uint32_t function)
 {
 	static const enum tk_category by_origin[TK_ORIGIN_COUNT] = {
@@ -56,14 +45,15 @@ enum tk_category tk_lens_category(const struct tk_lens *lens, uint32_t function)
 	if (row->kind == TK_KIND_RUNTIME_STATE || row->kind == TK_KIND_NO_USER_STACK ||
 	    row->kind == TK_KIND_WAKER)
 		return TK_CATEGORY_MARKER;
+	if (origin == TK_ORIGIN_APP && row->kind == TK_KIND_NATIVE)
+		return TK_CATEGORY_PROGRAM;
 	if (origin)
 		return by_origin[origin];
 	if (tk_kind_is_managed(row->kind))
 		return TK_CATEGORY_APP;
 	if (row->kind == TK_KIND_JIT)
 		return lens->has_managed_frames && !row->binary ? TK_CATEGORY_VM : TK_CATEGORY_JIT;
-	return category_of_native(lens,
-	                          tk_profile_text(profile, profile->binaries.at[row->binary].path));
+	return TK_CATEGORY_LIBRARY;
 }
 
 static bool is_among_frames(const struct tk_lens *lens, uint32_t function)
@@ -111,7 +101,7 @@ uint64_t tk_lens_independent_samples(const struct tk_lens *lens)
 
 	if (tk_lens_metric(lens)->is_exact)
 		return 0;
-	for (size_t i = 1; i < profile->samples.len; i++) {
+	for (size_t i = lens->view.first_sample; i < lens->view.end_sample; i++) {
 		double value = (double)tk_lens_value(lens, &profile->samples.at[i]);
 
 		sum += value;

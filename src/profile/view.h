@@ -4,9 +4,11 @@
 #include "profile/metrics.h"
 
 enum tk_split {
+	TK_SPLIT_USUAL, /* by thread name, unless the view is by a label or compares */
 	TK_SPLIT_THREAD_NAME,
 	TK_SPLIT_PROCESS, /* name-PID */
 	TK_SPLIT_TID,     /* name-PID/TID */
+	TK_SPLIT_NONE,
 };
 
 enum tk_measure {
@@ -38,6 +40,8 @@ enum tk_category {
 	TK_CATEGORY_COUNT
 };
 
+#define TK_MY_CATEGORIES ((2U << TK_CATEGORY_JIT) - 1)
+
 /* By their numbers, up to a NULL. */
 extern const char *const tk_category_names[];
 
@@ -56,8 +60,11 @@ struct tk_view {
 	bool by_waker;        /* go on with [woken by THREAD] and its frames, innermost first */
 	bool annotate;        /* add _[k], _[j], _[i], _[0] and _[1] to names */
 	bool lines;           /* add :LINE to names */
-	bool per_binary;      /* keep apart functions of one name in different binaries */
-	bool compares;        /* samples before the first are the other side of a comparison */
+	/* Keep apart functions of one name, by their parameters, files and binaries. A comparison goes
+	 * by the first two, since its binaries differ. */
+	bool parts_namesakes;
+	bool compares;
+	size_t first_after_sample; /* of a comparison: the earlier ones are from before */
 	size_t first_sample;
 	size_t end_sample; /* 0 for no limit */
 };
@@ -73,6 +80,17 @@ struct tk_lens {
 struct tk_lens tk_lens_of(const struct tk_profile *profile, const struct tk_view *view);
 enum tk_category tk_lens_category(const struct tk_lens *lens, uint32_t function);
 
+static inline bool tk_lens_is_mine(const struct tk_lens *lens, uint32_t function)
+{
+	return TK_MY_CATEGORIES >> tk_lens_category(lens, function) & 1;
+}
+
+/* Whether the user has asked for stacks to start with something. */
+static inline bool tk_view_has_groups(const struct tk_view *view)
+{
+	return (view->split && view->split != TK_SPLIT_NONE) || view->by_label || view->by_container;
+}
+
 /* What one sample counts for. Samples of other metrics than the view's count for 0. */
 static inline uint64_t tk_lens_value(const struct tk_lens *lens, const struct tk_sample *sample)
 {
@@ -86,8 +104,8 @@ static inline const struct tk_metric *tk_lens_metric(const struct tk_lens *lens)
 	return &lens->profile->metrics.at[lens->view.metric];
 }
 
-/* The number of independent samples behind the view's metric, in the whole profile. Tests of
- * significance and margins of error go by it. Samples of unequal value count for fewer than they
+/* The number of independent samples behind the view's metric, on both sides of a comparison. Tests
+ * of significance and margins of error go by it. Samples of unequal value count for fewer than they
  * are. It is 0 if every event was counted, so that nothing is left to chance. */
 uint64_t tk_lens_independent_samples(const struct tk_lens *lens);
 

@@ -30,7 +30,8 @@ static void copy_description(struct tk_profile *into, const struct tk_profile *f
 	static const char *const texts[] = { TK_FACT_VERSION, TK_FACT_TARGET, TK_FACT_SAMPLER,
 		                                 TK_FACT_SAMPLER_REASON };
 	static const char *const numbers[] = { TK_FACT_ALL_PROCESSES, TK_FACT_USER_ONLY,
-		                                   TK_FACT_PARTIAL, TK_FACT_HAS_BLOCKS };
+		                                   TK_FACT_PARTIAL, TK_FACT_HAS_BLOCKS,
+		                                   TK_FACT_TIME_LIMITED };
 
 	for (size_t id = 1; id < from->metrics.len; id++) {
 		struct tk_metric metric = from->metrics.at[id];

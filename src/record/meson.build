@@ -3,6 +3,7 @@ core_sources += files(
   'capture/capture.c',
   'capture/capture_open.c',
   'capture/dispatch.c',
+  'capture/handover.c',
   'capture/owners.c',
   'capture/reorder.c',
   'capture/sources.c',

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "process/source_file.h"
+#include "profile/describe.h"
 #include "profile/heap.h"
 #include "record/cache.h"
 #include "record/capture/capture.h"
@@ -268,6 +269,8 @@ static void describe(struct tk_recorder *recorder)
 	tk_profile_set_text(profile, TK_FACT_TARGET, options->target);
 	if (is_partial)
 		tk_profile_set_number(profile, TK_FACT_PARTIAL, 1);
+	tk_profile_set_number(profile, TK_FACT_TIME_LIMITED,
+	                      options->duration_ns || options->scope->kind != TK_SCOPE_LAUNCH);
 	tk_profile_set_number(profile, TK_FACT_ALL_PROCESSES, options->scope->kind == TK_SCOPE_ALL);
 	tk_profile_set_number(profile, TK_FACT_START_UNIX,
 	                      tk_clock_ns(CLOCK_REALTIME) + options->delay_ns);
@@ -277,9 +280,12 @@ static void find_kernel(struct tk_recorder *recorder)
 {
 	struct tk_kernel_names *names = &recorder->namer.kernel;
 
-	names->base_mem_addr = tk_recorder_sees_kernel(recorder) ? tk_kernel_base() : 0;
-	recorder->live->kernel_base_mem_addr = names->base_mem_addr;
 	names->program_fd = tk_sources_kernel_name_program(&recorder->capture.dispatch.sources);
+	if (tk_recorder_sees_kernel(recorder))
+		names->base_mem_addr = tk_kernel_base()
+		                           ?: names->program_fd >= 0 ? tk_kernel_random_base()
+		                                                     : 0;
+	recorder->live->kernel_base_mem_addr = names->base_mem_addr;
 }
 
 static bool start(struct tk_recorder *recorder, struct tk_error *err)
@@ -299,6 +305,7 @@ static bool start(struct tk_recorder *recorder, struct tk_error *err)
 	recorder->is_wanted = true;
 	sem_post(&recorder->may_start);
 	TEMP_FAILURE_RETRY(sem_wait(&recorder->answered));
+	recorder->stacker.keeps_code = !recorder->options->is_rolling;
 	recorder->stacker.start_ns = recorder->capture.start_ns;
 	recorder->stacker.heaps = (struct tk_heaps){ recorder->live, recorder->capture.start_ns,
 		                                         .exit_frees = recorder->roller };
@@ -359,9 +366,10 @@ size_t tk_recorder_look(struct tk_recorder *recorder,
                                      size_t named_samples),
                         void *context)
 {
-	const struct tk_profile *profile = tk_live_profile_lock(recorder->live);
+	struct tk_profile *profile = tk_live_profile_lock(recorder->live);
 	size_t count = recorder->namer.named_samples ?: 1;
 
+	tk_profile_describe(profile, NULL);
 	look(context, profile, count);
 	tk_live_profile_unlock(recorder->live);
 	return count;
@@ -397,6 +405,7 @@ struct tk_profile *tk_recorder_profile(struct tk_recorder *recorder)
 {
 	tk_profile_explain_waits(recorder->live->profile);
 	tk_profile_derive_heap(recorder->live->profile);
+	tk_profile_describe(recorder->live->profile, NULL);
 	return recorder->live->profile;
 }
 

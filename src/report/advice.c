@@ -104,7 +104,9 @@ static void check_losses(struct tk_summary *summary)
 	uint64_t lost = tk_summary_fact(summary, TK_FACT_LOST_SAMPLES);
 	double percent = tk_percent(lost, lost + samples_taken(&summary->quality));
 
-	if (percent >= 1)
+	if (percent >= 1 && sampler_is(summary, ""))
+		warn(summary, "the profiler that made it lost %.0f%% of the samples", percent);
+	else if (percent >= 1)
 		warn(summary,
 		     "%.0f%% of the samples were lost, because %s was stopped or could not keep up\n%s.",
 		     percent, sampler_is(summary, TK_SAMPLER_IMPORTED) ? "perf" : "takibi",

@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "profile/labels.h"
 #include "profile/waits.h"
+#include "report/lists.h"
 #include "report/places.h"
-#include "report/waits.h"
 
 #define MOST_PLACES_IN_TEXT 5
 
@@ -102,7 +102,7 @@ static bool make_rows(struct locks *locks)
 		uint32_t *row = &locks->row_of.at[key.a];
 
 		*row = *row
-		           ?: tk_sums_add(&locks->rows, locks->each.keys.at[key.a].a, place->names[0],
+		           ?: tk_sums_add(&locks->rows, locks->each.keys.at[key.a].a, place->functions[0],
 		                          place->line, locks->each.weights.at[key.a]);
 		tk_sums_add(&locks->parts, *row, WAITER, key.b, locks->waited.weights.at[id]);
 	}
@@ -265,12 +265,13 @@ static void print_row(const struct locks *locks, uint32_t row, bool as_json)
 	fputs(as_json ? "}" : "", out);
 }
 
-bool tk_list_locks(const struct tk_listing *listing, bool as_json, struct tk_error *err)
+bool tk_list_locks(const struct tk_listing *listing, struct tk_error *err)
 {
+	bool as_json = listing->as_json;
 	tk_auto(locks_clear) struct locks locks = { listing };
 	uint32_t holders = tk_profile_find_metric(listing->profile, TK_METRIC_HOLDERS);
 
-	if (!tk_places_build(&locks.waits, listing->profile, listing->metric, err) ||
+	if (!tk_places_build(&locks.waits, listing->profile, listing->lens.view.metric, err) ||
 	    (holders && !tk_places_build(&locks.holds, listing->profile, holders, err)))
 		return false;
 	if (!make_rows(&locks))

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "profile/heap.h"
 #include "report/growth.h"
+#include "report/lists.h"
 
 #define Z_95 1.96
 /* In text, churn under this part of all that was allocated is left out. */
@@ -145,8 +146,9 @@ static void print_json(const struct tk_listing *listing, const struct tk_growth 
 	fputs("\n  ],\n", out);
 }
 
-bool tk_list_memory(const struct tk_listing *listing, bool as_json, struct tk_error *err)
+bool tk_list_memory(const struct tk_listing *listing, struct tk_error *err)
 {
+	bool as_json = listing->as_json;
 	tk_auto(tk_growth_clear) struct tk_growth growth = { 0 };
 
 	if (listing->limit && !tk_growth_build(&growth, listing->profile, err))

@@ -2,7 +2,7 @@
  * time. */
 #pragma once
 
-#include "report/waits.h"
+#include "profile/profile.h"
 
 struct tk_memory_totals {
 	uint64_t allocated, live, peak;
@@ -16,7 +16,3 @@ struct tk_memory_totals {
 struct tk_memory_totals tk_memory_totals_of(const struct tk_profile *profile);
 /* As a line of the summary. */
 void tk_memory_print_totals(const struct tk_profile *profile, FILE *out);
-
-/* The text is a table for each trend. The JSON is the member `memory` of an object, with a comma
- * after it. */
-bool tk_list_memory(const struct tk_listing *listing, bool as_json, struct tk_error *err);

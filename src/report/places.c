@@ -1,5 +1,6 @@
 #include "report/places.h"
 
+#include "profile/describe.h"
 #include "runtime/reasons.h"
 
 #define MOST_FRAMES 1024
@@ -53,7 +54,7 @@ static enum rank rank_function(const struct tk_lens *lens, uint32_t id)
 		return KERNEL;
 	if (tk_wait_rule_for(lens->profile, id))
 		return WAITING;
-	if (category <= TK_CATEGORY_JIT && (is_managed || !tk_is_library_function(name)))
+	if (category <= TK_CATEGORY_JIT && (is_managed || !tk_only_waits_or_wakes(name)))
 		return is_unnamed ? OWN_UNNAMED : OWN;
 	if (category == TK_CATEGORY_GEM || category == TK_CATEGORY_INCOMPLETE ||
 	    function->kind == TK_KIND_WAKER)
@@ -113,83 +114,42 @@ uint32_t tk_place_of(struct tk_places *places, uint32_t leaf)
 			count = 0;
 		}
 		if (rank == best && count < TK_PLACE_DEPTH && function->name)
-			place.names[count++] = function->name;
+			place.functions[count++] = tk_same_function(profile, frame->function);
 	}
 	if (count && !(places->of_steps[leaf] = tk_table_intern(&places->list, &place)))
 		places->failed = true;
 	return places->of_steps[leaf];
 }
 
-static const char *name_of(const struct tk_profile *profile, const struct tk_place *place)
-{
-	return place->names[0] ? tk_profile_text(profile, place->names[0]) : "[unknown]";
-}
-
 void tk_place_print(const struct tk_profile *profile, const struct tk_place *place, FILE *out)
 {
-	size_t len = strlen(name_of(profile, place));
+	size_t len = strlen(tk_function_short_name(profile, place->functions[0]));
 
-	tk_text_write(out, name_of(profile, place), TK_ESCAPE_PLAIN);
+	tk_text_write(out, tk_function_short_name(profile, place->functions[0]), TK_ESCAPE_PLAIN);
 	if (place->line) {
 		fputs(" (", out);
 		tk_text_write(out, tk_basename(tk_profile_text(profile, place->file)), TK_ESCAPE_PLAIN);
 		fprintf(out, ":%u)", place->line);
 	}
-	for (size_t i = 1; i < TK_PLACE_DEPTH && place->names[i]; i++) {
-		len += strlen(tk_profile_text(profile, place->names[i]));
+	for (size_t i = 1; i < TK_PLACE_DEPTH && place->functions[i]; i++) {
+		len += strlen(tk_function_short_name(profile, place->functions[i]));
 		if (i > 1 && len > LONGEST_NAMES)
 			break;
 		fputs(" < ", out);
-		tk_text_write(out, tk_profile_text(profile, place->names[i]), TK_ESCAPE_PLAIN);
+		tk_text_write(out, tk_function_short_name(profile, place->functions[i]), TK_ESCAPE_PLAIN);
 	}
 }
 
 void tk_place_print_json(const struct tk_profile *profile, const struct tk_place *place, FILE *out)
 {
 	fputs("\"name\": ", out);
-	tk_text_write_json(out, name_of(profile, place));
+	tk_text_write_json(out, tk_function_full_name(profile, place->functions[0]));
 	fputs(", \"file\": ", out);
 	tk_text_write_json(out, tk_profile_text(profile, place->file));
 	fprintf(out, ", \"line\": %u, \"callers\": [", place->line);
-	for (size_t i = 1; i < TK_PLACE_DEPTH && place->names[i]; i++) {
+	for (size_t i = 1; i < TK_PLACE_DEPTH && place->functions[i]; i++) {
 		fputs(i > 1 ? ", " : "", out);
-		tk_text_write_json(out, tk_profile_text(profile, place->names[i]));
+		tk_text_write_json(out, tk_function_full_name(profile, place->functions[i]));
 	}
 	fputc(']', out);
-}
-
-void tk_sums_clear(struct tk_sums *sums)
-{
-	tk_table_clear(&sums->keys);
-	tk_vec_clear(&sums->weights);
-	tk_vec_clear(&sums->ranked);
-}
-
-uint32_t tk_sums_add(struct tk_sums *sums, uint32_t a, uint32_t b, uint32_t c, uint64_t weight)
-{
-	uint32_t id = tk_table_intern(&sums->keys, (&(struct tk_sum_key){ a, b, c, true }));
-
-	if (!id || (id >= sums->weights.len && !tk_vec_resize(&sums->weights, id + 1))) {
-		sums->failed = true;
-		return 0;
-	}
-	sums->weights.at[id] += weight;
-	return id;
-}
-
-bool tk_sums_rank(struct tk_sums *sums)
-{
-	struct entry {
-		uint64_t key; /* the weight, inverted */
-		uint32_t id;
-	};
-	tk_auto(tk_vec_clear) TK_VEC(struct entry) entries = { 0 };
-	bool ok = !sums->failed;
-
-	for (uint32_t id = 1; ok && id < sums->weights.len; id++)
-		ok = tk_vec_push(&entries, (struct entry){ ~sums->weights.at[id], id });
-	ok = ok && tk_vec_sort_by_key(&entries);
-	for (size_t i = 0; ok && i < entries.len; i++)
-		ok = tk_vec_push(&sums->ranked, entries.at[i].id);
-	return ok;
 }

@@ -3,14 +3,14 @@
  * time. */
 #pragma once
 
-#include "base/text.h"
 #include "profile/flat.h"
+#include "report/listing.h"
+#include "report/sums.h"
 
 #define TK_PLACE_DEPTH 3
 
-/* The profile's strings. */
 struct tk_place {
-	uint32_t names[TK_PLACE_DEPTH]; /* innermost first; the later ones may be 0 */
+	uint32_t functions[TK_PLACE_DEPTH]; /* innermost first; the later ones may be 0 */
 	uint32_t file;
 	uint32_t line;
 	uint32_t is_in_library; /* the stack has none of the user's own code */
@@ -38,22 +38,3 @@ uint32_t tk_place_of(struct tk_places *places, uint32_t leaf);
 void tk_place_print(const struct tk_profile *profile, const struct tk_place *place, FILE *out);
 /* The members "name", "file", "line" and "callers" of an object. */
 void tk_place_print_json(const struct tk_profile *profile, const struct tk_place *place, FILE *out);
-
-struct tk_sum_key {
-	uint32_t a, b, c;
-	uint32_t is_used; /* so that a key of zeros is a row too */
-};
-
-/* Weights, added up by keys of three numbers. Zeroed, it is empty. */
-struct tk_sums {
-	TK_TABLE(struct tk_sum_key) keys;
-	TK_VEC(uint64_t) weights; /* by the key's id */
-	tk_ids ranked;            /* the ids, largest first */
-	bool failed;
-};
-
-void tk_sums_clear(struct tk_sums *sums);
-/* Returns the key's id, or 0 when memory runs out. */
-uint32_t tk_sums_add(struct tk_sums *sums, uint32_t a, uint32_t b, uint32_t c, uint64_t weight);
-/* Fills `ranked`. False if memory has run out, now or before. */
-bool tk_sums_rank(struct tk_sums *sums);

@@ -5,17 +5,19 @@
 #include "profile/heap.h"
 #include "report/memory.h"
 
-#define LONGEST_NAME 90
 #define LONGEST_TARGET 100
 #define MOST_CONTAINERS 5
 #define MOST_USUAL_WAITS 8
 #define MOST_USUAL_SITES 5
+#define MOST_USUAL_LINES 8
+#define MOST_USUAL_MARKERS 3
 
-bool tk_summary_build_brief(struct tk_summary *summary, const struct tk_profile *profile,
-                            const struct tk_view *view, struct tk_error *err)
+bool tk_summary_build(struct tk_summary *summary, const struct tk_profile *profile,
+                      const struct tk_view *view, struct tk_error *err)
 {
 	struct tk_lens lens = tk_lens_of(profile, view);
 
+	tk_listing_begin(&summary->listing, profile, view);
 	summary->profile = profile;
 	summary->metric = tk_lens_metric(&lens);
 	summary->independent_samples = tk_lens_independent_samples(&lens);
@@ -33,27 +35,11 @@ bool tk_summary_build_brief(struct tk_summary *summary, const struct tk_profile 
 	return true;
 }
 
-bool tk_summary_build(struct tk_summary *summary, const struct tk_profile *profile,
-                      const struct tk_view *view, struct tk_error *err)
-{
-	return tk_summary_build_brief(summary, profile, view, err) &&
-	       tk_ranking_build(&summary->ranking, profile, view, err);
-}
-
 void tk_summary_clear(struct tk_summary *summary)
 {
 	tk_vec_clear(&summary->metrics);
 	tk_quality_clear(&summary->quality);
-	tk_ranking_clear(&summary->ranking);
 	tk_strings_clear(&summary->warnings);
-}
-
-/* Never rounds up to the whole. */
-static double share(uint64_t part, uint64_t whole)
-{
-	double percent = tk_percent(part, whole);
-
-	return part < whole ? TK_MIN(percent, 99.9) : percent;
 }
 
 static void print_count(FILE *out, uint64_t count, const char *one, const char *many)
@@ -185,8 +171,8 @@ static void print_quality(const struct tk_summary *summary, FILE *out)
 	if (tk_summary_fact(summary, TK_FACT_STACKS_AS_GIVEN))
 		fputs("as given, unchecked; ", out);
 	else if (with_stack)
-		fprintf(out, "%.1f%% complete; ", share(quality->complete, with_stack));
-	fprintf(out, "%.1f%% of frames named", share(quality->named_frames, quality->frames));
+		fprintf(out, "%.1f%% complete; ", tk_share(quality->complete, with_stack));
+	fprintf(out, "%.1f%% of frames named", tk_share(quality->named_frames, quality->frames));
 	if (quality->no_user_stack) {
 		fputs("; ", out);
 		print_count(out, quality->no_user_stack, "sample", "samples");
@@ -195,62 +181,10 @@ static void print_quality(const struct tk_summary *summary, FILE *out)
 	fputc('\n', out);
 }
 
-void tk_summary_print_functions(const struct tk_ranking *ranking, uint64_t samples, size_t limit,
-                                FILE *out)
+void tk_summary_print_facts(const struct tk_summary *summary, FILE *out)
 {
-	bool is_bytes = ranking->tree.unit && strcmp(ranking->tree.unit, TK_UNIT_BYTES) == 0;
+	const char *event = tk_profile_text(summary->profile, summary->metric->name);
 
-	fprintf(out, "\n%s   Self         Total        Function\n", is_bytes ? "           " : "");
-	for (size_t i = 0; i < TK_MIN(limit, ranking->functions.len); i++) {
-		const struct tk_ranked *function = &ranking->functions.at[i];
-		const char *binary = function->origin != TK_ORIGIN_VM && *function->package
-		                         ? function->package
-		                         : tk_basename(function->binary);
-
-		if (is_bytes)
-			fprintf(out, " %10s", tk_bytes_text(function->self).text);
-		fprintf(out, " %5.1f%% ±%-4.1f  %5.1f%% ±%-4.1f  ", share(function->self, ranking->whole),
-		        tk_margin_of_error(function->self, ranking->whole, samples),
-		        share(function->total, ranking->whole),
-		        tk_margin_of_error(function->total, ranking->whole, samples));
-		print_shortened(out, function->name, LONGEST_NAME);
-		if (*binary) {
-			fputs(*binary == '[' ? "  " : "  [", out);
-			tk_text_write(out, binary, TK_ESCAPE_PLAIN);
-			fputs(*binary == '[' ? "" : "]", out);
-		}
-		fputc('\n', out);
-	}
-}
-
-bool tk_summary_print_listings(const struct tk_summary *summary, size_t limit, bool as_json,
-                               FILE *out, struct tk_error *err)
-{
-	const struct tk_profile *profile = summary->profile;
-	struct tk_listing listing = { profile, (uint32_t)(summary->metric - profile->metrics.at), limit,
-		                          out };
-
-	bool is_live = strcmp(tk_profile_text(profile, summary->metric->name), TK_METRIC_LIVE) == 0;
-
-	if (summary->list == TK_LIST_MEMORY)
-		return tk_list_memory(&listing, as_json, err);
-	if (summary->list == TK_LIST_LOCKS)
-		return tk_list_locks(&listing, as_json, err);
-	if (summary->list == TK_LIST_WAITS)
-		return tk_list_waits(&listing, as_json, err);
-	listing.limit = as_json ? limit : TK_MIN(limit, MOST_USUAL_SITES);
-	if (summary->list == TK_LIST_USUAL && summary->has_memory &&
-	    (as_json || !summary->has_chosen_event || is_live) &&
-	    !tk_list_memory(&listing, as_json, err))
-		return false;
-	listing.limit = TK_MIN(limit, MOST_USUAL_WAITS);
-	return summary->list == TK_LIST_FUNCTIONS || as_json ||
-	       tk_metric_mode(summary->metric) == TK_MODE_CPU || tk_list_waits(&listing, false, err);
-}
-
-bool tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out,
-                      struct tk_error *err)
-{
 	fputs("Profile   ", out);
 	print_shortened(out, tk_profile_fact_text(summary->profile, TK_FACT_TARGET), LONGEST_TARGET);
 	fputc('\n', out);
@@ -258,19 +192,48 @@ bool tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out,
 		print_sampler(summary, out);
 	print_events(summary, out);
 	print_samples(summary, out);
-	const char *event = tk_profile_text(summary->profile, summary->metric->name);
 	if (!summary->is_of_heap || summary->metric->kind == TK_METRIC_COUNT ||
 	    tk_starts_with(event, TK_METRIC_MMAP))
 		print_amounts(summary, out);
 	if (summary->has_memory)
 		tk_memory_print_totals(summary->profile, out);
 	if (!summary->quality.samples)
-		return true;
+		return;
 	print_containers(&summary->quality, out);
 	print_quality(summary, out);
-	if (!tk_summary_print_listings(summary, limit, false, out, err))
-		return false;
-	if (summary->list <= TK_LIST_FUNCTIONS)
-		tk_summary_print_functions(&summary->ranking, summary->independent_samples, limit, out);
+}
+
+bool tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out,
+                      struct tk_error *err)
+{
+	bool is_live =
+		strcmp(tk_profile_text(summary->profile, summary->metric->name), TK_METRIC_LIVE) == 0;
+	bool lists_memory = summary->has_memory && (!summary->has_chosen_event || is_live);
+	bool runs_mostly = summary->quality.state_weights[TK_STATE_RUNNING] >= summary->quality.weight / 2;
+	const struct {
+		tk_lister *list;
+		size_t most;
+		bool suits;
+	} usual[] = {
+		{ tk_list_memory, MOST_USUAL_SITES, lists_memory },
+		{ tk_list_waits, MOST_USUAL_WAITS, tk_metric_mode(summary->metric) != TK_MODE_CPU },
+		{ tk_list_telling_lines, MOST_USUAL_LINES, runs_mostly && (!summary->is_of_heap || !lists_memory) },
+		{ tk_list_repeated_markers, MOST_USUAL_MARKERS, true },
+		{ tk_list_functions, SIZE_MAX, true },
+	};
+	struct tk_listing listing = summary->listing;
+
+	tk_summary_print_facts(summary, out);
+	listing.out = out;
+	listing.width = tk_terminal_width(out);
+	listing.limit = limit;
+	if (!summary->quality.samples || summary->list)
+		return (!summary->quality.samples && summary->list != tk_list_markers) ||
+		       summary->list(&listing, err);
+	for (size_t i = 0; i < TK_COUNT(usual); i++) {
+		listing.limit = TK_MIN(limit, usual[i].most);
+		if (usual[i].suits && !usual[i].list(&listing, err))
+			return false;
+	}
 	return true;
 }

@@ -2,22 +2,17 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "profile/diff.h"
 #include "profile/quality.h"
 #include "profile/states.h"
-
-/* What follows the summary's facts. */
-enum tk_list {
-	TK_LIST_USUAL, /* the memory and the waits if it has any, and the functions */
-	TK_LIST_FUNCTIONS,
-	TK_LIST_WAITS,
-	TK_LIST_LOCKS,
-	TK_LIST_MEMORY,
-};
+#include "report/lists.h"
 
 /* Zeroed, it is empty. */
 struct tk_summary {
-	enum tk_list list; /* for the caller to set */
+	/* For the caller to set: the listing that follows the facts, and what that is asked for. With
+	 * none, the profile's first answers follow, and then its functions. */
+	tk_lister *list;
+	struct tk_listing listing;
+
 	const struct tk_profile *profile;
 	const struct tk_metric *metric; /* the one that it is about */
 	tk_ids metrics;                 /* that one, and the others that have samples */
@@ -26,16 +21,12 @@ struct tk_summary {
 	bool has_chosen_event;
 	bool has_memory; /* to tell of: the profile has blocks, and no other event was asked for */
 	struct tk_quality quality;
-	struct tk_ranking ranking;
 	uint64_t duration_ns;
 	struct tk_strings warnings; /* what is poor, each with what to do about it */
 };
 
 bool tk_summary_build(struct tk_summary *summary, const struct tk_profile *profile,
                       const struct tk_view *view, struct tk_error *err);
-/* The same without the ranking. */
-bool tk_summary_build_brief(struct tk_summary *summary, const struct tk_profile *profile,
-                            const struct tk_view *view, struct tk_error *err);
 void tk_summary_clear(struct tk_summary *summary);
 
 /* Fills `warnings`, once the rest is there. */
@@ -46,12 +37,8 @@ bool tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out,
                       struct tk_error *err);
 bool tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE *out,
                            struct tk_error *err);
-/* The parts of those two that are about memory, waits or locks, if it is to have any. */
-bool tk_summary_print_listings(const struct tk_summary *summary, size_t limit, bool as_json,
-                               FILE *out, struct tk_error *err);
-/* The table alone, of a ranking of this many samples. */
-void tk_summary_print_functions(const struct tk_ranking *ranking, uint64_t samples, size_t limit,
-                                FILE *out);
+/* The part of the first that is not a table. */
+void tk_summary_print_facts(const struct tk_summary *summary, FILE *out);
 /* The JSON without any function, for the caller to free. */
 char *tk_summary_brief_json(const struct tk_profile *profile, const struct tk_view *view,
                             struct tk_error *err);

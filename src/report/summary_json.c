@@ -78,8 +78,10 @@ static void print_events(const struct tk_summary *summary, FILE *out)
 	fputs("\n  ],\n", out);
 }
 
-static void print_quality(const struct tk_quality *quality, FILE *out)
+static void print_quality(const struct tk_summary *summary, FILE *out)
 {
+	const struct tk_quality *quality = &summary->quality;
+
 	for (int state = 0; state < TK_STATE_COUNT; state++)
 		fprintf(out, "%s\"%s\": %" PRIu64, state ? ", " : "  \"states\": {", tk_state_names[state],
 		        quality->state_weights[state]);
@@ -90,8 +92,11 @@ static void print_quality(const struct tk_quality *quality, FILE *out)
 		fprintf(out, ": %" PRIu64, quality->containers.at[i].count);
 	}
 	fputs("},\n", out);
-	print_number(out, "threads", quality->threads);
-	print_number(out, "processes", quality->processes);
+	/* A listing of that name takes the place of the count. */
+	if (summary->list != tk_list_threads)
+		print_number(out, "threads", quality->threads);
+	if (summary->list != tk_list_processes)
+		print_number(out, "processes", quality->processes);
 	fprintf(out,
 	        "  \"stacks\": {\"complete\": %" PRIu64 ", \"incomplete\": %" PRIu64
 	        ", \"no_user_stack\": %" PRIu64 "},\n"
@@ -100,52 +105,33 @@ static void print_quality(const struct tk_quality *quality, FILE *out)
 	        quality->named_frames);
 }
 
-static void print_function(const struct tk_ranked *function, uint64_t whole, uint64_t samples,
-                           FILE *out)
-{
-	fputs("\n    {\"name\": ", out);
-	tk_text_write_json(out, function->name);
-	fputs(", \"binary\": ", out);
-	tk_text_write_json(out, function->binary);
-	fprintf(out, ", \"origin\": \"%s\", \"package\": ", tk_origin_name(function->origin));
-	tk_text_write_json(out, function->package);
-	fprintf(out,
-	        ", \"kind\": \"%s\", \"self\": %" PRIu64 ", \"total\": %" PRIu64
-	        ", \"self_percent\": %.2f, \"total_percent\": %.2f, \"self_margin\": %.2f, "
-	        "\"total_margin\": %.2f}",
-	        tk_kind_name(function->kind), function->self, function->total,
-	        tk_percent(function->self, whole), tk_percent(function->total, whole),
-	        tk_margin_of_error(function->self, whole, samples),
-	        tk_margin_of_error(function->total, whole, samples));
-}
-
 static bool print_object(const struct tk_summary *summary, bool has_target, size_t limit, FILE *out,
                          struct tk_error *err)
 {
-	const struct tk_ranking *ranking = &summary->ranking;
+	struct tk_listing listing = summary->listing;
 
 	fputs("{\n", out);
 	if (has_target)
 		print_text(out, TK_FACT_TARGET, tk_profile_fact_text(summary->profile, TK_FACT_TARGET));
 	print_facts(summary, out);
 	print_events(summary, out);
-	print_quality(&summary->quality, out);
+	print_quality(summary, out);
 	fputs("  \"warnings\": [", out);
 	for (uint32_t id = 1; id < tk_strings_count(&summary->warnings); id++) {
 		fputs(id > 1 ? ", " : "", out);
 		tk_text_write_json_lines(out, tk_strings_get(&summary->warnings, id));
 	}
 	fputs("],\n", out);
-	if (!tk_summary_print_listings(summary, limit, true, out, err))
+	listing.as_json = true;
+	listing.limit = limit;
+	listing.out = out;
+	if (summary->list ? !summary->list(&listing, err)
+	                  : (summary->has_memory && !tk_list_memory(&listing, err)) ||
+	                        !tk_list_own_lines(&listing, err) || !tk_list_functions(&listing, err))
 		return false;
-	print_text(out, "unit", ranking->tree.unit);
-	fputs("  \"functions\": [", out);
-	for (size_t i = 0; i < TK_MIN(limit, ranking->functions.len); i++) {
-		fputs(i ? "," : "", out);
-		print_function(&ranking->functions.at[i], ranking->whole, summary->independent_samples,
-		               out);
-	}
-	fputs("\n  ]\n}\n", out);
+	fputs("  \"unit\": ", out);
+	tk_text_write_json(out, tk_lens_unit(&listing.lens));
+	fputs("\n}\n", out);
 	return true;
 }
 
@@ -159,10 +145,10 @@ bool tk_summary_print_json(const struct tk_summary *summary, size_t limit, FILE 
 char *tk_summary_brief_json(const struct tk_profile *profile, const struct tk_view *view,
                             struct tk_error *err)
 {
-	tk_auto(tk_summary_clear) struct tk_summary summary = { .ranking.tree.unit = "" };
+	tk_auto(tk_summary_clear) struct tk_summary summary = { 0 };
 	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
 
-	if (!tk_summary_build_brief(&summary, profile, view, err))
+	if (!tk_summary_build(&summary, profile, view, err))
 		return NULL;
 	FILE *memory = tk_buffer_open(&text);
 	if (memory)

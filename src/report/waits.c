@@ -1,10 +1,10 @@
-#include "report/waits.h"
-
+/* Why and where threads wait: what `report` leads with for wall time. */
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "profile/labels.h"
 #include "profile/waits.h"
+#include "report/lists.h"
 #include "report/places.h"
 
 /* A thread that stands by for this much of its time is in the background, and that counts as idle.
@@ -202,11 +202,12 @@ static void print_json(const struct waits *waits)
 	fputs("\n  ],\n", out);
 }
 
-bool tk_list_waits(const struct tk_listing *listing, bool as_json, struct tk_error *err)
+bool tk_list_waits(const struct tk_listing *listing, struct tk_error *err)
 {
+	bool as_json = listing->as_json;
 	tk_auto(waits_clear) struct waits waits = { listing };
 
-	if (!tk_places_build(&waits.places, listing->profile, listing->metric, err))
+	if (!tk_places_build(&waits.places, listing->profile, listing->lens.view.metric, err))
 		return false;
 	if (!add_up(&waits))
 		return tk_fail_memory(err);

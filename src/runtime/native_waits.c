@@ -57,15 +57,10 @@ const struct tk_wait_rule *tk_wait_rule_for(const struct tk_profile *profile, ui
 	return rule;
 }
 
-bool tk_is_library_function(const char *function)
+bool tk_only_waits_or_wakes(const char *function)
 {
 	/* clang-format off */
 	static const char *const prefixes[] = {
-		/* C, C++ and Rust. */
-		"_", "pthread_", "std::", "core::", "alloc::", "parking_lot", "lock_api::", "absl::",
-		/* Go. */
-		"runtime.", "runtime/", "internal/", "sync.", "time.", "syscall.", "os.", "os/", "io.",
-		"bufio.", "net.", "net/", "crypto/", "context.", "database/sql.", "log.", "fmt.",
 		/* PostgreSQL. */
 		"SetLatch", "WaitLatch", "WaitEventSetWait", "PGSemaphore", "LWLock", "ProcWakeup",
 		"ProcLockWakeup", "LockRelease", "ProcReleaseLocks", "ResourceOwnerRelease",
@@ -73,7 +68,7 @@ bool tk_is_library_function(const char *function)
 	/* clang-format on */
 
 	for (size_t i = 0; i < TK_COUNT(prefixes); i++) {
-		if (tk_starts_with(function + (*function == '<'), prefixes[i]))
+		if (tk_starts_with(function, prefixes[i]))
 			return true;
 	}
 	return false;

@@ -1,15 +1,6 @@
 #include "runtime/patterns.h"
 
-#include <fnmatch.h>
-
 #include "base/text.h"
-
-bool tk_matches_any(const char *text, const char *const *patterns)
-{
-	while (*patterns && fnmatch(*patterns, text, 0) != 0)
-		patterns++;
-	return *patterns;
-}
 
 bool tk_command_has(const char *word, const char *const *patterns)
 {

@@ -1,13 +1,11 @@
 /* Matching names and commands, for the runtimes' tables. Any thread. */
 #pragma once
 
+#include "base/pattern.h"
 #include "base/reader.h"
 
-/* The patterns are as for fnmatch(), up to a NULL. */
-bool tk_matches_any(const char *text, const char *const *patterns);
-
-/* Whether one of them fits a program that the word names. A word can be a whole command, as after
- * `sh -c`. */
+/* Whether one of the patterns fits a program that the word names. A word can be a whole command, as
+ * after `sh -c`. */
 bool tk_command_has(const char *word, const char *const *patterns);
 
 /* Whether the bytes begin a script that has this text, as the shims of version managers do. */

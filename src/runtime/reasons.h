@@ -24,6 +24,6 @@ void tk_profile_explain_waits(struct tk_profile *profile);
 /* The rule about that function, or NULL. */
 const struct tk_wait_rule *tk_wait_rule_for(const struct tk_profile *profile, uint32_t function);
 
-/* Whether the name is of a standard library that is linked into programs, or of code that only
- * waits or wakes. Such a function is no answer to where a program waits. */
-bool tk_is_library_function(const char *function);
+/* Whether the name is of a program's own way to wait or to wake. Such a function is no answer to
+ * where it waits. */
+bool tk_only_waits_or_wakes(const char *function);

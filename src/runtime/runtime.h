@@ -66,6 +66,7 @@ struct tk_routine {
 	/* For the caller to keep a row of a profile in, and which profile that is. Both start as 0. */
 	uint32_t function;
 	uint64_t profile_number;
+	char *parameters; /* as in a tk_function, or NULL */
 };
 
 struct tk_merged_frame {
@@ -77,12 +78,20 @@ struct tk_merged_frame {
 	uint64_t mem_addr; /* of a native frame that a perf map may name, or 0 */
 };
 
+/* The machine code that a JIT compiler made for one function. Zeroed, it is none. */
+struct tk_generated_code {
+	uint64_t key; /* tells it from any other that was there; never 0 */
+	uint64_t mem_addr;
+	uint64_t size;
+};
+
 /* A whole stack. All that it points at is valid until the runtime's next call. */
 struct tk_merged {
 	TK_VEC(struct tk_merged_frame) frames; /* root first */
 	enum tk_stop stop;
-	const char *thread_name; /* "" if the runtime has none for it */
-	const char *warning;     /* for the user, or NULL */
+	const char *thread_name;          /* "" if the runtime has none for it */
+	const char *warning;              /* for the user, or NULL */
+	struct tk_generated_code running; /* that holds the pc */
 };
 
 /* What a runtime is given to unwind. */

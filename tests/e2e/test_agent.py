@@ -127,6 +127,7 @@ def test_a_whole_machine_with_the_units_privileges(root, shapes):
     secret.assert_path(*C_START, "plain", "leaf", samples=20)
     Recording("folder@service=shapes").assert_path(*C_START, "plain", "leaf", samples=10)
     assert_enough(Recording(f"folder@service={name}@container={name}").count("recursion"), 20)
+    assert_enough(Recording("folder").count("do_syscall_64"), 3)
     run("systemd-analyze", "verify", "--man=no", copy_unit())
 
 

@@ -226,6 +226,23 @@ def test_a_server_that_never_answers_holds_nothing_up(build, spawn, folder):
         wait_until(lambda: os.path.exists("takibi.html"))
 
 
+def test_a_silent_server_is_asked_once_and_named(stripped, folder):
+    """The library alone would wait 90 s, three times for each binary."""
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        settings = {
+            "DEBUGINFOD_URLS": f"http://me:hunter2@{address}/t0ken",
+            "DEBUGINFOD_CACHE_PATH": str(folder / "cache"),
+            "no_proxy": "*",
+        }
+        script = f"{stripped}; ls -R /usr/lib >/dev/null"
+        recording = record("sh", "-c", script, env=os.environ | settings, timeout=80)
+
+    assert recording.done.stderr.count(f"gave up on debuginfod at {address},") == 1
+    assert not re.search("hunter2|t0ken", str(recording.summary["warnings"]))
+    assert len(list(folder.glob("cache/*/"))) <= 1
+
+
 @pytest.mark.parametrize("temporary", ["here", "none"])
 def test_debug_information_too_large_for_memory(root, temporary):
     """40 MB of strings that nothing refers to come before those that are needed."""

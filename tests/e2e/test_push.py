@@ -290,6 +290,17 @@ def test_pyroscope_takes_each_type_over_otlp(spawn, shapes, options, name, kind)
 
 
 @pytest.mark.parametrize("protocol", ["otlp", "pyroscope"])
+def test_pyroscope_takes_folded_stacks_and_a_tracepoint(spawn, protocol):
+    backend = Backend(spawn, "pyroscope")
+    Path("folded").write_text("app;main;spin 5\n")
+    Path("text").write_text("app 7 1.0: 3 sched:sched_switch:\n\t10 nap (/app)\n\n")
+    takibi("push", "--protocol", protocol, "folded", "text", backend.url)
+
+    assert backend.stacks() == {"main;spin": 5, "nap": 3}
+    assert [one["types"][-1] for one in backend.profiles] == ["samples", "sched_sched_switch"]
+
+
+@pytest.mark.parametrize("protocol", ["otlp", "pyroscope"])
 def test_what_a_rate_limit_let_through_is_not_sent_again(spawn, protocol):
     """A batch has 12 series, of which the limit takes a few at a time."""
     tkb = LabelledTkb()

@@ -44,7 +44,8 @@ def test_kinds_and_margins():
     write_shop()
     draw = Recording().summary["functions"][0]
 
-    assert Recording("takibi.tkb", "--kind", "kernel,mine").paths_to("read") == {("read",)}
+    assert Recording("takibi.tkb", "--kind", "kernel").paths_to("read") == {("read",)}
+    assert Recording("takibi.tkb", "--kind", "mine").count("read") == 0
     assert (draw["self_percent"], draw["self_margin"]) == (37.5, 1.5)
     assert " 37.5% ±1.5 " in takibi("report").stdout
 
@@ -138,7 +139,7 @@ def test_the_gate_and_what_came_and_went():
         "slow has grown by 6.0%"
         in takibi("diff", "a.tkb", "b.tkb", "--absolute", "--fail-above", "5%", status=3).stderr
     )
-    assert "app;main;group w;slow 3000 3600\n" in takibi("diff", "a.tkb", "b.tkb", "-o", "-").stdout
+    assert "\nmain;group w;slow 3000 3600\n" in takibi("diff", "a.tkb", "b.tkb", "-o", "-").stdout
     assert "two profiles" in takibi("diff", "a.tkb", status=2).stderr
 
 

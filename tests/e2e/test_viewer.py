@@ -204,7 +204,7 @@ def test_threads_and_kinds(page):
     press(page, "Kernel")
     assert ["25.00%", "1,000", "25.00%", "parse"] in rows(page, "functions")
     press(page, "My code")
-    assert [row[-1] for row in rows(page, "functions")] == ["draw"]
+    assert [row[-1] for row in rows(page, "functions")] == ["draw", "main", "parse", "render"]
 
 
 def totals(page):

@@ -143,7 +143,7 @@ def test_the_report_leads_with_the_answer():
         "0.10 s 10.0% running",
         "3.00 s idle, which the shares leave out; 3 threads did nothing else",
         "0.60 s 60.0% lock on pthread mutex in charge (shop.c:31) < handle",
-        "0.30 s 30.0% disk on /a\ufffdb in read < handle",
+        "0.30 s 30.0% disk on /a\ufffdb in handle (shop.c:20)",
     ]
     assert text.index("Reason") < text.index("Function")
     assert "Reason" not in takibi("report", "--list", "functions").stdout

@@ -30,7 +30,7 @@ DELTA_COLUMNS = {
     STACKS: {0, 1},
     SAMPLES: {0, 1, 4},
 }
-KINDS = {"_[k]": 1, "_[j]": 2, "_[r]": 8, "_[w]": 11}
+KINDS = {"_[k]": 1, "_[j]": 2, "_[r]": 8, "_[J]": 10, "_[w]": 11}
 
 
 def uleb(value):

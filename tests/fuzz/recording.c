@@ -4,12 +4,31 @@
 
 #include "format/read.h"
 #include "format/tkb.h"
+#include "profile/describe.h"
 #include "profile/filter.h"
 #include "profile/merge.h"
 #include "profile/metrics.h"
 #include "profile/quality.h"
 #include "profile/ranking.h"
-#include "report/memory.h"
+#include "report/lists.h"
+
+static void list(const struct tk_profile *profile, const struct tk_view *view, FILE *out,
+                 size_t seed)
+{
+	tk_lister *const lists[] = { tk_list_memory,  tk_list_own_lines, tk_list_packages,
+		                         tk_list_threads, tk_list_labels,    tk_list_markers,
+		                         tk_list_stacks,  tk_list_tree,      tk_list_callers,
+		                         tk_list_source,  tk_list_asm };
+	struct tk_listing listing = { .is_inverted = seed % 5 == 0,
+		                          .least_percent = 5,
+		                          .limit = 9,
+		                          .as_json = seed % 7 < 3,
+		                          .out = out,
+		                          .width = 60 };
+
+	tk_listing_begin(&listing, profile, view);
+	lists[seed % TK_COUNT(lists)](&listing, NULL);
+}
 
 static void report(struct tk_reader bytes)
 {
@@ -17,7 +36,7 @@ static void report(struct tk_reader bytes)
 	tk_auto(tk_quality_clear) struct tk_quality quality = { 0 };
 	tk_auto(tk_ranking_clear) struct tk_ranking ranking = { 0 };
 	tk_auto_fclose FILE *out = fopen("/dev/null", "we");
-	struct tk_write_options options = { .view = { .split = bytes.len % 3,
+	struct tk_write_options options = { .view = { .split = bytes.len % 5,
 		                                          .measure = bytes.len / 3 % 3,
 		                                          .frames = bytes.len % 4,
 		                                          .by_container = true,
@@ -33,11 +52,12 @@ static void report(struct tk_reader bytes)
 	if (tk_format_read(profile, bytes, &err) == TK_READ_FAILED)
 		return;
 	tk_profile_name_the_rest(profile);
+	tk_profile_describe(profile, NULL);
 	tk_quality_measure(&quality, profile, tk_profile_default_metric(profile), &err);
 	tk_ranking_build(&ranking, profile, &options.view, &err);
 	for (size_t i = 0; i < TK_COUNT(formats); i++)
 		formats[i]->write(profile, &options, out, &err);
-	tk_list_memory(&(struct tk_listing){ profile, .limit = 9, .out = out }, false, &err);
+	list(profile, &options.view, out, bytes.len);
 	if (tk_profile_merge(merged, profile, &err))
 		tk_profile_filter(merged, &(struct tk_filter){ .from_ns = bytes.len }, &err);
 }

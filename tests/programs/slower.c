@@ -22,7 +22,7 @@ static KEEP void stays(void)
 
 int main(int argc, char **argv)
 {
-	for (int round = 0; argc > 1 && round < 100; round++) {
+	for (int round = 0; argc > 1 && round < (argc > 2 ? strtol(argv[2], NULL, 10) : 100); round++) {
 		changes(strtod(argv[1], NULL));
 		stays();
 	}

@@ -136,8 +136,10 @@ static struct tk_shift shift_of(struct tk_metric metric, uint64_t before, uint64
 	uint32_t id = add_metric(both, "event", TK_UNIT_BYTES, metric);
 	uint32_t unrelated = add_clock(both, "cpu-clock", 100);
 	const uint64_t weights[] = { before, other, after, other };
-	tk_auto(tk_diff_clear) struct tk_diff diff = { .first_after_sample = 3 };
+	tk_auto(tk_diff_clear) struct tk_diff diff = { .run_counts = { 1, 1 } };
 
+	assert_true(tk_vec_push(&diff.runs, (struct tk_run){ 1 }) &&
+	            tk_vec_push(&diff.runs, (struct tk_run){ 3 }));
 	for (size_t i = 0; i < TK_COUNT(weights); i++)
 		SAMPLE(both, i % 2 ? "other" : "changed", .weight = weights[i],
 		       .ticks = weights[i] / metric.period, .metric = id);

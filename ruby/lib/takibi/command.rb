@@ -56,7 +56,7 @@ module Takibi
       OptionParser.new(USAGE) do |it|
         it.version = VERSION
         it.on("-o", "--output FILE", "write it, by its extension") { |path| @outputs << path }
-        it.on("--format NAME", "html, svg, firefox, speedscope, pprof, folded or tkb")
+        it.on("--format NAME", "html, svg, firefox, speedscope, pprof, jfr, folded or tkb")
         it.on("--frames WHICH", %i[default all native managed], "default, all, native or managed")
         it.on("-n", "--limit N", Integer, "list N functions (default: 20)")
         it.on("--function NAME", "the one to annotate")

@@ -8,7 +8,9 @@ extern const struct tk_command *const tk_commands[];
 
 extern const struct tk_command tk_command_record;
 extern const struct tk_command tk_command_report;
+extern const struct tk_command tk_command_annotate;
 extern const struct tk_command tk_command_diff;
+extern const struct tk_command tk_command_compare;
 extern const struct tk_command tk_command_serve;
 extern const struct tk_command tk_command_top;
 extern const struct tk_command tk_command_stat;

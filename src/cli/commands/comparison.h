@@ -1,18 +1,38 @@
-/* Two inputs as one profile to compare, for `diff` and `serve`. Main thread only. */
+/* What `diff`, `compare` and `serve` share: runs of two sides as one profile, the options about
+ * the result, and the gate. Main thread only. */
 #pragma once
 
 #include "cli/io/inputs.h"
 #include "cli/io/outputs.h"
 
-/* Reads and merges them, and tells the diff where the second begins. The same pointer twice is one
- * input with two counts. */
-struct tk_profile *tk_comparison_read(struct tk_inputs *inputs, struct tk_diff *diff, char **names,
-                                      struct tk_view *view, struct tk_error *err);
+/* Zeroed, it is empty. */
+struct tk_comparison {
+	struct tk_outputs outputs;
+	struct tk_diff diff;
+	struct tk_buffer names[2]; /* of the sides */
+	bool json;
+	bool by_total;
+	uint64_t limit;
+	bool has_gate; /* at the diff's tolerance */
+	bool prints;
+	bool was_damaged;
+};
 
-/* Has the outputs show the diff, which is built. They borrow it, and the JSON that is added to the
- * buffer. */
-bool tk_comparison_show(struct tk_outputs *outputs, const struct tk_diff *diff,
-                        struct tk_buffer *json, struct tk_error *err);
+void tk_comparison_clear(struct tk_comparison *c);
+struct tk_option_group tk_comparison_options(struct tk_comparison *c);
+/* `prints` says that the table is printed even beside outputs. */
+bool tk_comparison_settle(struct tk_comparison *c, bool prints, struct tk_error *err);
+
+/* Reads each side's inputs, up to a NULL, as its runs, and names the sides. The same name twice, by
+ * its address, is one input with two counts. */
+struct tk_profile *tk_comparison_read(struct tk_comparison *c, struct tk_inputs *inputs,
+                                      char *const *const sides[2], struct tk_error *err);
+
+/* Builds the diff of a profile that has all the runs. */
+bool tk_comparison_build(struct tk_comparison *c, struct tk_profile *both, struct tk_error *err);
+
+/* Prints it, writes the outputs, and gives the exit status. */
+int tk_comparison_conclude(struct tk_comparison *c, const struct tk_profile *both);
 
 /* Writes the viewer for the comparison of two inputs. */
 bool tk_diff_write_page(struct tk_inputs *inputs, const struct tk_outputs *outputs, char **names,

@@ -134,7 +134,7 @@ static bool settle_outputs(struct record *record, struct tk_error *err)
 		return false;
 	record->recording = tk_outputs_recording(outputs);
 	record->usual_page = has_usual_page ? outputs->list.at : NULL;
-	return true;
+	return tk_outputs_check_heeded(outputs, TK_HEEDS_TREE, "the summary", err);
 }
 
 static bool settle(struct record *record, char **words, struct tk_error *err)
@@ -262,7 +262,7 @@ static bool conclude(struct record *record, struct tk_recorder *recorder)
 	record->outputs.readers = tk_readers_of(recording->file.fd);
 	bool ok = tk_recording_secure(&record->outputs, recording, profile);
 	tell_name(record);
-	record->outputs.options.sources = tk_source_places_finder(&record->outputs.places);
+	tk_outputs_prepare(&record->outputs, profile);
 	ok &= tk_outputs_write(&record->outputs, profile, recording);
 	if (record->is_quiet)
 		return ok;

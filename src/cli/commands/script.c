@@ -132,7 +132,7 @@ static int carry_out(struct scripting *s, char **words)
 		(ok && tk_vec_push(&s->names, NULL)) || tk_fail_memory(&err)
 			? tk_inputs_read(&s->inputs, s->names.at, &how->view, &err)
 			: NULL;
-	if (!profile)
+	if (!profile || !tk_outputs_suit(&s->outputs, profile, &err))
 		return tk_exit_with(&err, TK_EXIT_FAILURE);
 	how->script_omits = (USUAL_FIELDS & ~s->fields) | (s->hides_inlined ? TK_SCRIPT_INLINED : 0);
 	how->script_has_pid = s->fields & PID;

@@ -8,7 +8,7 @@
 #include "cli/options/target.h"
 #include "cli/say.h"
 #include "record/recorder.h"
-#include "report/summary.h"
+#include "report/lists.h"
 
 #define ENTER_SCREEN "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE_SCREEN "\033[?7h\033[?25h\033[?1049l"
@@ -119,17 +119,15 @@ static size_t rows_that_fit(const struct top *top)
 static void make_table(void *context, const struct tk_profile *profile, size_t named_samples)
 {
 	struct top *top = context;
-	tk_auto(tk_ranking_clear) struct tk_ranking ranking = { 0 };
 	struct tk_view view = { .first_sample = top->starts[0], .end_sample = named_samples };
+	struct tk_listing listing = { top->by_total, .limit = rows_that_fit(top),
+		                          .width = tk_terminal_width(stdout) };
 	uint64_t ticks = 0;
 
 	tk_buffer_clear(&top->table);
-	FILE *out =
-		tk_ranking_build(&ranking, profile, &view, NULL) ? tk_buffer_open(&top->table) : NULL;
+	FILE *out = listing.out = tk_buffer_open(&top->table);
 	if (!out)
 		return;
-	if (top->by_total)
-		tk_ranking_sort_by_total(&ranking);
 	for (size_t i = view.first_sample; i < named_samples; i++)
 		ticks += profile->samples.at[i].ticks;
 	tk_text_write(out, top->options.target, TK_ESCAPE_PLAIN);
@@ -137,7 +135,8 @@ static void make_table(void *context, const struct tk_profile *profile, size_t n
 	        tk_seconds(tk_now_ns() - top->starts_ns[0]),
 	        tk_profile_fact_text(profile, TK_FACT_SAMPLER),
 	        top->has_keys ? ".  Keys: s self, t total, p pause, q quit" : "");
-	tk_summary_print_functions(&ranking, ticks, rows_that_fit(top), out);
+	tk_listing_begin(&listing, profile, &view);
+	tk_list_functions(&listing, NULL);
 	tk_buffer_close(out);
 }
 

@@ -2,6 +2,7 @@
 
 #include "cli/options/times.h"
 #include "cli/say.h"
+#include "profile/describe.h"
 #include "profile/heap.h"
 #include "profile/merge.h"
 #include "record/names/rename.h"
@@ -80,6 +81,16 @@ bool tk_inputs_period(const struct tk_inputs *inputs, struct tk_period *period,
                       struct tk_error *err)
 {
 	return tk_parse_period(inputs->since, inputs->until, period, err);
+}
+
+bool tk_inputs_add_binary_folders(const struct tk_inputs *inputs, struct tk_source_places *places)
+{
+	bool ok = !inputs->reading.places.symfs ||
+	          tk_vec_push(&places->folders, inputs->reading.places.symfs);
+
+	for (size_t i = 0; ok && i < inputs->debug_folders.len; i++)
+		ok = tk_vec_push(&places->folders, inputs->debug_folders.at[i]);
+	return ok;
 }
 
 static bool narrow_mode(const struct tk_inputs *inputs, struct tk_profile *profile,
@@ -162,6 +173,7 @@ static bool add_names(const struct tk_inputs *inputs, struct tk_profile *profile
 			       inputs->debug_folders.at[i]);
 	}
 	tk_profile_name_the_rest(profile);
+	tk_profile_describe(profile, NULL);
 	return !profile->failed || tk_fail_memory(err);
 }
 

@@ -4,6 +4,7 @@
 
 #include "cli/io/event.h"
 #include "cli/io/store_input.h"
+#include "report/source_places.h"
 
 /* Zeroed, it keeps everything. */
 struct tk_inputs {
@@ -18,6 +19,9 @@ struct tk_inputs {
 
 void tk_inputs_clear(struct tk_inputs *inputs);
 struct tk_option_group tk_inputs_options(struct tk_inputs *inputs);
+
+/* Has binaries looked for where --symfs and --debug-dir say. False when memory runs out. */
+bool tk_inputs_add_binary_folders(const struct tk_inputs *inputs, struct tk_source_places *places);
 
 /* From --since and --until, which may count back from now. */
 bool tk_inputs_period(const struct tk_inputs *inputs, struct tk_period *period,

@@ -1,10 +1,12 @@
 /* The files that a command was asked to write, and the options that say how. Main thread only. */
 #pragma once
 
+#include "base/pattern.h"
 #include "cli/io/file.h"
+#include "cli/io/heeded.h"
 #include "cli/options/options.h"
 #include "format/format.h"
-#include "report/sources.h"
+#include "report/source_places.h"
 
 struct tk_output {
 	struct tk_file file;
@@ -21,6 +23,8 @@ struct tk_outputs {
 	struct tk_source_places places;
 	struct tk_readers readers; /* of what the profile was read from */
 	bool wants_time;           /* by --weight */
+	struct tk_pattern mine;
+	unsigned given; /* a set of enum tk_heeded */
 };
 
 void tk_outputs_clear(struct tk_outputs *outputs);
@@ -28,14 +32,19 @@ void tk_outputs_clear(struct tk_outputs *outputs);
 /* -o and --format; and --by and the rest. */
 struct tk_option_group tk_outputs_options(struct tk_outputs *outputs);
 struct tk_option_group tk_outputs_view_options(struct tk_outputs *outputs);
-/* Of the second, only --frames and --kind. */
+/* Of the second, only --frames, --kind and --mine; and only --source-dir. */
 struct tk_option_group tk_outputs_frame_options(struct tk_outputs *outputs);
+struct tk_option_group tk_outputs_source_options(struct tk_outputs *outputs);
 
 /* Chooses the formats, for a command that may have something else for standard output. */
 bool tk_outputs_settle(struct tk_outputs *outputs, bool prints, struct tk_error *err);
-/* Whether the options fit a profile that has been read into their view. It readies them for it. */
-bool tk_outputs_suit(struct tk_outputs *outputs, const struct tk_profile *profile,
-                     struct tk_error *err);
+/* Then refuses an option that no format heeds, nor what is printed, which `printed` names. */
+bool tk_outputs_check_heeded(const struct tk_outputs *outputs, unsigned heeded, const char *printed,
+                             struct tk_error *err);
+/* Readies the options and a profile for each other. */
+void tk_outputs_prepare(struct tk_outputs *outputs, struct tk_profile *profile);
+/* The same, and whether they fit the profile, which has been read into their view. */
+bool tk_outputs_suit(struct tk_outputs *outputs, struct tk_profile *profile, struct tk_error *err);
 
 /* name is borrowed. Its format is left for tk_outputs_choose_formats(). */
 bool tk_outputs_add(struct tk_outputs *outputs, const char *name, struct tk_error *err);

@@ -285,8 +285,11 @@ static bool has_what_to_list(const struct tk_summary *summary, struct tk_error *
 		return tk_fail(err, 0, "it has no memory to list\nRecord with -e alloc.");
 	if ((summary->list == tk_list_waits || summary->list == tk_list_locks) &&
 	    tk_metric_mode(summary->metric) == TK_MODE_CPU)
-		return tk_fail(err, 0, "%s has no waits to list\nRecord with --mode wall.",
-		               tk_metric_what(summary->profile, summary->metric));
+		return tk_fail(err, 0, "%s has no waits to list\n%s",
+		               tk_metric_what(summary->profile, summary->metric),
+		               tk_profile_find_metric(summary->profile, "waits")
+		                   ? "Give --event waits."
+		                   : "Record with --mode wall.");
 	return true;
 }
 

@@ -9,7 +9,7 @@
 #include "cli/options/perf_habits.h"
 #include "cli/say.h"
 
-#define MAX_OPTIONS 64
+#define MAX_OPTIONS 80
 #define LONGEST_DURATION_S 1e9
 /* What getopt returns for the long option at index 0. */
 #define FIRST_LONG 1000

@@ -8,6 +8,7 @@
 #include "process/permissions.h"
 #include "record/cache.h"
 #include "record/capture/capture.h"
+#include "record/capture/handover.h"
 #include "source/alloc/alloc.h"
 #include "source/kernel/perf_event.h"
 #include "unwind/arch/arch.h"
@@ -171,7 +172,7 @@ static bool open_sources(struct tk_capture *capture, struct tk_error *err)
 			TK_MAX(capture->highest_hz, setup.sampling.frequency_hz ?: UINT64_MAX);
 		const struct tk_source *source = tk_sources_open(sources, sampler->source, &setup, err);
 
-		if (!source ||
+		if (!source || !tk_handover_open(capture, source, &setup, err) ||
 		    (options->mode != TK_MODE_CPU && tk_counter_is_time(&setup.sampling.counter) &&
 		     !open_waits(sources, source, setup, err)))
 			return false;
@@ -294,7 +295,7 @@ static bool choose_sampler(struct tk_capture *capture, struct tk_error *err)
 
 /* A tick that had to wait for a CPU would come just when some thread has gone to sleep. From Linux
  * 6.12 a short time slice gets any thread in early; the priority needs CAP_SYS_NICE. */
-static void ask_to_be_on_time(void)
+void tk_capture_ask_to_be_on_time(void)
 {
 	struct {
 		uint32_t size, policy;
@@ -339,7 +340,7 @@ bool tk_capture_open(struct tk_capture *capture, struct tk_error *err)
 		return false;
 	describe_sources(capture);
 	if (capture->dispatch.polling.period_ns)
-		ask_to_be_on_time();
+		tk_capture_ask_to_be_on_time();
 	/* Or a daemon would be lost to us when its parent exits. */
 	if (scope->kind == TK_SCOPE_LAUNCH && !tk_dispatch_hears_kernel(&capture->dispatch))
 		prctl(PR_SET_CHILD_SUBREAPER, 1);

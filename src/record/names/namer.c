@@ -1,5 +1,6 @@
 #include "record/names/namer.h"
 
+#include "object/debug_file.h"
 #include "runtime/runtime.h"
 
 /* Those that no live profile from this number on has needed. */
@@ -39,10 +40,12 @@ void tk_add_naming(struct tk_profile *profile, uint32_t location,
 			name && profile->binaries.at[binary].origin == TK_ORIGIN_VM &&
 			tk_runtime_is_plumbing(tk_profile_text(profile, profile->binaries.at[binary].package),
 		                           source->function);
+		uint32_t parameters = tk_profile_string(profile, source->parameters);
+		uint32_t local_file = tk_profile_string(profile, source->local_file);
 		uint32_t function =
-			name ? tk_profile_intern(profile, functions, .name = name, .binary = binary,
-		                             .kind = profile->binaries.at[binary].kind,
-		                             .flags = is_plumbing ? TK_FUNCTION_PLUMBING : 0)
+			name ? tk_profile_intern(profile, functions, name, binary,
+		                             profile->binaries.at[binary].kind,
+		                             is_plumbing ? TK_FUNCTION_PLUMBING : 0, parameters, local_file)
 				 : tk_profile_unnamed_function(profile, binary, start_elf_addr);
 
 		frame = tk_profile_intern(profile, frames, .function = function,
@@ -50,6 +53,21 @@ void tk_add_naming(struct tk_profile *profile, uint32_t location,
 		                          .line = source->line, .inlined_into = frame);
 	}
 	tk_profile_append(profile, namings, .location = location, .frame = frame);
+}
+
+static struct tk_symbolizer *download(struct tk_namer *namer, struct tk_module *module)
+{
+	struct tk_error err;
+
+	module->search.downloads = &namer->downloads;
+	struct tk_symbolizer *symbolizer = tk_symbolizer_download(module);
+	module->search.downloads = NULL;
+	if (namer->downloads.has_given_up) {
+		tk_downloads_explain(&err);
+		tk_profile_warn(tk_live_profile_lock(namer->live), err.message);
+		tk_live_profile_unlock(namer->live);
+	}
+	return symbolizer;
 }
 
 static struct tk_symbolizer *symbolizer_of(struct tk_namer *namer, struct tk_module *module)
@@ -62,7 +80,7 @@ static struct tk_symbolizer *symbolizer_of(struct tk_namer *namer, struct tk_mod
 			free(known);
 			return NULL;
 		}
-		known->symbolizer = (namer->leader ? tk_symbolizer_download : tk_symbolizer_new)(module);
+		known->symbolizer = namer->leader ? download(namer, module) : tk_symbolizer_new(module);
 	}
 	known->used_number = namer->live->number;
 	return known->symbolizer;

@@ -27,6 +27,7 @@ struct tk_namer {
 	size_t named;                 /* the id of the last location that was looked at */
 	struct tk_map binaries;       /* by their modules' ids */
 	struct tk_kernel_names kernel;
+	struct tk_downloads downloads;
 };
 
 void tk_namer_clear(struct tk_namer *namer);

@@ -435,6 +435,18 @@ bool tk_jit_has_name(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns)
 	return find_entry(jit, mem_addr, time_ns);
 }
 
+struct tk_generated_code tk_jit_code_at(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns)
+{
+	uint32_t id = find_entry(jit, mem_addr, time_ns);
+
+	if (!id)
+		return (struct tk_generated_code){ 0 };
+	const struct tk_jit_entry *entry = &jit->names.entries.at[id - 1];
+	const uint64_t identity[] = { id, entry->mem_addr, jit->born_unix_ns };
+	return (struct tk_generated_code){ tk_hash_bytes(identity, sizeof(identity)) | 1,
+		                               entry->mem_addr, entry->size };
+}
+
 uint32_t tk_jit_locate(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns)
 {
 	struct tk_profile *profile = jit->live->profile;
@@ -450,7 +462,8 @@ uint32_t tk_jit_locate(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns)
 	if (jit->spots.len >= MOST_SPOTS)
 		return tk_profile_intern(profile, locations, .frame = frame);
 	spot.location = (uint32_t)profile->locations.len;
-	tk_profile_append(profile, locations, .elf_addr = mem_addr, .frame = frame);
+	tk_profile_append(profile, locations, .elf_addr = mem_addr, .frame = frame,
+	                  .code_key = tk_jit_code_at(jit, mem_addr, time_ns).key);
 	if (profile->failed)
 		return 0;
 	if (tk_vec_push(&jit->spots, spot))

@@ -5,6 +5,7 @@
 
 #include "record/live_profile.h"
 #include "runtime/jit/ancestry.h"
+#include "runtime/runtime.h"
 #include "unwind/generated.h"
 #include "unwind/unwind.h"
 #include "unwind/walk.h"
@@ -36,3 +37,4 @@ struct tk_generated *tk_jit_generated(struct tk_jit *jit, uint64_t mem_addr, uin
 
 bool tk_jit_has_name(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns);
 uint32_t tk_jit_locate(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns);
+struct tk_generated_code tk_jit_code_at(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns);

@@ -33,6 +33,12 @@ static uint32_t binary_of(struct tk_locator *locator, struct tk_module *module)
 	id = tk_live_profile_add_binary(locator->live, module, module->path, binary);
 	if (id)
 		tk_map_put(&locator->module_binaries, module->id, id);
+	if (id && module->elf && !*module->elf->build_id) {
+		struct tk_profile *profile = locator->live->profile;
+		uint32_t stamp = tk_profile_string(profile, tk_elf_stamp(module->elf).text);
+
+		tk_profile_append(profile, digests, profile->binaries.at[id].path, stamp);
+	}
 	return id;
 }
 
@@ -84,7 +90,8 @@ static uint32_t function_of(struct tk_locator *locator, const struct tk_runtime 
 	                                    : 0;
 
 	return tk_profile_intern(profile, functions, .name = name, .binary = binary,
-	                         .kind = routine->kind, .flags = routine->flags);
+	                         .kind = routine->kind, .flags = routine->flags,
+	                         .parameters = tk_profile_string(profile, routine->parameters));
 }
 
 uint32_t tk_locator_frame(struct tk_locator *locator, const struct tk_runtime *runtime,

@@ -22,6 +22,7 @@ void tk_stacker_clear(struct tk_stacker *stacker)
 	tk_vec_clear(&stacker->merged.frames);
 	tk_map_clear(&stacker->cache);
 	tk_locator_clear(&stacker->locator);
+	tk_code_copies_clear(&stacker->code_copies);
 	tk_map_clear(&stacker->labels);
 	tk_vec_clear(&stacker->named_stacks);
 	tk_buffer_clear(&stacker->own_labels);
@@ -51,14 +52,14 @@ static uint32_t thread_row(const struct tk_stacker *stacker, struct tk_task *tas
 		process->program_row = tk_profile_intern(
 			profile, programs, .start_ns = since_start(stacker, process->start_ns),
 			.pid = (uint32_t)process->pid, .execs = process->execs,
-			.name = tk_profile_string(profile, process->name),
+			.name = tk_profile_string(profile, *process->title ? process->title : process->name),
 			.labels = tk_live_profile_program_labels(stacker->live, process->container,
 		                                             process->unit, process->name));
-	if (!task->thread_row)
-		task->thread_row =
-			tk_profile_intern(profile, threads, .program = process->program_row,
-		                      .tid = (uint32_t)TK_MAX(task->tid, 0),
-		                      .name = task->runtime_name ?: tk_profile_string(profile, task->name));
+	if (!task->thread_row || profile->threads.at[task->thread_row].program != process->program_row)
+		task->thread_row = tk_profile_intern(
+			profile, threads, .program = process->program_row,
+			.tid = (uint32_t)TK_MAX(task->tid, 0),
+			.name = task->runtime_name ?: tk_profile_string(profile, tk_task_name(task)));
 	return task->thread_row;
 }
 
@@ -290,7 +291,8 @@ static void apply_waker(struct tk_stacker *stacker, struct tk_task *task,
 	if (!woken || !tk_stacker_unwind(stacker, task->process, event))
 		return;
 	struct tk_profile *profile = tk_live_profile_lock(stacker->live);
-	const char *own_name = *stacker->merged.thread_name ? stacker->merged.thread_name : task->name;
+	const char *own_name =
+		*stacker->merged.thread_name ? stacker->merged.thread_name : tk_task_name(task);
 	uint32_t root = *sample->waker_name
 	                    ? tk_profile_waker_root(profile, sample->waker_name, 0)
 	                    : tk_profile_waker_root(profile, own_name, (uint32_t)task->tid);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "record/queue.h"
+#include "record/stacks/code_copies.h"
 #include "record/stacks/heaps.h"
 #include "record/stacks/known_waits.h"
 #include "record/stacks/locator.h"
@@ -16,7 +17,9 @@ struct tk_stacker {
 	const tk_mem_addrs *only_owners; /* likewise, of a runtime's threads */
 	struct tk_opener jit_files;      /* set if the processes are long gone */
 	struct tk_queue *queue;          /* that its events come from, if they are not */
+	bool keeps_code;                 /* of the hottest generated functions */
 	struct tk_tasks tasks;
+	struct tk_code_copies code_copies;
 	struct tk_unwinder unwinder;
 	struct tk_merged merged;
 	struct tk_buffer own_labels; /* that go with `merged`, as from add_labels() */

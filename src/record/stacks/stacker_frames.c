@@ -72,6 +72,22 @@ static uint32_t locate_native(struct tk_stacker *stacker, struct tk_process *pro
 	return tk_locate_site(&stacker->locator, &stacker->unwinder.sites, frame->site);
 }
 
+/* For the innermost frame. If that runs generated code, its location gets the address. */
+static uint32_t locate_running(struct tk_stacker *stacker, const struct tk_process *process,
+                               const struct tk_event *event, uint32_t frame)
+{
+	struct tk_generated_code code = stacker->merged.running;
+	struct tk_profile *profile = stacker->live->profile;
+	uint64_t pc = event->sample.snapshot.regs.pc;
+
+	if (!stacker->keeps_code || pc - code.mem_addr >= code.size || event->sample.allocation.objects)
+		return tk_locate_frame(&stacker->locator, frame);
+	code.key ^= (uint64_t)process->pid << 1;
+	tk_code_copies_count(&stacker->code_copies, profile, process->pid, &code, stacker->live->ticks);
+	return tk_profile_intern(profile, locations, .elf_addr = pc, .frame = frame,
+	                         .code_key = code.key);
+}
+
 uint32_t tk_stacker_add_stack(struct tk_stacker *stacker, struct tk_task *task,
                               const struct tk_event *event, uint32_t root)
 {
@@ -93,8 +109,19 @@ uint32_t tk_stacker_add_stack(struct tk_stacker *stacker, struct tk_task *task,
 			continue;
 		}
 		outer = tk_locator_frame(locator, runtime, frame, frame->is_inlined ? (uint32_t)outer : 0);
-		if (i + 1 == merged->frames.len || !frame[1].is_inlined)
+		if (i + 1 == merged->frames.len)
+			descend(&path, locate_running(stacker, task->process, event, (uint32_t)outer));
+		else if (!frame[1].is_inlined)
 			descend(&path, tk_locate_frame(locator, (uint32_t)outer));
+	}
+	if (stacker->keeps_code && task->process->jit && merged->frames.len &&
+	    merged->frames.at[merged->frames.len - 1].site == TK_SITE_ANONYMOUS) {
+		struct tk_generated_code code =
+			tk_jit_code_at(task->process->jit, snapshot->regs.pc, event->time_ns);
+
+		if (code.size)
+			tk_code_copies_count(&stacker->code_copies, path.profile, task->process->pid, &code,
+			                     stacker->live->ticks);
 	}
 	if (snapshot->kernel.len)
 		descend_kernel(stacker, &path, &snapshot->kernel);
@@ -275,6 +302,7 @@ bool tk_stacker_unwind(struct tk_stacker *stacker, struct tk_process *process,
 	merged->frames.len = 0;
 	merged->thread_name = "";
 	merged->warning = NULL;
+	merged->running = (struct tk_generated_code){ 0 };
 	stacker->own_labels.len = 0;
 	if (runtime && runtime->add_labels)
 		runtime->add_labels(&sample, process->pid, &stacker->own_labels);

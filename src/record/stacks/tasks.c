@@ -131,9 +131,16 @@ static void apply_exec(struct tk_task *task, const struct tk_event *event)
 	task->runtime_name = 0;
 	process->start_ns = event->time_ns;
 	process->program_row = 0;
+	*process->title = '\0';
 	task->execs = ++process->execs;
 	rename_task(task, event->name);
 	process->live_count = 1;
+}
+
+static void apply_title(struct tk_process *process, const struct tk_event *event)
+{
+	snprintf(process->title, sizeof(process->title), "%s", (const char *)event->extra);
+	process->program_row = 0;
 }
 
 /* Its files are let go of at once, though the process is kept. */
@@ -194,6 +201,8 @@ struct tk_task *tk_tasks_apply(struct tk_tasks *tasks, const struct tk_event *ev
 		apply_exec(task, event);
 	else if (event->type == TK_EVENT_NAME)
 		rename_task(task, event->name);
+	else if (event->type == TK_EVENT_TITLE)
+		apply_title(task->process, event);
 	else if (event->type == TK_EVENT_EXIT)
 		apply_exit(task, event);
 	else if (event->type == TK_EVENT_FOUND)

@@ -27,6 +27,7 @@ struct tk_process {
 	uint64_t start_ns; /* of its current program */
 	uint32_t execs;
 	char name[TK_THREAD_NAME_SIZE];
+	char title[128]; /* which overrules the name; or "" */
 	struct tk_space space;
 	uint32_t program_row;                     /* in the profile; 0 until it is sampled */
 	const char *container;                    /* borrowed; may be NULL */
@@ -75,6 +76,14 @@ struct tk_tasks {
 	struct tk_map threads;
 	uint64_t next_sweep_ns;
 };
+
+/* A thread that has no name of its own goes by its process's title. */
+static inline const char *tk_task_name(const struct tk_task *task)
+{
+	const struct tk_process *process = task->process;
+
+	return *process->title && strcmp(task->name, process->name) == 0 ? process->title : task->name;
+}
 
 void tk_tasks_clear(struct tk_tasks *tasks);
 

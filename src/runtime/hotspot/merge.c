@@ -162,5 +162,14 @@ bool tk_hotspot_unwind(void *state, const struct tk_vm_sample *sample, struct tk
 		else
 			ok = tk_vec_push(&merged->frames, (struct tk_merged_frame){ .site = frame->site });
 	}
+	if (jvm->frames.len && jvm->frames.at->role == TK_HOTSPOT_BLOB && !jvm->frames.at->method) {
+		const struct tk_hotspot_blob *blob = jvm->frames.at->spot->blob;
+
+		if (blob->method_mem_addr)
+			merged->running =
+				(struct tk_generated_code){ (blob->print ^ tk_hash_u64(blob->mem_addr)) | 1,
+				                            blob->code_mem_addr,
+				                            blob->stubs_mem_addr - blob->code_mem_addr };
+	}
 	return ok;
 }

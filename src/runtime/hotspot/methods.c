@@ -1,6 +1,7 @@
 #include "runtime/hotspot/methods.h"
 
 #include "base/clock.h"
+#include "base/slice.h"
 
 #define HAS_LINES 1 /* of a ConstMethod's flags */
 #define LONGEST_HEADER 128
@@ -12,6 +13,7 @@ static void free_method(struct tk_hotspot_method *method)
 		return;
 	free(method->routine.name);
 	free(method->routine.file);
+	free(method->routine.parameters);
 	tk_vec_clear(&method->lines);
 	free(method);
 }
@@ -84,6 +86,36 @@ static void name_file(const struct tk_hotspot_vm *vm, uint64_t pool, uint64_t cl
 		                 class_name->data + folder_len);
 }
 
+/* "(I[Ljava/lang/String;)V" as "(int, String[])". See the JVM's specification, 4.3.3. */
+static char *read_parameters(const struct tk_hotspot_vm *vm, uint64_t pool, uint64_t index)
+{
+	static const char letters[] = "BCDFIJSZ";
+	static const char *const types[] = { "byte", "char", "double", "float",
+		                                 "int",  "long", "short",  "boolean" };
+	tk_auto(tk_buffer_clear) struct tk_buffer descriptor = { 0 };
+	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
+
+	if (!tk_hotspot_add_constant(vm, pool, index, &descriptor) ||
+	    *tk_buffer_string(&descriptor) != '(')
+		return NULL;
+	tk_buffer_add_string(&text, "(");
+	for (const char *at = tk_buffer_string(&descriptor) + 1; *at && *at != ')'; at += !!*at) {
+		size_t dimensions = strspn(at, "[");
+		const char *letter = strchr(letters, *(at += dimensions));
+		struct tk_slice type = tk_slice_of(*at && letter ? types[letter - letters] : "");
+
+		if (*at == 'L') {
+			type = tk_slice_basename(tk_slice_between(at + 1, strchrnul(at, ';')));
+			at = tk_slice_end(type);
+		}
+		tk_buffer_printf(&text, "%s%.*s", text.len > 1 ? ", " : "", (int)type.len, type.at);
+		while (dimensions--)
+			tk_buffer_add_string(&text, "[]");
+	}
+	tk_buffer_add_string(&text, ")");
+	return strdup(tk_buffer_string(&text));
+}
+
 /* Returns `known` if it is that one still. */
 static struct tk_hotspot_method *read_method(const struct tk_hotspot_vm *vm, uint64_t mem_addr,
                                              struct tk_hotspot_method *known)
@@ -119,6 +151,8 @@ static struct tk_hotspot_method *read_method(const struct tk_hotspot_vm *vm, uin
 	    !(method->routine.file = strdup(tk_buffer_string(&file))))
 		return NULL;
 	method->routine.kind = TK_KIND_JAVA;
+	method->routine.parameters =
+		read_parameters(vm, pool, tk_jvm_pick(vm, &header, TK_JVM_CONSTANT_SIGNATURE));
 	method->code_mem_addr = code_mem_addr;
 	method->code_size = tk_jvm_pick(vm, &header, TK_JVM_CONSTANT_CODE_SIZE);
 	if (tk_jvm_pick(vm, &header, TK_JVM_CONSTANT_FLAGS) & HAS_LINES)

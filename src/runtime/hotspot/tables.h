@@ -53,6 +53,7 @@
 	X(CONSTANT_POOL, 1, "ConstMethod::_constants") \
 	X(CONSTANT_FLAGS, 1, "ConstMethod::_flags", "ConstMethod::_flags._flags") \
 	X(CONSTANT_NAME, 1, "ConstMethod::_name_index") \
+	X(CONSTANT_SIGNATURE, 1, "ConstMethod::_signature_index") \
 	X(CONSTANT_CODE_SIZE, 1, "ConstMethod::_code_size") \
 	X(POOL_SIZE, 1, "sizeof ConstantPool") \
 	X(POOL_CLASS, 1, "ConstantPool::_pool_holder") \

@@ -79,7 +79,8 @@ static bool find_gem(const char *path, struct tk_buffer *package)
 
 		snprintf(before, sizeof(before), "%.*s", (int)(slash - path), path);
 		/* Built extensions are in extensions/PLATFORM/ABI/NAME-VERSION. */
-		if (!tk_ends_with(before, "/gems") && !strstr(before, "/extensions/"))
+		if (!tk_ends_with(before, "/gems") && !strstr(before, "/extensions/") &&
+		    !(strstr(before, "/specifications") && tk_ends_with(path, ".gemspec")))
 			continue;
 		size_t len = gem_name_len(slash + 1, tk_ends_with(before, "/bundler/gems"));
 		if (len) {

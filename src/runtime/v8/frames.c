@@ -217,6 +217,15 @@ static bool is_unmapped(const struct frame *frame, uint64_t mem_addr)
 	return !tk_remote_read(&frame->v8->functions.heap.remote, mem_addr, &(uint8_t){ 0 }, 1);
 }
 
+static struct tk_generated_code extent_of(const struct tk_v8_code *code)
+{
+	const uint64_t identity[] = { code->mem_addr, code->size, code->kind, (uintptr_t)code->function,
+		                          code->bytecode };
+
+	return (struct tk_generated_code){ tk_hash_bytes(identity, sizeof(identity)) | 1,
+		                               code->mem_addr, code->size };
+}
+
 static void add_generated(struct frame *frame)
 {
 	struct tk_v8 *v8 = frame->v8;
@@ -229,6 +238,8 @@ static void add_generated(struct frame *frame)
 
 	if (code && !is_proved(frame, &code->proof, code->function))
 		code = NULL;
+	if (code && !frame->index)
+		v8->running = extent_of(code);
 	if (code && code->kind == TK_V8_CODE_OPTIMISED) {
 		add_optimised(frame, code, pc - code->mem_addr);
 	} else if (code && code->kind == TK_V8_CODE_BASELINE) {

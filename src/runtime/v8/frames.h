@@ -33,7 +33,8 @@ struct tk_v8 {
 	const struct tk_vm_sample *sample;
 	struct tk_v8_isolate *isolate;
 	TK_VEC(struct tk_v8_step) steps; /* innermost first */
-	bool has_failed;                 /* memory ran out */
+	struct tk_generated_code running;
+	bool has_failed; /* memory ran out */
 };
 
 /* For the guide, whose module is V8's. */

@@ -114,6 +114,7 @@ bool tk_v8_unwind(void *state, const struct tk_vm_sample *sample, struct tk_merg
 		tk_v8_isolates_clear(&v8->functions.isolates);
 	v8->sample = sample;
 	v8->steps.len = 0;
+	v8->running = (struct tk_generated_code){ 0 };
 	/* Each sample of its thread narrows down when an isolate has collected. */
 	v8->isolate = tk_map_get_pointer(&v8->threads, (uint64_t)sample->tid);
 	if (v8->isolate)
@@ -127,5 +128,6 @@ bool tk_v8_unwind(void *state, const struct tk_vm_sample *sample, struct tk_merg
 	         v8->unnamed_count > FRAMES_TO_JUDGE + 4 * v8->named_count &&
 	         tk_remote_word(&v8->functions.heap.remote, sample->snapshot->regs.pc))
 		merged->warning = misfit_warning;
+	merged->running = v8->running;
 	return merge(v8, sample->unwinder, merged);
 }

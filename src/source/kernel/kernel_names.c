@@ -1,6 +1,7 @@
 #include "source/kernel/kernel_names.h"
 
 #include <linux/bpf.h>
+#include <sys/random.h>
 #include <sys/syscall.h>
 
 #include "base/text.h"
@@ -21,6 +22,16 @@ uint64_t tk_kernel_base(void)
 			return address;
 	}
 	return 0;
+}
+
+/* The kernel's code lies in the last 4 GiB, so offsets stay positive and under 2^45. */
+uint64_t tk_kernel_random_base(void)
+{
+	uint64_t random;
+
+	if (getrandom(&random, sizeof(random), GRND_NONBLOCK) != sizeof(random))
+		return 0;
+	return UINT64_MAX - UINT32_MAX - (random >> 20);
 }
 
 static bool ask_program(struct tk_kernel_names *names, uint64_t offset)

@@ -22,6 +22,10 @@ struct tk_kernel_names {
 /* Where the kernel's code starts, or 0 if that is hidden from us. */
 uint64_t tk_kernel_base(void);
 
+/* For where it is hidden, as without CAP_SYSLOG. The BPF program can name addresses all the same,
+ * and a random base gives no more away than the true one. 0 if there is no randomness. */
+uint64_t tk_kernel_random_base(void);
+
 /* NULL if it has none. Valid until the next call. */
 const char *tk_kernel_name(struct tk_kernel_names *names, uint64_t offset);
 

@@ -23,6 +23,8 @@ struct perf_sampler {
 	struct tk_map event_ids;
 	struct tk_events *events;
 	const struct tk_watches *watches;
+	const struct tk_thread_poll *polling;
+	uint64_t reported_losses; /* by the records in the rings */
 };
 
 static struct perf_sampler *from_base(struct tk_source *source)
@@ -47,10 +49,11 @@ static bool choose_attr(struct perf_event_attr *attr, const struct tk_sampling *
 {
 	if (!tk_perf_sampling_attr(attr, sampling, err))
 		return false;
-	/* With a fixed period, asking for it makes software events fire on every occurrence. */
+	/* With a fixed period, asking for it makes software events fire on every occurrence. That is
+	 * right for a period of 1, where a tracepoint may count for many. */
 	attr->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
 	                    PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
-	                    (sampling->period ? 0 : PERF_SAMPLE_PERIOD);
+	                    (sampling->period > 1 ? 0 : PERF_SAMPLE_PERIOD);
 	attr->sample_regs_user = tk_perf_regs_mask();
 	attr->sample_stack_user = STACK_COPY_SIZE;
 
@@ -70,6 +73,7 @@ static bool choose_attr(struct perf_event_attr *attr, const struct tk_sampling *
 		tk_error_advise(err, "Run takibi with sudo.");
 		return false;
 	}
+	tk_perf_ask_for_losses(attr);
 	return fd >= 0;
 }
 
@@ -95,6 +99,7 @@ static struct tk_source *open_perf(const struct tk_source_setup *setup, struct t
 	perf->base.metric = tk_metric_of_sampling(setup);
 	perf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	perf->watches = setup->watches;
+	perf->polling = setup->polling;
 	bool has_watches = setup->mode != TK_MODE_CPU && tk_counter_is_time(&sampling->counter);
 	if (!choose_attr(&attr, sampling, err) ||
 	    !tk_perf_group_open(&perf->samples[0], &attr, ring_size(), has_watches ? 0 : 4, err) ||
@@ -113,13 +118,20 @@ static struct tk_source *open_perf(const struct tk_source_setup *setup, struct t
 	return &perf->base;
 }
 
+/* An event that is opened now is to be in step with those that there are. */
+static void update_attrs(struct perf_sampler *perf)
+{
+	for (size_t i = 0; i < perf->rates.count; i++)
+		perf->samples[i].attr.disabled = !perf->rates.is_running || i != perf->rates.current;
+}
+
 static bool follow(struct tk_source *source, pid_t pid, pid_t tid, struct tk_error *err)
 {
 	struct perf_sampler *perf = from_base(source);
 
 	(void)pid;
+	update_attrs(perf);
 	for (size_t i = 0; i < perf->rates.count; i++) {
-		perf->samples[i].attr.disabled = !perf->rates.is_running || i != perf->rates.current;
 		if (!tk_perf_group_follow(&perf->samples[i], tid, err))
 			return false;
 	}
@@ -128,7 +140,13 @@ static bool follow(struct tk_source *source, pid_t pid, pid_t tid, struct tk_err
 
 static void set_running(struct tk_source *source, bool running)
 {
-	tk_rates_set_running(&from_base(source)->rates, running);
+	struct perf_sampler *perf = from_base(source);
+	uint64_t lost = 0;
+
+	tk_rates_set_running(&perf->rates, running);
+	for (size_t i = 0; !running && i < perf->rates.count; i++)
+		lost += tk_perf_group_figure(&perf->samples[i]);
+	source->losses.samples = TK_MAX(source->losses.samples, lost);
 }
 
 static struct tk_wakeup before_sleep(struct tk_source *source)
@@ -193,7 +211,8 @@ static void take(void *context, struct tk_perf_record *record)
 		perf->base.losses.throttled++;
 	} else if (record->type == PERF_RECORD_LOST) {
 		tk_reader_skip(&record->body, 8);
-		perf->base.losses.samples += tk_read_u64(&record->body);
+		perf->reported_losses += tk_read_u64(&record->body);
+		perf->base.losses.samples = TK_MAX(perf->base.losses.samples, perf->reported_losses);
 	}
 }
 
@@ -202,6 +221,9 @@ static void collect(struct tk_source *source, struct tk_events *events)
 	struct perf_sampler *perf = from_base(source);
 
 	tk_rates_alternate(&perf->rates);
+	update_attrs(perf);
+	tk_perf_groups_cover_new_cpus(perf->samples, perf->rates.count, perf->polling->threads,
+	                              perf->epoll_fd, events);
 	perf->events = events;
 	tk_perf_group_read(&perf->samples[0], take, perf);
 }

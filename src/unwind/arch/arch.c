@@ -8,3 +8,8 @@ const struct tk_arch *tk_arch_host(void)
 	return NULL;
 #endif
 }
+
+const struct tk_arch *tk_arch_of(uint32_t machine)
+{
+	return machine == tk_arch_x86_64.machine ? &tk_arch_x86_64 : NULL;
+}

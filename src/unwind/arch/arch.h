@@ -60,6 +60,8 @@ struct tk_arch {
 	bool (*dispatch_rule)(struct tk_code *code, uint64_t start_elf_addr, struct tk_rule *rule);
 
 	enum tk_effect (*effect_at)(struct tk_code *code, uint64_t elf_addr, size_t *len);
+	/* Of the one that the bytes begin with, or 0 if that is none. */
+	size_t (*instruction_size)(struct tk_reader bytes);
 	struct tk_call (*call_before)(struct tk_code *code, uint64_t elf_addr);
 	enum tk_entry (*entry_at)(struct tk_code *code, uint64_t program_entry_elf_addr,
 	                          uint64_t elf_addr);
@@ -71,3 +73,5 @@ extern const struct tk_arch tk_arch_x86_64;
 
 /* The table for the CPU that we run on, or NULL. */
 const struct tk_arch *tk_arch_host(void);
+/* The table for an ELF machine, or NULL. */
+const struct tk_arch *tk_arch_of(uint32_t machine);

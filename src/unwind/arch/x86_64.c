@@ -168,6 +168,13 @@ static bool is_in_system_call(const struct tk_regs *regs)
 	return tk_regs_has(regs, TK_X86_RCX) && regs->at[TK_X86_RCX] == regs->pc;
 }
 
+static size_t instruction_size(struct tk_reader bytes)
+{
+	struct tk_x86_insn insn;
+
+	return tk_x86_decode(bytes, &insn) ? insn.len : 0;
+}
+
 const struct tk_arch tk_arch_x86_64 = {
 	.name = "x86_64",
 	.machine = EM_X86_64,
@@ -183,6 +190,7 @@ const struct tk_arch tk_arch_x86_64 = {
 	.prologue_rule = tk_x86_prologue_rule,
 	.dispatch_rule = tk_x86_dispatch_rule,
 	.effect_at = effect_at,
+	.instruction_size = instruction_size,
 	.call_before = call_before,
 	.entry_at = entry_at,
 	.is_clone_child = is_clone_child,
