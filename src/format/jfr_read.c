@@ -446,7 +446,9 @@ enum tk_read_result tk_jfr_read(struct tk_profile *empty, struct tk_reader bytes
 	bool ok = true;
 
 	add_metrics(empty);
-	while (ok && !empty->failed && tk_reader_left(&bytes))
+	/* An unfinished chunk goes on beyond the size that its header had at the last flush. */
+	while (ok && !empty->failed &&
+	       (r.chunk.is_unfinished ? tk_jfr_recognises(bytes) : tk_reader_left(&bytes) > 0))
 		ok = read_chunk(&r, &bytes, err);
 	if (!empty->failed && empty->samples.len < 2) {
 		if (ok)

@@ -11,7 +11,7 @@ import pytest
 from made import write_shop
 from perfs import counts
 from playwright.sync_api import expect
-from support import Recording, run, takibi
+from support import Recording, data_in_viewer, run, takibi
 
 STACKPROF = """
 require "json"; require "set"; require "stackprof"
@@ -132,7 +132,9 @@ def test_what_stackprof_writes(mode):
     summary, rows = recording.summary, rows_of(recording)
 
     assert counts(folded("a.json", "--weight", "samples")) == theirs
-    assert summary["samples"] == json.loads(Path("a.json").read_text())["samples"]
+    # Its own count of all samples can have one that it never recorded.
+    frames = json.loads(Path("a.json").read_text())["frames"].values()
+    assert summary["samples"] == sum(frame["samples"] for frame in frames)
     assert (rows["Object#gather"]["kind"], rows["Object#gather"]["origin"]) == ("ruby", "app")
     assert rows["Array#initialize"]["origin"] == "vm"
     assert (summary["states"]["blocked"] > 0) == (mode == "wall")
@@ -291,3 +293,4 @@ def test_the_page(browser):
 
         expect(page.locator("body")).to_contain_text("stacks as given")
     assert not errors
+    assert {"total", "sort"} <= {row["name"] for row in data_in_viewer("a.html")["functions"]}

@@ -151,6 +151,9 @@ def test_waits_in_several_chunks(classes):
     assert json.loads(cut.stdout)["samples"] == len(waits)
     assert "cut short" in cut.stderr
 
+    Path("killed.jfr").write_bytes(data[:64] + b"\7" + data[65:] + data[68:99])
+    assert "unfinished" in takibi("report", "killed.jfr").stderr
+
 
 @pytest.mark.skipif(BREADTH != "cross", reason="only --full installs async-profiler")
 def test_what_async_profiler_records(classes):
