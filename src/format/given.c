@@ -110,6 +110,7 @@ struct tk_frame tk_given_frame(struct tk_profile *profile, struct tk_given_frame
 	}
 	name.len = TK_MIN(name.len, TK_LONGEST_GIVEN_NAME);
 	function.name = tk_profile_slice(profile, name);
+	function.parameters = tk_profile_slice(profile, given.parameters);
 	return (struct tk_frame){ tk_profile_checked(profile,
 		                                         tk_table_intern(&profile->functions, &function)),
 		                      file, given.line };

@@ -34,6 +34,7 @@ struct tk_given_frame {
 	struct tk_slice file;   /* of its source */
 	uint32_t line;
 	enum tk_kind kind;
+	struct tk_slice parameters; /* "(int, String)" */
 };
 
 /* A managed function gets its origin from its file. A name that is only an address is no name. */

@@ -25,6 +25,7 @@ void tk_jfr_constants_clear(struct tk_jfr_constants *constants)
 	tk_buffer_clear(&constants->text);
 	tk_buffer_clear(&constants->name);
 	tk_buffer_clear(&constants->path);
+	tk_buffer_clear(&constants->parameters);
 	tk_vec_clear(&constants->methods);
 	tk_vec_clear(&constants->frames);
 }
@@ -39,8 +40,8 @@ static uint32_t row_for(struct tk_jfr_constants *c, struct tk_jfr_value value, e
 	if (known)
 		return (uint32_t)(known - 1);
 	uint32_t row = make(c, value);
-	c->profile->failed |=
-		!tk_map_put(&c->rows, key, row + UINT64_C(1)) || c->name.failed || c->path.failed;
+	c->profile->failed |= !tk_map_put(&c->rows, key, row + UINT64_C(1)) || c->name.failed ||
+	                      c->path.failed || c->parameters.failed;
 	return row;
 }
 
@@ -157,6 +158,8 @@ static uint32_t make_method(struct tk_jfr_constants *c, struct tk_jfr_value valu
 		*(tk_kind_is_managed(frame.kind) ? &frame.file : &frame.binary) = path;
 		c->name.len = 0;
 	} else {
+		tk_hotspot_spell_parameters(descriptor, &c->parameters);
+		frame.parameters = tk_slice_of(tk_buffer_string(&c->parameters));
 		raw_class_name(c, method.of[TK_JFR_TYPE], &c->name);
 		tidy_class_name(&c->name);
 		name_java_file(tk_buffer_string(&c->name), &c->path);

@@ -13,7 +13,7 @@ struct tk_jfr_constants {
 
 	bool has_cut_stacks;
 	struct tk_map rows; /* by where a constant lies and what it was taken for; plus 1 */
-	struct tk_buffer text, name, path;
+	struct tk_buffer text, name, path, parameters;
 	TK_VEC(struct tk_frame) methods;
 	TK_VEC(struct tk_frame) frames;
 };

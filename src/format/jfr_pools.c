@@ -85,18 +85,42 @@ static char letter_of(struct tk_slice type)
 	return 'L';
 }
 
+static void add_class_name(struct tk_buffer *text, struct tk_slice name)
+{
+	for (size_t i = 0; i < name.len; i++)
+		tk_buffer_add_uint(text, name.at[i] == '.' ? '/' : name.at[i], 1);
+}
+
+/* "String[]" as "[LString;". */
+static void add_type(struct tk_buffer *text, struct tk_slice type)
+{
+	while (tk_slice_drop_suffix(&type, "[]"))
+		tk_buffer_add_string(text, "[");
+	tk_buffer_add_uint(text, (uint8_t)letter_of(type), 1);
+	if (letter_of(type) == 'L') {
+		add_class_name(text, type);
+		tk_buffer_add_string(text, ";");
+	}
+}
+
 static uint64_t pool_java_class(struct tk_jfr_pools *pools, struct tk_slice name)
 {
-	struct tk_buffer *text = &pools->text;
+	pools->text.len = 0;
+	(tk_slice_ends(name, "[]") ? add_type : add_class_name)(&pools->text, name);
+	return pool_raw_class(pools, tk_buffer_string(&pools->text));
+}
 
-	for (text->len = 0; tk_slice_drop_suffix(&name, "[]");)
-		tk_buffer_add_string(text, "[");
-	int letter = text->len ? letter_of(name) : 0;
-	tk_buffer_add_uint(text, (uint64_t)letter, !!letter);
-	for (size_t i = 0; i < name.len && (!letter || letter == 'L'); i++)
-		tk_buffer_add_uint(text, name.at[i] == '.' ? '/' : name.at[i], 1);
-	tk_buffer_add_string(text, letter == 'L' ? ";" : "");
-	return pool_raw_class(pools, tk_buffer_string(text));
+/* A profile has neither the packages of parameters, nor what a method returns. */
+static const char *java_descriptor(struct tk_jfr_pools *pools, struct tk_slice parameters)
+{
+	pools->text.len = 0;
+	tk_slice_drop_prefix(&parameters, "(");
+	tk_slice_drop_suffix(&parameters, ")");
+	tk_buffer_add_string(&pools->text, "(");
+	while (parameters.len)
+		add_type(&pools->text, tk_slice_trim(tk_slice_take(&parameters, ',')));
+	tk_buffer_add_string(&pools->text, ")V");
+	return tk_buffer_string(&pools->text);
 }
 
 uint64_t tk_jfr_pool_class(struct tk_jfr_pools *pools, const char *name)
@@ -104,8 +128,7 @@ uint64_t tk_jfr_pool_class(struct tk_jfr_pools *pools, const char *name)
 	return pool_java_class(pools, tk_slice_of(name));
 }
 
-/* A profile has no descriptors. For the class of any other function than Java's, its file stands
- * in. */
+/* For the class of any other function than Java's, its file stands in. */
 static uint64_t pool_method(struct tk_jfr_pools *pools, uint32_t function)
 {
 	const struct tk_profile *profile = pools->flat->lens.profile;
@@ -113,15 +136,16 @@ static uint64_t pool_method(struct tk_jfr_pools *pools, uint32_t function)
 	const char *name = tk_profile_function_name(profile, function);
 	const char *path = tk_profile_function_path(profile, function);
 	const char *dot = kind == TK_KIND_JAVA ? strrchr(name, '.') : NULL;
-	const char *descriptor = dot                      ? "()V"
-	                         : kind == TK_KIND_KERNEL ? TK_JFR_KERNEL_DESCRIPTOR
-	                                                  : TK_JFR_NATIVE_DESCRIPTOR;
+	const char *parameters = tk_profile_text(profile, profile->functions.at[function].parameters);
 
 	if (!begins(&pools->methods, function))
 		return function;
 	uint64_t class =
 		dot ? pool_java_class(pools, tk_slice_between(name, dot))
 			: pool_raw_class(pools, tk_kind_is_managed(kind) ? path : tk_basename(path));
+	const char *descriptor = dot ? java_descriptor(pools, tk_slice_of(parameters))
+	                         : kind == TK_KIND_KERNEL ? TK_JFR_KERNEL_DESCRIPTOR
+	                                                  : TK_JFR_NATIVE_DESCRIPTOR;
 	uint64_t own_name = tk_jfr_pool_symbol(pools, dot ? dot + 1 : name);
 	tk_jfr_add_integers(&pools->methods.bytes, class, own_name,
 	                    tk_jfr_pool_symbol(pools, descriptor), 0, false);

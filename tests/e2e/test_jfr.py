@@ -88,6 +88,12 @@ def our_stacks(path, *options):
     return stacks
 
 
+def descriptors_of(events, name):
+    traces = (event.get("stackTrace") for kind in events.values() for event in kind)
+    methods = (frame["method"] for trace in traces if trace for frame in trace["frames"])
+    return {method["descriptor"] for method in methods if method["name"] == name}
+
+
 def ns_of(event):
     return round(float(re.fullmatch(r"PT([\d.]+)S", event["duration"])[1]) * 1e9)
 
@@ -201,10 +207,27 @@ def test_a_recording_of_java_with_its_allocations(classes):
 
     assert len(events["ExecutionSample"]) == theirs[0]["samples"]
     assert sum(event["weight"] for event in allocations) == weights["alloc"]
+    assert "([LString;)V" in descriptors_of(events, "main")
     assert "[J" in {event["objectClass"]["name"] for event in allocations}
     assert sum(e["weight"] for e in events["Sample"] if e["name"] == "peak") == weights["peak"]
     assert takibi("report", "a.jfr", *by_class).stdout == takibi("report", *by_class).stdout
     assert Recording("a.jfr", "--event", "peak").summary["events"][0]["kind"] == "bytes-held"
+
+
+def test_overloads_stay_apart():
+    Path("Twins.java").write_text(
+        "class Twins { public static void main(String[] a) {"
+        ' for (int i = 0; i < 3; i++) { nap(i); nap(a, ""); } }'
+        " static void nap(int i) { java.util.concurrent.locks.LockSupport.parkNanos(9000000); }"
+        " static void nap(String[] a, String b) { nap(0); } }"
+    )
+    run(jdks.SYSTEM.home / "bin/javac", "Twins.java")
+    fly(jdks.SYSTEM, ".", "Twins")
+    takibi("report", "a.jfr", "-o", "b.jfr")
+    for path in ("a.jfr", "b.jfr"):
+        rows = Recording(path, "--event", "waits").summary["functions"]
+
+        assert {"Twins.nap(int)", "Twins.nap(String[], String)"} <= {row["name"] for row in rows}
 
 
 def test_refusals():

@@ -115,6 +115,7 @@ def test_py_spys_root_is_a_function():
     (row,) = (row for row in summary["functions"] if row["name"] == "<module> (shop.py:8)")
 
     assert (row["self_percent"], row["kind"], row["origin"]) == (5, "python", "app")
+    assert counts(folded(text).stdout) == counts(text)
 
 
 @pytest.mark.parametrize(
@@ -152,10 +153,11 @@ def test_roots_that_are_threads(text, thread):
 def test_takibis_own_stacks_with_and_without_threads():
     write_shop()
     whole = takibi("report", "--thread", "^app$", "-o", "-").stdout
-    bare = whole.replace("app;", "")
+    bare = takibi("report", "--thread", "^app$", "--by", "none", "-o", "-").stdout
 
     assert "app" not in selves(whole)
     assert selves(bare) == selves(whole)
+    assert folded(bare).stdout == bare
 
 
 @pytest.mark.parametrize(

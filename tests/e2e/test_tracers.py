@@ -23,7 +23,7 @@ def stacks_in(text, *options):
     """Without their threads."""
     recording = read(text, *options)
     folded = takibi("report", recording.path, "--annotate", "-o", "-", *options).stdout
-    return counts(re.sub(r"^(shop|\[unknown\]);", "", folded, flags=re.M))
+    return counts(re.sub("^shop;", "", folded, flags=re.M))
 
 
 @pytest.mark.parametrize("name", ["bpftrace-stacks.txt", "bcc-profile.txt"])

@@ -86,20 +86,18 @@ static void name_file(const struct tk_hotspot_vm *vm, uint64_t pool, uint64_t cl
 		                 class_name->data + folder_len);
 }
 
-/* "(I[Ljava/lang/String;)V" as "(int, String[])". See the JVM's specification, 4.3.3. */
-static char *read_parameters(const struct tk_hotspot_vm *vm, uint64_t pool, uint64_t index)
+/* See the JVM's specification, 4.3.3. */
+void tk_hotspot_spell_parameters(const char *descriptor, struct tk_buffer *text)
 {
 	static const char letters[] = "BCDFIJSZ";
 	static const char *const types[] = { "byte", "char", "double", "float",
 		                                 "int",  "long", "short",  "boolean" };
-	tk_auto(tk_buffer_clear) struct tk_buffer descriptor = { 0 };
-	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
 
-	if (!tk_hotspot_add_constant(vm, pool, index, &descriptor) ||
-	    *tk_buffer_string(&descriptor) != '(')
-		return NULL;
-	tk_buffer_add_string(&text, "(");
-	for (const char *at = tk_buffer_string(&descriptor) + 1; *at && *at != ')'; at += !!*at) {
+	text->len = 0;
+	if (*descriptor != '(')
+		return;
+	tk_buffer_add_string(text, "(");
+	for (const char *at = descriptor + 1; *at && *at != ')'; at += !!*at) {
 		size_t dimensions = strspn(at, "[");
 		const char *letter = strchr(letters, *(at += dimensions));
 		struct tk_slice type = tk_slice_of(*at && letter ? types[letter - letters] : "");
@@ -108,12 +106,21 @@ static char *read_parameters(const struct tk_hotspot_vm *vm, uint64_t pool, uint
 			type = tk_slice_basename(tk_slice_between(at + 1, strchrnul(at, ';')));
 			at = tk_slice_end(type);
 		}
-		tk_buffer_printf(&text, "%s%.*s", text.len > 1 ? ", " : "", (int)type.len, type.at);
+		tk_buffer_printf(text, "%s%.*s", text->len > 1 ? ", " : "", (int)type.len, type.at);
 		while (dimensions--)
-			tk_buffer_add_string(&text, "[]");
+			tk_buffer_add_string(text, "[]");
 	}
-	tk_buffer_add_string(&text, ")");
-	return strdup(tk_buffer_string(&text));
+	tk_buffer_add_string(text, ")");
+}
+
+static char *read_parameters(const struct tk_hotspot_vm *vm, uint64_t pool, uint64_t index)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer descriptor = { 0 };
+	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
+
+	if (tk_hotspot_add_constant(vm, pool, index, &descriptor))
+		tk_hotspot_spell_parameters(tk_buffer_string(&descriptor), &text);
+	return text.len ? strdup(tk_buffer_string(&text)) : NULL;
 }
 
 /* Returns `known` if it is that one still. */

@@ -35,3 +35,7 @@ uint32_t tk_hotspot_line_at(const struct tk_hotspot_method *method, uint64_t ind
 
 /* Turns java/util/Map$$Lambda$7+0x7f00 into java.util.Map$$Lambda, which every run shares. */
 void tk_hotspot_tidy_class_name(struct tk_buffer *name);
+
+/* Replaces the text with a descriptor's parameters: "(I[Ljava/lang/String;)V" gives
+ * "(int, String[])". It is empty for what is no descriptor. */
+void tk_hotspot_spell_parameters(const char *descriptor, struct tk_buffer *text);
