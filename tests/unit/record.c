@@ -117,5 +117,5 @@ TEST(a_full_queue_drops_samples_but_no_side_events)
 }
 
 RUN(T(a_new_mapping_cuts_into_older_ones), T(parses_maps),
-    T(fork_copies_mappings_and_exec_drops_them), T(a_reused_pid_is_a_new_process),
-    T(a_full_queue_drops_samples_but_no_side_events))
+    T(infers_the_file_of_code_that_fills_a_gap_in_it), T(fork_copies_mappings_and_exec_drops_them),
+    T(a_reused_pid_is_a_new_process), T(a_full_queue_drops_samples_but_no_side_events))
