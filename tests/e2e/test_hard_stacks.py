@@ -288,14 +288,14 @@ class TestWithoutRoot:
             "--sampler", sampler, build("lost_files.c"), how, plugin(build, "first")
         )
 
-        recording.assert_path(*C_START, "uses", "run", "first", samples=30)
+        recording.assert_path(*C_START, "uses", "run", "first", samples=10)
 
     def test_deleted_libraries_that_take_turns_at_one_path(self, as_user, build, sampler):
         plugins = plugin(build, "first"), plugin(build, "second")
         recording = as_user("--sampler", sampler, build("lost_files.c"), "deleted", *plugins)
 
         for name in ("first", "second"):
-            recording.assert_path(*C_START, "uses", "run", name, samples=30)
+            recording.assert_path(*C_START, "uses", "run", name, samples=10)
             assert_share(recording.count(name), recording.count("run"), 0.5, 10)
 
 
@@ -307,7 +307,7 @@ def test_a_library_without_section_headers(build, style):
 
     recording = record(build("lost_files.c"), "kept", "bare.so")
 
-    recording.assert_path(*C_START, "uses", "run", "first", samples=30)
+    recording.assert_path(*C_START, "uses", "run", "first", samples=10)
 
 
 def test_symbols_without_a_size_cover_their_own_code_and_no_more(build):

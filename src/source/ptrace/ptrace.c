@@ -296,6 +296,19 @@ static void pass_on_early_events(struct ptrace_sampler *tracer, struct tk_events
 	tracer->early.list.len = 0;
 }
 
+/* On a busy machine we can fall far behind. A cut stack from the kernel is then better than none.
+ */
+static bool makes_up_for_misses(const struct ptrace_sampler *tracer, struct tracing *tracing,
+                                uint64_t weight_ns)
+{
+	uint64_t horizon_ns = tk_thread_poll_horizon_for(tracer->polling, tracer->look_ns);
+
+	if (tracing->running.ns < (int64_t)((TK_MOST_HORIZONS_BEHIND - 1) * horizon_ns))
+		return false;
+	tracing->running.ns -= (int64_t)weight_ns;
+	return true;
+}
+
 /* The time of a sample that is left out here is made up for, as that of a missed one is. */
 static bool observe(struct tk_source *source, struct tk_event *event)
 {
@@ -314,7 +327,7 @@ static bool observe(struct tk_source *source, struct tk_event *event)
 		if (!since_ns || tracing->is_left_alone)
 			return true;
 		if (tracing->taken_ns && event->time_ns >= tracing->taken_ns)
-			return false;
+			return makes_up_for_misses(tracer, tracing, event->sample.weight);
 		/* A thread that is born later may be gone before it is polled. */
 		is_too_early = event->time_ns < since_ns + tracer->polling->period_ns;
 	}
