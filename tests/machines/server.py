@@ -48,6 +48,10 @@ class Server:
             "LogLevel": "ERROR",
             "ConnectTimeout": 30,
             "BatchMode": "yes",
+            # One connection serves all, and ends with the server.
+            "ControlMaster": "auto",
+            "ControlPath": self.folder / "ssh",
+            "ControlPersist": PATIENCE,
         }
         return run(
             *("ssh", "-F", "none", "-i", FILES / "key", "-p", self.ports["ssh"]),

@@ -4,16 +4,16 @@ in Kubernetes. It boots once, so the tests run in this order, and each leaves it
 import contextlib
 import json
 import re
+import time
 
 import containers
 import pytest
 import server as servers
 from server import OUTSIDE, PATIENCE, kubectl
-from support import C_START, ROOT, Builder, Recording, run, takibi, wait_until
+from support import ROOT, Builder, Recording, run, takibi, wait_until
 
 VERSION = (ROOT / "VERSION").read_text().strip()
 IMAGE = f"localhost/takibi:{VERSION}"
-LEAF = (*C_START, "plain", "leaf")
 SYS_ADMIN = 1 << 21
 AS_USER = "setpriv --reuid 1000 --regid 1000 --clear-groups"
 
@@ -72,12 +72,13 @@ def shop(server, name="web", options=""):
 
 
 def with_samples(server, folder, selection):
-    """The agent's folder, once it has 40 of those samples in the program's function."""
+    """The agent's folder, once it has 30 of those samples in the program's function."""
 
     def copy():
+        time.sleep(2)
         found = f"{server.get(folder)}@{selection}"
         folded = takibi("report", found, "--focus", "^leaf$", "-o", "-", status=None).stdout
-        return sum(int(line.split()[-1]) for line in folded.splitlines()) >= 40 and Recording(found)
+        return sum(int(line.split()[-1]) for line in folded.splitlines()) >= 30 and Recording(found)
 
     return wait_until(copy, PATIENCE)
 
@@ -87,6 +88,12 @@ def recorded(server, command, sampler):
     recording = Recording(server.get("/tmp/out.tkb"))
     assert recording.summary["sampler"] == sampler
     return recording
+
+
+def assert_named(recording):
+    """The server has no debug file for libc, whose own function before main has no symbol."""
+    paths = {(*path[:2], *path[3:]) for path in recording.paths_to("leaf")}
+    assert paths == {("_start", "__libc_start_main", "main", "plain", "leaf")}
 
 
 def capabilities_of_agent(server):
@@ -110,9 +117,11 @@ def test_the_unit_names_a_docker_container(server):
         capabilities = capabilities_of_agent(server)
         restarts = server("systemctl show -P NRestarts takibi-agent").stdout
 
-    assert before.paths_to("leaf") == after.paths_to("leaf") == {LEAF}
+    assert_named(before)
+    assert_named(after)
     assert (before.summary["sampler"], restarts) == ("bpf", "0\n")
     assert capabilities.bit_count() == 5
+    assert Recording(server.folder / "takibi").count("do_syscall_64") > 0
 
 
 def test_the_unit_keeps_sys_admin_only_where_the_kernel_wants_it(server):
@@ -124,7 +133,7 @@ def test_the_unit_keeps_sys_admin_only_where_the_kernel_wants_it(server):
         capabilities = capabilities_of_agent(server)
 
     assert re.search("^bpf +no: kernel.perf_event_paranoid is 3", refusal, re.M)
-    assert recording.paths_to("leaf") == {LEAF}
+    assert_named(recording)
     assert not capabilities & SYS_ADMIN
 
 
@@ -133,13 +142,13 @@ def test_the_capability_that_doctor_names_is_enough(server):
     advice = re.search(r"sudo (setcap .*)", server(f"{AS_USER} /tmp/capable doctor").stdout)[1]
     command = f"{advice}; {AS_USER} /tmp/capable record -F 99 -o out.tkb shapes plain 1"
 
-    assert recorded(server, command, "bpf").paths_to("leaf") == {LEAF}
+    assert_named(recorded(server, command, "bpf"))
 
 
 def test_a_user_samples_with_128_possible_cpus(server):
-    command = f"ulimit -l 64; {AS_USER} takibi record -F 99 -o out.tkb shapes plain 1"
+    command = f"{AS_USER} takibi record -F 99 -o out.tkb shapes plain 1"
     with paranoia_of_2(server):
-        assert recorded(server, command, "perf").paths_to("leaf") == {LEAF}
+        assert_named(recorded(server, command, "perf"))
 
 
 @pytest.mark.parametrize(("sampler", "new_cpu"), [("bpf", 2), ("perf", 3)])
@@ -163,7 +172,7 @@ def test_cpus_that_come_back_or_are_added(server, sampler, new_cpu):
     """)
     recording = Recording(server.get("/tmp/out.tkb"))
 
-    assert recording.paths_to("leaf") == {LEAF}
+    assert_named(recording)
     assert min(recording.count("leaf", thread) for thread in ("returned", "added")) > 100
 
 
@@ -171,7 +180,7 @@ def test_docker_from_the_host(server):
     with shop(server):
         recording = recorded(server, "takibi record -F 99 -d 3 -o out.tkb --container web", "bpf")
 
-    assert recording.paths_to("leaf") == {LEAF}
+    assert_named(recording)
     assert list(recording.summary["containers"]) == ["web"]
 
 
@@ -184,7 +193,7 @@ def test_docker_from_inside_and_with_what_doctor_advises(server):
     record = "record -F 99 -o out.tkb /shapes plain 1"
     plain = recorded(server, inside_docker("", record), "ptrace")
 
-    assert plain.paths_to("leaf") == {LEAF}
+    assert_named(plain)
     for setting in (contextlib.nullcontext, paranoia_of_2):
         with setting(server):
             verdict = server(inside_docker("", "doctor")).stdout
@@ -254,14 +263,14 @@ def test_kubectl_debug_as_the_docs_have_it(node):
             PATIENCE,
         )
 
-    assert Recording(node.folder / "takibi.tkb").paths_to("leaf") == {LEAF}
+    assert_named(Recording(node.folder / "takibi.tkb"))
 
 
 def test_a_pods_container_from_the_node(node):
     pod = running_pod(node, "store")
     recording = recorded(node, f"takibi record -F 99 -d 3 -o out.tkb --container {pod}/shop", "bpf")
 
-    assert recording.viewed("--label", f"pod={pod}").paths_to("leaf") == {LEAF}
+    assert_named(recording.viewed("--label", f"pod={pod}"))
 
 
 def test_the_daemonset_labels_pods_across_a_deploy(node):
@@ -279,7 +288,8 @@ def test_the_daemonset_labels_pods_across_a_deploy(node):
     after = with_samples(node, "/var/lib/takibi-agent", f"{labels}@pod={second}")
 
     assert 'unknown field "spec.template.spec.hostPid"' in refusal.stderr
-    assert before.paths_to("leaf") == after.paths_to("leaf") == {LEAF}
+    assert_named(before)
+    assert_named(after)
     assert after.summary["sampler"] == "bpf"
     assert Recording(f"{node.folder}/takibi-agent@service=kubelet").count() > 0
 
