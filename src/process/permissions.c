@@ -95,14 +95,18 @@ static void advise_ptrace_capability(struct tk_error *err, const struct tk_circu
 	advise_capabilities(err, here, CAP_SYS_PTRACE, "--cap-add SYS_PTRACE", "cap_sys_ptrace");
 }
 
-/* Docker's filter follows the capabilities. podman's lets these calls through only for the last. */
+/* From version 23 on, Docker's filter lets these calls through for BPF and PERFMON. Older filters
+ * want SYS_ADMIN. */
 static void explain_sampling_filter(struct tk_error *err, const struct tk_circumstances *here,
                                     const char *call)
 {
+	bool needs_admin = here->paranoid > MOST_USUAL_PARANOIA ||
+	                   (is_obtainable(here, CAP_BPF) && is_obtainable(here, CAP_PERFMON));
+
 	tk_explain_filter(err, call,
-	                  here->paranoid > MOST_USUAL_PARANOIA
+	                  needs_admin
 	                      ? "SYS_ADMIN"
-	                      : "BPF --cap-add PERFMON (Docker) or --cap-add SYS_ADMIN (podman)");
+	                      : "BPF --cap-add PERFMON (Docker 23 and later), or else SYS_ADMIN");
 }
 
 bool tk_check_bpf_rights(struct tk_circumstances here, bool call_is_refused, struct tk_error *err)

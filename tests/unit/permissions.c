@@ -32,6 +32,7 @@ TEST(debians_kernel_wants_sys_admin)
 	assert_false(tk_check_bpf_rights(here, true, &err));
 	assert_says(&err, "seccomp", "with --cap-add SYS_ADMIN.");
 	here.paranoid = 2;
+	here.obtainable = 0;
 	assert_false(tk_check_bpf_rights(here, true, &err));
 	assert_says(&err, "seccomp", "with --cap-add BPF --cap-add PERFMON");
 }

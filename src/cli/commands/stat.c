@@ -27,8 +27,8 @@ static const char *const examples[] = {
 static const struct tk_option options[] = {
 	{ 'e', "event", "EVENT[,...]", "count these, in place of the usual hardware counters" },
 	{ 'r', "repeat", "N", "run the command N times, and show the spread" },
-	{ 'd', "duration", "SECONDS", "with -p, stop after this long; -d without a time is --detailed",
-	  .is_time_optional = true },
+	{ 'd', "duration", "SECONDS",
+	  "with -p, stop after this long; -d without a time is --detailed" },
 	{ DETAILED, "detailed", NULL,
 	  "count the caches' loads and misses too; twice or thrice for more" },
 	{ 'I', "interval-print", "MS", "print what was counted in each interval of this many ms" },
@@ -125,8 +125,8 @@ static bool add_usual_events(struct tk_stat_command *stat, struct tk_error *err)
 {
 	static const char *const details[] = {
 		"L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
-		"L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,"
-		"iTLB-load-misses",
+		("L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,"
+		 "iTLB-load-misses"),
 		"L1-dcache-prefetches,L1-dcache-prefetch-misses",
 	};
 	bool ok =
@@ -221,7 +221,11 @@ static int run(struct tk_invocation *call)
 }
 
 const struct tk_command tk_command_stat = {
-	"stat",   "count the time, memory, switches and faults that a program takes",
-	run,      usage,
-	examples, .ends_with_command = true,
+	"stat",
+	"count the time, memory, switches and faults that a program takes",
+	run,
+	usage,
+	examples,
+	.optional_time = 'd',
+	.ends_with_command = true,
 };

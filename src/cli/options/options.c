@@ -20,6 +20,7 @@ struct parser {
 	const struct tk_option *options[MAX_OPTIONS + 1];
 	const struct tk_option_group *groups[MAX_OPTIONS];
 	size_t count;
+	char optional_time;
 	struct option long_options[MAX_OPTIONS + 1];
 	char letters[3 * MAX_OPTIONS + 3];
 };
@@ -38,13 +39,14 @@ static void add_option(struct parser *parser, const struct tk_option *option,
 	if (option->id < TK_LONG_ONLY) {
 		letter[0] = (char)option->id;
 		letter[1] = option->argument ? ':' : '\0';
-		letter[2] = option->is_time_optional ? ':' : '\0';
+		letter[2] = option->id == parser->optional_time ? ':' : '\0';
 	}
 }
 
 static void prepare(struct parser *parser, const struct tk_command *command,
                     const struct tk_option_group *groups)
 {
+	parser->optional_time = command->optional_time;
 	snprintf(parser->letters, sizeof(parser->letters),
 	         "%s:", command->ends_with_command ? "+" : "");
 	for (const struct tk_option_group *group = groups; group->options; group++) {
@@ -114,11 +116,11 @@ static int next_option(const struct parser *parser, bool is_perl_style, int argc
 	return getopt_long_only(argc, argv, parser->letters, parser->long_options, NULL);
 }
 
-static const char *argument_of(const struct tk_option *option, char **argv)
+static const char *argument_of(const struct parser *parser, int found, char **argv)
 {
 	uint64_t ns;
 
-	if (option->is_time_optional && !optarg && argv[optind] &&
+	if (found == parser->optional_time && !optarg && argv[optind] &&
 	    tk_parse_duration(argv[optind], &ns, NULL))
 		return argv[optind++];
 	return optarg;
@@ -139,8 +141,8 @@ static bool take(const struct parser *parser, int found, char **argv, struct tk_
 
 	size_t i = index_of(parser, found);
 	const struct tk_option *option = parser->options[i];
-	if (parser->groups[i]->take(parser->groups[i]->context, option->id, argument_of(option, argv),
-	                            err))
+	if (parser->groups[i]->take(parser->groups[i]->context, option->id,
+	                            argument_of(parser, found, argv), err))
 		return true;
 	if (found < TK_LONG_ONLY)
 		tk_error_wrap(err, "-%c", found);

@@ -14,7 +14,6 @@ struct tk_option {
 	const char *name;
 	const char *argument; /* NULL if it takes none */
 	const char *help;
-	bool is_time_optional; /* its letter takes the next word only if that is a duration */
 };
 
 #define TK_LONG_ONLY 256
@@ -36,6 +35,7 @@ struct tk_command {
 	const char *usage;
 	const char *const *examples; /* up to a NULL */
 	const char *script; /* a link to takibi of this name, with or without .pl, runs it; or NULL */
+	char optional_time; /* a letter that takes the next word only if that is a duration; or 0 */
 	bool ends_with_command; /* so its options end at the first other word */
 	bool passes_status_on;  /* so a wrong command line is TK_EXIT_OWN_FAILURE */
 	bool is_perl_style;     /* so a long option may have one hyphen, and any case */
