@@ -119,16 +119,19 @@ static bool await(pthread_t thread, struct request *request, const struct tk_deb
 	long bytes = 0;
 
 	while (may_download(search)) {
+		uint64_t began_ns = tk_now_ns();
+
 		if (has_ended_within(thread, GLANCE_NS))
 			return true;
+		uint64_t spent_ns = tk_now_ns() - began_ns;
 		long now = request->bytes;
 		if (now > bytes)
 			credit_ns += (uint64_t)(now - bytes) * (TK_SECOND / SLOWEST_BYTES_A_SECOND);
 		bytes = now;
 		/* A fast start does not pay for a stall later on. */
 		credit_ns = TK_MIN(credit_ns, FREE_NS);
-		downloads->wasted_ns += GLANCE_NS - TK_MIN(credit_ns, GLANCE_NS);
-		credit_ns -= TK_MIN(credit_ns, GLANCE_NS);
+		downloads->wasted_ns += spent_ns - TK_MIN(credit_ns, spent_ns);
+		credit_ns -= TK_MIN(credit_ns, spent_ns);
 		downloads->has_given_up = downloads->wasted_ns >= ALLOWANCE_NS;
 	}
 	request->should_stop = true;

@@ -108,7 +108,7 @@ static bool is_title(pid_t pid, const char *text, size_t len)
 	if (!word_len || memchr(text, '/', word_len))
 		return false;
 	/* A path such as "My Tools/build". */
-	if (strchr(text, '/')) {
+	if (strchr(text, '/') && text[word_len - 1] != ':') {
 		tk_proc_thread_name(pid, name);
 		return strncmp(strrchr(text, '/') + 1, name, sizeof(name) - 1) != 0;
 	}

@@ -15,6 +15,7 @@ ROLES = {
     "db: alice payroll 10.1.2.3(%d) SELECT": "db",
     "db: autovacuum worker payroll": "db: autovacuum worker",
     "web: master process /srv/alice/web --token hunter2": "web: master process",
+    "cache: master process /usr/sbin/titled": "cache: master process",
     "unicorn worker[%d] -c alice.rb": "unicorn worker",
     "mailer": "mailer",
     "alice@example: idle": "titled",
