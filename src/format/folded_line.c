@@ -8,6 +8,8 @@
 #include "format/script_line.h"
 
 #define LEAST_TITLE_WORDS 3
+/* A double holds so many exactly. */
+#define EXACT_DIGITS 15
 
 /* The length of the sign between thousands that ends the text, if it can be nothing else. */
 static size_t grouping_before(struct tk_slice text)
@@ -102,8 +104,24 @@ static int take_exponent(struct tk_slice *line)
 	return exponent;
 }
 
+/* Nearly every line ends so, and this is quick. */
+static bool take_plain_count(struct tk_slice *line, struct tk_count *count)
+{
+	size_t start = line->len;
+
+	while (start && line->len - start < EXACT_DIGITS && tk_is_digit(line->at[start - 1]))
+		start--;
+	if (start == line->len || start < 2 || line->at[start - 1] != ' ' ||
+	    tk_is_space(line->at[start - 2]))
+		return false;
+	struct tk_slice digits = { line->at + start, line->len - start };
+	*count = (struct tk_count){ (double)tk_script_decimal(digits) };
+	line->len = start - 1;
+	return true;
+}
+
 /* CSV has `"STACK",COUNT`, or `"STACK COUNT"` where the whole line was one cell. */
-bool tk_take_count(struct tk_slice *line, struct tk_count *count)
+static bool take_any_count(struct tk_slice *line, struct tk_count *count)
 {
 	struct tk_slice rest = *line;
 	char text[TK_LONGEST_COUNT + 1] = "";
@@ -124,6 +142,11 @@ bool tk_take_count(struct tk_slice *line, struct tk_count *count)
 	/* A frame can be nothing but a space. */
 	*line = tk_slice_ends(rest, "; ") ? rest : tk_slice_trim_end(rest);
 	return true;
+}
+
+bool tk_take_count(struct tk_slice *line, struct tk_count *count)
+{
+	return take_plain_count(line, count) || take_any_count(line, count);
 }
 
 struct tk_slice tk_unquote_stack(struct tk_slice stack, struct tk_buffer *unquoted)
