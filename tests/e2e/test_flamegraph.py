@@ -189,7 +189,10 @@ def test_difffolded():
     assert takibi("diff", "-n", "-s", "a", "b").stdout == "m;f_[k] 20 20\nm;0x... 6 7\nm;gone 1 0\n"
     assert run("./difffolded.pl", "a", "b").stdout.endswith("m;gone 0.5 0\nm;0xf00d 0 7\n")
     Path("a").write_text("m;0xdead 3\nm;f 6\n")
-    assert takibi("diff", "-ns", "a", "b", "-o", "-").stdout == "m;0x... 9 7\nm;f 18 20\n"
+    assert (
+        takibi("diff", "-ns", "a", "b", "--by=thread", "-o", "-").stdout
+        == "m;0x... 9 7\nm;f 18 20\n"
+    )
 
 
 def test_folded_stacks_compare_with_a_recording():
