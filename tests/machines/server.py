@@ -5,6 +5,7 @@ import json
 import shlex
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 from support import ROOT, free_port, run, start, wait_until
@@ -105,8 +106,13 @@ def booted(folder):
             assert qemu.poll() is None, (folder / "qemu.log").read_text()
             return server("true", status=None).returncode == 0
 
-        wait_until(answers, PATIENCE)
+        eventually(answers)
         yield server
+
+
+def eventually(condition):
+    """It asks rarely, since asking takes the CPU from the server."""
+    return wait_until(lambda: condition() or time.sleep(3), PATIENCE)
 
 
 def write_kubeconfig(path, address):
@@ -197,8 +203,6 @@ def as_node(server):
             parts.enter_context(process(log, "nice", "-n", 10, KUBERNETES / name, *words))
             if name == "kube-apiserver":
                 ready = ["get", "--raw", "/readyz"]
-                wait_until(
-                    lambda r=ready: not kubectl(server, *r, status=None).returncode, PATIENCE
-                )
+                eventually(lambda r=ready: not kubectl(server, *r, status=None).returncode)
         start_kubelet(server)
         yield

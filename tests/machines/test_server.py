@@ -4,12 +4,11 @@ in Kubernetes. It boots once, so the tests run in this order, and each leaves it
 import contextlib
 import json
 import re
-import time
 
 import containers
 import pytest
 import server as servers
-from server import OUTSIDE, PATIENCE, kubectl
+from server import OUTSIDE, eventually, kubectl
 from support import ROOT, Builder, Recording, run, takibi, wait_until
 
 VERSION = (ROOT / "VERSION").read_text().strip()
@@ -75,12 +74,11 @@ def with_samples(server, folder, selection):
     """The agent's folder, once it has 30 of those samples in the program's function."""
 
     def copy():
-        time.sleep(2)
         found = f"{server.get(folder)}@{selection}"
         folded = takibi("report", found, "--focus", "^leaf$", "-o", "-", status=None).stdout
         return sum(int(line.split()[-1]) for line in folded.splitlines()) >= 30 and Recording(found)
 
-    return wait_until(copy, PATIENCE)
+    return eventually(copy)
 
 
 def recorded(server, command, sampler):
@@ -252,7 +250,7 @@ def running_pod(node, namespace, other_than=None):
         }
         return next(iter(names - {other_than}), None)
 
-    return wait_until(find, PATIENCE)
+    return eventually(find)
 
 
 def test_kubectl_debug_as_the_docs_have_it(node):
@@ -265,13 +263,12 @@ def test_kubectl_debug_as_the_docs_have_it(node):
         line = line.replace("POD", pod).replace("IMAGE", IMAGE).replace("CONTAINER", "shop")
         words = line.replace("-d 30", "-d 5").split()[1:]
         kubectl(node, "-n", "store", *words, cwd=node.folder)
-        wait_until(
+        eventually(
             lambda: (
                 not kubectl(
                     node, "-n", "store", "exec", pod, "-c", "takibi", "--", "true", status=None
                 ).returncode
-            ),
-            PATIENCE,
+            )
         )
 
     assert_named(Recording(node.folder / "takibi.tkb"))
