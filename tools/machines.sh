@@ -18,8 +18,9 @@ need_server_disk() {
 	local folder=build/server sources packages=(
 		linux-image-cloud-amd64 systemd-sysv udev dbus openssh-server procps libcap2-bin apparmor
 		docker.io containerd containernetworking-plugins
-		libbpf1 libdw1 libdeflate0 libjson-c5 libmicrohttpd12 libcurl4 libdebuginfod1
 	)
+	mapfile -t -O ${#packages[@]} packages < <(dpkg-deb -f "build/takibi_$(<VERSION)_amd64.deb" \
+		Depends Recommends | grep -oP '[:,] \Klib[^ ,]+')
 	[[ $(cat $folder/installed 2>/dev/null) != "${packages[*]}" ]] || return 0
 	echo "dev: installing Debian into $folder/disk" >&2
 	as_root rm -rf $folder

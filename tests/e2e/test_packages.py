@@ -119,7 +119,8 @@ def test_the_deb(folder, shapes):
     (folder / "root/var/lib/dpkg/status").write_text(status)
     (folder / "root/var/lib/dpkg/info/format").write_text("1\n")
     deb = package("takibi_{}_*.deb")
-    run("dpkg", f"--root={folder}/root", "--log=log", "--no-triggers", "--install", deb)
+    apart = [f"--root={folder}/root", "--log=log", "--no-triggers", "--force-script-chrootless"]
+    run("dpkg", *apart, "--install", deb)
 
     assert_installed(folder / "root/usr", shapes)
     assert "libdw1" in run("dpkg-deb", "--field", deb, "Depends").stdout
