@@ -1,5 +1,7 @@
 #include "unwind/sites.h"
 
+#include "base/text.h"
+
 #define FILE_OFF_BITS 39
 
 bool tk_sites_init(struct tk_sites *sites, const struct tk_arch *arch)
@@ -113,6 +115,24 @@ static void describe_from_code(struct tk_sites *sites, struct tk_site *site, boo
 		set_rule(sites, site, TK_METHOD_ANALYSIS, &rule);
 }
 
+/* `perf inject` makes a file of each generated function, and gives its start as the entry point. */
+static bool is_injected(const struct tk_module *module)
+{
+	return tk_starts_with(tk_basename(module->path), "jitted-") &&
+	       !tk_elf_segment_of_type(module->elf, PT_DYNAMIC);
+}
+
+/* Such code need not end with a return, and what it returns to need not follow a call. */
+static void describe_injected(struct tk_sites *sites, struct tk_site *site, bool is_return)
+{
+	struct tk_rule rule;
+
+	site->can_be_returned_to = true;
+	if (!sites->arch->epilogue_rule(&sites->code, site->next_elf_addr, is_return, &rule))
+		sites->arch->frame_pointer_rule(&rule);
+	set_rule(sites, site, TK_METHOD_ANALYSIS, &rule);
+}
+
 /* makecontext() plants the address of a function's first byte at the bottom of a new stack. */
 static bool is_planted(const struct tk_site *site)
 {
@@ -152,7 +172,9 @@ static void describe(struct tk_sites *sites, struct tk_site *site, bool is_retur
 	site->can_be_returned_to = site->call.found;
 	if (describe_go(sites, site))
 		return;
-	if (is_return && !site->call.found && is_planted(site)) {
+	if (!cfi && is_injected(site->module)) {
+		describe_injected(sites, site, is_return);
+	} else if (is_return && !site->call.found && is_planted(site)) {
 		site->elf_addr = site->next_elf_addr;
 		site->can_be_returned_to = true;
 		site->method = TK_METHOD_ENTRY;

@@ -112,13 +112,18 @@ def test_precise_samples_have_the_registers_from_after_their_instruction(build):
     assert_at_least(*recording.completeness(), 0.98)
 
 
-def test_the_files_of_perf_inject_are_not_called_damaged(build):
-    command = ["--", build("no_frame_pointer.c"), "with a dump"]
-    perf_record("-k", 1, "--call-graph", "dwarf", *command)
+def test_the_files_of_perf_inject():
+    """Some have CFI outside their segment, and each has its start for an entry point."""
+    Path("app.js").write_text("function f(n) { return n < 2 ? n : f(n - 1) + f(n - 2); } f(35);")
+    perf_record("-k", 1, "--call-graph", "dwarf", "--", "node", "--perf-prof", "app.js")
     perf("inject", "--jit", "-i", "perf.data", "-o", "jitted.data")
 
+    in_script = [s for s in Recording("jitted.data").stacks if "app.js" in s.frames[-1]]
+    count = sum(stack.count for stack in in_script)
+
     assert "damaged" not in takibi("report", "jitted.data").stderr
-    assert_enough(Recording("jitted.data").count("inherited"), 50)
+    assert_enough(count, 30)
+    assert_at_least(sum(s.count for s in in_script if "node::Start" in s.frames), count, 0.95)
 
 
 def test_the_note_does_not_ask_for_a_symfs_that_was_given(shapes):
