@@ -9,7 +9,7 @@
  * @property {string} unit
  * @property {string} ellipsis
  * @property {string} nameType
- * @property {[name: string, colour: string, remark?: string][]} captions
+ * @property {[name: string, colour: string, remark?: string, full?: string][]} captions
  * @property {number[]} nodes In preorder: 2 * caption + inlined, depth, total, and in a fixed
  * picture the gap on its left.
  */
@@ -29,7 +29,10 @@
 (() => {
   const SVG = "http://www.w3.org/2000/svg";
   const HTML = "http://www.w3.org/1999/xhtml";
-  const CONTROLS_WIDTH = 560;
+  const CONTROLS_WIDTH = 330;
+  const NARROWEST_PICTURE = 360;
+  // Those from Hangul on take two columns, as in src/draw/picture.c.
+  const WIDE = /[\u1100-\u11ff\u2e80-\ufffc\u{10000}-\u{10ffff}]/u;
 
   /** @param {string} id */
   const byId = (id) => /** @type {Element} */ (document.getElementById(id));
@@ -85,12 +88,11 @@
   const root = /** @type {SVGSVGElement} */ (frames.parentNode);
 
   const holder = add(byId("header"), "foreignObject", {
-    y: isFixed ? 2 : 27,
+    y: 2,
     width: CONTROLS_WIDTH,
     height: 34,
   });
   const controls = add(holder, "div", { id: "controls" }, HTML);
-  const matched = add(controls, "span", { id: "matched", role: "status" }, HTML);
   const search = /** @type {HTMLInputElement} */ (
     add(controls, "input", { id: "search", type: "search", placeholder: "Search (regex)" }, HTML)
   );
@@ -107,7 +109,17 @@
   if (!isFixed) add(bottom, "rect", { class: "band", y: 2, width: "100%", height: footer });
   const details = add(bottom, "text", { id: "details", x: margin, y: isFixed ? footer / 2 : 19 });
 
-  const firstScale = (root.width.baseVal.value - 2 * margin) / boxes[0].total;
+  const matched = add(bottom, "text", {
+    id: "matched",
+    role: "status",
+    "text-anchor": "end",
+    y: isFixed ? footer / 2 : 19,
+  });
+  const headings = ["title", "subtitle"].flatMap((id) => {
+    const element = /** @type {SVGTextElement | null} */ (root.querySelector(`#${id}`));
+    return element ? [{ element, text: element.textContent ?? "" }] : [];
+  });
+
   let zoom = 0;
   let height = isFixed ? root.height.baseVal.value : 0;
   let ignoresCase = false;
@@ -122,10 +134,19 @@
 
   /** @param {number} count */
   const withUnit = (count) => {
-    const power = data.unit === "bytes" ? Math.floor(Math.log2(count) / 10) : 0;
-    return power > 0
-      ? `${Number((count / 1024 ** power).toPrecision(3))} ${"KMGTPE"[power - 1]}iB`
-      : `${count.toLocaleString("en-US")} ${data.unit}`;
+    /** @type {Record<string, [number, string[]]>} */
+    const scales = {
+      bytes: [1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"]],
+      nanoseconds: [1000, ["ns", "µs", "ms", "s"]],
+    };
+    if (!Object.hasOwn(scales, data.unit))
+      return `${count.toLocaleString("en-US")} ${count === 1 && data.unit === "samples" ? "sample" : data.unit}`;
+    const [step, units] = scales[data.unit];
+    const power = Math.min(
+      Math.floor(Math.log(Math.max(count, 1)) / Math.log(step)),
+      units.length - 1,
+    );
+    return `${Number((count / step ** power).toPrecision(3))} ${units[power]}`;
   };
 
   /** @param {Box} box */
@@ -138,10 +159,46 @@
   function fit(text, width) {
     const room = Math.floor((width - (isFixed ? 0 : 6)) / charWidth);
     if (room < 3) return "";
-    const characters = [...text];
-    return characters.length <= room
-      ? text
-      : `${characters.slice(0, room - ellipsis.length).join("")}${ellipsis}`;
+    let [kept, used] = ["", 0];
+    for (const character of text) {
+      used += WIDE.test(character) ? 2 : 1;
+      if (used > room) return kept + ellipsis;
+      if (used <= room - ellipsis.length) kept += character;
+    }
+    return text;
+  }
+
+  /**
+   * Gives an element as much of the text as fits, and then all of the end.
+   * @param {Element} element
+   * @param {string} text
+   * @param {number} room in pixels
+   */
+  function setFitting(element, text, room, end = "") {
+    const measured = /** @type {SVGTextElement} */ (element);
+    element.textContent = text + end;
+    for (let kept = [...text]; kept.length && measured.getComputedTextLength() > room;) {
+      kept = kept.slice(
+        0,
+        Math.min(kept.length - 1, (kept.length * room) / measured.getComputedTextLength()),
+      );
+      element.textContent = kept.join("") + ellipsis + end;
+    }
+  }
+
+  /** The title gives way to the controls. @param {number} width */
+  function placeHeadings(width) {
+    holder.setAttribute("x", String(width - margin - CONTROLS_WIDTH));
+    matched.setAttribute("x", String(width - margin));
+    for (const { element, text } of headings) {
+      const right = width - margin - (element.id === "title" ? CONTROLS_WIDTH : 0);
+      setFitting(element, text, right - margin);
+      if (isFixed)
+        element.setAttribute(
+          "x",
+          String(Math.min(width / 2, right - element.getComputedTextLength() / 2)),
+        );
+    }
   }
 
   /**
@@ -168,11 +225,11 @@
    */
   function makeBox(index, x, width) {
     const box = boxes[index];
-    const [name, fill] = data.captions[box.caption];
+    const [name, fill, , full = name] = data.captions[box.caption];
     const y = height - footer - (box.depth + 1) * row;
     const group = add(frames, "g", {});
     group.classList.toggle("inlined", box.inlined);
-    add(group, "title", {}).textContent = `${name} (${amount(box)})`;
+    add(group, "title", {}).textContent = `${full} (${amount(box)})`;
     add(group, "rect", { x, y, width: width > 3 ? width - 1 : width, height: row - 1, fill });
     const label = fit(name, width);
     if (label) add(group, "text", { x: x + 3, y: y + 12 }).textContent = label;
@@ -209,7 +266,7 @@
   }
 
   function draw() {
-    const width = Math.max(viewport().width, isFixed ? 0 : CONTROLS_WIDTH);
+    const width = Math.max(viewport().width, isFixed ? 0 : NARROWEST_PICTURE);
     const inner = width - 2 * margin;
     const focus = boxes[zoom];
     const scale = inner / focus.total;
@@ -231,7 +288,7 @@
     root.setAttribute("width", String(width));
     root.setAttribute("height", String(height));
     root.setAttribute("viewBox", `0 0 ${width} ${height}`);
-    holder.setAttribute("x", String(width - margin - CONTROLS_WIDTH));
+    placeHeadings(width);
     frames.replaceChildren();
     for (let index = focus.parent; index >= 0; index = boxes[index].parent) {
       drawBox(index, margin, inner);
@@ -273,7 +330,10 @@
         // Lower case matches either case, as in most editors.
         const isLower = !isFixed && !/(?<!\\)[A-Z]/.test(search.value);
         const pattern = new RegExp(search.value, ignoresCase || isLower ? "i" : "");
-        matches = data.captions.map(([name], caption) => caption > 0 && pattern.test(name));
+        matches = data.captions.map(
+          ([name, , , full = name], caption) =>
+            caption > 0 && (pattern.test(name) || pattern.test(full)),
+        );
         matched.textContent = `Matched: ${percent(matchedUnder(0), boxes[0].total)}`;
         if (zoom) matched.append(` (${percent(matchedUnder(zoom), boxes[zoom].total)} of zoom)`);
       } catch {
@@ -286,23 +346,34 @@
   }
 
   /**
-   * A box's place before any zoom, by which the address names it.
-   * @param {Box} box
+   * Its place among its siblings at each depth, by which the address names it.
+   * @param {number} index
    */
-  function placeOf(box) {
-    const rect = drawn[boxes.indexOf(box)]?.querySelector("rect");
-    return [
-      (margin + box.start * firstScale).toFixed(1),
-      rect?.getAttribute("y") ?? `${box.depth}`,
-    ];
+  function pathOf(index) {
+    const places = [];
+    for (; index > 0; index = boxes[index].parent) {
+      let place = 0;
+      for (let at = boxes[index].parent + 1; at < index; at = boxes[at].end) place++;
+      places.unshift(place);
+    }
+    return places.join(".");
+  }
+
+  /** @param {string} path which, if it leads nowhere, gives the root */
+  function boxAt(path) {
+    let index = 0;
+    for (const place of path ? path.split(".") : []) {
+      const { end } = boxes[index++];
+      for (let left = Number(place); left > 0 && index < end; left--) index = boxes[index].end;
+      if (index >= end) return 0;
+    }
+    return index;
   }
 
   function remember() {
     const query = new URLSearchParams(location.search);
-    const [x, y] = zoom ? placeOf(boxes[zoom]) : ["", ""];
     for (const [key, value] of Object.entries({
-      x,
-      y,
+      zoom: pathOf(zoom),
       s: search.value,
       ic: ignoresCase ? "1" : "",
     })) {
@@ -318,13 +389,9 @@
 
   function recall() {
     const query = new URLSearchParams(location.search);
-    const x = Number(query.get("x"));
     search.value = query.get("s") ?? "";
     ignoresCase = query.has("ic");
-    const isThere = (/** @type {Box} */ box) =>
-      Math.abs(margin + box.start * firstScale - x) < 0.11 &&
-      Number(placeOf(box)[1]) === Number(query.get("y"));
-    zoom = query.has("x") ? Math.max(boxes.findIndex(isThere), 0) : 0;
+    zoom = boxAt(query.get("zoom") ?? "");
   }
 
   function toggleCase() {
@@ -354,19 +421,24 @@
   frames.addEventListener("mouseover", (event) => {
     const box = boxes[indexAt(event)];
     if (!box) return;
+    const [name, , remark] = data.captions[box.caption];
+    const room =
+      viewport().width -
+      3 * margin -
+      /** @type {SVGTextElement} */ (matched).getComputedTextLength();
     if (isFixed) {
-      const tooltip = drawn[indexAt(event)].querySelector("title")?.textContent;
-      details.textContent = `${data.nameType} ${tooltip}`;
+      const tooltip = drawn[indexAt(event)].querySelector("title")?.textContent ?? "";
+      const start = tooltip.startsWith(name) ? name : tooltip;
+      setFitting(details, `${data.nameType} ${start}`, room, tooltip.slice(start.length));
       return;
     }
     const ofZoom = zoom && box.depth >= boxes[zoom].depth;
-    const [name, , remark] = data.captions[box.caption];
     const figures =
       ` (${amount(box)}${ofZoom ? `, ${percent(box.total, boxes[zoom].total)} of zoom` : ""}` +
       `; self ${percent(box.self, boxes[0].total)}${box.inlined ? "; inlined" : ""}` +
       `${remark ? `; ${remark}` : ""})`;
-    const room = viewport().width - 2 * margin - figures.length * charWidth;
-    details.textContent = fit(name, room) + figures;
+    const isRoomy = (figures.length + Math.min(name.length, 20)) * charWidth < room;
+    setFitting(details, name, room, isRoomy ? figures : ` (${amount(box)})`);
   });
   frames.addEventListener("mouseout", () => details.replaceChildren());
   reset.addEventListener("click", () => zoomTo(0));

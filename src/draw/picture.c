@@ -17,6 +17,7 @@ static const char common_style[] =
 	".ancestor{opacity:.55}"
 	"#controls{font:13px system-ui,sans-serif;display:flex;gap:8px;align-items:center;"
 	"justify-content:flex-end;padding:3px}"
+	"#search{width:150px;min-width:0}#reset{white-space:nowrap}"
 	"#ignorecase[aria-pressed=true]{font-weight:bold}";
 
 void tk_picture_begin(FILE *out, const struct tk_layout *layout, const char *encoding,
@@ -46,19 +47,37 @@ static void write_pixels(FILE *out, const char *before, double pixels)
 	fputc_unlocked('0' + (int)(llabs(tenths) % 10), out);
 }
 
+/* The number of characters that fit in so many columns, of which those from Hangul on take two. */
+static size_t fitting_chars(const char *text, size_t columns)
+{
+	size_t chars = 0;
+
+	for (size_t used = 0; *text; chars++) {
+		uint32_t point = (unsigned char)*text < 0x80 ? (unsigned char)*text++ : tk_utf8_next(&text);
+
+		used += point >= 0x1100 && (point < 0x1200 || point >= 0x2e80) && point != 0xfffd ? 2 : 1;
+		if (used > columns)
+			break;
+	}
+	return chars;
+}
+
 static void write_label(FILE *out, const struct tk_layout *layout, const struct tk_box *box)
 {
 	double room = (box->width - (layout->is_fixed ? 0 : 2 * LABEL_INDENT)) / layout->char_width;
 
 	if (room < 3)
 		return;
-	size_t chars = (size_t)fmin(room, 1e9);
+	size_t columns = (size_t)fmin(room, 1e9);
+	size_t chars = fitting_chars(box->name, columns);
 	bool fits = tk_text_length(box->name) <= chars;
 	write_pixels(out, "<text x=\"", box->x + LABEL_INDENT);
 	write_pixels(out, "\" y=\"", box->y + box->height / 2 + (layout->is_fixed ? 3 : 4));
 	fputs_unlocked("\">", out);
-	tk_text_write_prefix(out, box->name, fits ? chars : chars - tk_text_length(layout->ellipsis),
-	                     TK_ESCAPE_XML);
+	tk_text_write_prefix(
+		out, box->name,
+		fits ? chars : fitting_chars(box->name, columns - tk_text_length(layout->ellipsis)),
+		TK_ESCAPE_XML);
 	fputs_unlocked(fits ? "" : layout->ellipsis, out);
 	fputs_unlocked("</text>", out);
 }

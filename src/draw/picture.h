@@ -45,9 +45,9 @@ void tk_picture_begin(FILE *out, const struct tk_layout *layout, const char *enc
 /* For inside <g id="frames">. */
 void tk_picture_write_box(FILE *out, const struct tk_layout *layout, const struct tk_box *box);
 
-/* The data, in this order: the captions, each a JSON list of a name and perhaps a colour and a
- * remark; then the nodes, in preorder. `gap`, which only a fixed picture has, is the room between a
- * node and what is on its left. */
+/* The data, in this order: the captions, each a JSON list of a name and perhaps a colour, a
+ * remark and a full name; then the nodes, in preorder. `gap`, which only a fixed picture has, is
+ * the room between a node and what is on its left. */
 void tk_picture_begin_captions(FILE *out, const struct tk_layout *layout);
 void tk_picture_write_node(FILE *out, uint64_t caption, bool is_inlined, uint32_t depth,
                            double total, const double *gap);

@@ -1,5 +1,6 @@
 /* A profile as a flame graph. The whole tree goes in as data, so that the script can zoom into and
  * search the frames that are too narrow to draw. */
+#include "base/map.h"
 #include "base/text.h"
 #include "draw/palette.h"
 #include "draw/picture.h"
@@ -24,6 +25,7 @@
 struct look {
 	unsigned hue;
 	unsigned colour;
+	bool has_changed;
 };
 
 struct graph {
@@ -38,8 +40,7 @@ static const char style[] =
 	"#subtitle,#legend text{font-family:system-ui,sans-serif;fill:#57534e}"
 	".band{fill:#fffdf8}"
 	".inlined rect{fill-opacity:" TK_INLINED_OPACITY "}"
-	".match rect{fill:" TK_MATCH_COLOUR ";fill-opacity:1}"
-	"#search{width:200px}";
+	".match rect{fill:" TK_MATCH_COLOUR ";fill-opacity:1}";
 
 static void graph_clear(struct graph *graph)
 {
@@ -65,6 +66,7 @@ static bool choose_looks(struct graph *graph, const struct tk_profile *profile,
                          const struct tk_view *view)
 {
 	struct tk_lens lens = tk_lens_of(profile, view);
+	tk_auto(tk_map_clear) struct tk_map changed = { 0 };
 
 	graph->looks = calloc(graph->tree.captions.len, sizeof(*graph->looks));
 	for (size_t id = 0; graph->looks && id < graph->tree.captions.len; id++) {
@@ -74,14 +76,53 @@ static bool choose_looks(struct graph *graph, const struct tk_profile *profile,
 
 		graph->looks[id] = (struct look){ hue, tk_colour_of(hue, shade) };
 	}
+	for (size_t i = 0; graph->looks && graph->diff && i < graph->diff->changes.len; i++) {
+		const struct tk_change *change = &graph->diff->changes.at[i];
+		const char *name = change->function->short_name;
+
+		if (!change->total.is_noise &&
+		    !tk_map_put(&changed, tk_strings_intern(&graph->tree.names, name, strlen(name)), 1))
+			return false;
+	}
+	for (size_t id = 0; graph->looks && id < graph->tree.captions.len; id++)
+		graph->looks[id].has_changed = tk_map_get(&changed, graph->tree.captions.at[id].short_name);
 	return graph->looks;
+}
+
+/* Of several runs, only whole functions are tested against their spread. */
+static struct tk_shift shift_of(const struct graph *graph, const struct tk_node *node)
+{
+	struct tk_shift shift = tk_diff_shift(graph->diff, node->total_before, node->total);
+
+	shift.is_noise |= tk_diff_has_runs(graph->diff) && !graph->looks[node->caption].has_changed;
+	return shift;
+}
+
+static void add_amount(struct tk_buffer *text, const struct graph *graph, uint64_t value)
+{
+	const char *unit = graph->tree.unit;
+
+	if (strcmp(unit, TK_UNIT_BYTES) == 0 || strcmp(unit, TK_UNIT_TIME) == 0)
+		tk_buffer_add_string(text, (*unit == 'b' ? tk_bytes_text : tk_time_text)(value).text);
+	else
+		tk_buffer_printf(text, "%s %s", tk_grouped(value).text,
+		                 value == 1 && strcmp(unit, "samples") == 0 ? "sample" : unit);
+}
+
+static void add_change(struct tk_buffer *text, const struct graph *graph,
+                       const struct tk_node *node)
+{
+	struct tk_shift shift = shift_of(graph, node);
+
+	tk_buffer_printf(text, "%.2f%% → %.2f%%, %+.2f%s", shift.before, shift.after,
+	                 shift.after - shift.before, shift.is_noise ? ", within noise" : "");
 }
 
 static unsigned colour_of_node(const struct graph *graph, const struct tk_node *node)
 {
 	if (!graph->diff)
 		return graph->looks[node->caption].colour;
-	struct tk_shift shift = tk_diff_shift(graph->diff, node->total_before, node->total);
+	struct tk_shift shift = shift_of(graph, node);
 	return tk_colour_of_shift(&shift);
 }
 
@@ -105,23 +146,27 @@ static void write_frame(FILE *out, const struct tk_layout *layout, const struct 
                         const struct tk_node *node, uint64_t start)
 {
 	const struct tk_tree *tree = &graph->tree;
-	char figures[256];
+	tk_auto(tk_buffer_clear) struct tk_buffer tooltip = { 0 };
 	char fill[16];
 	struct tk_box box = {
 		.x = MARGIN + pixels(tree, start),
 		.y = layout->height - FOOTER - (node->depth + 1.0) * ROW,
 		.width = pixels(tree, node->total),
 		.height = ROW - 1,
-		.name = tk_tree_name(tree, node->caption),
-		.figures = figures,
+		.name = tk_tree_short_name(tree, node->caption),
 		.fill = fill,
 		.is_inlined = node->inlined,
 	};
-	bool is_bytes = strcmp(tree->unit, TK_UNIT_BYTES) == 0;
 
-	snprintf(figures, sizeof(figures), " (%s%s%.200s, %.2f%%)",
-	         (is_bytes ? tk_bytes_text : tk_grouped)(node->total).text, is_bytes ? "" : " ",
-	         is_bytes ? "" : tree->unit, tk_percent(node->total, tree->nodes.at[0].total));
+	tk_buffer_printf(&tooltip, "%s (", tk_tree_name(tree, node->caption));
+	add_amount(&tooltip, graph, node->total);
+	tk_buffer_add_string(&tooltip, ", ");
+	if (graph->diff)
+		add_change(&tooltip, graph, node);
+	else
+		tk_buffer_printf(&tooltip, "%.2f%%", tk_percent(node->total, tree->nodes.at[0].total));
+	tk_buffer_add_string(&tooltip, ")");
+	box.tooltip = tk_buffer_string(&tooltip);
 	snprintf(fill, sizeof(fill), "#%06x", colour_of_node(graph, node));
 	tk_picture_write_box(out, layout, &box);
 }
@@ -191,6 +236,7 @@ static void write_header(FILE *out, const struct graph *graph, const struct tk_p
 	const char *title = tk_format_title(profile, options);
 	uint64_t total = tree->nodes.at[0].total;
 	struct tk_lens lens = tk_lens_of(profile, &options->view);
+	tk_auto(tk_buffer_clear) struct tk_buffer amount = { 0 };
 	const char *metric = tk_metric_what(profile, tk_lens_metric(&lens));
 
 	fprintf(out, "<g id=\"header\"><rect class=\"band\" width=\"100%%\" height=\"%d\"/>",
@@ -199,12 +245,8 @@ static void write_header(FILE *out, const struct graph *graph, const struct tk_p
 	tk_text_write_prefix(out, title, 110, TK_ESCAPE_XML);
 	fprintf(out, "%s</text><text id=\"subtitle\" x=\"%d\" y=\"44\">",
 	        tk_text_length(title) > 110 ? "…" : "", MARGIN);
-	if (strcmp(tree->unit, TK_UNIT_BYTES) == 0) {
-		fputs(tk_bytes_text(total).text, out);
-	} else {
-		fprintf(out, "%s ", total ? tk_grouped(total).text : "No");
-		tk_text_write(out, tree->unit, TK_ESCAPE_XML);
-	}
+	add_amount(&amount, graph, total);
+	tk_text_write(out, total ? tk_buffer_string(&amount) : "No samples", TK_ESCAPE_XML);
 	if (*metric && strcmp(metric, tree->unit) != 0) {
 		fputs(" of ", out);
 		tk_text_write(out, metric, TK_ESCAPE_XML);
@@ -220,46 +262,44 @@ static void write_header(FILE *out, const struct graph *graph, const struct tk_p
 	fputs("</g>\n", out);
 }
 
-/* Its name, its colour, and whose code it is. */
-static void write_caption(FILE *out, const struct graph *graph, const struct tk_profile *profile,
-                          uint32_t id)
+/* Its short name, its colour, a remark, and its full name if that differs. */
+static void write_caption(FILE *out, const struct tk_tree *tree, uint32_t id, unsigned colour,
+                          struct tk_buffer *remark)
 {
-	const struct look *look = &graph->looks[id];
-	const char *package = tk_profile_package(profile, graph->tree.captions.at[id].function);
-
 	fputc('[', out);
-	tk_text_write_json(out, tk_tree_name(&graph->tree, id));
-	fprintf(out, ",\"#%06x\"", look->colour);
-	if (look->hue < TK_CATEGORY_MARKER) {
-		fprintf(out, ",\"%s%s", tk_hue_name(look->hue), *package ? " " : "");
-		tk_text_write(out, package, TK_ESCAPE_JSON);
-		fputc('"', out);
+	tk_text_write_json(out, tk_tree_short_name(tree, id));
+	fprintf(out, ",\"#%06x\",", colour);
+	tk_text_write_json(out, tk_buffer_string(remark));
+	if (tree->captions.at[id].name != tree->captions.at[id].short_name) {
+		fputc(',', out);
+		tk_text_write_json(out, tk_tree_name(tree, id));
 	}
 	fputc(']', out);
-}
-
-/* In a comparison each node has a caption of its own. */
-static void write_change(FILE *out, const struct graph *graph, const struct tk_node *node)
-{
-	struct tk_shift shift = tk_diff_shift(graph->diff, node->total_before, node->total);
-
-	fputc('[', out);
-	tk_text_write_json(out, tk_tree_name(&graph->tree, node->caption));
-	fprintf(out, ",\"#%06x\",\"%+.2f from %.2f%%%s\"]", tk_colour_of_shift(&shift),
-	        shift.after - shift.before, shift.before, shift.is_noise ? ", within noise" : "");
+	remark->len = 0;
 }
 
 static void write_data(FILE *out, const struct graph *graph, const struct tk_profile *profile)
 {
 	const struct tk_tree *tree = &graph->tree;
 	const struct tk_diff *diff = graph->diff;
+	tk_auto(tk_buffer_clear) struct tk_buffer remark = { 0 };
 
-	for (uint32_t id = 0; id < (diff ? tree->nodes.len : tree->captions.len); id++) {
+	/* In a comparison each node has a caption of its own. */
+	for (uint32_t id = 0; diff && id < tree->nodes.len; id++) {
 		fputs(id ? "," : "", out);
-		if (diff)
-			write_change(out, graph, &tree->nodes.at[id]);
-		else
-			write_caption(out, graph, profile, id);
+		add_change(&remark, graph, &tree->nodes.at[id]);
+		write_caption(out, tree, tree->nodes.at[id].caption,
+		              colour_of_node(graph, &tree->nodes.at[id]), &remark);
+	}
+	for (uint32_t id = 0; !diff && id < tree->captions.len; id++) {
+		const struct look *look = &graph->looks[id];
+		const char *package = tk_profile_package(profile, tree->captions.at[id].function);
+
+		fputs(id ? "," : "", out);
+		if (look->hue < TK_CATEGORY_MARKER)
+			tk_buffer_printf(&remark, "%s%s%s", tk_hue_name(look->hue), *package ? " " : "",
+			                 package);
+		write_caption(out, tree, id, look->colour, &remark);
 	}
 	for (size_t i = 0; i < tree->nodes.len; i++) {
 		const struct tk_node *node = &tree->nodes.at[i];

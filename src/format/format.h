@@ -24,6 +24,7 @@ struct tk_write_options {
 	const struct tk_diff *diff; /* if the profile is two that are compared */
 	bool scales_before;         /* of those two, to the same total; for folded stacks */
 	/* For the viewer. */
+	const char *notice; /* a warning to show above it, or NULL */
 	struct tk_source_finder sources;
 	struct tk_embedded *embedded; /* is told what the page took in; may be NULL */
 	/* For `perf script` text. */
@@ -54,7 +55,6 @@ struct tk_format {
 	bool is_recording; /* it is written as it grows, so never gzipped; an earlier one is kept */
 	bool holds_several_metrics;
 	bool shows_comparison;
-	bool compares_only_functions; /* and not their lines or annotations */
 	bool opens_in_browser;
 	bool embeds_sources;
 	/* Stream errors are left in `out` for the caller to find. */

@@ -16,13 +16,13 @@ static double evidence(double a, double b, double part)
 static bool is_noise(const struct tk_diff *diff, uint64_t before, uint64_t after)
 {
 	const uint64_t *wholes = diff->wholes;
-	const size_t *runs = diff->run_counts;
+	const double *extents = diff->extents;
 
 	if (diff->is_exact)
 		return diff->is_absolute
-		           ? (__uint128_t)before * runs[1] == (__uint128_t)after * runs[0]
+		           ? (double)before * extents[1] == (double)after * extents[0]
 		           : (__uint128_t)before * wholes[1] == (__uint128_t)after * wholes[0];
-	double part = diff->is_absolute ? (double)runs[0] / (double)(runs[0] + runs[1])
+	double part = diff->is_absolute ? extents[0] / (extents[0] + extents[1])
 	                                : (double)wholes[0] / ((double)wholes[0] + (double)wholes[1]);
 	double sum = evidence((double)before, (double)after, part);
 
@@ -34,8 +34,7 @@ static bool is_noise(const struct tk_diff *diff, uint64_t before, uint64_t after
 
 struct tk_shift tk_diff_shift(const struct tk_diff *diff, uint64_t before, uint64_t after)
 {
-	double scale =
-		diff->is_absolute ? (double)diff->run_counts[0] / (double)diff->run_counts[1] : 1;
+	double scale = diff->is_absolute ? diff->extents[0] / diff->extents[1] : 1;
 
 	return (struct tk_shift){
 		tk_percent(before, diff->wholes[0]),

@@ -34,7 +34,7 @@ struct tk_whole_change {
 };
 
 struct tk_run {
-	size_t first_sample; /* in the merged profile */
+	uint64_t first_sample; /* in the merged profile */
 	uint64_t elapsed_ns;
 };
 
@@ -49,15 +49,16 @@ enum tk_verdict {
 struct tk_diff {
 	bool wants_shares;          /* so the wholes say nothing, and allocations are not amounts */
 	bool is_absolute;           /* both did the same work, so amounts are compared and not shares */
+	bool wants_rates;           /* amounts, by the second */
 	double tolerance_percent;   /* within which the wholes are the same; 0 for the usual */
 	TK_VEC(struct tk_run) runs; /* those from before come first */
 	size_t run_counts[2];
-	size_t first_after_thread;
 
 	struct tk_lens lens;
 	uint64_t wholes[2]; /* of all the runs of each side */
 	bool is_exact;
 	bool is_by_second;      /* the runs were cut off by a clock, so the whole is a rate */
+	double extents[2];      /* that amounts are divided by: the seconds, or the counts of runs */
 	double ticks_per_value; /* independent samples for each unit of the wholes */
 	double threshold;       /* in standard deviations */
 	struct tk_ranking ranking;

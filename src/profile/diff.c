@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "profile/heap.h"
 #include "profile/merge.h"
 #include "profile/runs.h"
@@ -16,8 +17,6 @@
 bool tk_diff_add_run(struct tk_diff *diff, struct tk_profile *both, const struct tk_profile *run,
                      bool is_after, struct tk_error *err)
 {
-	if (is_after && !diff->run_counts[1])
-		diff->first_after_thread = both->threads.len;
 	diff->run_counts[is_after]++;
 	if (!tk_vec_push(&diff->runs, (struct tk_run){ both->samples.len,
 	                                               tk_profile_fact_number(run, TK_FACT_DURATION) }))
@@ -104,13 +103,12 @@ static bool list_changes(struct tk_diff *diff)
 static void test_whole(struct tk_diff *diff)
 {
 	const struct tk_metric *metric = tk_lens_metric(&diff->lens);
-	const struct tk_run *runs = diff->runs.at;
 	struct tk_whole_change *whole = &diff->whole;
 	double before = (double)diff->wholes[0];
 	double after = (double)diff->wholes[1];
 	bool is_time = tk_metric_is_time(diff->lens.profile, metric) ||
 	               strcmp(diff->ranking.tree.unit, "samples") == 0;
-	double scale = diff->is_by_second ? (double)runs[0].elapsed_ns / (double)runs[1].elapsed_ns : 1;
+	double scale = diff->extents[0] / diff->extents[1];
 	double percent = 100 / fmax(before ?: after, 1);
 
 	whole->spread = (struct tk_spread){ { before, after } };
@@ -140,6 +138,10 @@ bool tk_diff_build(struct tk_diff *diff, const struct tk_profile *both, struct t
 		(tk_metric_is_of_heap(both, diff->lens.view.metric) && !diff->wants_shares);
 	diff->is_by_second = tk_profile_fact_number(both, TK_FACT_TIME_LIMITED) && !diff->is_absolute &&
 	                     diff->runs.at[0].elapsed_ns && diff->runs.at[1].elapsed_ns;
+	diff->is_absolute |= diff->wants_rates;
+	for (int side = 0; side < 2; side++)
+		diff->extents[side] = diff->is_by_second ? tk_seconds(diff->runs.at[side].elapsed_ns)
+		                                         : (double)diff->run_counts[side];
 	diff->wholes[0] = diff->ranking.tree.nodes.at[0].total_before;
 	diff->wholes[1] = diff->ranking.whole;
 	diff->ticks_per_value = (double)tk_lens_independent_samples(&diff->lens) /
@@ -171,5 +173,6 @@ void tk_diff_clear(struct tk_diff *diff)
 	tk_ranking_clear(&diff->ranking);
 	tk_vec_clear(&diff->changes);
 	tk_vec_clear(&diff->runs);
-	*diff = (struct tk_diff){ diff->wants_shares, diff->is_absolute, diff->tolerance_percent };
+	*diff = (struct tk_diff){ diff->wants_shares, diff->is_absolute, diff->wants_rates,
+		                      diff->tolerance_percent };
 }

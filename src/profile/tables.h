@@ -86,11 +86,12 @@ struct tk_fact {
 #define TK_FACT_THROTTLED "throttled"
 #define TK_FACT_UNSTEADY "unsteady"
 #define TK_FACT_STACKS_AS_GIVEN \
-	"stacks_as_given"                       /* by another tool, so a cut one need not say so */
-#define TK_FACT_TIME_LIMITED "time_limited" /* its length does not follow from the target's work \
-	                                         */
-#define TK_FACT_PARTIAL "partial"           /* only some of the CPU time was to be sampled */
-#define TK_FACT_HAS_BLOCKS "has_blocks"     /* it is a profile of memory, even if it has none */
+	"stacks_as_given" /* by another tool, so a cut one need not say so */
+#define TK_FACT_TIME_LIMITED \
+	"time_limited"                      /* its length does not follow from the target's work \
+	                                     */
+#define TK_FACT_PARTIAL "partial"       /* only some of the CPU time was to be sampled */
+#define TK_FACT_HAS_BLOCKS "has_blocks" /* it is a profile of memory, even if it has none */
 /* Those of rights.h. */
 #define TK_FACT_USERS "users"
 #define TK_FACT_UID "uid"

@@ -162,7 +162,7 @@ bool tk_give_verdict(struct tk_diff *diff)
 	double grown = 0;
 	double saved = 0;
 
-	measure.is_absolute |= whole->is_real && !diff->is_by_second;
+	measure.is_absolute |= whole->is_real;
 	if (!blame(diff, &measure, 1, &grown) || !blame(diff, &measure, -1, &saved))
 		return false;
 	double percent = whole->is_real ? whole->percent

@@ -52,11 +52,8 @@ void tk_diff_print_json(const struct tk_diff *diff, size_t limit, FILE *out)
 	        "  \"before\": %" PRIu64 ",\n  \"after\": %" PRIu64 ",\n  \"unit\": ", diff->wholes[0],
 	        diff->wholes[1]);
 	tk_text_write_json(out, diff->ranking.tree.unit);
-	fprintf(out,
-	        ",\n  \"exact\": %s,\n  \"absolute\": %s,\n  \"threshold\": %.4f,\n  "
-	        "\"ticks_per_value\": %g,\n  \"fewest_ticks\": %d,\n  \"functions\": [",
-	        diff->is_exact ? "true" : "false", diff->is_absolute ? "true" : "false",
-	        diff->threshold, diff->ticks_per_value, TK_FEWEST_TESTED);
+	fprintf(out, ",\n  \"exact\": %s,\n  \"absolute\": %s,\n  \"functions\": [",
+	        diff->is_exact ? "true" : "false", diff->is_absolute ? "true" : "false");
 	for (size_t i = 0; i < TK_MIN(limit, diff->changes.len); i++) {
 		fputs(i ? "," : "", out);
 		print_json_change(&diff->changes.at[i], out);

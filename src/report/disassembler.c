@@ -9,6 +9,8 @@
 
 #define LONGEST_INSTRUCTION 16
 
+const bool tk_can_disassemble = true;
+
 struct tk_disassembler {
 	csh handle;
 	cs_insn *instruction;
@@ -87,6 +89,8 @@ void tk_disassemble(struct tk_disassembler *disassembler, struct tk_reader bytes
 	         found->mnemonic, found->op_str);
 }
 #else
+const bool tk_can_disassemble = false;
+
 struct tk_disassembler *tk_disassembler_new(uint32_t machine, struct tk_error *err)
 {
 	(void)machine;

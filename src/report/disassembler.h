@@ -14,6 +14,9 @@ struct tk_decoded {
 
 struct tk_disassembler;
 
+/* False in a build without Capstone. */
+extern const bool tk_can_disassemble;
+
 /* For an ELF machine. It fails for one that it does not know, and in a build without Capstone. */
 struct tk_disassembler *tk_disassembler_new(uint32_t machine, struct tk_error *err);
 void tk_disassembler_free(struct tk_disassembler *disassembler);

@@ -244,7 +244,7 @@ bool tk_instructions_add(struct tk_instructions *all, uint32_t location, size_t 
 	if (*instruction == SIZE_MAX)
 		return true;
 	struct tk_instruction *found = &all->list.at[*instruction];
-	found->is_sampled = true;
+	found->frame = all->location_frames[location];
 	found->file = keep(all, tk_profile_text(profile, frame->file));
 	found->line = frame->line;
 	found->inlined =
@@ -258,7 +258,7 @@ bool tk_instruction_is_shown(const struct tk_instructions *all,
 	size_t first = index - TK_MIN(index - listing->first, CONTEXT_INSTRUCTIONS);
 
 	for (size_t i = first; i < listing->end && i <= index + CONTEXT_INSTRUCTIONS; i++) {
-		if (all->list.at[i].is_sampled)
+		if (all->list.at[i].frame)
 			return true;
 	}
 	return listing->end - listing->first <= LONGEST_WHOLE_LISTING;

@@ -17,7 +17,7 @@ struct tk_instruction {
 	uint32_t file;
 	uint32_t inlined; /* the innermost function, if that was inlined here */
 	bool is_target;   /* of a jump */
-	bool is_sampled;
+	uint32_t frame;   /* the profile's, if it was sampled */
 };
 
 /* The machine code of one function, or of one part or one compilation of it. */

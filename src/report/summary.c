@@ -209,7 +209,8 @@ bool tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out,
 	bool is_live =
 		strcmp(tk_profile_text(summary->profile, summary->metric->name), TK_METRIC_LIVE) == 0;
 	bool lists_memory = summary->has_memory && (!summary->has_chosen_event || is_live);
-	bool runs_mostly = summary->quality.state_weights[TK_STATE_RUNNING] >= summary->quality.weight / 2;
+	bool runs_mostly =
+		summary->quality.state_weights[TK_STATE_RUNNING] >= summary->quality.weight / 2;
 	const struct {
 		tk_lister *list;
 		size_t most;
@@ -217,7 +218,8 @@ bool tk_summary_print(const struct tk_summary *summary, size_t limit, FILE *out,
 	} usual[] = {
 		{ tk_list_memory, MOST_USUAL_SITES, lists_memory },
 		{ tk_list_waits, MOST_USUAL_WAITS, tk_metric_mode(summary->metric) != TK_MODE_CPU },
-		{ tk_list_telling_lines, MOST_USUAL_LINES, runs_mostly && (!summary->is_of_heap || !lists_memory) },
+		{ tk_list_telling_lines, MOST_USUAL_LINES,
+		  runs_mostly && (!summary->is_of_heap || !lists_memory) },
 		{ tk_list_repeated_markers, MOST_USUAL_MARKERS, true },
 		{ tk_list_functions, SIZE_MAX, true },
 	};

@@ -28,7 +28,9 @@ def test_the_costs_are_those_of_perf_annotate(build, source, compiler):
     symbol = re.search(r"% +\[\.\] (.*?) *$", report, re.M)[1]
     text = perf("annotate", "--stdio", "-n", "--symbol", symbol).stdout
     theirs = {int(at, 16): int(n) for n, at in re.findall(r"^ +(\d+) +: +([0-9a-f]+):", text, re.M)}
-    ours = instructions("-i", "perf.data", re.sub(r"\.(constprop|isra).*", "", symbol), env=at_home())
+    ours = instructions(
+        "-i", "perf.data", re.sub(r"\.(constprop|isra).*", "", symbol), env=at_home()
+    )
     period = 1e9 / 999
     counts = {int(row["address"], 16): round(row["weight"] / period) for row in ours}
 

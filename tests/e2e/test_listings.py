@@ -139,7 +139,9 @@ def test_a_blocks_lines_count_in_its_method():
     tkb.add_samples("app", [("block in Old::Stats.tally_[r]", "/stats.rb", 20)], 3)
     tkb.write("takibi.tkb")
 
-    assert cells(listed("source", "--source", "Stats.tally"), "line", "self_percent", "percent") == [
+    assert cells(
+        listed("source", "--source", "Stats.tally"), "line", "self_percent", "percent"
+    ) == [
         (4, 10, 70),
         (5, 60, 60),
     ]
@@ -203,4 +205,6 @@ def test_markdown_keeps_names_as_text():
     tkb.write("takibi.tkb")
     takibi("report", "-o", "summary.md")
 
-    assert "| ``` a\\|b`` <img>\ufffd# c ``` | 100.0% | 100.0% |\n" in Path("summary.md").read_text()
+    assert (
+        "| ``` a\\|b`` <img>\ufffd# c ``` | 100.0% | 100.0% |\n" in Path("summary.md").read_text()
+    )

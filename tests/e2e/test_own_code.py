@@ -93,7 +93,12 @@ def test_two_static_functions_of_one_name():
         ("run", "/usr/include/boost/asio/io.hpp", "gem", "boost"),
         ("inflate", "/src/build/_deps/zlib-src/inflate.c", "gem", "zlib"),
         ("a::b", "/rustc/59807616e/library/core/src/slice/mod.rs", "stdlib", ""),
-        ("a::b", "/u/.cargo/registry/src/index-6f17/tokio-util-0.7.1/src/a.rs", "gem", "tokio-util"),
+        (
+            "a::b",
+            "/u/.cargo/registry/src/index-6f17/tokio-util-0.7.1/src/a.rs",
+            "gem",
+            "tokio-util",
+        ),
         ("x.F", "/u/go/pkg/mod/github.com/lib/pq@v1.10.9/conn.go", "gem", "github.com/lib/pq"),
         ("x.F", "golang.org/x/net@v0.1.0/http2/frame.go", "gem", "golang.org/x/net"),
         ("net/http.(*conn).serve", "/opt/go/src/net/http/server.go", "stdlib", ""),
@@ -191,7 +196,9 @@ class TestPlantedLines:
         run("cp", "-r", shared("cases/questions/rails-shop"), "shop")
         run("sqlite3", "shop/db.sqlite3", ".read shop/schema.sql")
         url = f"127.0.0.1:{free_port()}"
-        puma = spawn("env", "RAILS_ENV=production", "/usr/bin/puma", "-b", f"tcp://{url}", cwd="shop")
+        puma = spawn(
+            "env", "RAILS_ENV=production", "/usr/bin/puma", "-b", f"tcp://{url}", cwd="shop"
+        )
         self.record_under_load(spawn, puma, f"http://{url}", ["orders", "report", "show"])
         source = takibi("report", "--source", "Stats.tally").stdout
 
@@ -209,7 +216,9 @@ class TestPlantedLines:
         path = ":".join([".", *(f"/usr/share/java/{jar}.jar" for jar in jars)])
         source = shared("cases/questions/Svc.java").read_text()
         port = free_port()
-        Path("Svc.java").write_text(source.replace("jakarta.", "javax.").replace("18732", str(port)))
+        Path("Svc.java").write_text(
+            source.replace("jakarta.", "javax.").replace("18732", str(port))
+        )
         run("javac", "-cp", path, "Svc.java")
         flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
         java = spawn("java", *flags, "-cp", path, "Svc")

@@ -5,19 +5,18 @@ import { themed } from "./dom.js";
 /** @typedef {{from: number, to: number}} Span */
 
 /**
- * For each reason that it has, what the chosen samples add up to in each of `count` equal parts of the span.
- * @type {(model: import("./model.js").Model, threads: number[], within: Span, count: number) => Float64Array[]}
+ * For each reason that it has, what the chosen samples of those threads add up to in each of `count` equal parts of the span.
+ * @type {(model: import("./model.js").Model, chosen: ArrayLike<number>, threads: Iterable<number>, within: Span, count: number) => Float64Array[]}
  */
-export const activity = (model, threads, { from, to }, count) => {
+export const activity = (model, chosen, threads, { from, to }, count) => {
   const { time, span, value, reason } = model.event.samples;
   const { ends } = model.event;
-  const isChosen = model.chooser;
   const sums = [new Float64Array(count)];
   for (const thread of threads) {
     for (let i = ends[thread - 1] ?? 0, last = ends[thread]; i < last && time[i] < to; i++) {
       const start = ((time[i] - from) * count) / (to - from);
       const end = start + (span[i] * count) / (to - from);
-      if (end < 0 || !isChosen(i)) continue;
+      if (end < 0 || !chosen[i]) continue;
       const own = (sums[reason[i]] ??= new Float64Array(count));
       if (!span[i]) own[Math.floor(start)] += value[i];
       for (
@@ -77,9 +76,10 @@ export const drawAxis = (context, { from, to }, x, width) => {
 
 /**
  * The state for a range between two times, in either order.
- * @type {(a: number, b: number) => {from: string, to: string}}
+ * @type {(a: number, b: number) => {from: string, to: string, band: string}}
  */
 export const rangeState = (a, b) => ({
+  band: "",
   from: `${Math.max(Math.floor(Math.min(a, b) / 100), 0) / 1e4}`,
   to: `${Math.max(Math.ceil(Math.max(a, b) / 100), 1) / 1e4}`,
 });
@@ -100,3 +100,5 @@ export const drawSelection = (context, a, b, start) => {
   context.fillRect(left, 0, 1, height);
   context.fillRect(right - 1, 0, 1, height);
 };
+
+export const ALL_TIME = { from: "", to: "", band: "" };

@@ -1,5 +1,8 @@
 // Small helpers for the page. Names only ever become text nodes.
 
+/** In pixels. A finger or a hand slips by less. */
+const LEAST_DRAG = 6;
+
 /** @param {string} id */
 export function byId(id) {
   const found = document.getElementById(id);
@@ -45,47 +48,6 @@ export function swatch(colour) {
   const element = make("span", { class: "swatch" });
   element.style.background = colour;
   return element;
-}
-
-/** @type {(value: number) => string} */
-export const grouped = (value) => Math.round(value).toLocaleString("en-US");
-
-/** @param {number} count */
-export function bytes(count) {
-  const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-  let unit = 0;
-  for (; count >= 1023.5; count /= 1024) unit++;
-  return `${count.toFixed(unit && Number(count < 9.995) + Number(count < 99.95))} ${units[unit]}`;
-}
-
-/** @type {(value: number, unit: string) => string} */
-export const amount = (value, unit) =>
-  unit === "bytes" ? bytes(value) : `${grouped(value)} ${unit}`;
-
-/** @type {(part: number, whole: number) => string} */
-export const percent = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(2)}%`;
-
-/** @type {(fraction: number) => string} */
-export const points = (fraction) =>
-  `${fraction < 0 ? "−" : "+"}${Math.abs(100 * fraction).toFixed(2)}`;
-
-/** @param {number} microseconds */
-export function duration(microseconds) {
-  if (microseconds >= 1e6) return `${(microseconds / 1e6).toFixed(2)} s`;
-  return microseconds >= 1e3
-    ? `${(microseconds / 1e3).toFixed(1)} ms`
-    : `${Math.round(microseconds)} µs`;
-}
-
-/**
- * A cell with a bar behind its figure.
- * @param {number} part
- * @param {number} whole
- */
-export function shareCell(part, whole) {
-  const cell = make("td", { class: "number share" }, part ? percent(part, whole) : "");
-  cell.style.setProperty("--share", percent(part, whole));
-  return cell;
 }
 
 /**
@@ -136,7 +98,9 @@ export class Stage {
   constructor(label) {
     this.canvas = make("canvas", {
       tabindex: 0,
+      role: "application",
       "aria-label": label,
+      "aria-describedby": "hint",
       "data-key": `${label} canvas`,
     });
     this.content = make("div", {}, this.canvas);
@@ -177,7 +141,7 @@ export function onDrag(element, move, end) {
       end(
         start,
         event,
-        Math.hypot(event.offsetX - start.offsetX, event.offsetY - start.offsetY) < 3,
+        Math.hypot(event.offsetX - start.offsetX, event.offsetY - start.offsetY) < LEAST_DRAG,
       );
   });
 }
@@ -189,3 +153,14 @@ export function setTheme(chosen) {
   document.documentElement.dataset.theme =
     chosen || (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
 }
+
+/** @type {(...buttons: Node[]) => HTMLElement} */
+export const switchOf = (...buttons) => make("span", { class: "switch" }, ...buttons);
+
+/** @param {string[]} lines which a screen reader then reads out too */
+export function showDetails(lines) {
+  byId("details").textContent = lines.join(" · ");
+}
+
+/** @type {(value: number, least: number, most: number) => number} */
+export const clamped = (value, least, most) => Math.min(Math.max(value, least), most);

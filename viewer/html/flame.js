@@ -1,16 +1,27 @@
 // A flame graph on a canvas, with its pointer and its keys.
 
-import { Stage, amount, byId, duration, percent, points, showTip, themed } from "./dom.js";
-import { NOT_INLINED } from "./model.js";
+import { copyStack, openEntry, showActions } from "./actions.js";
+import { Stage, showDetails, showTip, themed } from "./dom.js";
 import { colourOf, colourOfShift } from "./palette.js";
-import { WAYS } from "./profile.js";
+import { NOT_INLINED, WAYS } from "./profile.js";
+import { amount, percent, points, wholeAmount } from "./units.js";
 
 const ROW = 19;
 const MARGIN = 12;
 const NARROWEST = 0.5;
 const CHAR_WIDTH = 7.23;
 
-/** @typedef {{node: number, x: number, width: number}} Box */
+/**
+ * @typedef {{node: number, x: number, width: number}} Box
+ *
+ * @typedef {object} Showing
+ * @property {number} [zoom]
+ * @property {boolean} hangs
+ * @property {number} [firstDepth] from which rows are drawn
+ * @property {string} sort name, width or time
+ * @property {boolean} [isUpward] so a box's parent is its callee
+ * @property {(node: number) => string[]} [remarks] take the place of a box's figures
+ */
 
 /**
  * A name that is too long loses its package or its namespaces first.
@@ -34,14 +45,17 @@ function fitted(context, name, width) {
 
 export class Flame {
   /**
-   * @param {import("./model.js").Model} model
+   * @param {import("./model.js").App} app
    * @param {string} label
-   * @param {{zoom: (node: number) => void, open: (func: number) => void}} actions
+   * @param {(node: number) => void} pick for a click, or Enter
    */
-  constructor(model, label, actions) {
-    this.model = model;
+  constructor(app, label, pick) {
+    this.app = app;
+    this.model = app.model;
     this.stage = new Stage(label);
-    this.tree = model.tree;
+    this.tree = app.model.tree;
+    /** @type {Showing} */
+    this.how = { hangs: false, sort: "" };
     this.zoom = 0;
     this.cursor = -1;
     this.hangs = false;
@@ -57,39 +71,65 @@ export class Flame {
     canvas.onclick = (event) => {
       const node = this.nodeAt(event);
       if (node >= 0 && (event.shiftKey || event.ctrlKey || event.metaKey))
-        actions.open(this.tree.func[node]);
-      else if (node >= 0) actions.zoom(node);
+        openEntry(app, this.tree.func[node]);
+      else if (node >= 0) pick(node);
+    };
+    canvas.oncontextmenu = (event) => {
+      const node = event.button === 2 || this.cursor < 0 ? this.nodeAt(event) : this.cursor;
+      if (node < 0) return;
+      event.preventDefault();
+      this.showActions(node, event);
     };
     canvas.onkeydown = (event) => {
-      const node = Math.max(this.cursor, 0);
+      const node = this.cursor < 0 ? this.zoom : this.cursor;
       if (event.ctrlKey || event.metaKey || event.altKey) return;
-      if (event.key === "Enter") actions.zoom(node);
-      else if (event.key === "f") actions.open(this.tree.func[node]);
+      if (event.key === "Enter") pick(node);
+      else if (event.key === "f") openEntry(app, this.tree.func[node]);
+      else if (event.key === "a") this.showActions(node);
+      else if (event.key === "c") copyStack(this.stackOf(node));
       else if (event.key.startsWith("Arrow")) this.move(event.key);
       else return;
       event.preventDefault();
     };
   }
 
+  /** Innermost first, with full names. @param {number} node */
+  stackOf(node) {
+    const names = this.tree.pathTo(node).map((step) => {
+      const { name, full = name, line } = this.model.functions[this.tree.func[step]];
+      return line ? name : full;
+    });
+    return this.how.isUpward ? names : names.reverse();
+  }
+
+  /**
+   * @param {number} node
+   * @param {MouseEvent} [event]
+   */
+  showActions(node, event) {
+    showActions(this.app, this.tree.func[node], this.stackOf(node), event);
+  }
+
   /**
    * @param {import("./tree.js").Tree} tree
-   * @param {{zoom?: number, hangs: boolean, firstDepth?: number}} how
+   * @param {Showing} how
    */
-  show(tree, { zoom = 0, hangs, firstDepth = 0 }) {
+  show(tree, how) {
+    const { zoom = 0, hangs, firstDepth = 0 } = how;
     const { element } = this.stage;
     const isNew =
       tree !== this.tree || zoom !== this.zoom || hangs !== this.hangs || !element.scrollTop;
     const fromRoot = this.hangs
       ? element.scrollTop
       : element.scrollHeight - element.clientHeight - element.scrollTop;
-    if (tree !== this.tree) this.cursor = -1;
-    Object.assign(this, { tree, zoom, hangs, firstDepth });
+    if (tree !== this.tree) this.cursor = this.cursor >= 0 && zoom ? zoom : -1;
+    Object.assign(this, { tree, how, zoom, hangs, firstDepth });
     this.layOut();
     this.stage.resize((this.rows.length + 1) * ROW + 4);
     const wanted = isNew ? this.rowsToSkip() * ROW : fromRoot;
     element.scrollTop = hangs ? wanted : element.scrollHeight - element.clientHeight - wanted;
     this.draw();
-    if (this.cursor >= 0) byId("details").textContent = this.describe(this.cursor).join(" · ");
+    if (this.cursor >= 0 && tree.total[this.cursor]) showDetails(this.describe(this.cursor));
   }
 
   /** A long trunk is scrolled past, up to a little before where it branches. */
@@ -101,10 +141,26 @@ export class Flame {
     return this.firstDepth ? 0 : Math.max(0, Math.min(narrowing(0.45) - 5, beyond));
   }
 
+  /**
+   * Its children in their order. But for in time, those too narrow to draw are left for the end.
+   * @param {number} parent
+   * @param {number} scale
+   */
+  childrenOf(parent, scale) {
+    const { tree, model } = this;
+    const all = tree.children(parent);
+    if (this.how.sort === "time") return { nodes: all.sort((a, b) => a - b), rest: 0 };
+    const nodes = all.filter((node) => tree.total[node] * scale >= NARROWEST);
+    const nameOf = (/** @type {number} */ node) => model.functions[tree.func[node]].name;
+    const sumOf = (/** @type {number[]} */ list) =>
+      list.reduce((sum, node) => sum + tree.total[node], 0);
+    nodes.sort((a, b) => (nameOf(a) < nameOf(b) ? -1 : 1));
+    if (this.how.sort === "width") nodes.sort((a, b) => tree.total[b] - tree.total[a]);
+    return { nodes, rest: (sumOf(all) - sumOf(nodes)) * scale };
+  }
+
   layOut() {
     const { tree, zoom } = this;
-    const names =
-      this.model.state.sort === "name" && !this.firstDepth ? this.model.functions : null;
     const width = this.stage.element.clientWidth - 2 * MARGIN;
     const scale = width / tree.total[zoom];
     const rows = [0, ...tree.pathTo(zoom)].map((node) => [{ node, x: MARGIN, width }]);
@@ -112,18 +168,17 @@ export class Flame {
     for (;;) {
       /** @type {Box[]} */
       const next = [];
+      const row = rows.length - this.firstDepth;
       for (const box of rows[rows.length - 1]) {
+        const { nodes, rest } = this.childrenOf(box.node, scale);
         let { x } = box;
-        let run = 0;
-        for (const node of tree.children(box.node, names)) {
+        for (const node of nodes) {
           const own = tree.total[node] * scale;
           if (own >= NARROWEST) next.push({ node, x, width: own });
-          run = own >= NARROWEST ? 0 : run + own;
+          else this.crumbs.push([row, x, own]);
           x += own;
-          if (run < 2) continue;
-          this.crumbs.push([rows.length - this.firstDepth, x - run, run]);
-          run = 0;
         }
+        if (rest >= 1) this.crumbs.push([row, x, rest]);
       }
       if (!next.length) break;
       rows.push(next);
@@ -141,23 +196,36 @@ export class Flame {
     const { tree, model } = this;
     const { matches } = model;
     const { palette } = model.profile;
-    const compare = model.profile.diff && model.comparer(tree);
+    const { comparison } = model;
     return (/** @type {number} */ node) => {
       const func = tree.func[node];
       if (matches[func]) return palette.match;
-      return compare
-        ? colourOfShift(palette, compare(node))
+      return comparison
+        ? colourOfShift(palette, comparison.shiftOfNode(tree, node))
         : colourOf(palette, model.functions[func]);
     };
   }
 
-  draw() {
-    const context = this.stage.clear();
-    const height = this.stage.element.clientHeight;
+  /** Of all its rows. */
+  get size() {
+    return { width: this.stage.element.clientWidth, height: this.rows.length * ROW + 4 };
+  }
+
+  /** @param {CanvasRenderingContext2D} context */
+  drawAll(context) {
+    const { height } = this.size;
+    this.draw(context, this.hangs ? 2 : height - 2 - ROW, height);
+  }
+
+  draw(
+    context = this.stage.clear(),
+    base = this.topOf(0),
+    height = this.stage.element.clientHeight,
+  ) {
     const zoomRow = this.tree.pathTo(this.zoom).length - this.firstDepth;
-    const [base, step] = [this.topOf(0), this.hangs ? ROW : -ROW];
+    const step = this.hangs ? ROW : -ROW;
     const colour = this.painter();
-    const paler = `rgb(255 255 255 / ${1 - this.model.profile.palette.inlinedOpacity})`;
+    const paler = `rgba(255, 255, 255, ${1 - this.model.profile.palette.inlinedOpacity})`;
     context.font = '12px ui-monospace, "DejaVu Sans Mono", Menlo, Consolas, monospace';
     context.strokeStyle = themed("ink");
     context.lineWidth = 2;
@@ -206,18 +274,24 @@ export class Flame {
       : "";
     const lines = [
       func.name,
-      `${amount(tree.total[node], model.event.unit)}, ${percent(tree.total[node], whole)} of all${ofZoom}`,
+      ...(this.how.remarks?.(node) ?? [
+        `${wholeAmount(tree.total[node], model.event)}, ${percent(tree.total[node], whole)} of all${ofZoom}`,
+      ]),
     ];
-    if (tree === model.tree) lines.push(`self ${percent(tree.self[node], whole)}`);
-    if (model.tick) lines.push(duration(tree.total[node] * model.tick));
-    if (model.profile.diff) {
-      const { before, after, isNoise } = model.comparer(tree)(node);
+    if (tree === model.tree)
+      lines.push(
+        `self ${amount(tree.self[node], model.event)}, ${percent(tree.self[node], whole)}`,
+      );
+    if (model.comparison) {
+      const { before, after, isNoise } = model.comparison.shiftOfNode(tree, node);
       lines.push(
         `${percent(before, 1)} → ${percent(after, 1)} (${points(after - before)}${isNoise ? ", within noise" : ""})`,
       );
     }
     const ways = WAYS.filter((_, bit) => tree.how[node] & (1 << bit)).join(", ");
-    return [...lines, func.place ?? "", ways].filter(Boolean);
+    return [...lines, (func.kind === "gem" && func.package) || (func.binary ?? ""), ways].filter(
+      Boolean,
+    );
   }
 
   /**
@@ -230,7 +304,7 @@ export class Flame {
     this.stage.canvas.style.cursor = node < 0 ? "" : "pointer";
     if (node === this.cursor) return;
     this.cursor = node;
-    byId("details").textContent = lines.join(" · ");
+    showDetails(lines);
     this.draw();
   }
 

@@ -1,16 +1,21 @@
 // The heap over time, which the overview shows for the events of memory.
 
-import { bytes, themed } from "./dom.js";
+import { themed } from "./dom.js";
+import { chooseSamples } from "./samples.js";
+import { bytes } from "./units.js";
 
 /**
- * For each of `count` equal parts of the recording, the bytes that were allocated up to its end and never freed.
- * @type {(profile: import("./profile.js").Profile, count: number) => Float64Array}
+ * For each of `count` equal parts of the recording, the chosen bytes that were allocated up to its end and never freed.
+ * @type {(model: import("./model.js").Model, count: number) => Float64Array}
  */
-const neverFreed = ({ events, duration }, count) => {
+const neverFreed = (model, count) => {
+  const { events, duration } = model.profile;
   const sums = new Float64Array(count);
-  const { time = [], value = [] } = events.find(({ name }) => name === "live")?.samples ?? {};
-  time.forEach((at, i) => {
-    sums[Math.min(Math.floor((at * count) / duration), count - 1)] += value[i];
+  const live = events.find(({ name }) => name === "live");
+  const chosen = live && chooseSamples(model, live);
+  live?.samples.time.forEach((at, i) => {
+    if (chosen?.[i])
+      sums[Math.min(Math.floor((at * count) / duration), count - 1)] += live.samples.value[i];
   });
   for (let part = 1; part < count; part++) sums[part] += sums[part - 1];
   return sums;
@@ -22,7 +27,7 @@ const neverFreed = ({ events, duration }, count) => {
  */
 export const drawHeap = (context, model, { x, top, bottom, width, height }) => {
   const held = model.profile.heap;
-  const kept = model.remember("heap", [], () => neverFreed(model.profile, held.length));
+  const kept = model.remember("heap", model.sampleInputs, () => neverFreed(model, held.length));
   const peak = Math.max(...held);
   /** @type {(bytesAt: (part: number) => number, opacity: number) => void} */
   const fill = (bytesAt, opacity) => {
@@ -43,7 +48,7 @@ export const drawHeap = (context, model, { x, top, bottom, width, height }) => {
   fill((part) => Math.min(kept[part], held[part]), 0.5);
   context.fillStyle = themed("ink");
   context.fillText(
-    `Heap: ${bytes(peak)} at the peak. The darker part is never freed.`,
+    `The whole heap: ${bytes(peak)} at the peak. The darker part is never freed.`,
     x + 4,
     top + 6,
   );

@@ -9,15 +9,25 @@ import {
   seriesColour,
   seriesName,
 } from "./history_chart.js";
-import { readState, writeState } from "./url.js";
+import { Address } from "./url.js";
 
 const WINDOWS = { "15m": "15 min", "1h": "1 h", "6h": "6 h", "1d": "1 day", "0s": "All" };
 const REFRESH_MS = 10000;
 /** With no range chosen, no more than this is read for a flame graph. */
 const LONGEST_UNASKED_SECONDS = 3700;
 
-/** Spans are "FROM..TO" in seconds since 1970. Labels are KEY=VALUE, one on each line. */
-const USUAL = { last: "1h", zoom: "", by: "service", labels: "", range: "", before: "" };
+/** Spans are "FROM..TO" in seconds since 1970. Labels are KEY=VALUE, one on each line. `viewer` is the state of the page inside. */
+const USUAL = {
+  last: "1h",
+  zoom: "",
+  by: "service",
+  labels: "",
+  range: "",
+  before: "",
+  viewer: "",
+};
+/** Those of the viewer's choices that count from the start of a range. */
+const OF_ONE_RANGE = ["from", "to", "band", "woken"];
 
 /** @type {(a: number, b: number) => string} */
 const spanOf = (a, b) => `${Math.floor(Math.min(a, b))}..${Math.ceil(Math.max(a, b))}`;
@@ -25,10 +35,14 @@ const spanOf = (a, b) => `${Math.floor(Math.min(a, b))}..${Math.ceil(Math.max(a,
 /** @type {(span: string) => number[]} */
 const endsOf = (span) => (/^\d{10}\.\.\d{10}$/.test(span) ? span.split("..").map(Number) : []);
 
-/** As the command line has it. @param {number} second */
-function zonedText(second) {
-  const zone = /GMT([+-]\d{4})/.exec(new Date(second * 1000).toString())?.[1] ?? "+0000";
-  return localText(second) + (zone === "+0000" ? "Z" : zone);
+/** @type {(second: number) => string} */
+const zoneOf = (second) =>
+  /GMT([+-]\d{4})/.exec(new Date(second * 1000).toString())?.[1] ?? "+0000";
+
+/** By the browser's clock. @param {string} span */
+function titleOf(span) {
+  const [from, to] = endsOf(span).map((second) => localText(second).replace("T", " "));
+  return `${from} to ${to.slice(from.slice(0, 10) === to.slice(0, 10) ? 11 : 0)}`;
 }
 
 /** @type {(select: HTMLElement, labels: string[][], chosen: string) => void} */
@@ -37,14 +51,18 @@ const fillSelect = (select, labels, chosen) => {
     return;
   select.replaceChildren(
     ...labels.map(([value, label]) =>
-      make("option", value === chosen ? { value, selected: true } : { value }, label),
+      make("option", value === chosen ? { value, selected: true } : { value }, label.slice(0, 100)),
     ),
   );
 };
 
 class HistoryPage {
   constructor() {
-    this.state = { ...USUAL };
+    // What it asks for lies below its own address.
+    if (!location.pathname.endsWith("/"))
+      history.replaceState(null, "", `${location.pathname}/${location.hash}`);
+    this.address = new Address(USUAL, () => this.load());
+    this.state = this.address.state;
     /** @type {import("./history_chart.js").Chart | undefined} */
     this.chart = undefined;
     this.request = 0;
@@ -60,13 +78,36 @@ class HistoryPage {
     only.onchange = () => this.keepOnly(only.value);
     for (const input of this.ends) input.onchange = () => this.takeEnds();
     addEventListener("resize", () => this.draw());
-    addEventListener("popstate", () => this.load());
+    byId("theme").onclick = () =>
+      this.setInViewer({
+        theme: document.documentElement.dataset.theme === "dark" ? "light" : "dark",
+      });
+    this.frame.onload = () => this.checkProfile();
+    this.frame.addEventListener("viewer", (event) => {
+      const { text, isStep } = /** @type {CustomEvent} */ (event).detail;
+      event.preventDefault();
+      this.state.viewer = text;
+      this.address.write(isStep);
+      this.draw();
+    });
     setInterval(() => this.refresh(), REFRESH_MS);
   }
 
   /** It must not overtake a load, which would then never show its profile. */
-  refresh() {
-    if (!document.hidden && !this.state.zoom && !this.pendingLoads) this.fetchChart();
+  async refresh() {
+    if (document.hidden || this.state.zoom || this.pendingLoads) return;
+    if (await this.fetchChart()) this.showProfile();
+  }
+
+  /** An empty value takes a choice out. @param {Record<string, string>} changes */
+  viewerWith(changes) {
+    const choices = { ...Object.fromEntries(new URLSearchParams(this.state.viewer)), ...changes };
+    return `${new URLSearchParams(Object.entries(choices).filter(([key, value]) => value || !(key in changes)))}`;
+  }
+
+  /** @param {Record<string, string>} changes */
+  setInViewer(changes) {
+    this.address.set({ viewer: this.viewerWith(changes) });
   }
 
   listenToChart() {
@@ -79,9 +120,10 @@ class HistoryPage {
         secondAt(chart, canvas, first.offsetX),
         secondAt(chart, canvas, last.offsetX),
       );
+      const [before, range] = [span, this.state.range].sort();
       return (isShifted || this.picksBefore) && this.state.range
-        ? { before: span }
-        : { range: span };
+        ? { before, range }
+        : { range: span, before: "" };
     };
     this.canvas.addEventListener("pointerdown", (event) => (isShifted = event.shiftKey));
     onDrag(
@@ -114,6 +156,8 @@ class HistoryPage {
   takeEnds() {
     const [from, to] = this.ends.map(({ value }) => new Date(value).getTime() / 1000);
     if (from < to && endsOf(spanOf(from, to)).length) this.set({ range: spanOf(from, to) });
+    else if (from >= to)
+      byId("notice").textContent = "From must come before To, so the range is as it was.";
   }
 
   get labels() {
@@ -130,17 +174,21 @@ class HistoryPage {
 
   /** The part of the folder, as it follows the name on a command line. @param {string} span */
   partOf(span) {
-    return [endsOf(span).map(zonedText).join(".."), ...this.labels].filter(Boolean).join("@");
+    return [endsOf(span).join(".."), ...this.labels.map((label) => label.replaceAll("@", "@@"))]
+      .filter(Boolean)
+      .join("@");
   }
 
   /** @param {Partial<typeof USUAL>} changes */
   set(changes) {
-    writeState({ ...this.state, ...changes }, USUAL, true);
-    this.load();
+    const isNew = "range" in changes && changes.range !== this.state.range;
+    const viewer = this.viewerWith(
+      isNew ? Object.fromEntries(OF_ONE_RANGE.map((key) => [key, ""])) : {},
+    );
+    this.address.set({ viewer, ...changes });
   }
 
   async load() {
-    this.state = readState(USUAL);
     this.pendingLoads++;
     const isLatest = await this.fetchChart();
     this.pendingLoads--;
@@ -160,7 +208,10 @@ class HistoryPage {
       if (!response.ok) throw new Error(text);
       this.chart = JSON.parse(text);
     } catch (error) {
-      byId("facts").textContent = `No chart: ${error instanceof Error ? error.message : error}`;
+      byId("notice").textContent =
+        error instanceof TypeError
+          ? "The server does not answer. Start 'takibi serve' again, and open the address that it prints."
+          : `There is no chart: ${error instanceof Error ? error.message.split("\n")[0] : error}.`;
       return false;
     }
     this.draw();
@@ -173,7 +224,7 @@ class HistoryPage {
       { span: before, name: "Before" },
       { span: range, name: before ? "After" : "" },
     ].map(({ span, name }) => ({ from: endsOf(span)[0], to: endsOf(span)[1], name }));
-    setTheme("");
+    setTheme(new URLSearchParams(this.state.viewer).get("theme") ?? "");
     if (this.chart)
       drawChart(
         this.canvas,
@@ -184,11 +235,15 @@ class HistoryPage {
 
   showControls() {
     if (!this.chart) return;
-    const { folder, unit, keys, values, series } = this.chart;
+    const { folder, unit, keys, values, series, damaged, start } = this.chart;
     const { by, last, zoom, range } = this.state;
     document.title = `${folder} · takibi`;
     byId("title").textContent = folder;
-    byId("facts").textContent = unit === "cores" ? "CPU, in cores" : unit;
+    byId("facts").textContent =
+      `${unit === "cores" ? "CPU, in cores" : unit}; times are UTC${zoneOf(start)}`;
+    byId("notice").textContent = damaged.length
+      ? `Some of this time is missing, since these recordings are damaged: ${damaged.slice(0, 3).join(", ")}${damaged.length > 3 ? " and more" : ""}. Delete them to be rid of this message.`
+      : "";
     byId("windows").replaceChildren(
       ...choices(WINDOWS, zoom ? "" : last, (value) => this.set({ last: value, zoom: "" })),
     );
@@ -198,7 +253,9 @@ class HistoryPage {
     byId("chips").replaceChildren(
       ...this.labels.map((label) => {
         const labels = this.labels.filter((other) => other !== label).join("\n");
-        return button(`${label} ×`, () => this.set({ labels }), true);
+        const chip = button(`× ${label}`, () => this.set({ labels }));
+        chip.className = "chip";
+        return chip;
       }),
     );
     byId("legend").replaceChildren(
@@ -206,6 +263,7 @@ class HistoryPage {
         const element = button(seriesName(one), () => this.keepOnly(one.value ?? ""));
         element.prepend(swatch(seriesColour(index)));
         element.disabled = !one.value;
+        element.className = "chip";
         return element;
       }),
     );
@@ -241,21 +299,50 @@ class HistoryPage {
     return spanOf(start, start + step * count);
   }
 
-  showProfile() {
-    const { range, before } = this.state;
+  /** @param {string} text in place of the viewer */
+  showPrompt(text) {
+    byId("prompt").textContent = text;
+    byId("prompt").hidden = !text;
+    this.frame.hidden = !!text;
+  }
+
+  /** In place of a page, the server sends a message for the command line. */
+  checkProfile() {
+    const page = this.frame.contentDocument;
+    if (page?.contentType !== "text/plain") return;
+    const [reason] = (page.body.textContent ?? "").split("\n");
+    this.showPrompt(
+      / no (such )?samples/.test(reason)
+        ? "There are no samples in this range. Drag over a part of the chart that has bars."
+        : `This range cannot be shown: ${reason}. Drag over a shorter one.`,
+    );
+  }
+
+  whyNoProfile() {
     const [from, to] = endsOf(this.whole());
-    const isEmpty = !this.chart?.series.length;
-    const isShown = !!range || (!isEmpty && to - from <= LONGEST_UNASKED_SECONDS);
-    const query = new URLSearchParams({ part: this.partOf(range || this.whole()) });
+    if (!this.chart?.recordings)
+      return "This folder has no recordings of takibi's agent. 'takibi agent --dir DIR' makes them, and 'takibi serve FILE' shows any other profile.";
+    if (this.state.range) return "";
+    if (!this.chart.series.length)
+      return "There are no samples in this time. Choose a longer one, or take a label away.";
+    return to - from > LONGEST_UNASKED_SECONDS ? "Drag over the chart for a flame graph." : "";
+  }
+
+  showProfile() {
+    const { range, before, viewer } = this.state;
+    const spans = [range && before, range || this.whole()].filter(Boolean);
+    const title = `${spans.map(titleOf).join(" → ")} UTC${zoneOf(endsOf(spans[0])[0])}`;
+    const query = new URLSearchParams({ part: this.partOf(range || this.whole()), title });
     if (range && before) query.set("before", this.partOf(before));
-    byId("prompt").textContent = isEmpty
-      ? "There are no samples in this time."
-      : "Drag over the chart for a flame graph.";
-    byId("prompt").hidden = isShown;
-    this.frame.hidden = !isShown;
+    // The last bars can fill up while the span stays as it is.
+    if (!range) query.set("last", `${this.chart?.series.map(({ rates }) => rates.slice(-2))}`);
+    const [prompt, inner] = [this.whyNoProfile(), this.frame.contentWindow];
+    const isNew = this.viewed !== `${query}`;
+    if (prompt || isNew) this.showPrompt(prompt);
+    this.viewed = prompt ? "" : `${query}`;
     // Setting its source would add a step to the history.
-    if (isShown && this.viewed !== `${query}`)
-      this.frame.contentWindow?.location.replace(`view?${(this.viewed = `${query}`)}`);
+    if (!prompt && (isNew || inner?.location.hash.slice(1) !== viewer))
+      inner?.location.replace(`view?${query}#${viewer}`);
   }
 }
 

@@ -12,6 +12,8 @@ import { freshContext, themed } from "./dom.js";
  * @property {{value?: string, rates: number[]}[]} series largest first; one without a value is all the rest
  * @property {string[]} values all of the label's, largest first
  * @property {string[]} keys
+ * @property {number} recordings in the whole folder
+ * @property {string[]} damaged the names of such recordings in this time
  */
 /** @typedef {{from: number, to: number, name: string}} Band */
 

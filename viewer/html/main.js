@@ -1,18 +1,21 @@
 // Puts the page together.
 
-import { amount, button, byId, duration, make, percent, setTheme, showTip } from "./dom.js";
+import { ALL_TIME } from "./activity.js";
+import { button, byId, setTheme, showDetails, showTip } from "./dom.js";
+import { noSamples } from "./empty.js";
 import { filters, toggleMine } from "./filters.js";
 import { flameView } from "./flame_view.js";
 import { functionsView } from "./functions_view.js";
 import { heatView } from "./heat_view.js";
-import { Model } from "./model.js";
+import { Model, searchFor } from "./model.js";
 import { overview } from "./overview.js";
 import { loadProfile } from "./profile.js";
 import { qualityInBrief, qualityView } from "./quality_view.js";
 import { sourceView } from "./source_view.js";
 import { DEFAULTS } from "./state.js";
-import { readState, writeState } from "./url.js";
 import { timelineView } from "./timeline_view.js";
+import { counted, duration, percent, wholeAmount } from "./units.js";
+import { Address } from "./url.js";
 
 /** @type {Record<string, string>} */
 const MEMORY_EVENTS = {
@@ -39,50 +42,78 @@ function tabsFor({ diff, duration: length }) {
 
 /** @param {Model} model */
 function matchedText(model) {
-  if (!model.state.search) return "";
-  const zoom = model.state.view === "flame" ? model.zoom : 0;
-  /** @type {(tree: import("./tree.js").Tree, node: number) => string} */
-  const share = (tree, node) => percent(tree.matched(node, model.matches), tree.total[node]);
-  return `Matched ${share(model.tree, 0)}${zoom ? ` of all, ${share(model.flameTree, zoom)} of the zoom` : ""}`;
+  const { search, view, order } = model.state;
+  if (!search) return "";
+  const { tree, matches } = model;
+  const zoom = view === "flame" && order === "top-down" ? model.zoom : 0;
+  const [all, zoomed] = [tree.matched(0, matches), zoom && tree.matched(zoom, matches)];
+  const { isValid } = searchFor(search);
+  if (!all)
+    return isValid ? "No function matches" : "Not a regular expression, and no name has that text";
+  const ofZoom = zoom ? ` of all, ${percent(zoomed, tree.total[zoom])} of the zoom` : "";
+  return `Matched ${percent(all, tree.total[0])}${ofZoom}${isValid ? "" : ", as plain text"}`;
 }
 
-/** @param {string} selector */
-function focusOn(selector) {
-  const element = document.querySelector(selector);
-  if (element instanceof HTMLElement) element.focus();
+/** @param {Model} model */
+function factsOf(model) {
+  const { profile, event, range, comparison } = model;
+  if (comparison) {
+    const [before, after] = comparison.wholes.map((whole) => wholeAmount(whole, event));
+    return `Before: ${before}. After: ${after}`;
+  }
+  const length = Math.min(range.to, profile.duration) - range.from;
+  const ofWhat = event.what && event.what !== event.unit ? ` of ${event.what}` : "";
+  const what = event.isOfHeap ? ` ${MEMORY_EVENTS[event.name]}` : ofWhat;
+  return `${wholeAmount(model.tree.total[0], event)}${what}${length > 0 ? ` in ${duration(length)}` : ""}`;
+}
+
+/** Whether one of them was there to take it. @param {string[]} selectors */
+function focusOn(...selectors) {
+  return selectors.some((selector) => {
+    const element = document.querySelector(selector);
+    if (element instanceof HTMLElement) element.focus({ preventScroll: true });
+    return element === document.activeElement;
+  });
 }
 
 class Page {
   /** @param {import("./profile.js").Profile} profile */
   constructor(profile) {
-    this.model = new Model(profile, readState(DEFAULTS));
+    const address = new Address({ ...DEFAULTS, ...profile.opening }, () => this.update());
+    this.model = new Model(profile, address.state);
     this.tabs = tabsFor(profile);
     /** @type {Map<string, {hint: string, element: HTMLElement, update: () => void}>} */
     this.views = new Map();
-    this.set = (/** @type {Partial<import("./state.js").State>} */ changes) => {
-      writeState(
-        Object.assign(this.model.state, changes),
-        DEFAULTS,
-        !(changes.search || "func" in changes) || "view" in changes,
-      );
-      this.update();
-    };
+    /** @type {import("./model.js").App["set"]} */
+    this.set = (changes, gesture) => address.set(changes, gesture);
     /** @type {(() => void)[]} */
     this.parts = [filters(this), ...(profile.duration ? [overview(this)] : [])];
     this.search = /** @type {HTMLInputElement} */ (byId("search"));
-    this.search.oninput = () => this.set({ search: this.search.value });
+    this.search.oninput = () => this.set({ search: this.search.value }, "typing");
+    addEventListener(
+      "focusin",
+      ({ target }) => target instanceof HTMLInputElement && (address.gesture = ""),
+    );
     byId("title").textContent = byId("title").title = profile.title;
-    const embedded = profile.files.filter((file) => file.lines).length;
-    byId("embedded").textContent = `embeds ${embedded} source file${embedded === 1 ? "" : "s"}`;
+    byId("notice").textContent = profile.notice;
+    byId("embedded").textContent =
+      `embeds ${counted(profile.files.filter((file) => file.lines).length, "source files")}`;
     byId("time").hidden = !profile.duration;
     byId("theme").onclick = () => this.toggleTheme();
     byId("quality-chip").onclick = () => this.set({ view: "quality" });
+    byId("tabs").onkeydown = (event) => this.moveAmongTabs(event);
     addEventListener("keydown", (event) => this.press(event));
-    addEventListener("resize", () => this.update());
-    addEventListener("popstate", () => {
-      Object.assign(this.model.state, readState(DEFAULTS));
-      this.update();
-    });
+    // Opening the filters changes the view's size too.
+    let size = "";
+    new ResizeObserver(([{ contentRect }]) => {
+      const last = size;
+      size = `${contentRect.width} ${contentRect.height}`;
+      if (last && size !== last) requestAnimationFrame(() => this.update());
+    }).observe(byId("view"));
+  }
+
+  get tab() {
+    return this.tabs.find(({ id }) => id === this.model.state.view) ?? this.tabs[0];
   }
 
   toggleTheme() {
@@ -92,9 +123,19 @@ class Page {
   /** Undoes the zoom, then the search, then the range. */
   escape() {
     const { search, zoom } = this.model.state;
-    if (document.activeElement === this.search || (search && !zoom)) this.set({ search: "" });
-    else this.set(zoom ? { zoom: "" } : { from: "", to: "" });
-    this.search.blur();
+    const isSearching = document.activeElement === this.search;
+    if (isSearching || (search && !zoom)) this.set({ search: "" });
+    else this.set(zoom ? { zoom: "" } : ALL_TIME);
+    if (isSearching) focusOn('main [tabindex="0"]');
+  }
+
+  /** @param {KeyboardEvent} event */
+  moveAmongTabs(event) {
+    const step = { ArrowLeft: this.tabs.length - 1, ArrowRight: 1 }[event.key];
+    if (!step || event.altKey) return;
+    event.preventDefault();
+    this.set({ view: this.tabs[(this.tabs.indexOf(this.tab) + step) % this.tabs.length].id });
+    focusOn('#tabs [aria-selected="true"]');
   }
 
   /** @param {KeyboardEvent} event */
@@ -103,8 +144,9 @@ class Page {
     const tab = this.tabs[Number(key) - 1];
     const isTyping = target instanceof HTMLInputElement || target instanceof HTMLSelectElement;
     const isChord = event.ctrlKey || event.metaKey || event.altKey;
+    if (document.querySelector("dialog[open]")) return;
     if (key === "Escape") this.escape();
-    else if (key === "Enter" && target === this.search) this.search.blur();
+    else if (key === "Enter" && target === this.search) focusOn('main [tabindex="0"]');
     else if (isChord ? key === "f" && !event.altKey : key === "/" && !isTyping)
       this.search.select();
     else if (isTyping || isChord || event.defaultPrevented) return;
@@ -120,26 +162,28 @@ class Page {
     event.preventDefault();
   }
 
-  update() {
-    const { model } = this;
-    const { state, profile, event } = model;
-    const focused = document.activeElement?.getAttribute("data-key");
-    const tab = this.tabs.find(({ id }) => id === state.view) ?? this.tabs[0];
-    setTheme(state.theme);
+  showTabs() {
     byId("tabs").replaceChildren(
       ...this.tabs.map(({ id, label }, index) => {
         const element = button(label, () => this.set({ view: id }));
         element.title = `Key ${index + 1}`;
+        element.tabIndex = id === this.tab.id ? 0 : -1;
         element.setAttribute("role", "tab");
-        element.setAttribute("aria-selected", `${id === tab.id}`);
+        element.setAttribute("aria-selected", `${id === this.tab.id}`);
         return element;
       }),
     );
-    const length = Math.min(model.range.to, profile.duration) - model.range.from;
-    const ofWhat = event.what && event.what !== event.unit ? ` of ${event.what}` : "";
-    const what = event.isOfHeap && !profile.diff ? ` ${MEMORY_EVENTS[event.name]}` : ofWhat;
-    byId("facts").textContent =
-      `${amount(model.tree.total[0], event.unit)}${what}${length > 0 ? ` in ${duration(length)}` : ""}`;
+    byId("view").setAttribute("aria-label", this.tab.label);
+  }
+
+  update() {
+    const { model } = this;
+    const { state, event } = model;
+    const focused = document.activeElement;
+    const table = focused?.closest("table")?.id;
+    setTheme(state.theme);
+    this.showTabs();
+    byId("facts").textContent = factsOf(model);
     const chip = byId("quality-chip");
     chip.hidden = !event.summary;
     chip.textContent = event.summary && qualityInBrief(event.summary);
@@ -147,27 +191,31 @@ class Page {
     byId("matched").textContent = matchedText(model);
     if (this.search.value !== state.search) this.search.value = state.search;
     for (const update of this.parts) update();
-    this.showView(tab);
+    this.showView();
     showTip();
-    if (focused) focusOn(`[data-key="${CSS.escape(focused)}"]`);
+    // What had the focus may have been made anew, or be gone.
+    if (focused && focused !== document.body && focused !== document.activeElement)
+      focusOn(
+        `[data-key="${CSS.escape(focused.getAttribute("data-key") ?? "")}"]`,
+        ...(table ? [`#${table} [tabindex="0"]`, "#chosen"] : []),
+        'main [tabindex="0"]',
+        "#view button",
+      );
   }
 
-  /** @param {ReturnType<typeof tabsFor>[0]} tab */
-  showView(tab) {
+  showView() {
+    const { model, tab } = this;
+    const { total, other } = model.tree;
+    const hasSamples = tab.id === "heat" ? model.chosen.includes(1) : total[0] || other[0];
+    showDetails([]);
+    if (!hasSamples && tab.id !== "quality") {
+      byId("hint").textContent = "";
+      byId("view").replaceChildren(noSamples(this));
+      return;
+    }
     const view = this.views.get(tab.id) ?? tab.create(this);
     this.views.set(tab.id, view);
     byId("hint").textContent = view.hint;
-    byId("details").textContent = "";
-    if (!this.model.tree.total[0] && !["quality", "heat", "timeline"].includes(tab.id)) {
-      byId("view").replaceChildren(
-        make(
-          "p",
-          { class: "prose faint" },
-          "There are no samples here. Widen the range, or change the switches.",
-        ),
-      );
-      return;
-    }
     if (!view.element.isConnected) byId("view").replaceChildren(view.element);
     view.update();
   }

@@ -1,13 +1,17 @@
 // The profile as the reader's choices narrow it. Each result is kept until a choice that it depends on changes.
 
+import { bottomUp } from "./branches.js";
+import { Comparison } from "./comparison.js";
+import { Entries } from "./entries.js";
 import { IN_PLUMBING } from "./profile.js";
-import { Tree } from "./tree.js";
-
-export const NOT_INLINED = 128;
+import { amountsOf, chooseSamples } from "./samples.js";
+import { buildShape } from "./shape.js";
+import { inTimeOrder } from "./time_order.js";
+import { functionsTo } from "./transforms.js";
 
 /**
- * What each view is given.
- * @typedef {{model: Model, set: (changes: Partial<import("./state.js").State>) => void}} App
+ * What each view is given. See Address.set() for the gesture.
+ * @typedef {{model: Model, set: (changes: Partial<import("./state.js").State>, gesture?: string) => void}} App
  */
 
 export class Model {
@@ -20,29 +24,13 @@ export class Model {
     this.state = state;
     /** @type {Map<string, {key: string, value: unknown}>} */
     this.results = new Map();
-    this.firstState = profile.functions.length;
-    this.firstThread = this.firstState + profile.palette.reasons.length;
-    /** @type {import("./profile.js").Func[]} */
-    this.functions = profile.functions.concat(
-      profile.palette.reasons.map(({ name, colour }) => ({
-        name: `[wait: ${name}]`,
-        kind: "blocked",
-        colour,
-      })),
-      profile.threads.map(({ name, tid }) => ({
-        name: tid && !profile.diff ? `${name} (${tid})` : name,
-        kind: "thread",
-      })),
-    );
-    this.functions[0] = { name: "all", kind: "thread" };
-    /** @type {Map<string, number>} */
-    const firsts = new Map();
-    this.threadFuncs = profile.threads.map((_, index) => {
-      const { name } = this.functions[this.firstThread + index];
-      const func = firsts.get(name) ?? this.firstThread + index;
-      firsts.set(name, func);
-      return func;
-    });
+    this.entries = new Entries(profile);
+    this.functions = this.entries.list;
+    /** @type {(thread: import("./profile.js").Profile["threads"][0]) => string} */
+    const identity = ({ pid, tid, name }) => `${pid} ${tid || name}`;
+    const lasts = new Map(profile.threads.map((thread, index) => [identity(thread), index]));
+    /** A thread has a row for each name that it had. Its track is the last of them. */
+    this.tracks = profile.threads.map((thread) => lasts.get(identity(thread)) ?? 0);
   }
 
   /**
@@ -64,249 +52,258 @@ export class Model {
     return events.find(({ name }) => name === this.state.event) ?? events[0];
   }
 
-  /** In microseconds. */
+  /** In microseconds. It is empty if it ends before it starts. */
   get range() {
     const from = Math.max(Math.round(Number(this.state.from) * 1e6) || 0, 0);
-    return { from, to: Math.max(from, Math.round(Number(this.state.to) * 1e6) || Infinity) };
+    const to = this.state.to ? Math.round(Number(this.state.to) * 1e6) : Infinity;
+    return { from, to: Math.max(from, to) || from };
+  }
+
+  /** In microseconds within each second. */
+  get band() {
+    const [from, to] = this.state.band.split("-").map((text) => Number(text) * 1e3);
+    return from >= 0 && from < to && to <= 1e6 ? { from, to } : { from: 0, to: 1e6 };
   }
 
   /** What chooses samples, apart from their times. */
   get sampleInputs() {
-    const { event, label, thread, states, wait } = this.state;
-    return [event, label, thread, states, wait];
+    const { label, thread, states, wait, steps } = this.state;
+    return [this.event.name, label, thread, states, wait, steps.match(/(focus|drop):\w*/g)];
+  }
+
+  get amountInputs() {
+    const { from, to, band } = this.state;
+    return [this.sampleInputs, from, to, band];
+  }
+
+  get shapeInputs() {
+    const { group, hide, plumbing, lines, wakers, steps } = this.state;
+    return [this.event.name, group, hide, plumbing, lines, wakers, steps];
   }
 
   get treeInputs() {
-    const { from, to, split, hide, plumbing, side } = this.state;
-    return [this.sampleInputs, from, to, split, hide, plumbing, side];
+    return [this.amountInputs, this.shapeInputs, this.state.side, this.state.swap];
+  }
+
+  /** Whether any sample is left out. */
+  get isFiltered() {
+    const { label, thread, states, wait, from, to, band, steps } = this.state;
+    return !!(label || thread || wait || from || to || band || steps) || states !== "all";
   }
 
   get threads() {
     const { thread } = this.state;
     const { threads } = this.profile;
     return [...threads.keys()].filter(
-      (index) => !thread || thread === `#${index}` || thread === threads[index].name,
+      (index) => !thread || thread === `#${this.tracks[index]}` || thread === threads[index].name,
     );
   }
 
-  /** Gives what tells whether a sample has a chosen reason, and the chosen label. */
-  get chooser() {
-    const { reason, labels } = this.event.samples;
-    const { label, states, wait } = this.state;
-    const reasons = this.profile.palette.reasons.map(
-      ({ name }, index) =>
-        (states === "all" || (states === "cpu") === !index) &&
-        (!wait || (wait === "-idle" ? name !== "idle" : name === wait)),
-    );
-    const sets = this.remember("label", [label], () =>
-      this.profile.labels.map((set) => set.includes(label)),
-    );
-    return (/** @type {number} */ sample) =>
-      reasons[reason[sample]] && (!label || sets[labels?.[sample] ?? 0]);
+  /** @param {number} thread */
+  trackName(thread) {
+    const { name, tid } = this.profile.threads[this.tracks[thread]];
+    return tid ? `${name} (${tid})` : name || "[unknown]";
   }
 
-  /**
-   * Visits the thread's chosen samples. A long wait counts for its part within the range,
-   * rounded as in src/profile/filter.c.
-   * @param {number} thread
-   * @param {(stack: number, value: number, reason: number) => void} visit
-   */
-  eachSample(thread, visit) {
-    const { time, span, stack, value, reason } = this.event.samples;
-    const { ends } = this.event;
-    const { from, to } = this.range;
-    const isChosen = this.chooser;
-    for (let i = ends[thread - 1] ?? 0, end = ends[thread]; i < end && time[i] < to; i++) {
-      const part = span[i]
-        ? (Math.min(time[i] + span[i], to) - Math.max(time[i], from)) / span[i]
-        : Number(time[i] >= from);
-      const own = Math.round(value[i] * part);
-      if (own > 0 && isChosen(i)) visit(stack[i], own, reason[i]);
-    }
+  get chosen() {
+    return this.remember("chosen", this.sampleInputs, () => chooseSamples(this, this.event));
+  }
+
+  get amounts() {
+    return this.remember("amounts", this.amountInputs, () => amountsOf(this));
+  }
+
+  /** What the chosen samples add up to, by their stacks. */
+  get stackAmounts() {
+    return this.remember("stacks", this.amountInputs, () => {
+      const { amounts } = this;
+      const { stack } = this.event.samples;
+      const sums = new Float64Array(this.event.stacks.caller.length);
+      for (let i = 0; i < stack.length; i++) sums[stack[i]] += amounts[i];
+      return sums;
+    });
   }
 
   /** The reasons that the event has waits for. */
   get reasons() {
-    return this.remember("reasons", [this.state.event], () => {
-      const present = new Set(this.event.samples.reason);
+    return this.remember("reasons", [this.event.name], () => {
+      const present = new Set(this.event.columns.has("reason") ? this.event.samples.reason : []);
       return this.profile.palette.reasons.filter((_, index) => index && present.has(index));
     });
   }
 
-  /** How long a sample is in microseconds, where waits are counted in samples; otherwise 0. */
+  /** How long a sample is in microseconds, where time is counted in samples; otherwise 0. */
   get tick() {
-    const { unit, summary } = this.event;
-    return unit === "samples" && summary?.frequency_hz && this.reasons.length
-      ? 1e6 / summary.frequency_hz
-      : 0;
+    return this.event.unit === "samples" ? this.event.nanoseconds / 1e3 : 0;
   }
 
   /** @param {number} stack for which it gives the names that are shown, innermost first */
   namesOn(stack, withKernel = false) {
     const { frame, caller } = this.event.stacks;
-    const { shown } = this;
     const names = [];
     for (; stack; stack = caller[stack]) {
-      const { name, kind } = this.functions[this.profile.frames.func[frame[stack]]];
-      if (shown[frame[stack]] && (withKernel || kind !== "kernel")) names.push(name);
+      const entry = this.frameEntries[frame[stack]];
+      const { name, kind } = this.functions[entry];
+      if (entry && (withKernel || kind !== "kernel")) names.push(name);
     }
     return names;
   }
 
-  /** For each frame, whether it is shown. */
-  get shown() {
-    return this.remember("shown", [this.state.hide, this.state.plumbing], () => {
-      const hidden = this.state.hide.split(",");
-      const plumbing = this.profile.showsPlumbing !== !!this.state.plumbing;
-      const funcs = this.functions.map(
-        (func) => !hidden.includes(func.kind) && (plumbing || !func.plumbing),
+  /** For each frame, the entry that it is shown as, or 0. */
+  get frameEntries() {
+    const { hide, plumbing, lines, steps } = this.state;
+    return this.remember("frames", [hide, plumbing, lines, steps], () => {
+      const hidden = hide.split(",");
+      const showsPlumbing = this.profile.showsPlumbing !== !!plumbing;
+      const isShown = this.profile.functions.map(
+        (func) => !hidden.includes(func.kind) && (showsPlumbing || !func.plumbing),
       );
+      for (const func of functionsTo(this, "merge")) isShown[func] = false;
       const { func, how } = this.profile.frames;
-      return new Uint8Array(func.length).map((_, frame) =>
-        Number(funcs[func[frame]] && (plumbing || !(how[frame] & IN_PLUMBING))),
-      );
+      return new Int32Array(func.length).map((_, frame) => {
+        if (!isShown[func[frame]] || (!showsPlumbing && how[frame] & IN_PLUMBING)) return 0;
+        return lines ? this.entries.lineOf(frame) : func[frame];
+      });
     });
   }
 
-  get tree() {
-    return this.remember("tree", this.treeInputs, () => this.buildTree());
+  get shape() {
+    return this.remember("shape", this.shapeInputs, () => buildShape(this));
   }
 
-  buildTree() {
-    const { frames, threads, diff } = this.profile;
-    const { stacks } = this.event;
-    const { shown } = this;
-    const tree = new Tree(stacks.caller.length);
-    const places = new Int32Array(stacks.caller.length);
-    const placedUnder = new Int32Array(stacks.caller.length).fill(-1);
-    /** @type {number[]} */
-    const pending = [];
-    for (const thread of this.threads) {
-      const isDrawn = !diff || threads[thread].isBefore === (this.state.side === "before");
-      let root = -1;
-      this.eachSample(thread, (stack, value, reason) => {
-        if (root < 0)
-          root = this.state.split === "apart" ? tree.child(0, this.threadFuncs[thread]) : 0;
-        for (; stack && placedUnder[stack] !== root; stack = stacks.caller[stack])
-          pending.push(stack);
-        let node = stack ? places[stack] : root;
-        while ((stack = pending.pop() ?? 0)) {
-          const frame = stacks.frame[stack];
-          if (shown[frame]) {
-            node = tree.child(node, frames.func[frame]);
-            tree.how[node] |= frames.how[frame] | (frames.how[frame] & 1 ? 0 : NOT_INLINED);
-          }
-          places[stack] = node;
-          placedUnder[stack] = root;
-        }
-        if (reason) node = tree.child(node, this.firstState + reason);
-        (isDrawn ? tree.self : tree.other)[node] += value;
-      });
-    }
-    return tree.sumUp();
+  get tree() {
+    const { tree, leaves } = this.shape;
+    return this.remember("tree", this.treeInputs, () => {
+      const { amounts } = this;
+      const { run } = this.event.samples;
+      const firstAfter = this.profile.diff?.runs[0] ?? 0;
+      const drawsAfter = !this.profile.diff || (this.state.side === "before") === !!this.state.swap;
+      const [self, other] = [tree.self.fill(0), tree.otherSelf.fill(0)];
+      for (let i = 0; i < leaves.length; i++)
+        (run[i] >= firstAfter === drawsAfter ? self : other)[leaves[i]] += amounts[i];
+      return this.profile.diff ? tree.sumUp().sumUp(other, tree.other) : tree.sumUp();
+    });
+  }
+
+  /** The entries of the zoom's path that are still shown. */
+  get zoomPath() {
+    const { tree, entries } = this;
+    const path = this.state.zoom.split(".").map((key) => tree && entries.idOf(key));
+    return path.filter((func) => func && this.costs.total[func]);
+  }
+
+  get isInTimeOrder() {
+    return this.state.order === "time" && this.profile.duration > 0;
+  }
+
+  get timeOrder() {
+    return this.remember("time order", this.treeInputs, () => inTimeOrder(this));
   }
 
   get flameTree() {
+    if (this.isInTimeOrder) return this.timeOrder.tree;
     if (this.state.order !== "bottom-up") return this.tree;
-    return this.remember("inverted", this.treeInputs, () => this.tree.inverted());
-  }
-
-  /** The deepest node of the zoom's path that the flame graph has. */
-  get zoom() {
-    const tree = this.flameTree;
-    let node = 0;
-    for (const func of this.state.zoom ? this.state.zoom.split(".") : []) {
-      const child = tree.find(node, parseInt(func, 36));
-      if (child && tree.total[child]) node = child;
-    }
-    return node;
-  }
-
-  get costs() {
-    return this.remember("costs", this.treeInputs, () =>
-      this.tree.byFunction(
-        this.functions.length,
-        (func) => func >= this.firstState && func < this.firstThread,
-      ),
+    return this.remember("bottom-up", [this.treeInputs, this.state.zoom], () =>
+      bottomUp(this.tree, this.zoomPath),
     );
   }
 
-  /** The one that was picked, or else the hottest that `fits`. */
-  chosenFunction(fits = (/** @type {number} */ func) => func > 0) {
-    const picked = Number(this.state.func);
-    if (Number.isInteger(picked) && picked > 0 && picked < this.firstState) return picked;
-    const { self, total } = this.costs;
-    let best = 0;
-    for (let func = 1; func < this.firstState; func++) {
-      if (total[func] && fits(func) && (!best || self[func] > self[best])) best = func;
-    }
-    return best;
+  /** The node that fills the width. Frames that were hidden when it was chosen may lie along its path. */
+  get zoom() {
+    return this.remember("zoom", [this.treeInputs, this.state.order, this.state.zoom], () => {
+      const tree = this.flameTree;
+      let node = 0;
+      for (const func of this.isInTimeOrder ? [] : this.zoomPath) {
+        const child = tree.find(node, func);
+        const found =
+          child && tree.total[child] ? [child] : tree.outermost(node, (each) => each === func);
+        const widest = found.reduce((a, b) => (tree.total[b] > tree.total[a] ? b : a), found[0]);
+        if (tree.total[widest]) node = widest;
+      }
+      return node;
+    });
   }
 
-  /** For each function, whether the search finds it. A capital letter makes case matter. */
+  /**
+   * By entry, from values of the tree's nodes. A wait's time is its function's own.
+   * @param {Float64Array} selves
+   * @param {Float64Array} totals
+   */
+  costsOf(selves, totals) {
+    const { tree, isOutermost } = this.shape;
+    const { func, parent } = tree;
+    const [self, total] = [0, 1].map(() => new Float64Array(this.functions.length));
+    const { reasons } = this.entries;
+    const [firstReason, lastReason] = [reasons[0], reasons[reasons.length - 1]];
+    for (let node = 1; node < tree.length; node++) {
+      if (!totals[node]) continue;
+      const own = func[node];
+      self[own >= firstReason && own <= lastReason ? func[parent[node]] : own] += selves[node];
+      if (isOutermost[node]) total[own] += totals[node];
+    }
+    return { self, total };
+  }
+
+  get costs() {
+    const { self, total } = this.tree;
+    return this.remember("costs", this.treeInputs, () => this.costsOf(self, total));
+  }
+
+  /** The functions or lines that have any of those values. @param {Float64Array} values */
+  listed(values) {
+    const ids = [];
+    for (let id = 1; id < values.length; id++) {
+      if (values[id] && !this.functions[id].filter) ids.push(id);
+    }
+    return ids;
+  }
+
+  /** Null unless the profile is two that are compared. */
+  get comparison() {
+    const { diff } = this.profile;
+    return this.remember(
+      "comparison",
+      [this.treeInputs, this.state.measure],
+      () => diff && new Comparison(this, diff),
+    );
+  }
+
+  /** For each entry, whether the search finds it. */
   get matches() {
     const { search } = this.state;
-    return this.remember("search", [search], () => {
-      const flags = /[A-Z]/.test(search.replace(/\\./g, "")) ? "" : "i";
-      let pattern;
-      try {
-        pattern = new RegExp(search, flags);
-      } catch {
-        pattern = new RegExp(search.replace(/\W/g, "\\$&"), flags);
-      }
-      const isFound = (/** @type {string} */ name) => pattern.test(name) || name.includes(search);
-      return Uint8Array.from(this.functions, ({ name }, id) =>
-        Number(!!search && !!id && isFound(name)),
-      );
+    return this.remember("search", [search, this.shape && this.functions.length], () => {
+      const { isFound } = searchFor(search);
+      return new Uint8Array(this.functions.length).map((_, id) => {
+        const { name, full } = this.functions[id];
+        return Number(!!search && !!id && (isFound(name) || (!!full && isFound(full))));
+      });
     });
   }
 
   /** The kinds that can be switched off. */
   get kinds() {
     return this.remember("kinds", [], () => {
-      const present = new Set(this.functions.map((func) => func.kind));
+      const present = new Set(this.profile.functions.slice(1).map((func) => func.kind));
       const { kinds } = this.profile.palette;
       return Object.keys(kinds).filter((kind) => kinds[kind].canHide && present.has(kind));
     });
   }
+}
 
-  /**
-   * Gives what tells how a node differs between the two sides of a comparison, by the test of src/profile/diff.c.
-   * tests/e2e/viewer_cases.json holds the two to the same answers, as it does for trees and ranges.
-   * @param {Tree} tree
-   */
-  comparer(tree) {
-    const {
-      exact = false,
-      absolute = false,
-      threshold = 0,
-      ticks_per_value = 1,
-      fewest_ticks = 0,
-    } = this.profile.diff ?? {};
-    /** @type {(of: Tree, node: number) => number[]} */
-    const sides = (of, node) =>
-      this.state.side === "before"
-        ? [of.total[node], of.other[node]]
-        : [of.other[node], of.total[node]];
-    const [wholeA, wholeB] = sides(this.tree, 0);
-    const expected = absolute ? 0.5 : wholeA / (wholeA + wholeB);
-    /** @type {(count: number, mean: number) => number} */
-    const term = (count, mean) => (count > 0 ? count * Math.log(count / mean) : 0);
-    /** @type {(a: number, b: number) => number} */
-    const evidence = (a, b) => term(a, (a + b) * expected) + term(b, (a + b) * (1 - expected));
-    return (/** @type {number} */ node) => {
-      const [a, b] = sides(tree, node);
-      const sum = evidence(a, b) + (absolute ? 0 : evidence(wholeA - a, wholeB - b));
-      return {
-        before: a / wholeA || 0,
-        after: b / ((absolute && wholeA) || wholeB) || 0,
-        isNoise: exact
-          ? absolute
-            ? a === b
-            : a * wholeB === b * wholeA
-          : (a + b) * ticks_per_value < fewest_ticks ||
-            !(2 * sum * ticks_per_value > threshold ** 2),
-      };
-    };
+/**
+ * A search is a regular expression, in which a capital letter makes case matter. One that is none is taken as plain text.
+ * @param {string} text
+ */
+export function searchFor(text) {
+  const flags = /[A-Z]/.test(text.replace(/\\./g, "")) ? "" : "i";
+  let [pattern, isValid] = [new RegExp(text.replace(/\W/g, "\\$&"), flags), true];
+  try {
+    pattern = new RegExp(text, flags);
+  } catch {
+    isValid = false;
   }
+  return {
+    isValid,
+    isFound: (/** @type {string} */ name) => pattern.test(name) || name.includes(text),
+  };
 }

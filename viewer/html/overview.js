@@ -1,6 +1,14 @@
 // The strip above every view: activity or the heap over the whole recording, and the selected range.
 
-import { activity, drawActivity, drawAxis, drawSelection, peakOf, rangeState } from "./activity.js";
+import {
+  ALL_TIME,
+  activity,
+  drawActivity,
+  drawAxis,
+  drawSelection,
+  peakOf,
+  rangeState,
+} from "./activity.js";
 import { byId, freshContext, onDrag } from "./dom.js";
 import { drawHeap } from "./heap.js";
 
@@ -29,7 +37,7 @@ export function overview({ model, set }) {
     const context = freshContext(canvas, width, height);
     const count = Math.ceil(Math.min(width / 3, model.event.samples.time.length / 16 + 20));
     const sums = model.remember("overview", [model.sampleInputs, count], () =>
-      activity(model, model.threads, whole, count),
+      activity(model, model.chosen, model.threads, whole, count),
     );
     const area = new DOMRect(0, 15, width, height - 15);
     if (showsHeap()) drawHeap(context, model, area);
@@ -43,19 +51,16 @@ export function overview({ model, set }) {
     canvas,
     (first, last) => draw(timeAt(first), timeAt(last)),
     (first, last, isClick) =>
-      set(
-        isClick
-          ? { from: "", to: "" }
-          : { ...rangeState(timeAt(first), timeAt(last)), ...eventForRange() },
-      ),
+      set(isClick ? ALL_TIME : { ...rangeState(timeAt(first), timeAt(last)), ...eventForRange() }),
   );
   from.onchange = to.onchange = () => set({ from: from.value, to: to.value });
-  byId("all-time").onclick = () => set({ from: "", to: "" });
+  byId("all-time").onclick = () => set(ALL_TIME);
   from.placeholder = "0";
   to.placeholder = (whole.to / 1e6).toFixed(2);
   return () => {
     from.value = model.state.from;
     to.value = model.state.to;
+    to.setAttribute("aria-invalid", `${model.range.to <= model.range.from}`);
     draw(model.range.from, model.range.to);
   };
 }

@@ -1,10 +1,21 @@
 // The profile, as src/draw/html.c writes it. Row 0 of the functions, files, frames, stacks and labels means none.
 
 /**
- * @typedef {{name: string, kind: string, shade?: number, colour?: string, place?: string, plumbing?: boolean}} Func
+ * @typedef {object} Func
+ * @property {string} name as short as tells it from the others
+ * @property {string} kind
+ * @property {string} [full]
+ * @property {string} [binary]
+ * @property {string} [package]
+ * @property {string} [localFile]
+ * @property {number} [shade]
+ * @property {boolean} [plumbing]
+ * @property {boolean} [isUnnamed]
+ *
  * @typedef {{path: string, lines?: Record<string, string>, changed?: boolean}} Source
- * @typedef {{before: number, after: number, change: number, is_noise: boolean}} Shift in percent
- * @typedef {{name: string, note: string, self: Shift, total: Shift}} Change
+ * @typedef {{id: number, address: string, text: string, target?: string, frame?: number}} Instruction
+ * @typedef {{frame: number, instructions: Instruction[]}} Code one function's; the ids skip what is left out
+ * @typedef {{thread: number, time: number, span: number, name: string, shade: number, text: string}} Marker
  *
  * @typedef {object} Summary as from `report --json`
  * @property {string} sampler
@@ -22,52 +33,100 @@
  * @property {{total: number, named: number}} frames
  * @property {string[]} warnings
  *
+ * @typedef {object} Samples by thread, and then by time. In the file, a column may be left out
+ * @property {Int32Array} stack
+ * @property {Float64Array} time
+ * @property {Float64Array} span
+ * @property {Float64Array} value
+ * @property {Int32Array} reason one of the palette's
+ * @property {Int32Array} labels
+ * @property {Int32Array} waker a stack, whose root has its thread's id for a line
+ * @property {Int32Array} run of a comparison
+ * @property {Int32Array} instruction the id of the one that was running, or 0
+ *
  * @typedef {object} Metric one of the events that were recorded
  * @property {string} name
  * @property {string} what
  * @property {string} unit
+ * @property {number} nanoseconds that a value of 1 stands for; 0 if it is no time
  * @property {boolean} isOfHeap
  * @property {Summary | null} summary
  * @property {number} independentSamples which margins of error go by; 0 if every event was counted
- * @property {{caller: number[], frame: number[]}} stacks
- * @property {{time: number[], span: number[], stack: number[], value: number[], reason: number[], labels?: number[], waker?: number[]}} samples
- *   by thread, and then by time. A reason is one of the palette's. A waker is a stack, whose root has its thread's id for a line
+ * @property {{caller: Int32Array, frame: Int32Array}} stacks each after its caller
+ * @property {Samples} samples
+ * @property {Set<string>} columns those that the file has
  * @property {number[]} ends where each thread's samples end
+ *
+ * @typedef {object} Diff
+ * @property {string} verdict
+ * @property {boolean} isExact
+ * @property {boolean} isAbsolute
+ * @property {boolean} isBySecond
+ * @property {number[]} runs before and after
+ * @property {number[]} extents that each side's amounts are divided by
+ * @property {number} culprits how many of the blames are such
+ * @property {{name: string, percent: number}[]} blames
  *
  * @typedef {object} Profile
  * @property {string} title
+ * @property {string} notice
+ * @property {Partial<import("./state.js").State>} opening
  * @property {Metric[]} events
  * @property {string[][]} labels sets of "key=value"
  * @property {number} duration in microseconds, like all times; 0 if samples have none
  * @property {number[]} heap the most bytes that were held in each of some equal parts of the duration; empty if none were
+ * @property {{func: number, line: number, bytes: number, bytesASecond: number}[]} growing
  * @property {boolean} showsPlumbing
  * @property {import("./palette.js").Palette} palette
  * @property {Func[]} functions
  * @property {number[]} shades of the functions, which compress better apart
  * @property {Source[]} files
+ * @property {Code[]} code
  * @property {{func: number[], file: number[], line: number[], how: number[]}} frames
- * @property {{name: string, pid: number, tid: number, isBefore: boolean}[]} threads
- * @property {{thread: number, time: number, span: number, name: string, shade: number, text: string}[]} markers
- * @property {{exact: boolean, absolute: boolean, threshold: number, ticks_per_value: number, fewest_ticks: number, functions: Change[]} | null} diff
+ * @property {{name: string, pid: number, tid: number, process: string, labels: number}[]} threads
+ * @property {Marker[]} markers
+ * @property {Diff | null} diff
  */
 
 /** How a frame ran. Each is a bit of `how`. */
 export const WAYS = ["inlined", "interpreted", "compiled by C1", "compiled by C2"];
 /** The next bit: it was inlined into plumbing, and is hidden with that. */
 export const IN_PLUMBING = 16;
+/** A node's last bit: it was also not inlined. */
+export const NOT_INLINED = 128;
 
-/** @param {string} base64 of gzipped JSON, in which times and callers are differences */
+/** @param {Metric} event whose columns are still lists, and whose times and callers are differences */
+function unpack(event) {
+  const { samples, stacks } = event;
+  const count = samples.stack.length;
+  event.columns = new Set(Object.keys(samples));
+  samples.value ??= new Float64Array(count).fill(1);
+  for (const column of /** @type {const} */ (["time", "span", "value"]))
+    samples[column] = samples[column] ? new Float64Array(samples[column]) : new Float64Array(count);
+  for (const column of /** @type {const} */ ([
+    "stack",
+    "reason",
+    "labels",
+    "waker",
+    "run",
+    "instruction",
+  ]))
+    samples[column] = samples[column] ? new Int32Array(samples[column]) : new Int32Array(count);
+  const { time } = samples;
+  const caller = (stacks.caller = new Int32Array(stacks.caller));
+  stacks.frame = new Int32Array(stacks.frame);
+  for (let i = 1; i < count; i++) time[i] += time[i - 1];
+  for (let i = 1; i < caller.length; i++) caller[i] = i - caller[i];
+}
+
+/** @param {string} base64 of gzipped JSON */
 export async function loadProfile(base64) {
   const text = atob(base64);
-  const bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const packed = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
   const profile = /** @type {Profile} */ (await new Response(stream).json());
-  for (const { samples, stacks } of profile.events) {
-    const [{ time }, { caller }] = [samples, stacks];
-    for (let i = 1; i < time.length; i++) time[i] += time[i - 1];
-    for (let i = 1; i < caller.length; i++) caller[i] = i - caller[i];
-  }
+  profile.events.forEach(unpack);
   profile.functions.forEach((func, id) => (func.shade = profile.shades[id]));
   return profile;
 }

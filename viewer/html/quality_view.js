@@ -1,6 +1,7 @@
 // How far to trust the profile.
 
-import { duration, grouped, make } from "./dom.js";
+import { make } from "./dom.js";
+import { duration, grouped } from "./units.js";
 
 /**
  * It never rounds up to the whole.
@@ -59,12 +60,12 @@ function qualityRows(summary, independentSamples) {
 
 /** @param {import("./model.js").App} app */
 export function qualityView({ model }) {
-  const element = make("div", { class: "scroll prose", id: "quality" });
+  const element = make("div", { class: "scroll prose", id: "quality", tabindex: 0 });
   function update() {
     const { summary, independentSamples } = model.event;
     if (!summary) return;
     const rows = qualityRows(summary, independentSamples).map(([label, text]) =>
-      make("tr", {}, make("th", {}, label), make("td", {}, text)),
+      make("tr", {}, make("th", { scope: "row" }, label), make("td", {}, text)),
     );
     element.replaceChildren(make("h2", {}, "The whole recording"), make("table", {}, ...rows));
     if (summary.warnings.length)

@@ -1,4 +1,5 @@
-// Call trees in typed arrays. A node comes after its parent, and node 0 is the root.
+// Call trees in typed arrays. A node comes after its parent, and node 0 is the root. The shape
+// can outlast the values, so a node may have none.
 
 /**
  * @template {Int32Array | Float64Array | Uint8Array} T
@@ -17,19 +18,19 @@ export class Tree {
     const size = 2 ** Math.ceil(Math.log2(capacity + 2));
     this.length = 1;
     this.parent = new Int32Array(size);
+    /** An entry's id. */
     this.func = new Int32Array(size);
     this.firstChild = new Int32Array(size);
     this.sibling = new Int32Array(size);
-    /** Each way that it ran, as the bits of WAYS. The highest says that it was also not inlined. */
+    /** Each way that it ran, as the bits of WAYS and NOT_INLINED. */
     this.how = new Uint8Array(size);
     this.self = new Float64Array(size);
     this.total = new Float64Array(size);
-    /** In a comparison, the total on the side that is not drawn. */
+    /** In a comparison, those two on the side that is not drawn. */
+    this.otherSelf = new Float64Array(size);
     this.other = new Float64Array(size);
     /** A hash table of the children other than each node's first. */
     this.slots = new Int32Array(2 * size);
-    /** @type {Map<string, number[]>} */
-    this.sorted = new Map();
   }
 
   /**
@@ -54,6 +55,7 @@ export class Tree {
     this.how = doubled(this.how);
     this.self = doubled(this.self);
     this.total = doubled(this.total);
+    this.otherSelf = doubled(this.otherSelf);
     this.other = doubled(this.other);
     const old = this.slots;
     this.slots = new Int32Array(2 * old.length);
@@ -73,20 +75,17 @@ export class Tree {
   }
 
   /**
-   * Finds or adds it.
+   * Adds a node, even beside its like. `find` does not know of it.
    * @param {number} parent
    * @param {number} func
    */
-  child(parent, func) {
-    const found = this.find(parent, func);
-    if (found) return found;
+  append(parent, func) {
     if (this.length === this.parent.length) this.grow();
     const node = this.length++;
     const first = this.firstChild[parent];
     this.parent[node] = parent;
     this.func[node] = func;
     if (first) {
-      this.slots[this.slotFor(parent, func)] = node;
       this.sibling[node] = this.sibling[first];
       this.sibling[first] = node;
     } else {
@@ -95,32 +94,36 @@ export class Tree {
     return node;
   }
 
-  /** Once each node has its own `self` and `other`. */
-  sumUp() {
-    for (let node = this.length - 1; node > 0; node--) {
-      this.total[this.parent[node]] += this.total[node] += this.self[node];
-      this.other[this.parent[node]] += this.other[node];
-    }
-    this.total[0] += this.self[0];
-    return this;
+  /**
+   * Finds or adds it.
+   * @param {number} parent
+   * @param {number} func
+   */
+  child(parent, func) {
+    const found = this.find(parent, func);
+    if (found) return found;
+    const node = this.append(parent, func);
+    if (this.firstChild[parent] !== node) this.slots[this.slotFor(parent, func)] = node;
+    return node;
   }
 
   /**
-   * By the names, or else by width.
-   * @param {number} parent
-   * @param {{name: string}[] | null} names
+   * Fills the totals from each node's own value.
+   * @param {Float64Array} self
+   * @param {Float64Array} total
    */
-  children(parent, names) {
-    const first = this.firstChild[parent];
-    if (!this.sibling[first]) return first ? [first] : [];
-    const key = `${parent}${names ? "n" : "w"}`;
-    let list = this.sorted.get(key);
-    if (!list) {
-      this.sorted.set(key, (list = []));
-      for (let node = first; node; node = this.sibling[node]) list.push(node);
-      if (names)
-        list.sort((a, b) => (names[this.func[a]].name < names[this.func[b]].name ? -1 : 1));
-      else list.sort((a, b) => this.total[b] - this.total[a]);
+  sumUp(self = this.self, total = this.total) {
+    const { parent } = this;
+    total.set(self.subarray(0, this.length));
+    for (let node = this.length - 1; node > 0; node--) total[parent[node]] += total[node];
+    return this;
+  }
+
+  /** @param {number} parent of which it gives those that have a value on either side */
+  children(parent) {
+    const list = [];
+    for (let node = this.firstChild[parent]; node; node = this.sibling[node]) {
+      if (this.total[node] || this.other[node]) list.push(node);
     }
     return list;
   }
@@ -133,99 +136,58 @@ export class Tree {
   }
 
   /**
+   * The nodes below `top` that match, and are below no other such.
+   * @param {number} top
+   * @param {(func: number) => boolean | number} matches
+   */
+  outermost(top, matches) {
+    const found = [];
+    for (const pending = this.children(top); pending.length;) {
+      const node = pending.pop() ?? 0;
+      if (matches(this.func[node])) {
+        found.push(node);
+        continue;
+      }
+      for (let child = this.firstChild[node]; child; child = this.sibling[child]) {
+        if (this.total[child] || this.other[child]) pending.push(child);
+      }
+    }
+    return found;
+  }
+
+  /**
    * The part of the node's total that has a match anywhere in its stack.
    * @param {number} top
-   * @param {Uint8Array} matches by function
+   * @param {Uint8Array} matches by entry
    */
   matched(top, matches) {
     if (this.pathTo(top).some((node) => matches[this.func[node]])) return this.total[top];
-    const isOpen = new Uint8Array(this.length);
-    let sum = 0;
-    isOpen[top] = 1;
-    for (let node = top + 1; node < this.length; node++) {
-      if (!isOpen[this.parent[node]]) continue;
-      if (matches[this.func[node]]) sum += this.total[node];
-      else isOpen[node] = 1;
-    }
-    return sum;
-  }
-
-  /** What `other` was before it was summed up. */
-  otherSelf() {
-    const own = this.other.slice(0, this.length);
-    for (let node = 1; node < this.length; node++) own[this.parent[node]] -= this.other[node];
-    return own;
-  }
-
-  /** Each stack from its leaf to its root. */
-  inverted() {
-    const tree = new Tree(this.length);
-    const others = this.otherSelf();
-    for (let leaf = 0; leaf < this.length; leaf++) {
-      if (this.self[leaf] || others[leaf])
-        tree.addReversed(this, leaf, this.self[leaf], others[leaf]);
-    }
-    return tree.sumUp();
+    return this.outermost(top, (func) => matches[func]).reduce(
+      (sum, node) => sum + this.total[node],
+      0,
+    );
   }
 
   /**
-   * @param {Tree} from
-   * @param {number} leaf
-   * @param {number} value
-   * @param {number} other
+   * For each node, whether it is the outermost of its entry on its path. A sample counts once in a total, however deep the recursion.
+   * @param {number} count of entries
    */
-  addReversed(from, leaf, value, other) {
-    let at = 0;
-    for (let node = leaf; node; node = from.parent[node]) {
-      at = this.child(at, from.func[node]);
-      this.how[at] |= from.how[node];
-    }
-    this.self[at] += value;
-    this.other[at] += other;
-  }
-
-  /** @param {number} func with which both trees start */
-  callersAndCallees(func) {
-    const callers = new Tree();
-    const callees = new Tree();
-    const places = new Int32Array(this.length);
-    const others = this.otherSelf();
-    for (let node = 1; node < this.length; node++) {
-      const above = places[this.parent[node]];
-      if (!above && this.func[node] !== func) continue;
-      if (!above) callers.addReversed(this, node, this.total[node], this.other[node]);
-      const at = (places[node] = callees.child(above, this.func[node]));
-      callees.self[at] += this.self[node];
-      callees.other[at] += others[node];
-      callees.how[at] |= this.how[node];
-    }
-    return { callers: callers.sumUp(), callees: callees.sumUp() };
-  }
-
-  /**
-   * A sample counts once in a total, however deep the recursion.
-   * @param {number} count of functions
-   * @param {(func: number) => boolean} isState whose time is its parent's own
-   */
-  byFunction(count, isState) {
-    const self = new Float64Array(count);
-    const total = new Float64Array(count);
+  markOutermost(count) {
+    const { func, firstChild, sibling, parent } = this;
+    const marks = new Uint8Array(this.length);
     const open = new Int32Array(count);
-    let node = this.firstChild[0];
-    while (node) {
-      const func = this.func[node];
-      self[isState(func) ? this.func[this.parent[node]] : func] += this.self[node];
-      if (!open[func]++) total[func] += this.total[node];
-      if (this.firstChild[node]) {
-        node = this.firstChild[node];
+    for (let node = firstChild[0]; node;) {
+      marks[node] = Number(!open[func[node]]++);
+      if (firstChild[node]) {
+        node = firstChild[node];
         continue;
       }
-      for (; node; node = this.parent[node]) {
-        open[this.func[node]]--;
-        if (this.sibling[node]) break;
+      for (; node; node = parent[node]) {
+        open[func[node]]--;
+        if (sibling[node]) break;
       }
-      node = this.sibling[node];
+      node = sibling[node];
     }
-    return { self, total };
+    return marks;
   }
 }

@@ -1,24 +1,22 @@
 // Who ended the wait that the reader has clicked on the timeline.
 
-import { button, duration, make } from "./dom.js";
+import { button, make } from "./dom.js";
+import { duration } from "./units.js";
 
 /**
  * Undefined if none was recorded. Its thread is -1 for an interrupt, or one outside the recording.
  * @param {import("./model.js").Model} model
  * @param {number} sample
  */
-export function wakerOf({ profile, event, functions }, sample) {
-  const stack = event.samples.waker?.[sample];
+export function wakerOf({ profile, event, tracks }, sample) {
+  const stack = event.samples.waker[sample];
   if (!stack) return undefined;
   let root = stack;
   while (event.stacks.caller[root]) root = event.stacks.caller[root];
   const frame = event.stacks.frame[root];
   const tid = profile.frames.line[frame];
-  const { name } = functions[profile.frames.func[frame]];
-  // A thread that changes its name has a track for each.
-  const tracks = [...profile.threads.keys()].filter((id) => tid && profile.threads[id].tid === tid);
-  const thread =
-    tracks.find((id) => name === `[woken by ${profile.threads[id].name}]`) ?? tracks[0] ?? -1;
+  const { name } = profile.functions[profile.frames.func[frame]];
+  const thread = tracks[profile.threads.findIndex((each) => tid && each.tid === tid)] ?? -1;
   return { name: name.slice(1, -1), stack, thread };
 }
 
@@ -33,21 +31,21 @@ const stackColumn = (heading, names, ...more) =>
 
 /** @param {import("./model.js").App} app */
 export function wakerPane({ model, set }) {
-  const element = make("div", { id: "waker" });
+  const element = make("div", { id: "waker", tabindex: 0 });
   const update = () => {
     const { samples } = model.event;
     const sample = Number(model.state.woken || NaN);
-    element.hidden = !samples.reason[sample];
+    element.hidden = !samples.reason[sample] || !model.amounts[sample];
     if (element.hidden) return;
     const { name } = model.profile.palette.reasons[samples.reason[sample]];
     const waker = wakerOf(model, sample);
     const thread = waker?.thread ?? -1;
-    const missing = samples.waker
+    const missing = model.event.columns.has("waker")
       ? "No waker was seen for this wait"
       : "'takibi record --wakers' also records who ends each wait";
     const close = button("Close", () => set({ woken: "" }));
     const open = button("Flame graph of that thread", () =>
-      set({ view: "flame", thread: `#${thread}`, wait: "" }),
+      set({ view: "flame", thread: `#${thread}`, wait: "", woken: "" }),
     );
     element.replaceChildren(
       stackColumn(

@@ -73,10 +73,6 @@ bool tk_comparison_settle(struct tk_comparison *c, bool prints, struct tk_error 
 			return tk_fail(err, 0,
 			               "a comparison can be written as html, markdown, svg or folded, not %s",
 			               format->name);
-		if (format->compares_only_functions &&
-		    (outputs->options.view.lines || outputs->options.view.annotate))
-			return tk_fail(err, 0,
-			               "a page compares whole functions: leave out --lines and --annotate");
 	}
 	c->prints = c->json || !outputs->list.len || (prints && !tk_outputs_named(outputs, "-"));
 	return tk_outputs_check_heeded(outputs,
@@ -228,7 +224,7 @@ int tk_comparison_conclude(struct tk_comparison *c, const struct tk_profile *bot
 bool tk_diff_write_page(struct tk_inputs *inputs, const struct tk_outputs *outputs, char **names,
                         FILE *out, struct tk_error *err)
 {
-	tk_auto(clear_result) struct tk_comparison c = { *outputs };
+	tk_auto(clear_result) struct tk_comparison c = { *outputs, .diff.wants_rates = true };
 	char *const *sides[] = { (char *[]){ names[0], NULL }, (char *[]){ names[1], NULL } };
 	tk_auto(tk_profile_free_local) struct tk_profile *both =
 		tk_comparison_read(&c, inputs, sides, err);

@@ -21,7 +21,8 @@ struct serving {
 	char **names;
 	char **command; /* from its "--" on, or NULL */
 	pid_t recorder;
-	int name_fd;           /* on which the recorder tells where its recording is */
+	int name_fd; /* on which the recorder tells where its recording is */
+	struct tk_buffer notice;
 	struct tk_buffer told; /* those names, each with its NUL */
 	char *recording[2];    /* the last of them, as a list */
 	struct tk_profile *profile;
@@ -61,6 +62,7 @@ static void serving_clear(struct serving *s)
 	tk_store_page_clear(&s->page);
 	tk_profile_free(s->profile);
 	tk_buffer_clear(&s->told);
+	tk_buffer_clear(&s->notice);
 	tk_close(&s->name_fd);
 }
 
@@ -112,7 +114,17 @@ static bool catch_up(struct serving *s, struct tk_error *err)
 	if (s->profile && print == s->print)
 		return true;
 	struct tk_view view = s->outputs.options.view;
+	s->inputs.reading.was_damaged = false;
 	struct tk_profile *profile = tk_inputs_read(&s->inputs, s->names, &view, err);
+	s->notice.len = 0;
+	if (!profile)
+		tk_buffer_printf(&s->notice, "This is the profile as it was before: %.*s.",
+		                 (int)strcspn(err->message, "\n"), err->message);
+	else if (s->inputs.reading.was_damaged)
+		tk_buffer_add_string(&s->notice,
+		                     "The file is damaged. This is the part before the damage.");
+	s->outputs.options.notice = tk_buffer_string(&s->notice);
+	s->print = 0;
 	if (profile) {
 		tk_profile_free(s->profile);
 		s->profile = profile;

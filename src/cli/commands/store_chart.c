@@ -24,6 +24,7 @@ struct digest {
 	uint64_t end_unix_ns;
 	const char *unit;
 	bool is_final;
+	bool is_damaged;
 };
 
 struct share {
@@ -38,6 +39,7 @@ struct drawing {
 	struct tk_store store;
 	tk_store_entries entries;
 	TK_VEC(const struct digest *) digests;
+	tk_ids damaged;                     /* the indexes of such entries, of those that are shown */
 	uint64_t first_second, last_second; /* of all that there is */
 	uint64_t start_second, step, bar_count;
 	uint32_t *values; /* by set: its value of the key plus 1, or 0 if it is left out */
@@ -51,6 +53,7 @@ static void drawing_clear(struct drawing *d)
 	tk_vec_clear(&d->entries);
 	tk_vec_clear(&d->digests);
 	tk_vec_clear(&d->shares);
+	tk_vec_clear(&d->damaged);
 	free(d->values);
 	free(d->bars);
 }
@@ -170,8 +173,9 @@ static const struct digest *digest_of(struct drawing *d, const struct tk_store_e
 		free(tk_move(digest));
 	tk_auto_close int fd = tk_store_open_file(&d->store, entry->name);
 	bool is_final = fd < 0 || !tk_store_is_growing(fd);
+	struct tk_reading reading = { 0 };
 	tk_auto(tk_profile_free_local) struct tk_profile *profile =
-		tk_store_input_one(&d->inputs->reading, &d->store, d->selection->path, entry->name);
+		tk_store_input_one(&reading, &d->store, d->selection->path, entry->name);
 	if (!digest || !profile)
 		return NULL;
 	struct tk_view view = { 0 };
@@ -179,6 +183,7 @@ static const struct digest *digest_of(struct drawing *d, const struct tk_store_e
 	    !tk_inputs_narrow(d->inputs, profile, NULL))
 		profile->samples.len = 1;
 	digest->is_final = is_final;
+	digest->is_damaged = reading.was_damaged;
 	return sum_up(digest, d->chart->sets, profile, view.metric) ? digest : NULL;
 }
 
@@ -232,7 +237,8 @@ static bool gather(struct drawing *d)
 		if (!tk_period_touches(shown, &d->entries.at[i]))
 			continue;
 		const struct digest *digest = digest_of(d, &d->entries.at[i]);
-		if (!digest || !tk_vec_push(&d->digests, digest))
+		if (!digest || !tk_vec_push(&d->digests, digest) ||
+		    (digest->is_damaged && !tk_vec_push(&d->damaged, (uint32_t)i)))
 			return false;
 	}
 	return true;
@@ -319,6 +325,9 @@ static void write_json(const struct drawing *d, FILE *out)
 	        d->step, d->bar_count);
 	tk_json_text(out, "folder", d->selection->path);
 	tk_json_text(out, "unit", unit_of(d));
+	fprintf(out, ",\"recordings\":%zu,", d->entries.len);
+	TK_JSON_LIST(out, "damaged", 0, d->damaged.len,
+	             tk_text_write_json(out, d->entries.at[d->damaged.at[i]].name));
 	fputc(',', out);
 	TK_JSON_LIST(out, "series", 0, TK_MIN(d->shares.len, MOST_SERIES + 1), write_series(d, i, out));
 	fputc(',', out);

@@ -42,22 +42,41 @@ static bool write_chart(struct tk_store_page *page, const struct tk_request *req
 	                      tk_request_value(request, "by") ?: TK_LABEL_SERVICE, out, err);
 }
 
+static bool write_part(struct tk_inputs *inputs, struct tk_outputs *outputs, char **names,
+                       FILE *out, struct tk_error *err)
+{
+	if (names[0])
+		return tk_diff_write_page(inputs, outputs, names, out, err);
+	tk_auto(tk_profile_free_local) struct tk_profile *profile =
+		tk_inputs_read(inputs, names + 1, &outputs->options.view, err);
+	return profile && tk_outputs_suit(outputs, profile, err) &&
+	       tk_format_write(&tk_format_html, "", profile, &outputs->options, out, err);
+}
+
+/* The title comes from the browser, whose clock the chart goes by. */
 static bool write_viewer(struct tk_store_page *page, const struct tk_request *request, FILE *out,
                          struct tk_error *err)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer before = { 0 };
 	tk_auto(tk_buffer_clear) struct tk_buffer after = { 0 };
 	char *names[] = { NULL, name_part(page, request, "part", &after, err), NULL };
+	struct tk_outputs outputs = *page->outputs;
+	struct tk_inputs inputs = *page->inputs;
 
-	if (!names[1])
+	if (!names[1] || (tk_request_value(request, "before") &&
+	                  !(names[0] = name_part(page, request, "before", &before, err))))
 		return false;
-	if (tk_request_value(request, "before"))
-		return (names[0] = name_part(page, request, "before", &before, err)) &&
-		       tk_diff_write_page(page->inputs, page->outputs, names, out, err);
-	tk_auto(tk_profile_free_local) struct tk_profile *profile =
-		tk_inputs_read(page->inputs, names + 1, &page->outputs->options.view, err);
-	return profile && tk_outputs_suit(page->outputs, profile, err) &&
-	       tk_format_write(&tk_format_html, "", profile, &page->outputs->options, out, err);
+	outputs.options.title = outputs.options.title ?: tk_request_value(request, "title");
+	if (write_part(&inputs, &outputs, names, out, err))
+		return true;
+	/* Wall recordings hold all that CPU recordings do. */
+	outputs.options.notice =
+		"This time has both CPU and wall recordings, so only the time on a CPU is shown. "
+		"Choose a range with only wall recordings to see their waits.";
+	inputs.has_mode = true;
+	inputs.mode = TK_MODE_CPU;
+	return !page->inputs->has_mode &&
+	       write_part(&inputs, &outputs, names, out, &(struct tk_error){ 0 });
 }
 
 bool tk_store_page_answer(struct tk_store_page *page, const struct tk_request *request,

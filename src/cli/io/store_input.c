@@ -20,14 +20,16 @@ struct tk_period tk_period_within(struct tk_period a, struct tk_period b)
 		                       until_unix_ns == UINT64_MAX ? 0 : until_unix_ns };
 }
 
-/* Ends the text at the next part, and returns that; or NULL. An @ can also be in a label's value.
- */
+/* Ends the text at the next part, and returns that; or NULL. An @ can also be in a label's value,
+ * where @@ always stands for one. */
 static char *cut_at_next_part(char *text)
 {
 	for (char *at = text; (at = strchr(at, '@')); at++) {
 		size_t len = strcspn(at + 1, "@");
 
-		if (memchr(at + 1, '=', len) || memmem(at + 1, len, "..", 2)) {
+		if (at[1] == '@') {
+			memmove(at, at + 1, strlen(at));
+		} else if (memchr(at + 1, '=', len) || memmem(at + 1, len, "..", 2)) {
 			*at = '\0';
 			return at + 1;
 		}
@@ -119,8 +121,9 @@ static void add_times_to_target(struct tk_profile *profile)
 	size_t date_len = strcspn(start.text, " ") + 1;
 
 	const char *target = tk_profile_fact_text(profile, TK_FACT_TARGET);
-	tk_buffer_printf(&text, "%s%s %s to %s", target, *target ? ", from" : "From", start.text,
-	                 end.text + (strncmp(start.text, end.text, date_len) ? 0 : date_len));
+	tk_buffer_printf(&text, "%s%s %s to %s %s", target, *target ? ", from" : "From", start.text,
+	                 end.text + (strncmp(start.text, end.text, date_len) ? 0 : date_len),
+	                 tk_time_zone(start_unix_ns).text);
 	if (start_unix_ns)
 		tk_profile_set_text(profile, TK_FACT_TARGET, tk_buffer_string(&text));
 }
@@ -166,5 +169,6 @@ struct tk_profile *tk_store_input_read(
 		return NULL;
 	}
 	add_times_to_target(all);
+	tk_profile_replace_number(all, TK_FACT_TIME_LIMITED, 1);
 	return tk_move(all);
 }

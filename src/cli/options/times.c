@@ -124,13 +124,23 @@ bool tk_parse_period(const char *since, const char *until, struct tk_period *per
 	               tk_time_of_day(period->until_unix_ns).text);
 }
 
-struct tk_short_text tk_time_of_day(uint64_t unix_ns)
+static struct tk_short_text local_text(uint64_t unix_ns, const char *format)
 {
 	time_t seconds = (time_t)(unix_ns / TK_SECOND);
 	struct tk_short_text result = { "" };
 	struct tm local;
 
 	if (localtime_r(&seconds, &local))
-		strftime(result.text, sizeof(result.text), "%Y-%m-%d %H:%M:%S", &local);
+		strftime(result.text, sizeof(result.text), format, &local);
 	return result;
+}
+
+struct tk_short_text tk_time_of_day(uint64_t unix_ns)
+{
+	return local_text(unix_ns, "%Y-%m-%d %H:%M:%S");
+}
+
+struct tk_short_text tk_time_zone(uint64_t unix_ns)
+{
+	return local_text(unix_ns, "%Z");
 }

@@ -12,3 +12,5 @@ bool tk_parse_period(const char *since, const char *until, struct tk_period *per
 
 /* "2026-03-01 03:12:00", in local time. */
 struct tk_short_text tk_time_of_day(uint64_t unix_ns);
+/* The local zone then, such as "CET". */
+struct tk_short_text tk_time_zone(uint64_t unix_ns);

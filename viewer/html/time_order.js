@@ -1,0 +1,61 @@
+// One thread's samples in the order of time. A box joins only with the one just before it.
+
+import { Tree } from "./tree.js";
+
+/** With more samples than this, each column is the sample at its middle. */
+const MOST_COLUMNS = 2000;
+
+/**
+ * The track that is chosen, or else the one with the most.
+ * @param {import("./model.js").Model} model
+ */
+function busiestTrack({ event: { ends }, amounts, tracks }) {
+  const sums = new Float64Array(tracks.length);
+  ends.forEach((end, thread) => {
+    for (let i = ends[thread - 1] ?? 0; i < end; i++) sums[tracks[thread]] += amounts[i];
+  });
+  return sums.reduce((best, sum, track) => (sum > sums[best] ? track : best), 0);
+}
+
+/** @param {import("./model.js").Model} model */
+export function inTimeOrder(model) {
+  const { amounts, tree: from } = model;
+  const { ends, samples } = model.event;
+  const track = busiestTrack(model);
+  const rows = [...ends.keys()].filter((thread) => model.tracks[thread] === track);
+  /** @type {number[]} */
+  const chosen = [];
+  for (const thread of rows) {
+    for (let i = ends[thread - 1] ?? 0; i < ends[thread]; i++) if (amounts[i]) chosen.push(i);
+  }
+  if (rows.length > 1) chosen.sort((a, b) => samples.time[a] - samples.time[b]);
+  const whole = chosen.reduce((sum, i) => sum + amounts[i], 0);
+  const isRough = chosen.length > MOST_COLUMNS;
+  const tree = new Tree();
+  const [starts, stops] = [[samples.time[chosen[0]]], [0]];
+  /** @type {number[]} */
+  let sources = [];
+  /** @type {number[]} */
+  const open = [];
+  let [sum, placed] = [0, 0];
+  for (const i of chosen) {
+    sum += amounts[i];
+    const reached = isRough
+      ? (Math.round((sum * MOST_COLUMNS) / whole) * whole) / MOST_COLUMNS
+      : sum;
+    if (reached <= placed) continue;
+    const path = from.pathTo(model.shape.leaves[i]);
+    const stop = samples.time[i] + (samples.span[i] || model.tick || 1);
+    for (let depth = 0; depth < path.length; depth++) {
+      if (path[depth] !== sources[depth]) {
+        open[depth] = tree.append(open[depth - 1] ?? 0, from.func[path[depth]]);
+        tree.how[open[depth]] = from.how[path[depth]];
+        starts[open[depth]] = samples.time[i];
+      }
+      stops[open[depth]] = stop;
+    }
+    tree.self[open[path.length - 1] ?? 0] += reached - placed;
+    [sources, placed, stops[0]] = [path, reached, stop];
+  }
+  return { tree: tree.sumUp(), track, isRough, starts, stops };
+}
