@@ -144,8 +144,7 @@ static void check_cpu_time(struct tk_summary *summary)
 
 static void check_bias(struct tk_summary *summary)
 {
-	if (tk_metric_covers_cpu_time(summary->metric) && sampler_is(summary, "ptrace") &&
-	    tk_summary_fact(summary, TK_FACT_UNSTEADY))
+	if (tk_metric_covers_cpu_time(summary->metric) && tk_summary_fact(summary, TK_FACT_UNSTEADY))
 		warn(summary,
 		     "ptrace could not preempt the target, so system calls may have too large a share\n"
 		     "Give takibi the target's CPUs and priority, or see 'takibi doctor' for another "
@@ -159,9 +158,10 @@ static const char *cure_for_cut(const struct tk_summary *summary, const char *la
 		return "\nRecord with 'takibi record', or with 'perf record --call-graph dwarf,65528'.";
 	if (strcmp(label, tk_stop_label(TK_STOP_TOO_DEEP)) == 0 ||
 	    strcmp(label, tk_stop_label(TK_STOP_NOT_COPIED)) == 0)
-		return sampler_is(summary, "perf") ? "\nThe perf sampler copies at most 64 KiB of stack, "
-		                                     "and the bpf sampler 1 MiB. Run takibi with sudo."
-		                                   : "";
+		return sampler_is(summary, "perf")
+		           ? "\nThe perf sampler copies at most 64 KiB of one stack. "
+		             "Use --sampler ptrace, or run takibi with sudo."
+		           : "";
 	if (strcmp(label, tk_stop_label(TK_STOP_IN_KERNEL)) == 0)
 		return "\nWithout root, the perf sampler cannot look there. Use --sampler ptrace, or sudo.";
 	if (strcmp(label, tk_stop_label(TK_STOP_NO_RULE)) == 0)
