@@ -248,7 +248,15 @@ need_browser() {
 	if grep -qs '^ID=ubuntu' /etc/os-release; then
 		build/venv/bin/playwright install --with-deps --only-shell chromium
 	else
-		need_command chromium chromium
+		need_command chromium-headless-shell chromium-headless-shell
+	fi
+}
+
+need_firefox() {
+	if grep -qs '^ID=ubuntu' /etc/os-release; then
+		build/venv/bin/playwright install --with-deps firefox
+	else
+		need_command firefox-esr firefox-esr
 	fi
 }
 

@@ -31,8 +31,6 @@
   const HTML = "http://www.w3.org/1999/xhtml";
   const CONTROLS_WIDTH = 330;
   const NARROWEST_PICTURE = 360;
-  // Those from Hangul on take two columns, as in src/draw/picture.c.
-  const WIDE = /[\u1100-\u11ff\u2e80-\ufffc\u{10000}-\u{10ffff}]/u;
 
   /** @param {string} id */
   const byId = (id) => /** @type {Element} */ (document.getElementById(id));
@@ -120,6 +118,12 @@
     return element ? [{ element, text: element.textContent ?? "" }] : [];
   });
 
+  const ruler = /** @type {CanvasRenderingContext2D} */ (
+    /** @type {HTMLCanvasElement} */ (document.createElementNS(HTML, "canvas")).getContext("2d")
+  );
+  const { fontSize, fontFamily } = getComputedStyle(frames.querySelector("text") ?? details);
+  ruler.font = `${fontSize} ${fontFamily}`;
+
   let zoom = 0;
   let height = isFixed ? root.height.baseVal.value : 0;
   let ignoresCase = false;
@@ -134,7 +138,7 @@
 
   /** @param {number} count */
   const withUnit = (count) => {
-    /** @type {Record<string, [number, string[]]>} */
+    /** @type {Record<string, [number, Array<string>]>} */
     const scales = {
       bytes: [1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"]],
       nanoseconds: [1000, ["ns", "µs", "ms", "s"]],
@@ -159,13 +163,11 @@
   function fit(text, width) {
     const room = Math.floor((width - (isFixed ? 0 : 6)) / charWidth);
     if (room < 3) return "";
-    let [kept, used] = ["", 0];
-    for (const character of text) {
-      used += WIDE.test(character) ? 2 : 1;
-      if (used > room) return kept + ellipsis;
-      if (used <= room - ellipsis.length) kept += character;
-    }
-    return text;
+    const all = [...text];
+    let count = all.length > room ? room - ellipsis.length : all.length;
+    const shown = () => all.slice(0, count).join("") + (count < all.length ? ellipsis : "");
+    while (count && ruler.measureText(shown()).width > width - 4) count--;
+    return count ? shown() : "";
   }
 
   /**

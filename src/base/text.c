@@ -197,6 +197,16 @@ uint32_t tk_utf8_encode(uint32_t point)
 	return bytes << 8 | (0xff00U >> len & 0xff) | point;
 }
 
+size_t tk_utf8_whole_length(const char *text)
+{
+	const unsigned char *bytes = (const unsigned char *)text;
+	size_t len = strlen(text), last = len;
+
+	while (last && (bytes[--last] & 0xc0) == 0x80)
+		;
+	return bytes[last] >= 0xc0 && !printable_length(bytes + last) ? last : len;
+}
+
 uint32_t tk_utf8_next(const char **text)
 {
 	const unsigned char *at = (const unsigned char *)*text;

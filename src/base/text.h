@@ -51,3 +51,5 @@ const char *tk_basename(const char *path);
 uint32_t tk_utf8_encode(uint32_t point);
 /* The character at *text, which it steps over. A byte that is not UTF-8 stands for itself. */
 uint32_t tk_utf8_next(const char **text);
+/* The length of the text, less a last character that is cut short. */
+size_t tk_utf8_whole_length(const char *text);

@@ -99,7 +99,7 @@ struct tk_owner tk_owner_of_source(const char *path)
 		"/libstdc++-v3/",          "/libgcc/",          "/sysdeps/",
 		"/rustlib/src/rust/",      "/usr/src/rustc-",   "/rust/deps/",
 		"/library/core/src/",      "/library/std/src/", "/library/alloc/src/",
-		"/src/vendor/golang.org/",
+		"/src/vendor/golang.org/", "-linux-gnu/c++/",
 	};
 	struct tk_owner owner = app;
 

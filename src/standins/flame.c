@@ -83,8 +83,7 @@ static void write_top(FILE *out, const struct tk_layout *layout, const struct tk
 		"text{font-family:%s;font-size:%gpx;fill:#000}"
 		"#title,#subtitle{text-anchor:middle}#title{font-size:%gpx}#subtitle{fill:#a0a0a0}"
 		".match rect{fill:#e600e6}#search{width:110px}#reset:disabled{display:none}"
-		"#controls>*{opacity:.4}#controls:hover>*,#controls:focus-within>*,#matched,#reset{opacity:"
-		"1}",
+		"#controls>*{opacity:.4}#controls:hover>*,#controls:focus-within>*,#reset{opacity:1}",
 		how->font, how->font_size, how->font_size + 5);
 	tk_picture_begin(out, layout, *how->encoding ? how->encoding : NULL, tk_buffer_string(&text));
 	/* A comment cannot hold two hyphens in a row. */

@@ -77,17 +77,17 @@ class LabelledTkb(Tkb):
         return self.row(THREADS, program, tid, self.string(name))
 
 
-def write_minute(start, work, folder="folder", folder_id="0a1b2c3d"):
+def write_minute(start, work, folder="folder", folder_id="0a1b2c3d", mode="cpu"):
     """A recording from that second on. `work` has the samples of each second, of 10 ms, by their
     labels and function."""
     tkb = LabelledTkb()
     for (labels, function), count in work.items():
         tkb.time_ns = 0
-        tkb.labels = dict(label.split("=") for label in labels.split())
+        tkb.labels = dict(label.split("=", 1) for label in labels.split())
         tkb.add_samples("worker", ["main", function], 60 * count, period_ns=SECOND // count)
     tkb.tables[SAMPLES] = [(time, SECOND // 100, *rest) for time, _, *rest in tkb.tables[SAMPLES]]
     facts = {"frequency_hz": 100, "start_unix_ns": start * SECOND, "duration_ns": 60 * SECOND}
-    for key, number in facts.items():
+    for key, number in (facts | {"mode": int(mode == "wall")}).items():
         tkb.add_fact(key, number)
     Path(folder).mkdir(exist_ok=True)
     Path(folder, ".takibi-0a1b2c3d").touch()
@@ -95,3 +95,19 @@ def write_minute(start, work, folder="folder", folder_id="0a1b2c3d"):
     path = Path(folder, f"{when:%Y%m%dT%H%M%S}.000Z-60s-1-{folder_id}.tkb")
     tkb.write(path)
     return path
+
+
+# 2026-03-01 03:00 UTC
+START = 1772334000
+QUIET = {
+    ("service=web host=a", "render"): 20,
+    ("service=webhooks host=a", "deliver"): 5,
+    ("service=db@1 host=b", "scan"): 10,
+}
+
+
+def write_night():
+    """From 03:00 to 03:16, less 03:05 to 03:10. At 03:12 the web service takes to backtracking."""
+    for minute in (*range(5), *range(10, 16)):
+        incident = {("service=web host=a", "backtrack"): 50} if minute == 12 else {}
+        write_minute(START + 60 * minute, QUIET | incident)

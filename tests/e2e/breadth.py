@@ -1,11 +1,11 @@
-"""How many of a test's combinations of sampler, Ruby, JDK, Python and Node are run."""
+"""How many of a test's combinations of sampler, Ruby, JDK, Python, Node and browser are run."""
 
 import collections
 import os
 
 import samplers
 
-AXES = ("sampler", "ruby", "jdk", "python", "node")
+AXES = ("sampler", "ruby", "jdk", "python", "node", "engine")
 # "once" tries the sampler that `record` would prefer, and "cross" every combination. "each" tries
 # each sampler and a few versions, or every version for a test that is marked `everywhere`.
 BREADTH = os.environ.get("TAKIBI_BREADTH", "once")
@@ -80,6 +80,8 @@ def select(items):
         first = combinations[0]
         turn = position_in_file(first) + earlier_cases[function_of(first)]
         earlier_cases[function_of(first)] += 1
+        if "engine" in point_of(first):
+            turn = 0  # A browser is slow to start, so each part of CI keeps to one.
         points = diagonal(first, axes_of(combinations), turn)
         for item in combinations:
             is_wanted = BREADTH == "cross" or point_of(item) in points

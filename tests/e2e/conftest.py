@@ -9,19 +9,20 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-pytest.register_assert_rewrite("support", "mixed", "remeasure")
+pytest.register_assert_rewrite("support", "mixed", "pages", "remeasure")
 
 import breadth  # noqa: E402
 import gems  # noqa: E402
 import jdks  # noqa: E402
 import nodes  # noqa: E402
+import pages  # noqa: E402
 import pythons  # noqa: E402
 import remeasure  # noqa: E402
 import rubies  # noqa: E402
 import samplers  # noqa: E402
 from artifacts import compiled_once  # noqa: E402
 from needs import prepare  # noqa: E402
-from support import BUILD, IS_SANITIZED, ROOT, TAKIBI, Builder, launch_browser, need, record, start  # noqa: E402
+from support import BUILD, IS_SANITIZED, ROOT, TAKIBI, Builder, launch_browser, launch_firefox, need, record, start  # noqa: E402
 
 
 def pytest_configure(config):
@@ -79,9 +80,30 @@ def with_libtakibi(build, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def playwright():
     with sync_playwright() as playwright:
-        yield launch_browser(playwright)
+        yield playwright
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
+    """For what needs WebGL, or one browser only."""
+    return launch_browser(playwright)
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def engine(request, playwright):
+    is_firefox = request.param == "firefox"
+    started = launch_firefox(playwright) if is_firefox else launch_browser(playwright, webgl=False)
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def show(engine):
+    """Opens a file or a URL in each browser."""
+    with pages.opener(engine) as show:
+        yield show
 
 
 @pytest.fixture

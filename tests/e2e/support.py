@@ -103,7 +103,15 @@ def launch_browser(playwright, webgl=True):
     flags = (
         ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"] if webgl else ["--disable-gpu"]
     )
-    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+    program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+    return playwright.chromium.launch(executable_path=program, args=flags)
+
+
+def launch_firefox(playwright):
+    """Playwright drives a stock Firefox through WebDriver BiDi."""
+    prepare("firefox")
+    program = shutil.which("firefox-esr")
+    return playwright.firefox.launch(channel=program and "moz-firefox", executable_path=program)
 
 
 def free_port():

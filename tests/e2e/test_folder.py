@@ -1,4 +1,4 @@
-"""Reading a rolling folder: with report and diff, and in a real browser."""
+"""Reading a rolling folder with report and diff."""
 
 import json
 import os
@@ -6,27 +6,15 @@ import time
 from pathlib import Path
 
 import pytest
-from agents import recordings, write_minute
+from agents import START, recordings, write_minute, write_night
 from made import write_shop
-from playwright.sync_api import expect
-from support import TAKIBI, Recording, takibi
-
-# 2026-03-01 03:00 UTC
-START = 1772334000
-QUIET = {
-    ("service=web host=a", "render"): 20,
-    ("service=webhooks host=a", "deliver"): 5,
-    ("service=db@1 host=b", "scan"): 10,
-}
+from support import Recording, takibi
 
 
 @pytest.fixture
 def night(monkeypatch):
-    """From 03:00 to 03:16, less 03:05 to 03:10. At 03:12 the web service takes to backtracking."""
     monkeypatch.setenv("TZ", "UTC")
-    for minute in (*range(5), *range(10, 16)):
-        incident = {("service=web host=a", "backtrack"): 50} if minute == 12 else {}
-        write_minute(START + 60 * minute, QUIET | incident)
+    write_night()
 
 
 def count(*options, name=None, path="folder"):
@@ -119,54 +107,3 @@ def test_mistakes(night):
         (["takibi.tkb", "--since", "1h"], 1, "does not say when"),
     ]:
         assert message in takibi("report", *words, status=status).stderr
-
-
-def drag(page, first_minute, last_minute):
-    """The chart has 16 minutes, after a scale of 44 pixels."""
-    box = page.locator("#chart").bounding_box()
-    places = [box["x"] + 44 + (box["width"] - 44) * n / 16 for n in (first_minute, last_minute)]
-    page.mouse.move(places[0], box["y"] + 80)
-    page.mouse.down()
-    page.mouse.move(places[1], box["y"] + 80)
-    page.mouse.up()
-
-
-def test_the_page(night, spawn, browser):
-    write_minute(START + 60 * 15 + 1, QUIET).write_bytes(b"")
-    url = spawn(TAKIBI, "serve", "folder").stdout.readline().split()[-1]
-    faults = []
-
-    with browser.new_page(
-        viewport={"width": 1300, "height": 800}, timezone_id="Asia/Tokyo"
-    ) as page:
-        expect.set_options(timeout=30000)
-        page.on("pageerror", faults.append)
-        page.goto(url)
-        viewer = page.frame_locator("#profile")
-        expect(page.locator("#legend button")).to_have_text(["web", "db@1", "webhooks"])
-        expect(viewer.locator("#facts")).to_contain_text("26,100 samples")
-        page.locator("#chart").hover(position={"x": 44 + (1276 - 44) * 12.5 / 16, "y": 80})
-        expect(page.locator("#tip")).to_contain_text("web: 0.7 cores")
-
-        drag(page, 13.2, 11.8)
-        expect(viewer.locator("#title")).to_contain_text("03:11:4")
-        page.locator("#from").fill("2026-03-01T12:12")
-        page.locator("#to").fill("2026-03-01T12:13")
-        expect(viewer.locator("#facts")).to_contain_text("5,100 samples")
-        page.get_by_role("button", name="web", exact=True).click()
-        expect(viewer.locator("#facts")).to_contain_text("4,200 samples")
-        page.get_by_role("button", name="Compare").click()
-        drag(page, 1, 3)
-        expect(viewer.locator("#title")).to_contain_text("→")
-        viewer.get_by_role("tab", name="Functions").click()
-        expect(viewer.locator("tbody tr", has_text="backtrack").first).to_contain_text("+71.43")
-
-        page.reload()
-        page.get_by_role("button", name="service=web").click()
-        page.locator("#by").select_option("host")
-        expect(page.locator("#legend button")).to_have_text(["a", "b"])
-        write_minute(START + 16 * 60, {("service=new host=c", "boot"): 1})
-        page.get_by_role("button", name="All", exact=True).click()
-        expect(page.locator("#legend button")).to_have_text(["a", "b", "c"])
-        assert page.request.get(f"{url}view?part=x/../../takibi.tkb").status == 503
-    assert not faults

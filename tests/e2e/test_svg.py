@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from support import data_in_viewer, takibi
+from support import data_in_viewer, record, takibi
 from tkb import Tkb
 
 HOSTILE = "]]></script><script>throw 1</script>&\"'"
@@ -14,7 +14,7 @@ RECORDING = Path(__file__).parents[1] / "recordings/release-0.1.0.tkb"
 
 
 @pytest.fixture
-def page(browser):
+def graph():
     tkb = Tkb()
     tkb.add_samples("app", ["main", "parse", "parse", "read_[k]"], 2000)
     tkb.add_samples("app", ["main", "parse"], 500)
@@ -23,12 +23,12 @@ def page(browser):
     tkb.add_samples("app", ["main", "small", "speck"], 1)
     tkb.write("takibi.tkb")
     takibi("report", "-o", "graph.svg", "--title", HOSTILE)
-    errors = []
-    with browser.new_page(viewport={"width": 1220, "height": 600}) as page:
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(Path("graph.svg").resolve().as_uri())
-        yield page
-    assert not errors
+    return "graph.svg"
+
+
+@pytest.fixture
+def page(show, graph):
+    return show(graph, width=1220, height=600)
 
 
 def box(page, name):
@@ -105,16 +105,16 @@ def test_the_viewer_has_the_same_kinds_and_colours(browser):
         page.goto(Path("graph.svg").resolve().as_uri())
         captions = json.loads(page.locator("#data").text_content())["captions"]
         legend = page.locator("#legend text").all_text_contents()
-    in_svg = {(row[0], row[1], row[2].split()[0]) for row in captions if row[2:]}
+    in_svg = {(row[0], row[1], row[2].split()[0]) for row in captions if any(row[2:3])}
 
     assert in_svg == in_viewer
     assert len({kind for *_, kind in in_svg}) >= 2
     assert {kinds[kind]["label"] for *_, kind in in_svg} <= set(legend)
 
 
-def test_it_is_a_picture_without_its_script(browser, page):
+def test_it_is_a_picture_without_its_script(browser, graph):
     with browser.new_page(java_script_enabled=False) as still:
-        still.goto(page.url)
+        still.goto(Path(graph).resolve().as_uri())
 
         assert width(still, "render") / width(still, "main") == pytest.approx(0.7, abs=0.002)
 
@@ -130,3 +130,55 @@ def test_a_huge_tree_is_pruned():
     assert "Boxes under 2 are left out" in picture
     assert ">hot<" in picture
     assert len(picture) < 100_000
+
+
+def draw(how, folded, *options):
+    """Either of the two kinds of picture."""
+    Path("in.folded").write_text(folded)
+    words = ["flamegraph"] if how == "flamegraph" else ["report", "--format", "svg"]
+    Path("graph.svg").write_text(takibi(*words, "in.folded", *options).stdout)
+    return "graph.svg"
+
+
+def edges(locator):
+    return locator.evaluate("(part) => { const { left, right } = part.getBoundingClientRect(); return [left, right]; }")
+
+
+both_kinds = pytest.mark.parametrize("how", ["report", "flamegraph"])
+
+
+@both_kinds
+def test_a_reload_keeps_the_very_box(show, how):
+    page = show(draw(how, "main;abort_check 1\nmain;compute 9000\nmain;write 2000\n"))
+    box(page, "compute").click()
+    page.reload()
+
+    expect(box(page, "write")).to_have_count(0)
+    assert width(page, "compute") == width(page, "all")
+
+
+@both_kinds
+def test_texts_neither_overlap_nor_overrun(show, how):
+    wide, long = "火" * 60, "n" * 300
+    options = ["--title", "A long title " * 12, *["--width", "600"] * (how == "flamegraph")]
+    page = show(draw(how, f"main;work;{wide} 400\nmain;work;{long} 600\n", *options), width=620)
+    box(page, "work").click()
+    page.fill("#search", "work")
+    box(page, long).hover()
+
+    assert edges(page.locator("#title"))[1] <= edges(page.locator("#search"))[0]
+    assert edges(page.locator("#reset"))[1] <= edges(page.locator("foreignObject"))[1] + 0.5 <= 620
+    assert edges(page.locator("#details"))[1] <= edges(page.locator("#matched"))[0]
+    expect(page.locator("#details")).to_contain_text("600 samples, 60.00%")
+    for name in (wide, long):
+        label, frame = (box(page, name).locator(tag) for tag in ("text", "rect"))
+        assert edges(label)[1] <= edges(frame)[1]
+
+
+def test_periods_are_not_called_samples(show, build):
+    record("-d", 0.3, build("slower.c"), 1)
+    folded = takibi("collapse", input=takibi("script").stdout).stdout
+    page = show(draw("flamegraph", folded))
+    box(page, "all").hover()
+
+    expect(page.locator("#details")).to_contain_text(re.compile(r"all \([\d,]{7,} events"))

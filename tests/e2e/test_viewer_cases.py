@@ -25,7 +25,7 @@ PLUMBING_FLAG = 2
 READY = "document.body.dataset.ready"
 # The page's script is a module, which shows nothing to the outside.
 EXPOSE = """
-window.model = new Model(await loadProfile(byId("data").textContent), readState(DEFAULTS));
+window.model = new Model(await loadProfile(byId("data").textContent), new Address(DEFAULTS, () => {}).state);
 window.colourOfShift = colourOfShift;
 """
 FOLD = """() => {
@@ -37,7 +37,7 @@ FOLD = """() => {
 COMPARE = """() => {
   const { tree, functions, profile } = model;
   const node = tree.func.findIndex((func) => functions[func].name === "tested");
-  const shift = model.comparer(tree)(node);
+  const shift = model.comparison.shiftOfNode(tree, node);
   return { ...shift, colour: colourOfShift(profile.palette, shift) };
 }"""
 
@@ -101,7 +101,7 @@ def test_trees(evaluate, case):
     takibi("report", "-o", "takibi.html")
 
     assert sorted(in_c.splitlines()) == case["tree"]
-    assert sorted(evaluate(FOLD, f"split=apart&{case.get('url', '')}")) == case["tree"]
+    assert sorted(evaluate(FOLD, f"group=name&{case.get('url', '')}")) == case["tree"]
 
 
 @pytest.mark.parametrize("case", CASES["comparisons"].values(), ids=CASES["comparisons"])

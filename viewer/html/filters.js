@@ -114,6 +114,7 @@ function fillMenus(app) {
   const { model } = app;
   const has = model.remember("offered", [model.event.name], () => offered(model));
   const reasons = model.reasons.map(({ name }) => name);
+  const wall = model.profile.events.find(({ what }) => what === "wall time");
   const threadName = (/** @type {string} */ value) =>
     /^#\d+$/.test(value) && model.profile.threads[Number(value.slice(1))]
       ? model.trackName(Number(value.slice(1)))
@@ -129,7 +130,7 @@ function fillMenus(app) {
     app,
     "event",
     model.profile.events.map(({ name }) => name),
-    String,
+    (name) => (name === wall?.name ? wall.what : name),
   );
   menu(app, "label", ["", ...has.labels], (value) => value || "All labels");
   menu(app, "thread", ["", ...(has.hasThreads ? has.names : [])], threadName);

@@ -34,11 +34,11 @@ const ownFrames = ({ profile: { frames, functions, palette }, event, frameEntrie
   return owners;
 };
 
-/** @type {(model: Model, frame: number) => string} */
-const placeOf = ({ profile: { frames, functions, files } }, frame) => {
+/** @type {(model: Model, frame: number, line?: number) => string} */
+const placeOf = ({ profile: { frames, functions, files } }, frame, line = frames.line[frame]) => {
   const file = baseName(files[frames.file[frame]].path);
   const { name } = functions[frames.func[frame]];
-  return file && frames.line[frame] ? `${file}:${frames.line[frame]} ${name}` : name;
+  return file && line ? `${file}:${line} ${name}` : name;
 };
 
 /** What the samples add up to: those that run by their own lines, and the others by reason and line. @param {Model} model */
@@ -111,10 +111,12 @@ const worstWaits = (model, waits) => {
 };
 
 /** A trend is judged over the whole recording. @type {(model: Model) => Finding[]} */
-const whatGrows = ({ profile, entries, isFiltered }) =>
-  (isFiltered ? [] : profile.growing).map(({ func, line, bytes: held, bytesASecond }) => ({
+const whatGrows = (model) => {
+  const { profile, entries } = model;
+  const { frames } = profile;
+  return (model.isFiltered ? [] : profile.growing).map(({ func, line, bytes: held, bytesASecond }) => ({
     figure: `${bytes(held)}, growing by ${bytes(bytesASecond)} a second`,
-    text: profile.functions[func].name + (line ? `:${line}` : ""),
+    text: placeOf(model, frames.func.indexOf(func), line),
     changes: {
       view: line ? "source" : "functions",
       event: "live",
@@ -123,6 +125,7 @@ const whatGrows = ({ profile, entries, isFiltered }) =>
       search: "",
     },
   }));
+};
 
 /** @type {(model: Model, comparison: import("./comparison.js").Comparison) => Finding[]} */
 const whatChanged = (model, comparison) => {

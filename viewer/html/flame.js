@@ -33,7 +33,7 @@ function fitted(context, name, width) {
   const room = Math.floor(width / CHAR_WIDTH);
   let text = name;
   while (text.length > room) {
-    const outer = /^…?\w+(?:::|\.)(?=\w[\w$]*(?:::|[.#]))/.exec(text);
+    const outer = /^…?\w+(?:::|\.)(?=\w[\w$]*(?:<…>)?(?:::|[.#]))/.exec(text);
     if (!outer) break;
     text = `…${text.slice(outer[0].length)}`;
   }

@@ -96,8 +96,8 @@ class Page {
     );
     byId("title").textContent = byId("title").title = profile.title;
     byId("notice").textContent = profile.notice;
-    byId("embedded").textContent =
-      `embeds ${counted(profile.files.filter((file) => file.lines).length, "source files")}`;
+    const sources = profile.files.filter((file) => file.lines).length;
+    if (sources) byId("embedded").textContent = `embeds ${counted(sources, "source files")}`;
     byId("time").hidden = !profile.duration;
     byId("theme").onclick = () => this.toggleTheme();
     byId("quality-chip").onclick = () => this.set({ view: "quality" });

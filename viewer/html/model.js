@@ -124,6 +124,24 @@ export class Model {
     });
   }
 
+  /** For each track, how busy it was. Running counts for far more than waiting, and that than being idle. */
+  get trackCosts() {
+    return this.remember("track costs", this.amountInputs, () => {
+      const { amounts, tracks } = this;
+      const { ends } = this.event;
+      const { reason } = this.event.samples;
+      const factors = this.profile.palette.reasons.map(({ name }, index) =>
+        name === "idle" ? 1e-9 : index ? 1e-4 : 1,
+      );
+      const costs = new Float64Array(tracks.length);
+      ends.forEach((end, thread) => {
+        for (let i = ends[thread - 1] ?? 0; i < end; i++)
+          costs[tracks[thread]] += amounts[i] * factors[reason[i]];
+      });
+      return costs;
+    });
+  }
+
   /** The reasons that the event has waits for. */
   get reasons() {
     return this.remember("reasons", [this.event.name], () => {

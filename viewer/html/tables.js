@@ -39,7 +39,7 @@ export const nameCell = ({ model }, func) => {
       "div",
       {},
       swatch(colourOf(model.profile.palette, entry)),
-      make("span", { class: "outer" }, outer),
+      outer && make("span", { class: "outer" }, make("bdi", {}, outer)),
       make("span", { class: "inner" }, name.slice(outer.length)),
       make("span", { class: "home faint" }, homeOf(entry).replace("the standard library", "")),
     ),
@@ -98,7 +98,7 @@ export function pagedTable({ id, label, head, items, chosen }, rowOf) {
       /** @type {HTMLElement} */ (body.querySelectorAll("tr[tabindex]")[index - first]).focus();
     });
     return count > 0
-      ? [make("tr", {}, make("td", { colspan: Math.max(head.length, 2) }, show))]
+      ? [make("tr", {}, make("td", { colspan: 2 }, show))]
       : [];
   };
   function fill() {

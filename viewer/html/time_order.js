@@ -5,23 +5,12 @@ import { Tree } from "./tree.js";
 /** With more samples than this, each column is the sample at its middle. */
 const MOST_COLUMNS = 2000;
 
-/**
- * The track that is chosen, or else the one with the most.
- * @param {import("./model.js").Model} model
- */
-function busiestTrack({ event: { ends }, amounts, tracks }) {
-  const sums = new Float64Array(tracks.length);
-  ends.forEach((end, thread) => {
-    for (let i = ends[thread - 1] ?? 0; i < end; i++) sums[tracks[thread]] += amounts[i];
-  });
-  return sums.reduce((best, sum, track) => (sum > sums[best] ? track : best), 0);
-}
-
 /** @param {import("./model.js").Model} model */
 export function inTimeOrder(model) {
   const { amounts, tree: from } = model;
   const { ends, samples } = model.event;
-  const track = busiestTrack(model);
+  const { trackCosts } = model;
+  const track = trackCosts.reduce((best, cost, each) => (cost > trackCosts[best] ? each : best), 0);
   const rows = [...ends.keys()].filter((thread) => model.tracks[thread] === track);
   /** @type {number[]} */
   const chosen = [];

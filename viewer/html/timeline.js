@@ -336,9 +336,7 @@ export class Timeline {
   /** The busiest come first, and those that are only idle come last. */
   listTracks() {
     const { model } = this;
-    const { reason } = model.event.samples;
-    const { amounts } = model;
-    const idle = model.profile.palette.reasons.findIndex(({ name }) => name === "idle");
+    const { trackCosts } = model;
     /** @type {Map<number, Track>} */
     const tracks = new Map();
     for (const thread of model.threads) {
@@ -347,20 +345,13 @@ export class Timeline {
         id,
         threads: [...(tracks.get(id)?.threads ?? []), thread],
         markers: [],
-        cost: 0,
       });
     }
     for (const marker of chosenMarkers(model))
       tracks.get(model.tracks[marker.thread])?.markers.push(marker);
-    for (const track of tracks.values()) {
-      let cost = track.markers.length ? 1e-9 : 0;
-      this.eachSample(
-        track,
-        (i) => (cost += amounts[i] * (reason[i] === idle ? 1e-9 : reason[i] ? 1e-4 : 1)),
-      );
-      track.cost = cost;
-    }
-    return [...tracks.values()].filter(({ cost }) => cost).sort((a, b) => b.cost - a.cost);
+    return [...tracks.values()]
+      .filter(({ id, markers }) => trackCosts[id] || markers.length)
+      .sort((a, b) => trackCosts[b.id] - trackCosts[a.id]);
   }
 
   update() {

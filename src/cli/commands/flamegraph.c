@@ -8,6 +8,7 @@
 
 #define PALETTE_FILE "palette.map"
 #define FEW_SAMPLES 100
+#define LEAST_MEAN_PERIOD 50000
 #define LARGEST_PIXELS 1e6
 #define LARGEST_NUMBER 1e30
 
@@ -73,7 +74,7 @@ static const struct tk_option options[] = {
 	{ FONT, "fonttype", "FONT", "(default: Verdana)" },
 	{ FONT_SIZE, "fontsize", "PIXELS", "(default: 12)" },
 	{ FONT_WIDTH, "fontwidth", "PART", "a letter's width, as a part of the size (default: 0.59)" },
-	{ COUNT_NAME, "countname", "TEXT", "what the counts are (default: samples)" },
+	{ COUNT_NAME, "countname", "TEXT", "what the counts are (default: samples, or events if huge)" },
 	{ NAME_TYPE, "nametype", "TEXT", "what the names are (default: Function:)" },
 	{ COLOURS, "colors", "PALETTE",
 	  "hot (the default), mem, io, wakeup, chain, java, js, perl or a colour" },
@@ -264,6 +265,17 @@ static bool add_file(struct drawing *d, const char *name, bool *is_unusable, str
 	return false;
 }
 
+/* `collapse` sums the periods of samples, as stackcollapse-perf.pl does. They are nanoseconds or
+ * cycles, and nothing in the text says which. */
+static const char *unit_of_counts(const struct tk_fold_tree *tree)
+{
+	size_t stacks = 0;
+
+	for (size_t i = 0; i < tree->nodes.len; i++)
+		stacks += tree->nodes.at[i].ends_line;
+	return tree->total / (double)stacks < LEAST_MEAN_PERIOD ? "samples" : "events";
+}
+
 static void warn_of_counts(const struct drawing *d)
 {
 	double total = tk_folds_tree(&d->folds)->total;
@@ -295,6 +307,8 @@ static int carry_out(struct drawing *d, char **names)
 		                       stdout);
 		return tk_exit_with(&err, TK_EXIT_USAGE);
 	}
+	if (!d->how.count_name)
+		d->how.count_name = unit_of_counts(tk_folds_tree(&d->folds));
 	if (ok)
 		warn_of_counts(d);
 	if (!ok || !tk_flame_write(&d->folds, &d->how, stdout, &err) || !tk_flush_results(&err) ||
@@ -306,7 +320,7 @@ static int carry_out(struct drawing *d, char **names)
 static int run(struct tk_invocation *call)
 {
 	tk_auto(drawing_clear) struct drawing d = {
-		{ "", "", "", "Verdana", "samples", "Function:", "", .width = 1200, .row = 16,
+		{ "", "", "", "Verdana", NULL, "Function:", "", .width = 1200, .row = 16,
 		  .font_size = 12, .font_width = 0.59, .narrowest = 0.1, .factor = 1 },
 		.background = "",
 		.attribute_file = "",

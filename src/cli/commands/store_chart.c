@@ -1,6 +1,8 @@
 #include "cli/commands/store_chart.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/numbering.h"
@@ -23,6 +25,7 @@ struct digest {
 	uint64_t start_unix_ns;
 	uint64_t end_unix_ns;
 	const char *unit;
+	struct timespec changed; /* of the file, when it was read */
 	bool is_final;
 	bool is_damaged;
 };
@@ -165,8 +168,10 @@ static bool sum_up(struct digest *digest, struct tk_profile *sets, const struct 
 static const struct digest *digest_of(struct drawing *d, const struct tk_store_entry *entry)
 {
 	struct digest *digest = tk_map_get_pointer(&d->chart->digests, key_of(entry));
+	struct stat now = { 0 };
 
-	if (digest && digest->is_final)
+	fstatat(d->store.fd, entry->name, &now, AT_SYMLINK_NOFOLLOW);
+	if (digest && digest->is_final && memcmp(&digest->changed, &now.st_ctim, sizeof(now.st_ctim)) == 0)
 		return digest;
 	if (!digest && (digest = calloc(1, sizeof(*digest))) &&
 	    !tk_map_put_pointer(&d->chart->digests, key_of(entry), digest))
@@ -182,6 +187,7 @@ static const struct digest *digest_of(struct drawing *d, const struct tk_store_e
 	if (!tk_choose_event(profile, d->inputs->reading.event, &view, NULL) ||
 	    !tk_inputs_narrow(d->inputs, profile, NULL))
 		profile->samples.len = 1;
+	digest->changed = now.st_ctim;
 	digest->is_final = is_final;
 	digest->is_damaged = reading.was_damaged;
 	return sum_up(digest, d->chart->sets, profile, view.metric) ? digest : NULL;

@@ -43,6 +43,17 @@ static uint64_t since_start(const struct tk_stacker *stacker, uint64_t time_ns)
 	return time_ns - TK_MIN(time_ns, stacker->start_ns);
 }
 
+/* The kernel cuts a name at a count of bytes, which may be inside a character. */
+static uint32_t name_row(struct tk_profile *profile, const char *name)
+{
+	char whole[TK_THREAD_NAME_SIZE] = "";
+
+	if (strlen(name) != sizeof(whole) - 1)
+		return tk_profile_string(profile, name);
+	memcpy(whole, name, tk_utf8_whole_length(name));
+	return tk_profile_string(profile, whole);
+}
+
 static uint32_t thread_row(const struct tk_stacker *stacker, struct tk_task *task)
 {
 	struct tk_profile *profile = stacker->live->profile;
@@ -52,14 +63,14 @@ static uint32_t thread_row(const struct tk_stacker *stacker, struct tk_task *tas
 		process->program_row = tk_profile_intern(
 			profile, programs, .start_ns = since_start(stacker, process->start_ns),
 			.pid = (uint32_t)process->pid, .execs = process->execs,
-			.name = tk_profile_string(profile, *process->title ? process->title : process->name),
+			.name = name_row(profile, *process->title ? process->title : process->name),
 			.labels = tk_live_profile_program_labels(stacker->live, process->container,
 		                                             process->unit, process->name));
 	if (!task->thread_row || profile->threads.at[task->thread_row].program != process->program_row)
 		task->thread_row = tk_profile_intern(
 			profile, threads, .program = process->program_row,
 			.tid = (uint32_t)TK_MAX(task->tid, 0),
-			.name = task->runtime_name ?: tk_profile_string(profile, tk_task_name(task)));
+			.name = task->runtime_name ?: name_row(profile, tk_task_name(task)));
 	return task->thread_row;
 }
 
