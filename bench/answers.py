@@ -9,7 +9,7 @@ from measure import show
 from perfs import shared
 from support import run, takibi
 
-from viewer import write_large
+from viewer import write_large_profile
 
 TRIALS = 20
 AT_ONCE = 3
@@ -41,14 +41,14 @@ def verdicts(_build):
 
 def listings(_build):
     """The time of each listing of a million samples"""
-    write_large("large.tkb", 1_000_000)
+    write_large_profile()
     names = ["functions", "lines", "stacks", "threads", "processes", "labels", "binaries"]
-    choices = ["", "--json", "--tree", "--inverted", "--callers .", "--source ."]
+    choices = ["", "--json", "--tree", "--inverted", "--callers main"]
     for words in [*choices, *(f"--list {name}" for name in names)]:
         times = []
         for _ in range(5):
             began = time.monotonic()
-            takibi("report", "large.tkb", *words.split())
+            takibi("report", *words.split())
             times.append(time.monotonic() - began)
         show(f"report {words}", f"{statistics.median(times):.2f} s", "under 1 s")
 

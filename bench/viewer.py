@@ -1,4 +1,4 @@
-"""The viewer, beside speedscope."""
+"""The viewer, beside that of release 0.1 and speedscope."""
 
 import random
 import statistics
@@ -6,11 +6,42 @@ import time
 from pathlib import Path
 
 from measure import Figure, show
+from pages import NEXT_FRAME
 from playwright.sync_api import sync_playwright
-from support import READERS, launch_browser, takibi
+from support import READERS, ROOT, launch_browser, run, takibi
 from tkb import METRICS, SAMPLES, Tkb
 
-NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
+RELEASE = "f5a8c46"
+OPENING = "#layout=icicle&sort=width"
+# It is timed in the page, up to the frame that shows it, so the driver's delay is left out.
+TIME_ACTION = """async ([selector, text, value]) => {
+  const all = [...document.querySelectorAll(selector)];
+  const control = all.find(({ textContent }) => textContent.startsWith(text));
+  const began = performance.now();
+  if (value === null) control.click();
+  else for (const type of ["input", "change"]) Object.assign(control, { value }).dispatchEvent(new Event(type));
+  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  return (performance.now() - began) / 1000;
+}"""
+ACTIONS = {
+    "search": ("#search", "", "function_1"),
+    "clear the search": ("#search", "", ""),
+    "choose a range": ("#to", "", "600"),
+    "all of the time": ("#all-time", "", None),
+    "bottom-up": ("button", "Bottom-up", None),
+    "in time order": ("button", "In time", None),
+    "top-down": ("button", "Top-down", None),
+    "timeline": ("[role=tab]", "Timeline", None),
+    "heat map": ("[role=tab]", "Heat map", None),
+    "source": ("[role=tab]", "Source", None),
+    "functions": ("[role=tab]", "Functions", None),
+    "choose a function": ("#functions tr:nth-child(3)", "", None),
+    "rank by total": ("th button", "Total", None),
+    "a function's menu": ("button", "Actions", None),
+    "merge it": ("#menu button", "Merge", None),
+    "undo that": ("#steps button", "", None),
+    "group": ("#group", "", "thread"),
+}
 
 
 def write_large_profile():
@@ -48,12 +79,16 @@ def seconds_for(page, action):
     return time.monotonic() - began
 
 
-def time_ours(page):
+def time_opening(page, path):
     def load():
-        page.goto(Path("large.html").resolve().as_uri() + "#layout=icicle&sort=width")
-        page.wait_for_selector("body[data-ready]")
+        page.goto(Path(path).resolve().as_uri() + OPENING, timeout=600000)
+        page.wait_for_selector("body[data-ready]", timeout=600000)
 
-    opening = seconds_for(page, load)
+    return seconds_for(page, load)
+
+
+def time_ours(page, path="large.html"):
+    opening = time_opening(page, path)
     top = page.locator("main canvas").bounding_box()["y"]
     zooms = [
         seconds_for(page, lambda row=row: page.mouse.click(20, top + 19 * row + 10))
@@ -78,21 +113,62 @@ def time_speedscope(page):
     )
 
 
-def viewer(_build):
-    """Seconds to open 1,000,000 samples of 100,000 stacks, and to zoom: takibi, and speedscope."""
-    write_large_profile()
-    takibi("report", "-o", "large.html", "-o", "large.folded")
-    runs = {time_ours: [], time_speedscope: []}
+def build_release():
+    folder = ROOT / "build" / RELEASE
+    if not (folder / "build/takibi").exists():
+        folder.mkdir(exist_ok=True)
+        run(
+            "tar",
+            "-xC",
+            folder,
+            input=run("git", "-C", ROOT, "archive", RELEASE, text=False, errors=None).stdout,
+            text=False,
+            errors=None,
+        )
+        run("./dev", "build", cwd=folder, timeout=1800)
+    return folder / "build/takibi"
+
+
+def by_turns(timers, rounds):
+    """Each run has a new browser. For each timer, it gives a figure for each of its times."""
+    runs = {timer: [] for timer in timers}
     with sync_playwright() as playwright:
-        for timer in [*runs] * 3:
+        for timer in [*runs] * rounds:
             browser = launch_browser(playwright, webgl=timer is time_speedscope)
             runs[timer].append(timer(browser.new_page()))
             browser.close()
-    ours, theirs = (map(Figure, zip(*times, strict=True)) for times in runs.values())
-    for label, own, peer, limit in zip(("open", "zoom"), ours, theirs, (2, 0.1), strict=True):
-        show(label, f"{own:.3f} / {peer:.3f}", f"ratio {own / peer:.2f}; at most {limit}")
+    return [[*map(Figure, zip(*times, strict=True))] for times in runs.values()]
+
+
+def viewer(_build):
+    """Seconds to open 1,000,000 samples of 100,000 stacks, and to zoom: takibi, 0.1 and speedscope."""
+    write_large_profile()
+    takibi("report", "-o", "large.html", "-o", "large.folded")
+    run(build_release(), "report", "-o", "release.html")
+    timers = [time_ours, lambda page: time_ours(page, "release.html"), time_speedscope]
+    for label, *times in zip(("open", "zoom"), *by_turns(timers, 5), strict=True):
+        for name, seconds in zip(("takibi", "0.1", "speedscope"), times, strict=True):
+            show(
+                f"{label}: {name}", f"{seconds:.3f}", f"takibi takes {times[0] / seconds:.2f} of it"
+            )
     sizes = [Path(name).stat().st_size / 1e6 for name in ("large.html", "large.folded")]
     show("MB", f"{sizes[0]:.1f} / {sizes[1]:.1f}")
 
 
-BENCHES = (viewer,)
+def viewer_actions(_build):
+    """Seconds for each action on those samples, and to open ten times as many."""
+
+    def time_actions(page):
+        time_opening(page, "large.html")
+        return [page.evaluate(TIME_ACTION, action) for action in ACTIONS.values()]
+
+    write_large_profile()
+    takibi("report", "-o", "large.html")
+    takibi("report", *["takibi.tkb"] * 10, "-o", "huge.html")
+    actions, [opening] = by_turns([time_actions, lambda page: [time_opening(page, "huge.html")]], 5)
+    for label, seconds in zip(ACTIONS, actions, strict=True):
+        show(label, f"{seconds:.3f}", "under 0.1")
+    show("open 10,000,000 samples", f"{opening:.1f}", "under 10")
+
+
+BENCHES = (viewer, viewer_actions)

@@ -22,7 +22,18 @@ import rubies  # noqa: E402
 import samplers  # noqa: E402
 from artifacts import compiled_once  # noqa: E402
 from needs import prepare  # noqa: E402
-from support import BUILD, IS_SANITIZED, ROOT, TAKIBI, Builder, launch_browser, launch_firefox, need, record, start  # noqa: E402
+from support import (
+    BUILD,
+    IS_SANITIZED,
+    ROOT,
+    TAKIBI,
+    Builder,
+    launch_browser,
+    launch_firefox,
+    need,
+    record,
+    start,
+)  # noqa: E402
 
 
 def pytest_configure(config):

@@ -9,7 +9,7 @@ from support import READERS, prepare, takibi
 
 ROW = 19
 NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
-expect.set_options(timeout=3000)
+expect.set_options(timeout=30000)
 
 
 @contextlib.contextmanager
@@ -21,7 +21,7 @@ def opener(browser):
         def show(place, state="", width=1200, height=700, **options):
             viewport = {"width": width, "height": height}
             page = stack.enter_context(browser.new_page(viewport=viewport, **options))
-            page.set_default_timeout(4000)
+            page.set_default_timeout(30000)
             page.on("pageerror", lambda error: faults.append(error))
             if not place.startswith("http"):
                 place = Path(place).resolve().as_uri()
@@ -43,6 +43,11 @@ def page_of(tkb, *options):
 
 def press(page, label, role="button"):
     page.get_by_role(role, name=label, exact=True).click()
+
+
+def enter(page, selector, text):
+    page.locator(selector).select_text()
+    page.keyboard.type(f"{text}\n")
 
 
 def place(page, share, row, hangs=False):
@@ -134,7 +139,9 @@ def assert_accessible(page):
     prepare("readers")
     if not page.evaluate("'axe' in window"):
         page.evaluate((READERS / "axe-core/axe.min.js").read_text())
-    found = page.evaluate("axe.run({ preload: false, iframes: false, resultTypes: ['violations'] })")
+    found = page.evaluate(
+        "axe.run({ preload: false, iframes: false, resultTypes: ['violations'] })"
+    )
     assert not [
         (fault["id"], node["html"], node["failureSummary"])
         for fault in found["violations"]

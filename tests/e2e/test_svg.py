@@ -141,7 +141,9 @@ def draw(how, folded, *options):
 
 
 def edges(locator):
-    return locator.evaluate("(part) => { const { left, right } = part.getBoundingClientRect(); return [left, right]; }")
+    return locator.evaluate(
+        "(part) => { const { left, right } = part.getBoundingClientRect(); return [left, right]; }"
+    )
 
 
 both_kinds = pytest.mark.parametrize("how", ["report", "flamegraph"])

@@ -8,12 +8,26 @@ from xml.etree import ElementTree
 import pytest
 from chance import assert_at_least
 from made import HOSTILE, HOSTILE_AS_TEXT, MS, write_shop
-from pages import act_on_box, drag, expect_box, names, page_of, place, press, reload, rows, samples, shift, state
+from pages import (
+    act_on_box,
+    drag,
+    enter,
+    expect_box,
+    go,
+    names,
+    page_of,
+    place,
+    press,
+    reload,
+    rows,
+    samples,
+    shift,
+    state,
+)
 from perfs import perf_record
 from playwright.sync_api import expect
 from support import data_in_viewer, need_perf_events, record, run, takibi
 from tkb import LABELS, METRICS, SAMPLES, Tkb
-
 
 
 @pytest.fixture
@@ -117,8 +131,7 @@ def test_a_range_from_anywhere_filters_every_view(page):
     assert samples(page) == 1500
     drag(page, "main canvas", (230, 40), (230 + (box["width"] - 242) / 3, 40))
     assert samples(page) == pytest.approx(500, abs=10)
-    page.fill("#from", "0")
-    page.keyboard.press("Enter")
+    enter(page, "#from", "0")
     assert samples(page) == pytest.approx(1500, abs=10)
 
 
@@ -258,7 +271,9 @@ def test_stacks_from_another_tool_are_not_called_whole(show, name):
 def test_the_opening_leads_to_what_matters(show):
     tkb, source = Tkb(), Path("a.c").resolve()
     tkb.add_samples("app", [("main", source, 1), ("sum", source, 7), "copy_[k]"], 600, period_ns=MS)
-    tkb.add_wait("app", [("main", source, 2), ("charge", source, 9)], 400, {"wait": "lock"}, period_ns=MS)
+    tkb.add_wait(
+        "app", [("main", source, 2), ("charge", source, 9)], 400, {"wait": "lock"}, period_ns=MS
+    )
     for key, number in {"mode": 1, "frequency_hz": 1000}.items():
         tkb.add_fact(key, number)
     page = show(page_of(tkb))
@@ -267,7 +282,7 @@ def test_the_opening_leads_to_what_matters(show):
     expect(findings).to_have_text(["400 ms wait: lock a.c:9 charge", "60.00% a.c:7 sum"])
     findings.last.click()
     expect(page.locator("#source [aria-selected=true]")).to_have_text("60.00%7")
-    page.go_back()
+    go(page, -1)
     findings.first.click()
     expect(page.locator("#chosen")).to_contain_text("charge400 ms, 100.00%")
 
@@ -276,9 +291,12 @@ def test_functions_with_one_name_have_each_their_source(show):
     for name, blank_lines, rounds in (("small", 2, 2), ("large", 4, 17)):
         loop = f"for (volatile int i = 0; i < {rounds}0000000; i++);"
         Path(f"{name}.c").write_text(
-            "\n" * blank_lines + f"static void process(void) {{ {loop} }}\nvoid {name}(void) {{ process(); }}\n"
+            "\n" * blank_lines
+            + f"static void process(void) {{ {loop} }}\nvoid {name}(void) {{ process(); }}\n"
         )
-    Path("main.c").write_text("void small(void), large(void);\nint main(void) { small(); large(); }\n")
+    Path("main.c").write_text(
+        "void small(void), large(void);\nint main(void) { small(); large(); }\n"
+    )
     run("gcc", "-g", "small.c", "large.c", "main.c")
     record("-F", 999, "-o", "takibi.html", "./a.out")
     page = show("takibi.html", "view=source")
@@ -343,7 +361,9 @@ def test_a_wait_says_how_long_it_was_and_a_slip_is_a_click(page):
     press(page, "Timeline", "tab")
     box = page.locator("main canvas").bounding_box()
     page.mouse.move(box["x"] + box["width"] - 50, box["y"] + 40)
-    expect(page.locator("#tip")).to_contain_text("wait: other for 1.00 sstarts 3.00 s into the recording")
+    expect(page.locator("#tip")).to_contain_text(
+        "wait: other for 1.00 sstarts 3.00 s into the recording"
+    )
     drag(page, "main canvas", (50, 40), (54, 40))
     assert (samples(page), sorted(state(page))) == (3900, ["thread", "view"])
 
@@ -400,12 +420,10 @@ def test_what_finds_nothing_says_why(page):
     press(page, "Functions", "tab")
     expect(page.locator("main")).to_contain_text("No function matches “absent”")
     press(page, "Clear the search")
-    for end, seconds in (("#from", "3"), ("#to", "1")):
-        page.fill(end, seconds)
-        page.keyboard.press("Enter")
+    enter(page, "#from", "3")
+    enter(page, "#to", "1")
     expect(page.locator("main")).to_contain_text("the range ends at 1 s and starts at 3 s")
-    page.fill("#from", "0.999")
-    page.keyboard.press("Enter")
+    enter(page, "#from", "0.999")
     expect(page.locator("#facts")).to_contain_text("1 sample of")
 
 
@@ -440,7 +458,11 @@ def test_transforms(page):
 
 
 def test_a_package_is_collapsed(show):
-    frames = ["main (app.py:1)", *(f"{n} (/venv/site-packages/flask/app.py:2)" for n in "ab"), "mine (app.py:3)"]
+    frames = [
+        "main (app.py:1)",
+        *(f"{n} (/venv/site-packages/flask/app.py:2)" for n in "ab"),
+        "mine (app.py:3)",
+    ]
     Path("py.folded").write_text(f"{';'.join(frames)} 10\n")
     takibi("report", "py.folded", "-o", "takibi.html")
     page = show("takibi.html")
@@ -493,4 +515,7 @@ def test_a_view_is_saved_as_svg(page, tab, text):
 def test_a_thread_name_is_not_cut_inside_a_character(build):
     Path("x火火火火火").symlink_to(build("slower.c"))
 
-    assert {stack.thread for stack in record("-d", 0.3, "./x火火火火火", 1).stacks} <= {"x火火火火", "takibi"}
+    assert {stack.thread for stack in record("-d", 0.3, "./x火火火火火", 1).stacks} <= {
+        "x火火火火",
+        "takibi",
+    }

@@ -96,7 +96,9 @@ def test_touch(browser, shop):
         row = (box["height"] - 22) / 50
         for kind, rows in {"Start": [0.5], "Move": [24.5], "End": []}.items():
             points = [{"x": box["x"] + 70, "y": box["y"] + 22 + n * row} for n in rows]
-            session.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+            session.send(
+                "Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points}
+            )
         expect(page.locator("#facts")).to_contain_text("500 samples")
 
 

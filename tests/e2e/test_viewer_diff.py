@@ -38,7 +38,9 @@ def test_shares_amounts_and_the_swap(show, compared):
     press(page, "Functions", "tab")
     assert ["1.10%", "+1.10", "+1.10", "new", "came"] in rows(page, "functions")
     press(page, "Amounts")
-    assert ["3.00 s", "8.00 s", "+50.00%", "+50.00%"] in [row[:4] for row in rows(page, "functions")]
+    assert ["3.00 s", "8.00 s", "+50.00%", "+50.00%"] in [
+        row[:4] for row in rows(page, "functions")
+    ]
     press(page, "Swap")
     assert ["220 ms", "−1.10%", "−1.10%", "gone", "came"] in rows(page, "functions")  # noqa: RUF001
 

@@ -57,7 +57,9 @@ def varied_profile():
     for tid, thread in enumerate(["web", "jobs", "mail"], 7):
         tkb.time_ns = 0
         while tkb.time_ns < 4000 * MS:
-            calls = [(name, "/a/app.c", dice.randint(1, 3)) for name in dice.choices(FUNCTIONS, k=3)]
+            calls = [
+                (name, "/a/app.c", dice.randint(1, 3)) for name in dice.choices(FUNCTIONS, k=3)
+            ]
             stack = ["main", *calls, *dice.choice([[], ["each_[r]"], ["read_[k]", "copy_[k]"]])]
             if dice.random() < 0.3:
                 labels = {"wait": dice.choice(["lock", "disk"]), "route": dice.choice("ab")}
@@ -82,8 +84,10 @@ def act(page, dice):
         menu.select_option(dice.choice(["", *values]))
 
     def click_the_picture():
-        if page.locator("main .stage canvas").count() == 1:
-            share, row = dice.random(), dice.randint(1, 4)
+        if state(page).get("view", "flame") != "flame":
+            press(page, "Flame graph", "tab")
+        elif page.locator("main canvas").count():
+            share, row = dice.random() / 2, dice.randint(1, 3)
             page.mouse.click(*place(page, share, row, state(page).get("layout") == "icicle"))
 
     def transform():
@@ -100,12 +104,15 @@ def act(page, dice):
         [
             *[lambda: click_any("[role=tab]")] * 2,
             lambda: press(page, "Functions", "tab"),
-            lambda: click_any("#states button, .kind:not(:has-text('Libraries')), #kinds :text('By line')"),
+            lambda: click_any(
+                "#states button, .kind:not(:has-text('Libraries')), #kinds :text('By line')"
+            ),
             lambda: click_any("main button:enabled:not(:text-matches('Save|Actions'))"),
             lambda: click_any("main tr[tabindex]"),
             lambda: drag(page, "#overview", *((dice.randint(5, 900), 30) for _ in "ab")),
             lambda: press(page, "All"),
             *[choose, click_the_picture, transform] * 2,
+            click_the_picture,
             search,
         ]
     )()
@@ -144,7 +151,9 @@ def assert_figures(page, table, report):
     # A focus in the page also takes the callers away.
     if not any(word.startswith("--focus") for word in options):
         totals = {row["short_name"]: row["total_percent"] for row in listed["functions"]}
-        assert {name: total for name, _, total in shown} == pytest.approx(totals, abs=0.011), options
+        assert {name: total for name, _, total in shown} == pytest.approx(totals, abs=0.011), (
+            options
+        )
 
 
 def test_a_random_walk(show):
@@ -172,7 +181,18 @@ def test_a_random_walk(show):
             steps = retrace(page, steps)
     retrace(page, steps)
 
-    assert seen >= {"view", "from", "label", "thread", "wait", "group", "hide", "steps", "zoom", "func"}
+    assert seen >= {
+        "view",
+        "from",
+        "label",
+        "thread",
+        "wait",
+        "group",
+        "hide",
+        "steps",
+        "zoom",
+        "func",
+    }
 
 
 def retrace(page, steps):

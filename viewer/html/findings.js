@@ -114,17 +114,19 @@ const worstWaits = (model, waits) => {
 const whatGrows = (model) => {
   const { profile, entries } = model;
   const { frames } = profile;
-  return (model.isFiltered ? [] : profile.growing).map(({ func, line, bytes: held, bytesASecond }) => ({
-    figure: `${bytes(held)}, growing by ${bytes(bytesASecond)} a second`,
-    text: placeOf(model, frames.func.indexOf(func), line),
-    changes: {
-      view: line ? "source" : "functions",
-      event: "live",
-      func: entries.keyOf(func),
-      line: `${line || ""}`,
-      search: "",
-    },
-  }));
+  return (model.isFiltered ? [] : profile.growing).map(
+    ({ func, line, bytes: held, bytesASecond }) => ({
+      figure: `${bytes(held)}, growing by ${bytes(bytesASecond)} a second`,
+      text: placeOf(model, frames.func.indexOf(func), line),
+      changes: {
+        view: line ? "source" : "functions",
+        event: "live",
+        func: entries.keyOf(func),
+        line: `${line || ""}`,
+        search: "",
+      },
+    }),
+  );
 };
 
 /** @type {(model: Model, comparison: import("./comparison.js").Comparison) => Finding[]} */

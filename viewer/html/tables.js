@@ -97,9 +97,7 @@ export function pagedTable({ id, label, head, items, chosen }, rowOf) {
       fill();
       /** @type {HTMLElement} */ (body.querySelectorAll("tr[tabindex]")[index - first]).focus();
     });
-    return count > 0
-      ? [make("tr", {}, make("td", { colspan: 2 }, show))]
-      : [];
+    return count > 0 ? [make("tr", {}, make("td", { colspan: 2 }, show))] : [];
   };
   function fill() {
     const rows = items.slice(first, end).map((item, index) => {

@@ -74,7 +74,8 @@ static const struct tk_option options[] = {
 	{ FONT, "fonttype", "FONT", "(default: Verdana)" },
 	{ FONT_SIZE, "fontsize", "PIXELS", "(default: 12)" },
 	{ FONT_WIDTH, "fontwidth", "PART", "a letter's width, as a part of the size (default: 0.59)" },
-	{ COUNT_NAME, "countname", "TEXT", "what the counts are (default: samples, or events if huge)" },
+	{ COUNT_NAME, "countname", "TEXT",
+	  "what the counts are (default: samples, or events if huge)" },
 	{ NAME_TYPE, "nametype", "TEXT", "what the names are (default: Function:)" },
 	{ COLOURS, "colors", "PALETTE",
 	  "hot (the default), mem, io, wakeup, chain, java, js, perl or a colour" },
@@ -320,8 +321,8 @@ static int carry_out(struct drawing *d, char **names)
 static int run(struct tk_invocation *call)
 {
 	tk_auto(drawing_clear) struct drawing d = {
-		{ "", "", "", "Verdana", NULL, "Function:", "", .width = 1200, .row = 16,
-		  .font_size = 12, .font_width = 0.59, .narrowest = 0.1, .factor = 1 },
+		{ "", "", "", "Verdana", NULL, "Function:", "", .width = 1200, .row = 16, .font_size = 12,
+		  .font_width = 0.59, .narrowest = 0.1, .factor = 1 },
 		.background = "",
 		.attribute_file = "",
 	};

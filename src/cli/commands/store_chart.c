@@ -171,7 +171,8 @@ static const struct digest *digest_of(struct drawing *d, const struct tk_store_e
 	struct stat now = { 0 };
 
 	fstatat(d->store.fd, entry->name, &now, AT_SYMLINK_NOFOLLOW);
-	if (digest && digest->is_final && memcmp(&digest->changed, &now.st_ctim, sizeof(now.st_ctim)) == 0)
+	if (digest && digest->is_final &&
+	    memcmp(&digest->changed, &now.st_ctim, sizeof(now.st_ctim)) == 0)
 		return digest;
 	if (!digest && (digest = calloc(1, sizeof(*digest))) &&
 	    !tk_map_put_pointer(&d->chart->digests, key_of(entry), digest))

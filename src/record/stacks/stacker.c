@@ -67,10 +67,10 @@ static uint32_t thread_row(const struct tk_stacker *stacker, struct tk_task *tas
 			.labels = tk_live_profile_program_labels(stacker->live, process->container,
 		                                             process->unit, process->name));
 	if (!task->thread_row || profile->threads.at[task->thread_row].program != process->program_row)
-		task->thread_row = tk_profile_intern(
-			profile, threads, .program = process->program_row,
-			.tid = (uint32_t)TK_MAX(task->tid, 0),
-			.name = task->runtime_name ?: name_row(profile, tk_task_name(task)));
+		task->thread_row =
+			tk_profile_intern(profile, threads, .program = process->program_row,
+		                      .tid = (uint32_t)TK_MAX(task->tid, 0),
+		                      .name = task->runtime_name ?: name_row(profile, tk_task_name(task)));
 	return task->thread_row;
 }
 
