@@ -17,10 +17,11 @@ OPENING = "#layout=icicle&sort=width"
 TIME_ACTION = """async ([selector, text, value]) => {
   const all = [...document.querySelectorAll(selector)];
   const control = all.find(({ textContent }) => textContent.startsWith(text));
-  const began = performance.now();
+  const [before, began] = [location.hash, performance.now()];
   if (value === null) control.click();
   else for (const type of ["input", "change"]) Object.assign(control, { value }).dispatchEvent(new Event(type));
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  if (location.hash === before && !menu.open) throw new Error(`${selector} did nothing`);
   return (performance.now() - began) / 1000;
 }"""
 ACTIONS = {
@@ -57,17 +58,16 @@ def write_large_profile():
         if path not in paths:
             paths[path] = None
             listed.append(path)
-    stacks = [tkb.stack(path) for path in listed]
+    stacks = [tkb.stack([(name, f"{name[:11]}.c", len(name)) for name in path]) for path in listed]
     chosen = stacks + dice.choices(
         stacks, [1 / (rank + 10) for rank in range(len(stacks))], k=900_000
     )
     dice.shuffle(chosen)
-    thread, metric = (
-        tkb.thread("app"),
-        tkb.row(METRICS, tkb.string("cpu-clock"), tkb.string("nanoseconds")),
-    )
+    threads = [tkb.thread(f"worker-{n}", 7 + n) for n in range(4)]
+    metric = tkb.row(METRICS, tkb.string("cpu-clock"), tkb.string("nanoseconds"))
     tkb.tables[SAMPLES] = [
-        (n * 10**6, 10**6, 1, thread, stack, 0, metric, 0) for n, stack in enumerate(chosen)
+        (n * 10**6, 10**6, 1, threads[n // 1000 % 4], stack, 0, metric, 0)
+        for n, stack in enumerate(chosen)
     ]
     tkb.write("takibi.tkb")
 
@@ -164,7 +164,10 @@ def viewer_actions(_build):
 
     write_large_profile()
     takibi("report", "-o", "large.html")
-    takibi("report", *["takibi.tkb"] * 10, "-o", "huge.html")
+    assert (
+        '"samples": 10000000,'
+        in takibi("report", *["takibi.tkb"] * 10, "--json", "-o", "huge.html").stdout
+    )
     actions, [opening] = by_turns([time_actions, lambda page: [time_opening(page, "huge.html")]], 5)
     for label, seconds in zip(ACTIONS, actions, strict=True):
         show(label, f"{seconds:.3f}", "under 0.1")

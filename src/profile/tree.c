@@ -10,6 +10,7 @@
 struct draft {
 	struct tk_node node;
 	uint32_t parent;
+	uint32_t eldest_child; /* most have no other, so it is not in the map of children */
 	uint32_t first_child;
 	uint32_t next_sibling;
 };
@@ -138,7 +139,10 @@ static uint32_t frame_caption(struct builder *b, uint32_t id)
 static uint32_t child_of(struct builder *b, uint32_t parent, uint32_t caption, bool inlined)
 {
 	uint64_t key = tk_map_pair(parent, caption);
-	uint32_t id = (uint32_t)tk_map_get(&b->children, key);
+	uint32_t eldest = b->drafts.at[parent].eldest_child;
+	uint32_t id = !eldest || b->drafts.at[eldest].node.caption == caption
+	                  ? eldest
+	                  : (uint32_t)tk_map_get(&b->children, key);
 
 	if (id) {
 		b->drafts.at[id].node.inlined &= inlined;
@@ -147,8 +151,10 @@ static uint32_t child_of(struct builder *b, uint32_t parent, uint32_t caption, b
 	struct draft draft = { .parent = parent, .node = { .caption = caption, .inlined = inlined } };
 	draft.node.depth = b->drafts.at[parent].node.depth + 1;
 	id = (uint32_t)b->drafts.len;
-	if (tk_vec_push(&b->drafts, draft) && tk_map_put(&b->children, key, id))
+	if (tk_vec_push(&b->drafts, draft) && (!eldest || tk_map_put(&b->children, key, id))) {
+		b->drafts.at[parent].eldest_child = eldest ?: id;
 		return id;
+	}
 	b->failed = true;
 	return 0;
 }
@@ -282,33 +288,57 @@ static uint32_t place_waker(struct builder *b, uint32_t node, uint32_t waker)
 	return node;
 }
 
+static void add_sample(struct builder *b, size_t index)
+{
+	const struct tk_view *view = &b->lens.view;
+	const struct tk_sample *sample = &b->profile->samples.at[index];
+	uint64_t value = tk_lens_value(&b->lens, sample);
+
+	if (!value)
+		return;
+	uint32_t group = group_node(b, sample);
+	uint32_t node = place_stack(b, group, sample->stack);
+	if (node == group && (!node || view->frames == TK_FRAMES_MANAGED)) {
+		bool is_native = view->frames == TK_FRAMES_MANAGED;
+
+		tk_buffer_add_string(&b->name, is_native ? "[native]" : "[other]");
+		node =
+			child_of(b, node, take_caption(b, is_native ? TK_KIND_NATIVE : TK_KIND_THREAD), false);
+	}
+	if ((view->by_state || view->by_wait) && sample->state != TK_STATE_RUNNING)
+		node = state_node(b, node, sample);
+	if (view->by_waker && sample->waker)
+		node = place_waker(b, node, sample->waker);
+	struct tk_node *leaf = &b->drafts.at[node].node;
+	*(index < view->first_after_sample ? &leaf->self_before : &leaf->self) += value;
+}
+
+/* Thread by thread, if they are apart, since a stack is placed again whenever its group changes. */
 static void add_samples(struct builder *b)
 {
-	const struct tk_profile *profile = b->profile;
 	const struct tk_view *view = &b->lens.view;
+	size_t count = view->end_sample - TK_MIN(view->first_sample, view->end_sample);
+	size_t threads = view->split == TK_SPLIT_NONE ? 1 : b->profile->threads.len;
+	/* Chains of the samples' places in the view, plus 1. */
+	tk_auto_free uint32_t *first = calloc(threads, sizeof(*first));
+	tk_auto_free uint32_t *next = calloc(count + 1, sizeof(*next));
 
-	for (size_t i = view->first_sample; i < view->end_sample && !b->failed; i++) {
-		const struct tk_sample *sample = &profile->samples.at[i];
-		uint64_t value = tk_lens_value(&b->lens, sample);
+	b->failed |= !first || !next;
+	for (size_t at = count; at && !b->failed; at--) {
+		uint32_t thread =
+			threads > 1 ? b->profile->samples.at[view->first_sample + at - 1].thread : 0;
 
-		if (!value)
-			continue;
-		uint32_t group = group_node(b, sample);
-		uint32_t node = place_stack(b, group, sample->stack);
-		if (node == group && (!node || view->frames == TK_FRAMES_MANAGED)) {
-			bool is_native = view->frames == TK_FRAMES_MANAGED;
-
-			tk_buffer_add_string(&b->name, is_native ? "[native]" : "[other]");
-			node = child_of(b, node, take_caption(b, is_native ? TK_KIND_NATIVE : TK_KIND_THREAD),
-			                false);
-		}
-		if ((view->by_state || view->by_wait) && sample->state != TK_STATE_RUNNING)
-			node = state_node(b, node, sample);
-		if (view->by_waker && sample->waker)
-			node = place_waker(b, node, sample->waker);
-		struct tk_node *leaf = &b->drafts.at[node].node;
-		*(i < view->first_after_sample ? &leaf->self_before : &leaf->self) += value;
+		next[at] = first[thread];
+		first[thread] = (uint32_t)at;
 	}
+	for (size_t thread = 0; thread < threads && !b->failed; thread++) {
+		for (uint32_t at = first[thread]; at && !b->failed; at = next[at])
+			add_sample(b, view->first_sample + at - 1);
+	}
+}
+
+static void sum_up(struct builder *b)
+{
 	for (size_t id = b->drafts.len; id-- > 0;) {
 		struct draft *draft = &b->drafts.at[id];
 
@@ -405,6 +435,7 @@ bool tk_tree_build(struct tk_tree *tree, const struct tk_profile *profile,
 		return tk_fail_memory(err);
 	tree->unit = tk_lens_unit(&b.lens);
 	add_samples(&b);
+	sum_up(&b);
 	if (b.failed || !link_children_by_name(&b) || !emit_in_preorder(&b))
 		return tk_fail_memory(err);
 	return true;

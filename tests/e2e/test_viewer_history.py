@@ -5,12 +5,13 @@ import json
 import random
 
 import pytest
+from breadth import BREADTH
 from made import MS, write_shop
 from pages import NEXT_FRAME, drag, go, page_of, place, press, reload, samples, state
 from support import takibi
 from tkb import Tkb
 
-ACTIONS = 200
+ACTIONS = {"once": 40, "each": 200, "cross": 200}[BREADTH]
 # Browsers keep 50 steps.
 STRETCH = 40
 FUNCTIONS = ["parse", "render", "lookup", "store"]
@@ -181,7 +182,8 @@ def test_a_random_walk(show):
             steps = retrace(page, steps)
     retrace(page, steps)
 
-    assert seen >= {
+    assert len(seen) > 5
+    assert ACTIONS < 200 or seen >= {
         "view",
         "from",
         "label",

@@ -159,6 +159,13 @@ export class Flame {
     return { nodes, rest: (sumOf(all) - sumOf(nodes)) * scale };
   }
 
+  /** @type {(row: number, x: number, width: number) => void} */
+  addCrumb(row, x, width) {
+    const last = this.crumbs.at(-1);
+    if (last?.[0] === row && x < last[1] + last[2] + NARROWEST) last[2] = x + width - last[1];
+    else this.crumbs.push([row, x, width]);
+  }
+
   layOut() {
     const { tree, zoom } = this;
     const width = this.stage.element.clientWidth - 2 * MARGIN;
@@ -175,10 +182,10 @@ export class Flame {
         for (const node of nodes) {
           const own = tree.total[node] * scale;
           if (own >= NARROWEST) next.push({ node, x, width: own });
-          else this.crumbs.push([row, x, own]);
+          else this.addCrumb(row, x, own);
           x += own;
         }
-        if (rest >= 1) this.crumbs.push([row, x, rest]);
+        if (rest >= 1) this.addCrumb(row, x, rest);
       }
       if (!next.length) break;
       rows.push(next);

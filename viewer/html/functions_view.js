@@ -10,6 +10,8 @@ import { amount, percent, points } from "./units.js";
 
 /** @typedef {import("./model.js").App} App */
 
+const FIRST_NEIGHBOURS = 12;
+
 /** @type {(app: App, label: string, rank: string) => HTMLElement} */
 const rankingHead = ({ model, set }, label, rank) => {
   const cell = numberHead(button(label, () => set({ rank })));
@@ -122,7 +124,7 @@ class Neighbours {
       );
     this.table.replaceChildren(
       items.length
-        ? pagedTable({ id, label: this.caption, head: [], items }, rowOf)
+        ? pagedTable({ id, label: this.caption, head: [], items, page: FIRST_NEIGHBOURS }, rowOf)
         : make(
             "p",
             { class: "prose faint" },

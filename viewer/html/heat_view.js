@@ -9,6 +9,7 @@ import { amount } from "./units.js";
 
 const CELLS = 50;
 const CELL_TIME = 1e6 / CELLS;
+const LEVELS = 32;
 const GUTTER = 60;
 const HEAD = 22;
 const WIDEST_MAP = 15000;
@@ -121,23 +122,30 @@ class HeatMap {
     const peak = values.reduce((most, value) => Math.max(most, value), 0);
     const isDark = document.documentElement.dataset.theme === "dark";
     const [gap, empty] = [cell.width > 6 ? 1 : 0, themed("panel")];
+    // Cells of one colour are drawn together. The odd lists have the chosen ones.
+    const lists = Array.from({ length: 2 * (LEVELS + 1) }, () => /** @type {number[]} */ ([]));
     values.forEach((value, index) => {
-      const [heat, middle] = [value / peak, (index + 0.5) * CELL_TIME];
+      const middle = (index + 0.5) * CELL_TIME;
       const isChosen =
         Math.abs(clamped(middle, from, to) - middle) < CELL_TIME / 2 - 1 &&
         middle % 1e6 > top &&
         middle % 1e6 < bottom;
+      lists[2 * Math.ceil(LEVELS * (value / (peak || 1))) + Number(isChosen)].push(index);
+    });
+    lists.forEach((list, code) => {
+      const [heat, isChosen] = [(code >> 1) / LEVELS, code & 1];
       const [hue, lightness] = isDark
         ? [10 + 32 * heat, 18 + 48 * heat]
         : [42 - 32 * heat, 88 - 48 * heat];
-      context.fillStyle = value ? `hsl(${hue}, ${isChosen ? 90 : 0}%, ${lightness}%)` : empty;
+      context.fillStyle = heat ? `hsl(${hue}, ${isChosen ? 90 : 0}%, ${lightness}%)` : empty;
       context.globalAlpha = isChosen ? 1 : 0.45;
-      context.fillRect(
-        GUTTER + Math.floor(index / CELLS) * cell.width,
-        HEAD + (index % CELLS) * cell.height,
-        cell.width - gap,
-        cell.height - gap,
-      );
+      for (const index of list)
+        context.fillRect(
+          GUTTER + Math.floor(index / CELLS) * cell.width,
+          HEAD + (index % CELLS) * cell.height,
+          cell.width - gap,
+          cell.height - gap,
+        );
     });
     context.globalAlpha = 1;
     context.fillStyle = themed("faint");

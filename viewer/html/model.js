@@ -185,8 +185,15 @@ export class Model {
     });
   }
 
+  /** It is the dearest to build, so the one before is kept for Back. */
   get shape() {
-    return this.remember("shape", this.shapeInputs, () => buildShape(this));
+    return this.remember("shape", this.shapeInputs, () => {
+      const [last, earlier] = ["shape", "earlier shape"].map((name) => this.results.get(name));
+      if (last) this.results.set("earlier shape", last);
+      return earlier?.key === JSON.stringify(this.shapeInputs)
+        ? /** @type {ReturnType<typeof buildShape>} */ (earlier.value)
+        : buildShape(this);
+    });
   }
 
   get tree() {

@@ -8,7 +8,9 @@ import { counted, percent } from "./units.js";
 
 /** @typedef {import("./model.js").App} App */
 
-const PAGE = 60;
+/** Rows enough to fill the window. */
+const FULL_PAGE = Math.ceil(innerHeight / 20);
+const MORE_ROWS = 240;
 
 /**
  * A cell with a bar behind its figure.
@@ -83,13 +85,13 @@ export const functionRow = (app, table, func, cells, pick, picksOnMove) => {
 /**
  * A table that shows a page of its rows at a time, and always the chosen one. Tab stops at one row.
  * @template T
- * @param {{id: string, label: string, head: Node[], items: T[], chosen?: T}} table
+ * @param {{id: string, label: string, head: Node[], items: T[], chosen?: T, page?: number}} table
  * @param {(item: T) => HTMLElement} rowOf
  */
-export function pagedTable({ id, label, head, items, chosen }, rowOf) {
+export function pagedTable({ id, label, head, items, chosen, page = FULL_PAGE }, rowOf) {
   const body = make("tbody");
   const place = chosen === undefined ? -1 : items.indexOf(chosen);
-  let [first, end] = [place < 3 * PAGE ? 0 : place - PAGE / 2, Math.max(place + PAGE / 2, PAGE)];
+  let [first, end] = [place < 3 * page ? 0 : place - page, Math.max(place + (page >> 1), page)];
   /** @type {(count: number, widen: () => number) => Node[]} */
   const more = (count, widen) => {
     const show = button(`${counted(count, "more rows")}`, () => {
@@ -107,9 +109,9 @@ export function pagedTable({ id, label, head, items, chosen }, rowOf) {
       return row;
     });
     body.replaceChildren(
-      ...more(first, () => (first = Math.max(first - 4 * PAGE, 0))),
+      ...more(first, () => (first = Math.max(first - MORE_ROWS, 0))),
       ...rows,
-      ...more(items.length - end, () => (end += 4 * PAGE) - 4 * PAGE),
+      ...more(items.length - end, () => (end += MORE_ROWS) - MORE_ROWS),
     );
   }
   fill();

@@ -12,13 +12,16 @@ export function inTimeOrder(model) {
   const { trackCosts } = model;
   const track = trackCosts.reduce((best, cost, each) => (cost > trackCosts[best] ? each : best), 0);
   const rows = [...ends.keys()].filter((thread) => model.tracks[thread] === track);
-  /** @type {number[]} */
-  const chosen = [];
+  const all = new Int32Array(amounts.length);
+  let [count, whole] = [0, 0];
   for (const thread of rows) {
-    for (let i = ends[thread - 1] ?? 0; i < ends[thread]; i++) if (amounts[i]) chosen.push(i);
+    for (let i = ends[thread - 1] ?? 0, end = ends[thread]; i < end; i++) {
+      if (amounts[i]) all[count++] = i;
+      whole += amounts[i];
+    }
   }
+  const chosen = all.subarray(0, count);
   if (rows.length > 1) chosen.sort((a, b) => samples.time[a] - samples.time[b]);
-  const whole = chosen.reduce((sum, i) => sum + amounts[i], 0);
   const isRough = chosen.length > MOST_COLUMNS;
   const tree = new Tree();
   const [starts, stops] = [[samples.time[chosen[0]]], [0]];
@@ -27,7 +30,8 @@ export function inTimeOrder(model) {
   /** @type {number[]} */
   const open = [];
   let [sum, placed] = [0, 0];
-  for (const i of chosen) {
+  for (let at = 0; at < count; at++) {
+    const i = chosen[at];
     sum += amounts[i];
     const reached = isRough
       ? (Math.round((sum * MOST_COLUMNS) / whole) * whole) / MOST_COLUMNS
