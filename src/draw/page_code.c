@@ -145,31 +145,44 @@ static void write_listing(struct tk_page *page, const struct tk_instructions *al
 	fputs("]}", out);
 }
 
-bool tk_page_write_instructions(struct tk_page *page, FILE *out)
+static bool list_hottest(struct tk_instructions *all, struct tk_page *page)
 {
-	tk_auto(tk_instructions_clear) struct tk_instructions all = { page->profile,
-		                                                          page->options->sources };
 	tk_auto(running_clear) struct running running = { 0 };
 	const struct tk_sums *functions = &running.functions;
-	bool is_wanted = tk_can_disassemble && all.files.open && !page->options->diff &&
-	                 !tk_metric_is_of_heap(page->profile, page->lens.view.metric);
-	bool ok = !is_wanted || add_up(&running, page);
-	size_t count = TK_MIN(functions->ranked.len, MOST_FUNCTIONS);
-	uint64_t least = count ? functions->weights.at[functions->ranked.at[count - 1]] : 0;
 
-	least = TK_MAX(least, running.whole / 100 * LEAST_PERCENT);
-	for (size_t id = 1; ok && id < running.locations.keys.len; id++) {
+	if (!add_up(&running, page))
+		return false;
+	size_t count = TK_MIN(functions->ranked.len, MOST_FUNCTIONS);
+	if (!count)
+		return true;
+	uint64_t least = TK_MAX(functions->weights.at[functions->ranked.at[count - 1]],
+	                        running.whole / 100 * LEAST_PERCENT);
+	for (size_t id = 1; id < running.locations.keys.len; id++) {
 		const struct tk_sum_key *key = &running.locations.keys.at[id];
 		size_t listing;
 		size_t index;
 
-		if (functions->weights.at[key->b] >= least)
-			ok = tk_instructions_add(&all, key->a, &listing, &index) &&
-			     (index == SIZE_MAX || tk_map_put(&page->instructions, key->a, index + 1));
+		if (functions->weights.at[key->b] < least)
+			continue;
+		if (!tk_instructions_add(all, key->a, &listing, &index) ||
+		    (index != SIZE_MAX && !tk_map_put(&page->instructions, key->a, index + 1)))
+			return false;
 	}
+	return true;
+}
+
+bool tk_page_write_instructions(struct tk_page *page, FILE *out)
+{
+	tk_auto(tk_instructions_clear) struct tk_instructions all = { page->profile,
+		                                                          page->options->sources };
+	bool is_wanted = tk_can_disassemble && all.files.open && !page->options->diff &&
+	                 !tk_metric_is_of_heap(page->profile, page->lens.view.metric);
+
+	if (is_wanted && !list_hottest(&all, page))
+		return false;
 	page->embedded.readers = tk_readers_meet(page->embedded.readers, all.readers);
 	fputc(',', out);
-	TK_JSON_LIST(out, "code", 0, all.listings.len,
+	TK_JSON_LIST(out, "code", 0, all.texts.texts.at ? all.listings.len : 0,
 	             write_listing(page, &all, &all.listings.at[i], out));
-	return ok;
+	return true;
 }

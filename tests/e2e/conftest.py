@@ -22,7 +22,7 @@ import rubies  # noqa: E402
 import samplers  # noqa: E402
 from artifacts import compiled_once  # noqa: E402
 from needs import prepare  # noqa: E402
-from support import (
+from support import (  # noqa: E402
     BUILD,
     IS_SANITIZED,
     ROOT,
@@ -33,7 +33,7 @@ from support import (
     need,
     record,
     start,
-)  # noqa: E402
+)
 
 
 def pytest_configure(config):

@@ -4,7 +4,7 @@
 
 #include "profile/heap.h"
 #include "record/stacks/heaps.h"
-#include "report/memory.h"
+#include "report/lists.h"
 #include "source/alloc/ring_reader.h"
 
 #define MOST_BYTES (64 * TK_KIB)
@@ -53,8 +53,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	}
 	tk_heaps_cut(&heaps, NULL);
 	tk_profile_derive_heap(profile);
-	tk_list_memory(&(struct tk_listing){ profile, .limit = 9, .out = out }, len % 3,
-	               &(struct tk_error){ 0 });
+	struct tk_listing listing = { .limit = 9, .as_json = len % 3 == 0, .out = out };
+	tk_listing_begin(&listing, profile, &(struct tk_view){ 0 });
+	tk_list_memory(&listing, &(struct tk_error){ 0 });
 	tk_heaps_clear(&heaps);
 	tk_live_profile_free(heaps.live);
 	return 0;

@@ -10,7 +10,7 @@ import { wakerOf } from "./waker.js";
 
 /**
  * @typedef {import("./dom.js").Point} Point
- * @typedef {{id: number, threads: number[], markers: import("./profile.js").Marker[], cost: number}} Track
+ * @typedef {{id: number, threads: number[], markers: import("./profile.js").Marker[]}} Track
  */
 
 const TRACK = 34;
