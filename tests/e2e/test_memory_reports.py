@@ -6,9 +6,9 @@ import pytest
 from agents import recordings
 from backends import Backend
 from heaps import MIB, bytes_under, record_memory, trends
+from pages import drag
 from playwright.sync_api import expect
 from support import Recording, assert_amount, run, takibi
-from test_viewer import drag, show  # noqa: F401
 
 ROUNDS = 400
 LEAKED = ROUNDS * MIB / 4
@@ -77,13 +77,13 @@ def test_pprof_has_the_four_types(story):
         assert [int(found[1])] == bytes_under(story, ours, "turn_over")
 
 
-def test_dragging_over_the_heap_shows_what_is_still_held(story, show):  # noqa: F811
+def test_dragging_over_the_heap_shows_what_is_still_held(story, show):
     takibi("report", story.path, "-o", "story.html")
     page = show("story.html")
     page.get_by_role("tab", name="Functions").click()
     expect(page.locator("#functions")).to_contain_text("spike")
 
-    drag(page, "#overview", (700, 30), (1190, 30))
+    drag(page, "#overview", (600, 30), (900, 30))
     expect(page.locator("#functions")).not_to_contain_text("spike")
     expect(page.locator("#functions")).not_to_contain_text("churn")
     expect(page.locator("#functions")).to_contain_text(re.compile(r"MiB.*leak"))
