@@ -155,6 +155,8 @@ static void describe(struct tk_instructions *all, const struct code *code,
 static size_t index_at(const struct tk_instructions *all, const struct tk_code_listing *listing,
                        uint64_t addr)
 {
+	if (listing->first == listing->end)
+		return SIZE_MAX;
 	TK_VEC(struct tk_instruction) run = { .at = all->list.at + listing->first,
 		                                  .len = listing->end - listing->first };
 	size_t rank = tk_vec_rank(&run, addr);
