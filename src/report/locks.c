@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "profile/describe.h"
 #include "profile/labels.h"
 #include "profile/waits.h"
 #include "report/lists.h"
@@ -139,7 +140,7 @@ static void add_holders_and_wakers(struct locks *locks)
 static bool add_suspects(struct locks *locks)
 {
 	const struct tk_flat *flat = &locks->waits.flat;
-	tk_auto(tk_map_clear) struct tk_map by_name = { 0 };
+	tk_auto(tk_map_clear) struct tk_map by_function = { 0 };
 	tk_auto_free bool *is_known = calloc(locks->rows.weights.len + 1, sizeof(*is_known));
 	bool ok = is_known;
 
@@ -151,16 +152,16 @@ static bool add_suspects(struct locks *locks)
 
 		if (!is_known[row] && key->c &&
 		    tk_starts_with(tk_profile_text(locks->listing->profile, key->a), "sync."))
-			ok = tk_map_put(&by_name, locks->rows.keys.at[row].b, row);
+			ok = tk_map_put(&by_function, locks->rows.keys.at[row].b, row);
 	}
-	for (size_t i = 0; ok && by_name.len && i < flat->samples.len; i++) {
+	for (size_t i = 0; ok && by_function.len && i < flat->samples.len; i++) {
 		const struct tk_flat_sample *at = &flat->samples.at[i];
 
 		for (uint32_t step = waits_for_lock(locks, at) ? 0 : at->step; step;
 		     step = flat->steps.at[step].caller) {
 			const struct tk_frame *frame = tk_flat_frame(flat, step);
 			uint32_t row = (uint32_t)tk_map_get(
-				&by_name, flat->lens.profile->functions.at[frame->function].name);
+				&by_function, tk_same_function(flat->lens.profile, frame->function));
 
 			if (row && frame->line >= locks->rows.keys.at[row].c) {
 				tk_sums_add(&locks->parts, row, SUSPECT, tk_place_of(&locks->waits, at->step),

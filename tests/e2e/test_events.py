@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from perfs import perf, perf_record
-from support import run, takibi
+from support import data_in_viewer, run, takibi
 
 HEAP_TYPES = {
     "inuse_space": ("bytes-held", "bytes"),
@@ -70,8 +70,9 @@ def test_a_leak_trips_the_gate():
     takibi("diff", "--fail-above", 5, "large.heap", "small.heap")
     # At 64 KiB an object, about one in eight is sampled.
     for event, rate in {"alloc_space": 1 / (512 << 10), "inuse_objects": 0.118}.items():
-        words = ["--event", event, "--json", "small.heap", "large.heap"]
-        assert 0 < json.loads(takibi("diff", *words).stdout)["ticks_per_value"] < 1.05 * rate
+        takibi("diff", "--event", event, "small.heap", "large.heap", "-o", "takibi.html")
+        (tested,) = data_in_viewer()["events"]
+        assert 0 < tested["independentSamples"] / sum(tested["samples"]["value"]) < 1.05 * rate
 
 
 @pytest.mark.usefixtures("go_profiles")

@@ -100,7 +100,7 @@ def test_what_the_script_gets_wrong():
     )
     assert "worker 7 (100 samples, 50.00%)" in Picture(folded=case("leaf-ends-in-number")).tooltips
     late = Picture(folded="m;worker 7 1\n" * 100_000 + "m;other 100000\n")
-    assert "worker 7 (100,000 samples, 50.00%)" in late.tooltips
+    assert "worker 7 (100,000 events, 50.00%)" in late.tooltips
     prefix = Picture("--width", 320, folded=case("name-is-a-prefix"))
     assert prefix.rect("a", "width") == "200.0"
 

@@ -233,7 +233,7 @@ def test_the_pipeline_as_typed(root, build):
 
     assert "perf.data is a takibi recording" in done.stderr
     samples = Recording("perf.data").count()
-    percent = re.search(r"<title>heavy \([\d,]+ samples, ([\d.]+)%", Path("flame.svg").read_text())[
+    percent = re.search(r"<title>heavy \([\d,]+ events, ([\d.]+)%", Path("flame.svg").read_text())[
         1
     ]
     assert_share(float(percent) / 100 * samples, samples, summed_truth(done.stdout)["heavy"])

@@ -84,7 +84,12 @@ def test_only_arguments_that_name_files_are_kept(command):
 def test_all_arguments_on_request(command):
     takibi("record", "--arguments", *EVERY_FORMAT, "--", *command)
 
-    assert outputs_with(SECRET) == set(EXTENSIONS) - {"folded", "perf"}
+    assert outputs_with(SECRET) == set(EXTENSIONS)
+
+
+def test_a_title_of_ones_own_keeps_the_arguments_out(command):
+    command[4] = SPIN
+    takibi("record", "--arguments", *EVERY_FORMAT, "--", *command)
     takibi("report", "out.tkb", "--title", "mine", *EVERY_FORMAT[:-2])
     assert outputs_with(SECRET) == {"tkb"}
 

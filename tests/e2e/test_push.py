@@ -277,7 +277,7 @@ def test_a_recording_that_breaks_the_backend_holds_up_no_other(gateway):
         ([], "process_cpu", "cpu:nanoseconds"),
         (["--mode", "wall"], "wall", "wall:nanoseconds"),
         (["--mode", "offcpu"], "off_cpu", "off_cpu:nanoseconds"),
-        (["-e", "page-faults"], "page_faults", "page_faults:count"),
+        (["-e", "page-faults", "-c", "5"], "page_faults", "page_faults:count"),
     ],
 )
 def test_pyroscope_takes_each_type_over_otlp(spawn, shapes, options, name, kind):

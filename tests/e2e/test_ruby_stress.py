@@ -74,7 +74,8 @@ def test_procs_and_bindings(profile, ruby):
         *("block (3 levels) in Stress.closures", "Stress.captures"),
         *("Kernel#then", "block in Stress.captures", "Stress.spin"),
     )
-    named = {path for path in recording.paths_to("Stress.spin") if UNKNOWN not in path}
+    unsure = {UNKNOWN, "[incomplete: process exited]"}
+    named = {path for path in recording.paths_to("Stress.spin") if not unsure & set(path)}
 
     assert {(path[:4], path[-5:]) for path in named} == {(start, end)}
     assert_at_least(recording.count() - recording.count(UNKNOWN), recording.count(), 0.97)

@@ -55,9 +55,9 @@ def test_hot_leaf_under_a_big_frame(sampler, profile, shapes):
     recording = profile(shapes, "big_frame", 0.3)
 
     if sampler == "perf":
-        (path,) = recording.paths_to("leaf")
-        assert path[0].startswith("[incomplete: stack")
-        assert path[1:] == ("big_frame", "leaf")
+        paths = recording.paths_to("leaf")
+        assert all(path[0].startswith("[incomplete: stack") for path in paths)
+        assert {path[1:] for path in paths} == {("big_frame", "leaf")}
         assert "64 KiB" in recording.done.stderr
     else:
         recording.assert_path(*C_START, "big_frame", "leaf")

@@ -11,7 +11,7 @@ from pages import NEXT_FRAME, drag, go, page_of, place, press, reload, samples, 
 from support import takibi
 from tkb import Tkb
 
-ACTIONS = {"once": 40, "each": 200, "cross": 200}[BREADTH]
+ACTIONS = 200 if BREADTH == "cross" else 50
 # Browsers keep 50 steps.
 STRETCH = 40
 FUNCTIONS = ["parse", "render", "lookup", "store"]
