@@ -13,6 +13,7 @@ add_project_arguments(
   '-DTK_VERSION="@0@"'.format(meson.project_version()),
   # TK_VEC looks at the same bytes with and without their type.
   '-fno-strict-aliasing',
+  '-fsigned-char',
   '-Wshadow',
   '-Wvla',
   '-Wformat-security',

@@ -68,7 +68,8 @@ endif
 
 libbpf = dependency('libbpf', static: static, version: '>= 1.0', required: get_option('bpf'))
 clang = find_program('clang', required: get_option('bpf'))
-if libbpf.found() and clang.found() and host_machine.cpu_family() == 'x86_64'
+cpu = host_machine.cpu_family()
+if libbpf.found() and clang.found() and import('fs').exists('source/arch' / cpu + '.bpf.h')
   features += {'BPF': libbpf}
   capture = custom_target(
     input: 'source/bpf/capture.bpf.c',
@@ -79,7 +80,8 @@ if libbpf.found() and clang.found() and host_machine.cpu_family() == 'x86_64'
       get_option('werror') ? ['-Werror'] : [],
       '-I' + meson.current_source_dir(),
       '-idirafter', libbpf.get_variable('includedir'),
-      '-idirafter', '/usr/include/x86_64-linux-gnu',
+      '-isystem', meson.get_external_property('sys_root', '') + '/usr/include/@0@-linux-gnu'.format(cpu),
+      '-DTK_BPF_FOR_' + cpu,
       '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
     ],
   )

@@ -6,7 +6,7 @@ if get_option('fuzz')
 endif
 
 cmocka = dependency('cmocka')
-foreach name : ['base', 'capture', 'format', 'heap', 'java', 'record', 'permissions', 'profile', 'ruby', 'unwind', 'v8']
+foreach name : ['aarch64', 'base', 'capture', 'format', 'heap', 'java', 'record', 'permissions', 'profile', 'ruby', 'unwind', 'v8']
   test(name, executable('unit-' + name, 'unit' / name + '.c', dependencies: [core, cmocka]))
 endforeach
 

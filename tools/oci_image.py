@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Usage: oci_image.py ROOT NAME:TAG OUTPUT [ENTRYPOINT...]
+"""Usage: oci_image.py ROOT ARCHITECTURE NAME:TAG OUTPUT [ENTRYPOINT...]
 
 Packs a folder as an image of one layer, in the OCI layout, with no engine and no rights. The archive
 also has the index that `docker load` read before Docker 25.
@@ -8,12 +8,10 @@ also has the index that `docker load` read before Docker 25.
 import hashlib
 import io
 import json
-import platform
 import sys
 import tarfile
 
 TYPE = "application/vnd.oci.image"
-ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 def owned_by_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
@@ -29,7 +27,7 @@ def layer_of(root: str) -> bytes:
     return layer.getvalue()
 
 
-def files_of(root: str, name: str, entrypoint: list[str]) -> dict[str, bytes]:
+def files_of(root: str, architecture: str, name: str, entrypoint: list[str]) -> dict[str, bytes]:
     files = {}
 
     def add(kind: str, content: bytes) -> dict[str, object]:
@@ -43,7 +41,7 @@ def files_of(root: str, name: str, entrypoint: list[str]) -> dict[str, bytes]:
     layer = add("layer.v1.tar", layer_of(root))
     settings = {
         "os": "linux",
-        "architecture": ARCHITECTURES[platform.machine()],
+        "architecture": architecture,
         "config": {"Entrypoint": entrypoint, "Env": ["PATH=/usr/bin"], "WorkingDir": "/tmp"},
         "rootfs": {"type": "layers", "diff_ids": [layer["digest"]]},
     }
@@ -63,13 +61,13 @@ def files_of(root: str, name: str, entrypoint: list[str]) -> dict[str, bytes]:
     }
 
 
-def main(root: str, name: str, output: str, *entrypoint: str) -> None:
+def main(root: str, architecture: str, name: str, output: str, *entrypoint: str) -> None:
     with tarfile.open(output, "w") as archive:
-        for path, content in files_of(root, name, list(entrypoint)).items():
+        for path, content in files_of(root, architecture, name, list(entrypoint)).items():
             member = tarfile.TarInfo(path)
             member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if sys.argv[3:] else sys.exit(__doc__)
+    main(*sys.argv[1:]) if sys.argv[4:] else sys.exit(__doc__)

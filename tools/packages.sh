@@ -44,10 +44,14 @@ need_command() {
 	command -v "$1" >/dev/null || need_packages "$2"
 }
 
+LIBRARIES=(
+	libc6-dev libbpf-dev libdw-dev libelf-dev libdebuginfod-dev libiberty-dev libzstd-dev
+	libdeflate-dev zlib1g-dev liblzma-dev libmicrohttpd-dev libjson-c-dev libcapstone-dev
+	libcurl4-openssl-dev
+)
+
 need_build_packages() {
-	need_packages gcc libc6-dev clang meson ninja-build pkg-config libbpf-dev libdw-dev libelf-dev \
-		libdebuginfod-dev libiberty-dev libzstd-dev libdeflate-dev zlib1g-dev liblzma-dev \
-		libmicrohttpd-dev libjson-c-dev libcapstone-dev libcurl4-openssl-dev
+	need_packages gcc clang meson ninja-build pkg-config "${LIBRARIES[@]}"
 }
 
 # What any test may use. A test asks for the rest, which follows, through tests/e2e/needs.py.

@@ -49,7 +49,7 @@ else
 end
 $INCFLAGS << " -I$(srcdir)/../../src"
 $CFLAGS << " -std=gnu11 -O2 -g0 -D_GNU_SOURCE -fno-strict-aliasing -fvisibility=hidden"
-$CFLAGS << " -ffunction-sections -fdata-sections"
+$CFLAGS << " -fsigned-char -ffunction-sections -fdata-sections"
 $CFLAGS << %( -DTK_VERSION='"#{File.read("#{ROOT}/VERSION").strip}"')
 $warnflags = "-Wall"
 # It stays loaded, since its signal handler stays installed.

@@ -90,7 +90,7 @@ struct tk_ring_change {
 	uint64_t mem_addr;
 };
 
-#define TK_HOOK_REGS 8
+#define TK_HOOK_REGS 14 /* the most that any CPU saves */
 #define TK_RING_CLASS_SIZE 256
 
 /* What follows: the class's name, a runtime's frames, and the bytes of each span. */

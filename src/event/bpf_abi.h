@@ -12,7 +12,7 @@
 #define TK_BPF_PAGE_SIZE 4096
 #define TK_BPF_MAX_FRAMES 127
 #define TK_BPF_PID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
-#define TK_BPF_REGS_SIZE 168
+#define TK_BPF_REGS_SIZE 288       /* the most that any CPU needs */
 #define TK_BPF_USUAL_RECIPES 4096
 
 enum tk_bpf_record_type {
@@ -72,6 +72,7 @@ struct tk_bpf_sample {
 	__u64 period;
 	__u64 held_locks[TK_WATCHES_A_THREAD];
 	__u64 goroutine_mem_addr;
+	__u64 goroutine_sp;
 	__u32 flags;
 	__u32 page_count;
 	__u32 kernel_len;

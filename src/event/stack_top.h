@@ -21,6 +21,11 @@ struct tk_goroutine_start {
 	__u64 saved_sp;
 };
 
+/* Before Go calls C, it puts a link on the thread's own stack, below that stack's saved sp: the
+ * goroutine, and how far below the top of its stack it was. Their order depends on the CPU. */
+#define TK_CGO_LINK_WORDS 2
+#define TK_CGO_LINK_MEM_ADDR(saved_sp) (((saved_sp)-TK_CGO_LINK_WORDS * sizeof(__u64)) & ~15ULL)
+
 static inline __attribute__((always_inline)) bool
 tk_goroutine_has(const struct tk_goroutine_start *goroutine, __u64 sp)
 {

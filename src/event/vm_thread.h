@@ -20,7 +20,9 @@ struct tk_recipe {
 	__u64 vm_mem_addr;       /* 0 for no recipe */
 	__u64 gc_count_mem_addr; /* 0 if unknown */
 	__u64 runtime;           /* an enum tk_recipe_runtime */
-	__u64 own[8];
+	/* Of the process's first thread, for a kernel that has yet to note it; 0 if unknown. */
+	__u64 first_thread_pointer;
+	__u64 own[9];
 };
 
 enum tk_vm_flag {

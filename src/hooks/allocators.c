@@ -11,7 +11,6 @@
 #include "hooks/patch.h"
 #include "hooks/symbols.h"
 
-#define PAGE_BYTES 4096
 #define INLINE static inline __attribute__((always_inline))
 #define SLOW static __attribute__((noinline, cold))
 #define CALLER ((uintptr_t)__builtin_return_address(0))
@@ -290,13 +289,13 @@ void tk_allocators_release(uint64_t mem_addr)
 
 static word whole_pages(word size)
 {
-	return (size + PAGE_BYTES - 1) & -(word)PAGE_BYTES;
+	return (size + tk_hook_page_size() - 1) & -tk_hook_page_size();
 }
 
 /* Returns whether an anonymous mapping started there. */
 static bool release_range(word start, word size)
 {
-	if (start % PAGE_BYTES)
+	if (start % tk_hook_page_size())
 		return false;
 	tk_ring_tell(
 		(struct tk_heap_change){ TK_HEAP_UNMAP, .size = whole_pages(size), .mem_addr = start });

@@ -33,6 +33,8 @@ foreach name, parts : hook_libraries
     c_args: parts[1] + [
       '-O2', '-g0', '-fno-sanitize=all', '-U_FORTIFY_SOURCE', '-fno-stack-protector', '-fno-plt',
       '-fasynchronous-unwind-tables', '-ffunction-sections', '-fdata-sections',
+      # Those of libgcc would bring a constructor, which needs glibc.
+      host_machine.cpu_family() == 'aarch64' ? '-mno-outline-atomics' : [],
     ],
     link_args: [
       '-nostdlib', '-fno-sanitize=all', '-Wl,--gc-sections', '-Wl,-z,now', '-Wl,-z,nodelete',

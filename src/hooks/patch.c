@@ -10,8 +10,6 @@
 #include "hooks/arch/arch.h"
 #include "hooks/symbols.h"
 
-#define PAGE_BYTES 4096
-
 struct job {
 	const struct tk_patch *patches;
 	size_t count;
@@ -35,14 +33,14 @@ static bool is_being_loaded(const struct tk_loaded_object *object)
 static void store(const struct tk_loaded_object *object, uint64_t slot, void *value)
 {
 	bool is_protected = slot >= object->relro_start_mem_addr && slot < object->relro_end_mem_addr;
-	uint64_t page = slot & -(uint64_t)PAGE_BYTES;
+	uint64_t page = slot & -tk_hook_page_size();
 
-	if (is_protected ? syscall(SYS_mprotect, page, PAGE_BYTES, PROT_READ | PROT_WRITE) != 0
+	if (is_protected ? syscall(SYS_mprotect, page, tk_hook_page_size(), PROT_READ | PROT_WRITE) != 0
 	                 : !is_writable(slot))
 		return;
 	__atomic_store_n((void **)tk_map_pointer(slot), value, __ATOMIC_RELAXED);
 	if (is_protected)
-		syscall(SYS_mprotect, page, PAGE_BYTES, PROT_READ);
+		syscall(SYS_mprotect, page, tk_hook_page_size(), PROT_READ);
 }
 
 static void patch_slot(const struct job *job, const struct tk_loaded_object *object,
@@ -59,7 +57,7 @@ static void patch_slot(const struct job *job, const struct tk_loaded_object *obj
 			continue;
 		void *now = *(void **)tk_map_pointer(slot);
 		/* Until its first call, a lazy slot points back into its own object. */
-		bool is_unbound = tk_relocation_may_be_lazy(ELF64_R_TYPE(relocation->r_info)) &&
+		bool is_unbound = ELF64_R_TYPE(relocation->r_info) == TK_RELOCATION_LAZY &&
 		                  symbol->st_shndx == SHN_UNDEF &&
 		                  tk_loaded_object_has(object, (uintptr_t)now);
 

@@ -65,7 +65,7 @@ static bool is_suspect(const struct block *block, size_t index)
 {
 	uint64_t word = block->words[index];
 
-	if (word % WORD || word < TK_MIB || word >> 47 || word == block->mem_addr ||
+	if (word % WORD || word < TK_MIB || word >> 48 || word == block->mem_addr ||
 	    word - block->words[1 + TK_HOOK_SP] < 256 * TK_KIB)
 		return false;
 	for (size_t i = 0; i < index; i++) {

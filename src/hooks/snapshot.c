@@ -158,7 +158,7 @@ size_t tk_send_snapshot(struct tk_alloc_ring *ring, struct tk_ring_sample *sampl
 	if (space) {
 		managed = (is_ruby ? tk_ruby_copy_frames : tk_python_copy_frames)(
 			space->bytes, &ring->recipe, &(struct tk_remote){ read_own },
-			(struct tk_copy_request){ tk_hook_dtv(), .own_sp = sp,
+			(struct tk_copy_request){ .own_sp = sp,
 		                              .thread_pointer = (uintptr_t)__builtin_thread_pointer() });
 		plan = tk_vm_plan_stack((const void *)managed.bytes, sp, own_top);
 	}

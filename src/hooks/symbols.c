@@ -6,7 +6,6 @@
 #include "base/map.h"
 #include "base/util.h"
 
-#define PAGE_BYTES 4096
 #define HIDDEN_VERSION 0x8000
 
 static void take_entry(struct tk_loaded_object *object, const ElfW(Dyn) * entry)
@@ -57,8 +56,8 @@ struct tk_loaded_object tk_loaded_object_of(const struct dl_phdr_info *info)
 			object.start_mem_addr = TK_MIN(object.start_mem_addr, start);
 			object.end_mem_addr = TK_MAX(object.end_mem_addr, start + at->p_memsz);
 		} else if (at->p_type == PT_GNU_RELRO) {
-			object.relro_start_mem_addr = start & -(uint64_t)PAGE_BYTES;
-			object.relro_end_mem_addr = (start + at->p_memsz) & -(uint64_t)PAGE_BYTES;
+			object.relro_start_mem_addr = start & -tk_hook_page_size();
+			object.relro_end_mem_addr = (start + at->p_memsz) & -tk_hook_page_size();
 		} else if (at->p_type == PT_DYNAMIC) {
 			entry = tk_map_pointer(start);
 		}
@@ -132,7 +131,7 @@ static int look_into(struct dl_phdr_info *info, __attribute__((unused)) size_t s
 		return false;
 	search->found = tk_map_pointer(object->bias + object->symbols[index].st_value);
 	if (ELF64_ST_TYPE(object->symbols[index].st_info) == STT_GNU_IFUNC)
-		search->found = ((void *(*)(void))search->found)();
+		search->found = ((void *(*)(uint64_t))search->found)(getauxval(AT_HWCAP));
 	return true;
 }
 

@@ -5,6 +5,7 @@
 #include <link.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/auxv.h>
 
 struct tk_loaded_object {
 	uint64_t bias;
@@ -32,3 +33,8 @@ bool tk_loaded_object_is_ours(const struct tk_loaded_object *object);
 /* What the first object to define the name has for it, or NULL. With `is_next`, only objects that
  * come after this one count. `object` may be NULL. */
 void *tk_find_symbol(const char *name, bool is_next, struct tk_loaded_object *object);
+
+static inline uint64_t tk_hook_page_size(void)
+{
+	return getauxval(AT_PAGESZ);
+}

@@ -1,4 +1,7 @@
 core_sources += files(
+  'arch/aarch64.c',
+  'arch/aarch64_decode.c',
+  'arch/arch.c',
   'arch/x86_64.c',
   'arch/x86_64_decode.c',
   'cfi.c',

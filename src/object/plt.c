@@ -1,7 +1,7 @@
 /* Names for PLT stubs. Linkers order and shape them differently, so each stub is decoded: the slot
  * that it jumps through has a relocation, and that names the function. */
 #include "base/map.h"
-#include "object/arch/stub.h"
+#include "object/arch/arch.h"
 #include "object/symbols.h"
 
 struct stub {
@@ -32,21 +32,22 @@ static void finder_clear(struct finder *f)
 static bool find_stubs(struct finder *f, const char *name, struct tk_error *err)
 {
 	const struct tk_section *section = tk_elf_section(f->elf, name);
+	const struct tk_object_arch *arch = tk_object_arch_of(f->elf->machine);
 	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
 
-	if (!section)
+	if (!section || !arch)
 		return true;
 	if (!tk_elf_read_section(f->elf, section, &bytes, err))
 		return false;
 	struct tk_reader code = tk_buffer_reader(&bytes);
-	/* Stubs take 8 or 16 bytes, and only GNU ld says which. One ends where the next begins. */
+	/* Their size varies, and only GNU ld says what it is. One ends where the next begins. */
 	for (size_t offset = 0; offset < bytes.len; offset += 8) {
-		uint64_t slot =
-			tk_stub_slot(f->elf->machine, tk_reader_at(&code, offset), section->elf_addr);
-		bool short_stub = tk_stub_slot(f->elf->machine, tk_reader_at(&code, offset + 8), 0);
-		struct stub stub = { .elf_addr = section->elf_addr + offset };
+		uint64_t slot = arch->stub_slot(tk_reader_at(&code, offset), section->elf_addr);
+		struct stub stub = { section->elf_addr + offset, 8 };
 
-		stub.size = (uint32_t)TK_MIN(short_stub ? 8 : 16, bytes.len - offset);
+		while (stub.size < TK_MIN(arch->longest_stub, bytes.len - offset) &&
+		       !arch->stub_slot(tk_reader_at(&code, offset + stub.size), section->elf_addr))
+			stub.size += 8;
 		if (slot && (!tk_vec_push(&f->stubs, stub) || !tk_map_put(&f->by_slot, slot, f->stubs.len)))
 			return tk_fail_memory(err);
 	}

@@ -49,6 +49,16 @@ static inline const struct tk_reg_rule *tk_rule_for(const struct tk_rule *rule, 
 	return NULL;
 }
 
+/* Where the rule has the return address saved, if that register has that value; or 0. */
+static inline uint64_t tk_rule_return_slot(const struct tk_rule *rule, unsigned reg, uint64_t value)
+{
+	const struct tk_reg_rule *saved = tk_rule_for(rule, rule->ra_reg);
+
+	return saved && saved->how == TK_REG_AT_OFFSET && !rule->cfa_is_expr && rule->cfa_reg == reg
+	           ? value + (uint64_t)((int64_t)rule->cfa_off + saved->value)
+	           : 0;
+}
+
 /* For a register that the rule does not mention yet. */
 static inline void tk_rule_add(struct tk_rule *rule, unsigned reg, enum tk_recovery how,
                                int32_t value)

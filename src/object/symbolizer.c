@@ -1,7 +1,7 @@
 #include "object/symbolizer.h"
 
 #include "base/text.h"
-#include "object/arch/stub.h"
+#include "object/arch/arch.h"
 #include "object/debug_file.h"
 #include "object/demangle.h"
 #include "object/dwarf.h"
@@ -33,15 +33,16 @@ static void name_thunk_targets(struct tk_symbolizer *s)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer code = { 0 };
 	const struct tk_elf *elf = s->module->elf;
+	const struct tk_object_arch *arch = tk_object_arch_of(elf->machine);
 
 	for (size_t i = 0, count = s->symbols.list.len; i < count; i++) {
 		struct tk_symbol thunk = s->symbols.list.at[i];
 		struct tk_fde fde;
 
-		if (thunk.size > LONGEST_THUNK ||
+		if (!arch || thunk.size > LONGEST_THUNK ||
 		    !tk_elf_read_loaded(elf, thunk.elf_addr, thunk.size, &code, NULL))
 			continue;
-		uint64_t target = tk_thunk_target(elf->machine, tk_buffer_reader(&code), thunk.elf_addr);
+		uint64_t target = arch->thunk_target(tk_buffer_reader(&code), thunk.elf_addr);
 		if (!tk_module_find_cfi(s->module, target, &fde) || fde.start_elf_addr != target)
 			continue;
 		thunk.elf_addr = target;

@@ -1,6 +1,6 @@
 #include "object/symbols.h"
 
-#include "object/arch/extent.h"
+#include "object/arch/arch.h"
 
 /* How far back to look for a function that has other symbols inside it. */
 #define MAX_NESTED 32
@@ -52,9 +52,10 @@ static uint64_t code_left_at(const struct tk_elf *elf, const struct tk_elf_symbo
 static uint64_t extent_at(const struct tk_elf *elf, uint64_t elf_addr)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer code = { 0 };
+	const struct tk_object_arch *arch = tk_object_arch_of(elf->machine);
 
 	tk_elf_read_loaded(elf, elf_addr, LARGEST_UNSIZED, &code, NULL);
-	return tk_function_extent(elf->machine, tk_buffer_reader(&code));
+	return arch ? arch->function_extent(tk_buffer_reader(&code)) : 0;
 }
 
 /* Assembly often leaves out the type and the size. A full table says where such a function ends, by
@@ -68,6 +69,9 @@ static bool describe(const struct tk_elf *elf, bool full_table, const struct tk_
 
 	symbol->is_local = ELF64_ST_BIND(raw->info) == STB_LOCAL;
 	if (!left || (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE))
+		return false;
+	/* Arm's "$x" and "$d" only mark where code and data begin. */
+	if (type == STT_NOTYPE && *symbol->name == '$')
 		return false;
 	symbol->size_is_limit = !size;
 	if (!size)

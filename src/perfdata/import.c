@@ -66,6 +66,8 @@ static void learn_machine(struct import *import)
 	struct utsname own;
 
 	import->knows_machine = true;
+	tk_unwinder_use(&import->stacker.unwinder,
+	                tk_perf_replay_arch(&import->replay) ?: tk_arch_host());
 	archive->written_unix_ns = import->replay.file.written_unix_ns;
 	if (!header->host || uname(&own) != 0)
 		return;
@@ -351,8 +353,8 @@ enum tk_read_result tk_import_perf_data(struct tk_profile *empty, struct tk_stre
 	};
 
 	sem_init(&import.has_work, 0, 0);
-	if (!tk_arch_host() || !tk_stacker_init(&import.stacker)) {
-		tk_error_set(err, 0, "cannot set up an unwinder on this machine");
+	if (!tk_stacker_init(&import.stacker)) {
+		tk_fail_memory(err);
 		return TK_READ_FAILED;
 	}
 	if (!tk_perf_file_open(&import.replay.file, stream, err))

@@ -69,11 +69,11 @@ static void skip_branches(struct tk_reader *r, uint64_t type)
 	tk_reader_skip(r, TK_MIN(count, UINT16_MAX) * (BRANCH_SIZE + bytes_for(type, BRANCH_COUNTERS)));
 }
 
-static bool can_unwind(const struct tk_perf_header *header)
+const struct tk_arch *tk_perf_replay_arch(const struct tk_perf_replay *replay)
 {
-	const char *arch = tk_perf_header_text(header, header->arch);
+	const char *name = tk_perf_header_text(&replay->file.header, replay->file.header.arch);
 
-	return tk_arch_host() && (!*arch || strcmp(arch, tk_arch_host()->name) == 0);
+	return *name ? tk_arch_named(name) : tk_arch_host();
 }
 
 /* Reads from the call chain on. */
@@ -95,9 +95,10 @@ static struct tk_event *read_stack(struct tk_perf_replay *replay,
 	if (counter->sample_type & PERF_SAMPLE_BRANCH_STACK)
 		skip_branches(r, counter->branch_sample_type);
 	bool has_copy = (counter->sample_type & copy) == copy;
-	if (has_copy && can_unwind(&replay->file.header)) {
+	if (has_copy && tk_perf_replay_arch(replay)) {
 		replay->has_copied_stacks = true;
-		struct tk_event *event = tk_perf_read_snapshot(r, &chain, counter->regs_mask);
+		struct tk_event *event =
+			tk_perf_read_snapshot(r, &chain, tk_perf_replay_arch(replay), counter->regs_mask);
 		if (event)
 			event->sample.snapshot.is_precise =
 				record->misc & PERF_RECORD_MISC_EXACT_IP && mode == PERF_RECORD_MISC_USER;

@@ -33,3 +33,7 @@ void tk_perf_replay_clear(struct tk_perf_replay *replay);
 
 /* The next event, for the caller to free; or NULL at the end. The file says if that was early. */
 struct tk_event *tk_perf_replay_next(struct tk_perf_replay *replay);
+
+/* The CPU that it was recorded on, or NULL if takibi has no table for that. From a pipe, it is
+ * known once the first event has come. */
+const struct tk_arch *tk_perf_replay_arch(const struct tk_perf_replay *replay);

@@ -20,8 +20,6 @@
 /* After that, another library may have taken the path, the inode and the address of a deleted one.
  */
 #define LATEST_COPY_NS (250 * TK_MS)
-/* Linkers put a segment this many pages at most beyond where its offset would have it. */
-#define MOST_SKEW_PAGES 2
 
 struct file_id {
 	uint64_t device;
@@ -253,12 +251,14 @@ static int open_descriptor(const struct quest *quest, pid_t tid)
 static bool may_be_binary(const struct quest *quest, const struct tk_remote *remote)
 {
 	uint64_t mem_addr = quest->region->start_mem_addr - quest->region->file_off;
+	/* A linker can put code one or two of its pages further than it is in the file. In KiB. */
+	static const uint64_t skews[] = { 0, 4, 8, 64, 128 };
 	char magic[SELFMAG];
 
-	for (uint64_t pages = 0; tk_is_shared_memory(quest->path); pages++) {
-		if (pages > MOST_SKEW_PAGES)
+	for (size_t i = 0; tk_is_shared_memory(quest->path); i++) {
+		if (i == TK_COUNT(skews))
 			return false;
-		if (tk_remote_read(remote, mem_addr - pages * (uint64_t)getpagesize(), magic, SELFMAG) &&
+		if (tk_remote_read(remote, mem_addr - skews[i] * TK_KIB, magic, SELFMAG) &&
 		    memcmp(magic, ELFMAG, SELFMAG) == 0)
 			break;
 	}

@@ -27,9 +27,8 @@ struct tk_vm_status {
 
 typedef TK_VEC(uint64_t) tk_mem_addrs;
 
-/* Which thread's frames to copy. A running one has its table and its thread pointer. */
+/* Which thread's frames to copy. A running one has its thread pointer. */
 struct tk_copy_request {
-	uint64_t dtv_mem_addr;     /* its table of TLS blocks */
 	uint64_t context_mem_addr; /* as in its status */
 	uint64_t own_sp;           /* if it is the calling thread, or else 0 */
 	uint32_t flags;            /* of enum tk_vm_flag, to be added */
@@ -45,7 +44,7 @@ struct tk_stack_copier {
 	/* Adds the memory from start up to top, or for 0 up to where that stack ends. The result is
 	 * shorter if not all could be read. */
 	struct tk_span (*copy)(struct tk_stack_copier *copier, uint64_t start, uint64_t top);
-	/* Adds the goroutine that a struct tk_cgo_link names. False if there is no such link there. */
+	/* Adds the goroutine that a link of a call to C names. False if there is no such link there. */
 	bool (*follow_cgo_link)(struct tk_stack_copier *copier, uint64_t mem_addr);
 };
 

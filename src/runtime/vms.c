@@ -491,10 +491,9 @@ static struct tk_span copy(struct tk_vms *vms, const struct tk_process_vm *proce
 }
 
 struct tk_span tk_vms_copy_stopped(struct tk_vms *vms, const struct tk_process_vm *process_vm,
-                                   uint64_t thread_pointer, uint64_t dtv_mem_addr)
+                                   uint64_t thread_pointer)
 {
-	return copy(vms, process_vm,
-	            (struct tk_copy_request){ dtv_mem_addr, .thread_pointer = thread_pointer });
+	return copy(vms, process_vm, (struct tk_copy_request){ .thread_pointer = thread_pointer });
 }
 
 struct tk_span tk_vms_copy_waiting(struct tk_vms *vms, const struct tk_process_vm *process_vm,

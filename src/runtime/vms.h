@@ -101,7 +101,7 @@ void *tk_vms_copy_space(struct tk_vms *vms, const struct tk_runtime *runtime);
 
 /* Copies a stopped thread's frames. The copy is empty on failure, and valid until the next. */
 struct tk_span tk_vms_copy_stopped(struct tk_vms *vms, const struct tk_process_vm *process_vm,
-                                   uint64_t thread_pointer, uint64_t dtv_mem_addr);
+                                   uint64_t thread_pointer);
 
 /* The same for one that is asleep or parked. The status is zeroed if it is not the runtime's. */
 struct tk_span tk_vms_copy_waiting(struct tk_vms *vms, const struct tk_process_vm *process_vm,

@@ -5,11 +5,11 @@
 #include <linux/stat.h>
 #include <poll.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include "base/text.h"
 #include "process/remote.h"
+#include "source/arch/old_calls.h"
 
 #define MOST_POLLED 4
 #define MOST_SELECTED 4096

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "event/stack_top.h"
 #include "process/remote.h"
-#include "source/arch/registers.h"
-#include "source/arch/tracee.h"
+#include "source/registers.h"
+#include "source/tracee.h"
 #include "unwind/arch/arch.h"
 
 #define MOST_BYTES (TK_MIB - 4 * TK_KIB)
@@ -31,22 +31,15 @@ struct copier {
 	bool lacks_top; /* of some stack that was copied */
 };
 
-static struct copier copier_for(pid_t pid, pid_t tid, const struct tk_stack_hints *hints)
+static struct copier copier_for(pid_t pid, pid_t tid, const struct tk_regs *regs,
+                                const struct tk_stack_hints *hints)
 {
 	struct copier copier = {
 		{ tk_remote_of(pid), .thread_pointer = hints->thread_pointer }, tid, pid == tid, hints
 	};
-	uint64_t slot = tk_goroutine_slot(hints->thread_pointer);
-	uint64_t mem_addr = 0;
-	struct tk_goroutine_start goroutine;
 
-	if (slot && tk_read_memory(tid, slot, (uint8_t *)&mem_addr, sizeof(mem_addr)) && mem_addr &&
-	    tk_read_memory(tid, mem_addr, (uint8_t *)&goroutine, sizeof(goroutine)) ==
-	        sizeof(goroutine) &&
-	    tk_goroutine_has(&goroutine, goroutine.bottom)) {
-		copier.goroutine = goroutine;
-		copier.goroutine_mem_addr = mem_addr;
-	}
+	copier.goroutine_mem_addr =
+		tk_find_goroutine(&copier.base.remote, regs, hints->thread_pointer, &copier.goroutine);
 	return copier;
 }
 
@@ -112,7 +105,7 @@ static bool follow_cgo_link(struct tk_stack_copier *base, uint64_t mem_addr)
 	    (copier->goroutine_mem_addr &&
 	     goroutine.thread_mem_addr != copier->goroutine.thread_mem_addr))
 		return false;
-	copy_span(copier, goroutine.saved_sp, goroutine.top);
+	copy_span(copier, goroutine.saved_sp - sizeof(uint64_t), goroutine.top);
 	copier->goroutine = goroutine;
 	copier->goroutine_mem_addr = goroutine_mem_addr;
 	return copier->is_in_cgo_call = true;
@@ -157,7 +150,7 @@ static void copy_stacks(struct copier *copier)
 	else
 		copy_from(copier, sp);
 	if (is_in_go && sp < copier->goroutine.saved_sp)
-		follow_cgo_link(&copier->base, tk_cgo_link_mem_addr(copier->goroutine.saved_sp));
+		follow_cgo_link(&copier->base, TK_CGO_LINK_MEM_ADDR(copier->goroutine.saved_sp));
 	uint64_t other = copier->lacks_top && first->len ? tk_interrupted_sp(first) : 0;
 	if (!other && copier->goroutine_mem_addr && !copier->is_in_cgo_call)
 		other = where_frame_pointers_leave(copier, regs->at[arch->fp_reg]);
@@ -174,7 +167,7 @@ struct tk_event *tk_copy_stack(struct tk_buffer *scratch, pid_t pid, pid_t tid,
                                const struct tk_regs *regs, const struct tk_stack_hints *hints,
                                const char *kernel_text)
 {
-	struct copier copier = copier_for(pid, tid, hints);
+	struct copier copier = copier_for(pid, tid, regs, hints);
 	size_t text_size = kernel_text ? strlen(kernel_text) + 1 : 0;
 	struct tk_regs own = *regs;
 	struct tk_sample_builder builder;
@@ -217,7 +210,7 @@ struct tk_event *tk_copy_stack(struct tk_buffer *scratch, pid_t pid, pid_t tid,
 uint64_t tk_stack_floor(pid_t pid, pid_t tid, const struct tk_regs *regs,
                         const struct tk_stack_hints *hints)
 {
-	struct copier copier = copier_for(pid, tid, hints);
+	struct copier copier = copier_for(pid, tid, regs, hints);
 	uint64_t sp = regs->at[tk_arch_host()->sp_reg];
 
 	if (tk_goroutine_has(&copier.goroutine, sp))

@@ -206,15 +206,35 @@ static bool return_through(struct tk_walk *walk, const struct tk_cursor *frame, 
                            uint32_t rule_id, struct tk_cursor *caller)
 {
 	unsigned sp_reg = walk->arch->sp_reg;
+	bool has_record = tk_arch_has_link(walk->arch);
 	struct tk_cursor bare = { { frame->regs.pc }, frame->site, true };
 	struct tk_rule rule;
 
-	walk->arch->frame_size_rule(0, false, &rule);
+	walk->arch->frame_size_rule(has_record ? SLOT : 0, has_record, &rule);
 	if (rule_id)
 		rule = walk->sites->rules.at[rule_id];
-	tk_regs_set(&bare.regs, sp_reg, at + SLOT - (uint64_t)rule.cfa_off);
-	return rule.cfa_reg == sp_reg && bare.regs.at[sp_reg] >= frame->regs.at[sp_reg] &&
-	       !tk_walk_try(walk, &rule, &bare, caller) && has_true_callers(walk, caller);
+	uint64_t slot = tk_rule_return_slot(&rule, sp_reg, at);
+	tk_regs_set(&bare.regs, sp_reg, at - (slot - at));
+	if (!slot || bare.regs.at[sp_reg] < frame->regs.at[sp_reg] ||
+	    tk_walk_try(walk, &rule, &bare, caller))
+		return false;
+	if (!rule_id)
+		tk_walk_settle_sp(walk, caller);
+	return has_true_callers(walk, caller);
+}
+
+/* A link register that names a native call through a pointer has seen no call since. */
+static bool return_by_link(struct tk_walk *walk, const struct tk_cursor *frame,
+                           struct tk_cursor *caller)
+{
+	struct tk_rule rule;
+
+	walk->arch->entry_rule(&rule);
+	if (tk_walk_try(walk, &rule, frame, caller) ||
+	    !tk_walk_site(walk, caller->site)->call.is_by_register)
+		return false;
+	tk_walk_settle_sp(walk, caller);
+	return has_true_callers(walk, caller);
 }
 
 /* Finds the nearest native call that has been proved to enter generated code, or that could. */
@@ -244,21 +264,22 @@ enum tk_stop tk_walk_leave_generated(struct tk_walk *walk, struct tk_generated *
 {
 	const struct tk_regs *regs = &frame->regs;
 	uint64_t sp = regs->at[walk->arch->sp_reg];
-	struct tk_cursor other;
-	struct tk_rule rule;
-
-	walk->arch->frame_pointer_rule(&rule);
-	enum tk_stop stop = tk_walk_try(walk, &rule, frame, caller);
+	enum tk_stop stop = tk_walk_try_frame_pointer(walk, frame, caller);
 	bool is_likely = !stop && can_enter(walk, frame, caller->site);
+	bool may_be_leaf = tk_arch_has_link(walk->arch) && !frame->is_return;
+	struct tk_cursor other;
 
-	if (stop == TK_STOP_COMPLETE ||
-	    (is_likely && !holds_return_address(walk, sp, regs->at[walk->arch->fp_reg])))
+	if (stop == TK_STOP_COMPLETE || (is_likely && !may_be_leaf &&
+	                                 !holds_return_address(walk, sp, regs->at[walk->arch->fp_reg])))
 		return stop;
 	/* The frames of a binary that cannot be read would be left out unnoticed. */
 	bool may_search = !is_likely && frame->site == TK_SITE_ANONYMOUS &&
 	                  !(stop == TK_STOP_NOT_COPIED && walk->snapshot->stack_is_cut &&
 	                    regs->at[walk->arch->fp_reg] - sp < MAX_PROVEN_FRAME);
 	if (!leave_by_analysis(walk, generated, frame, &other) &&
+	    !(may_be_leaf &&
+	      (stop || caller->regs.pc != (regs->at[walk->arch->link_reg] & walk->address_mask)) &&
+	      return_by_link(walk, frame, &other)) &&
 	    !(may_search && (search(walk, frame, true, &other) || search(walk, frame, false, &other))))
 		return stop;
 	*caller = other;

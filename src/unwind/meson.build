@@ -1,10 +1,13 @@
 core_sources += files(
+  'arch/aarch64.c',
+  'arch/aarch64_flow.c',
   'arch/arch.c',
   'arch/x86_64.c',
   'arch/x86_64_flow.c',
   'code.c',
   'expression.c',
   'generated.c',
+  'link.c',
   'precise.c',
   'recover.c',
   'sites.c',

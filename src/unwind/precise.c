@@ -95,7 +95,7 @@ enum tk_effect tk_walk_pass_instruction(struct tk_walk *walk, struct tk_cursor *
 	if (effect == TK_EFFECT_RETURNS)
 		return find_returned_to(walk, frame) ? effect : TK_EFFECT_JUMPS;
 	if (effect == TK_EFFECT_CALLS) {
-		walk->arch->frame_size_rule(0, false, &rule);
+		walk->arch->entry_rule(&rule);
 		if (!tk_walk_try(walk, &rule, frame, &after) && after.regs.pc == next_mem_addr)
 			*frame = after;
 	} else if (effect == TK_EFFECT_GOES_ON) {

@@ -72,8 +72,9 @@ static bool scan(struct tk_walk *walk, const struct tk_cursor *frame, uint64_t m
 			continue;
 		enum tk_reach reach =
 			reaches(walk, tk_walk_find_site(walk, word, true), frame->site, &rule);
-		if (reach == TK_REACH_YES && !tk_walk_try(walk, &rule, frame, caller) &&
-		    caller->regs.at[walk->arch->sp_reg] == sp + size + SLOT) {
+		if (reach == TK_REACH_YES &&
+		    tk_rule_return_slot(&rule, rule.cfa_reg, frame->regs.at[rule.cfa_reg]) == sp + size &&
+		    !tk_walk_try(walk, &rule, frame, caller)) {
 			adopt(walk, frame->site, &rule);
 			return true;
 		}
@@ -85,6 +86,22 @@ static bool scan(struct tk_walk *walk, const struct tk_cursor *frame, uint64_t m
 	return false;
 }
 
+/* Until a function calls, it may have the return address in the link register alone. */
+static bool leave_by_link(struct tk_walk *walk, const struct tk_cursor *frame,
+                          struct tk_cursor *caller)
+{
+	unsigned link = walk->arch->link_reg;
+	struct tk_rule rule;
+
+	if (!tk_arch_has_link(walk->arch) || !tk_regs_has(&frame->regs, link) ||
+	    reaches(walk, tk_walk_find_site(walk, frame->regs.at[link], true), frame->site, &rule) !=
+	        TK_REACH_YES ||
+	    tk_walk_try(walk, &rule, frame, caller))
+		return false;
+	adopt(walk, frame->site, &rule);
+	return true;
+}
+
 enum tk_stop tk_walk_recover(struct tk_walk *walk, const struct tk_cursor *frame,
                              struct tk_cursor *caller)
 {
@@ -94,9 +111,10 @@ enum tk_stop tk_walk_recover(struct tk_walk *walk, const struct tk_cursor *frame
 	struct tk_rule rule;
 	int32_t unproven = -1;
 
-	arch->frame_pointer_rule(&rule);
-	bool has_frame_pointer =
-		frame->regs.at[arch->fp_reg] >= sp && !tk_walk_try(walk, &rule, frame, &by_frame_pointer);
+	if (leave_by_link(walk, frame, caller))
+		return TK_STOP_NONE;
+	bool has_frame_pointer = frame->regs.at[arch->fp_reg] >= sp &&
+	                         !tk_walk_try_frame_pointer(walk, frame, &by_frame_pointer);
 	uint64_t max_size =
 		has_frame_pointer ? by_frame_pointer.regs.at[arch->sp_reg] - sp : UINT64_MAX;
 
@@ -109,8 +127,10 @@ enum tk_stop tk_walk_recover(struct tk_walk *walk, const struct tk_cursor *frame
 	/* If a rule was found and failed, sp itself is in doubt. */
 	if (unproven < 0 || tk_walk_site(walk, frame->site)->method != TK_METHOD_NONE)
 		return TK_STOP_NO_RULE;
-	arch->frame_size_rule(unproven, false, &rule);
-	return tk_walk_try(walk, &rule, frame, caller);
+	arch->frame_size_rule(unproven, tk_arch_has_link(arch), &rule);
+	enum tk_stop stop = tk_walk_try(walk, &rule, frame, caller);
+	return stop || !tk_arch_has_link(arch) || tk_walk_settle_sp(walk, caller) ? stop
+	                                                                          : TK_STOP_NO_RULE;
 }
 
 /* Takes the site's own rule, with the frame pointer that would put the CFA here. */
@@ -131,6 +151,10 @@ enum tk_stop tk_walk_without_frame_pointer(struct tk_walk *walk, const struct tk
 {
 	const struct tk_site site = *tk_walk_site(walk, frame->site);
 	uint64_t sp = frame->regs.at[walk->arch->sp_reg];
+	const struct tk_reg_rule *saved =
+		tk_rule_for(&walk->sites->rules.at[site.rule], walk->arch->link_reg);
+	uint64_t depth =
+		saved && saved->how == TK_REG_AT_OFFSET ? (uint64_t) - (int64_t)saved->value : SLOT;
 	struct tk_rule rule;
 
 	tk_code_use(&walk->sites->code, site.module->elf);
@@ -146,7 +170,7 @@ enum tk_stop tk_walk_without_frame_pointer(struct tk_walk *walk, const struct tk
 	     at += SLOT) {
 		if (reaches(walk, tk_walk_find_site(walk, word, true), frame->site, &rule) ==
 		        TK_REACH_YES &&
-		    !try_cfa(walk, frame, at + SLOT, caller))
+		    !try_cfa(walk, frame, at + depth, caller))
 			return TK_STOP_NONE;
 	}
 	return TK_STOP_NO_REGISTER;

@@ -6,18 +6,13 @@
 
 bool tk_sites_init(struct tk_sites *sites, const struct tk_arch *arch)
 {
-	struct tk_rule rule;
-
 	*sites = (struct tk_sites){ .arch = arch };
-	arch->frame_pointer_rule(&rule);
 	struct tk_site anonymous = {
 		.method = TK_METHOD_FRAME_POINTER,
-		.rule = tk_table_intern(&sites->rules, &rule),
 		.can_be_returned_to = true,
 		.has_frame_pointer = true,
 	};
-	return anonymous.rule && tk_vec_resize(&sites->list, TK_SITE_ANONYMOUS) &&
-	       tk_vec_push(&sites->list, anonymous);
+	return tk_vec_resize(&sites->list, TK_SITE_ANONYMOUS) && tk_vec_push(&sites->list, anonymous);
 }
 
 void tk_sites_clear(struct tk_sites *sites)
@@ -58,26 +53,42 @@ static bool describe_go(struct tk_sites *sites, struct tk_site *site)
 	site->can_be_returned_to = true;
 	site->is_frameless = !size;
 	/* Until then these two changed stacks without a frame. */
-	bool has_switched = size
-	                        ? function.switches_stack && !is_named(&function, "runtime.cgocallback")
-	                        : is_named(&function, "runtime.systemstack") ||
-	                              is_named(&function, "runtime.asmcgocall");
+	bool has_switched =
+		size ? function.switches_stack && !is_named(&function, "runtime.cgocallback")
+			 : !tk_arch_has_link(sites->arch) && (is_named(&function, "runtime.systemstack") ||
+	                                              is_named(&function, "runtime.asmcgocall"));
 	/* mcall and morestack leave their goroutine behind, and start the scheduler's stack afresh. */
 	if ((function.outermost && !is_named(&function, "runtime.sigtramp")) ||
 	    is_named(&function, "runtime.mcall") || is_named(&function, "runtime.morestack")) {
 		site->method = TK_METHOD_ENTRY;
 	} else if (has_switched) {
-		sites->arch->frame_pointer_rule(&rule);
+		sites->arch->go_rule(size, TK_GO_FRAME_SWITCHED, &rule);
 		set_rule(sites, site, TK_METHOD_GO, &rule);
+		site->has_frame_pointer = site->has_switched_stack = true;
 	} else if (size >= 0 && size < INT32_MAX / 2) {
-		sites->arch->frame_size_rule(size, size > 0, &rule);
-		/* A signal handler made up the call to these two. */
-		rule.signal_frame =
+		bool is_made_up =
 			is_named(&function, "runtime.asyncPreempt") || is_named(&function, "runtime.sigpanic");
+
+		sites->arch->go_rule(size, is_made_up ? TK_GO_FRAME_INJECTED : TK_GO_FRAME_USUAL, &rule);
 		set_rule(sites, site, TK_METHOD_GO, &rule);
 		site->has_frame_pointer = size > 0;
 	}
 	return true;
+}
+
+static void mend(struct tk_sites *sites, struct tk_site *site, const struct tk_fde *fde,
+                 struct tk_rule *rule)
+{
+	if (!sites->arch->mend_rule || rule->cfa_is_expr || rule->signal_frame)
+		return;
+	struct tk_rule mended = *rule;
+
+	tk_code_use(&sites->code, site->module->elf);
+	if (sites->arch->mend_rule(&sites->code, fde->start_elf_addr, site->elf_addr, &mended))
+		*rule = mended;
+	/* There, glibc's CFI for clone goes on after the system call, and is only the parent's. */
+	site->entry_if_child =
+		sites->arch->entry_at(&sites->code, 0, site->elf_addr) == TK_ENTRY_IF_CHILD;
 }
 
 static bool describe_from_cfi(struct tk_sites *sites, struct tk_site *site,
@@ -93,8 +104,11 @@ static bool describe_from_cfi(struct tk_sites *sites, struct tk_site *site,
 	if (ra && ra->how == TK_REG_AT_OFFSET && rule.cfa_is_expr &&
 	    !tk_rule_for(&rule, sites->arch->sp_reg))
 		rule.signal_frame = false;
+	bool is_entry = ra && ra->how == TK_REG_UNDEFINED;
+	if (!is_entry && site->elf_addr == site->next_elf_addr)
+		mend(sites, site, fde, &rule);
 	set_rule(sites, site, TK_METHOD_TABLE, &rule);
-	if (ra && ra->how == TK_REG_UNDEFINED)
+	if (is_entry)
 		site->method = TK_METHOD_ENTRY;
 	site->can_be_returned_to |= rule.signal_frame || site->method == TK_METHOD_ENTRY;
 	site->function_offset = (uint32_t)(site->next_elf_addr - fde->start_elf_addr);

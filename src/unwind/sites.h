@@ -30,6 +30,7 @@ struct tk_site {
 	bool has_frame_pointer;
 	bool calls_generated_code; /* it has been proved to */
 	bool is_frameless;         /* it is Go's, and has left its caller's frame pointer as it was */
+	bool has_switched_stack;   /* it is Go's, and its sp is on another stack than its frame */
 	uint32_t function_offset;  /* from its function's start to next_elf_addr, or 0 if unknown */
 };
 

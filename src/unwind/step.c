@@ -90,8 +90,15 @@ enum tk_stop tk_unwind_step(const struct tk_arch *arch, const struct tk_rule *ru
 		else
 			caller->known &= ~(UINT64_C(1) << reg);
 	}
-	if (!tk_regs_has(caller, rule->ra_reg) || !tk_regs_has(caller, arch->sp_reg))
+	if (rule->ra_reg != arch->pc_reg && !tk_regs_has(caller, rule->ra_reg) &&
+	    !tk_regs_has(regs, rule->ra_reg))
+		return TK_STOP_NO_REGISTER;
+	if ((rule->ra_reg == arch->pc_reg && !tk_regs_has(caller, rule->ra_reg)) ||
+	    !tk_regs_has(caller, arch->sp_reg))
 		return TK_STOP_NO_RULE;
+	/* The call has overwritten what the caller had in its link register. */
 	caller->pc = caller->at[rule->ra_reg];
+	caller->known &= ~(UINT64_C(1) << rule->ra_reg);
+	tk_regs_set(caller, arch->pc_reg, caller->pc);
 	return TK_STOP_NONE;
 }

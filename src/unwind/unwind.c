@@ -10,6 +10,11 @@ bool tk_unwinder_init(struct tk_unwinder *unwinder, const struct tk_arch *arch)
 	return tk_sites_init(&unwinder->sites, arch);
 }
 
+void tk_unwinder_use(struct tk_unwinder *unwinder, const struct tk_arch *arch)
+{
+	unwinder->sites.arch = arch;
+}
+
 void tk_unwinder_clear(struct tk_unwinder *unwinder)
 {
 	tk_sites_clear(&unwinder->sites);
@@ -43,6 +48,7 @@ const char *tk_stop_label(enum tk_stop stop)
 
 uint32_t tk_walk_find_site(struct tk_walk *walk, uint64_t mem_addr, bool is_return)
 {
+	mem_addr &= walk->address_mask;
 	if (walk->guide && mem_addr - walk->guide->code_mem_addr < walk->guide->code_size)
 		return TK_SITE_ANONYMOUS;
 	if (!walk->mapping || !tk_mapping_has(walk->mapping, mem_addr - is_return))
@@ -75,6 +81,16 @@ static bool is_coroutine_start(const struct tk_walk *walk, const struct tk_regs 
 	           2 * (uint64_t)MOST_PADDING;
 }
 
+/* musl's entry clears the link register and the frame pointer, and then jumps on. */
+static bool is_null_record(const struct tk_walk *walk, const struct tk_rule *rule,
+                           const struct tk_regs *caller)
+{
+	const struct tk_arch *arch = walk->arch;
+
+	return tk_arch_has_link(arch) && !caller->pc && rule->cfa_reg == arch->sp_reg &&
+	       !caller->at[arch->fp_reg];
+}
+
 static enum tk_stop take_step(struct tk_walk *walk, const struct tk_rule *rule,
                               const struct tk_cursor *frame, struct tk_cursor *caller)
 {
@@ -83,7 +99,8 @@ static enum tk_stop take_step(struct tk_walk *walk, const struct tk_rule *rule,
 
 	if (stop)
 		return stop;
-	if (is_coroutine_start(walk, &caller->regs))
+	caller->regs.pc &= walk->address_mask;
+	if (is_coroutine_start(walk, &caller->regs) || is_null_record(walk, rule, &caller->regs))
 		return TK_STOP_COMPLETE;
 	if (!makes_progress(walk, rule, frame, caller))
 		return TK_STOP_NO_RULE;
@@ -106,15 +123,27 @@ enum tk_stop tk_walk_try(struct tk_walk *walk, const struct tk_rule *rule,
 	return stop;
 }
 
-/* A sleeping thread does not show its frame pointer. Go's call to C has that where its sp was. */
+enum tk_stop tk_walk_try_frame_pointer(struct tk_walk *walk, const struct tk_cursor *frame,
+                                       struct tk_cursor *caller)
+{
+	struct tk_rule rule;
+
+	walk->arch->frame_pointer_rule(&rule);
+	enum tk_stop stop = tk_walk_try(walk, &rule, frame, caller);
+	if (!stop)
+		tk_walk_settle_sp(walk, caller);
+	return stop;
+}
+
+/* Go's call to C has its frame pointer beside where its sp was. A sleeping thread does not show
+ * that register, and on some CPUs the call overwrites it. */
 static enum tk_stop leave_cgo_call(struct tk_walk *walk, const struct tk_site *site,
                                    const struct tk_cursor *frame, struct tk_cursor *caller)
 {
 	struct tk_cursor completed = *frame;
 
-	if (!walk->snapshot->goroutine_sp || site->is_frameless)
-		return TK_STOP_NO_REGISTER;
-	tk_regs_set(&completed.regs, walk->arch->fp_reg, walk->snapshot->goroutine_sp);
+	tk_regs_set(&completed.regs, walk->arch->fp_reg,
+	            walk->snapshot->goroutine_sp + (uint64_t)(int64_t)walk->arch->go_fp_offset);
 	return tk_walk_try(walk, &walk->sites->rules.at[site->rule], &completed, caller);
 }
 
@@ -124,9 +153,8 @@ static enum tk_stop leave_without_binary(struct tk_walk *walk, const struct tk_s
 	struct tk_guide *guide = walk->guide;
 	struct tk_generated *generated =
 		guide && guide->generated_at ? guide->generated_at(guide, frame->regs.pc) : NULL;
-	enum tk_stop stop = generated
-	                        ? tk_walk_leave_generated(walk, generated, frame, caller)
-	                        : tk_walk_try(walk, &walk->sites->rules.at[site->rule], frame, caller);
+	enum tk_stop stop = generated ? tk_walk_leave_generated(walk, generated, frame, caller)
+	                              : tk_walk_try_frame_pointer(walk, frame, caller);
 
 	if (!stop || stop == TK_STOP_COMPLETE)
 		return stop;
@@ -157,8 +185,10 @@ static enum tk_stop find_caller(struct tk_walk *walk, const struct tk_cursor *fr
 		stop = take_step(walk, &walk->sites->rules.at[site.rule], frame, caller);
 	else if (site.rule)
 		stop = tk_walk_try(walk, &walk->sites->rules.at[site.rule], frame, caller);
-	if (stop == TK_STOP_NO_REGISTER && site.method == TK_METHOD_GO)
+	if (stop && site.has_switched_stack && !site.is_frameless && walk->snapshot->goroutine_sp)
 		stop = leave_cgo_call(walk, &site, frame, caller);
+	if (stop == TK_STOP_NO_REGISTER && !frame->is_return && tk_arch_has_link(walk->arch))
+		stop = tk_walk_without_link(walk, frame, caller);
 	if (stop == TK_STOP_NO_REGISTER && site.function_offset)
 		stop = tk_walk_without_frame_pointer(walk, frame, caller);
 	if (!stop || stop == TK_STOP_COMPLETE)
@@ -187,14 +217,32 @@ static bool add_skipped_frame(struct tk_walk *walk, uint32_t site, uint64_t mem_
 	return add_frame(walk, skipped, skipped ? start_mem_addr : 0, 0);
 }
 
-/* The index in fp_chain of the return address beside this frame pointer, or 0. */
-static size_t place_in_chain(const struct tk_walk *walk, uint64_t wanted_fp)
+/* The index after the one place that this return address has in fp_chain, or 0. */
+static size_t place_after(const struct tk_addresses *chain, uint64_t mem_addr)
+{
+	size_t place = 0;
+
+	for (size_t i = 1; i < chain->len; i++) {
+		if (chain->at[i] == mem_addr && place)
+			return 0;
+		place = chain->at[i] == mem_addr ? i + 1 : place;
+	}
+	return place;
+}
+
+/* The index in fp_chain of the return address beside this frame's frame pointer, or 0. */
+static size_t place_in_chain(const struct tk_walk *walk, const struct tk_cursor *frame)
 {
 	const struct tk_snapshot *snapshot = walk->snapshot;
 	uint64_t fp = snapshot->regs.at[walk->arch->fp_reg];
 
+	/* Go can keep the first link below sp, where perf's copy does not reach. */
+	if (frame->is_return && fp < snapshot->regs.at[walk->arch->sp_reg] &&
+	    tk_walk_site(walk, frame->site)->method == TK_METHOD_GO &&
+	    place_after(&snapshot->fp_chain, frame->regs.pc))
+		return place_after(&snapshot->fp_chain, frame->regs.pc);
 	for (size_t i = 1; i < snapshot->fp_chain.len; i++) {
-		if (fp == wanted_fp)
+		if (fp == frame->regs.at[walk->arch->fp_reg])
 			return i;
 		if (!tk_memory_read(&snapshot->stack, fp, sizeof(fp), &fp))
 			break;
@@ -206,7 +254,7 @@ static size_t place_in_chain(const struct tk_walk *walk, uint64_t wanted_fp)
 static bool follow_chain(struct tk_walk *walk, const struct tk_cursor *frame)
 {
 	const struct tk_addresses *chain = &walk->snapshot->fp_chain;
-	size_t i = place_in_chain(walk, frame->regs.at[walk->arch->fp_reg]);
+	size_t i = place_in_chain(walk, frame);
 	uint32_t site = frame->site;
 
 	/* A guide's code need not keep one, or is named by what its frames hold. */
@@ -286,7 +334,13 @@ enum tk_stop tk_unwind(struct tk_unwinder *unwinder, const struct tk_space *spac
                        const struct tk_snapshot *snapshot, struct tk_guide *guide)
 {
 	const struct tk_arch *arch = unwinder->sites.arch;
-	struct tk_walk walk = { unwinder, &unwinder->sites, arch, space, snapshot, guide };
+	struct tk_walk walk = { unwinder,
+		                    &unwinder->sites,
+		                    arch,
+		                    space,
+		                    snapshot,
+		                    guide,
+		                    .address_mask = tk_walk_address_mask(arch, space) };
 	struct tk_cursor frame = { .regs = snapshot->regs, .is_return = snapshot->is_at_return };
 	struct tk_cursor caller;
 
@@ -300,7 +354,7 @@ enum tk_stop tk_unwind(struct tk_unwinder *unwinder, const struct tk_space *spac
 	tk_regs_set(&frame.regs, arch->pc_reg, frame.regs.pc);
 	frame.site = tk_walk_find_site(&walk, frame.regs.pc, frame.is_return);
 	/* Inside exec and exit the registers outlive the memory that they point at. */
-	if (snapshot->kernel.len && arch->is_in_system_call(&frame.regs) &&
+	if (snapshot->kernel.len && arch->may_replace_memory(&frame.regs) &&
 	    (!frame.site || !snapshot->stack.count))
 		return TK_STOP_NO_USER_STACK;
 	if (!frame.site)

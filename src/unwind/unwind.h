@@ -43,6 +43,8 @@ struct tk_guide {
 
 /* False when memory runs out. */
 bool tk_unwinder_init(struct tk_unwinder *unwinder, const struct tk_arch *arch);
+/* Turns to another CPU, before its first snapshot. */
+void tk_unwinder_use(struct tk_unwinder *unwinder, const struct tk_arch *arch);
 void tk_unwinder_clear(struct tk_unwinder *unwinder);
 
 /* Fills unwinder->frames, and returns why there are no more. The guide may be NULL. */

@@ -3,18 +3,27 @@
 import re
 
 import pytest
-from support import BUILD, ROOT, run
+from breadth import BREADTH
+from support import BUILD, ROOT, need, prepare, run
 
 ORACLE = BUILD / "tests" / "oracle"
+ARM64_LIBRARIES = ROOT / "build/arm64/sysroot/usr/lib/aarch64-linux-gnu"
+
+on_each_cpu = pytest.mark.parametrize("cpu", ["host", "arm64"])
 
 
-def library(name):
-    return run("gcc", f"-print-file-name={name}").stdout.strip()
+def library(name, cpu="host"):
+    if cpu == "host":
+        return run("gcc", f"-print-file-name={name}").stdout.strip()
+    need(BREADTH != "once" or ARM64_LIBRARIES.exists(), "only --ci installs arm64's libraries")
+    prepare("arm64_compiler")
+    return ARM64_LIBRARIES / name
 
 
 @pytest.mark.parametrize("name", ["libc.so.6", "libm.so.6", "libstdc++.so.6", "libpthread.so.0"])
-def test_unwind_rules_agree_with_libdw(name):
-    compared = int(run(ORACLE, "cfi", library(name)).stdout)
+@on_each_cpu
+def test_unwind_rules_agree_with_libdw(name, cpu):
+    compared = int(run(ORACLE, "cfi", library(name, cpu)).stdout)
 
     assert compared > (0 if "pthread" in name else 10000)
 
@@ -43,8 +52,9 @@ def test_instruction_lengths_agree_with_objdump(name):
 
 
 @pytest.mark.parametrize("name", ["libc.so.6", "libm.so.6"])
-def test_rules_from_machine_code_agree_with_the_compilers(name):
-    right, wrong, unknown = map(int, run(ORACLE, "analysis", library(name)).stdout.split())
+@on_each_cpu
+def test_rules_from_machine_code_agree_with_the_compilers(name, cpu):
+    right, wrong, unknown = map(int, run(ORACLE, "analysis", library(name, cpu)).stdout.split())
 
     assert wrong < right / 200
     assert unknown < right / 10

@@ -27,7 +27,7 @@ static void probe(struct tk_module *module, const struct tk_span *stack)
 	tk_auto(tk_space_clear) struct tk_space space = { 0 };
 	struct tk_source_frames frames;
 
-	tk_unwinder_init(&unwinder, &tk_arch_x86_64);
+	tk_unwinder_init(&unwinder, tk_arch_of(module->elf->machine) ?: tk_arch_host());
 	tk_space_map(&space, &(struct tk_mapping){ 0, module->elf->size, 0, module });
 	for (size_t i = 0; i < TK_MIN(module->elf->segments.len, 16); i++) {
 		const struct tk_segment *segment = &module->elf->segments.at[i];

@@ -1,7 +1,7 @@
 /* HotSpot's readers and its walker, on a JVM whose tables, memory and stack are all the input. */
 #include "fuzz.h"
 
-#include "runtime/hotspot/arch/x86_64.h"
+#include "runtime/hotspot/step.h"
 #include "runtime/hotspot/waits.h"
 
 #define MOST_READS 1000
@@ -38,7 +38,7 @@ static void walk(struct tk_hotspot *jvm, struct tk_vm_sample *sample, struct tk_
 	struct tk_snapshot snapshot = { .regs.pc = tk_read_u32(&r), .stack = { &stack, 1 } };
 	struct tk_merged merged = { 0 };
 
-	for (unsigned reg = 0; reg < TK_X86_RIP; reg++)
+	for (unsigned reg = 0; reg < tk_arch_host()->pc_reg; reg++)
 		tk_regs_set(&snapshot.regs, reg, tk_read_u16(&r));
 	sample->snapshot = &snapshot;
 	renew_budget();
@@ -60,7 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	struct tk_space space = { 0 };
 	struct tk_vm_sample sample = { &unwinder, &space, .time_ns = UINT64_MAX / 2, .vm = &found_vm };
 
-	if (!len || !tk_unwinder_init(&unwinder, &tk_arch_x86_64))
+	if (!len || !tk_unwinder_init(&unwinder, tk_arch_host()))
 		return 0;
 	for (size_t i = 0; i < TK_COUNT(tables.at); i++) {
 		uint8_t byte = data[i % len];

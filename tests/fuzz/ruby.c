@@ -43,7 +43,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	    !tk_map_put(&cache, tk_cache_key(&module, TK_CACHE_SYMBOLS_SLOT), START + 128))
 		return 0;
 	image = (struct image){ tk_reader_of(data, len) };
-	tk_ruby_read_getter(&remote, START, &getter);
+	tk_ruby_x86_64.read_getter(&remote, START, &getter);
+	tk_ruby_aarch64.read_getter(&remote, START, &getter);
 	struct tk_vm_thread *thread =
 		(struct tk_vm_thread *)tk_ruby_copy_frames(
 			space, &vm.recipe, &remote, (struct tk_copy_request){ .context_mem_addr = START })

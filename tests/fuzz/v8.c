@@ -28,8 +28,9 @@ static void read_tables(const struct tk_v8_layout *layout, const uint8_t *data, 
 	tk_v8_decode_sources(&runs, tk_reader_of(data, len));
 	tk_v8_run_at(&runs, len);
 	tk_v8_decode_baseline(&runs, tk_reader_of(data, len), tk_reader_of(data, len / 2), layout);
-	tk_v8_frameless_rule(&code, len / 2, &rule);
-	tk_v8_is_interpreter_return(&code, len / 2);
+	const struct tk_v8_arch *arch = len % 2 ? &tk_v8_x86_64 : &tk_v8_aarch64;
+	arch->frameless_rule(&code, len / 8 * 4, &rule);
+	arch->is_interpreter_return(&code, len / 8 * 4);
 }
 
 static void read_source(const uint8_t *data, size_t len)

@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "object/symbolizer.h"
+#include "unwind/arch/aarch64.h"
 #include "unwind/arch/x86_64.h"
 
 static bool same_register_rule(Dwarf_Frame *frame, const struct tk_rule *rule, unsigned reg)
@@ -32,7 +33,7 @@ static bool same_register_rule(Dwarf_Frame *frame, const struct tk_rule *rule, u
 	       (int64_t)(count > 1 ? ops[1].number : 0) == ours->value;
 }
 
-static bool same_rule(Dwarf_Frame *frame, const struct tk_rule *rule)
+static bool same_rule(const struct tk_arch *arch, Dwarf_Frame *frame, const struct tk_rule *rule)
 {
 	Dwarf_Op *ops;
 	size_t count;
@@ -45,8 +46,8 @@ static bool same_rule(Dwarf_Frame *frame, const struct tk_rule *rule)
 	    (!rule->cfa_is_expr &&
 	     (ops[0].number != rule->cfa_reg || (int64_t)ops[0].number2 != rule->cfa_off)))
 		return false;
-	for (unsigned reg = 0; reg <= TK_X86_RIP; reg++) {
-		if (reg != TK_X86_RSP && !same_register_rule(frame, rule, reg))
+	for (unsigned reg = 0; reg <= arch->link_reg; reg++) {
+		if (reg != arch->sp_reg && !same_register_rule(frame, rule, reg))
 			return false;
 	}
 	return true;
@@ -76,7 +77,8 @@ static int compare_cfi(struct tk_module *module)
 		bool theirs = dwarf_cfi_addrframe(eh_frame, at, &frame) == 0 ||
 		              dwarf_cfi_addrframe(dwarf_getcfi(dwarf), at, &frame) == 0;
 
-		if (theirs != rule_at(module, at, &rule) || (theirs && !same_rule(frame, &rule))) {
+		if (theirs != rule_at(module, at, &rule) ||
+		    (theirs && !same_rule(tk_arch_of(module->elf->machine), frame, &rule))) {
 			fprintf(stderr, "the rules differ at %#" PRIx64 "\n", at);
 			status = 1;
 		}
@@ -89,30 +91,47 @@ static int compare_cfi(struct tk_module *module)
 	return status;
 }
 
+/* It is never run. */
+static bool is_padding(const struct tk_arch *arch, struct tk_code *code, uint64_t elf_addr)
+{
+	struct tk_x86_insn insn;
+
+	if (arch == &tk_arch_aarch64)
+		return tk_a64_word_at(code, elf_addr) == 0xd503201f;
+	return tk_x86_decode(tk_code_at(code, elf_addr, TK_X86_LONGEST), &insn) &&
+	       (insn.opcode == 0x90 || insn.opcode == TK_X86_0F(0x1f));
+}
+
+/* The link register and its slot can both have the return address, so either is right. */
+static bool agrees(const struct tk_rule *found, const struct tk_rule *truth)
+{
+	uint64_t slot = tk_rule_return_slot(found, found->cfa_reg, INT32_MAX);
+
+	return found->cfa_off == truth->cfa_off &&
+	       (!slot || slot == tk_rule_return_slot(truth, truth->cfa_reg, INT32_MAX));
+}
+
 static int compare_analysis(struct tk_module *module)
 {
 	tk_auto(tk_code_clear) struct tk_code code = { .elf = module->elf };
+	const struct tk_arch *arch = tk_arch_of(module->elf->machine);
 	const struct tk_section *text = tk_elf_section(module->elf, ".text");
-	struct tk_x86_insn insn;
 	long right = 0;
 	long wrong = 0;
 	long unknown = 0;
 
 	for (uint64_t at = text->elf_addr, n = 0; at < text->elf_addr + text->size;
-	     at += insn.len, n++) {
+	     at += arch->instruction_size(tk_code_at(&code, at, TK_X86_LONGEST)) ?: 1, n++) {
 		struct tk_rule truth;
 		struct tk_rule found;
 
-		if (!tk_x86_decode(tk_code_at(&code, at, TK_X86_LONGEST), &insn))
-			insn.len = 1;
-		/* Padding is never run. */
-		bool is_padding = insn.opcode == 0x90 || insn.opcode == TK_X86_0F(0x1f);
-		if (n % 5 || is_padding || !rule_at(module, at, &truth) || truth.cfa_is_expr)
+		if (n % 5 || is_padding(arch, &code, at) || !rule_at(module, at, &truth) ||
+		    truth.cfa_is_expr)
 			continue;
-		if (!tk_x86_epilogue_rule(&code, at, false, &found))
+		if (!arch->epilogue_rule(&code, at, false, &found))
 			unknown++;
 		else if (found.cfa_reg == truth.cfa_reg)
-			++*(found.cfa_off == truth.cfa_off ? &right : &wrong);
+			++*(agrees(&found, &truth) ? &right : &wrong);
 	}
 	printf("%ld %ld %ld\n", right, wrong, unknown);
 	return 0;

@@ -5,7 +5,11 @@ package main
 #include <time.h>
 __attribute__((noinline)) void cWorks(void)
 {
+#ifdef __aarch64__
+	__asm__ volatile("mov x29, #0x200000; 1: subs x29, x29, #1; b.ne 1b" ::: "x29", "cc");
+#else
 	__asm__ volatile("mov $2000000, %%ebp; 1: dec %%ebp; jnz 1b" ::: "rbp");
+#endif
 }
 __attribute__((noinline)) void cSleeps(void)
 {

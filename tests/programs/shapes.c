@@ -228,8 +228,14 @@ static KEEP void touches_pages(void)
 		memory[i * 4096] = 1;
 }
 
+#ifdef __aarch64__
+/* stp x29, x30, [sp, #-16]!; mov x29, sp; blr x0; ldp x29, x30, [sp], #16; ret */
+static const unsigned calls_argument[] = { 0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd,
+	                                       0xd65f03c0 };
+#else
 /* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
 static const char calls_argument[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
+#endif
 
 static KEEP void generated_code(void)
 {

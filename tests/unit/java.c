@@ -1,7 +1,7 @@
 /* HotSpot's encodings and machine code, and other compilers' maps. */
 #include "unit.h"
 
-#include "runtime/hotspot/arch/arch.h"
+#include "runtime/hotspot/blobs.h"
 #include "runtime/jit/register.h"
 
 #define CODE 0x10000
@@ -24,7 +24,7 @@ static struct tk_hotspot_shape shape_at(const char *code, size_t len, size_t fra
 
 	memset(memory, 0xf4, sizeof(memory));
 	memcpy(memory + 16, code, len);
-	return tk_hotspot_study_code(&vm, &blob, CODE + offset, false);
+	return tk_hotspot_study_code(&tk_hotspot_x86_64, &vm, &blob, CODE + offset, false);
 }
 
 TEST(a_frame_is_made_and_taken_down)

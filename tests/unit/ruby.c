@@ -23,7 +23,7 @@ static enum tk_getter_result run_getter(const char *code, size_t len, uint64_t p
 {
 	memcpy(memory, code, len);
 	memcpy(memory + (DATA - CODE), &pointer, sizeof(pointer));
-	return tk_ruby_read_getter(&(struct tk_remote){ read_memory }, CODE, getter);
+	return tk_ruby_x86_64.read_getter(&(struct tk_remote){ read_memory }, CODE, getter);
 }
 
 TEST(a_getter_leads_to_its_member)

@@ -75,7 +75,7 @@ static int32_t distance_at(const char *bytes, size_t len, uint64_t offset)
 	struct tk_code code = { .window = { (uint8_t *)bytes, len } };
 	struct tk_rule rule;
 
-	return tk_v8_frameless_rule(&code, offset, &rule) ? rule.cfa_off : 0;
+	return tk_v8_x86_64.frameless_rule(&code, offset, &rule) ? rule.cfa_off : 0;
 }
 
 TEST(a_frame_is_there_only_between_its_making_and_its_end)

@@ -1,7 +1,4 @@
-#include <elf.h>
-
-#include "object/arch/extent.h"
-#include "object/arch/stub.h"
+#include "object/arch/arch.h"
 #include "object/arch/x86_64_decode.h"
 
 static bool skip_if(struct tk_reader *code, const char *bytes, size_t len)
@@ -19,10 +16,8 @@ static uint64_t read_relative(struct tk_reader *code, size_t size, uint64_t elf_
 	return code->bad ? 0 : elf_addr + code->pos + distance;
 }
 
-uint64_t tk_stub_slot(uint16_t machine, struct tk_reader code, uint64_t elf_addr)
+static uint64_t stub_slot(struct tk_reader code, uint64_t elf_addr)
 {
-	if (machine != EM_X86_64)
-		return 0;
 	skip_if(&code, "\xf3\x0f\x1e\xfa", 4); /* endbr64 */
 	if (skip_if(&code, "\x41\xbb", 2))     /* mold's mov $index, %r11d */
 		tk_reader_skip(&code, 4);
@@ -30,10 +25,8 @@ uint64_t tk_stub_slot(uint16_t machine, struct tk_reader code, uint64_t elf_addr
 	return skip_if(&code, "\xff\x25", 2) ? read_relative(&code, 4, elf_addr) : 0;
 }
 
-uint64_t tk_thunk_target(uint16_t machine, struct tk_reader code, uint64_t elf_addr)
+static uint64_t thunk_target(struct tk_reader code, uint64_t elf_addr)
 {
-	if (machine != EM_X86_64)
-		return 0;
 	skip_if(&code, "\xf3\x0f\x1e\xfa", 4);
 	if (skip_if(&code, "\xe9", 1))
 		return read_relative(&code, 4, elf_addr);
@@ -54,13 +47,13 @@ static bool goes_on(const struct tk_x86_insn *insn)
 	       (insn->opcode != 0xff || insn->extension != 4);
 }
 
-size_t tk_function_extent(uint16_t machine, struct tk_reader code)
+static size_t function_extent(struct tk_reader code)
 {
 	size_t furthest = 0;
 	struct tk_x86_insn insn;
 
-	for (size_t at = 0; machine == EM_X86_64 && at < code.len &&
-	                    tk_x86_decode(tk_reader_of(code.data + at, code.len - at), &insn);) {
+	for (size_t at = 0;
+	     at < code.len && tk_x86_decode(tk_reader_of(code.data + at, code.len - at), &insn);) {
 		at += insn.len;
 		size_t target = at + (size_t)insn.immediate;
 		if (is_branch(&insn) && target < code.len && target > furthest)
@@ -70,3 +63,5 @@ size_t tk_function_extent(uint16_t machine, struct tk_reader code)
 	}
 	return 0;
 }
+
+const struct tk_object_arch tk_object_x86_64 = { 16, stub_slot, thunk_target, function_extent };

@@ -323,8 +323,8 @@ bool tk_capture_open(struct tk_capture *capture, struct tk_error *err)
 {
 	const struct tk_scope *scope = capture->options->scope;
 
-	if (!tk_arch_host())
-		return tk_fail(err, 0, "takibi cannot record on this CPU yet, only on x86-64");
+	if (!TK_CAN_RECORD)
+		return tk_fail(err, 0, "takibi cannot record on this CPU, only on x86-64 and aarch64");
 	if (!tk_proc_is_ours()) {
 		tk_error_set(err, 0, "/proc is missing, or is that of another PID namespace");
 		tk_error_advise(err, "Mount it, as 'unshare --mount-proc' does.");

@@ -91,6 +91,9 @@ enum tk_goroutine_look tk_go_inspect(const struct tk_vm *vm, struct tk_goroutine
 	goroutine->regs = (struct tk_regs){ .pc = member(bytes, layout->context + 8, 8) };
 	tk_regs_set(&goroutine->regs, arch->sp_reg, sp);
 	tk_regs_set(&goroutine->regs, arch->fp_reg, member(bytes, layout->context_bp, 8));
+	/* One that was stopped as it began a function has its return address only there. */
+	if (tk_arch_has_link(arch))
+		tk_regs_set(&goroutine->regs, arch->link_reg, member(bytes, layout->context_bp - 8, 8));
 	return goroutine->wait.reason ? TK_GOROUTINE_PARKED : TK_GOROUTINE_ELSEWHERE;
 }
 

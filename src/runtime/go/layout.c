@@ -25,7 +25,8 @@ uint64_t tk_go_find_operand(const struct tk_go_search *search, const char *name,
 
 	size = TK_MIN(size, sizeof(code));
 	if (elf_addr && tk_remote_read(search->remote, search->bias + elf_addr, code, size))
-		tk_go_list_operands(tk_reader_of(code, size), search->bias + elf_addr, &operands);
+		TK_OF_HOST(tk_go)->list_operands(tk_reader_of(code, size), search->bias + elf_addr,
+		                                 &operands);
 	for (size_t i = 0; i < operands.len; i++) {
 		if (fits(search, operands.at[i]))
 			return operands.at[i];

@@ -280,7 +280,7 @@ static struct tk_hotspot_spot *add_spot(struct tk_hotspot_cache *cache,
 	spot->is_return = is_return;
 	spot->is_safepoint = is_return && rank && blob->records.at[rank - 1].code_offset == code_offset;
 	if (!spot->is_safepoint)
-		spot->shape = tk_hotspot_study_code(vm, blob, mem_addr, is_return);
+		spot->shape = tk_hotspot_study_code(TK_OF_HOST(tk_hotspot), vm, blob, mem_addr, is_return);
 	return spot;
 }
 

@@ -2,6 +2,7 @@
  * One thread at a time. */
 #pragma once
 
+#include "runtime/hotspot/arch/arch.h"
 #include "runtime/hotspot/vm.h"
 
 #define TK_HOTSPOT_MOST_HEAPS 4
@@ -44,21 +45,6 @@ struct tk_hotspot_scope {
 
 typedef TK_VEC(struct tk_hotspot_scope) tk_hotspot_scopes;
 
-enum tk_hotspot_form {
-	TK_FRAME_WHOLE, /* the blob's own frame, perhaps under `offset` more bytes */
-	TK_FRAME_BY_SP, /* the return address is at `offset` */
-	TK_FRAME_BY_FP,
-};
-
-/* What the machine code around an address tells. */
-struct tk_hotspot_shape {
-	uint8_t form;
-	bool saved_fp;     /* with TK_FRAME_BY_SP: it is beside the return address */
-	bool follows_call; /* for a return address */
-	uint32_t offset;
-	uint64_t callee_mem_addr; /* of that call, or 0 if it is not known */
-};
-
 /* A pc or a return address. */
 struct tk_hotspot_spot {
 	struct tk_hotspot_blob *blob;
@@ -99,7 +85,8 @@ struct tk_hotspot_spot *tk_hotspot_spot_at(struct tk_hotspot_cache *cache,
                                            const struct tk_hotspot_vm *vm, uint64_t mem_addr,
                                            bool is_return);
 
-/* What the machine code at that address does to its frame. The CPU's folder defines it. */
-struct tk_hotspot_shape tk_hotspot_study_code(const struct tk_hotspot_vm *vm,
+/* What the machine code at that address does to its frame. It is in shape.c. */
+struct tk_hotspot_shape tk_hotspot_study_code(const struct tk_hotspot_arch *arch,
+                                              const struct tk_hotspot_vm *vm,
                                               const struct tk_hotspot_blob *blob, uint64_t mem_addr,
                                               bool is_return);

@@ -1,6 +1,6 @@
 /* From a sample of a JVM to its whole stack. */
 #include "base/text.h"
-#include "runtime/hotspot/arch/arch.h"
+#include "runtime/hotspot/step.h"
 
 #define MOST_REMEMBERED 150000
 

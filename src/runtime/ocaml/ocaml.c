@@ -2,7 +2,6 @@
 #include "runtime/ocaml/ocaml.h"
 
 #include "runtime/ocaml/arch/arch.h"
-#include "unwind/arch/arch.h"
 
 #define CALL_CODE_BYTES 64
 /* The runtime is linked last, or just before libc. */
@@ -15,11 +14,11 @@ static enum tk_origin recognise(const struct tk_module *module,
 	const struct tk_section *section = tk_elf_section(elf, ".eh_frame");
 	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
 
-	if (!section || !tk_elf_segment_of_type(elf, PT_TLS) || elf->machine != tk_arch_host()->machine)
+	if (!section || !tk_elf_segment_of_type(elf, PT_TLS) || elf->machine != tk_ocaml_arch.machine)
 		return TK_ORIGIN_NONE;
 	uint64_t len = TK_MIN(section->size, LAST_CFI_BYTES);
 	tk_elf_read(elf, section->file_off + section->size - len, len, &bytes, NULL);
-	return tk_ocaml_has_call_cfi(tk_buffer_reader(&bytes)) ? TK_ORIGIN_VM : TK_ORIGIN_NONE;
+	return tk_ocaml_arch.has_call_cfi(tk_buffer_reader(&bytes)) ? TK_ORIGIN_VM : TK_ORIGIN_NONE;
 }
 
 /* The address of caml_c_call, or 0. It is among the few functions that are marked as signal frames.
@@ -35,7 +34,7 @@ static uint64_t find_call(struct tk_module *module, struct tk_ocaml_recipe *reci
 
 		if (tk_cfi_find(cfi, elf_addr, &fde) && fde.signal_frame &&
 		    tk_elf_read_loaded(module->elf, elf_addr, CALL_CODE_BYTES, &code, NULL) &&
-		    tk_ocaml_read_offsets(tk_buffer_reader(&code), recipe))
+		    tk_ocaml_arch.read_offsets(tk_buffer_reader(&code), recipe))
 			return elf_addr;
 	}
 	return 0;
@@ -45,7 +44,7 @@ static void probe(struct tk_vm *vm, __attribute__((unused)) const struct tk_remo
                   __attribute__((unused)) struct tk_map *cache, struct tk_error *err)
 {
 	struct tk_ocaml_recipe recipe = { .runtime = TK_RECIPE_OF_OCAML,
-		                              .tls_offset = tk_ocaml_tls_offset() };
+		                              .tls_offset = tk_ocaml_arch.tls_offset };
 	uint64_t call_elf_addr = find_call(vm->module, &recipe);
 
 	if (!call_elf_addr) {

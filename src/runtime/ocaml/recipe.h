@@ -18,10 +18,11 @@ struct __attribute__((may_alias)) tk_ocaml_recipe {
 	__u64 call_mem_addr; /* of caml_c_call */
 	__u64 no_gc_count;
 	__u64 runtime;
+	__u64 first_thread_pointer;
 	__s64 tls_offset;  /* from the thread pointer to words of which one is caml_state */
 	__u64 state_fiber; /* offsets in the domain's state */
 	__u64 state_link;
-	__u64 unused[5];
+	__u64 unused[6];
 };
 
 _Static_assert(sizeof(struct tk_ocaml_recipe) == sizeof(struct tk_recipe),

@@ -1,8 +1,8 @@
 /* From a sample of a Python process to its whole stack. */
 #include "base/text.h"
-#include "runtime/python/arch/arch.h"
 #include "runtime/python/interleave.h"
 #include "runtime/python/name_cache.h"
+#include "unwind/walk.h"
 
 enum label {
 	UNKNOWN,
@@ -33,6 +33,37 @@ static uint64_t loop_above(const struct python *python, uint64_t sp)
 	return UINT64_MAX;
 }
 
+/* Steps from the JIT's code, or a trampoline for perf, to the interpreter that called it. Neither
+ * need keep a frame pointer. */
+static bool search_for_loop(const struct python *python, struct tk_walk *walk, uint64_t sp,
+                            struct tk_cursor *caller)
+{
+	enum {
+		WORD = 8,
+		LARGEST_FRAME = 512
+	};
+	uint64_t end = TK_MIN(sp + LARGEST_FRAME, loop_above(python, sp));
+	uint64_t word;
+
+	/* A return address lies 8 bytes off the stack's alignment. */
+	for (uint64_t at = sp | WORD;
+	     at < end && tk_memory_read(&walk->snapshot->stack, at, WORD, &word);
+	     at += 2 * (uint64_t)WORD) {
+		uint32_t id = tk_walk_find_site(walk, word, true);
+
+		if (tk_walk_site(walk, id)->module != python->interleaver.interpreter)
+			continue;
+		const struct tk_site *site = tk_sites_checked(walk->sites, id);
+		if (!site->call.found || site->call.target_elf_addr)
+			continue;
+		*caller = (struct tk_cursor){ .site = id, .is_return = true };
+		tk_regs_set(&caller->regs, walk->arch->sp_reg, at + WORD);
+		tk_regs_set(&caller->regs, walk->arch->pc_reg, caller->regs.pc = word & walk->address_mask);
+		return true;
+	}
+	return false;
+}
+
 static enum tk_stop leave_generated_code(struct tk_guide *guide, struct tk_walk *walk,
                                          const struct tk_cursor *frame, struct tk_cursor *caller)
 {
@@ -41,9 +72,7 @@ static enum tk_stop leave_generated_code(struct tk_guide *guide, struct tk_walk 
 		python->other_code->leave_generated_code(python->other_code, walk, frame, caller);
 
 	return stop == TK_STOP_UNKNOWN_CODE && python->interleaver.layout->minor >= 12 &&
-	               tk_python_leave_generated_code(
-					   walk, python->interleaver.interpreter,
-					   loop_above(python, frame->regs.at[walk->arch->sp_reg]), frame, caller)
+	               search_for_loop(python, walk, frame->regs.at[walk->arch->sp_reg], caller)
 	           ? TK_STOP_NONE
 	           : stop;
 }

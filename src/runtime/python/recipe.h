@@ -32,11 +32,12 @@ struct tk_python_offsets {
 	__u16 string_kind_bit; /* in its state */
 };
 
-/* Where libc keeps things in the block that the thread pointer points at. */
+/* Where libc keeps things in the block that a pthread_t points at. */
 struct tk_python_thread_block {
 	__u16 keys;  /* a pointer to the values of pthread keys, or 0 if they are in the block */
 	__u16 state; /* the thread's PyThreadState, among those */
 	__u16 tid;
+	__u16 to_thread_pointer;
 };
 
 /* It is what a struct tk_recipe holds. */
@@ -44,6 +45,7 @@ struct __attribute__((may_alias)) tk_python_recipe {
 	__u64 vm_mem_addr; /* _PyRuntime */
 	__u64 gc_count_mem_addr;
 	__u64 runtime;
+	__u64 first_thread_pointer;
 	/* Of the main interpreter. The first is 0 if several threads can run at once. */
 	__u64 collecting_mem_addr;
 	__u64 gil_holder_mem_addr; /* whether it is locked follows */

@@ -184,15 +184,12 @@ TK_WALK_INLINE void tk_python_begin_at(struct tk_python_walk *walk,
 
 /* The thread's PyThreadState, or 0. A recipe that outlived an exec finds none. */
 TK_WALK_INLINE __u64 tk_python_state_of(const struct tk_python_walk *walk,
-                                        const struct tk_python_recipe *recipe, __u64 thread_pointer)
+                                        const struct tk_python_recipe *recipe, __u64 handle)
 {
-	__u64 keys = recipe->block.keys ? tk_python_word(walk, thread_pointer + recipe->block.keys)
-	                                : thread_pointer;
+	__u64 keys = recipe->block.keys ? tk_python_word(walk, handle + recipe->block.keys) : handle;
 	__u64 state = keys ? tk_python_word(walk, keys + recipe->block.state) : 0;
 
-	return state && tk_python_word(walk, state + recipe->offsets.thread_id) == thread_pointer
-	           ? state
-	           : 0;
+	return state && tk_python_word(walk, state + recipe->offsets.thread_id) == handle ? state : 0;
 }
 
 /* Fills a zeroed thread, but for what tk_python_end() does. */
@@ -200,7 +197,8 @@ TK_WALK_INLINE void tk_python_begin(struct tk_python_walk *walk,
                                     const struct tk_python_recipe *recipe, __u64 thread_pointer,
                                     struct tk_vm_thread *thread)
 {
-	__u64 state = tk_python_state_of(walk, recipe, thread_pointer);
+	__u64 handle = thread_pointer - recipe->block.to_thread_pointer;
+	__u64 state = tk_python_state_of(walk, recipe, handle);
 
 	thread->vm_mem_addr = recipe->vm_mem_addr;
 	thread->mem_addr = state;
@@ -208,7 +206,7 @@ TK_WALK_INLINE void tk_python_begin(struct tk_python_walk *walk,
 	                   state ? tk_python_word(walk, state + recipe->offsets.thread_frame) : 0);
 	if (!state)
 		return;
-	thread->inner_tid = (__u32)tk_python_word(walk, thread_pointer + recipe->block.tid);
+	thread->inner_tid = (__u32)tk_python_word(walk, handle + recipe->block.tid);
 	if (recipe->collecting_mem_addr && (__u32)tk_python_word(walk, recipe->collecting_mem_addr) &&
 	    tk_python_word(walk, recipe->gil_holder_mem_addr) == state &&
 	    (__u32)tk_python_word(walk, recipe->gil_holder_mem_addr + sizeof(__u64)))

@@ -44,16 +44,16 @@ bool tk_python_inspect_thread(const struct tk_vm *vm, const struct tk_remote *re
                               uint64_t thread_mem_addr, struct tk_vm_status *status)
 {
 	const struct tk_python_recipe *recipe = tk_python_recipe_of(&vm->recipe);
-	uint64_t thread_pointer = tk_remote_word(remote, thread_mem_addr + recipe->offsets.thread_id);
-	uint64_t keys = recipe->block.keys ? tk_remote_word(remote, thread_pointer + recipe->block.keys)
-	                                   : thread_pointer;
+	uint64_t handle = tk_remote_word(remote, thread_mem_addr + recipe->offsets.thread_id);
+	uint64_t keys =
+		recipe->block.keys ? tk_remote_word(remote, handle + recipe->block.keys) : handle;
 
 	if (!thread_mem_addr || tk_remote_word(remote, keys + recipe->block.state) != thread_mem_addr)
 		return false;
 	*status = (struct tk_vm_status){
 		.thread_mem_addr = thread_mem_addr,
-		.thread_pointer = thread_pointer,
-		.inner_tid = (pid_t)tk_remote_word(remote, thread_pointer + recipe->block.tid),
+		.thread_pointer = handle + recipe->block.to_thread_pointer,
+		.inner_tid = (pid_t)tk_remote_word(remote, handle + recipe->block.tid),
 	};
 	return status->inner_tid > 0;
 }

@@ -37,8 +37,10 @@ size_t tk_ruby_copy_space(void)
 }
 
 static uint64_t context_of(const struct tk_remote *remote, const struct tk_ruby_recipe *recipe,
-                           uint64_t dtv_mem_addr)
+                           uint64_t thread_pointer)
 {
+	uint64_t dtv_mem_addr =
+		tk_remote_word(remote, thread_pointer + (uint64_t)(int64_t)recipe->dtv_slot);
 	uint64_t block_mem_addr = tk_remote_word(remote, dtv_mem_addr + recipe->dtv_offset);
 
 	return tk_remote_word(remote, block_mem_addr + recipe->tls_offset);
@@ -48,8 +50,8 @@ struct tk_span tk_ruby_copy_frames(void *space, const struct tk_recipe *any_reci
                                    const struct tk_remote *remote, struct tk_copy_request request)
 {
 	const struct tk_ruby_recipe *recipe = tk_ruby_recipe_of(any_recipe);
-	uint64_t context_mem_addr = request.dtv_mem_addr
-	                                ? context_of(remote, recipe, request.dtv_mem_addr)
+	uint64_t context_mem_addr = request.thread_pointer
+	                                ? context_of(remote, recipe, request.thread_pointer)
 	                                : request.context_mem_addr;
 	uint64_t own_sp = request.own_sp;
 	struct follower *follower = space;

@@ -1,9 +1,13 @@
-/* Where each minor version of CRuby keeps things. Offsets are in bytes. Any thread. */
+/* Where each minor version of CRuby keeps things. Offsets are in bytes, for a pthread_mutex_t of
+ * TK_RUBY_MUTEX_SIZE. A thread has one after its value, and before Ruby 3.3 so has the GVL. Any
+ * thread. */
 #pragma once
 
 #include <stdint.h>
 
 #include "runtime/ruby/abi.h"
+
+#define TK_RUBY_MUTEX_SIZE 40
 
 /* Where a class keeps its name, and a singleton class its object. */
 enum tk_class_style {

@@ -1,6 +1,7 @@
 /* From a sample of a Ruby process to its whole stack. */
 #include "runtime/ruby/arch/arch.h"
 #include "runtime/ruby/interleave.h"
+#include "runtime/ruby/jit.h"
 #include "runtime/ruby/name_cache.h"
 
 enum label {
@@ -27,8 +28,9 @@ static enum tk_stop leave_jit(struct tk_guide *guide, struct tk_walk *walk,
 {
 	const struct ruby *ruby = (const struct ruby *)guide;
 
-	return ruby->thread.mem_addr && tk_ruby_leave_jit(walk, ruby->interleaver.interpreter,
-	                                                  &ruby->thread, frame, caller)
+	return ruby->thread.mem_addr &&
+	               tk_ruby_leave_jit(TK_OF_HOST(tk_ruby), walk, ruby->interleaver.interpreter,
+	                                 &ruby->thread, frame, caller)
 	           ? TK_STOP_NONE
 	           : TK_STOP_UNKNOWN_CODE;
 }

@@ -1,6 +1,7 @@
 /* Finding a Ruby's VM and making its recipe. Nothing here needs a symbol that stripping removes,
  * and each thing is checked against the live process before it is believed. */
 #include "object/exports.h"
+#include "runtime/pthreads.h"
 #include "runtime/ruby/arch/arch.h"
 #include "runtime/ruby/ruby.h"
 #include "runtime/variables.h"
@@ -66,8 +67,8 @@ static enum tk_getter_result find_collector(struct probe *probe, const struct tk
 	if (count_elf_addr == UINT64_MAX || flag_elf_addr == UINT64_MAX)
 		return TK_GETTER_OBSCURE;
 	enum tk_getter_result result =
-		tk_ruby_read_getter(probe->remote, found_vm->bias + count_elf_addr, &count);
-	tk_ruby_read_getter(probe->remote, found_vm->bias + flag_elf_addr, &flag);
+		TK_OF_HOST(tk_ruby)->read_getter(probe->remote, found_vm->bias + count_elf_addr, &count);
+	TK_OF_HOST(tk_ruby)->read_getter(probe->remote, found_vm->bias + flag_elf_addr, &flag);
 	probe->recipe.gc_count_mem_addr = count.mem_addr;
 	probe->recipe.gc_flags_mem_addr = flag.mem_addr;
 	probe->recipe.during_gc_mask = UINT32_C(1) << flag.shift;
@@ -109,16 +110,17 @@ static bool check_frames(struct probe *probe)
 static bool find_thread_members(struct probe *probe)
 {
 	const struct tk_ruby_layout *layout = probe->layout;
+	int name_offset = layout->thread_name + (int)probe->recipe.mutex_growth;
 
 	for (int step = 0; step <= 2 * MOST_SHIFT / (int)WORD; step++) {
 		int shift = (step + 1) / 2 * (step % 2 ? 1 : -1) * (int)WORD;
 		uint64_t thread = probe->thread_mem_addr + (uint64_t)(int64_t)shift;
-		uint64_t name = tk_remote_word(probe->remote, thread + layout->thread_name);
+		uint64_t name = tk_remote_word(probe->remote, thread + name_offset);
 
 		if (tk_remote_word(probe->remote, thread + layout->thread_value) != layout->undef)
 			continue;
 		probe->recipe.thread_status = (uint32_t)(layout->thread_status + shift);
-		probe->recipe.thread_name = (uint32_t)(layout->thread_name + shift);
+		probe->recipe.thread_name = (uint32_t)(name_offset + shift);
 		return name == layout->nil ||
 		       (tk_remote_word(probe->remote, name) & TK_RUBY_TYPE_MASK) == TK_RUBY_STRING;
 	}
@@ -134,9 +136,8 @@ static size_t tls_size(const struct tk_elf *elf)
 	return 0;
 }
 
-/* Looks for the main thread's context in its TLS blocks. That holds for each libc and each way of
- * linking, where the code that reads the variable would differ. */
-static bool find_context_slot(struct probe *probe)
+/* Returns the main thread's table of TLS blocks, or 0. */
+static uint64_t study_libc(struct probe *probe)
 {
 	const struct tk_ruby_layout *layout = probe->layout;
 	const struct tk_remote *remote = probe->remote;
@@ -144,7 +145,21 @@ static bool find_context_slot(struct probe *probe)
 	uint64_t handle = tk_remote_word(remote, layout->thread_handle
 	                                             ? probe->thread_mem_addr + layout->thread_handle
 	                                             : native + layout->native_thread_handle);
-	uint64_t dtv = tk_ruby_dtv_of(remote, handle);
+	struct tk_pthread_layout thread;
+
+	if (!tk_pthread_find_layout(remote, handle, &thread))
+		return 0;
+	probe->recipe.dtv_slot = thread.dtv_slot;
+	probe->recipe.mutex_growth = thread.mutex_size - TK_RUBY_MUTEX_SIZE;
+	probe->recipe.first_thread_pointer = tk_pthread_first_pointer(remote, handle, &thread);
+	return tk_remote_word(remote, handle + (uint64_t)(thread.to_thread_pointer + thread.dtv_slot));
+}
+
+/* Looks for the main thread's context in its TLS blocks. That holds for each libc and each way of
+ * linking, where the code that reads the variable would differ. */
+static bool find_context_slot(struct probe *probe, uint64_t dtv)
+{
+	const struct tk_remote *remote = probe->remote;
 	size_t count = tls_size(probe->found_vm->module->elf) / WORD;
 	tk_auto_free uint64_t *block = malloc(count * WORD + 1);
 
@@ -174,9 +189,10 @@ static const char *make_recipe(struct probe *probe)
 	recipe->context_stack_start = probe->layout->context_stack_start;
 	if (!check_frames(probe))
 		return "its control frames";
+	uint64_t dtv = study_libc(probe);
 	if (!find_thread_members(probe))
 		return "its threads";
-	return find_context_slot(probe) ? NULL : "its thread-local storage";
+	return find_context_slot(probe, dtv) ? NULL : "its thread-local storage";
 }
 
 void tk_ruby_probe(struct tk_vm *found_vm, const struct tk_remote *remote, struct tk_map *cache,

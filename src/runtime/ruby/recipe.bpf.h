@@ -90,8 +90,7 @@ __noinline int find_vm_thread(__u32 pid, __u64 thread_pointer, struct tk_vm_thre
 
 	if (!recipe || !thread)
 		return 0;
-	__u64 dtv_mem_addr = read_user_word(thread_pointer + TK_DTV_TLS_OFFSET);
-	tk_walk_thread(NULL, recipe, tk_walk_context(NULL, recipe, dtv_mem_addr), thread);
+	tk_walk_thread(NULL, recipe, tk_walk_context(NULL, recipe, thread_pointer), thread);
 	return (int)recipe->frame_size;
 }
 

@@ -13,15 +13,18 @@ struct __attribute__((may_alias)) tk_ruby_recipe {
 	__u64 vm_mem_addr;       /* 0 for no recipe */
 	__u64 gc_count_mem_addr; /* 0 if unknown */
 	__u64 runtime;
+	__u64 first_thread_pointer;
 	__u64 gc_flags_mem_addr; /* 0 if unknown */
 	__u32 during_gc_mask;
 	/* The thread's execution context is at tls_offset in the block that its DTV has here. */
 	__u32 dtv_offset;
+	__s32 dtv_slot; /* from the thread pointer to where that table is named */
 	__u32 tls_offset;
 	__u32 frame_size;
 	__u32 context_stack_start; /* offsets of members */
 	__u32 thread_status;
 	__u32 thread_name;
+	__u32 mutex_growth; /* how much larger a pthread_mutex_t is than the layouts have it */
 	__u32 unused[7];
 };
 

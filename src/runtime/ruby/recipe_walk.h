@@ -41,10 +41,11 @@ TK_WALK_INLINE __u64 tk_walk_word(const struct tk_recipe_walk *walk, __u64 mem_a
 	return word;
 }
 
-/* dtv_mem_addr is the thread's table of TLS blocks. */
 TK_WALK_INLINE __u64 tk_walk_context(const struct tk_recipe_walk *walk,
-                                     const struct tk_ruby_recipe *recipe, __u64 dtv_mem_addr)
+                                     const struct tk_ruby_recipe *recipe, __u64 thread_pointer)
 {
+	__u64 dtv_mem_addr = tk_walk_word(walk, thread_pointer + (__u64)(__s64)recipe->dtv_slot);
+
 	return tk_walk_word(walk,
 	                    tk_walk_word(walk, dtv_mem_addr + recipe->dtv_offset) + recipe->tls_offset);
 }

@@ -52,6 +52,8 @@ bool tk_ruby_inspect_thread(const struct tk_vm *found_vm, const struct tk_remote
 	    thread[TK_RUBY_THREAD_VM] != found_vm->recipe.vm_mem_addr)
 		return false;
 	uint64_t context = thread[layout->thread_context / WORD];
+	size_t unblocker =
+		layout->thread_unblocker + tk_ruby_recipe_of(&found_vm->recipe)->mutex_growth % (2 * WORD);
 	uint64_t next_in_queue = thread[layout->thread_ready_node / WORD];
 
 	tk_remote_read(remote, context + layout->context_stack_start, machine, sizeof(machine));
@@ -62,7 +64,7 @@ bool tk_ruby_inspect_thread(const struct tk_vm *found_vm, const struct tk_remote
 		.stack_size = machine[2],
 		.waits_for_lock = next_in_queue &&
 		                  next_in_queue != thread_mem_addr + layout->thread_ready_node &&
-		                  !(layout->thread_unblocker && thread[layout->thread_unblocker / WORD]),
+		                  !(layout->thread_unblocker && thread[unblocker / WORD]),
 		.is_parked = layout->thread_coroutine && !thread[TK_RUBY_THREAD_NATIVE],
 	};
 	return true;
@@ -75,7 +77,7 @@ void tk_ruby_parked_regs(const struct tk_vm *found_vm, const struct tk_remote *r
 	uint64_t shift =
 		(uint64_t)tk_ruby_recipe_of(&found_vm->recipe)->thread_status - layout->thread_status;
 
-	tk_ruby_coroutine_regs(
+	TK_OF_HOST(tk_ruby)->coroutine_regs(
 		remote, tk_remote_word(remote, status->thread_mem_addr + layout->thread_coroutine + shift),
 		regs);
 }

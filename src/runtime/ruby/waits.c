@@ -34,6 +34,11 @@ const struct tk_wait_rule tk_ruby_wait_rules[] = {
 	{ 0 },
 };
 
+static uint64_t growth_of(const struct tk_vm *vm)
+{
+	return tk_ruby_recipe_of(&vm->recipe)->mutex_growth;
+}
+
 static bool is_thread(const struct tk_vm *vm, const struct tk_remote *remote, uint64_t mem_addr)
 {
 	return mem_addr &&
@@ -70,7 +75,9 @@ static void find_gvl(const struct tk_vm *vm, const struct tk_remote *remote, uin
 			continue;
 		if (node - ractor > TK_RUBY_LARGEST_RACTOR)
 			return;
-		holder->watch.word_mem_addr = node - layout->gvl_owner_to_queue;
+		holder->watch.word_mem_addr =
+			node - layout->gvl_owner_to_queue -
+			(layout->gvl_owner_to_queue > TK_RUBY_MUTEX_SIZE ? growth_of(vm) : 0);
 		/* Patch releases of 4.0 have one more thread between the two. */
 		if (is_thread(vm, remote, tk_remote_word(remote, holder->watch.word_mem_addr - WORD)))
 			holder->watch.word_mem_addr -= WORD;
@@ -133,7 +140,8 @@ bool tk_ruby_explain_wait(__attribute__((unused)) void **state, const struct tk_
 		return true;
 	}
 	tk_remote_read(remote,
-	               waiter.thread_mem_addr + layout->thread_value + shift + VALUE_TO_MUTEX * WORD,
+	               waiter.thread_mem_addr + layout->thread_value + shift + growth_of(vm) +
+	                   VALUE_TO_MUTEX * WORD,
 	               objects, sizeof(objects));
 	uint64_t mutex = mutex_in(remote, objects[0])
 	                     ?: mutex_in(remote, objects[VALUE_TO_MUTEX_LATER - VALUE_TO_MUTEX]);

@@ -4,6 +4,7 @@
 
 /* The builtins are the only code of this size that has no CFI. */
 #define LEAST_BUILTINS_SIZE (512 * TK_KIB)
+#define HOST TK_OF_HOST(tk_v8)
 #define CODE_WINDOW 256
 #define LONGEST_CALL 8
 
@@ -170,7 +171,7 @@ static bool is_interpreter_copy(const struct frame *frame)
 	if (!frame->cursor->is_return)
 		return false;
 	struct tk_code code = read_code(frame, frame->cursor->regs.pc, bytes, sizeof(bytes));
-	return tk_v8_is_interpreter_return(&code, frame->cursor->regs.pc);
+	return HOST->is_interpreter_return(&code, frame->cursor->regs.pc);
 }
 
 /* It begins by calling a builtin, which makes its frame. */
@@ -296,9 +297,9 @@ static uint64_t learn_site(struct tk_v8 *v8, struct tk_walk *walk, const struct 
 	if (is_among_builtins(site)) {
 		known |= IS_BUILTIN;
 		tk_code_use(code, site->module->elf);
-		if (cursor->is_return && tk_v8_is_interpreter_return(code, site->next_elf_addr))
+		if (cursor->is_return && HOST->is_interpreter_return(code, site->next_elf_addr))
 			known |= IS_INTERPRETER;
-		if (!cursor->is_return && tk_v8_frameless_rule(code, site->next_elf_addr, &rule))
+		if (!cursor->is_return && HOST->frameless_rule(code, site->next_elf_addr, &rule))
 			known |= (uint64_t)tk_table_intern(&walk->sites->rules, &rule) << FLAG_BITS;
 	}
 	tk_map_put(&v8->builtin_sites, cursor->site, known);
@@ -331,7 +332,9 @@ static enum tk_stop leave_frame(const struct frame *frame, struct tk_cursor *cal
 	if (stop)
 		return stop;
 	caller->is_return = true;
-	caller->site = tk_walk_find_site(walk, caller->regs.pc, true);
+	caller->site = tk_walk_find_site(walk, caller->regs.pc &= walk->address_mask, true);
+	if (tk_walk_site(walk, caller->site)->method == TK_METHOD_TABLE)
+		tk_walk_settle_sp(walk, caller);
 	return caller->site && caller->regs.at[walk->arch->sp_reg] > regs->at[walk->arch->sp_reg]
 	           ? TK_STOP_NONE
 	           : TK_STOP_NO_RULE;
@@ -354,7 +357,7 @@ enum tk_stop tk_v8_leave(struct tk_guide *guide, struct tk_walk *walk,
 	if (!known && !cursor->is_return) {
 		struct tk_code code = read_code(&frame, cursor->regs.pc, bytes, sizeof(bytes));
 
-		has_rule = tk_v8_frameless_rule(&code, cursor->regs.pc, &rule);
+		has_rule = HOST->frameless_rule(&code, cursor->regs.pc, &rule);
 	}
 	bool has_left = has_rule && leave_frameless(&frame, &rule, caller);
 	frame.has_own = !has_left;
@@ -370,7 +373,7 @@ enum tk_stop tk_v8_leave(struct tk_guide *guide, struct tk_walk *walk,
 	}
 	if (has_left)
 		return TK_STOP_NONE;
-	walk->arch->frame_size_rule(0, false, &rule);
+	walk->arch->entry_rule(&rule);
 	return !frame.has_own && leave_frameless(&frame, &rule, caller) ? TK_STOP_NONE
 	                                                                : leave_frame(&frame, caller);
 }

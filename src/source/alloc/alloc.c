@@ -6,7 +6,7 @@
 #include "source/alloc/go_heaps.h"
 #include "source/alloc/jvms.h"
 
-#define PAGE_BYTES 4096
+#define PAGE_BYTES ((uint64_t)getpagesize())
 #define FEWEST_FAULTS_A_SAMPLE 31
 #define BUSY_INTERVAL_NS TK_MS
 #define IDLE_INTERVAL_NS (10 * TK_MS)

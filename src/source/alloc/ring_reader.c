@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "source/alloc/weight.h"
-#include "source/arch/registers.h"
+#include "source/registers.h"
 
 /* An empty ring starts over beyond this, so that little of it is ever in memory. */
 #define USUAL_BYTES (256 * TK_KIB)

@@ -66,7 +66,7 @@ bool tk_is_undelivered_signal(const siginfo_t *info, const void *context)
 	return info->si_code == SI_KERNEL && trap != TRAP_OVERFLOW && trap != TRAP_BOUNDS &&
 	       trap != TRAP_INVALID_TSS && trap != TRAP_GENERAL_PROTECTION;
 }
-#else
+#elif !defined(__aarch64__)
 /* Nothing is recorded on another CPU, but the core links there. */
 void tk_probing_handler(int number, siginfo_t *info, void *context)
 {

@@ -1,16 +1,10 @@
-/* Numbers and layouts are written out, so that this compiles on any host. */
 #include <elf.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
 
-#include "base/map.h"
-#include "base/util.h"
-#include "process/procfs.h"
 #include "process/remote.h"
-#include "source/arch/registers.h"
-#include "source/arch/tracee.h"
-#include "source/arch/x86_64_abi.h"
+#include "source/arch/arch.h"
+#include "source/registers.h"
+#include "source/tracee_memory.h"
 #include "unwind/arch/x86_64.h"
 
 #define GET_REGS 12
@@ -86,11 +80,6 @@ enum {
 
 static const uint8_t saved_regs[SAVED_COUNT] = { RAX, RDI, RSI, RDX, R10, FLAGS, RIP, RSP };
 
-static bool request(long what, pid_t tid, uint64_t address, uint64_t data)
-{
-	return syscall(SYS_ptrace, what, (long)tid, address, data) == 0;
-}
-
 /* False unless the thread is in the continuation's system call. That lies at the end of a page. */
 static bool read_saved(pid_t tid, uint64_t pc, uint64_t sp, uint64_t saved[SAVED_COUNT])
 {
@@ -103,7 +92,7 @@ static bool read_saved(pid_t tid, uint64_t pc, uint64_t sp, uint64_t saved[SAVED
 	       tk_remote_read(&remote, sp, saved, SAVED_COUNT * sizeof(*saved));
 }
 
-void tk_tracee_see_through_call(pid_t tid, struct tk_regs *regs)
+static void see_through_call(pid_t tid, struct tk_regs *regs)
 {
 	uint64_t saved[SAVED_COUNT];
 
@@ -128,15 +117,14 @@ static bool end_continuation(pid_t tid, uint64_t regs[REG_COUNT])
 		regs[RAX] = (uint64_t)result;
 	else
 		regs[RAX] += (uint64_t)TK_MAX(result, 0);
-	return request(SET_REGS, tid, 0, (uintptr_t)regs);
+	return tk_ptrace(SET_REGS, tid, 0, (uintptr_t)regs);
 }
 
-bool tk_tracee_inspect(pid_t tid, struct tk_tracee *tracee)
+static bool inspect(pid_t tid, __attribute__((unused)) int signal, struct tk_tracee *tracee)
 {
 	uint64_t regs[REG_COUNT] = { 0 };
 
-	*tracee = (struct tk_tracee){ 0 };
-	if (!request(GET_REGS, tid, 0, (uintptr_t)regs))
+	if (!tk_ptrace(GET_REGS, tid, 0, (uintptr_t)regs))
 		return false;
 	bool is_in_call = (int64_t)regs[CALL_NUMBER] >= 0;
 	if (is_in_call && !end_continuation(tid, regs))
@@ -147,7 +135,7 @@ bool tk_tracee_inspect(pid_t tid, struct tk_tracee *tracee)
 		return true;
 	/* close() has let go of its descriptor even so, and must not run twice. */
 	if (-regs[RAX] == EINTR && regs[CALL_NUMBER] != CALL_CLOSE)
-		request(PTRACE_POKEUSER, tid, RAX * sizeof(regs[0]), (uint64_t)-ERESTARTNOHAND);
+		tk_ptrace(PTRACE_POKEUSER, tid, RAX * sizeof(regs[0]), (uint64_t)-ERESTARTNOHAND);
 	if (tracee->is_32_bit || (int64_t)regs[RAX] <= 0)
 		return true;
 	tracee->call = (struct tk_system_call){ regs[CALL_NUMBER], .done = regs[RAX] };
@@ -156,74 +144,14 @@ bool tk_tracee_inspect(pid_t tid, struct tk_tracee *tracee)
 	return true;
 }
 
-static uint64_t auxiliary_value(pid_t tid, uint64_t wanted)
-{
-	tk_auto(tk_buffer_clear) struct tk_buffer auxv = { 0 };
-
-	tk_proc_read(tid, "auxv", &auxv);
-	for (struct tk_reader r = tk_buffer_reader(&auxv); tk_reader_left(&r);) {
-		uint64_t type = tk_read_u64(&r);
-		uint64_t value = tk_read_u64(&r);
-
-		if (type == wanted)
-			return value;
-	}
-	return 0;
-}
-
-/* The vDSO is an ELF file that ends with its section headers, and zeros fill its last page. A write
- * there gives the process its own copy of that page, as a debugger's breakpoint does. Returns where
- * the code is, or 0. */
-static uint64_t place_continuation(pid_t tid)
-{
-	struct tk_remote remote = tk_remote_of(tid);
-	uint64_t vdso_mem_addr = auxiliary_value(tid, AT_SYSINFO_EHDR);
-	uint64_t code[sizeof(continuation) / sizeof(uint64_t)];
-	uint64_t found[TK_COUNT(code)];
-	Elf64_Ehdr header;
-
-	if (!tk_remote_read(&remote, vdso_mem_addr, &header, sizeof(header)) ||
-	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-		return 0;
-	uint64_t end = vdso_mem_addr + header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize;
-	uint64_t mem_addr = ((end - 1) | (PAGE_BYTES - 1)) + 1 - sizeof(code);
-	if (mem_addr < end || !tk_remote_read(&remote, mem_addr, found, sizeof(found)))
-		return 0;
-	memcpy(code, continuation, sizeof(code));
-	for (size_t i = 0; i < TK_COUNT(code); i++) {
-		if (found[i] != code[i] &&
-		    (found[i] || !request(PTRACE_POKETEXT, tid, mem_addr + i * sizeof(code[0]), code[i])))
-			return 0;
-	}
-	return mem_addr;
-}
-
-/* A write would go ahead in the mapping under a guard page, before it failed at that. */
-static bool has_no_guard_page(pid_t tid, uint64_t mem_addr, uint64_t end_mem_addr)
-{
-	for (uint8_t byte; mem_addr < end_mem_addr; mem_addr = (mem_addr | (PAGE_BYTES - 1)) + 1) {
-		if (!tk_read_memory(tid, mem_addr, &byte, 1))
-			return false;
-	}
-	return true;
-}
-
-uint64_t tk_tracee_data_address(const struct tk_tracee *tracee, size_t size)
-{
-	return (tracee->regs.at[TK_X86_RSP] - TK_RED_ZONE_SIZE - size) & ~UINT64_C(15);
-}
-
-bool tk_tracee_continue_call(pid_t tid, const struct tk_system_call *call, struct tk_span data,
-                             uint64_t floor_mem_addr)
+static bool continue_call(pid_t tid, const struct tk_tracee *tracee,
+                          const struct tk_system_call *call, struct tk_span data,
+                          uint64_t floor_mem_addr)
 {
 	uint64_t regs[REG_COUNT] = { 0 };
 	uint64_t saved[SAVED_COUNT];
-	uint64_t sp = data.mem_addr - sizeof(saved);
-	struct iovec from[] = { { saved, sizeof(saved) }, { (void *)data.bytes, data.len } };
-	struct iovec to = { tk_map_pointer(sp), sizeof(saved) + data.len };
 
-	if (sp < floor_mem_addr || !request(GET_REGS, tid, 0, (uintptr_t)regs) ||
-	    !has_no_guard_page(tid, sp, regs[RSP]))
+	if (!tk_ptrace(GET_REGS, tid, 0, (uintptr_t)regs))
 		return false;
 	for (size_t i = 0; i < SAVED_COUNT; i++)
 		saved[i] = regs[saved_regs[i]];
@@ -231,26 +159,28 @@ bool tk_tracee_continue_call(pid_t tid, const struct tk_system_call *call, struc
 		regs[argument_regs[i]] = call->arguments[i];
 	regs[RAX] = call->number;
 	regs[CALL_NUMBER] = UINT64_MAX;
-	regs[RSP] = sp;
-	return process_vm_writev(tid, from, TK_COUNT(from), &to, 1, 0) == (ssize_t)to.iov_len &&
-	       (regs[RIP] = place_continuation(tid)) && request(SET_REGS, tid, 0, (uintptr_t)regs);
+	regs[RSP] = data.mem_addr - sizeof(saved);
+	return tk_tracee_push(tid, tracee->regs.at[TK_X86_RSP], data, saved, sizeof(saved),
+	                      floor_mem_addr) &&
+	       (regs[RIP] = tk_tracee_place_code(tid, continuation, sizeof(continuation))) &&
+	       tk_ptrace(SET_REGS, tid, 0, (uintptr_t)regs);
 }
 
 /* The new stack holds all that the call was given. The code that we spoil goes with the exec. */
-bool tk_tracee_repeat_exec(pid_t tid)
+static bool repeat_exec(pid_t tid)
 {
 	static const uint64_t mov_59_to_eax_syscall_hlt = 0xf4050f0000003bb8;
 	uint64_t regs[REG_COUNT] = { 0 };
 	struct tk_regs unused = { 0 };
-	uint64_t argc;
 
-	if (!request(GET_REGS, tid, 0, (uintptr_t)regs) ||
+	if (!tk_ptrace(GET_REGS, tid, 0, (uintptr_t)regs) ||
 	    !tk_read_pt_regs(tk_reader_of(regs, sizeof(regs)), &unused) ||
-	    tk_read_memory(tid, regs[RSP], (uint8_t *)&argc, sizeof(argc)) != sizeof(argc))
+	    !tk_tracee_find_arguments(tid, regs[RSP], &regs[RSI], &regs[RDX]))
 		return false;
-	regs[RDI] = auxiliary_value(tid, AT_EXECFN);
-	regs[RSI] = regs[RSP] + 8;
-	regs[RDX] = regs[RSP] + 8 * (argc + 2);
-	return regs[RDI] && request(PTRACE_POKETEXT, tid, regs[RIP], mov_59_to_eax_syscall_hlt) &&
-	       request(SET_REGS, tid, 0, (uintptr_t)regs);
+	regs[RDI] = tk_tracee_auxiliary_value(tid, AT_EXECFN);
+	return regs[RDI] && tk_ptrace(PTRACE_POKETEXT, tid, regs[RIP], mov_59_to_eax_syscall_hlt) &&
+	       tk_ptrace(SET_REGS, tid, 0, (uintptr_t)regs);
 }
+
+const struct tk_tracee_arch tk_tracee_x86_64 = { inspect, repeat_exec, continue_call,
+	                                             see_through_call };

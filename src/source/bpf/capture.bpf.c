@@ -27,7 +27,7 @@ static __always_inline __u64 read_user_word(__u64 mem_addr)
 	return word;
 }
 
-#include "source/arch/x86_64.bpf.h"
+#include "source/arch/arch.bpf.h"
 
 struct ns_common {
 	unsigned int inum;
@@ -282,20 +282,54 @@ __noinline __u64 goroutine_top(__u64 mem_addr, __u64 sp)
 __noinline __u64 cgo_caller(__u64 own_mem_addr, __u64 sp)
 {
 	struct tk_goroutine_start goroutine;
-	struct tk_cgo_link link;
+	__u64 link[TK_CGO_LINK_WORDS];
 
 	bpf_probe_read_user(&goroutine, sizeof(goroutine), (void *)own_mem_addr);
 	__u64 thread_mem_addr = goroutine.thread_mem_addr;
 	if (sp >= goroutine.saved_sp)
 		return 0;
-	bpf_probe_read_user(&link, sizeof(link), (void *)TK_CGO_LINK_MEM_ADDR(goroutine.saved_sp));
-	if (link.depth > TK_LARGEST_GOROUTINE_STACK || link.goroutine_mem_addr < TK_BPF_PAGE_SIZE)
+	bpf_probe_read_user(link, sizeof(link), (void *)TK_CGO_LINK_MEM_ADDR(goroutine.saved_sp));
+	if (link[!CGO_LINK_GOROUTINE_INDEX] > TK_LARGEST_GOROUTINE_STACK ||
+	    link[CGO_LINK_GOROUTINE_INDEX] < TK_BPF_PAGE_SIZE)
 		return 0;
-	bpf_probe_read_user(&goroutine, sizeof(goroutine), (void *)link.goroutine_mem_addr);
+	bpf_probe_read_user(&goroutine, sizeof(goroutine), (void *)link[CGO_LINK_GOROUTINE_INDEX]);
 	return goroutine.thread_mem_addr == thread_mem_addr &&
-	               tk_goroutine_has_left_at(&goroutine, link.depth)
-	           ? link.goroutine_mem_addr
+	               tk_goroutine_has_left_at(&goroutine, link[!CGO_LINK_GOROUTINE_INDEX])
+	           ? link[CGO_LINK_GOROUTINE_INDEX]
 	           : 0;
+}
+
+/* The last frame pointer, from this one on, that lies in the range. Each is above the one before.
+ */
+__noinline __u64 last_link(__u64 fp, __u64 end)
+{
+	for (int i = 0; i < TK_BPF_MAX_FRAMES; i++) {
+		__u64 next = read_user_word(fp);
+
+		if (next <= fp || next >= end)
+			break;
+		fp = next;
+	}
+	return fp;
+}
+
+/* For a kernel whose chain of frame pointers ends where they lead down, as they may from a thread's
+ * own stack to the goroutine that Go's runtime is working for. */
+static __always_inline int copy_served_goroutine(__u64 own_mem_addr, __u64 fp, __u64 sp, __u64 top)
+{
+	enum {
+		OUTERMOST_FRAMES = 512
+	};
+	__u64 thread =
+		read_user_word(own_mem_addr + offsetof(struct tk_goroutine_start, thread_mem_addr));
+
+	if (!fp || read_user_word(thread) != own_mem_addr)
+		return 0;
+	if (fp + RED_ZONE_SIZE - sp < top - sp)
+		fp = read_user_word(last_link(fp, top));
+	if (fp < TK_BPF_PAGE_SIZE)
+		return 0;
+	return copy_stack(fp, last_link(fp, fp + TK_LARGEST_STACK) + OUTERMOST_FRAMES);
 }
 
 /* Adds its struct, or else that of a goroutine that has called C, with that one's stack. */
@@ -306,7 +340,9 @@ static __always_inline int copy_goroutine(struct tk_bpf_sample *sample, __u64 me
 
 	if (caller) {
 		mem_addr = caller;
-		result = copy_stack(read_user_word(caller + offsetof(struct tk_goroutine_start, saved_sp)),
+		sample->goroutine_sp =
+			read_user_word(caller + offsetof(struct tk_goroutine_start, saved_sp));
+		result = copy_stack(sample->goroutine_sp - sizeof(__u64),
 		                    read_user_word(caller + offsetof(struct tk_goroutine_start, top)));
 	}
 	sample->goroutine_mem_addr = mem_addr;
@@ -319,11 +355,15 @@ static __always_inline int copy_stacks_from(struct task_struct *task, struct tk_
                                             const struct tk_vm_thread *vm_thread, __u64 sp)
 {
 	__u64 thread_pointer = THREAD_POINTER(task);
-	__u64 goroutine = thread_pointer ? read_user_word(thread_pointer + TK_GOROUTINE_TLS_OFFSET) : 0;
-	__u64 go_top = goroutine_top(goroutine, sp);
+	__u64 goroutine = GOROUTINE_IN(sample->regs);
+	__u64 go_top = goroutine ? goroutine_top(goroutine, sp) : 0;
+
+	if (!go_top && thread_pointer)
+		go_top =
+			goroutine_top(goroutine = read_user_word(thread_pointer + GOROUTINE_TLS_OFFSET), sp);
 	struct tk_stack_plan plan =
 		tk_vm_plan_stack(vm_thread, sp, go_top ?: usual_stack_top(task, sp, sample));
-	int result = copy_stack(sp - TK_RED_ZONE_SIZE, plan.top);
+	int result = copy_stack(sp - RED_ZONE_SIZE, plan.top);
 
 	if (!plan.top && !(result & WAS_LOST))
 		return result + copy_own_stack(sample->header.pid == sample->tid
@@ -333,6 +373,8 @@ static __always_inline int copy_stacks_from(struct task_struct *task, struct tk_
 		result += copy_stack(plan.again, plan.end);
 	if (go_top && !HAS_ENDED(result))
 		result += copy_goroutine(sample, goroutine, sp);
+	if (CHAIN_ONLY_RISES && go_top && !HAS_ENDED(result))
+		result += copy_served_goroutine(goroutine, sample->regs[FP_INDEX], sp, go_top);
 	return result;
 }
 
@@ -346,7 +388,7 @@ static __always_inline int copy_user_stack(struct task_struct *task, struct tk_b
 	int result = 0;
 
 	if (sp - alternate < alternate_size) {
-		result = copy_stack(sp - TK_RED_ZONE_SIZE, alternate + alternate_size);
+		result = copy_stack(sp - RED_ZONE_SIZE, alternate + alternate_size);
 		sp = interrupted_sp(alternate + alternate_size);
 		if (!sp || HAS_ENDED(result))
 			return result;
@@ -393,14 +435,15 @@ static __always_inline bool add_user_part(void *context, struct tk_bpf_sample *s
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	if (!sample->header.pid || !has_user_stack(task) ||
-	    bpf_probe_read_kernel(sample->regs, sizeof(sample->regs), (void *)bpf_task_pt_regs(task)))
+	    bpf_probe_read_kernel(sample->regs, REGS_SIZE, (void *)bpf_task_pt_regs(task)))
 		return true;
-	sample->header.call_number = (__s64)sample->regs[CALL_NUMBER_INDEX];
+	sample->header.call_number = CALL_NUMBER_IN(sample->regs);
 	sample->fp_chain_len = frames_in(
 		bpf_get_stack(context, sample->fp_chain, sizeof(sample->fp_chain), BPF_F_USER_STACK));
 	struct tk_vm_thread thread = { 0 };
 	const struct tk_recipe *recipe = find_recipe(sample->header.pid);
-	int chunks = copy_managed_frames(recipe, sample, THREAD_POINTER(task), &thread);
+	__u64 thread_pointer = THREAD_POINTER(task) ?: recipe ? recipe->first_thread_pointer : 0;
+	int chunks = copy_managed_frames(recipe, sample, thread_pointer, &thread);
 	if (chunks < 0)
 		return false;
 	int result = copy_user_stack(task, sample, recipe, &thread);
@@ -429,6 +472,7 @@ begin_sample(void *context, struct tk_bpf_shared *state, enum tk_bpf_cause cause
 	sample->tid = pid ? visible_id(bpf_get_current_task(), state->pid_namespace) : 0;
 	sample->time_ns = bpf_ktime_get_ns();
 	sample->period = sample->goroutine_mem_addr = sample->held_locks[0] = sample->held_locks[1] = 0;
+	sample->goroutine_sp = 0;
 	sample->flags = sample->page_count = sample->fp_chain_len = 0;
 	sample->vm_thread.vm_mem_addr = 0;
 	sample->kernel_len =

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 #include "event/bpf_abi.h"
-#include "source/arch/registers.h"
+#include "source/registers.h"
 
 #define MAX_WRITERS (65536 * TK_BPF_WRITERS_A_CPU)
 
@@ -69,6 +69,7 @@ static void begin_sample(struct tk_bpf_assembly *assembly, const struct tk_bpf_s
 	event->sample.weight = sample->period;
 	memcpy(event->sample.held_locks, sample->held_locks, sizeof(sample->held_locks));
 	snapshot->goroutine_mem_addr = sample->goroutine_mem_addr;
+	snapshot->goroutine_sp = sample->goroutine_sp;
 	snapshot->stack_is_cut = sample->flags & TK_BPF_STACK_IS_CUT;
 	if (sample->flags & TK_BPF_HAS_USER_STACK)
 		snapshot->is_32_bit =

@@ -2,8 +2,8 @@
 
 #include <fnmatch.h>
 
-#include "source/arch/registers.h"
 #include "source/call_wait.h"
+#include "source/registers.h"
 
 /* What a function of the kernel's says about the stack that it is on. */
 enum role {

@@ -2,8 +2,7 @@
 
 #include <linux/perf_event.h>
 
-#include "source/arch/registers.h"
-#include "unwind/arch/arch.h"
+#include "source/registers.h"
 
 #define CONTEXT_USER_DEFERRED (-640) /* which headers before Linux 6.19 lack */
 
@@ -44,21 +43,21 @@ static bool begin(struct tk_sample_builder *builder, const struct tk_perf_chain 
 }
 
 struct tk_event *tk_perf_read_snapshot(struct tk_reader *r, const struct tk_perf_chain *chain,
-                                       uint64_t regs_mask)
+                                       const struct tk_arch *arch, uint64_t regs_mask)
 {
 	uint64_t abi = tk_read_u64(r);
 	struct tk_regs regs = { 0 };
 	struct tk_sample_builder builder;
 
 	if (abi != PERF_SAMPLE_REGS_ABI_NONE)
-		tk_read_perf_regs(r, regs_mask, &regs);
+		tk_read_perf_regs(arch, r, regs_mask, &regs);
 	struct tk_reader stack = tk_read_slice(r, tk_read_u64(r));
 	uint64_t copied = stack.len ? tk_read_u64(r) : 0;
 	if (copied > stack.len)
 		tk_reader_spoil(r);
 	if (r->bad || !begin(&builder, chain, copied))
 		return NULL;
-	tk_sample_add_memory(&builder, regs.at[tk_arch_host()->sp_reg], stack.data, copied);
+	tk_sample_add_memory(&builder, regs.at[arch->sp_reg], stack.data, copied);
 	struct tk_snapshot *snapshot = &builder.event->sample.snapshot;
 	snapshot->regs = regs;
 	snapshot->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "event/event.h"
+#include "unwind/arch/arch.h"
 
 /* Addresses of 8 bytes each, innermost first. */
 struct tk_perf_chain {
@@ -16,7 +17,7 @@ struct tk_perf_chain tk_perf_read_chain(struct tk_reader *r);
 /* Reads the user registers of that mask and the stack that follows them. NULL if they are damaged,
  * which r says, or if memory runs out. */
 struct tk_event *tk_perf_read_snapshot(struct tk_reader *r, const struct tk_perf_chain *chain,
-                                       uint64_t regs_mask);
+                                       const struct tk_arch *arch, uint64_t regs_mask);
 
 /* For a sample without a copy of the stack. NULL when memory runs out. */
 struct tk_event *tk_perf_chain_snapshot(const struct tk_perf_chain *chain);

@@ -3,9 +3,9 @@
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "source/arch/registers.h"
 #include "source/kernel/perf_sample.h"
 #include "source/kernel/rates.h"
+#include "source/registers.h"
 #include "source/sampler.h"
 #include "source/watches.h"
 
@@ -186,7 +186,7 @@ static void read_sample(struct perf_sampler *perf, struct tk_perf_record *record
 	if (is_duplicate(perf, tid, record->cpu * TK_MOST_RATES + rate, event_id))
 		return;
 	struct tk_perf_chain chain = tk_perf_read_chain(r);
-	struct tk_event *event = tk_perf_read_snapshot(r, &chain, tk_perf_regs_mask());
+	struct tk_event *event = tk_perf_read_snapshot(r, &chain, tk_arch_host(), tk_perf_regs_mask());
 	if (event) {
 		event->pid = pid;
 		event->tid = tid;

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "process/permissions.h"
-#include "source/arch/registers.h"
 #include "source/call_wait.h"
+#include "source/registers.h"
 #include "source/stack_copy.h"
 
 #define MAX_TRIES 3

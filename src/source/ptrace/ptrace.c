@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "process/permissions.h"
-#include "source/arch/registers.h"
 #include "source/proc_events.h"
 #include "source/ptrace/children.h"
 #include "source/ptrace/preemptors.h"
@@ -109,9 +108,7 @@ static void take_sample(struct ptrace_sampler *tracer, struct tk_followed *threa
 	hints.vm = tk_vms_find_for_stacks(tracer->vms, request->pid);
 	const struct tk_process_vm *process_vm = tk_vms_find(tracer->vms, request->pid);
 	if (process_vm)
-		hints.managed = tk_vms_copy_stopped(
-			tracer->vms, process_vm, tracee->thread_pointer,
-			tk_remote_word(&process_vm->remote, tk_dtv_slot(tracee->thread_pointer)));
+		hints.managed = tk_vms_copy_stopped(tracer->vms, process_vm, tracee->thread_pointer);
 	struct tk_event *event =
 		tk_copy_stack(&tracer->scratch, request->pid, request->tid, &tracee->regs, &hints, NULL);
 	if (event) {

@@ -104,25 +104,6 @@ static bool is_meant_to_be_whole(pid_t tid, const struct transfer *transfer,
 	       is_blocking(tid, fd);
 }
 
-static uint64_t signal_set(const char *status, const char *key)
-{
-	return strtoull(tk_proc_field(status, key), NULL, 16);
-}
-
-/* A signal that has a handler would have ended the call without us, and the program may rely on
- * that. */
-static bool has_own_interruption(pid_t tid, int signal)
-{
-	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
-
-	if (!tk_proc_read(tid, "status", &text))
-		return true;
-	const char *status = tk_buffer_string(&text);
-	uint64_t due = signal_set(status, "SigPnd") | signal_set(status, "ShdPnd") |
-	               (signal ? UINT64_C(1) << (signal - 1) : 0);
-	return due & signal_set(status, "SigCgt") & ~signal_set(status, "SigBlk");
-}
-
 /* Reads the array, and takes `done` bytes off its front. Returns the count that is left. */
 static size_t read_rest_of_vector(const struct tk_remote *remote, uint64_t mem_addr, size_t count,
                                   uint64_t done, struct iovec *vector)
@@ -195,7 +176,7 @@ void tk_finish_short_call(pid_t pid, pid_t tid, const struct tk_tracee *tracee, 
 	size_t count = 0;
 
 	if (!transfer || !advance(tid, transfer, &call, &rest, &count) ||
-	    !is_meant_to_be_whole(tid, transfer, &call) || has_own_interruption(tid, signal))
+	    !is_meant_to_be_whole(tid, transfer, &call) || tk_tracee_has_own_interruption(tid, signal))
 		return;
 	size_t size = count ? sizeof(rest.message) + count * sizeof(rest.vector[0]) : 0;
 	uint64_t mem_addr = tk_tracee_data_address(tracee, size);
@@ -205,6 +186,7 @@ void tk_finish_short_call(pid_t pid, pid_t tid, const struct tk_tracee *tracee, 
 		(struct msghdr){ .msg_iov = tk_map_pointer(vector_mem_addr), .msg_iovlen = count };
 	if (count)
 		call.arguments[1] = transfer->shape == MESSAGE ? mem_addr : vector_mem_addr;
-	tk_tracee_continue_call(tid, &call, (struct tk_span){ mem_addr, (uint8_t *)&rest, size },
+	tk_tracee_continue_call(tid, tracee, &call,
+	                        (struct tk_span){ mem_addr, (uint8_t *)&rest, size },
 	                        tk_stack_floor(pid, tid, &tracee->regs, hints));
 }

@@ -4,8 +4,8 @@
  * the rest, and the program sees one whole call. Only the tracing thread may call this. */
 #pragma once
 
-#include "source/arch/tracee.h"
 #include "source/stack_copy.h"
+#include "source/tracee.h"
 
 /* For a stopped thread, before it is let go. It does nothing unless the stop has cut a call short.
  * `signal` is the one that the thread is about to be handed, or 0. */

@@ -76,7 +76,7 @@ static bool serve_stop(struct tk_stops *stops, const struct tk_stop_request *req
 	/* An exec that began as we attached was denied the program's privileges. */
 	if (event == PTRACE_EVENT_EXEC && runs_privileged_program(tid))
 		tk_tracee_repeat_exec(tid);
-	if (event != PTRACE_EVENT_EXEC && tk_tracee_inspect(tid, &tracee)) {
+	if (event != PTRACE_EVENT_EXEC && tk_tracee_inspect(tid, signal, &tracee)) {
 		struct tk_stack_hints hints = { request->first_stack_top_mem_addr, tracee.thread_pointer };
 
 		tk_finish_short_call(request->pid, tid, &tracee, signal, &hints);

@@ -6,10 +6,10 @@
  * All calls come from the tracing thread, and SIGCHLD must be blocked in the whole process. */
 #pragma once
 
-#include "source/arch/tracee.h"
 #include "source/ptrace/reaper.h"
 #include "source/ptrace/stop_guard.h"
 #include "source/stack_copy.h"
+#include "source/tracee.h"
 
 /* A thread that has been asked to stop. */
 struct tk_stop_request {

@@ -9,7 +9,7 @@
 #include "base/map.h"
 #include "event/stack_top.h"
 #include "process/own_memory.h"
-#include "source/arch/registers.h"
+#include "source/registers.h"
 #include "source/signal/overflow.h"
 #include "source/watches.h"
 #include "unwind/arch/arch.h"
@@ -43,10 +43,9 @@ static struct tk_span follow_recipe(const struct tk_slots *slots, struct tk_slot
 
 	if (!runtime)
 		return (struct tk_span){ 0 };
-	const uint64_t *dtv = tk_map_pointer(tk_dtv_slot((uintptr_t)__builtin_thread_pointer()));
 	return runtime->copy_frames(
 		slot + 1, &slots->recipe, &own,
-		(struct tk_copy_request){ *dtv, .own_sp = slot->regs.at[tk_arch_host()->sp_reg],
+		(struct tk_copy_request){ .own_sp = slot->regs.at[tk_arch_host()->sp_reg],
 	                              .thread_pointer = (uintptr_t)__builtin_thread_pointer() });
 }
 

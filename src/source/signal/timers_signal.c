@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "source/arch/registers.h"
+#include "source/registers.h"
 
 /* Over about this many samples, a thread's count is brought back to its CPU time. */
 #define CATCH_UP_SAMPLES 16

@@ -19,6 +19,20 @@ static void frame_pointer_rule(struct tk_rule *rule)
 	rule->cfa_reg = TK_X86_RBP;
 }
 
+static void entry_rule(struct tk_rule *rule)
+{
+	frame_size_rule(0, false, rule);
+}
+
+static void go_rule(int32_t size, enum tk_go_frame frame, struct tk_rule *rule)
+{
+	if (frame == TK_GO_FRAME_SWITCHED)
+		frame_pointer_rule(rule);
+	else
+		frame_size_rule(size, size > 0, rule);
+	rule->signal_frame = frame == TK_GO_FRAME_INJECTED;
+}
+
 static bool is_at(struct tk_code *code, uint64_t elf_addr, const char *pattern, size_t len)
 {
 	struct tk_reader bytes = tk_code_at(code, elf_addr, len);
@@ -181,7 +195,10 @@ const struct tk_arch tk_arch_x86_64 = {
 	.sp_reg = TK_X86_RSP,
 	.fp_reg = TK_X86_RBP,
 	.pc_reg = TK_X86_RIP,
+	.link_reg = TK_X86_RIP,
 	.preserved_regs = TK_X86_PRESERVED,
+	.entry_rule = entry_rule,
+	.go_rule = go_rule,
 	.frame_pointer_rule = frame_pointer_rule,
 	.frame_size_rule = frame_size_rule,
 	.edge_rule = edge_rule,
@@ -194,5 +211,5 @@ const struct tk_arch tk_arch_x86_64 = {
 	.call_before = call_before,
 	.entry_at = entry_at,
 	.is_clone_child = is_clone_child,
-	.is_in_system_call = is_in_system_call,
+	.may_replace_memory = is_in_system_call,
 };

@@ -2,7 +2,7 @@
 
 /* Go refers to a variable or a type by a 64-bit instruction whose operand counts from its end:
  * REX.W, an opcode, a ModRM byte, and the distance. */
-void tk_go_list_operands(struct tk_reader code, uint64_t mem_addr, tk_mem_addrs *operands)
+static void list_operands(struct tk_reader code, uint64_t mem_addr, tk_mem_addrs *operands)
 {
 	enum {
 		SIZE = 7
@@ -16,3 +16,5 @@ void tk_go_list_operands(struct tk_reader code, uint64_t mem_addr, tk_mem_addrs 
 			(void)tk_vec_push(operands, mem_addr + at + SIZE + (uint64_t)tk_read_int(&r, 4));
 	}
 }
+
+const struct tk_go_arch tk_go_x86_64 = { list_operands };

@@ -1,385 +1,235 @@
-/* Stepping from HotSpot's generated code to its caller. At a call there is one way. Elsewhere a
- * frame can be half made, so the likely ways are tried in turn, and each must lead to a sound
- * caller. */
-#include "runtime/hotspot/arch/x86_64.h"
+/* Reading generated machine code, for the moments at which a frame is not as its blob says. */
+#include "unwind/arch/x86_64.h"
+#include "runtime/hotspot/arch/arch.h"
 
-#include "base/text.h"
+#define WORD 8
+#define MOST_STEPS 64
+#define LONGEST_EXIT 8
 
-#define WORD UINT64_C(8)
-#define LARGEST_STUB_FRAME (8 * TK_KIB)
-#define LARGEST_SPILL 1024
-
-/* Of an interpreted frame, in words from its frame pointer. */
-enum {
-	CALLER_SP = -1,
-	METHOD = -3,
-	BYTECODE = -8, /* JDK 8 has no slot for the class before it */
+enum effect {
+	MOVES_SP, /* by a known amount, which may be 0 */
+	SETS_SP,
+	SETS_FP, /* to sp */
+	TAKES_DOWN,
+	RETURNS,
+	JUMPS,
+	STOPS,
 };
 
-/* A caller, or a guess at one. */
-struct link {
-	uint64_t pc;
-	uint64_t sp;
-	uint64_t fp; /* 0 if unknown */
-};
-
-struct stepper {
-	struct tk_hotspot *jvm;
-	struct tk_walk *walk;
-	const struct tk_regs *regs;
-	struct link here;
-	bool is_return;
-	bool may_be_called_by_c;
-	bool ran_out; /* of the copied stack */
-	struct link caller;
-};
-
-static uint64_t word_at(struct stepper *s, uint64_t mem_addr)
+static enum effect effect_of_move(const struct tk_x86_insn *insn)
 {
-	uint64_t word = 0;
+	uint8_t from = insn->opcode == 0x8b ? insn->base : insn->reg;
+	uint8_t to = insn->opcode == 0x8b ? insn->reg : insn->base;
 
-	s->ran_out |= !tk_memory_read(&s->walk->snapshot->stack, mem_addr, WORD, &word);
-	return word;
+	if (insn->opcode == 0x89 && insn->in_memory)
+		return MOVES_SP;
+	if (to == TK_X86_RSP)
+		return SETS_SP;
+	return to == TK_X86_RBP && from == TK_X86_RSP && !insn->in_memory ? SETS_FP : MOVES_SP;
 }
 
-static uint64_t slot(struct stepper *s, uint64_t fp, int index)
+static enum effect effect_of(const struct tk_x86_insn *insn, int64_t *moved)
 {
-	return word_at(s, fp + (uint64_t)index * WORD);
-}
-
-static uint64_t reg(const struct stepper *s, unsigned number)
-{
-	return tk_regs_has(s->regs, number) ? s->regs->at[number] : 0;
-}
-
-static bool is_generated(const struct stepper *s, uint64_t pc)
-{
-	return pc - s->jvm->guide.code_mem_addr < s->jvm->guide.code_size;
-}
-
-static struct tk_hotspot_spot *spot_at(const struct stepper *s, uint64_t pc, bool is_return)
-{
-	return is_generated(s, pc) ? tk_hotspot_spot_at(&s->jvm->cache, &s->jvm->vm, pc, is_return)
-	                           : NULL;
-}
-
-/* For a frame whose return address is there, with the caller's frame pointer below it. */
-static struct link framed_at(struct stepper *s, uint64_t mem_addr)
-{
-	return (struct link){ word_at(s, mem_addr), mem_addr + WORD, word_at(s, mem_addr - WORD) };
-}
-
-/* For one that has left the frame pointer alone. */
-static struct link bare_at(struct stepper *s, uint64_t mem_addr)
-{
-	return (struct link){ word_at(s, mem_addr), mem_addr + WORD, s->here.fp };
-}
-
-/* The interpreter moves its caller's sp, to make room for its variables. */
-static struct link interpreted_caller(struct stepper *s, uint64_t fp)
-{
-	return (struct link){ slot(s, fp, 1), slot(s, fp, CALLER_SP), slot(s, fp, 0) };
-}
-
-/* NULL unless an interpreted frame is there. */
-static struct tk_hotspot_method *method_of_frame(struct stepper *s, uint64_t fp)
-{
-	if (fp % WORD || fp < s->here.sp || !is_generated(s, slot(s, fp, 1)) ||
-	    slot(s, fp, CALLER_SP) <= fp)
-		return NULL;
-	return tk_hotspot_method_at(&s->jvm->methods, &s->jvm->vm, slot(s, fp, METHOD));
-}
-
-/* A deoptimised frame returns to a handler among its method's stubs, and keeps the real address. */
-static uint64_t original_pc(struct stepper *s, const struct tk_hotspot_spot *spot, struct link link)
-{
-	const struct tk_hotspot_blob *blob = spot->blob;
-
-	if (!blob->method_mem_addr || spot->is_safepoint || link.pc < blob->stubs_mem_addr)
-		return link.pc;
-	uint64_t pc = word_at(s, link.sp + blob->original_pc_offset);
-	return pc - blob->mem_addr < blob->size ? pc : link.pc;
-}
-
-static bool is_barrier(const struct tk_hotspot_spot *spot)
-{
-	return !spot->shape.follows_call && strstr(spot->blob->routine.name, "(continuation");
-}
-
-/* Whether a call can return there. It also looks at `depth` compiled callers. */
-static bool is_sound(struct stepper *s, struct link link, int depth)
-{
-	if (!is_generated(s, link.pc)) {
-		const struct tk_site *site =
-			tk_sites_checked(s->walk->sites, tk_walk_find_site(s->walk, link.pc, true));
-
-		return s->may_be_called_by_c && site->module && site->can_be_returned_to;
-	}
-	if (link.pc == s->jvm->call_stub_return_mem_addr)
-		return link.fp > s->here.sp;
-	if (tk_hotspot_interpreter_has(&s->jvm->interpreter, link.pc))
-		return !depth || !link.fp || method_of_frame(s, link.fp);
-	const struct tk_hotspot_spot *spot = spot_at(s, link.pc, true);
-	if (!spot || link.sp % WORD || link.sp < s->here.sp ||
-	    !(spot->is_safepoint || spot->shape.follows_call || is_barrier(spot) ||
-	      original_pc(s, spot, link) != link.pc))
-		return false;
-	if (!depth || !spot->blob->method_mem_addr || spot->shape.offset)
-		return true;
-	return is_sound(s, framed_at(s, link.sp + spot->blob->frame_size - WORD), depth - 1);
-}
-
-static bool takes(struct stepper *s, struct link link, int depth)
-{
-	s->caller = link;
-	return is_sound(s, link, depth);
-}
-
-static bool by_shape(struct stepper *s, const struct tk_hotspot_shape *shape)
-{
-	uint64_t mem_addr = s->here.sp + shape->offset;
-
-	if (shape->form == TK_FRAME_BY_FP)
-		return s->here.fp >= s->here.sp && takes(s, framed_at(s, s->here.fp + WORD), 1);
-	return shape->form == TK_FRAME_BY_SP &&
-	       takes(s, shape->saved_fp ? framed_at(s, mem_addr) : bare_at(s, mem_addr), 1);
-}
-
-static bool by_size(struct stepper *s, const struct tk_hotspot_blob *blob, uint64_t extra,
-                    int depth)
-{
-	return blob->frame_size &&
-	       takes(s, framed_at(s, s->here.sp + extra + blob->frame_size - WORD), depth);
-}
-
-/* Adapters and the interpreter's entries move arguments, with the return address in rax for a while
- * and the caller's sp in r13. */
-static bool by_shuffle(struct stepper *s)
-{
-	uint64_t top = word_at(s, s->here.sp);
-	uint64_t r13 = reg(s, TK_X86_R13);
-	const struct link links[] = {
-		{ top, r13 },
-		{ top, s->here.sp + WORD },
-		{ reg(s, TK_X86_RAX), r13 },
-		{ reg(s, TK_X86_RAX), s->here.sp },
-		{ r13 >= s->here.sp ? word_at(s, r13) : 0, r13 + WORD },
+	enum {
+		ADD = 0,
+		JMP = 4,
+		SUB = 5,
+		PUSH = 6,
+		CMP = 7
 	};
 
-	for (size_t i = 0; i < TK_COUNT(links); i++) {
-		if (takes(s, (struct link){ links[i].pc, links[i].sp, s->here.fp }, 2))
-			return true;
+	switch (insn->opcode) {
+	case 0x50 ... 0x57:
+	case 0x68:
+	case 0x6a:
+	case 0x9c:
+		*moved -= WORD;
+		return MOVES_SP;
+	case 0x58 ... 0x5f:
+	case 0x8f:
+	case 0x9d:
+		*moved += WORD;
+		return MOVES_SP;
+	case 0x81:
+	case 0x83:
+		if (insn->in_memory || insn->base != TK_X86_RSP || insn->extension == CMP)
+			return MOVES_SP;
+		*moved += insn->extension == ADD ? insn->immediate : -insn->immediate;
+		return insn->extension == ADD || insn->extension == SUB ? MOVES_SP : SETS_SP;
+	case 0x89:
+	case 0x8b:
+		return effect_of_move(insn);
+	case 0x8d:
+		if (insn->reg != TK_X86_RSP)
+			return MOVES_SP;
+		*moved += insn->displacement;
+		return insn->base == TK_X86_RSP && !insn->indexed ? MOVES_SP : SETS_SP;
+	case 0xc9:
+		return TAKES_DOWN;
+	case 0xc3:
+		return RETURNS;
+	case 0xe9:
+	case 0xeb:
+		return JUMPS;
+	case 0xff:
+		*moved -= insn->extension == PUSH ? WORD : 0;
+		return insn->extension == JMP ? JUMPS : MOVES_SP;
+	case 0xcc:
+	case 0xf4:
+		return STOPS;
+	default:
+		return MOVES_SP;
 	}
-	return false;
 }
 
-static bool leave_method(struct stepper *s, const struct tk_hotspot_spot *spot)
+static bool pops_fp(const struct tk_x86_insn *insn)
 {
-	const struct tk_hotspot_blob *blob = spot->blob;
-	const struct tk_hotspot_shape *shape = &spot->shape;
+	return insn->opcode == 0x5d && insn->reg == TK_X86_RBP;
+}
 
-	if (spot->is_safepoint && by_size(s, blob, 0, 0))
-		return true;
-	/* Its stubs lead from its own calls to their callees. */
-	if (!s->is_return && s->here.pc >= blob->stubs_mem_addr && takes(s, bare_at(s, s->here.sp), 1))
-		return true;
-	if (by_shape(s, shape) ||
-	    (shape->form == TK_FRAME_WHOLE && shape->offset && by_size(s, blob, shape->offset, 1)) ||
-	    by_size(s, blob, 0, 1) || (!s->is_return && takes(s, bare_at(s, s->here.sp), 1)))
-		return true;
-	/* The wrapper of a native method keeps a frame pointer. */
-	if (tk_starts_with(blob->routine.name, "native"))
-		return s->here.fp >= s->here.sp && takes(s, framed_at(s, s->here.fp + WORD), 1);
-	for (uint64_t extra = WORD; !s->ran_out && extra < LARGEST_SPILL; extra += WORD) {
-		if (by_size(s, blob, extra, 3))
-			return true;
+/* Runs straight on, past branches and calls, and sees what becomes of sp. */
+static void look_ahead(struct tk_code *code, uint64_t mem_addr, bool is_stub,
+                       __attribute__((unused)) bool is_return, struct tk_hotspot_shape *shape)
+{
+	struct tk_x86_insn insn;
+	int64_t moved = 0;
+	bool has_popped_fp = false;
+
+	for (int i = 0;
+	     i < MOST_STEPS && tk_x86_decode(tk_code_at(code, mem_addr, TK_X86_LONGEST), &insn); i++) {
+		has_popped_fp |= pops_fp(&insn) && moved >= 0;
+		enum effect effect = effect_of(&insn, &moved);
+		bool enters = effect == SETS_FP && is_stub && moved >= -WORD && moved <= 0;
+
+		if (effect == TAKES_DOWN && is_stub) {
+			shape->form = TK_FRAME_BY_FP;
+		} else if (moved >= -WORD * enters &&
+		           (effect == RETURNS || enters || (effect == JUMPS && has_popped_fp))) {
+			shape->form = TK_FRAME_BY_SP;
+			shape->offset = (uint32_t)(moved + WORD * enters);
+			shape->saved_fp = enters ? !moved : has_popped_fp;
+		} else if (effect == JUMPS && moved > 0) {
+			/* As after a collector's barrier, which saves registers below the frame. */
+			shape->offset = (uint32_t)moved;
+		} else if (insn.opcode == 0x8f && moved == WORD) {
+			shape->offset = WORD; /* a copy from memory to memory, by a push and a pop */
+			return;
+		}
+		if (effect != MOVES_SP)
+			return;
+		mem_addr += insn.len;
 	}
-	return false;
 }
 
-/* Looks for a call that leads into the blob, up to where the frame pointer says. An entry barrier
- * keeps one word more. */
-static bool by_search(struct stepper *s, const struct tk_hotspot_blob *blob)
+/* mov $CALLEE,%r10; call *%r10 */
+static uint64_t far_callee(struct tk_code *code, uint64_t mem_addr)
 {
-	uint64_t word;
+	struct tk_reader far = tk_code_before(code, mem_addr, 13);
+	bool is_move = tk_read_u16(&far) == 0xba49;
+	uint64_t callee = tk_read_u64(&far);
 
-	for (uint64_t at = s->here.sp;
-	     at - s->here.sp < LARGEST_STUB_FRAME && at != s->here.fp + 3 * WORD &&
-	     tk_memory_read(&s->walk->snapshot->stack, at, WORD, &word);
-	     at += WORD) {
-		struct tk_hotspot_spot *spot =
-			tk_hotspot_interpreter_has(&s->jvm->interpreter, word) ? NULL : spot_at(s, word, true);
-
-		if (spot && spot->is_safepoint && !spot->shape.follows_call)
-			spot->shape.callee_mem_addr =
-				tk_hotspot_study_code(&s->jvm->vm, spot->blob, word, true).callee_mem_addr;
-		if (!spot || spot->blob == blob ||
-		    spot->shape.callee_mem_addr - blob->mem_addr >= blob->size)
-			continue;
-		struct link link = bare_at(s, at);
-		if (link.fp >= s->here.sp && link.fp < at)
-			link.fp = word_at(s, link.fp);
-		if (takes(s, link, 2))
-			return true;
-	}
-	return false;
+	return is_move && tk_read_uint(&far, 3) == 0xd2ff41 ? callee : 0;
 }
 
-/* A stub that keeps no frame pointer would pass an interpreted caller's off as its own. */
-static bool by_frame_pointer(struct stepper *s)
+/* The return address is in rax for a while, and the caller's sp is in r13. */
+static void guess_while_moving(struct tk_hotspot_guesses *g, uint64_t sp)
 {
-	return s->here.fp - s->here.sp < LARGEST_STUB_FRAME && !method_of_frame(s, s->here.fp) &&
-	       takes(s, framed_at(s, s->here.fp + WORD), 1);
+	uint64_t top = tk_hotspot_word(g, sp);
+	uint64_t rax = tk_hotspot_reg(g, TK_X86_RAX);
+	uint64_t r13 = tk_hotspot_reg(g, TK_X86_R13);
+
+	tk_hotspot_guess(g, top, r13, g->here.fp);
+	tk_hotspot_guess(g, top, sp + WORD, g->here.fp);
+	tk_hotspot_guess(g, rax, r13, g->here.fp);
+	tk_hotspot_guess(g, rax, sp, g->here.fp);
+	if (r13 >= sp)
+		tk_hotspot_guess(g, tk_hotspot_word(g, r13), r13 + WORD, g->here.fp);
 }
 
-static bool leave_stub(struct stepper *s, const struct tk_hotspot_spot *spot)
+static void guess_in_adapter(struct tk_hotspot_guesses *g)
 {
-	const struct tk_hotspot_blob *blob = spot->blob;
-	const char *name = blob->routine.name;
-
-	if (strstr(name, "adapters"))
-		return by_shuffle(s);
-	if (!s->is_return && (tk_starts_with(name, "vtable") || tk_starts_with(name, "InlineCache")) &&
-	    takes(s, bare_at(s, s->here.sp), 1))
-		return true;
-	s->may_be_called_by_c = !blob->frame_size;
-	if ((s->is_return && by_size(s, blob, 0, 1)) || by_shape(s, &spot->shape) ||
-	    by_search(s, blob) || by_frame_pointer(s) || by_size(s, blob, 0, 2))
-		return true;
-	return !s->is_return && takes(s, bare_at(s, s->here.sp), 2);
+	guess_while_moving(g, g->here.sp);
 }
 
-static bool is_in_run(struct stepper *s, struct link link)
+/* The address of the entry's `push %rbp`, or 0 if it makes no frame. */
+static uint64_t frame_start(const struct tk_hotspot_interpreter *interpreter,
+                            const struct tk_hotspot_entry *entry)
 {
-	struct tk_hotspot_method *method = NULL;
-	struct tk_hotspot_spot *spot;
+	static const char enter[] = "\x55\x48\x8b\xec";
+	const uint8_t *start =
+		interpreter->code.window.data + (entry->start_mem_addr - interpreter->code.elf_addr);
+	const uint8_t *found =
+		memmem(start, entry->end_mem_addr - entry->start_mem_addr, enter, strlen(enter));
 
-	if (tk_hotspot_interpreter_has(&s->jvm->interpreter, link.pc)) {
-		method = method_of_frame(s, link.fp);
-	} else if ((spot = spot_at(s, link.pc, true)) && spot->is_safepoint) {
-		tk_hotspot_read_scopes(spot, true, &s->jvm->methods, &s->jvm->vm);
-		if (spot->scopes.len)
-			method = tk_hotspot_method_at(&s->jvm->methods, &s->jvm->vm,
-			                              spot->scopes.at[0].method_mem_addr);
-	}
-	return method && strcmp(method->routine.name, "jdk.internal.vm.Continuation.run") == 0;
+	return found ? entry->start_mem_addr + (uint64_t)(found - start) : 0;
 }
 
-/* Under a virtual thread's frames lie their arguments, and then the frame that entered them. */
-static bool leave_barrier(struct stepper *s)
+static bool guess_in_entry(struct tk_hotspot_guesses *g, struct tk_hotspot_interpreter *interpreter,
+                           const struct tk_hotspot_entry *entry)
 {
-	for (uint64_t size = WORD; !s->ran_out && size < LARGEST_STUB_FRAME; size += WORD) {
-		if (is_in_run(s, s->caller = framed_at(s, s->here.sp + size)))
-			return true;
-	}
-	return false;
-}
+	uint64_t start = frame_start(interpreter, entry);
+	struct tk_hotspot_link here = g->here;
 
-/* False if the frame is made, and so like any other. */
-static bool leave_entry(struct stepper *s, const struct tk_hotspot_entry *entry,
-                        struct tk_hotspot_frame *found, bool *is_left)
-{
-	uint64_t start = tk_hotspot_frame_start(&s->jvm->interpreter, entry);
-	struct link here = s->here;
-
-	if (start && (s->is_return || (here.pc > start + 1 && here.fp - here.sp >= -METHOD * WORD)))
+	if (start &&
+	    (g->is_return ||
+	     (here.pc > start + 1 && here.fp - here.sp >= (uint64_t)(-TK_HOTSPOT_METHOD_SLOT * WORD))))
 		return false;
-	found->method = tk_hotspot_method_at(&s->jvm->methods, &s->jvm->vm, reg(s, TK_X86_RBX));
-	found->bytecode_mem_addr = found->method ? found->method->code_mem_addr : 0;
 	if (start && here.pc > start) {
-		struct link link = framed_at(s, (here.pc == start + 1 ? here.sp : here.fp) + WORD);
+		uint64_t record = here.pc == start + 1 ? here.sp : here.fp;
 
-		link.sp = here.pc > start + 1 && here.sp < here.fp ? slot(s, here.fp, CALLER_SP)
-		                                                   : reg(s, TK_X86_R13);
-		*is_left = takes(s, link, 1);
+		tk_hotspot_guess(g, tk_hotspot_word(g, record + WORD),
+		                 here.pc > start + 1 && here.sp < here.fp
+		                     ? tk_hotspot_word(g, here.fp - WORD)
+		                     : tk_hotspot_reg(g, TK_X86_R13),
+		                 tk_hotspot_word(g, record));
 		return true;
 	}
 	/* One without a frame can keep a few words there while it calls a stub. */
-	for (int words = 0; !(*is_left = by_shuffle(s)) && !start && words < 6; words++)
-		s->here.sp += WORD;
+	for (uint64_t words = 0; words <= (start ? 0 : 5); words++)
+		guess_while_moving(g, here.sp + words * WORD);
 	return true;
 }
 
-/* A sleeper's frame pointer is known only if some callee has saved it. */
-static uint64_t search_interpreted(struct stepper *s)
+/* They are: pop %A; mov %B,%rsp; jmp *%A, with a test about continuations among them. */
+static void guess_in_exit(struct tk_hotspot_guesses *g, struct tk_hotspot_interpreter *interpreter)
 {
-	for (uint64_t fp = s->here.sp - METHOD * WORD;
-	     !s->ran_out && fp - s->here.sp < LARGEST_STUB_FRAME; fp += WORD) {
-		if (method_of_frame(s, fp) && is_sound(s, interpreted_caller(s, fp), 2))
-			return fp;
+	uint64_t mem_addr = g->here.pc;
+	uint8_t popped = TK_X86_NO_REG;
+	uint8_t sp_reg = TK_X86_RSP;
+	struct tk_x86_insn insn;
+	int64_t moved = 0;
+
+	for (int i = 0; i < LONGEST_EXIT &&
+	                tk_x86_decode(tk_code_at(&interpreter->code, mem_addr, TK_X86_LONGEST), &insn);
+	     i++) {
+		enum effect effect = effect_of(&insn, &moved);
+
+		if (effect == JUMPS && insn.opcode == 0xff && !insn.in_memory &&
+		    moved == (popped == insn.base ? WORD : 0))
+			tk_hotspot_guess(g,
+			                 moved ? tk_hotspot_word(g, g->here.sp) : tk_hotspot_reg(g, insn.base),
+			                 tk_hotspot_reg(g, sp_reg), g->here.fp);
+		if (effect == SETS_SP && insn.opcode == 0x8b && !insn.in_memory)
+			sp_reg = insn.base;
+		else if (effect != MOVES_SP || insn.opcode == 0xe8 ||
+		         (insn.opcode == 0xff && insn.extension == 2))
+			return;
+		if (insn.opcode >= 0x58 && insn.opcode <= 0x5f)
+			popped = insn.reg;
+		mem_addr += insn.len;
 	}
-	return 0;
 }
 
-static bool leave_interpreter(struct stepper *s, struct tk_hotspot_frame *found)
-{
-	const struct tk_hotspot_entry *entry = tk_hotspot_entry_at(&s->jvm->interpreter, s->here.pc);
-	struct tk_hotspot_exit exit;
-	bool is_left;
-
-	if (!s->is_return && tk_hotspot_is_leaving(&s->jvm->interpreter, s->here.pc, &exit) &&
-	    takes(s,
-	          (struct link){ exit.pc_reg == TK_X86_NO_REG ? word_at(s, s->here.sp)
-	                                                      : reg(s, exit.pc_reg),
-	                         reg(s, exit.sp_reg), s->here.fp },
-	          1))
-		return true;
-	if (entry && leave_entry(s, entry, found, &is_left))
-		return is_left;
-	uint64_t fp = s->here.fp ?: search_interpreted(s);
-	if (!(found->method = method_of_frame(s, fp)))
-		return false;
-	found->bytecode_mem_addr = reg(s, TK_X86_R13);
-	if (s->is_return ||
-	    found->bytecode_mem_addr - found->method->code_mem_addr >= found->method->code_size)
-		found->bytecode_mem_addr = slot(s, fp, BYTECODE + tk_jvm_has(&s->jvm->vm, TK_JVM_ONE_HEAP));
-	return takes(s, interpreted_caller(s, fp), 0);
-}
-
-static bool leave(struct stepper *s, struct tk_hotspot_frame *found)
-{
-	if (s->is_return && s->here.pc == s->jvm->call_stub_return_mem_addr) {
-		found->role = TK_HOTSPOT_CALL_STUB;
-		s->may_be_called_by_c = true;
-		return takes(s, framed_at(s, s->here.fp + WORD), 0);
-	}
-	if (tk_hotspot_interpreter_has(&s->jvm->interpreter, s->here.pc)) {
-		found->role = TK_HOTSPOT_INTERPRETED;
-		return leave_interpreter(s, found);
-	}
-	struct tk_hotspot_spot *spot = spot_at(s, s->here.pc, s->is_return);
-	uint64_t pc = spot && s->is_return ? original_pc(s, spot, s->here) : s->here.pc;
-	if (!spot || (pc != s->here.pc && !(spot = spot_at(s, pc, true))))
-		return false;
-	/* For a return address that is no safepoint, the call itself tells. */
-	*found = (struct tk_hotspot_frame){ TK_HOTSPOT_BLOB, spot,
-		                                pc - (s->is_return && !spot->is_safepoint) };
-	if (spot->blob->method_mem_addr)
-		return leave_method(s, spot);
-	if (!s->is_return || !is_barrier(spot))
-		return leave_stub(s, spot);
-	found->role = TK_HOTSPOT_BARRIER;
-	return leave_barrier(s);
-}
-
-enum tk_stop tk_hotspot_step(struct tk_hotspot *jvm, struct tk_walk *walk,
-                             const struct tk_cursor *frame, struct tk_hotspot_frame *found,
-                             struct tk_cursor *caller)
-{
-	struct stepper s = { jvm, walk, &frame->regs, .is_return = frame->is_return };
-
-	s.here = (struct link){ frame->regs.pc, reg(&s, TK_X86_RSP), reg(&s, TK_X86_RBP) };
-	if (!leave(&s, found))
-		return s.ran_out && walk->snapshot->stack_is_cut ? TK_STOP_TOO_DEEP : TK_STOP_IN_TRANSIT;
-	*caller = (struct tk_cursor){ frame->regs, tk_walk_find_site(walk, s.caller.pc, true),
-		                          .is_return = true };
-	/* Stubs keep the interpreter's registers. */
-	caller->regs.known &= found->role == TK_HOTSPOT_BLOB && !found->spot->blob->method_mem_addr
-	                          ? 1U << TK_X86_RBX | 1U << TK_X86_R13
-	                          : 0;
-	tk_regs_set(&caller->regs, TK_X86_RSP, s.caller.sp);
-	tk_regs_set(&caller->regs, TK_X86_RIP, caller->regs.pc = s.caller.pc);
-	if (s.caller.fp)
-		tk_regs_set(&caller->regs, TK_X86_RBP, s.caller.fp);
-	return TK_STOP_NONE;
-}
+/* JDK 8 has no slot for the class before that of the bytecode. */
+const struct tk_hotspot_arch tk_hotspot_x86_64 = {
+	.cpu = &tk_arch_x86_64,
+	.method_reg = TK_X86_RBX,
+	.bytecode_reg = TK_X86_R13,
+	.bytecode_slot = -8,
+	.bytecode_slot_of_jdk_8 = -7,
+	.look_ahead = look_ahead,
+	.far_callee = far_callee,
+	.guess_in_adapter = guess_in_adapter,
+	.guess_in_entry = guess_in_entry,
+	.guess_in_exit = guess_in_exit,
+};

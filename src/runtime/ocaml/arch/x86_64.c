@@ -1,4 +1,6 @@
 /* See OCaml's runtime/amd64.S. */
+#include <elf.h>
+
 #include "object/arch/x86_64_decode.h"
 #include "runtime/ocaml/arch/arch.h"
 
@@ -8,7 +10,7 @@ enum {
 };
 
 /* The state is remembered, and the CFA is then counted from the word at rsp + 8. */
-bool tk_ocaml_has_call_cfi(struct tk_reader eh_frame)
+static bool has_call_cfi(struct tk_reader eh_frame)
 {
 	static const char program[] = "\x0a\x0f\x05\x77\x08\x06\x23";
 
@@ -17,7 +19,7 @@ bool tk_ocaml_has_call_cfi(struct tk_reader eh_frame)
 
 /* The state is in r14. The fiber is loaded from there, and then the link, which becomes the stack
  * pointer. */
-bool tk_ocaml_read_offsets(struct tk_reader code, struct tk_ocaml_recipe *recipe)
+static bool read_offsets(struct tk_reader code, struct tk_ocaml_recipe *recipe)
 {
 	struct tk_x86_insn insn;
 	uint8_t link_reg = TK_X86_NO_REG;
@@ -39,8 +41,8 @@ bool tk_ocaml_read_offsets(struct tk_reader code, struct tk_ocaml_recipe *recipe
 	return false;
 }
 
-/* They end at the thread pointer ("ELF Handling For Thread-Local Storage", variant II). */
-int64_t tk_ocaml_tls_offset(void)
-{
-	return -(int64_t)(TK_OCAML_TLS_WORDS * sizeof(uint64_t));
-}
+/* The thread-local variables end at the thread pointer ("ELF Handling For Thread-Local Storage",
+ * variant II). */
+const struct tk_ocaml_arch tk_ocaml_arch = { EM_X86_64,
+	                                         -(int64_t)(TK_OCAML_TLS_WORDS * sizeof(uint64_t)),
+	                                         has_call_cfi, read_offsets };

@@ -1,9 +1,8 @@
-/* What Ruby's support must know about the CPU. Any thread. */
+/* What Ruby's support must know about each CPU. Any thread. */
 #pragma once
 
 #include "process/remote.h"
-#include "runtime/ruby/recipe.h"
-#include "unwind/walk.h"
+#include "unwind/arch/arch.h"
 
 enum tk_getter_result {
 	TK_GETTER_FOUND,
@@ -17,18 +16,16 @@ struct tk_getter {
 	unsigned shift; /* to the right, of what it loads from there */
 };
 
-/* Reads a function that follows pointers and returns a member, as the CPU would run it. */
-enum tk_getter_result tk_ruby_read_getter(const struct tk_remote *remote, uint64_t mem_addr,
-                                          struct tk_getter *getter);
+struct tk_ruby_arch {
+	/* In the code of YJIT and ZJIT. */
+	uint8_t control_frame_reg;
+	uint64_t regs_that_jit_keeps;
 
-/* The table of TLS blocks of the thread with this pthread_t. */
-uint64_t tk_ruby_dtv_of(const struct tk_remote *remote, uint64_t handle);
+	/* Reads a function that follows pointers and returns a member, as the CPU would run it. */
+	enum tk_getter_result (*read_getter)(const struct tk_remote *remote, uint64_t mem_addr,
+	                                     struct tk_getter *getter);
+	/* For a struct coroutine_context that is not running. */
+	void (*coroutine_regs)(const struct tk_remote *remote, uint64_t mem_addr, struct tk_regs *regs);
+};
 
-/* For a struct coroutine_context that is not running. */
-void tk_ruby_coroutine_regs(const struct tk_remote *remote, uint64_t mem_addr,
-                            struct tk_regs *regs);
-
-/* Steps from YJIT's or ZJIT's code to the interpreter that called it. */
-bool tk_ruby_leave_jit(struct tk_walk *walk, const struct tk_module *interpreter,
-                       const struct tk_vm_thread *thread, const struct tk_cursor *frame,
-                       struct tk_cursor *caller);
+extern const struct tk_ruby_arch tk_ruby_x86_64, tk_ruby_aarch64;

@@ -136,8 +136,8 @@ static void run_instruction(struct machine *m)
 		run(m, &insn);
 }
 
-enum tk_getter_result tk_ruby_read_getter(const struct tk_remote *remote, uint64_t mem_addr,
-                                          struct tk_getter *getter)
+static enum tk_getter_result read_getter(const struct tk_remote *remote, uint64_t mem_addr,
+                                         struct tk_getter *getter)
 {
 	struct machine m = { remote, .regs[TK_X86_RIP] = mem_addr, .getter = getter,
 		                 .result = TK_GETTER_OBSCURE };
@@ -150,17 +150,8 @@ enum tk_getter_result tk_ruby_read_getter(const struct tk_remote *remote, uint64
 	return m.result;
 }
 
-/* In glibc and musl a pthread_t is the thread pointer, and what it points at begins with itself. */
-uint64_t tk_ruby_dtv_of(const struct tk_remote *remote, uint64_t handle)
-{
-	uint64_t words[2];
-
-	return tk_remote_read(remote, handle, words, sizeof(words)) && words[0] == handle ? words[1]
-	                                                                                  : 0;
-}
-
 /* See coroutine/amd64/Context.S. */
-void tk_ruby_coroutine_regs(const struct tk_remote *remote, uint64_t mem_addr, struct tk_regs *regs)
+static void coroutine_regs(const struct tk_remote *remote, uint64_t mem_addr, struct tk_regs *regs)
 {
 	static const uint8_t saved[] = { TK_X86_R15, TK_X86_R14, TK_X86_R13,
 		                             TK_X86_R12, TK_X86_RBX, TK_X86_RBP };
@@ -175,53 +166,5 @@ void tk_ruby_coroutine_regs(const struct tk_remote *remote, uint64_t mem_addr, s
 	regs->pc = words[TK_COUNT(saved)];
 }
 
-/* Both compilers keep the control frame in r13. */
-static bool is_surely_ours(const struct tk_vm_thread *thread, const struct tk_regs *regs)
-{
-	return tk_regs_has(regs, TK_X86_R13) &&
-	       regs->at[TK_X86_R13] - thread->values_mem_addr < thread->values_size;
-}
-
-/* With frame pointers on, each of the compiled frames is a link. Without, rbp is left alone. */
-static void skip_frame_pointers(const struct tk_memory *stack, uint64_t from, uint64_t to,
-                                struct tk_regs *regs)
-{
-	uint64_t *fp = &regs->at[TK_X86_RBP];
-
-	while (tk_regs_has(regs, TK_X86_RBP) && *fp >= from && *fp < to) {
-		from = *fp + WORD;
-		if (!tk_memory_read(stack, *fp, WORD, fp))
-			regs->known &= ~(UINT64_C(1) << TK_X86_RBP);
-	}
-}
-
-/* YJIT's methods call each other by jumps, so one native frame holds them all, with a few saved
- * registers in it. ZJIT's have a frame each. Either is entered by a call through a register. */
-bool tk_ruby_leave_jit(struct tk_walk *walk, const struct tk_module *interpreter,
-                       const struct tk_vm_thread *thread, const struct tk_cursor *frame,
-                       struct tk_cursor *caller)
-{
-	const struct tk_memory *stack = &walk->snapshot->stack;
-	uint64_t sp = frame->regs.at[TK_X86_RSP];
-	uint64_t limit = is_surely_ours(thread, &frame->regs) ? TK_MIB : 160;
-	uint64_t word;
-
-	/* A call leaves its return address 8 bytes off the alignment. */
-	for (uint64_t at = sp | WORD; at - sp < limit && tk_memory_read(stack, at, WORD, &word);
-	     at += 2 * (uint64_t)WORD) {
-		uint32_t id = tk_walk_find_site(walk, word, true);
-
-		if (tk_walk_site(walk, id)->module != interpreter)
-			continue;
-		const struct tk_site *site = tk_sites_checked(walk->sites, id);
-		if (!site->call.found || !site->call.is_by_register)
-			continue;
-		*caller = (struct tk_cursor){ frame->regs, id, .is_return = true };
-		caller->regs.known &= UINT64_C(1) << TK_X86_RBP | UINT64_C(3) << TK_X86_R14;
-		skip_frame_pointers(stack, sp, at, &caller->regs);
-		tk_regs_set(&caller->regs, TK_X86_RSP, at + WORD);
-		tk_regs_set(&caller->regs, walk->arch->pc_reg, caller->regs.pc = word);
-		return true;
-	}
-	return false;
-}
+const struct tk_ruby_arch tk_ruby_x86_64 = { TK_X86_R13, UINT64_C(3) << TK_X86_R14, read_getter,
+	                                         coroutine_regs };

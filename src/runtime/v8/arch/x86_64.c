@@ -93,7 +93,7 @@ static enum verdict run(const struct tk_x86_insn *insn, struct path *path, struc
 }
 
 /* Code that calls has a frame, and code that sets one up or returns has none. */
-bool tk_v8_frameless_rule(struct tk_code *code, uint64_t elf_addr, struct tk_rule *rule)
+static bool frameless_rule(struct tk_code *code, uint64_t elf_addr, struct tk_rule *rule)
 {
 	struct path path = { elf_addr };
 	struct path branch = { 0 };
@@ -125,10 +125,12 @@ bool tk_v8_frameless_rule(struct tk_code *code, uint64_t elf_addr, struct tk_rul
 }
 
 /* mov rcx, [r15 + 8 * r10]; call rcx */
-bool tk_v8_is_interpreter_return(struct tk_code *code, uint64_t elf_addr)
+static bool is_interpreter_return(struct tk_code *code, uint64_t elf_addr)
 {
 	static const uint8_t call[] = { 0x4b, 0x8b, 0x0c, 0xd7, 0xff, 0xd1 };
 	struct tk_reader bytes = tk_code_at(code, elf_addr - sizeof(call), sizeof(call));
 
 	return bytes.len == sizeof(call) && memcmp(bytes.data, call, sizeof(call)) == 0;
 }
+
+const struct tk_v8_arch tk_v8_x86_64 = { frameless_rule, is_interpreter_return };
