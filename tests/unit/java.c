@@ -1,7 +1,7 @@
 /* HotSpot's encodings and machine code, and other compilers' maps. */
 #include "unit.h"
 
-#include "runtime/hotspot/blobs.h"
+#include "runtime/hotspot/hotspot.h"
 #include "runtime/jit/register.h"
 
 #define CODE 0x10000
