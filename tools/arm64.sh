@@ -83,8 +83,8 @@ need_arm64_machine() {
 	local folder=build/arm64/$1
 	need_packages qemu-system-arm cpio e2fsprogs kmod
 	unpack_arm64 "$folder/boot" "$1" "$2" busybox-static
-	unpack_arm64 "$folder/root" "$1" busybox-static util-linux base-files sqlite3 xz-utils python3 \
-		ruby nodejs default-jre-headless linux-perf
+	unpack_arm64 "$folder/root" "$1" busybox-static dash util-linux base-files sqlite3 xz-utils \
+		python3 ruby nodejs default-jre-headless linux-perf
 	[[ ! $folder/disk -nt $folder/root.packages ]] || return 0
 	rm -f "$folder/disk"
 	quietly "$folder/log" mke2fs -t ext4 -d "$folder/root" "$folder/disk" 3G

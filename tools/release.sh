@@ -93,7 +93,7 @@ libraries_named_by() {
 dependencies_of() {
 	if [[ -n $sysroot ]]; then
 		libraries_named_by "$@" | sed 's/\.so\./ /; s/.*/^& /' |
-			grep -hf - "$sysroot"/var/lib/dpkg/info/*.shlibs | cut -d ' ' -f 3- | sort -u | paste -sd ,
+			grep -h -f /dev/stdin "$sysroot"/var/lib/dpkg/info/*.shlibs | cut -d ' ' -f 3- | sort -u | paste -sd ,
 	else
 		echo "Source: takibi" >$out/deb/debian/control
 		(cd $out/deb && dpkg-shlibdeps -O "$@" 2>shlibdeps.log) | cut -d = -f 2-

@@ -3,7 +3,6 @@
 #include "base/arch/host.h"
 #include "base/util.h"
 #include "process/procfs.h"
-#include "runtime/arch/arch.h"
 
 #define WORD sizeof(uint64_t)
 #define SMALLEST_STRUCT 0x600

@@ -7,7 +7,6 @@
 
 #include "base/map.h"
 #include "process/procfs.h"
-#include "source/arch/arch.h"
 #include "source/registers.h"
 
 #define HOST TK_OF_HOST(tk_tracee)

@@ -45,3 +45,15 @@ void tk_tracee_see_through_call(pid_t tid, struct tk_regs *regs);
 /* Whether a signal is due that has a handler. That would have ended its call without us, and the
  * program may rely on it. */
 bool tk_tracee_has_own_interruption(pid_t tid, int signal);
+
+/* Each CPU's way to do the above. */
+struct tk_tracee_arch {
+	bool (*inspect)(pid_t tid, int signal, struct tk_tracee *tracee);
+	bool (*repeat_exec)(pid_t tid);
+	bool (*continue_call)(pid_t tid, const struct tk_tracee *tracee,
+	                      const struct tk_system_call *call, struct tk_span data,
+	                      uint64_t floor_mem_addr);
+	void (*see_through_call)(pid_t tid, struct tk_regs *regs);
+};
+
+extern const struct tk_tracee_arch tk_tracee_x86_64, tk_tracee_aarch64;

@@ -91,6 +91,19 @@ static void mend(struct tk_sites *sites, struct tk_site *site, const struct tk_f
 		sites->arch->entry_at(&sites->code, 0, site->elf_addr) == TK_ENTRY_IF_CHILD;
 }
 
+/* glibc 2.36's _dl_runtime_resolve counts the return address, which the PLT has pushed for it, as
+ * part of its caller's frame. */
+static void include_return_slot(struct tk_rule *rule)
+{
+	const uint32_t size = 2 * sizeof(uint64_t);
+
+	rule->cfa_off = (int32_t)((uint32_t)rule->cfa_off + size);
+	for (size_t i = 0; i < rule->count; i++) {
+		if (rule->regs[i].how == TK_REG_AT_OFFSET || rule->regs[i].how == TK_REG_IS_OFFSET)
+			rule->regs[i].value = (int32_t)((uint32_t)rule->regs[i].value - size);
+	}
+}
+
 static bool describe_from_cfi(struct tk_sites *sites, struct tk_site *site,
                               const struct tk_cfi *cfi, const struct tk_fde *fde)
 {
@@ -104,6 +117,10 @@ static bool describe_from_cfi(struct tk_sites *sites, struct tk_site *site,
 	if (ra && ra->how == TK_REG_AT_OFFSET && rule.cfa_is_expr &&
 	    !tk_rule_for(&rule, sites->arch->sp_reg))
 		rule.signal_frame = false;
+	if (tk_arch_has_link(sites->arch) && ra && ra->how == TK_REG_AT_OFFSET &&
+	    ra->value == sizeof(uint64_t) && rule.cfa_reg == sites->arch->sp_reg && !rule.cfa_is_expr &&
+	    !rule.signal_frame)
+		include_return_slot(&rule);
 	bool is_entry = ra && ra->how == TK_REG_UNDEFINED;
 	if (!is_entry && site->elf_addr == site->next_elf_addr)
 		mend(sites, site, fde, &rule);

@@ -16,7 +16,7 @@ STATIC = BUILD / "takibi-static"
 MODULES = ["virtio_pci", "virtio_blk", "crc32c_generic", "ext4", "9pnet_virtio", "9p"]
 AS_USER = ["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups"]
 # The checkout and the tests' folder are at the same paths as outside. A line on the console names a
-# script to run.
+# script to run: in dash, since busybox's shell prefers its own commands to Debian's.
 INIT = """#!/busybox sh
 /busybox --install -s /
 export PATH=/
@@ -38,7 +38,7 @@ exec switch_root . /bin/busybox sh -c '
   cp {takibi} /usr/bin/takibi
   : >{folder}/ready
   while read -r job; do
-    (sh $job.sh >$job.out 2>$job.err; echo $? >$job.status) </dev/null &
+    (dash $job.sh >$job.out 2>$job.err; echo $? >$job.status) </dev/null &
   done'
 """
 

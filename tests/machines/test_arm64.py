@@ -31,7 +31,7 @@ from waits import assert_reason, lock_waited_for_in, names_of, woken_from
 
 GC = "[garbage collection]"
 SIGNED = "-mbranch-protection=standard"
-QUERY = """with recursive c(x) as (select 1 union all select x + 1 from c where x < 1e7)
+QUERY = """with recursive c(x) as (select 1 union all select x + 1 from c where x < 2e5)
 select count(distinct printf('%d', x * 7)) from c"""
 each_sampler = pytest.mark.parametrize("sampler", ["bpf", "perf", "ptrace"])
 runtimes_samplers = pytest.mark.parametrize("sampler", ["bpf", "ptrace"])
@@ -52,9 +52,9 @@ def record(guest, sampler, *words, **options):
     )
 
 
-def assert_stacks(recording, share):
+def assert_stacks(recording, share, *ignored):
     """The emulator is so slow that samples of a wait can be lost. That cuts no stack."""
-    kept = recording.viewed("--ignore", "sample lost|in the kernel")
+    kept = recording.viewed("--ignore", "|".join(["sample lost|in the kernel", *ignored]))
     stacks = kept.summary["stacks"]
     print(f"whole: {stacks['complete']} of {stacks['complete'] + stacks['incomplete']}")
     assert_enough(stacks["complete"], 100)
@@ -74,13 +74,17 @@ def assert_shares(recording, seconds):
     "command",
     [
         ["sqlite3", ":memory:", QUERY],
-        ["sh", "-c", "exec xz -c </usr/bin/python3 >/dev/null"],
-        ["python3", "-c", "import json\nwhile True: json.loads(json.dumps([{'a': 1.5}] * 999))"],
+        ["sh", "-c", "head -c 1000000 /usr/bin/python3 | xz >/dev/null"],
+        [
+            "python3",
+            "-c",
+            "import json\nfor _ in range(150): json.loads(json.dumps([{'a': 1.5}] * 999))",
+        ],
     ],
     ids=["sqlite3", "xz", "python3"],
 )
 def test_debians_stripped_programs(guest, sampler, command):
-    assert_stacks(record(guest, sampler, "-d", 4, "--", *command, status=None), 0.995)
+    assert_stacks(record(guest, sampler, "--", *command), 0.995)
 
 
 @each_sampler
@@ -112,7 +116,7 @@ def test_signal_frames(guest, sampler, compiler):
 @runtimes_samplers
 @pytest.mark.parametrize("shape", ["in_handler", "generated_code", "threads", "calls_libc"])
 def test_awkward_stacks(guest, sampler, shape):
-    recording = record(guest, sampler, guest.build("shapes.c", SIGNED), shape, 1, 1)
+    recording = record(guest, sampler, guest.build("shapes.c", SIGNED, "-fno-builtin"), shape, 1, 1)
 
     assert_stacks(recording, 0.995)
     assert_enough(recording.count("worker" if shape == "threads" else shape), 50)
@@ -120,14 +124,22 @@ def test_awkward_stacks(guest, sampler, shape):
         assert any(stack.user[-1].endswith("@plt") for stack in recording.stacks if stack.user)
 
 
+def test_the_loader_binds_a_function_for_its_caller(guest):
+    program = guest.build("shapes.c", "-fno-builtin", "-Wl,-z,lazy")
+    recording = record(guest, "bpf", "env", "LD_BIND_NOT=1", program, "calls_libc", 1)
+    in_loader = [stack for stack in recording.stacks if "ld-linux" in " ".join(stack.user)]
+
+    assert_enough(sum("calls_libc" in stack.user for stack in in_loader), 3)
+    assert_stacks(recording, 0.995)
+    assert tails(recording, "main", "calls_libc") == {("main", "calls_libc")}
+
+
 @each_sampler
 def test_go(guest, sampler):
     """perf's copy and the kernel's chain do not reach from Go's own stacks to a goroutine's."""
     recording = record(guest, sampler, guest.build("busy.go", compiler="go"))
-    if sampler == "perf":
-        recording = recording.viewed("--ignore", r"runtime\.(systemstack|sigtramp)")
 
-    assert_stacks(recording, 0.995)
+    assert_stacks(recording, 0.995, *[r"runtime\.(systemstack|sigtramp)"] * (sampler == "perf"))
     assert {path[0] for path in recording.paths_to("main.(*Ledger).Balance")} == {"runtime.goexit"}
 
 
@@ -208,7 +220,8 @@ def test_ruby(guest, sampler):
 
 
 def test_rubys_locks_and_memory(guest):
-    code = "m = Mutex.new; def holds = sleep(0.02); 3.times.map { Thread.new { 40.times { m.synchronize { holds } } } }.each(&:join)"
+    code = """m = Mutex.new; def holds = sleep(0.02)
+    3.times.map { Thread.new { 40.times { m.synchronize { holds } } } }.each(&:join)"""
     waits = guest.record("--mode", "wall", "ruby", "--disable-gems", "-e", code)
     memory = guest.record("-e", "alloc", "ruby", "--disable-gems", "-e", "def big = 'x' * 9e7; big")
 
@@ -248,10 +261,7 @@ def test_java(guest, sampler):
     }
 
     assert_shares(recording, seconds)
-    # perf cannot copy past the untouched pages of the large frames that start a JVM.
-    assert_stacks(
-        recording.viewed("--thread", "too long") if sampler == "perf" else recording, 0.99
-    )
+    assert_stacks(recording, 0.99)
     assert {
         path[-4:] for path in recording.viewed("--frames", "managed").paths_to("Phases.copies")
     } == {("Phases.round", "Clock.time", "Phases$$Lambda.run", "Phases.copies")}
@@ -261,8 +271,9 @@ def test_java(guest, sampler):
 def test_node(guest, sampler):
     recording = record(guest, sampler, "node", script("node", "shares.js"), 5)
     managed = recording.viewed("--frames", "managed")
+    seconds = json.loads(recording.done.stdout.splitlines()[-1])["cpu"]
 
-    assert_shares(recording, json.loads(recording.done.stdout.splitlines()[-1])["cpu"])
+    assert_shares(recording.viewed("--focus", "^timed$"), seconds)
     assert_stacks(recording, 0.99)
     assert {tail for tail in tails(managed, "timed", "compare") if "[" not in "".join(tail)} == {
         ("timed", "sorts", "compare")
@@ -280,7 +291,19 @@ def test_instructions(guest):
 
 def test_perf_data_is_unwound_on_the_other_cpu(guest):
     program = guest.build("shares.c", SIGNED, "-static")
-    done = guest.shell(f"perf record -N -e cpu-clock -F 199 --call-graph dwarf {program} 1.5")
+    # Left to choose, perf 6.1 asks for a register of SVE, which the kernel refuses with cpu-clock.
+    registers = ",".join([*(f"x{number}" for number in range(30)), "lr", "sp", "pc"])
+    words = [
+        "-N",
+        "-e",
+        "cpu-clock",
+        "-F",
+        199,
+        "--call-graph",
+        "dwarf",
+        f"--user-regs={registers}",
+    ]
+    done = guest.run("perf", "record", *words, program, 1.5)
     wanted = {("main", "outer", "inner", "light")}
 
     assert tails(Recording(done.folder / "perf.data"), "main", "light") == wanted
@@ -343,7 +366,8 @@ def test_the_agent_of_the_image(guest):
     done = guest.shell(
         f"""out=$PWD; mkdir /tmp/image; cd /tmp/image; tar xf {BUILD}/takibi-*-oci.tar
         mkdir root; tar xf blobs/sha256/$(ls -S blobs/sha256 | head -n 1) -C root; cd root
-        mkdir proc sys; mount -t proc none proc; mount --rbind /sys sys; cp {program} tmp
+        mkdir -p dev proc sys; for each in dev proc sys; do mount --rbind /$each $each; done
+        cp {program} tmp
         chroot . sh -c '/tmp/shapes plain 4 & takibi agent --dir /tmp/folder -F 99 -d 5'
         cp -r tmp/folder $out"""
     )

@@ -28,8 +28,8 @@ def make_images(folder, shapes):
     run("strip", root / "shapes")
     pause = containers.make_root({"/sleep": "/bin/busybox"}, folder / "pause")
     pack = ROOT / "tools/oci_image.py"
-    run(pack, root, "localhost/shop:1", folder / "shop.tar", "/shapes", "plain", 3600)
-    run(pack, pause, "localhost/pause:1", folder / "pause.tar", "/sleep", "inf")
+    run(pack, root, "amd64", "localhost/shop:1", folder / "shop.tar", "/shapes", "plain", 3600)
+    run(pack, pause, "amd64", "localhost/pause:1", folder / "pause.tar", "/sleep", "inf")
 
 
 @pytest.fixture(scope="module")

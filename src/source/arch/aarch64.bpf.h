@@ -17,7 +17,8 @@ struct thread_struct {
 #define CGO_LINK_GOROUTINE_INDEX TK_A64_CGO_LINK_GOROUTINE_INDEX
 /* In struct pt_regs. */
 #define REGS_SIZE 288
-#define GOROUTINE_IN(regs) ((regs)[TK_A64_GOROUTINE_REG])
+#define GOROUTINE_INDEX TK_A64_GOROUTINE_REG
+#define GOROUTINE_IN(regs) ((regs)[GOROUTINE_INDEX])
 #define CALL_NUMBER_IN(regs) ((__s32)(regs)[35])
 #define OCAML_SAVED_SP_INDEX 19
 #define FIRST_ARGUMENT_INDEX 0
@@ -27,8 +28,8 @@ struct thread_struct {
 #define SP_INDEX 31
 #define CHAIN_ONLY_RISES 1
 
-/* The sp that a signal interrupted, given the top of the alternate stack, or 0. */
-__noinline __u64 interrupted_sp(__u64 top)
+/* A register as a signal found it, given the top of the alternate stack; or 0. */
+__noinline __u64 interrupted_reg(__u64 top, __u64 index)
 {
 	enum {
 		MOST_TRIES = 600
@@ -37,7 +38,9 @@ __noinline __u64 interrupted_sp(__u64 top)
 
 	for (int i = 0; i < MOST_TRIES; i++, frame -= 16) {
 		if (read_user_word(frame + TK_A64_SIGNAL_FRAME_TO_FPU_STATE) == TK_A64_FPU_STATE_HEADER)
-			return read_user_word(frame + TK_A64_SIGNAL_FRAME_TO_SP);
+			return read_user_word(frame + TK_A64_SIGNAL_FRAME_TO_SP + (index - SP_INDEX) * 8);
 	}
 	return 0;
 }
+
+#define interrupted_sp(top) interrupted_reg(top, SP_INDEX)

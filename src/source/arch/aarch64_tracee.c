@@ -10,8 +10,8 @@
 #include "event/stack_top.h"
 #include "process/procfs.h"
 #include "source/arch/aarch64_abi.h"
-#include "source/arch/arch.h"
 #include "source/registers.h"
+#include "source/tracee.h"
 #include "source/tracee_memory.h"
 #include "unwind/arch/aarch64.h"
 

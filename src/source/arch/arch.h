@@ -2,7 +2,6 @@
  * every host, so its numbers and layouts are written out. Any thread, and signal handlers. */
 #pragma once
 
-#include "source/tracee.h"
 #include "unwind/arch/arch.h"
 
 /* The DWARF number of each word of a struct. */
@@ -39,18 +38,7 @@ struct tk_source_arch {
 	uint64_t (*interrupted_sp)(const struct tk_span *stack);
 };
 
-/* See source/tracee.h. */
-struct tk_tracee_arch {
-	bool (*inspect)(pid_t tid, int signal, struct tk_tracee *tracee);
-	bool (*repeat_exec)(pid_t tid);
-	bool (*continue_call)(pid_t tid, const struct tk_tracee *tracee,
-	                      const struct tk_system_call *call, struct tk_span data,
-	                      uint64_t floor_mem_addr);
-	void (*see_through_call)(pid_t tid, struct tk_regs *regs);
-};
-
 extern const struct tk_source_arch tk_source_x86_64, tk_source_aarch64;
-extern const struct tk_tracee_arch tk_tracee_x86_64, tk_tracee_aarch64;
 
 static inline const struct tk_source_arch *tk_source_arch_of(const struct tk_arch *arch)
 {

@@ -2,8 +2,9 @@
 #include <sys/ptrace.h>
 
 #include "process/remote.h"
-#include "source/arch/arch.h"
+
 #include "source/registers.h"
+#include "source/tracee.h"
 #include "source/tracee_memory.h"
 #include "unwind/arch/x86_64.h"
 

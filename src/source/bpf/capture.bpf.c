@@ -352,10 +352,10 @@ static __always_inline int copy_goroutine(struct tk_bpf_sample *sample, __u64 me
 
 /* Copies the stack that sp is on, and any other that its callers may be on. */
 static __always_inline int copy_stacks_from(struct task_struct *task, struct tk_bpf_sample *sample,
-                                            const struct tk_vm_thread *vm_thread, __u64 sp)
+                                            const struct tk_vm_thread *vm_thread, __u64 sp,
+                                            __u64 fp, __u64 goroutine)
 {
 	__u64 thread_pointer = THREAD_POINTER(task);
-	__u64 goroutine = GOROUTINE_IN(sample->regs);
 	__u64 go_top = goroutine ? goroutine_top(goroutine, sp) : 0;
 
 	if (!go_top && thread_pointer)
@@ -374,7 +374,7 @@ static __always_inline int copy_stacks_from(struct task_struct *task, struct tk_
 	if (go_top && !HAS_ENDED(result))
 		result += copy_goroutine(sample, goroutine, sp);
 	if (CHAIN_ONLY_RISES && go_top && !HAS_ENDED(result))
-		result += copy_served_goroutine(goroutine, sample->regs[FP_INDEX], sp, go_top);
+		result += copy_served_goroutine(goroutine, fp, sp, go_top);
 	return result;
 }
 
@@ -383,6 +383,8 @@ static __always_inline int copy_user_stack(struct task_struct *task, struct tk_b
                                            const struct tk_vm_thread *vm_thread)
 {
 	__u64 sp = sample->regs[SP_INDEX];
+	__u64 fp = sample->regs[FP_INDEX];
+	__u64 goroutine = GOROUTINE_IN(sample->regs);
 	__u64 alternate = task->sas_ss_sp;
 	__u64 alternate_size = task->sas_ss_size;
 	int result = 0;
@@ -392,13 +394,17 @@ static __always_inline int copy_user_stack(struct task_struct *task, struct tk_b
 		sp = interrupted_sp(alternate + alternate_size);
 		if (!sp || HAS_ENDED(result))
 			return result;
+#if CHAIN_ONLY_RISES
+		fp = interrupted_reg(alternate + alternate_size, FP_INDEX);
+		goroutine = interrupted_reg(alternate + alternate_size, GOROUTINE_INDEX);
+#endif
 	}
 	if (recipe && recipe->runtime == TK_RECIPE_OF_OCAML) {
 		result += copy_ocaml_stacks((const void *)recipe, task, sample, &sp);
 		if (HAS_ENDED(result))
 			return result;
 	}
-	return result + copy_stacks_from(task, sample, vm_thread, sp);
+	return result + copy_stacks_from(task, sample, vm_thread, sp, fp, goroutine);
 }
 
 static __always_inline __u32 frames_in(long size)

@@ -170,9 +170,8 @@ static bool guess_in_entry(struct tk_hotspot_guesses *g, struct tk_hotspot_inter
 	uint64_t start = frame_start(interpreter, entry);
 	struct tk_hotspot_link here = g->here;
 
-	if (start &&
-	    (g->is_return ||
-	     (here.pc > start + 1 && here.fp - here.sp >= (uint64_t)(-TK_HOTSPOT_METHOD_SLOT * WORD))))
+	if (start && (g->is_return || (here.pc > start + 1 &&
+	                               here.fp - here.sp >= (uint64_t)-TK_HOTSPOT_METHOD_SLOT * WORD)))
 		return false;
 	if (start && here.pc > start) {
 		uint64_t record = here.pc == start + 1 ? here.sp : here.fp;
