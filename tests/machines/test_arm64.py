@@ -116,7 +116,7 @@ def test_signal_frames(guest, sampler, compiler):
 @runtimes_samplers
 @pytest.mark.parametrize("shape", ["in_handler", "generated_code", "threads", "calls_libc"])
 def test_awkward_stacks(guest, sampler, shape):
-    recording = record(guest, sampler, guest.build("shapes.c", SIGNED, "-fno-builtin"), shape, 1, 1)
+    recording = record(guest, sampler, guest.build("shapes.c", SIGNED, "-fno-builtin"), shape, 2, 1)
 
     assert_stacks(recording, 0.995)
     assert_enough(recording.count("worker" if shape == "threads" else shape), 50)
@@ -158,7 +158,9 @@ def test_goroutines_and_sleeping_leaves(guest):
 
 @runtimes_samplers
 def test_go_calls_c(guest, sampler):
-    recording = record(guest, sampler, guest.build("calls_c.go", compiler="go"))
+    """It runs for no longer than takibi takes to start in the emulator, so it is run again."""
+    program = guest.build("calls_c.go", compiler="go")
+    recording = record(guest, sampler, "sh", "-c", '"$0"; "$0"; "$0"', program)
 
     assert {path[:3] for path in recording.paths_to("cWorks")} == {
         ("runtime.goexit", "runtime.main", "main.main")

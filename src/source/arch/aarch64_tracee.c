@@ -3,6 +3,8 @@
  * argument. */
 #include <elf.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -21,6 +23,8 @@
 #define LARGEST_SIGNAL_FRAME (16 * TK_KIB)
 #define SET_OF_TLS 0x401
 #define SET_OF_SYSTEM_CALL 0x404
+#define GET_CALL_INFO 0x420e
+#define CALL_INFO_OF_SECCOMP 3
 
 /* From asm-generic/unistd.h. */
 enum {
@@ -69,6 +73,15 @@ struct frame {
 	uint64_t sp;
 	uint64_t pc;
 	uint64_t padding;
+};
+
+/* The start of struct ptrace_syscall_info. */
+struct call_info {
+	uint8_t kind;
+	uint64_t pc;
+	uint64_t sp;
+	uint64_t number;
+	uint64_t first_argument;
 };
 
 static bool transfer(long request, pid_t tid, unsigned set, void *bytes, size_t size)
@@ -121,8 +134,8 @@ static bool end_continuation(pid_t tid, uint64_t regs[REG_COUNT], const struct f
 	return set_regs(tid, regs);
 }
 
-/* The kernel still has the argument, and shows it for a thread that it takes to be in a call. */
-static bool read_first_argument(pid_t tid, int number, uint64_t *argument)
+/* Only for Linux before 5.3. A recent one overwrites the argument when the number is set. */
+static bool read_first_argument_in_proc(pid_t tid, int number, uint64_t *argument)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
 	int none = -1;
@@ -136,6 +149,24 @@ static bool read_first_argument(pid_t tid, int number, uint64_t *argument)
 		return false;
 	*argument = strtoull(rest, NULL, 16);
 	return true;
+}
+
+/* The kernel still has the argument, and shows it for what it takes to be a stop of seccomp's. */
+static bool read_first_argument(pid_t tid, int number, uint64_t *argument)
+{
+	siginfo_t stop, of_seccomp = { .si_signo = SIGTRAP };
+	struct call_info info = { 0 };
+
+	of_seccomp.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
+	if (!tk_ptrace(PTRACE_GETSIGINFO, tid, 0, (uintptr_t)&stop) ||
+	    !tk_ptrace(PTRACE_SETSIGINFO, tid, 0, (uintptr_t)&of_seccomp))
+		return false;
+	tk_ptrace(GET_CALL_INFO, tid, sizeof(info), (uintptr_t)&info);
+	tk_ptrace(PTRACE_SETSIGINFO, tid, 0, (uintptr_t)&stop);
+	if (!info.pc)
+		return read_first_argument_in_proc(tid, number, argument);
+	*argument = info.first_argument;
+	return info.kind == CALL_INFO_OF_SECCOMP;
 }
 
 /* After a handler of the program's own, the argument that the kernel has is that of sigreturn. The
