@@ -114,7 +114,7 @@ static bool follow_cgo_link(struct tk_stack_copier *base, uint64_t mem_addr)
 /* Go's frame pointers lead from a thread's system stack back to its goroutine's. */
 static uint64_t where_frame_pointers_leave(const struct copier *copier, uint64_t fp)
 {
-	struct tk_memory copy = { copier->spans, 1 };
+	struct tk_memory copy = { copier->spans, copier->count };
 
 	for (int links = 0; links < MAX_LINKS; links++) {
 		if (!tk_memory_read(&copy, fp, sizeof(fp), &fp))
@@ -154,10 +154,15 @@ static void copy_stacks(struct copier *copier)
 	uint64_t other = copier->lacks_top && first->len ? tk_interrupted_sp(first) : 0;
 	if (!other && copier->goroutine_mem_addr && !copier->is_in_cgo_call)
 		other = where_frame_pointers_leave(copier, regs->at[arch->fp_reg]);
-	if (other && other - first->mem_addr >= first->len)
+	if (other && other - first->mem_addr >= first->len) {
 		copy_from(copier, other);
-	else if (copier->lacks_top)
+		/* A signal can find Go's runtime at work for a goroutine, which makes three stacks. */
+		if (copier->goroutine_mem_addr && tk_interrupted_sp(first) &&
+		    (other = where_frame_pointers_leave(copier, regs->at[arch->fp_reg])))
+			copy_from(copier, other);
+	} else if (copier->lacks_top) {
 		copy_own_stack(copier);
+	}
 	if (copier->goroutine_mem_addr)
 		copy_span(copier, copier->goroutine_mem_addr,
 		          copier->goroutine_mem_addr + TK_GOROUTINE_BYTES);
