@@ -14,6 +14,7 @@ import time
 import urllib.request
 from pathlib import Path
 
+import growth
 import jdks
 import rails
 from backends import Backend
@@ -188,7 +189,21 @@ def agent_soak(_build):
     show("peak memory, MB", f"{looks['takibi'][-1]['peak'] / MB:.0f}", "at most 100")
 
 
-BENCHES = (agent_cost, agent_hour, agent_soak)
+def agent_growth(build):
+    """On programs that keep making code: MB of heap, and descriptors, after each fifth of the run."""
+    rounds = 3000
+    classes = jdks.compile_programs(Path("classes").resolve())
+    commands = {
+        name: growth.in_language(name, rounds + 50, lambda: classes) for name in growth.LANGUAGES
+    }
+    commands["libraries"] = growth.with_plugins(build, rounds + 50)
+    for name, command in commands.items():
+        looks = growth.watch(growth.AGENT, command, range(rounds // 5, rounds + 1, rounds // 5))
+        show(f"{name}: memory", "  ".join(f"{look.megabytes:.1f}" for look in looks), "flat")
+        show(f"{name}: descriptors", "  ".join(f"{look.descriptors}" for look in looks), "flat")
+
+
+BENCHES = (agent_cost, agent_hour, agent_soak, agent_growth)
 
 if __name__ == "__main__":
     first_process(*json.loads(sys.argv[1]))

@@ -1,9 +1,13 @@
 #include "process/space.h"
 
+#include "base/clock.h"
 #include "process/mapped.h"
 
 #define MOST_COVERED 16
 #define CHECKS_OF_COVERED 256
+/* A review takes time for each mapping, so a large space waits for a part of its size. */
+#define ADDED_BEFORE_REVIEW 64
+#define PARTS_BEFORE_REVIEW 4
 
 static bool has_binary(const struct tk_mapping *mapping)
 {
@@ -26,6 +30,7 @@ static void note_covered(struct tk_space *space, struct tk_mapping old, const st
 {
 	uint64_t start_mem_addr = TK_MAX(old.start_mem_addr, by->start_mem_addr);
 
+	old.is_gone = false;
 	old.file_off += start_mem_addr - old.start_mem_addr;
 	old.start_mem_addr = start_mem_addr;
 	old.end_mem_addr = TK_MIN(old.end_mem_addr, by->end_mem_addr);
@@ -75,6 +80,7 @@ bool tk_space_map(struct tk_space *space, const struct tk_mapping *mapping)
 	memmove(at + first + count, at + last, (space->mappings.len - last) * sizeof(*at));
 	memcpy(at + first, parts, count * sizeof(*at));
 	space->mappings.len = space->mappings.len + count - (last - first);
+	space->added_count += count - TK_MIN(count, last - first);
 	return true;
 }
 
@@ -85,6 +91,7 @@ bool tk_space_copy(struct tk_space *to, const struct tk_space *from)
 		return false;
 	for (size_t i = 0; i < from->mappings.len; i++) {
 		to->mappings.at[i] = from->mappings.at[i];
+		to->mappings.at[i].is_gone = false;
 		tk_module_hold(to->mappings.at[i].module);
 	}
 	for (size_t i = 0; i < from->covered.len; i++)
@@ -99,20 +106,63 @@ void tk_space_clear(struct tk_space *space)
 	tk_vec_clear(&space->mappings);
 	forget_covered(space, 0, UINT64_MAX);
 	tk_vec_clear(&space->covered);
+	*space = (struct tk_space){ 0 };
 }
 
-void tk_space_unmap_files(struct tk_space *space)
+static void remove_gone(struct tk_space *space)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < space->mappings.len; i++) {
-		if (space->mappings.at[i].module)
+		if (space->mappings.at[i].is_gone)
 			tk_module_release(space->mappings.at[i].module);
 		else
 			space->mappings.at[kept++] = space->mappings.at[i];
 	}
 	space->mappings.len = kept;
+	space->reviewed_ns = 0;
+}
+
+void tk_space_unmap_files(struct tk_space *space)
+{
+	size_t before = space->mappings.len;
+
+	for (size_t i = 0; i < before; i++)
+		space->mappings.at[i].is_gone = space->mappings.at[i].module;
+	remove_gone(space);
+	space->added_count -= TK_MIN(space->added_count, before - space->mappings.len);
 	forget_covered(space, 0, UINT64_MAX);
+}
+
+/* A file's code is still there if any code is, since it may have been moved to huge pages.
+ * Anonymous code may be data for a moment. */
+static void find_gone(struct tk_space *space, pid_t pid)
+{
+	tk_auto(tk_buffer_clear) struct tk_buffer maps = { 0 };
+	struct tk_mapping *at = space->mappings.at;
+	struct tk_region region;
+
+	space->added_count = 0;
+	if (!tk_proc_read_maps(pid, &maps) || !*tk_buffer_string(&maps))
+		return;
+	space->reviewed_ns = tk_now_ns();
+	for (size_t i = 0; i < space->mappings.len; i++)
+		at[i].is_gone = true;
+	for (char *text = (char *)maps.data; tk_proc_next_mapping(&text, &region);) {
+		for (size_t i = tk_vec_rank(&space->mappings, region.end_mem_addr - 1);
+		     i-- && at[i].end_mem_addr > region.start_mem_addr;)
+			at[i].is_gone &= region.is_data && at[i].module;
+	}
+}
+
+void tk_space_review(struct tk_space *space, pid_t pid, uint64_t time_ns)
+{
+	if (space->reviewed_ns && time_ns > space->reviewed_ns)
+		remove_gone(space);
+	if (!space->reviewed_ns &&
+	    space->added_count >=
+	        TK_MAX(space->mappings.len / PARTS_BEFORE_REVIEW, ADDED_BEFORE_REVIEW))
+		find_gone(space, pid);
 }
 
 /* A library may have been unloaded first, but a program never is. */

@@ -1,4 +1,5 @@
 core_sources += files(
+  'aging.c',
   'arch/aarch64.c',
   'arch/x86_64.c',
   'go/arch/aarch64.c',

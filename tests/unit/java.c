@@ -164,5 +164,28 @@ TEST(jitdump_lines)
 	check_lines(0xdeadbeef, 64, "\x8d\0\0freed", 9);
 }
 
-RUN(T(jitdump_lines), T(a_frame_is_made_and_taken_down), T(a_barrier_spills_below_the_frame),
-    T(numbers), T(generated_classes_lose_their_numbers), T(a_perf_map_grows))
+TEST(replaced_names_are_forgotten)
+{
+	tk_auto(tk_jit_register_clear) struct tk_jit_register names = { 0 };
+	static const char old[] = "1ff0 20 replaced\n3000 20 half\n4000 8 wanted\n5000 8 lately\n";
+	static const char new[] = "1fe0 24 a\n2004 10 JS:b /b.js:7:1\n3000 10 c\n4000 8 d\n";
+	uint32_t ids[10] = { [3] = 1 };
+
+	tk_jit_read_perf_map(&names, tk_reader_of(BYTES(old)), 10);
+	tk_jit_read_perf_map(&names, tk_reader_of(BYTES(new)), 20);
+	tk_jit_read_perf_map(&names, tk_reader_of(BYTES("5000 8 e\n")), 30);
+	assert_true(tk_jit_register_compact(&names, 25, ids));
+	assert_int_equal(names.entries.len, 8);
+	assert_int_equal(ids[1], 0);
+	assert_int_equal(tk_jit_register_find(&names, 0x4000, 15), ids[3]);
+	assert_int_equal(names.entries.at[ids[3] - 1].serial, 3);
+	assert_int_equal(tk_jit_register_line(&names, ids[6], 0x2004), 7);
+	assert_string_equal(name_at(&names, 0x2004, 25), "b");
+	assert_string_equal(name_at(&names, 0x3010, 25), "half");
+	assert_string_equal(name_at(&names, 0x5000, 25), "lately");
+	assert_string_equal(name_at(&names, 0x5000, 30), "e");
+}
+
+RUN(T(jitdump_lines), T(replaced_names_are_forgotten), T(a_frame_is_made_and_taken_down),
+    T(a_barrier_spills_below_the_frame), T(numbers), T(generated_classes_lose_their_numbers),
+    T(a_perf_map_grows))

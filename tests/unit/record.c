@@ -4,6 +4,7 @@
 #include "process/mapped.h"
 #include "record/queue.h"
 #include "record/stacks/tasks.h"
+#include "runtime/aging.h"
 
 static void map(struct tk_space *space, uint64_t start, uint64_t end, uint64_t file_off)
 {
@@ -116,6 +117,66 @@ TEST(a_full_queue_drops_samples_but_no_side_events)
 	assert_int_equal(events.list.at[2].event->type, TK_EVENT_EXIT);
 }
 
-RUN(T(a_new_mapping_cuts_into_older_ones), T(parses_maps),
+TEST(a_mapping_that_is_gone_serves_earlier_samples)
+{
+	tk_auto(tk_space_clear) struct tk_space space = { 0 };
+	uint64_t own_code = (uintptr_t)map;
+	uint64_t before_ns = tk_now_ns();
+
+	for (uint64_t start = 1; start <= 100; start++)
+		map(&space, start, start + 1, 0);
+	map(&space, own_code, own_code + 1, 0);
+	tk_space_review(&space, getpid(), before_ns);
+	tk_space_review(&space, getpid(), before_ns);
+	assert_int_equal(space.mappings.len, 101);
+	tk_space_review(&space, getpid(), tk_now_ns() + 1);
+	assert_int_equal(space.mappings.len, 1);
+	assert_non_null(tk_space_find(&space, own_code));
+}
+
+/* A sample each millisecond, with one of the lasting entries and with new ones. Returns the misses.
+ */
+static size_t use_cache(struct tk_map *cache, uint64_t lasting, uint64_t new_a_sample)
+{
+	struct tk_aging aging = { 0 };
+	uint64_t next_key = lasting;
+	size_t misses = 0;
+
+	for (uint64_t sample = 1; sample <= 60000; sample++) {
+		if (tk_aging_begin_sweep(&aging, sample * TK_MS, cache->len)) {
+			tk_aging_sweep_map(&aging, cache, free);
+			tk_aging_end_sweep(&aging, cache->len);
+		}
+		for (uint64_t i = 0; i <= new_a_sample; i++) {
+			uint64_t key = i ? next_key++ : tk_random_from(sample) % lasting;
+			struct tk_age *entry = tk_map_get_pointer(cache, key);
+
+			if (!entry) {
+				assert_non_null(entry = malloc(sizeof(*entry)));
+				*entry = tk_age_new(&aging);
+				tk_map_put_pointer(cache, key, entry);
+				misses += !i;
+			}
+			tk_age_touch(entry, &aging);
+		}
+	}
+	return misses;
+}
+
+TEST(a_cache_keeps_what_is_in_use_and_little_else)
+{
+	struct tk_map cache = { 0 };
+
+	assert_int_equal(use_cache(&cache, 200, 2), 200);
+	assert_in_range(cache.len, 4200, 8200);
+	tk_aging_sweep_map(TK_AGING_END, &cache, free);
+	assert_in_range(use_cache(&cache, 3000, 0), 3000, 4500);
+	assert_in_range(cache.len, 2950, 3000);
+	tk_aging_sweep_map(TK_AGING_END, &cache, free);
+	assert_null(cache.slots);
+}
+
+RUN(T(a_new_mapping_cuts_into_older_ones), T(a_mapping_that_is_gone_serves_earlier_samples),
+    T(a_cache_keeps_what_is_in_use_and_little_else), T(parses_maps),
     T(infers_the_file_of_code_that_fills_a_gap_in_it), T(fork_copies_mappings_and_exec_drops_them),
     T(a_reused_pid_is_a_new_process), T(a_full_queue_drops_samples_but_no_side_events))

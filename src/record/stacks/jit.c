@@ -14,6 +14,7 @@
 #define LARGEST_RECORD (64 * TK_MIB)
 #define LOOK_INTERVAL_NS (100 * TK_MS)
 #define SETTLE_INTERVAL_NS TK_SECOND
+#define LEAST_ENTRIES_TO_COMPACT 4096
 #define MOST_SPOTS 200000
 #define LARGEST_TRAMPOLINE 32
 #define EDGE_REACH 4
@@ -50,9 +51,10 @@ struct tk_jit {
 	uint64_t looked_ns;
 	uint64_t settled_ns;
 	size_t settled_count; /* of entries */
+	size_t compacted_count;
 	TK_VEC(struct spot) spots;
 	struct tk_map newest_spots;             /* by address, to an index plus 1 */
-	struct tk_map binaries;                 /* by the register's string for their file */
+	struct tk_map binaries;                 /* by the profile's string for their file */
 	uint8_t trampoline[LARGEST_TRAMPOLINE]; /* the last that was read */
 	size_t trampoline_size;
 	struct tk_generated generated;
@@ -274,14 +276,16 @@ void tk_jit_add_dump(struct tk_jit *jit, const char *path)
 static uint32_t binary_of(struct tk_jit *jit, uint32_t file)
 {
 	struct tk_profile *profile = jit->live->profile;
-	uint32_t binary = (uint32_t)tk_map_get(&jit->binaries, file);
+	const char *text = tk_strings_get(&jit->names.strings, file);
+	uint32_t path = tk_profile_string(profile, text);
+	uint32_t binary = (uint32_t)tk_map_get(&jit->binaries, path);
 
-	if (binary || !file)
+	if (binary || !path)
 		return binary;
-	binary = tk_live_profile_add_binary(jit->live, NULL, tk_strings_get(&jit->names.strings, file),
+	binary = tk_live_profile_add_binary(jit->live, NULL, text,
 	                                    (struct tk_binary){ .kind = TK_KIND_JIT });
 	if (binary)
-		tk_map_put(&jit->binaries, file, binary);
+		tk_map_put(&jit->binaries, path, binary);
 	return tk_profile_checked(profile, binary);
 }
 
@@ -335,6 +339,28 @@ static void settle(struct tk_jit *jit)
 	tk_live_profile_unlock(jit->live);
 }
 
+/* Forgets the names of code that had been replaced before that sample, but for those of spots. */
+static void compact(struct tk_jit *jit, uint64_t time_ns)
+{
+	struct tk_jit_register *names = &jit->names;
+
+	if (names->entries.len < 2 * jit->compacted_count + LEAST_ENTRIES_TO_COMPACT)
+		return;
+	tk_auto_free uint32_t *ids = calloc(names->entries.len + 1, sizeof(*ids));
+	for (size_t i = 0; ids && i < jit->spots.len; i++) {
+		const struct spot *spot = &jit->spots.at[i];
+
+		ids[spot->entry] = 1;
+		ids[tk_jit_register_find(names, spot->mem_addr, spot->first_ns)] = 1;
+		ids[tk_jit_register_find(names, spot->mem_addr, spot->last_ns)] = 1;
+	}
+	if (!ids || !tk_jit_register_compact(names, time_ns, ids))
+		return;
+	for (size_t i = 0; i < jit->spots.len; i++)
+		jit->spots.at[i].entry = ids[jit->spots.at[i].entry];
+	jit->settled_count = jit->compacted_count = names->entries.len;
+}
+
 static void catch_up(struct tk_jit *jit, uint64_t time_ns)
 {
 	if (time_ns <= jit->read_ns)
@@ -349,6 +375,8 @@ static void catch_up(struct tk_jit *jit, uint64_t time_ns)
 	jit->read_ns = now_ns;
 	if (time_ns >= jit->settled_ns + SETTLE_INTERVAL_NS) {
 		settle(jit);
+		if (time_ns != UINT64_MAX)
+			compact(jit, time_ns);
 		jit->settled_ns = now_ns;
 	}
 }
@@ -442,7 +470,7 @@ struct tk_generated_code tk_jit_code_at(struct tk_jit *jit, uint64_t mem_addr, u
 	if (!id)
 		return (struct tk_generated_code){ 0 };
 	const struct tk_jit_entry *entry = &jit->names.entries.at[id - 1];
-	const uint64_t identity[] = { id, entry->mem_addr, jit->born_unix_ns };
+	const uint64_t identity[] = { entry->serial, entry->mem_addr, jit->born_unix_ns };
 	return (struct tk_generated_code){ tk_hash_bytes(identity, sizeof(identity)) | 1,
 		                               entry->mem_addr, entry->size };
 }

@@ -3,7 +3,8 @@
 #include "profile/labels.h"
 
 /* What is known of addresses saves work in every recording, but some are never seen again. */
-#define MOST_SITES 100000
+#define MOST_SITES_FOR_EACH_USED 8
+#define SPARE_SITES 4096
 
 static void carry_over_process(struct tk_process *process, struct tk_live_profile *next)
 {
@@ -40,6 +41,15 @@ static void carry_over_labels(struct tk_map *labels, struct tk_live_profile *liv
 	tk_live_profile_unlock(live);
 }
 
+static size_t count_used_sites(const struct tk_locator *locator)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < locator->site_locations.len; i++)
+		count += locator->site_locations.at[i] != 0;
+	return count;
+}
+
 static void forget_sites(struct tk_stacker *stacker)
 {
 	struct tk_unwinder fresh = { 0 };
@@ -50,6 +60,7 @@ static void forget_sites(struct tk_stacker *stacker)
 	}
 	tk_unwinder_clear(&stacker->unwinder);
 	stacker->unwinder = fresh;
+	tk_known_waits_clear(&stacker->known_waits);
 }
 
 void tk_stacker_next_profile(struct tk_stacker *stacker)
@@ -71,7 +82,8 @@ void tk_stacker_next_profile(struct tk_stacker *stacker)
 		tk_live_profile_unlock(live);
 	}
 	carry_over_labels(&stacker->labels, live, next);
-	if (stacker->unwinder.sites.list.len > MOST_SITES)
+	if (stacker->unwinder.sites.list.len >
+	    SPARE_SITES + MOST_SITES_FOR_EACH_USED * count_used_sites(&stacker->locator))
 		forget_sites(stacker);
 	/* The binary that it last read may be freed from now on. */
 	tk_code_use(&stacker->unwinder.sites.code, NULL);

@@ -209,5 +209,7 @@ struct tk_task *tk_tasks_apply(struct tk_tasks *tasks, const struct tk_event *ev
 		tk_space_unmap_files(&task->process->space);
 	else if (event->type == TK_EVENT_MAP)
 		apply_map(task->process, event);
+	if (!tasks->are_long_gone)
+		tk_space_review(&task->process->space, event->pid, event->time_ns);
 	return task;
 }

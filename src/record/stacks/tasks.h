@@ -75,6 +75,7 @@ struct tk_tasks {
 	struct tk_map processes;
 	struct tk_map threads;
 	uint64_t next_sweep_ns;
+	bool are_long_gone; /* so /proc knows nothing of them */
 };
 
 /* A thread that has no name of its own goes by its process's title. */

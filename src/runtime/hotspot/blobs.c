@@ -45,22 +45,30 @@ struct tk_span tk_hotspot_cache_open(struct tk_hotspot_cache *cache, const struc
 	return end ? (struct tk_span){ start, .len = end - start } : (struct tk_span){ 0 };
 }
 
-void tk_hotspot_cache_clear(struct tk_hotspot_cache *cache)
+static void free_blob(void *entry)
 {
-	for (size_t i = 0; i < cache->blobs.len; i++) {
-		free(cache->blobs.at[i]->routine.name);
-		tk_vec_clear(&cache->blobs.at[i]->records);
-		free(cache->blobs.at[i]);
-	}
-	for (size_t i = 0; i < cache->spots.len; i++) {
-		tk_vec_clear(&cache->spots.at[i]->scopes);
-		free(cache->spots.at[i]);
-	}
-	tk_vec_clear(&cache->blobs);
-	tk_vec_clear(&cache->spots);
-	tk_map_clear(&cache->blobs_by_address);
-	tk_map_clear(&cache->blobs_nearby);
-	tk_map_clear(&cache->spots_by_address);
+	struct tk_hotspot_blob *blob = entry;
+
+	free(blob->routine.name);
+	tk_vec_clear(&blob->records);
+	free(blob);
+}
+
+static void free_spot(void *spot)
+{
+	tk_vec_clear(&((struct tk_hotspot_spot *)spot)->scopes);
+	free(spot);
+}
+
+void tk_hotspot_cache_sweep(struct tk_hotspot_cache *cache, const struct tk_aging *aging)
+{
+	for (size_t i = 0; i < cache->spots.len; i++)
+		tk_age_keep_for(&cache->spots.at[i]->blob->age, &cache->spots.at[i]->age);
+	tk_aging_sweep_map(aging, &cache->spots_by_address, NULL);
+	tk_aging_sweep_map(aging, &cache->blobs_by_address, NULL);
+	tk_aging_sweep_map(aging, &cache->blobs_nearby, NULL);
+	tk_aging_sweep_list(aging, &cache->spots.raw, free_spot);
+	tk_aging_sweep_list(aging, &cache->blobs.raw, free_blob);
 }
 
 /* A heap's map has a byte for each segment: how far to step back towards the start of its block. */
@@ -166,6 +174,7 @@ static struct tk_hotspot_blob *add_blob(struct tk_hotspot_cache *cache,
 		return NULL;
 	}
 	tk_remote_string(&vm->remote, tk_jvm_pick(vm, header, TK_JVM_BLOB_NAME), name, sizeof(name));
+	blob->age = tk_age_new(&vm->aging);
 	blob->mem_addr = mem_addr;
 	blob->size = tk_jvm_pick(vm, header, TK_JVM_BLOB_SIZE);
 	blob->code_mem_addr = address_in(vm, header, TK_JVM_BLOB_CODE, mem_addr);
@@ -275,6 +284,7 @@ static struct tk_hotspot_spot *add_spot(struct tk_hotspot_cache *cache,
 		free(spot);
 		return NULL;
 	}
+	spot->age = tk_age_new(&vm->aging);
 	spot->blob = blob;
 	spot->code_offset = code_offset;
 	spot->is_return = is_return;
@@ -291,6 +301,8 @@ struct tk_hotspot_spot *tk_hotspot_spot_at(struct tk_hotspot_cache *cache,
 	uint64_t key = mem_addr << 1 | is_return;
 	struct tk_hotspot_spot *spot = tk_map_get_pointer(&cache->spots_by_address, key);
 
+	if (spot)
+		tk_age_touch(&spot->age, &vm->aging);
 	/* A return address must also fit the stack, which a pc need not. */
 	if (spot && is_trusted(spot->blob, vm, is_return ? TRUST_NS : 0))
 		return spot;

@@ -13,6 +13,7 @@ struct tk_hotspot_record {
 };
 
 struct tk_hotspot_blob {
+	struct tk_age age;
 	uint64_t mem_addr;
 	uint64_t size;
 	uint64_t print;
@@ -47,6 +48,7 @@ typedef TK_VEC(struct tk_hotspot_scope) tk_hotspot_scopes;
 
 /* A pc or a return address. */
 struct tk_hotspot_spot {
+	struct tk_age age;
 	struct tk_hotspot_blob *blob;
 	struct tk_hotspot_shape shape;
 	uint64_t code_offset;
@@ -76,11 +78,9 @@ struct tk_hotspot_cache {
 /* Returns the range that its heaps lie in. */
 struct tk_span tk_hotspot_cache_open(struct tk_hotspot_cache *cache,
                                      const struct tk_hotspot_vm *vm);
-/* Keeps the heaps. */
-void tk_hotspot_cache_clear(struct tk_hotspot_cache *cache);
+void tk_hotspot_cache_sweep(struct tk_hotspot_cache *cache, const struct tk_aging *aging);
 
-/* NULL unless it is in a blob that was proved to be there for the sample. Valid until the cache is
- * cleared. */
+/* NULL unless it is in a blob that was proved to be there for the sample. Valid until a sweep. */
 struct tk_hotspot_spot *tk_hotspot_spot_at(struct tk_hotspot_cache *cache,
                                            const struct tk_hotspot_vm *vm, uint64_t mem_addr,
                                            bool is_return);

@@ -2,8 +2,6 @@
 #include "base/text.h"
 #include "runtime/hotspot/step.h"
 
-#define MOST_REMEMBERED 150000
-
 static const char inlining_warning[] =
 	"this JVM does not tell which inlined method is running, so their time is shown in the method "
 	"that they are compiled into\n"
@@ -51,13 +49,23 @@ void *tk_hotspot_open(const struct tk_vm *found_vm, const struct tk_remote *remo
 	return jvm;
 }
 
+static void sweep(struct tk_hotspot *jvm, const struct tk_aging *aging)
+{
+	tk_hotspot_cache_sweep(&jvm->cache, aging);
+	tk_hotspot_methods_sweep(&jvm->methods, aging);
+}
+
+static size_t count_entries(const struct tk_hotspot *jvm)
+{
+	return jvm->cache.spots.len + jvm->cache.blobs.len + jvm->methods.all.len;
+}
+
 void tk_hotspot_close(void *state)
 {
 	struct tk_hotspot *jvm = state;
 
-	tk_hotspot_cache_clear(&jvm->cache);
+	sweep(jvm, TK_AGING_END);
 	tk_hotspot_interpreter_clear(&jvm->interpreter);
-	tk_hotspot_methods_clear(&jvm->methods);
 	tk_hotspot_stubs_clear(&jvm->stubs);
 	tk_hotspot_threads_clear(&jvm->threads);
 	tk_vec_clear(&jvm->frames);
@@ -143,9 +151,9 @@ bool tk_hotspot_unwind(void *state, const struct tk_vm_sample *sample, struct tk
 	const struct tk_unwinder *unwinder = sample->unwinder;
 	bool ok = true;
 
-	if (jvm->cache.spots.len + jvm->cache.blobs.len + jvm->methods.all.len > MOST_REMEMBERED) {
-		tk_hotspot_cache_clear(&jvm->cache);
-		tk_hotspot_methods_clear(&jvm->methods);
+	if (tk_aging_begin_sweep(&jvm->vm.aging, sample->time_ns, count_entries(jvm))) {
+		sweep(jvm, &jvm->vm.aging);
+		tk_aging_end_sweep(&jvm->vm.aging, count_entries(jvm));
 	}
 	tk_hotspot_begin(&jvm->vm, sample);
 	jvm->frames.len = 0;

@@ -7,8 +7,10 @@
 #define LONGEST_HEADER 128
 #define LONGEST_LINE_TABLE (256 * TK_KIB)
 
-static void free_method(struct tk_hotspot_method *method)
+static void free_method(void *entry)
 {
+	struct tk_hotspot_method *method = entry;
+
 	if (!method)
 		return;
 	free(method->routine.name);
@@ -19,12 +21,10 @@ static void free_method(struct tk_hotspot_method *method)
 }
 TK_DEFINE_AUTO(free_method, struct tk_hotspot_method)
 
-void tk_hotspot_methods_clear(struct tk_hotspot_methods *methods)
+void tk_hotspot_methods_sweep(struct tk_hotspot_methods *methods, const struct tk_aging *aging)
 {
-	for (size_t i = 0; i < methods->all.len; i++)
-		free_method(methods->all.at[i]);
-	tk_vec_clear(&methods->all);
-	tk_map_clear(&methods->by_address);
+	tk_aging_sweep_map(aging, &methods->by_address, NULL);
+	tk_aging_sweep_list(aging, &methods->all.raw, free_method);
 }
 
 void tk_hotspot_tidy_class_name(struct tk_buffer *name)
@@ -157,6 +157,7 @@ static struct tk_hotspot_method *read_method(const struct tk_hotspot_vm *vm, uin
 	if (!method || !(method->routine.name = strdup(tk_buffer_string(&name))) ||
 	    !(method->routine.file = strdup(tk_buffer_string(&file))))
 		return NULL;
+	method->age = tk_age_new(&vm->aging);
 	method->routine.kind = TK_KIND_JAVA;
 	method->routine.parameters =
 		read_parameters(vm, pool, tk_jvm_pick(vm, &header, TK_JVM_CONSTANT_SIGNATURE));
@@ -174,6 +175,8 @@ struct tk_hotspot_method *tk_hotspot_method_at(struct tk_hotspot_methods *method
 {
 	struct tk_hotspot_method *known = tk_map_get_pointer(&methods->by_address, mem_addr);
 
+	if (known)
+		tk_age_touch(&known->age, &vm->aging);
 	if (known && (known->proved_ns == vm->time_ns || tk_hotspot_holds(vm, &known->proof))) {
 		known->proved_ns = vm->time_ns;
 		return known;

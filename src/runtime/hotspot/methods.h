@@ -9,6 +9,7 @@ struct tk_hotspot_line {
 };
 
 struct tk_hotspot_method {
+	struct tk_age age;
 	struct tk_routine routine;
 	struct tk_hotspot_proof proof;
 	uint64_t code_mem_addr;
@@ -23,10 +24,10 @@ struct tk_hotspot_methods {
 	struct tk_map by_address;
 };
 
-void tk_hotspot_methods_clear(struct tk_hotspot_methods *methods);
+void tk_hotspot_methods_sweep(struct tk_hotspot_methods *methods, const struct tk_aging *aging);
 
 /* NULL unless a Method is there. It is the sample's own only if proved_ns is the sample's time.
- * Valid until the methods are cleared. */
+ * Valid until a sweep. */
 struct tk_hotspot_method *tk_hotspot_method_at(struct tk_hotspot_methods *methods,
                                                const struct tk_hotspot_vm *vm, uint64_t mem_addr);
 

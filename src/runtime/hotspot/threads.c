@@ -8,6 +8,7 @@
 #define LONGEST_REST_NS TK_SECOND
 
 struct thread {
+	struct tk_age age;
 	pid_t inner_tid;
 	uint64_t mem_addr;
 	uint64_t first_ns;
@@ -15,18 +16,16 @@ struct thread {
 	struct tk_buffer name;
 };
 
+static void free_thread(void *thread)
+{
+	tk_buffer_clear(&((struct thread *)thread)->name);
+	free(thread);
+}
+
 void tk_hotspot_threads_clear(struct tk_hotspot_threads *threads)
 {
-	for (size_t i = 0; i < threads->by_tid.cap; i++) {
-		struct thread *thread = tk_map_pointer(threads->by_tid.slots[i].value);
-
-		if (thread)
-			tk_buffer_clear(&thread->name);
-		free(thread);
-	}
-	tk_map_clear(&threads->by_tid);
+	tk_aging_sweep_map(TK_AGING_END, &threads->by_tid, free_thread);
 	tk_map_clear(&threads->listed);
-	threads->listed_ns = 0;
 }
 
 pid_t tk_hotspot_inner_tid(const struct tk_hotspot_vm *vm, uint64_t mem_addr)
@@ -78,13 +77,18 @@ static struct thread *thread_of(struct tk_hotspot_threads *threads, const struct
 {
 	struct thread *thread = tk_map_get_pointer(&threads->by_tid, (uint64_t)tid);
 
-	if (thread)
+	if (thread) {
+		tk_age_touch(&thread->age, &threads->aging);
 		return thread;
-	if (threads->by_tid.len >= MOST_THREADS)
-		tk_hotspot_threads_clear(threads);
+	}
+	if (tk_aging_begin_sweep(&threads->aging, vm->time_ns, threads->by_tid.len)) {
+		tk_aging_sweep_map(&threads->aging, &threads->by_tid, free_thread);
+		tk_aging_end_sweep(&threads->aging, threads->by_tid.len);
+	}
 	if (!(thread = calloc(1, sizeof(*thread))))
 		return NULL;
-	*thread = (struct thread){ tk_proc_inner_id(tid), .first_ns = vm->time_ns };
+	*thread = (struct thread){ tk_age_new(&threads->aging), tk_proc_inner_id(tid),
+		                       .first_ns = vm->time_ns };
 	if (!tk_map_put_pointer(&threads->by_tid, (uint64_t)tid, thread))
 		free(tk_move(thread));
 	return thread;

@@ -6,6 +6,7 @@
 /* Zeroed, it is empty. */
 struct tk_hotspot_threads {
 	struct tk_hotspot_objects objects;
+	struct tk_aging aging;
 	struct tk_map by_tid;
 	struct tk_map listed; /* JavaThreads, by their ids in the JVM's own namespace */
 	uint64_t listed_ns;

@@ -5,15 +5,17 @@
  * if the same thing was read at that address before the sample. One thread at a time. */
 #pragma once
 
+#include "runtime/aging.h"
 #include "runtime/hotspot/tables.h"
 
 struct tk_hotspot_vm {
 	struct tk_vm found;
 	struct tk_remote remote;
 	const struct tk_hotspot_tables *tables;
-	bool skips_zero;  /* for tk_hotspot_read_number() */
-	uint64_t time_ns; /* of the sample in hand */
-	uint64_t epoch;   /* its count plus 1, or 0 if the count moved at about that time */
+	struct tk_aging aging; /* of all that is remembered of it */
+	bool skips_zero;       /* for tk_hotspot_read_number() */
+	uint64_t time_ns;      /* of the sample in hand */
+	uint64_t epoch;        /* its count plus 1, or 0 if the count moved at about that time */
 };
 
 struct tk_hotspot_proof {

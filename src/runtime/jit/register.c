@@ -76,6 +76,7 @@ static bool describe_python(struct tk_jit_register *names, struct tk_jit_entry *
 
 static uint32_t add_entry(struct tk_jit_register *names, struct tk_jit_entry entry)
 {
+	entry.serial = entry.serial ?: ++names->last_serial;
 	if (!entry.name || !tk_vec_push(&names->entries, entry))
 		return 0;
 	for (uint64_t page = entry.mem_addr >> PAGE_SHIFT;
@@ -100,26 +101,83 @@ void tk_jit_register_add(struct tk_jit_register *names, struct tk_jit_entry entr
 	if (!entry.size || entry.size > TK_JIT_LARGEST_CODE ||
 	    entry.mem_addr + entry.size < entry.size || names->full_ns)
 		return;
+	entry.serial = 0;
 	if (!describe_v8(names, &entry, text) && !describe_python(names, &entry, text))
 		entry.name = intern(names, text);
 	add_entry(names, entry);
+}
+
+/* Gives an entry of another register its lines and strings in this one. */
+static bool adopt(struct tk_jit_register *names, const struct tk_jit_register *from,
+                  struct tk_jit_entry *entry)
+{
+	size_t first_line = names->lines.len;
+
+	if (!tk_vec_reserve(&names->lines, first_line + entry->line_count))
+		return false;
+	for (uint32_t i = 0; i < entry->line_count; i++)
+		names->lines.at[names->lines.len++] = from->lines.at[entry->first_line + i];
+	entry->first_line = (uint32_t)first_line;
+	entry->name = intern(names, tk_strings_get(&from->strings, entry->name));
+	entry->file = intern(names, tk_strings_get(&from->strings, entry->file));
+	return true;
 }
 
 uint32_t tk_jit_register_copy(struct tk_jit_register *names, const struct tk_jit_register *from,
                               uint32_t id)
 {
 	struct tk_jit_entry entry = from->entries.at[id - 1];
-	size_t first_line = names->lines.len;
 
-	if (names->full_ns || !tk_vec_reserve(&names->lines, first_line + entry.line_count))
-		return 0;
-	for (uint32_t i = 0; i < entry.line_count; i++)
-		names->lines.at[names->lines.len++] = from->lines.at[entry.first_line + i];
-	entry.first_line = (uint32_t)first_line;
-	entry.name = intern(names, tk_strings_get(&from->strings, entry.name));
-	entry.file = entry.file ? intern(names, tk_strings_get(&from->strings, entry.file)) : 0;
-	entry.time_ns = 0;
-	return add_entry(names, entry);
+	entry.time_ns = entry.serial = 0;
+	return !names->full_ns && adopt(names, from, &entry) ? add_entry(names, entry) : 0;
+}
+
+/* Sets the places of the entries that still have a byte of that page. */
+static void find_visible(const struct tk_jit_register *names, uint64_t page, uint64_t time_ns,
+                         uint32_t *ids)
+{
+	bool is_taken[1 << PAGE_SHIFT] = { 0 };
+	uint64_t start = page << PAGE_SHIFT;
+
+	for (uint64_t id = tk_map_get(&names->pages, page); id; id = names->links.at[id - 1].older) {
+		uint32_t found = names->links.at[id - 1].entry;
+		const struct tk_jit_entry *entry = &names->entries.at[found - 1];
+		uint64_t first = TK_MAX(entry->mem_addr, start) - start;
+		uint64_t len = TK_MIN(entry->mem_addr + entry->size - start, sizeof(is_taken)) - first;
+
+		if (memchr(is_taken + first, false, len))
+			ids[found] = 1;
+		if (entry->time_ns <= time_ns)
+			memset(is_taken + first, true, len);
+	}
+}
+
+bool tk_jit_register_compact(struct tk_jit_register *names, uint64_t time_ns, uint32_t *ids)
+{
+	tk_auto(tk_jit_register_clear) struct tk_jit_register other = {
+		.last_serial = names->last_serial,
+		.full_ns = names->full_ns,
+		.has_header = names->has_header,
+		.has_own_clock = names->has_own_clock,
+		.line_shift = names->line_shift,
+		.announced = names->announced,
+	};
+
+	for (size_t i = 0; i < names->pages.cap; i++) {
+		if (names->pages.slots[i].value)
+			find_visible(names, names->pages.slots[i].key, time_ns, ids);
+	}
+	for (size_t id = 1; id <= names->entries.len; id++) {
+		struct tk_jit_entry entry = names->entries.at[id - 1];
+
+		if (ids[id] && !(adopt(&other, names, &entry) && (ids[id] = add_entry(&other, entry))))
+			return false;
+	}
+	if (!adopt(&other, names, &other.announced))
+		return false;
+	ids[0] = 0;
+	tk_swap(*names, other);
+	return true;
 }
 
 uint32_t tk_jit_register_find(const struct tk_jit_register *names, uint64_t mem_addr,

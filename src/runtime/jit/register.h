@@ -24,6 +24,7 @@ struct tk_jit_entry {
 	uint32_t line;
 	uint32_t first_line; /* a run of the register's lines */
 	uint32_t line_count;
+	uint64_t serial; /* set as it is added; no other of the register has had it */
 };
 
 /* Zeroed, it is empty. Entries are named by their index plus 1. */
@@ -33,6 +34,7 @@ struct tk_jit_register {
 	TK_VEC(struct tk_jit_line) lines;
 	struct tk_map pages; /* to the newest link for each */
 	TK_VEC(struct tk_jit_link) links;
+	uint64_t last_serial;
 	uint64_t full_ns; /* from when names had to be left out, plus 1; or 0 */
 	/* Of a jitdump file. */
 	bool has_header;
@@ -51,6 +53,11 @@ void tk_jit_register_add(struct tk_jit_register *names, struct tk_jit_entry entr
 /* Adds an entry of another register, as one that has always been there. 0 on failure. */
 uint32_t tk_jit_register_copy(struct tk_jit_register *names, const struct tk_jit_register *from,
                               uint32_t id);
+
+/* Leaves out the entries whose code had been wholly replaced by that time. `ids` has a place for
+ * each id. An entry whose place is not 0 stays in any case, and each place gets the new id, or 0.
+ * False, with nothing else changed, when memory runs out. */
+bool tk_jit_register_compact(struct tk_jit_register *names, uint64_t time_ns, uint32_t *ids);
 
 /* The newest that was there at that time, or else the oldest that came later. 0 if there is none,
  * or one that was left out may have replaced it. */

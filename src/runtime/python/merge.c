@@ -175,7 +175,7 @@ bool tk_python_unwind(void *state, const struct tk_vm_sample *sample, struct tk_
 	                                                         sample->snapshot, &python->guide);
 	if (merged->stop == TK_STOP_NO_USER_STACK)
 		return true;
-	tk_python_name_cache_begin(&python->names);
+	tk_python_name_cache_begin(&python->names, sample->time_ns);
 	int has_unknown = list_steps(python);
 	if (has_unknown < 0)
 		return false;

@@ -3,53 +3,100 @@
 #include "base/clock.h"
 #include "runtime/python/words.h"
 
-#define MOST_ENTRIES 200000
 /* A thread can be renamed. */
 #define THREAD_TRUST_NS (100 * TK_MS)
 
+struct text {
+	struct tk_age age;
+	char bytes[];
+};
+
+struct routine {
+	struct tk_age age;
+	struct tk_routine routine;
+	struct text *name;
+	struct text *file;
+};
+
+struct line_table {
+	struct tk_age age;
+	tk_python_lines lines;
+};
+
 struct named_thread {
+	struct tk_age age;
 	uint64_t object_mem_addr;
 	uint64_t read_ns;
 	struct tk_buffer name;
 };
 
+static void free_line_table(void *table)
+{
+	tk_vec_clear(&((struct line_table *)table)->lines);
+	free(table);
+}
+
+static void free_thread(void *thread)
+{
+	tk_buffer_clear(&((struct named_thread *)thread)->name);
+	free(thread);
+}
+
+static void sweep(struct tk_python_name_cache *cache, const struct tk_aging *aging)
+{
+	for (size_t i = 0; i < cache->routines.cap; i++) {
+		const struct routine *routine = tk_map_pointer(cache->routines.slots[i].value);
+
+		if (!routine)
+			continue;
+		tk_age_keep_for(&routine->name->age, &routine->age);
+		tk_age_keep_for(&routine->file->age, &routine->age);
+	}
+	tk_aging_sweep_map(aging, &cache->routines, free);
+	tk_aging_sweep_map(aging, &cache->texts, free);
+	tk_aging_sweep_map(aging, &cache->lines, free_line_table);
+	tk_aging_sweep_map(aging, &cache->threads, free_thread);
+}
+
 void tk_python_name_cache_clear(struct tk_python_name_cache *cache)
 {
-	for (size_t i = 0; i < cache->texts.cap; i++)
-		free(tk_map_pointer(cache->texts.slots[i].value));
-	for (size_t i = 0; i < cache->routines.cap; i++)
-		free(tk_map_pointer(cache->routines.slots[i].value));
-	for (size_t i = 0; i < cache->lines.cap; i++) {
-		tk_auto_free tk_python_lines *lines = tk_map_pointer(cache->lines.slots[i].value);
-
-		if (lines)
-			tk_vec_clear(lines);
-	}
-	for (size_t i = 0; i < cache->threads.cap; i++) {
-		tk_auto_free struct named_thread *thread = tk_map_pointer(cache->threads.slots[i].value);
-
-		if (thread)
-			tk_buffer_clear(&thread->name);
-	}
-	tk_map_clear(&cache->texts);
-	tk_map_clear(&cache->routines);
-	tk_map_clear(&cache->lines);
-	tk_map_clear(&cache->threads);
+	sweep(cache, TK_AGING_END);
 }
 
-void tk_python_name_cache_begin(struct tk_python_name_cache *cache)
+static size_t count_entries(const struct tk_python_name_cache *cache)
 {
-	if (cache->texts.len + cache->routines.len + cache->lines.len + cache->threads.len >
-	    MOST_ENTRIES)
-		tk_python_name_cache_clear(cache);
+	return cache->texts.len + cache->routines.len + cache->lines.len + cache->threads.len;
 }
 
-/* A zeroed one, which the map owns. NULL when memory runs out. */
-static void *add_entry(struct tk_map *map, uint64_t key, size_t size)
+void tk_python_name_cache_begin(struct tk_python_name_cache *cache, uint64_t time_ns)
 {
-	tk_auto_free void *entry = calloc(1, size);
+	if (!tk_aging_begin_sweep(&cache->aging, time_ns, count_entries(cache)))
+		return;
+	sweep(cache, &cache->aging);
+	tk_aging_end_sweep(&cache->aging, count_entries(cache));
+}
 
-	return entry && tk_map_put_pointer(map, key, entry) ? tk_move(entry) : NULL;
+/* NULL if there is none. */
+static void *use_entry(const struct tk_python_name_cache *cache, const struct tk_map *map,
+                       uint64_t key)
+{
+	struct tk_age *entry = tk_map_get_pointer(map, key);
+
+	if (entry)
+		tk_age_touch(entry, &cache->aging);
+	return entry;
+}
+
+/* One that is zeroed but for its age, which the map owns. NULL when memory runs out. */
+static void *add_entry(const struct tk_python_name_cache *cache, struct tk_map *map, uint64_t key,
+                       size_t size)
+{
+	tk_auto_free struct tk_age *entry = calloc(1, size);
+
+	if (!entry || !tk_map_put_pointer(map, key, entry))
+		return NULL;
+	*entry = tk_age_new(&cache->aging);
+	return tk_move(entry);
 }
 
 /* Returns the print of the string that is there now, which is then among the texts; or 0. */
@@ -57,39 +104,42 @@ static uint64_t read_text(struct tk_python_name_cache *cache, uint64_t string)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer text = { 0 };
 	uint64_t print = tk_python_add_string(&cache->heap, string, &text);
-	char *own = print && !tk_map_get_pointer(&cache->texts, print)
-	                ? add_entry(&cache->texts, print, text.len + 1)
-	                : NULL;
+	struct text *own = print && !use_entry(cache, &cache->texts, print)
+	                       ? add_entry(cache, &cache->texts, print, sizeof(*own) + text.len + 1)
+	                       : NULL;
 
 	if (own)
-		memcpy(own, tk_buffer_string(&text), text.len);
+		memcpy(own->bytes, tk_buffer_string(&text), text.len);
 	return print;
 }
 
 /* The strings often outlive their code. One that has not, such as a module's "<module>", has often
  * been seen in other code. */
-static struct tk_routine *read_routine(struct tk_python_name_cache *cache,
-                                       const struct tk_python_frame *frame)
+static struct routine *read_routine(struct tk_python_name_cache *cache,
+                                    const struct tk_python_frame *frame)
 {
 	uint64_t name_print = read_text(cache, frame->name_mem_addr);
 	uint64_t file_print = read_text(cache, frame->file_mem_addr);
-	const char *name =
+	struct text *name =
 		tk_map_get_pointer(&cache->texts, frame->print - tk_python_swap_halves(file_print));
 
 	if (!name) {
 		name = tk_map_get_pointer(&cache->texts, name_print);
 		file_print = tk_python_swap_halves(frame->print - name_print);
 	}
-	const char *file = tk_map_get_pointer(&cache->texts, file_print);
-	struct tk_routine *routine =
-		name && file ? add_entry(&cache->routines, frame->print, sizeof(*routine)) : NULL;
-	if (routine)
-		*routine = (struct tk_routine){
-			*name ? (char *)name : "<anonymous>",
-			*file ? (char *)file : NULL,
-			.kind = TK_KIND_PYTHON,
-			.flags = tk_python_is_plumbing_code(name, file) ? TK_FUNCTION_PLUMBING : 0,
-		};
+	struct text *file = tk_map_get_pointer(&cache->texts, file_print);
+	struct routine *routine =
+		name && file ? add_entry(cache, &cache->routines, frame->print, sizeof(*routine)) : NULL;
+	if (!routine)
+		return NULL;
+	routine->name = name;
+	routine->file = file;
+	routine->routine = (struct tk_routine){
+		*name->bytes ? name->bytes : "<anonymous>",
+		*file->bytes ? file->bytes : NULL,
+		.kind = TK_KIND_PYTHON,
+		.flags = tk_python_is_plumbing_code(name->bytes, file->bytes) ? TK_FUNCTION_PLUMBING : 0,
+	};
 	return routine;
 }
 
@@ -108,8 +158,8 @@ static uint64_t table_of(const struct tk_python_heap *heap, const struct tk_pyth
 }
 
 /* Its name is read again afterwards, since the code can have been swapped for its like. */
-static const tk_python_lines *read_lines(struct tk_python_name_cache *cache,
-                                         const struct tk_python_frame *frame, uint64_t key)
+static struct line_table *read_lines(struct tk_python_name_cache *cache,
+                                     const struct tk_python_frame *frame, uint64_t key)
 {
 	const struct tk_python_heap *heap = &cache->heap;
 	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
@@ -126,24 +176,27 @@ static const tk_python_lines *read_lines(struct tk_python_name_cache *cache,
 	if (tk_python_frame_print(
 			name_print, tk_python_add_string(heap, frame->file_mem_addr, &text)) != frame->print)
 		return NULL;
-	tk_python_lines *lines = add_entry(&cache->lines, key, sizeof(*lines));
-	if (lines && !tk_python_decode_lines(lines, heap->layout->minor, tk_buffer_reader(&bytes),
-	                                     frame->first_line))
-		lines->len = 0;
-	return lines;
+	struct line_table *found = add_entry(cache, &cache->lines, key, sizeof(*found));
+	if (found && !tk_python_decode_lines(&found->lines, heap->layout->minor,
+	                                     tk_buffer_reader(&bytes), frame->first_line))
+		found->lines.len = 0;
+	return found;
 }
 
 struct tk_merged_frame tk_python_name_frame(struct tk_python_name_cache *cache,
                                             const struct tk_python_frame *frame)
 {
-	struct tk_routine *routine =
-		tk_map_get_pointer(&cache->routines, frame->print) ?: read_routine(cache, frame);
+	struct routine *routine =
+		use_entry(cache, &cache->routines, frame->print) ?: read_routine(cache, frame);
 	uint64_t key = tk_python_mix(tk_python_mix(frame->print, frame->mem_addr), frame->first_line);
-	const tk_python_lines *lines =
-		routine ? tk_map_get_pointer(&cache->lines, key) ?: read_lines(cache, frame, key) : NULL;
 
+	if (!routine)
+		return (struct tk_merged_frame){ 0 };
+	const struct line_table *table =
+		use_entry(cache, &cache->lines, key) ?: read_lines(cache, frame, key);
 	return (struct tk_merged_frame){
-		routine, .line = lines ? tk_python_line_at(lines, frame->position, frame->first_line) : 0
+		&routine->routine,
+		.line = table ? tk_python_line_at(&table->lines, frame->position, frame->first_line) : 0
 	};
 }
 
@@ -154,8 +207,8 @@ const char *tk_python_name_thread(struct tk_python_name_cache *cache,
 	const struct tk_python_heap *heap = &cache->heap;
 	tk_auto(tk_buffer_clear) struct tk_buffer name = { 0 };
 	struct named_thread *known =
-		tk_map_get_pointer(&cache->threads, thread->inner_tid)
-			?: add_entry(&cache->threads, thread->inner_tid, sizeof(*known));
+		use_entry(cache, &cache->threads, thread->inner_tid)
+			?: add_entry(cache, &cache->threads, thread->inner_tid, sizeof(*known));
 
 	if (!known)
 		return "";

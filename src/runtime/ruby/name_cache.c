@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 
-#define MOST_ENTRIES 200000
 /* Where the count of collections cannot be found, all is read again this often. */
 #define BLIND_EPOCH_NS (20 * TK_MS)
 
 /* An epoch is a count of collections. */
 struct tk_ruby_entry {
+	struct tk_age age;
 	struct tk_ruby_code code;
 	uint64_t serial;
 	uint64_t first_epoch; /* it is known to have existed since then */
@@ -18,20 +18,22 @@ struct tk_ruby_entry {
 	uint64_t era;        /* through which it stays there, or 0 */
 };
 
-static void forget(struct tk_ruby_name_cache *name_cache)
+static void free_entry(void *entry)
 {
-	for (size_t i = 0; i < name_cache->entries.len; i++) {
-		tk_ruby_code_clear(&name_cache->entries.at[i]->code);
-		free(name_cache->entries.at[i]);
-	}
-	tk_vec_clear(&name_cache->entries);
-	tk_map_clear(&name_cache->by_print);
-	tk_map_clear(&name_cache->by_addresses);
+	tk_ruby_code_clear(&((struct tk_ruby_entry *)entry)->code);
+	free(entry);
+}
+
+static void sweep(struct tk_ruby_name_cache *name_cache, const struct tk_aging *aging)
+{
+	tk_aging_sweep_map(aging, &name_cache->by_thread, NULL);
+	tk_aging_sweep_map(aging, &name_cache->by_addresses, NULL);
+	tk_aging_sweep_map(aging, &name_cache->by_print, free_entry);
 }
 
 void tk_ruby_name_cache_clear(struct tk_ruby_name_cache *name_cache)
 {
-	forget(name_cache);
+	sweep(name_cache, TK_AGING_END);
 }
 
 void tk_ruby_name_cache_begin(struct tk_ruby_name_cache *name_cache,
@@ -39,8 +41,10 @@ void tk_ruby_name_cache_begin(struct tk_ruby_name_cache *name_cache,
 {
 	bool is_blind = !name_cache->heap.vm.recipe.gc_count_mem_addr;
 
-	if (name_cache->entries.len + name_cache->by_addresses.len > MOST_ENTRIES)
-		forget(name_cache);
+	if (tk_aging_begin_sweep(&name_cache->aging, time_ns, name_cache->by_print.len)) {
+		sweep(name_cache, &name_cache->aging);
+		tk_aging_end_sweep(&name_cache->aging, name_cache->by_print.len);
+	}
 	name_cache->time_ns = time_ns;
 	name_cache->epoch = 1 + (is_blind ? time_ns / BLIND_EPOCH_NS : thread->gc_count);
 	name_cache->era = UINT64_MAX;
@@ -85,20 +89,23 @@ static struct tk_ruby_entry *add_entry(struct tk_ruby_name_cache *name_cache, ui
 {
 	struct tk_ruby_entry *entry = calloc(1, sizeof(*entry));
 
-	if (!entry || !tk_vec_push(&name_cache->entries, entry)) {
+	if (!entry || !tk_map_put_pointer(&name_cache->by_print, print, entry)) {
 		free(entry);
 		return NULL;
 	}
+	entry->age = tk_age_new(&name_cache->aging);
 	entry->code = *code;
 	*code = (struct tk_ruby_code){ 0 };
 	entry->first_epoch = epoch_now(name_cache);
-	tk_map_put_pointer(&name_cache->by_print, print, entry);
 	return entry;
 }
 
 static void file_under(struct tk_ruby_name_cache *name_cache, struct tk_ruby_entry *entry,
                        uint64_t key, uint64_t read_ns)
 {
+	/* Compaction can move it again and again. */
+	if (entry->key != key && tk_map_get_pointer(&name_cache->by_addresses, entry->key) == entry)
+		tk_map_remove(&name_cache->by_addresses, entry->key);
 	entry->key = key;
 	entry->read_ns = read_ns;
 	entry->live_epoch = entry->era = 0;
@@ -110,10 +117,9 @@ static struct tk_ruby_entry *recall(struct tk_ruby_name_cache *name_cache, uint6
 {
 	struct tk_ruby_entry *entry = tk_map_get_pointer(&name_cache->by_addresses, key);
 
-	return entry && entry->key == key &&
-	               (entry->live_epoch == name_cache->epoch ||
-	                entry->read_ns >= name_cache->time_ns ||
-	                (entry->era && entry->era == era_now(name_cache)))
+	return entry && (entry->live_epoch == name_cache->epoch ||
+	                 entry->read_ns >= name_cache->time_ns ||
+	                 (entry->era && entry->era == era_now(name_cache)))
 	           ? entry
 	           : NULL;
 }
@@ -122,6 +128,7 @@ static struct tk_ruby_entry *recall(struct tk_ruby_name_cache *name_cache, uint6
  */
 static bool prove(struct tk_ruby_name_cache *name_cache, struct tk_ruby_entry *entry)
 {
+	tk_age_touch(&entry->age, &name_cache->aging);
 	if (entry->first_epoch > name_cache->epoch &&
 	    !(entry->serial && entry->serial <= name_cache->highest_serial))
 		return false;
@@ -204,8 +211,8 @@ const char *tk_ruby_name_cache_thread_name(struct tk_ruby_name_cache *name_cache
 	if (!entry)
 		return NULL;
 	/* Short threads come to the same addresses and names again, with others in between. */
-	if (tk_map_get_pointer(&name_cache->by_addresses, thread->mem_addr) != entry)
+	if (tk_map_get_pointer(&name_cache->by_thread, thread->mem_addr) != entry)
 		entry->first_epoch = epoch_now(name_cache);
-	tk_map_put_pointer(&name_cache->by_addresses, thread->mem_addr, entry);
+	tk_map_put_pointer(&name_cache->by_thread, thread->mem_addr, entry);
 	return prove(name_cache, entry) ? entry->code.routine.name : NULL;
 }

@@ -8,14 +8,16 @@
  */
 #pragma once
 
+#include "runtime/aging.h"
 #include "runtime/ruby/code.h"
 
 /* Zeroed but for the heap, it is empty. */
 struct tk_ruby_name_cache {
 	struct tk_ruby_heap heap;
-	TK_VEC(struct tk_ruby_entry *) entries;
-	struct tk_map by_print;
+	struct tk_aging aging;
+	struct tk_map by_print; /* owns the entries */
 	struct tk_map by_addresses;
+	struct tk_map by_thread; /* the name that each last had */
 	uint64_t highest_serial; /* of the definitions that have been seen in samples */
 	/* Of the sample in hand. */
 	uint64_t time_ns;

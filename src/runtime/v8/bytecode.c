@@ -2,15 +2,31 @@
 
 #define OLD_TABLE_OFFSET 32
 
-void tk_v8_bytecodes_clear(struct tk_map *all)
+static size_t size_of(const struct tk_v8_bytecode *bytecode)
 {
-	for (size_t i = 0; i < all->cap; i++) {
-		tk_auto_free struct tk_v8_bytecode *bytecode = tk_map_pointer(all->slots[i].value);
+	return sizeof(*bytecode) + bytecode->sources.cap * sizeof(*bytecode->sources.at);
+}
 
-		if (bytecode)
-			tk_vec_clear(&bytecode->sources);
+static void free_bytecode(void *bytecode)
+{
+	tk_vec_clear(&((struct tk_v8_bytecode *)bytecode)->sources);
+	free(bytecode);
+}
+
+size_t tk_v8_bytecodes_sweep(struct tk_map *all, const struct tk_aging *aging)
+{
+	size_t size = 0;
+
+	tk_aging_sweep_map(aging, all, free_bytecode);
+	for (size_t i = 0; i < all->cap; i++) {
+		const struct tk_v8_bytecode *bytecode = tk_map_pointer(all->slots[i].value);
+
+		if (!bytecode || !bytecode->function)
+			continue;
+		tk_age_keep_for(&bytecode->function->age, &bytecode->age);
+		size += size_of(bytecode);
 	}
-	tk_map_clear(all);
+	return size;
 }
 
 static uint64_t unwrap(struct tk_v8_heap *heap, uint64_t data, const struct tk_v8_object *object)
@@ -66,6 +82,8 @@ const struct tk_v8_bytecode *tk_v8_bytecode_at(struct tk_map *all,
 	struct tk_v8_heap *heap = &functions->heap;
 	struct tk_v8_bytecode *known = tk_map_get_pointer(all, bytecode);
 
+	if (known)
+		tk_age_touch(&known->age, &functions->aging);
 	if (known && tk_v8_proof_is_current(&known->proof, heap, time_ns))
 		return known;
 	struct tk_v8_isolate *isolate =
@@ -75,7 +93,8 @@ const struct tk_v8_bytecode *tk_v8_bytecode_at(struct tk_map *all,
 	if (!isolate)
 		return NULL;
 	uint64_t epoch = isolate->epoch;
-	struct tk_v8_bytecode found = { .shared = known ? known->shared : 0 };
+	struct tk_v8_bytecode found = { tk_age_new(&functions->aging),
+		                            .shared = known ? known->shared : 0 };
 	if (!(found.function = function_with(functions, isolate, found.shared, bytecode))) {
 		found.shared = tk_v8_field(heap, closure, heap->at[TK_V8_CLOSURE_SHARED]);
 		found.function = function_with(functions, isolate, found.shared, bytecode);
@@ -94,7 +113,7 @@ const struct tk_v8_bytecode *tk_v8_bytecode_at(struct tk_map *all,
 		return NULL;
 	}
 	found.proof = tk_v8_proof_new(isolate, (uintptr_t)found.function);
-	functions->size += sizeof(found) + found.sources.cap * sizeof(*found.sources.at);
+	functions->size += size_of(&found);
 	tk_vec_clear(&known->sources);
 	*known = found;
 	return known;

@@ -7,6 +7,7 @@
 #include "runtime/v8/positions.h"
 
 struct tk_v8_bytecode {
+	struct tk_age age;
 	struct tk_v8_proof proof;
 	uint64_t shared;
 	struct tk_v8_function *function;
@@ -15,7 +16,7 @@ struct tk_v8_bytecode {
 };
 
 /* `all` is by reference, and starts zeroed. */
-void tk_v8_bytecodes_clear(struct tk_map *all);
+size_t tk_v8_bytecodes_sweep(struct tk_map *all, const struct tk_aging *aging);
 
 /* What has been at that address since its proof says, and still was at time_ns; or NULL. */
 const struct tk_v8_bytecode *tk_v8_bytecode_at(struct tk_map *all,

@@ -20,11 +20,41 @@ static void code_free(struct tk_v8_code *code)
 
 TK_DEFINE_AUTO(code_free, struct tk_v8_code)
 
-void tk_v8_codes_clear(struct tk_v8_codes *codes)
+static size_t size_of(const struct tk_v8_code *code)
 {
-	for (size_t i = 0; i < codes->sorted.len; i++)
-		code_free(codes->sorted.at[i].code);
-	tk_vec_clear(&codes->sorted);
+	return sizeof(*code) + code->runs.cap * sizeof(*code->runs.at);
+}
+
+static void keep_functions(const struct tk_v8_code *code)
+{
+	if (code->function)
+		tk_age_keep_for(&code->function->age, &code->age);
+	for (size_t i = 0; i < code->inlinings.len; i++) {
+		if (code->inlinings.at[i].function)
+			tk_age_keep_for(&code->inlinings.at[i].function->age, &code->age);
+	}
+}
+
+size_t tk_v8_codes_sweep(struct tk_v8_codes *codes, const struct tk_aging *aging)
+{
+	size_t kept = 0;
+	size_t size = 0;
+
+	for (size_t i = 0; i < codes->sorted.len; i++) {
+		struct tk_v8_code *code = codes->sorted.at[i].code;
+
+		if (tk_aging_is_stale(aging, &code->age)) {
+			code_free(code);
+			continue;
+		}
+		keep_functions(code);
+		size += size_of(code);
+		codes->sorted.at[kept++] = codes->sorted.at[i];
+	}
+	codes->sorted.len = kept;
+	if (!kept)
+		tk_vec_clear(&codes->sorted);
+	return size;
 }
 
 /* The state of one reading. */
@@ -51,6 +81,7 @@ static bool read_extent(struct reading *r, uint64_t holder, uint64_t mem_addr)
 	if (is_apart)
 		r->object = tk_v8_load(r->heap, tk_v8_member(&r->object, TK_V8_WORD));
 	r->head = (struct tk_v8_code){
+		tk_age_new(&r->functions->aging),
 		is_apart ? tk_v8_member(&r->object, at[TK_V8_CODE_START])
 				 : holder - 1 + (uint64_t)at[TK_V8_CODE_START],
 		(uint32_t)tk_v8_member(&r->object, at[TK_V8_CODE_SIZE]),
@@ -194,7 +225,7 @@ static const struct tk_v8_code *add_code(struct reading *r, uint64_t identity, u
 	    !insert(r->codes, code))
 		return NULL;
 	code->proof = tk_v8_proof_new(r->isolate, identity);
-	r->functions->size += sizeof(*code) + code->runs.cap * sizeof(*code->runs.at);
+	r->functions->size += size_of(code);
 	return tk_move(code);
 }
 
@@ -207,6 +238,8 @@ const struct tk_v8_code *tk_v8_code_at(struct tk_v8_codes *codes, struct tk_v8_f
 
 	known = known && mem_addr - known->mem_addr < known->size ? known : NULL;
 	*isolate = known ? known->proof.isolate : NULL;
+	if (known)
+		tk_age_touch(&known->age, &functions->aging);
 	if (known && tk_v8_proof_is_current(&known->proof, &functions->heap, time_ns))
 		return known;
 	struct reading r = { codes, functions, &functions->heap,

@@ -17,6 +17,7 @@ struct tk_v8_inlining {
 };
 
 struct tk_v8_code {
+	struct tk_age age;
 	uint64_t mem_addr; /* of its first instruction */
 	uint64_t size;
 	uint64_t holder; /* the object that those are in */
@@ -40,7 +41,7 @@ struct tk_v8_codes {
 	uint64_t holder_map; /* once it is known */
 };
 
-void tk_v8_codes_clear(struct tk_v8_codes *codes);
+size_t tk_v8_codes_sweep(struct tk_v8_codes *codes, const struct tk_aging *aging);
 
 /* The code that has been at that address since its proof says, and still was at time_ns; or NULL.
  * It is valid until the next call. *isolate is the one whose heap that is, or NULL. */

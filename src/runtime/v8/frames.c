@@ -287,7 +287,8 @@ static bool is_among_builtins(const struct tk_site *site)
 static uint64_t learn_site(struct tk_v8 *v8, struct tk_walk *walk, const struct tk_cursor *cursor)
 {
 	const struct tk_site *site = tk_walk_site(walk, cursor->site);
-	uint64_t known = tk_map_get(&v8->builtin_sites, cursor->site);
+	uint64_t key = cursor->regs.pc << 1 | cursor->is_return;
+	uint64_t known = tk_map_get(&v8->builtin_sites, key);
 	struct tk_code *code = &walk->sites->code;
 	struct tk_rule rule;
 
@@ -300,9 +301,9 @@ static uint64_t learn_site(struct tk_v8 *v8, struct tk_walk *walk, const struct 
 		if (cursor->is_return && HOST->is_interpreter_return(code, site->next_elf_addr))
 			known |= IS_INTERPRETER;
 		if (!cursor->is_return && HOST->frameless_rule(code, site->next_elf_addr, &rule))
-			known |= (uint64_t)tk_table_intern(&walk->sites->rules, &rule) << FLAG_BITS;
+			known |= (uint64_t)tk_table_intern(&v8->builtin_rules, &rule) << FLAG_BITS;
 	}
-	tk_map_put(&v8->builtin_sites, cursor->site, known);
+	tk_map_put(&v8->builtin_sites, key, known);
 	return known;
 }
 
@@ -353,7 +354,7 @@ enum tk_stop tk_v8_leave(struct tk_guide *guide, struct tk_walk *walk,
 	if (known && !(known & IS_BUILTIN))
 		return TK_STOP_UNKNOWN_CODE;
 	if (has_rule)
-		rule = walk->sites->rules.at[known >> FLAG_BITS];
+		rule = v8->builtin_rules.at[known >> FLAG_BITS];
 	if (!known && !cursor->is_return) {
 		struct tk_code code = read_code(&frame, cursor->regs.pc, bytes, sizeof(bytes));
 

@@ -24,8 +24,9 @@ struct tk_v8 {
 	struct tk_v8_functions functions;
 	struct tk_v8_codes codes;
 	struct tk_map bytecodes;
-	struct tk_map builtin_sites; /* to what is known of each */
-	struct tk_map threads;       /* to the isolate that each last ran */
+	struct tk_map builtin_sites; /* by address, since the unwinder can give its ids out anew */
+	TK_TABLE(struct tk_rule) builtin_rules;
+	struct tk_map threads; /* to the isolate that each last ran */
 	struct tk_routine labels[TK_V8_LABEL_COUNT];
 	uint64_t named_count;
 	uint64_t unnamed_count;

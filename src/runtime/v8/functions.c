@@ -7,26 +7,42 @@
 /* From this many on, a scope has its locals' names in one table. */
 #define MANY_LOCALS 75
 
-void tk_v8_functions_forget(struct tk_v8_functions *functions)
+static size_t size_of(const struct tk_v8_function *function)
 {
-	for (size_t i = 0; i < functions->all.cap; i++) {
-		tk_auto_free struct tk_v8_function *function =
-			tk_map_pointer(functions->all.slots[i].value);
-
-		free(function ? function->routine.name : NULL);
-	}
-	for (size_t i = 0; i < functions->scripts.cap; i++)
-		tk_v8_script_free(tk_map_pointer(functions->scripts.slots[i].value));
-	tk_map_clear(&functions->all);
-	tk_map_clear(&functions->scripts);
-	functions->size = 0;
+	return sizeof(*function) + strlen(function->routine.name);
 }
 
-void tk_v8_functions_clear(struct tk_v8_functions *functions)
+static void free_function(void *function)
 {
-	tk_v8_functions_forget(functions);
-	tk_v8_isolates_clear(&functions->isolates);
-	tk_map_clear(&functions->heap.types);
+	free(((struct tk_v8_function *)function)->routine.name);
+	free(function);
+}
+
+static void free_script(void *script)
+{
+	tk_v8_script_free(script);
+}
+
+size_t tk_v8_functions_sweep(struct tk_v8_functions *functions, const struct tk_aging *aging)
+{
+	size_t size = 0;
+
+	tk_aging_sweep_map(aging, &functions->all, free_function);
+	for (size_t i = 0; i < functions->all.cap; i++) {
+		const struct tk_v8_function *function = tk_map_pointer(functions->all.slots[i].value);
+
+		if (!function)
+			continue;
+		tk_age_keep_for(&function->script->age, &function->age);
+		size += size_of(function);
+	}
+	tk_aging_sweep_map(aging, &functions->scripts, free_script);
+	for (size_t i = 0; i < functions->scripts.cap; i++) {
+		const struct tk_v8_script *script = tk_map_pointer(functions->scripts.slots[i].value);
+
+		size += script ? tk_v8_script_size(script) : 0;
+	}
+	return size;
 }
 
 struct heading {
@@ -96,9 +112,9 @@ static char *full_name(const struct tk_v8_script *script, struct heading *headin
 	return full.failed ? NULL : strdup(tk_buffer_string(&full));
 }
 
-static const struct tk_v8_script *script_of(struct tk_v8_functions *functions,
-                                            struct tk_v8_isolate *isolate, uint64_t reference,
-                                            uint64_t key)
+static struct tk_v8_script *script_of(struct tk_v8_functions *functions,
+                                      struct tk_v8_isolate *isolate, uint64_t reference,
+                                      uint64_t key)
 {
 	struct tk_v8_script *script = tk_map_get_pointer(&functions->scripts, key);
 
@@ -109,13 +125,14 @@ static const struct tk_v8_script *script_of(struct tk_v8_functions *functions,
 		tk_v8_script_free(script);
 		return NULL;
 	}
+	script->age = tk_age_new(&functions->aging);
 	functions->size += tk_v8_script_size(script);
 	return script;
 }
 
 static struct tk_v8_function *add_function(struct tk_v8_functions *functions,
-                                           const struct tk_v8_script *script,
-                                           struct heading *heading, uint64_t key)
+                                           struct tk_v8_script *script, struct heading *heading,
+                                           uint64_t key)
 {
 	struct tk_v8_place place = tk_v8_script_place(script, heading->start);
 	tk_auto_free struct tk_v8_function *function = malloc(sizeof(*function));
@@ -123,10 +140,11 @@ static struct tk_v8_function *add_function(struct tk_v8_functions *functions,
 
 	if (!function || !name || !tk_map_put_pointer(&functions->all, key, function))
 		return NULL;
-	functions->size += sizeof(*function) + strlen(name);
 	*function =
-		(struct tk_v8_function){ { tk_move(name), (char *)place.file, .kind = TK_KIND_JAVASCRIPT },
+		(struct tk_v8_function){ tk_age_new(&functions->aging),
+		                         { tk_move(name), (char *)place.file, .kind = TK_KIND_JAVASCRIPT },
 		                         script };
+	functions->size += size_of(function);
 	return tk_move(function);
 }
 
@@ -155,13 +173,15 @@ struct tk_v8_function *tk_v8_function_of(struct tk_v8_functions *functions,
 	uint64_t key = tk_hash_u64(script_key) + number;
 	struct tk_v8_function *known = tk_map_get_pointer(&functions->all, key);
 
+	if (known)
+		tk_age_touch(&known->age, &functions->aging);
 	if (known || isolate->is_in_major)
 		return known;
 	uint64_t epoch = isolate->epoch;
 	if (number &&
 	    !read_heading(heap, tk_v8_member(&shared, heap->at[TK_V8_SHARED_SCOPE]), &heading))
 		return NULL;
-	const struct tk_v8_script *source = script_of(functions, isolate, script_reference, script_key);
+	struct tk_v8_script *source = script_of(functions, isolate, script_reference, script_key);
 	return source && tk_v8_isolate_was_still(isolate, heap) && isolate->epoch == epoch
 	           ? add_function(functions, source, &heading, key)
 	           : NULL;

@@ -7,8 +7,9 @@
 #include "runtime/v8/scripts.h"
 
 struct tk_v8_function {
+	struct tk_age age;
 	struct tk_routine routine;
-	const struct tk_v8_script *script;
+	struct tk_v8_script *script;
 };
 
 /* Zeroed but for the heap, it is empty. */
@@ -17,12 +18,13 @@ struct tk_v8_functions {
 	struct tk_v8_isolates isolates;
 	struct tk_map scripts; /* these two by the numbers that V8 has given them */
 	struct tk_map all;
-	size_t size; /* of those, roughly, in bytes */
+	/* These two also cover the code and the bytecode that point at functions. */
+	struct tk_aging aging;
+	size_t size; /* roughly, in bytes */
 };
 
-/* Forgets the scripts and the functions, and keeps what is known of collections. */
-void tk_v8_functions_forget(struct tk_v8_functions *functions);
-void tk_v8_functions_clear(struct tk_v8_functions *functions);
+/* It comes after the sweeps of code and bytecode. Each returns the size of what it has left. */
+size_t tk_v8_functions_sweep(struct tk_v8_functions *functions, const struct tk_aging *aging);
 
 /* The one whose shared is at that address now. NULL if there is none, as for a builtin. */
 struct tk_v8_function *tk_v8_function_of(struct tk_v8_functions *functions,

@@ -2,7 +2,8 @@
 #include "runtime/v8/frames.h"
 #include "runtime/v8/v8.h"
 
-#define MOST_REMEMBERED_BYTES (128 * TK_MIB)
+/* A script can be of any size, so this many bytes count as one entry. */
+#define ENTRY_SIZE 512
 #define MOST_THREADS 10000
 #define MOST_ISOLATES 1000
 #define FRAMES_TO_JUDGE 500
@@ -34,21 +35,29 @@ void *tk_v8_open(const struct tk_vm *vm, const struct tk_remote *remote,
 	return v8;
 }
 
-static void forget(struct tk_v8 *v8)
+static void sweep(struct tk_v8 *v8, const struct tk_aging *aging)
 {
-	tk_v8_codes_clear(&v8->codes);
-	tk_v8_bytecodes_clear(&v8->bytecodes);
-	tk_v8_functions_forget(&v8->functions);
+	size_t size =
+		tk_v8_codes_sweep(&v8->codes, aging) + tk_v8_bytecodes_sweep(&v8->bytecodes, aging);
+
+	v8->functions.size = size + tk_v8_functions_sweep(&v8->functions, aging);
+}
+
+static void forget_all(struct tk_v8 *v8)
+{
+	sweep(v8, TK_AGING_END);
 	tk_map_clear(&v8->threads);
+	tk_v8_isolates_clear(&v8->functions.isolates);
 }
 
 void tk_v8_close(void *state)
 {
 	struct tk_v8 *v8 = state;
 
-	forget(v8);
-	tk_v8_functions_clear(&v8->functions);
+	forget_all(v8);
+	tk_map_clear(&v8->functions.heap.types);
 	tk_map_clear(&v8->builtin_sites);
+	tk_table_clear(&v8->builtin_rules);
 	tk_vec_clear(&v8->steps);
 	free(v8);
 }
@@ -105,13 +114,16 @@ bool tk_v8_unwind(void *state, const struct tk_vm_sample *sample, struct tk_merg
 {
 	struct tk_v8 *v8 = state;
 	uint64_t unnamed_before = v8->unnamed_count;
-	bool has_too_many = v8->functions.isolates.all.len > MOST_ISOLATES;
+	struct tk_v8_functions *functions = &v8->functions;
 
-	if (has_too_many || v8->functions.size > MOST_REMEMBERED_BYTES ||
-	    v8->threads.len > MOST_THREADS)
-		forget(v8);
-	if (has_too_many)
-		tk_v8_isolates_clear(&v8->functions.isolates);
+	if (functions->isolates.all.len > MOST_ISOLATES)
+		forget_all(v8);
+	if (v8->threads.len > MOST_THREADS)
+		tk_map_clear(&v8->threads);
+	if (tk_aging_begin_sweep(&functions->aging, sample->time_ns, functions->size / ENTRY_SIZE)) {
+		sweep(v8, &functions->aging);
+		tk_aging_end_sweep(&functions->aging, functions->size / ENTRY_SIZE);
+	}
 	v8->sample = sample;
 	v8->steps.len = 0;
 	v8->running = (struct tk_generated_code){ 0 };

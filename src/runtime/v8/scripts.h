@@ -2,10 +2,12 @@
  * counts UTF-16 units from its start. One thread at a time. */
 #pragma once
 
+#include "runtime/aging.h"
 #include "runtime/v8/classes.h"
 #include "runtime/v8/source_map.h"
 
 struct tk_v8_script {
+	struct tk_age age;
 	char *path;
 	int32_t first_line; /* from 0 */
 	TK_VEC(uint64_t) line_starts;
