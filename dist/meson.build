@@ -24,5 +24,12 @@ endif
 
 install_data('takibi-agent.service', install_dir: 'lib/systemd/system')
 install_data('takibi-agent.yaml', install_dir: share / 'doc/takibi')
-install_data('../README.md', '../CONTRIBUTING.md', '../LICENSE', install_dir: share / 'doc/takibi')
+install_data(
+  '../README.md',
+  '../CHANGELOG.md',
+  '../CONTRIBUTING.md',
+  '../LICENSE',
+  install_dir: share / 'doc/takibi',
+)
 install_subdir('../docs', install_dir: share / 'doc/takibi')
+install_subdir('../examples', install_dir: share / 'doc/takibi')

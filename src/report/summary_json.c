@@ -1,4 +1,4 @@
-/* The keys are a contract, which docs/commands.md lists. */
+/* The keys are a contract, which docs/json.md lists. */
 #include <inttypes.h>
 
 #include "base/text.h"

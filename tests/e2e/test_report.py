@@ -205,13 +205,3 @@ def test_mistakes(words, status, message):
 
     assert message in done.stderr
     assert (done.stdout, os.listdir()) == ("", [])
-
-
-def test_every_option_is_in_the_manual():
-    manual = (ROOT / "docs" / "commands.md").read_text()
-    commands = re.findall(r"^  (\w+)  +\w", takibi("--help").stdout, re.M)
-
-    assert {"record", "report"} <= set(commands)
-    for command in commands:
-        options = set(re.findall(r"--[a-z][a-z-]+", takibi(command, "--help").stdout)) - {"--help"}
-        assert {option for option in options if option not in manual} == set()

@@ -1,4 +1,4 @@
-/* docs/ruby.md says how to add one. */
+/* docs/architecture/ruby.md says how to add one. */
 #include "runtime/ruby/layout.h"
 
 #include "base/text.h"
