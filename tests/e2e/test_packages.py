@@ -10,6 +10,7 @@ from pathlib import Path
 
 import containers
 import pytest
+from breadth import BREADTH
 from needs import prepare
 from support import BUILD, ROOT, Recording, assert_enough, run, takibi
 
@@ -39,11 +40,23 @@ def assert_installed(prefix, shapes):
     for part in ("man/man1/takibi.1*", "*/*/takibi", "zsh/*/_takibi", "fish/*/takibi.fish"):
         assert list(prefix.glob(f"share/{part}"))
     assert (prefix / "lib/systemd/system/takibi-agent.service").exists()
-    assert (prefix / "share/doc/takibi/docs/commands.md").exists()
+    for page in ("CHANGELOG.md", "docs/commands.md", "docs/guides/cpu.md", "examples/words.c"):
+        assert (prefix / "share/doc/takibi" / page).exists()
 
 
 def test_meson_install(folder, shapes):
     run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", folder)
+
+    assert_installed(folder / "usr/local", shapes)
+
+
+@pytest.mark.skipif(BREADTH != "cross", reason="it builds takibi afresh, so only --full runs it")
+def test_a_clone_of_the_last_commit(folder, shapes):
+    """What it installs must work once the clone is gone."""
+    run("git", "clone", f"file://{ROOT}", "clone")
+    run("./dev", "build", cwd="clone", timeout=3000)
+    run("meson", "install", "-C", "clone/build", "--destdir", folder)
+    shutil.rmtree("clone")
 
     assert_installed(folder / "usr/local", shapes)
 

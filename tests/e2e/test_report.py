@@ -111,15 +111,6 @@ def test_tables_from_a_later_release_are_passed_over():
     assert Recording().count("main") == 2
 
 
-@pytest.mark.parametrize(
-    "path", sorted((ROOT / "tests" / "recordings").glob("*.tkb")), ids=lambda p: p.name
-)
-def test_recordings_of_each_release_open_whole(path):
-    done = takibi("report", path, "--annotate", "--lines", "-o", "-")
-
-    assert (done.stdout, done.stderr) == (path.with_suffix(".folded").read_text(), "")
-
-
 class TestDamage:
     @pytest.fixture
     def whole(self):

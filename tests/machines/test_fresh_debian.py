@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 
+import manual
 import pytest
 from support import ROOT, Recording, run
 
@@ -17,6 +18,8 @@ SETTINGS = [
     "/usr/local/share/ca-certificates",
 ]
 PATH = "PATH=/usr/local/bin:/usr/bin:/usr/sbin"
+INSTALLING, (FIRST_RUN,) = manual.blocks_of(manual.README)
+DEMO, TEST, INSTALL = (example.command for example in INSTALLING)
 
 
 @pytest.fixture(scope="module")
@@ -60,21 +63,23 @@ def inside(root, script, user="root"):
 
 
 def test_as_root(debian):
-    assert {"./dev demo", "./dev test"} <= set(
-        re.findall(r"^\./dev \w+", (ROOT / "README.md").read_text(), re.M)
-    )
     assert not (debian / "usr/bin/cc").exists()
-    inside(debian, "cd /srv/takibi; ./dev demo; meson install -C build; takibi record sleep 0.1")
+    # A minimal Debian has no sudo, and root needs none.
+    script = "\n".join([DEMO, TEST, INSTALL.replace("sudo ", "")])
+    done = inside(debian, f"export HOME=/root; cd /srv/takibi\n{script}")
 
     assert Recording(debian / "srv/takibi/build/demo.tkb").count("main") > 100
-    assert "needs root" not in inside(debian, "cd /srv/takibi; HOME=/root ./dev test").stdout
+    assert "needs root" not in done.stdout
+
+    done = inside(debian, f"cp -r /srv/takibi/examples /tmp; cd /tmp; {FIRST_RUN.command} 2>&1")
+    assert manual.is_as_shown(done.stdout, FIRST_RUN.output)
 
 
 def test_as_a_user_once_the_packages_are_there(debian):
     inside(debian, "useradd --create-home --uid 1000 tester")
     run("git", "clone", f"file://{ROOT}", debian / "home/tester/takibi")
     run("chown", "-R", "1000:1000", debian / "home/tester")
-    done = inside(debian, "export HOME=/home/tester; cd ~/takibi; ./dev demo; ./dev test", "tester")
+    done = inside(debian, f"export HOME=/home/tester; cd ~/takibi\n{DEMO}\n{TEST}", "tester")
 
     assert "missing packages" not in done.stderr
     assert Recording(debian / "home/tester/takibi/build/demo.tkb").count("main") > 100
