@@ -43,7 +43,6 @@ features = {
   'LZMA': dependency('liblzma', static: static, required: get_option('lzma')),
   'JSON': dependency('json-c', static: static, required: get_option('json')),
   'LIBDW': dependency('libdw', static: static, required: get_option('libdw')),
-  'CAPSTONE': dependency('capstone', static: static, required: get_option('capstone')),
   'LIBIBERTY': cc.find_library(
     'iberty',
     has_headers: 'libiberty/demangle.h',
@@ -51,20 +50,25 @@ features = {
   ),
 }
 
-http = get_option('http').disable_auto_if(static)
+# These are loaded only when they are needed: see base/loader.h. libcurl and libdebuginfod bring
+# thirty libraries along, and the other two take 5 MB.
+loader = declare_dependency(dependencies: cc.find_library('dl'))
+capstone = dependency('capstone', static: static, required: get_option('capstone'))
 features += {
-  'MICROHTTPD': dependency('libmicrohttpd', version: '>= 0.9.73', required: http),
+  'CAPSTONE': capstone.found() and not static ? declare_dependency(
+    dependencies: [loader, capstone.partial_dependency(compile_args: true, includes: true)],
+  ) : capstone,
 }
-
-# It is loaded only to push, since it brings thirty libraries along.
-if cc.has_header('curl/curl.h', required: get_option('curl').disable_auto_if(static))
-  features += {'CURL': declare_dependency(dependencies: cc.find_library('dl'))}
-endif
-
-# It is loaded only when DEBUGINFOD_URLS is set, since it brings thirty libraries along.
-if cc.has_header('elfutils/debuginfod.h', required: get_option('debuginfod').disable_auto_if(static))
-  features += {'DEBUGINFOD': declare_dependency(dependencies: cc.find_library('dl'))}
-endif
+foreach name, library : {
+  'MICROHTTPD': ['microhttpd.h', 'MHD_run_wait', 'http'],
+  'CURL': ['curl/curl.h', 'curl_easy_init', 'curl'],
+  'DEBUGINFOD': ['elfutils/debuginfod.h', 'debuginfod_begin', 'debuginfod'],
+}
+  wanted = get_option(library[2]).disable_auto_if(static)
+  if cc.has_header_symbol(library[0], library[1], required: wanted)
+    features += {name: loader}
+  endif
+endforeach
 
 libbpf = dependency('libbpf', static: static, version: '>= 1.0', required: get_option('bpf'))
 clang = find_program('clang', required: get_option('bpf'))
@@ -93,7 +97,7 @@ if libbpf.found() and clang.found() and import('fs').exists('source/arch' / cpu 
 endif
 
 libraries = [dependency('threads'), cc.find_library('m')]
-feature_flags = []
+feature_flags = static ? ['-DTK_IS_STATIC=1'] : []
 foreach name, library : features
   summary(name.to_lower(), library.found(), bool_yn: true, section: 'Features')
   if library.found()

@@ -100,6 +100,10 @@ dependencies_of() {
 	fi
 }
 
+capstone_version() {
+	sed -n 's/^#define CS_API_MAJOR //p' "$sysroot/usr/include/capstone/capstone.h"
+}
+
 deb() {
 	local stage=$PWD/$out/deb/debian/takibi depends file
 	need_packages dpkg-dev
@@ -112,6 +116,7 @@ deb() {
 	mv "$stage/usr/share/zsh/"{site-functions,vendor-completions}
 	mkdir "$stage/DEBIAN"
 	depends=$(dependencies_of "$stage/usr/bin/takibi" "$stage"/usr/lib/*/*.so.0)
+	depends+=", libcapstone$(capstone_version), libmicrohttpd12"
 	sed "s/@VERSION@/$(<VERSION)/; s/@ARCHITECTURE@/$architecture/; s/@DEPENDS@/$depends/
 		s/@SIZE@/$(du -sk "$stage" | cut -f 1)/" dist/control >"$stage/DEBIAN/control"
 	install -t "$stage/DEBIAN" dist/postinst dist/prerm
@@ -144,8 +149,9 @@ image() {
 	install -D -m 644 LICENSE "$root/usr/share/doc/takibi/copyright"
 	busybox --list | grep -vx busybox | xargs -I NAME ln -s busybox "$root/usr/bin/NAME"
 	mapfile -t names < <(libraries_named_by $program)
-	# takibi loads these two when it needs them.
-	mapfile -t names < <(with_their_libraries "${names[@]}" libcurl.so.4 libdebuginfod.so.1)
+	# takibi loads these when it needs them.
+	names+=("libcapstone.so.$(capstone_version)" libcurl.so.4 libdebuginfod.so.1 libmicrohttpd.so.12)
+	mapfile -t names < <(with_their_libraries "${names[@]}")
 	files=("${names[@]/#//usr/lib/$cpu-linux-gnu/}" "$(readelf -p .interp $program | grep -o '/.*')")
 	mapfile -t packages < <("${query[@]}" -S "${names[@]/#/*/$cpu-linux-gnu/}" | sed 's/[:,].*//' | sort -u)
 	for package in "${packages[@]}" busybox-static ca-certificates; do

@@ -2,14 +2,14 @@
 
 #if TK_HAVE_CURL
 #include <curl/curl.h>
-#include <dlfcn.h>
 
 #include "base/clock.h"
+#include "base/loader.h"
 #include "base/text.h"
 
 #define CONNECT_TIMEOUT_MS 10000L
 
-#define LOOK_UP(http, member, name) ((http)->member = (__typeof__(name) *)dlsym(library, #name))
+#define LOOK_UP(http, member, name) ((http)->member = TK_LOOK_UP(library, name))
 
 struct tk_http {
 	struct tk_http_options options;
@@ -27,14 +27,13 @@ struct tk_http {
 
 static bool load(struct tk_http *http, struct tk_error *err)
 {
-	void *library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_NODELETE)
-	                    ?: dlopen("libcurl-gnutls.so.4", RTLD_NOW | RTLD_NODELETE);
+	void *library = tk_load_library("libcurl.so.4") ?: tk_load_library("libcurl-gnutls.so.4");
 
 	if (library && LOOK_UP(http, init, curl_easy_init) && LOOK_UP(http, set, curl_easy_setopt) &&
 	    LOOK_UP(http, perform, curl_easy_perform) && LOOK_UP(http, get, curl_easy_getinfo) &&
 	    LOOK_UP(http, explain, curl_easy_strerror) && LOOK_UP(http, cleanup, curl_easy_cleanup) &&
 	    LOOK_UP(http, append, curl_slist_append) && LOOK_UP(http, free_list, curl_slist_free_all))
-		return dlclose(library) == 0;
+		return true;
 	tk_error_set(err, 0, "cannot load libcurl, which pushing needs");
 	tk_error_advise(err, "Install it: on Debian and Ubuntu, 'sudo apt install libcurl4'.");
 	return false;

@@ -7,11 +7,15 @@
 #include <sys/random.h>
 
 #include "base/json_value.h"
+#include "base/loader.h"
 #include "base/text.h"
 
 #define FIREFOX_PROFILER "https://profiler.firefox.com"
 #define LONGEST_REQUEST (64 * TK_KIB)
 #define IDLE_SECONDS 60
+#define SONAME "libmicrohttpd.so.12"
+/* Only once a server has loaded it. */
+#define CALL(name) TK_LOOK_UP(tk_load_library(SONAME), name)
 
 struct tk_server {
 	struct tk_server_options options;
@@ -23,15 +27,15 @@ struct tk_server {
 const char *tk_request_value(const struct tk_request *request, const char *key)
 {
 	return request->connection
-	           ? MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, key)
+	           ? CALL(MHD_lookup_connection_value)(request->connection, MHD_GET_ARGUMENT_KIND, key)
 	           : NULL;
 }
 
 static enum MHD_Result send_reply(struct MHD_Connection *connection, unsigned status,
                                   struct tk_reply *reply)
 {
-	struct MHD_Response *response =
-		MHD_create_response_from_buffer(reply->body.len, reply->body.data, MHD_RESPMEM_MUST_COPY);
+	struct MHD_Response *response = CALL(MHD_create_response_from_buffer)(
+		reply->body.len, reply->body.data, MHD_RESPMEM_MUST_COPY);
 	const char *const headers[][2] = {
 		{ "Content-Type", reply->type ?: "text/plain; charset=utf-8" },
 		{ "X-Content-Type-Options", "nosniff" },
@@ -45,9 +49,9 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, unsigned st
 	if (!response)
 		return MHD_NO;
 	for (size_t i = 0; i < TK_COUNT(headers); i++)
-		MHD_add_response_header(response, headers[i][0], headers[i][1]);
-	enum MHD_Result result = MHD_queue_response(connection, status, response);
-	MHD_destroy_response(response);
+		CALL(MHD_add_response_header)(response, headers[i][0], headers[i][1]);
+	enum MHD_Result result = CALL(MHD_queue_response)(connection, status, response);
+	CALL(MHD_destroy_response)(response);
 	return result;
 }
 
@@ -168,6 +172,12 @@ struct tk_server *tk_server_new(const struct tk_server_options *options, struct 
 		tk_error_set(err, errno, "cannot set up a server");
 		return NULL;
 	}
+	if (!tk_load_library(SONAME)) {
+		tk_error_set(err, 0, "cannot load libmicrohttpd, which serving needs");
+		tk_error_advise(err,
+		                "Install it: on Debian and Ubuntu, 'sudo apt install libmicrohttpd12'.");
+		return NULL;
+	}
 	server->options = *options;
 	if (!options->is_public)
 		snprintf(server->prefix, sizeof(server->prefix), "/%016" PRIx64 "%016" PRIx64, secret[0],
@@ -176,9 +186,9 @@ struct tk_server *tk_server_new(const struct tk_server_options *options, struct 
 	if (fd < 0)
 		return NULL;
 	server->daemon =
-		MHD_start_daemon(MHD_USE_AUTO, 0, NULL, NULL, on_request, server, MHD_OPTION_LISTEN_SOCKET,
-	                     fd, MHD_OPTION_NOTIFY_COMPLETED, on_end, NULL,
-	                     MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+		CALL(MHD_start_daemon)(MHD_USE_AUTO, 0, NULL, NULL, on_request, server,
+	                           MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_NOTIFY_COMPLETED, on_end,
+	                           NULL, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
 	if (!server->daemon)
 		tk_error_set(err, errno, "cannot start a server");
 	return server->daemon ? tk_move(server) : NULL;
@@ -187,7 +197,7 @@ struct tk_server *tk_server_new(const struct tk_server_options *options, struct 
 void tk_server_free(struct tk_server *server)
 {
 	if (server)
-		MHD_stop_daemon(server->daemon);
+		CALL(MHD_stop_daemon)(server->daemon);
 	free(server);
 }
 
@@ -198,7 +208,7 @@ const char *tk_server_url(const struct tk_server *server)
 
 void tk_server_work(struct tk_server *server, int timeout_ms)
 {
-	MHD_run_wait(server->daemon, timeout_ms);
+	CALL(MHD_run_wait)(server->daemon, timeout_ms);
 }
 #else
 const char *tk_request_value(__attribute__((unused)) const struct tk_request *request,

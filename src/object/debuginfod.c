@@ -29,14 +29,12 @@ void tk_downloads_explain(struct tk_error *err)
 }
 
 #if TK_HAVE_DEBUGINFOD
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
 #include "base/clock.h"
-
-#define LOOK_UP(library, name) ((__typeof__(name) *)dlsym(library, #name))
+#include "base/loader.h"
 
 /* A request may take a second, and longer for as long as bytes come at this rate. All time beyond
  * that comes out of one allowance. With the time to stop, a silent server costs under 10 s. */
@@ -59,7 +57,7 @@ struct request {
 
 static void *load_library(void)
 {
-	return dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_NODELETE);
+	return tk_load_library("libdebuginfod.so.1");
 }
 
 static void release(struct request *request)
@@ -67,16 +65,14 @@ static void release(struct request *request)
 	if (atomic_fetch_sub(&request->owners, 1) != 1)
 		return;
 	tk_close(&request->fd);
-	dlclose(request->library);
 	free(request);
 }
 
 static int note_progress(debuginfod_client *client, long done, __attribute__((unused)) long total)
 {
 	void *library = load_library();
-	struct request *request = LOOK_UP(library, debuginfod_get_user_data)(client);
+	struct request *request = TK_LOOK_UP(library, debuginfod_get_user_data)(client);
 
-	dlclose(library);
 	request->bytes = done;
 	return request->should_stop;
 }
@@ -85,14 +81,14 @@ static void *fetch(void *argument)
 {
 	struct request *request = argument;
 	void *library = request->library;
-	debuginfod_client *client = LOOK_UP(library, debuginfod_begin)();
+	debuginfod_client *client = TK_LOOK_UP(library, debuginfod_begin)();
 
 	if (client) {
-		LOOK_UP(library, debuginfod_set_user_data)(client, request);
-		LOOK_UP(library, debuginfod_set_progressfn)(client, note_progress);
-		request->fd = LOOK_UP(library, debuginfod_find_debuginfo)(
+		TK_LOOK_UP(library, debuginfod_set_user_data)(client, request);
+		TK_LOOK_UP(library, debuginfod_set_progressfn)(client, note_progress);
+		request->fd = TK_LOOK_UP(library, debuginfod_find_debuginfo)(
 			client, (const unsigned char *)request->build_id, 0, NULL);
-		LOOK_UP(library, debuginfod_end)(client);
+		TK_LOOK_UP(library, debuginfod_end)(client);
 	}
 	release(request);
 	return NULL;
