@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/util.h"
 
-#define MOST_IN_MEMORY (32 * TK_MIB)
+#define MOST_IN_MEMORY (1 * TK_MIB)
 
 void tk_spill_clear(struct tk_spill *spill)
 {
@@ -17,24 +17,33 @@ void tk_spill_clear(struct tk_spill *spill)
 	*spill = (struct tk_spill){ 0 };
 }
 
-static bool store(struct tk_spill *spill, struct tk_error *err)
+/* For when the disk is full. */
+static void take_back(struct tk_spill *spill)
 {
-	size_t len = spill->tail.len;
+	struct tk_buffer all = { 0 };
+	uint8_t *start = tk_buffer_extend(&all, spill->stored);
 
-	spill->stored += len;
-	spill->tail.len = 0;
-	return tk_write_all(spill->fd, spill->tail.data, len) ||
-	       tk_fail(err, errno, "cannot keep a copy in %s", tk_scratch_folder());
+	all.failed |= !start || pread(spill->fd, start, spill->stored, 0) != (ssize_t)spill->stored;
+	tk_buffer_add(&all, spill->tail.data, spill->tail.len);
+	tk_close(&spill->fd);
+	tk_buffer_clear(&spill->tail);
+	*spill = (struct tk_spill){ all, .stays_in_memory = true };
 }
 
 bool tk_spill_relieve(struct tk_spill *spill, struct tk_error *err)
 {
 	if (spill->tail.failed)
 		return tk_fail_memory(err);
-	if (!spill->stored &&
-	    (spill->tail.len <= MOST_IN_MEMORY || (spill->fd = tk_open_scratch()) < 0))
+	if (spill->stays_in_memory || (!spill->stored && (spill->tail.len <= MOST_IN_MEMORY ||
+	                                                  (spill->fd = tk_open_scratch()) < 0)))
 		return true;
-	return store(spill, err);
+	if (tk_write_all(spill->fd, spill->tail.data, spill->tail.len)) {
+		spill->stored += spill->tail.len;
+		spill->tail.len = 0;
+	} else {
+		take_back(spill);
+	}
+	return !spill->tail.failed || tk_fail_memory(err);
 }
 
 uint8_t *tk_spill_finish(struct tk_spill *spill, struct tk_error *err)
@@ -52,4 +61,12 @@ uint8_t *tk_spill_finish(struct tk_spill *spill, struct tk_error *err)
 	}
 	tk_close(&spill->fd);
 	return spill->mapped = bytes;
+}
+
+void tk_spill_release_pages(const struct tk_spill *spill)
+{
+	size_t page_size = (size_t)getpagesize();
+
+	if (spill->mapped)
+		madvise(spill->mapped + page_size, spill->stored - page_size, MADV_DONTNEED);
 }

@@ -52,7 +52,7 @@ static void keep_freed_memory(void)
 {
 #ifdef M_ARENA_MAX
 	mallopt(M_ARENA_MAX, 1);
-	mallopt(M_MMAP_THRESHOLD, 32 * TK_MIB);
+	mallopt(M_MMAP_THRESHOLD, 2 * TK_MIB);
 	mallopt(M_TRIM_THRESHOLD, 64 * TK_MIB);
 #endif
 }

@@ -115,6 +115,7 @@ struct tk_dwarf *tk_dwarf_open(const struct tk_elf *elf, const struct tk_elf *sh
 {
 	struct tk_dwarf *dwarf = tk_elf_section(elf, ".debug_info") ? calloc(1, sizeof(*dwarf)) : NULL;
 	Dwarf_CU *unit = NULL;
+	Dwarf_Off release_offset = TK_MIB;
 	Dwarf_Die die;
 	uint8_t type;
 	int status;
@@ -130,7 +131,12 @@ struct tk_dwarf *tk_dwarf_open(const struct tk_elf *elf, const struct tk_elf *sh
 	while (!(status = dwarf_get_units(dwarf->main.dwarf, unit, &unit, NULL, &type, &die, NULL))) {
 		if (type == DW_UT_compile || type == DW_UT_skeleton)
 			add_ranges(&dwarf->unit_ranges, &die);
+		if (dwarf_dieoffset(&die) >= release_offset) {
+			tk_spill_release_pages(&dwarf->main.image);
+			release_offset = dwarf_dieoffset(&die) + TK_MIB;
+		}
 	}
+	tk_spill_release_pages(&dwarf->main.image);
 	if (status < 0)
 		tk_error_set(err, 0, "its debug information is damaged: %s", dwarf_errmsg(-1));
 	if (!tk_vec_sort_by_key(&dwarf->unit_ranges))
