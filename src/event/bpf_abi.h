@@ -18,7 +18,7 @@
 enum tk_bpf_record_type {
 	TK_BPF_SAMPLE = 1,
 	TK_BPF_PAGE = 2,
-	TK_BPF_FRAMES = 3, /* a page with a chunk of a runtime's frames, and only as long as those */
+	TK_BPF_FRAMES = 3, /* a page with a chunk of a runtime's frames */
 };
 
 enum tk_bpf_flag {
@@ -70,6 +70,7 @@ struct tk_bpf_sample {
 	__u64 tid;
 	__u64 time_ns;
 	__u64 period;
+	__u64 ticks;
 	__u64 held_locks[TK_WATCHES_A_THREAD];
 	__u64 goroutine_mem_addr;
 	__u64 goroutine_sp;
@@ -84,6 +85,7 @@ struct tk_bpf_sample {
 	__u64 fp_chain[TK_BPF_MAX_FRAMES];
 };
 
+/* A record has only as much of `bytes` as it needs. */
 struct tk_bpf_page {
 	__u32 type;
 	__u32 writer;
@@ -100,8 +102,9 @@ struct tk_bpf_name_query {
 /* Memory that both sides read and write. */
 struct tk_bpf_shared {
 	__u64 pid_namespace; /* the inode number of takibi's */
-	__u64 wake_at_bytes;
+	__u64 may_thin;
 	__u64 lost_samples;
+	__u64 skipped_ticks;
 	__u64 wait_period_ns; /* for wakers, while it samples; or 0 */
 	__u64 alloc_interval; /* for probes, while it samples; or 0 */
 	struct tk_watches watches;

@@ -48,6 +48,7 @@ struct tk_sample_event {
 	uint64_t since_ns;    /* when it began, if that is not the event's time; or 0 */
 	uint64_t duration_ns; /* 0 for an instant */
 	bool is_unfinished;   /* it goes on at this weight a tick, and will come again when it ends */
+	bool may_be_thinned;  /* it is a tick of CPU time, and no more than that */
 
 	const struct tk_named_stack *named; /* or NULL. With one, `earlier` has only its root. */
 	struct tk_earlier_stack earlier;    /* if that is zeroed, the rest counts */

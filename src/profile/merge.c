@@ -228,7 +228,7 @@ static void join_flags(struct tk_profile *into, const struct tk_profile *from)
 static void join_facts(struct tk_profile *into, const struct tk_profile *from)
 {
 	static const char *const sums[] = { TK_FACT_CPU_TIME, TK_FACT_LOST_SAMPLES, TK_FACT_LOST_EVENTS,
-		                                TK_FACT_THROTTLED };
+		                                TK_FACT_THROTTLED, TK_FACT_SKIPPED_TICKS };
 	tk_auto(tk_buffer_clear) struct tk_buffer targets = { 0 };
 	const char *target = tk_profile_fact_text(into, TK_FACT_TARGET);
 	const char *other = tk_profile_fact_text(from, TK_FACT_TARGET);

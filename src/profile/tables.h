@@ -84,6 +84,7 @@ struct tk_fact {
 #define TK_FACT_LOST_SAMPLES "lost_samples"
 #define TK_FACT_LOST_EVENTS "lost_side_events"
 #define TK_FACT_THROTTLED "throttled"
+#define TK_FACT_SKIPPED_TICKS "skipped_ticks" /* that other samples count for */
 #define TK_FACT_UNSTEADY "unsteady"
 #define TK_FACT_STACKS_AS_GIVEN \
 	"stacks_as_given" /* by another tool, so a cut one need not say so */

@@ -5,6 +5,7 @@ core_sources += files(
   'capture/dispatch.c',
   'capture/handover.c',
   'capture/owners.c',
+  'capture/priority.c',
   'capture/reorder.c',
   'capture/sources.c',
   'capture/titles.c',

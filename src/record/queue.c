@@ -1,5 +1,7 @@
 #include "record/queue.h"
 
+#include "base/hash.h"
+
 /* No sender may be listening. */
 #define MOST_CUT 256
 
@@ -18,6 +20,23 @@ void tk_queue_clear(struct tk_queue *queue)
 	tk_vec_clear(&queue->cut);
 }
 
+/* False if others are to count for it. */
+static bool survives_thinning(struct tk_queue *queue, struct tk_event *event, size_t bytes)
+{
+	struct tk_sample_event *sample = &event->sample;
+
+	if (event->type != TK_EVENT_SAMPLE || !sample->may_be_thinned || sample->id ||
+	    sample->forgets_id)
+		return true;
+	uint32_t factor = tk_thin(&queue->thinning, tk_group_size_for(bytes, queue->max_bytes),
+	                          (uint32_t)tk_random_from(event->time_ns));
+
+	queue->skipped_ticks += !factor;
+	sample->ticks *= factor;
+	sample->weight *= factor;
+	return factor;
+}
+
 size_t tk_queue_send(struct tk_queue *queue, struct tk_events *events, size_t count)
 {
 	size_t dropped = 0;
@@ -27,10 +46,12 @@ size_t tk_queue_send(struct tk_queue *queue, struct tk_events *events, size_t co
 	pthread_mutex_lock(&queue->lock);
 	for (size_t i = 0; i < count; i++) {
 		struct tk_event *event = events->list.at[i].event;
-		bool fits = __atomic_load_n(&queue->bytes, __ATOMIC_RELAXED) < queue->max_bytes;
+		size_t bytes = __atomic_load_n(&queue->bytes, __ATOMIC_RELAXED);
 
-		if ((fits || !tk_sample_has_snapshot(event)) &&
-		    tk_vec_push(&queue->events.list, events->list.at[i])) {
+		if (!survives_thinning(queue, event, bytes)) {
+			free(event);
+		} else if ((bytes < queue->max_bytes || !tk_sample_has_snapshot(event)) &&
+		           tk_vec_push(&queue->events.list, events->list.at[i])) {
 			__atomic_fetch_add(&queue->bytes, event->size, __ATOMIC_RELAXED);
 		} else {
 			dropped += tk_sample_has_snapshot(event) ? TK_MAX(event->sample.ticks, 1) : 1;

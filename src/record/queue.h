@@ -1,10 +1,12 @@
-/* Carries events from one thread to another. It never makes the sender wait: over its budget it
- * drops snapshots, and counts them. Other events are small, and always get through. */
+/* Carries events from one thread to another. It never makes the sender wait: near its budget it
+ * thins ticks, and over that it drops snapshots and counts them. Other events are small, and always
+ * get through. */
 #pragma once
 
 #include <pthread.h>
 
 #include "event/event.h"
+#include "event/thinning.h"
 
 struct tk_queue {
 	pthread_mutex_t lock;
@@ -14,6 +16,9 @@ struct tk_queue {
 	size_t max_bytes;
 	bool closed;
 	tk_pids cut;
+	/* The sender's. */
+	struct tk_thinning thinning;
+	uint64_t skipped_ticks;
 };
 
 void tk_queue_init(struct tk_queue *queue, size_t max_bytes);

@@ -2,8 +2,8 @@
 
 #include <poll.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "process/source_file.h"
@@ -45,6 +45,7 @@ struct tk_recorder {
 	struct tk_rolling_writer *roller; /* in place of the writer, or NULL */
 
 	pthread_t threads[STAGE_COUNT];
+	_Atomic pid_t tids[STAGE_COUNT]; /* of the later stages, while they have the usual priority */
 	bool is_running[STAGE_COUNT];
 	/* Each stage ends once the one before it has, and has its eventfd written to for that. */
 	int end_fds[STAGE_COUNT];
@@ -72,19 +73,30 @@ static bool wait_for_end(const struct tk_recorder *recorder, enum stage stage, u
 	return ppoll(&end, 1, &timeout, NULL) > 0;
 }
 
-/* Among thousands of busy threads, one gets too little of a CPU to keep up. Naming can wait, and is
- * left to. It needs CAP_SYS_NICE, and changes only the calling thread. */
-static void ask_to_keep_up(const struct tk_recorder *recorder)
+/* Among thousands of busy threads, one gets too little of a CPU to keep up. */
+static void ask_to_keep_up(const struct tk_recorder *recorder, pid_t tid)
 {
 	if (recorder->options->scope->kind != TK_SCOPE_SELF)
-		setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+		tk_ask_for_high_priority(tid);
+}
+
+/* Naming and writing can usually wait. But in a crowd they wait for seconds, and may hold a lock
+ * that the first two stages need. */
+static void hasten_later_stages(struct tk_recorder *recorder)
+{
+	for (enum stage stage = NAME; stage < STAGE_COUNT; stage++) {
+		pid_t tid = atomic_exchange(&recorder->tids[stage], 0);
+
+		if (tid)
+			ask_to_keep_up(recorder, tid);
+	}
 }
 
 static void *run_capture(void *argument)
 {
 	struct tk_recorder *recorder = argument;
 
-	ask_to_keep_up(recorder);
+	ask_to_keep_up(recorder, 0);
 	recorder->is_open = tk_capture_open(&recorder->capture, &recorder->open_error);
 	sem_post(&recorder->answered);
 	TEMP_FAILURE_RETRY(sem_wait(&recorder->may_start));
@@ -102,8 +114,9 @@ static void *run_unwind(void *argument)
 {
 	struct tk_recorder *recorder = argument;
 	tk_auto(tk_events_clear) struct tk_events events = { 0 };
+	size_t crowd = tk_crowd_size();
 
-	ask_to_keep_up(recorder);
+	ask_to_keep_up(recorder, 0);
 	for (; tk_queue_receive(&recorder->queue, &events); events.list.len = 0) {
 		for (size_t i = 0; i < events.list.len; i++) {
 			struct tk_event *event = events.list.at[i].event;
@@ -112,6 +125,8 @@ static void *run_unwind(void *argument)
 				tk_stacker_next_profile(&recorder->stacker);
 				continue;
 			}
+			if (recorder->stacker.tasks.threads.len > crowd)
+				hasten_later_stages(recorder);
 			tk_stacker_apply(&recorder->stacker, event);
 			tk_queue_release(&recorder->queue, event);
 		}
@@ -123,6 +138,7 @@ static void *run_unwind(void *argument)
 
 static void *keep_naming(struct tk_recorder *recorder, struct tk_namer *namer, enum stage stage)
 {
+	recorder->tids[stage] = gettid();
 	for (bool last = false; !last;) {
 		last = wait_for_end(recorder, stage,
 		                    recorder->roller ? ROLLING_NAME_INTERVAL_NS : NAME_INTERVAL_NS);
@@ -150,6 +166,7 @@ static void *run_write(void *argument)
 {
 	struct tk_recorder *recorder = argument;
 
+	recorder->tids[WRITE] = gettid();
 	for (bool last = false;; last = wait_for_end(recorder, WRITE, FLUSH_INTERVAL_NS)) {
 		if (recorder->roller)
 			recorder->capture.oldest_number = recorder->roller->flush(recorder->roller, last);

@@ -111,6 +111,12 @@ static void check_losses(struct tk_summary *summary)
 		     "%.0f%% of the samples were lost, because %s was stopped or could not keep up\n%s.",
 		     percent, sampler_is(summary, TK_SAMPLER_IMPORTED) ? "perf" : "takibi",
 		     summary->is_of_heap ? "Raise --alloc-interval" : "Lower -F");
+	percent = tk_percent(tk_summary_fact(summary, TK_FACT_SKIPPED_TICKS), summary->quality.samples);
+	if (percent >= 25)
+		warn(summary,
+		     "to keep up, takibi skipped %.0f%% of the ticks, and gave their time to the others\n"
+		     "Shares are unbiased, but less precise than the count of samples suggests.",
+		     TK_MIN(percent, 99));
 	if (tk_summary_fact(summary, TK_FACT_LOST_EVENTS))
 		warn(summary,
 		     "news of some forks and mappings was lost, so some stacks may be cut or misnamed");

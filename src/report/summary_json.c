@@ -21,7 +21,7 @@ static void print_facts(const struct tk_summary *summary, FILE *out)
 	static const char *const texts[] = { TK_FACT_SAMPLER, TK_FACT_SAMPLER_REASON };
 	static const char *const numbers[] = {
 		TK_FACT_START_UNIX,  TK_FACT_CPU_TIME,  TK_FACT_LOST_SAMPLES,
-		TK_FACT_LOST_EVENTS, TK_FACT_THROTTLED,
+		TK_FACT_LOST_EVENTS, TK_FACT_THROTTLED, TK_FACT_SKIPPED_TICKS,
 	};
 	static const char *const flags[] = { TK_FACT_USER_ONLY, TK_FACT_STACKS_AS_GIVEN };
 	const struct tk_profile *profile = summary->profile;

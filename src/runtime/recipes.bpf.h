@@ -57,6 +57,6 @@ static __always_inline bool send_frames(struct tk_bpf_page *page, __u64 len)
 	page->type = TK_BPF_FRAMES;
 	page->writer = current_writer();
 	page->len = len;
-	return !bpf_ringbuf_output(&ring, page, sizeof(*page) - TK_BPF_PAGE_SIZE + len,
+	return !bpf_ringbuf_output(get_ring(), page, sizeof(*page) - TK_BPF_PAGE_SIZE + len,
 	                           BPF_RB_NO_WAKEUP);
 }

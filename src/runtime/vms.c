@@ -312,7 +312,7 @@ void tk_vms_probe(struct tk_vms *vms)
 	vms->starting_count = count;
 }
 
-uint64_t tk_vms_patience_ns(const struct tk_vms *vms)
+uint64_t tk_vms_patience_ns(const struct tk_vms *vms, bool meets_new_code)
 {
 	uint64_t patience_ns = UINT64_MAX;
 	uint64_t now_ns = tk_now_ns();
@@ -322,7 +322,7 @@ uint64_t tk_vms_patience_ns(const struct tk_vms *vms)
 		    (process_vm->vm.runtime->is_linked_in && !process_vm->vm.has_labels))
 			continue;
 		bool is_ready = process_vm->vm.presence == TK_RUNTIME_READY;
-		uint64_t youth_ns = process_vm->vm.runtime->has_recipes ? YOUTH_NS : 0;
+		uint64_t youth_ns = process_vm->vm.runtime->has_recipes && meets_new_code ? YOUTH_NS : 0;
 		if (now_ns - process_vm->since_ns < (is_ready ? youth_ns : QUICK_START_NS))
 			return EARLY_PATIENCE_NS;
 		patience_ns = is_ready ? PATIENCE_NS : patience_ns;

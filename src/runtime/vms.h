@@ -62,8 +62,9 @@ void tk_vms_probe(struct tk_vms *vms);
 /* Warns of those that never came to fit. */
 void tk_vms_finish(struct tk_vms *vms);
 
-/* How long events may wait, so that what they point at is still there. UINT64_MAX for no limit. */
-uint64_t tk_vms_patience_ns(const struct tk_vms *vms);
+/* How long events may wait, so that what they point at is still there. UINT64_MAX for no limit.
+ * meets_new_code says whether the last samples have been in functions that were not seen before. */
+uint64_t tk_vms_patience_ns(const struct tk_vms *vms, bool meets_new_code);
 
 /* The runtime of that process that has a recipe for its frames, or NULL. */
 struct tk_process_vm *tk_vms_find(const struct tk_vms *vms, pid_t pid);

@@ -58,6 +58,7 @@ struct tk_losses {
 	uint64_t samples;
 	uint64_t side_events;
 	uint64_t throttled; /* how often the kernel paused sampling */
+	uint64_t skipped;   /* ticks that others count for; see thinning.h */
 };
 
 /* The first member of each source's own struct. */

@@ -102,6 +102,42 @@ TEST(a_reused_pid_is_a_new_process)
 	assert_int_equal(tasks.processes.len, 1);
 }
 
+TEST(thinning_keeps_each_tick_as_often_as_its_weight_asks)
+{
+	uint32_t weights[8] = { 0 };
+	struct tk_thinning thinning = { 0 };
+
+	for (uint32_t random = 0; random < 8; random++) {
+		/* A size that is asked for inside a group must not change it. */
+		for (size_t tick = 0; tick < 8; tick++)
+			weights[tick] += tk_thin(&thinning, tick ? 2 : 8, random);
+	}
+	for (size_t tick = 0; tick < 8; tick++)
+		assert_int_equal(weights[tick], 8);
+}
+
+TEST(a_filling_queue_thins_ticks_and_keeps_their_weight)
+{
+	tk_auto(tk_events_clear) struct tk_events events = { 0 };
+	tk_auto(tk_queue_clear) struct tk_queue queue;
+	uint64_t weight = 0;
+
+	tk_queue_init(&queue, 160 * sizeof(struct tk_event));
+	for (uint64_t time_ns = 0; time_ns < 2000; time_ns++) {
+		struct tk_event *event = tk_event_new(TK_EVENT_SAMPLE, 1, 1, time_ns, 0);
+
+		event->sample =
+			(struct tk_sample_event){ .weight = 10, .ticks = 1, .may_be_thinned = true };
+		tk_events_add(&events, event);
+	}
+	assert_int_equal(tk_queue_send(&queue, &events, 2000), 0);
+	assert_true(tk_queue_receive(&queue, &events));
+	for (size_t i = 0; i < events.list.len; i++)
+		weight += events.list.at[i].event->sample.weight;
+	assert_in_range(weight, 10 * (2000 - TK_LARGEST_GROUP), 10 * (2000 + TK_LARGEST_GROUP));
+	assert_int_equal(events.list.len + queue.skipped_ticks, 2000);
+}
+
 TEST(a_full_queue_drops_samples_but_no_side_events)
 {
 	tk_auto(tk_events_clear) struct tk_events events = { 0 };
@@ -179,4 +215,6 @@ TEST(a_cache_keeps_what_is_in_use_and_little_else)
 RUN(T(a_new_mapping_cuts_into_older_ones), T(a_mapping_that_is_gone_serves_earlier_samples),
     T(a_cache_keeps_what_is_in_use_and_little_else), T(parses_maps),
     T(infers_the_file_of_code_that_fills_a_gap_in_it), T(fork_copies_mappings_and_exec_drops_them),
-    T(a_reused_pid_is_a_new_process), T(a_full_queue_drops_samples_but_no_side_events))
+    T(a_reused_pid_is_a_new_process), T(thinning_keeps_each_tick_as_often_as_its_weight_asks),
+    T(a_filling_queue_thins_ticks_and_keeps_their_weight),
+    T(a_full_queue_drops_samples_but_no_side_events))

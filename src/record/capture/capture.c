@@ -7,6 +7,8 @@
 
 #define COLLECT_INTERVAL_NS (50 * TK_MS)
 #define REPORT_INTERVAL_NS (400 * TK_MS)
+/* With this many new functions from one report to the next, a program is still loading code. */
+#define MANY_FUNCTIONS 20
 /* For a rolling recorder at a low rate. */
 #define MOST_THRIFTY_HZ 100
 #define NAP_TICKS 2
@@ -76,6 +78,7 @@ static struct tk_losses report(struct tk_capture *capture, uint64_t now_ns)
 	struct tk_profile *profile = tk_live_profile_lock(capture->live);
 
 	losses.samples += capture->dispatch.dropped_samples;
+	losses.skipped += capture->dispatch.queue->skipped_ticks;
 	tk_profile_set_number(profile, TK_FACT_DURATION,
 	                      now_ns - TK_MIN(now_ns, capture->live->start_ns));
 	tk_profile_set_number(profile, TK_FACT_LOST_SAMPLES, losses.samples - before->samples);
@@ -85,6 +88,10 @@ static struct tk_losses report(struct tk_capture *capture, uint64_t now_ns)
 	                                       kind != TK_SCOPE_ALL && kind != TK_SCOPE_CGROUP));
 	tk_profile_set_number(profile, TK_FACT_UNSTEADY, all.is_unsteady);
 	tk_profile_set_number(profile, TK_FACT_THROTTLED, losses.throttled - before->throttled);
+	tk_profile_set_number(profile, TK_FACT_SKIPPED_TICKS, losses.skipped - before->skipped);
+	capture->meets_new_code = !capture->function_count ||
+	                          profile->functions.len - capture->function_count >= MANY_FUNCTIONS;
+	capture->function_count = profile->functions.len;
 	tk_live_profile_unlock(capture->live);
 	return losses;
 }
@@ -179,23 +186,38 @@ static void end_sampling(struct tk_capture *capture, uint64_t now_ns)
 	report_cpu_time(capture);
 }
 
+static void react_to_losses(struct tk_capture *capture)
+{
+	const struct tk_dispatch *dispatch = &capture->dispatch;
+	uint64_t lost = tk_sources_summed(&dispatch->sources).losses.samples;
+
+	if (lost <= capture->weighed_losses || !tk_dispatch_hears_kernel(dispatch) ||
+	    dispatch->polling.period_ns)
+		return;
+	capture->weighed_losses = lost;
+	if (dispatch->threads.list.len > tk_crowd_size()) {
+		tk_ask_for_real_time();
+		capture->weighed_losses = UINT64_MAX;
+	}
+}
+
 static void take_turn(struct tk_capture *capture, int stop_fd, uint64_t until_ns)
 {
 	struct tk_dispatch *dispatch = &capture->dispatch;
 	bool hears_kernel = tk_dispatch_hears_kernel(dispatch);
+	uint64_t now_ns = tk_now_ns();
 	/* Events that come from polling are passed on as they are made. */
 	uint64_t patience_ns = hears_kernel || dispatch->vms.starting_count
-	                           ? tk_vms_patience_ns(&dispatch->vms)
+	                           ? tk_vms_patience_ns(&dispatch->vms, capture->meets_new_code)
 	                           : UINT64_MAX;
 
 	if (tk_dispatch_holds_mapping(dispatch))
 		patience_ns = STAMP_TO_RING_NS;
-	uint64_t latest_ns = tk_now_ns() + TK_MIN(patience_ns, COLLECT_INTERVAL_NS);
+	uint64_t latest_ns = now_ns + TK_MIN(patience_ns, COLLECT_INTERVAL_NS);
 	until_ns = TK_MIN(until_ns, latest_ns);
 	bool is_poll_due =
 		tk_sources_sleep(&dispatch->sources, stop_fd, until_ns, dispatch->polling.next_tick_ns);
-	uint64_t now_ns = tk_now_ns();
-
+	now_ns = tk_now_ns();
 	/* Threads are looked at first, before our own work can change what they are doing. */
 	if (is_poll_due || dispatch->polling.next_tick_ns == UINT64_MAX)
 		tk_attach_review(&capture->attach);
@@ -203,6 +225,7 @@ static void take_turn(struct tk_capture *capture, int stop_fd, uint64_t until_ns
 		run_tick(capture, now_ns);
 	/* What is polled is in order already, and a file is best opened while it is still mapped. */
 	tk_dispatch_pass_on(dispatch, hears_kernel ? now_ns - STAMP_TO_RING_NS : UINT64_MAX);
+	react_to_losses(capture);
 }
 
 /* Waking costs more than a few samples do, so it sleeps through side events and takes them in

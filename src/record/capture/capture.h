@@ -4,6 +4,7 @@
 #pragma once
 
 #include "record/capture/attach.h"
+#include "record/capture/priority.h"
 #include "record/live_profile.h"
 #include "record/options.h"
 
@@ -25,13 +26,13 @@ struct tk_capture {
 	uint64_t cpu_time_before_ns;
 	struct tk_losses losses_before;
 	uint64_t next_review_ns;
+	size_t function_count; /* in the profile, at the last report */
+	bool meets_new_code;
+	uint64_t weighed_losses; /* the lost samples, when its priority was last considered */
 };
 
 /* Chooses a sampler, opens the sources, follows the scope, and notes all that in the profile. */
 bool tk_capture_open(struct tk_capture *capture, struct tk_error *err);
-
-/* Has the calling thread woken promptly, as polling needs. */
-void tk_capture_ask_to_be_on_time(void);
 
 /* Sets start_ns, and begins to sample unless there is a delay. */
 void tk_capture_start(struct tk_capture *capture);

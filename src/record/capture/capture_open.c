@@ -1,7 +1,5 @@
 /* Choosing a sampler, opening the sources, and attaching with them. */
 #include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "process/container_files.h"
@@ -293,25 +291,6 @@ static bool choose_sampler(struct tk_capture *capture, struct tk_error *err)
 	return false;
 }
 
-/* A tick that had to wait for a CPU would come just when some thread has gone to sleep. From Linux
- * 6.12 a short time slice gets any thread in early; the priority needs CAP_SYS_NICE. */
-void tk_capture_ask_to_be_on_time(void)
-{
-	struct {
-		uint32_t size, policy;
-		uint64_t flags;
-		int32_t nice;
-		uint32_t priority;
-		uint64_t slice_ns, deadline_ns, period_ns;
-	} attr = { .size = sizeof(attr), .nice = -20, .slice_ns = 100000 };
-
-	if (syscall(SYS_sched_setattr, 0, &attr, 0) != 0) {
-		attr.nice = getpriority(PRIO_PROCESS, 0);
-		syscall(SYS_sched_setattr, 0, &attr, 0);
-	}
-	prctl(PR_SET_TIMERSLACK, 1);
-}
-
 /* Its labels then come from the node, and not from the name that the user gave. */
 static bool is_in_pod(const struct tk_scope *scope, struct tk_container_names *names)
 {
@@ -340,7 +319,7 @@ bool tk_capture_open(struct tk_capture *capture, struct tk_error *err)
 		return false;
 	describe_sources(capture);
 	if (capture->dispatch.polling.period_ns)
-		tk_capture_ask_to_be_on_time();
+		tk_ask_to_be_on_time();
 	/* Or a daemon would be lost to us when its parent exits. */
 	if (scope->kind == TK_SCOPE_LAUNCH && !tk_dispatch_hears_kernel(&capture->dispatch))
 		prctl(PR_SET_CHILD_SUBREAPER, 1);

@@ -42,7 +42,7 @@ static void begin_polling(struct handover *handover)
 	polling->schedule = (struct tk_schedule){ capture->start_ns, polling->period_ns, true };
 	if (capture->is_sampling)
 		polling->next_tick_ns = tk_now_ns();
-	tk_capture_ask_to_be_on_time();
+	tk_ask_to_be_on_time();
 }
 
 static bool open_ptrace(struct handover *handover)

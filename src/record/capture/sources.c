@@ -165,6 +165,7 @@ struct tk_source tk_sources_summed(const struct tk_sources *sources)
 		sum.losses.samples += source->losses.samples;
 		sum.losses.side_events += source->losses.side_events;
 		sum.losses.throttled += source->losses.throttled;
+		sum.losses.skipped += source->losses.skipped;
 		sum.user_only |= source->user_only;
 		sum.is_unsteady |= source->is_unsteady;
 		if (source->unread_ns)

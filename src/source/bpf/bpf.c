@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "event/bpf_abi.h"
 #include "process/permissions.h"
 #include "source/alloc/options.h"
@@ -23,7 +24,8 @@
 extern const char tk_embedded_capture_bpf[];
 extern const size_t tk_embedded_capture_bpf_size;
 
-#define MOST_SLOW_HZ 25
+/* It has room for the deepest stack that is copied. */
+#define SMALLEST_RING (2 * TK_MIB)
 /* Less than the page tables, kernel stack and own pages of a Ruby that has forked. */
 #define SMALLEST_PROCESS (128 * TK_KIB)
 
@@ -33,6 +35,7 @@ struct bpf_sampler {
 	struct bpf_link *fork_hook;
 	struct bpf_link *wake_hooks[3];
 	bool has_wakers;
+	bool may_thin;
 	struct tk_wakes wakes;
 	const struct tk_alloc_options *probed; /* if it has probes in place of ticks */
 	struct tk_probes probes;
@@ -171,24 +174,32 @@ static bool share_memory(struct bpf_sampler *bpf, size_t ring_size, struct tk_er
 		return tk_fail(err, errno, "cannot map the BPF program's memory");
 	bpf->shared = shared;
 	bpf->shared->pid_namespace = namespace.st_ino;
-	bpf->shared->wake_at_bytes = ring_size / 8;
-	return tk_bpf_ring_open(&bpf->ring, ring_fd, ring_size, err) &&
-	       tk_epoll_add(bpf->epoll_fd, ring_fd, err);
+	bpf->shared->may_thin = bpf->may_thin;
+	bpf->ring.larger_ring_fd = bpf_object__find_map_fd_by_name(bpf->object, "larger_ring");
+	bpf->ring.epoll_fd = bpf->epoll_fd;
+	return tk_bpf_ring_open(&bpf->ring, ring_fd, ring_size, err);
 }
 
-/* All of it comes to be resident, which an agent would pay for all day. */
-static size_t ring_size_for(const struct tk_sampling *sampling)
+/* Only ticks of a clock come at a known rate. For those, it holds a tenth of a second of usual
+ * stacks from every CPU. */
+static size_t first_ring_size(const struct bpf_sampler *bpf, const struct tk_sampling *sampling)
 {
-	bool is_slow = !sampling->period && sampling->frequency_hz <= MOST_SLOW_HZ;
+	enum {
+		USUAL_SAMPLE = 10 * TK_KIB
+	};
+	uint64_t hz = sampling->period ? TK_SECOND / sampling->period : sampling->frequency_hz;
+	size_t size = bpf->may_thin && !bpf->has_wakers ? SMALLEST_RING : bpf->ring.largest_size;
 
-	return (tk_cpu_count() <= 4 ? 16 : 32) * TK_MIB / (is_slow && tk_cpu_count() <= 16 ? 4 : 1);
+	while (size < bpf->ring.largest_size &&
+	       size < TK_MAX(hz, 100) / 10 * USUAL_SAMPLE * (size_t)tk_cpu_count())
+		size *= 2;
+	return size;
 }
 
 static struct tk_source *open_bpf(const struct tk_source_setup *setup, struct tk_error *err)
 {
 	const struct tk_sampling *sampling = &setup->sampling;
 	struct bpf_sampler *bpf = calloc(1, sizeof(*bpf));
-	size_t ring_size = ring_size_for(sampling);
 
 	if (!bpf) {
 		tk_fail_memory(err);
@@ -201,6 +212,9 @@ static struct tk_source *open_bpf(const struct tk_source_setup *setup, struct tk
 	bpf->probed = sampling->alloc && sampling->alloc->uses_probes ? sampling->alloc : NULL;
 	bpf->base.metric = tk_metric_of_sampling(setup);
 	bpf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	bpf->may_thin = !bpf->probed && tk_counter_is_time(&sampling->counter);
+	bpf->ring.largest_size = (tk_cpu_count() <= 4 ? 16 : 32) * TK_MIB;
+	size_t ring_size = first_ring_size(bpf, sampling);
 	if (check_rights(err) && (bpf->probed || open_ticks(bpf, sampling, err)) &&
 	    load(bpf, ring_size, err) && share_memory(bpf, ring_size, err) &&
 	    tk_cpu_events_attach(&bpf->ticks, bpf_program__fd(program_named(bpf, "on_tick")), err) &&
@@ -251,11 +265,14 @@ static void collect(struct tk_source *source, struct tk_events *events)
 		bpf->shared->watches = *bpf->watches;
 	size_t first = events->list.len;
 	tk_bpf_ring_collect(&bpf->ring, events);
+	for (size_t i = first; bpf->may_thin && !bpf->has_wakers && i < events->list.len; i++)
+		events->list.at[i].event->sample.may_be_thinned = true;
 	for (size_t i = first; bpf->probed && i < events->list.len; i++)
 		tk_probes_weigh(&events->list.at[i].event->sample, bpf->probed->interval,
 		                events->list.at[i].time_ns);
 	tk_events_move_until(events, &bpf->probes.warnings, UINT64_MAX);
 	source->losses.samples = __atomic_load_n(&bpf->shared->lost_samples, __ATOMIC_RELAXED);
+	source->losses.skipped = __atomic_load_n(&bpf->shared->skipped_ticks, __ATOMIC_RELAXED);
 }
 
 static bool observe(struct tk_source *source, struct tk_event *event)

@@ -9,6 +9,7 @@
 
 #include "event/bpf_abi.h"
 #include "event/stack_top.h"
+#include "event/thinning.h"
 
 #define KERNEL_STRUCT __attribute__((preserve_access_index))
 
@@ -70,6 +71,26 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
+struct ring_map {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 16); /* a multiple of any size of page */
+};
+
+/* When the first ring proves too small, the sampler puts another here. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__array(values, struct ring_map);
+} larger_ring SEC(".maps");
+
+static __always_inline void *get_ring(void)
+{
+	__u32 key = 0;
+
+	return bpf_map_lookup_elem(&larger_ring, &key) ?: &ring;
+}
+
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
@@ -78,26 +99,31 @@ struct {
 	__uint(value_size, sizeof(struct tk_bpf_shared));
 } shared SEC(".maps");
 
+struct cpu_state {
+	__u32 depth; /* samples begun and not ended: a tick can interrupt a hook of --wakers */
+	struct tk_thinning thinning;
+	__u64 copy_ns[2]; /* how long the last two ticks took */
+};
+
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(__u32));
-} depths SEC(".maps");
+	__uint(value_size, sizeof(struct cpu_state));
+} cpus SEC(".maps");
 
-/* How many samples this CPU has begun and not ended: a tick can interrupt a hook of --wakers. */
-static __always_inline __u32 *get_depth(void)
+static __always_inline struct cpu_state *get_cpu(void)
 {
 	__u32 key = 0;
 
-	return bpf_map_lookup_elem(&depths, &key);
+	return bpf_map_lookup_elem(&cpus, &key);
 }
 
 static __always_inline __u32 current_level(void)
 {
-	__u32 *depth = get_depth();
+	struct cpu_state *cpu = get_cpu();
 
-	return depth ? *depth - 1 : 0;
+	return cpu ? cpu->depth - 1 : 0;
 }
 
 static __always_inline __u32 current_writer(void)
@@ -180,6 +206,25 @@ enum copied {
 	RING_FULL = 2,
 };
 
+/* The verifier must know the size of a record, so `room` is a constant. */
+static __always_inline enum copied copy_to_record(__u64 mem_addr, __u64 len, __u64 room)
+{
+	struct tk_bpf_page *page =
+		bpf_ringbuf_reserve(get_ring(), offsetof(struct tk_bpf_page, bytes) + room, 0);
+
+	if (!page)
+		return RING_FULL;
+	/* Older verifiers cannot tell that this changes nothing. */
+	asm volatile("" : "+r"(len));
+	len = ((len - 1) & (room - 1)) + 1;
+	page->type = TK_BPF_PAGE;
+	page->writer = current_writer();
+	page->mem_addr = mem_addr;
+	page->len = bpf_probe_read_user(page->bytes, len, (void *)mem_addr) ? 0 : len;
+	bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
+	return COPIED;
+}
+
 /* Copies from mem_addr to the end of its page, or to `top` if that comes first. */
 __noinline int copy_page(__u64 mem_addr, __u64 top)
 {
@@ -188,20 +233,13 @@ __noinline int copy_page(__u64 mem_addr, __u64 top)
 
 	if (bpf_probe_read_user(&probe, 1, (void *)mem_addr))
 		return ABSENT;
-	struct tk_bpf_page *page = bpf_ringbuf_reserve(&ring, sizeof(*page), 0);
-	if (!page)
-		return RING_FULL;
 	if (top - mem_addr < len)
 		len = top - mem_addr;
-	/* Older verifiers cannot tell that this changes nothing. */
-	asm volatile("" : "+r"(len));
-	len = ((len - 1) & (TK_BPF_PAGE_SIZE - 1)) + 1;
-	page->type = TK_BPF_PAGE;
-	page->writer = current_writer();
-	page->mem_addr = mem_addr;
-	page->len = bpf_probe_read_user(page->bytes, len, (void *)mem_addr) ? 0 : len;
-	bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
-	return COPIED;
+	if (len <= TK_BPF_PAGE_SIZE / 4)
+		return copy_to_record(mem_addr, len, TK_BPF_PAGE_SIZE / 4);
+	if (len <= TK_BPF_PAGE_SIZE / 2)
+		return copy_to_record(mem_addr, len, TK_BPF_PAGE_SIZE / 2);
+	return copy_to_record(mem_addr, len, TK_BPF_PAGE_SIZE);
 }
 
 /* copy_stack() returns a count of pages, and these bits. */
@@ -461,19 +499,22 @@ static __always_inline bool add_user_part(void *context, struct tk_bpf_sample *s
 
 /* Reserved first and submitted last, it holds the reader back until all its pages are in. NULL if
  * the ring is full. */
-static __always_inline struct tk_bpf_sample *
-begin_sample(void *context, struct tk_bpf_shared *state, enum tk_bpf_cause cause, __u32 pid)
+static __always_inline struct tk_bpf_sample *begin_sample(void *context,
+                                                          struct tk_bpf_shared *state,
+                                                          enum tk_bpf_cause cause, __u32 pid,
+                                                          __u32 ticks)
 {
-	__u32 *depth = get_depth();
-	struct tk_bpf_sample *sample = depth && *depth < TK_BPF_WRITERS_A_CPU
-	                                   ? bpf_ringbuf_reserve(&ring, sizeof(*sample), 0)
+	struct cpu_state *cpu = get_cpu();
+	struct tk_bpf_sample *sample = cpu && cpu->depth < TK_BPF_WRITERS_A_CPU
+	                                   ? bpf_ringbuf_reserve(get_ring(), sizeof(*sample), 0)
 	                                   : NULL;
 
 	if (!sample) {
-		__sync_fetch_and_add(&state->lost_samples, cause != TK_BPF_WAKING);
+		__sync_fetch_and_add(&state->lost_samples, cause != TK_BPF_WAKING ? ticks : 0);
 		return NULL;
 	}
-	++*depth;
+	cpu->depth++;
+	sample->ticks = ticks;
 	sample->header = (struct tk_bpf_header){ TK_BPF_SAMPLE, current_writer(), cause, pid };
 	sample->tid = pid ? visible_id(bpf_get_current_task(), state->pid_namespace) : 0;
 	sample->time_ns = bpf_ktime_get_ns();
@@ -486,21 +527,28 @@ begin_sample(void *context, struct tk_bpf_shared *state, enum tk_bpf_cause cause
 	return sample;
 }
 
-static __always_inline void end_sample(void *context, struct tk_bpf_shared *state,
-                                       struct tk_bpf_sample *sample)
+/* Whether the reader is to be woken. */
+__noinline int is_ring_filling(void)
 {
-	bool is_whole = add_user_part(context, sample);
-	bool is_filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= state->wake_at_bytes;
-	__u32 *depth = get_depth();
+	void *current = get_ring();
+
+	return bpf_ringbuf_query(current, BPF_RB_AVAIL_DATA) >=
+	       bpf_ringbuf_query(current, BPF_RB_RING_SIZE) / 4;
+}
+
+static __always_inline void end_sample(struct tk_bpf_shared *state, struct tk_bpf_sample *sample,
+                                       bool is_whole)
+{
+	struct cpu_state *cpu = get_cpu();
 
 	if (is_whole) {
-		bpf_ringbuf_submit(sample, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+		bpf_ringbuf_submit(sample, is_ring_filling() ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 	} else {
-		__sync_fetch_and_add(&state->lost_samples, 1);
+		__sync_fetch_and_add(&state->lost_samples, sample->ticks);
 		bpf_ringbuf_discard(sample, BPF_RB_FORCE_WAKEUP);
 	}
-	if (depth)
-		--*depth;
+	if (cpu)
+		cpu->depth--;
 }
 
 /* The lock's address if the current thread holds it, or 0. */
@@ -516,19 +564,62 @@ __noinline __u64 check_watch(__u32 tid, __u32 index)
 	return (watch->is_narrow ? (__u32)word : word) == watch->value ? watch->lock_mem_addr : 0;
 }
 
+/* Copies may take one part in this many of the target's time. */
+#define TIME_TO_COPYING 4
+
+/* How many ticks this one is to count for; 0 to skip it. */
+__noinline __u32 thin(__u64 period_ns)
+{
+	struct tk_bpf_shared *state = get_shared();
+	struct cpu_state *cpu = get_cpu();
+	void *current = get_ring();
+
+	if (!state || !cpu || !state->may_thin)
+		return 1;
+	/* One slow copy says only that something held this CPU up. */
+	__u64 copy_ns = cpu->copy_ns[0] < cpu->copy_ns[1] ? cpu->copy_ns[0] : cpu->copy_ns[1];
+	__u64 for_time = 1 + copy_ns * TIME_TO_COPYING / period_ns;
+	__u64 size = tk_group_size_for(bpf_ringbuf_query(current, BPF_RB_AVAIL_DATA),
+	                               bpf_ringbuf_query(current, BPF_RB_RING_SIZE));
+
+	if (size < for_time)
+		size = for_time < TK_LARGEST_GROUP ? for_time : TK_LARGEST_GROUP;
+	__u32 ticks = tk_thin(&cpu->thinning, size, bpf_get_prandom_u32());
+	if (!ticks)
+		__sync_fetch_and_add(&state->skipped_ticks, 1);
+	return ticks;
+}
+
+/* Returns the ticks that were due during the copy, which the kernel's timer passes over. */
+__noinline __u64 note_copy(__u64 copy_ns, __u64 period_ns)
+{
+	struct tk_bpf_shared *state = get_shared();
+	struct cpu_state *cpu = get_cpu();
+
+	if (!state || !cpu || !state->may_thin)
+		return 0;
+	cpu->copy_ns[1] = cpu->copy_ns[0];
+	cpu->copy_ns[0] = copy_ns;
+	return copy_ns / period_ns;
+}
+
 SEC("perf_event")
 int on_tick(struct bpf_perf_event_data *context)
 {
 	struct tk_bpf_shared *state = get_shared();
 	__u32 pid = state ? followed_pid(state) : 0;
-	struct tk_bpf_sample *sample = pid ? begin_sample(context, state, TK_BPF_TICK, pid) : NULL;
+	__u32 ticks = pid ? thin(context->sample_period) : 0;
+	struct tk_bpf_sample *sample =
+		ticks ? begin_sample(context, state, TK_BPF_TICK, pid, ticks) : NULL;
 
 	if (!sample)
 		return 0;
 	sample->period = context->sample_period;
 	for (__u32 i = 0; i < TK_WATCHES_A_THREAD; i++)
 		sample->held_locks[i] = check_watch(sample->tid, i);
-	end_sample(context, state, sample);
+	bool is_whole = add_user_part(context, sample);
+	sample->ticks += note_copy(bpf_ktime_get_ns() - sample->time_ns, sample->period);
+	end_sample(state, sample, is_whole);
 	return 0;
 }
 
@@ -559,11 +650,11 @@ int on_allocation(void *context)
 	    (interval > 1 && bpf_get_prandom_u32() * interval >> 32 >= size))
 		return 0;
 	__u32 pid = followed_pid(state);
-	struct tk_bpf_sample *sample = pid ? begin_sample(context, state, TK_BPF_TICK, pid) : NULL;
+	struct tk_bpf_sample *sample = pid ? begin_sample(context, state, TK_BPF_TICK, pid, 1) : NULL;
 	if (!sample)
 		return 0;
 	sample->period = size;
-	end_sample(context, state, sample);
+	end_sample(state, sample, add_user_part(context, sample));
 	return 0;
 }
 

@@ -2,14 +2,20 @@
  * ring twice over, which doubles our resident size. */
 #include "source/bpf/ring.h"
 
-#include <linux/bpf.h>
+#if TK_HAVE_BPF
+#include <bpf/bpf.h>
 #include <stddef.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "event/bpf_abi.h"
+#include "source/kernel/perf_event.h"
 #include "source/registers.h"
 
 #define MAX_WRITERS (65536 * TK_BPF_WRITERS_A_CPU)
+/* A ring is to hold at least this much time's records. */
+#define SHORTEST_LAP_NS (60 * TK_MS)
+#define GROWTH 4
 
 /* The kernel repeats the ring after its end, so a record that wraps can be read in one piece. */
 static size_t mapped_size(const struct tk_bpf_ring *ring)
@@ -30,15 +36,23 @@ bool tk_bpf_ring_open(struct tk_bpf_ring *ring, int map_fd, size_t size, struct 
 	if (mapped == MAP_FAILED)
 		return tk_fail(err, errno, "cannot map a ring for samples");
 	ring->producer_position = mapped;
-	return true;
+	ring->lap_ns = tk_now_ns();
+	return tk_epoll_add(ring->epoll_fd, map_fd, err);
 }
 
-void tk_bpf_ring_close(struct tk_bpf_ring *ring)
+static void unmap(const struct tk_bpf_ring *ring)
 {
 	if (ring->consumer_position)
 		munmap(ring->consumer_position, (size_t)getpagesize());
 	if (ring->producer_position)
 		munmap((void *)ring->producer_position, mapped_size(ring));
+	if (ring->own_fd > 0)
+		close(ring->own_fd);
+}
+
+void tk_bpf_ring_close(struct tk_bpf_ring *ring)
+{
+	unmap(ring);
 	for (size_t i = 0; i < ring->by_writer.len; i++)
 		free(ring->by_writer.at[i].builder.event);
 	tk_vec_clear(&ring->by_writer);
@@ -66,7 +80,8 @@ static void begin_sample(struct tk_bpf_assembly *assembly, const struct tk_bpf_s
 	event->pid = (pid_t)sample->header.pid;
 	event->tid = (pid_t)(sample->tid ?: sample->header.pid);
 	event->time_ns = sample->time_ns;
-	event->sample.weight = sample->period;
+	event->sample.ticks = (uint32_t)sample->ticks;
+	event->sample.weight = sample->period * sample->ticks;
 	memcpy(event->sample.held_locks, sample->held_locks, sizeof(sample->held_locks));
 	snapshot->goroutine_mem_addr = sample->goroutine_mem_addr;
 	snapshot->goroutine_sp = sample->goroutine_sp;
@@ -105,7 +120,7 @@ static void take(struct tk_bpf_ring *ring, const void *record, struct tk_events 
 		tk_events_add(events, event);
 }
 
-void tk_bpf_ring_collect(struct tk_bpf_ring *ring, struct tk_events *events)
+static void read_records(struct tk_bpf_ring *ring, struct tk_events *events)
 {
 	const uint8_t *data = (const uint8_t *)ring->producer_position + getpagesize();
 	uint64_t end = __atomic_load_n(ring->producer_position, __ATOMIC_ACQUIRE);
@@ -122,3 +137,51 @@ void tk_bpf_ring_collect(struct tk_bpf_ring *ring, struct tk_events *events)
 		__atomic_store_n(ring->consumer_position, position, __ATOMIC_RELEASE);
 	}
 }
+
+/* The update returns once no program uses the old ring. A sample may begin in that and end in the
+ * new one, so the old is read out first. */
+static bool grow(struct tk_bpf_ring *ring, struct tk_events *events)
+{
+	size_t size = TK_MIN(GROWTH * ring->size, ring->largest_size);
+	struct tk_bpf_ring larger = { ring->wakes, ring->larger_ring_fd, ring->epoll_fd,
+		                          ring->largest_size };
+	uint32_t key = 0;
+
+	larger.own_fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "larger_ring", 0, 0, (uint32_t)size, NULL);
+	if (larger.own_fd < 0 || !tk_bpf_ring_open(&larger, larger.own_fd, size, NULL) ||
+	    bpf_map_update_elem(ring->larger_ring_fd, &key, &larger.own_fd, BPF_ANY) != 0) {
+		unmap(&larger);
+		return false;
+	}
+	read_records(ring, events);
+	unmap(ring);
+	larger.by_writer = ring->by_writer;
+	*ring = larger;
+	return true;
+}
+
+static bool is_too_small(struct tk_bpf_ring *ring)
+{
+	uint64_t end = __atomic_load_n(ring->producer_position, __ATOMIC_RELAXED);
+	uint64_t before_ns = ring->lap_ns;
+
+	if (end - *ring->consumer_position >= ring->size / 2)
+		return true;
+	if (end - ring->lap_position < ring->size)
+		return false;
+	ring->lap_position = end;
+	ring->lap_ns = tk_now_ns();
+	return ring->lap_ns - before_ns < SHORTEST_LAP_NS;
+}
+
+void tk_bpf_ring_collect(struct tk_bpf_ring *ring, struct tk_events *events)
+{
+	bool should_grow = ring->size < ring->largest_size && is_too_small(ring);
+
+	read_records(ring, events);
+	if (should_grow && !grow(ring, events))
+		ring->largest_size = ring->size;
+	if (should_grow)
+		read_records(ring, events);
+}
+#endif

@@ -65,7 +65,8 @@ int on_waking(__u64 *context)
 	if (!wait->blocked_ticks)
 		return 0;
 	wait->is_uninterruptible = BPF_CORE_READ(task, __state) & TASK_UNINTERRUPTIBLE;
-	struct tk_bpf_sample *sample = begin_sample(context, state, TK_BPF_WAKING, followed_pid(state));
+	struct tk_bpf_sample *sample =
+		begin_sample(context, state, TK_BPF_WAKING, followed_pid(state), 1);
 	if (!sample)
 		return 0;
 	sample->time_ns = wait->woken_ns;
@@ -75,7 +76,7 @@ int on_waking(__u64 *context)
 	bpf_probe_read_kernel(&task_address, sizeof(task_address), &task);
 	sample->header.woken_tid = visible_id(task_address, state->pid_namespace);
 	bpf_get_current_comm(sample->header.name, sizeof(sample->header.name));
-	end_sample(context, state, sample);
+	end_sample(state, sample, add_user_part(context, sample));
 	return 0;
 }
 
@@ -92,11 +93,11 @@ static __always_inline int resume(void *context)
 	if (!ended.blocked_ticks && !ended.runnable_ticks)
 		return 0;
 	struct tk_bpf_sample *sample =
-		begin_sample(context, state, TK_BPF_RESUMING, followed_pid(state));
+		begin_sample(context, state, TK_BPF_RESUMING, followed_pid(state), 1);
 	if (!sample)
 		return 0;
 	sample->header.wait = ended;
-	end_sample(context, state, sample);
+	end_sample(state, sample, add_user_part(context, sample));
 	return 0;
 }
 

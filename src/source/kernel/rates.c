@@ -8,6 +8,9 @@
 #define CYCLES_A_TURN 1.9
 /* With thousands of threads a change is slow. This keeps it under 1% of our time. */
 #define TURN_TO_COST 100
+/* A change interrupts every CPU. Once there have been enough, the turns get longer. */
+#define ENOUGH_TURNS 48
+#define MOST_LENGTHENING 4
 
 struct tk_rates tk_rates_for(const struct tk_sampling *sampling, const struct perf_event_attr *attr)
 {
@@ -55,7 +58,8 @@ void tk_rates_alternate(struct tk_rates *rates)
 	tk_perf_set_running(rates->events[first], first == next);
 	tk_perf_set_running(rates->events[!first], first != next);
 	uint64_t cost_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_time_ns;
-	uint64_t mean_ns = TK_MAX(rates->turn_ns, TURN_TO_COST * cost_ns);
+	uint64_t lengthening = TK_MIN(1 + rates->turn_count++ / ENOUGH_TURNS, MOST_LENGTHENING);
+	uint64_t mean_ns = TK_MAX(lengthening * rates->turn_ns, TURN_TO_COST * cost_ns);
 
 	rates->current = next;
 	rates->began_ns = now_ns;

@@ -15,7 +15,8 @@ struct tk_rates {
 	const tk_fds *events[TK_MOST_RATES]; /* set by the owner */
 	size_t current;
 	bool is_running;
-	uint64_t turn_ns; /* the mean length of a turn */
+	uint64_t turn_ns; /* the mean length of a turn, at first */
+	uint64_t turn_count;
 	uint64_t began_ns;
 	uint64_t due_ns;
 };

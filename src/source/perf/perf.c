@@ -18,6 +18,7 @@ struct perf_sampler {
 	struct tk_rates rates;
 	struct tk_perf_group samples[TK_MOST_RATES]; /* all write to the rings of the first */
 	int epoll_fd;
+	bool is_of_time;
 	/* A thread that is born while we attach can inherit an event and be given one too. This holds,
 	 * by thread, CPU and rate, the one that is listened to. */
 	struct tk_map event_ids;
@@ -100,7 +101,8 @@ static struct tk_source *open_perf(const struct tk_source_setup *setup, struct t
 	perf->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	perf->watches = setup->watches;
 	perf->polling = setup->polling;
-	bool has_watches = setup->mode != TK_MODE_CPU && tk_counter_is_time(&sampling->counter);
+	perf->is_of_time = tk_counter_is_time(&sampling->counter);
+	bool has_watches = setup->mode != TK_MODE_CPU && perf->is_of_time;
 	if (!choose_attr(&attr, sampling, err) ||
 	    !tk_perf_group_open(&perf->samples[0], &attr, ring_size(), has_watches ? 0 : 4, err) ||
 	    !tk_perf_group_watch(&perf->samples[0], perf->epoll_fd, err)) {
@@ -192,6 +194,7 @@ static void read_sample(struct perf_sampler *perf, struct tk_perf_record *record
 		event->tid = tid;
 		event->time_ns = time_ns;
 		event->sample.weight = weight;
+		event->sample.may_be_thinned = perf->is_of_time;
 		event->sample.snapshot.is_kernels_copy = true;
 		/* The kernel copies no lock with a sample. */
 		event->sample.is_watched_late = true;
