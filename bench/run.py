@@ -10,6 +10,7 @@ import conversions
 import defaults
 import inside
 import java
+import large_profiles
 import memory
 import native
 import node
@@ -41,6 +42,7 @@ def main(names):
             *answers.BENCHES,
             *viewer.BENCHES,
             *conversions.BENCHES,
+            *large_profiles.BENCHES,
             *agent.BENCHES,
         )
     }

@@ -2,9 +2,9 @@
  * no name is ever parsed as HTML. viewer/html/profile.js describes that JSON. */
 #include <inttypes.h>
 
-#include "base/codec.h"
 #include "draw/page.h"
 #include "draw/palette.h"
+#include "format/gzip_parts.h"
 #include "profile/describe.h"
 #include "profile/labels.h"
 #include "report/changes.h"
@@ -256,10 +256,12 @@ static bool write_data(struct tk_page *page, FILE *out, struct tk_error *err)
 	return true;
 }
 
-static void write_base64(FILE *out, const struct tk_buffer *bytes)
+/* With commas between the parts. */
+static void write_base64(FILE *out, const struct tk_buffer *bytes, size_t index)
 {
 	static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
+	fputs(index ? "," : "", out);
 	for (size_t at = 0; at < bytes->len; at += 3) {
 		size_t len = TK_MIN(bytes->len - at, 3);
 		uint32_t group = 0;
@@ -286,8 +288,7 @@ static bool write_html(const struct tk_profile *profile, const struct tk_write_o
                        FILE *out, struct tk_error *err)
 {
 	tk_auto(page_clear) struct tk_page page = { profile, options };
-	tk_auto(tk_buffer_clear) struct tk_buffer json = { 0 };
-	tk_auto(tk_buffer_clear) struct tk_buffer packed = { 0 };
+	struct tk_gzip_parts parts = { TK_GZIP_PART_SIZE, write_base64, out };
 	struct tk_view view = options->view;
 
 	/* The reader can switch the plumbing on. */
@@ -296,23 +297,21 @@ static bool write_html(const struct tk_profile *profile, const struct tk_write_o
 	/* So that 0 stands for none. */
 	tk_number(&page.labels, 0);
 	tk_number(&page.frames, 0);
-	FILE *memory = tk_buffer_open(&json);
-	if (memory && !write_data(&page, memory, err)) {
-		tk_buffer_close(memory);
-		return false;
-	}
-	if (!tk_buffer_close(memory) || page.frames.failed || page.functions.failed ||
-	    page.files.failed || page.labels.failed ||
-	    !tk_codec_gzip.compress(json.data, json.len, &packed))
-		return tk_fail_memory(err);
-	if (options->embedded)
-		*options->embedded = page.embedded;
 	tk_html_write_head(out, "none");
 	fputs("<title>", out);
 	tk_text_write_prefix(out, tk_format_title(profile, options), TK_PAGE_LONGEST_LINE,
 	                     TK_ESCAPE_XML);
 	fputs(" · takibi</title>\n<script id=\"data\" type=\"text/plain\">", out);
-	write_base64(out, &packed);
+	FILE *json = tk_gzip_parts_open(&parts);
+	if (json && !write_data(&page, json, err)) {
+		tk_buffer_close(json);
+		return false;
+	}
+	if (!tk_buffer_close(json) || page.frames.failed || page.functions.failed ||
+	    page.files.failed || page.labels.failed)
+		return tk_fail_memory(err);
+	if (options->embedded)
+		*options->embedded = page.embedded;
 	fprintf(out, "</script>\n%s", tk_embedded_viewer);
 	return true;
 }

@@ -20,14 +20,25 @@
 			TK_JSON_NUMBERS(out, key, 0, count, __VA_ARGS__); \
 	} while (0)
 
+/* The caller of most steps is the one before, so only the first of each chain has its written. */
 static void write_stacks(struct tk_page *page, const struct tk_flat *flat, FILE *out)
 {
-	const struct tk_step *steps = flat->steps.at;
+	size_t count = tk_flat_step_count(flat);
 
-	fputs(",\"stacks\":{", out);
-	TK_JSON_LIST(out, "caller", 0, flat->steps.len,
-	             tk_json_number(out, (int64_t)(i - steps[i].caller)));
-	TK_JSON_NUMBERS(out, "frame", 0, flat->steps.len, tk_number(&page->frames, steps[i].frame));
+	fputs(",\"stacks\":{\"chains\":[", out);
+	for (uint32_t step = 1, last = 0; step < count; step++) {
+		if (tk_flat_caller(flat, step) == step - 1)
+			continue;
+		if (last)
+			fputc_unlocked(',', out);
+		tk_json_number(out, step - last);
+		fputc_unlocked(',', out);
+		tk_json_number(out, step - tk_flat_caller(flat, step));
+		last = step;
+	}
+	fputc(']', out);
+	TK_JSON_NUMBERS(out, "frame", 0, count,
+	                tk_number(&page->frames, tk_flat_frame_id(flat, (uint32_t)i)));
 	fputc('}', out);
 }
 

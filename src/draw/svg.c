@@ -19,7 +19,7 @@
 #define NARROWEST_STILL 1.0
 #define MOST_STILL_BOXES 20000
 /* Beyond this a browser labours, so the rarest are left out. */
-#define MOST_NODES 300000
+#define MOST_CALLS 300000
 
 /* How the boxes with one caption look. */
 struct look {
@@ -28,8 +28,18 @@ struct look {
 	bool has_changed;
 };
 
+/* One of the tree's, with the figures of its node. */
+struct call {
+	uint64_t total;
+	uint64_t total_before;
+	uint32_t caption;
+	uint32_t depth;
+	bool inlined; /* in every sample */
+};
+
 struct graph {
 	struct tk_tree tree;
+	TK_VEC(struct call) calls;  /* those that are kept, in preorder */
 	const struct tk_diff *diff; /* or NULL */
 	struct look *looks;         /* by caption */
 };
@@ -45,7 +55,44 @@ static const char style[] =
 static void graph_clear(struct graph *graph)
 {
 	tk_tree_clear(&graph->tree);
+	tk_vec_clear(&graph->calls);
 	free(graph->looks);
+}
+
+/* The least total that leaves at most so many of the calls that have at least least_kept. */
+static uint64_t threshold(const struct tk_tree *tree, uint64_t least_kept, size_t most_calls)
+{
+	for (uint64_t least = 1;; least += least / 4 + 1) {
+		size_t count = 0;
+
+		for (size_t i = 0; i < tree->nodes.len; i++) {
+			const struct tk_node *node = &tree->nodes.at[i];
+
+			if (node->total >= TK_MAX(least, least_kept))
+				count += node->last - node->first + 1;
+		}
+		if (count <= most_calls || least > UINT64_MAX / 2)
+			return least;
+	}
+}
+
+static bool keep_calls(struct graph *graph, uint64_t least_total)
+{
+	const struct tk_tree *tree = &graph->tree;
+
+	for (size_t i = 0; i < tree->nodes.len; i++) {
+		const struct tk_node *node = &tree->nodes.at[i];
+
+		for (uint32_t id = node->first; id <= node->last && (!i || node->total >= least_total);
+		     id++) {
+			if (!tk_vec_push(&graph->calls,
+			                 (struct call){ node->total, node->total_before,
+			                                tree->call_captions[id], tk_call_depth(node, id),
+			                                !tk_bits_have(&tree->not_inlined, id) }))
+				return false;
+		}
+	}
+	return true;
 }
 
 static unsigned hue_of(const struct tk_lens *lens, const struct tk_caption *caption)
@@ -90,11 +137,11 @@ static bool choose_looks(struct graph *graph, const struct tk_profile *profile,
 }
 
 /* Of several runs, only whole functions are tested against their spread. */
-static struct tk_shift shift_of(const struct graph *graph, const struct tk_node *node)
+static struct tk_shift shift_of(const struct graph *graph, const struct call *call)
 {
-	struct tk_shift shift = tk_diff_shift(graph->diff, node->total_before, node->total);
+	struct tk_shift shift = tk_diff_shift(graph->diff, call->total_before, call->total);
 
-	shift.is_noise |= tk_diff_has_runs(graph->diff) && !graph->looks[node->caption].has_changed;
+	shift.is_noise |= tk_diff_has_runs(graph->diff) && !graph->looks[call->caption].has_changed;
 	return shift;
 }
 
@@ -109,85 +156,85 @@ static void add_amount(struct tk_buffer *text, const struct graph *graph, uint64
 		                 value == 1 && strcmp(unit, "samples") == 0 ? "sample" : unit);
 }
 
-static void add_change(struct tk_buffer *text, const struct graph *graph,
-                       const struct tk_node *node)
+static void add_change(struct tk_buffer *text, const struct graph *graph, const struct call *call)
 {
-	struct tk_shift shift = shift_of(graph, node);
+	struct tk_shift shift = shift_of(graph, call);
 
 	tk_buffer_printf(text, "%.2f%% → %.2f%%, %+.2f%s", shift.before, shift.after,
 	                 shift.after - shift.before, shift.is_noise ? ", within noise" : "");
 }
 
-static unsigned colour_of_node(const struct graph *graph, const struct tk_node *node)
+static unsigned colour_of_call(const struct graph *graph, const struct call *call)
 {
 	if (!graph->diff)
-		return graph->looks[node->caption].colour;
-	struct tk_shift shift = shift_of(graph, node);
+		return graph->looks[call->caption].colour;
+	struct tk_shift shift = shift_of(graph, call);
 	return tk_colour_of_shift(&shift);
 }
 
-static double pixels(const struct tk_tree *tree, uint64_t value)
+static double pixels(const struct graph *graph, uint64_t value)
 {
-	return tk_percent(value, tree->nodes.at[0].total) / 100 * (WIDTH - 2 * MARGIN);
+	return tk_percent(value, graph->calls.at[0].total) / 100 * (WIDTH - 2 * MARGIN);
 }
 
-static uint64_t picture_height(const struct tk_tree *tree)
+static uint64_t picture_height(const struct graph *graph)
 {
 	uint64_t rows = 1;
 
-	for (size_t i = 0; i < tree->nodes.len; i++) {
-		if (pixels(tree, tree->nodes.at[i].total) >= NARROWEST)
-			rows = TK_MAX(rows, tree->nodes.at[i].depth + UINT64_C(1));
+	for (size_t i = 0; i < graph->calls.len; i++) {
+		if (pixels(graph, graph->calls.at[i].total) >= NARROWEST)
+			rows = TK_MAX(rows, graph->calls.at[i].depth + UINT64_C(1));
 	}
 	return HEADER + rows * ROW + FOOTER;
 }
 
 static void write_frame(FILE *out, const struct tk_layout *layout, const struct graph *graph,
-                        const struct tk_node *node, uint64_t start)
+                        const struct call *call, uint64_t start)
 {
 	const struct tk_tree *tree = &graph->tree;
 	tk_auto(tk_buffer_clear) struct tk_buffer tooltip = { 0 };
 	char fill[16];
 	struct tk_box box = {
-		.x = MARGIN + pixels(tree, start),
-		.y = layout->height - FOOTER - (node->depth + 1.0) * ROW,
-		.width = pixels(tree, node->total),
+		.x = MARGIN + pixels(graph, start),
+		.y = layout->height - FOOTER - (call->depth + 1.0) * ROW,
+		.width = pixels(graph, call->total),
 		.height = ROW - 1,
-		.name = tk_tree_short_name(tree, node->caption),
+		.name = tk_tree_short_name(tree, call->caption),
 		.fill = fill,
-		.is_inlined = node->inlined,
+		.is_inlined = call->inlined,
 	};
 
-	tk_buffer_printf(&tooltip, "%s (", tk_tree_name(tree, node->caption));
-	add_amount(&tooltip, graph, node->total);
+	tk_buffer_printf(&tooltip, "%s (", tk_tree_name(tree, call->caption));
+	add_amount(&tooltip, graph, call->total);
 	tk_buffer_add_string(&tooltip, ", ");
 	if (graph->diff)
-		add_change(&tooltip, graph, node);
+		add_change(&tooltip, graph, call);
 	else
-		tk_buffer_printf(&tooltip, "%.2f%%", tk_percent(node->total, tree->nodes.at[0].total));
+		tk_buffer_printf(&tooltip, "%.2f%%", tk_percent(call->total, graph->calls.at[0].total));
 	tk_buffer_add_string(&tooltip, ")");
 	box.tooltip = tk_buffer_string(&tooltip);
-	snprintf(fill, sizeof(fill), "#%06x", colour_of_node(graph, node));
+	snprintf(fill, sizeof(fill), "#%06x", colour_of_call(graph, call));
 	tk_picture_write_box(out, layout, &box);
 }
 
-static bool write_frames(FILE *out, const struct tk_layout *layout, const struct graph *graph)
+static bool write_frames(FILE *out, const struct tk_layout *layout, const struct graph *graph,
+                         uint64_t least_kept)
 {
 	const struct tk_tree *tree = &graph->tree;
 	tk_auto_free uint64_t *next_start = calloc((size_t)tree->max_depth + 2, sizeof(uint64_t));
 
 	if (!next_start)
 		return false;
-	uint64_t least_total = tk_tree_threshold(tree, MOST_STILL_BOXES);
+	uint64_t least_total = threshold(tree, least_kept, MOST_STILL_BOXES);
 	fputs("<g id=\"frames\">\n", out);
-	for (size_t i = 0; i < tree->nodes.len; i++) {
-		const struct tk_node *node = &tree->nodes.at[i];
-		uint64_t start = next_start[node->depth];
+	for (size_t i = 0; i < graph->calls.len; i++) {
+		const struct call *call = &graph->calls.at[i];
+		uint64_t start = next_start[call->depth];
 
-		next_start[node->depth + 1] = start;
-		next_start[node->depth] += node->total;
-		if (pixels(tree, node->total) >= NARROWEST_STILL && node->total >= least_total)
-			write_frame(out, layout, graph, node, start);
+		next_start[call->depth + 1] = start;
+		next_start[call->depth] += call->total;
+		if (pixels(graph, call->total) >= NARROWEST_STILL && call->total >= least_total)
+			write_frame(out, layout, graph, call, start);
 	}
 	fputs("</g>\n", out);
 	return true;
@@ -211,12 +258,12 @@ static void write_legend(FILE *out, const struct graph *graph)
 	unsigned inlined_hue = TK_HUE_COUNT;
 	size_t x = MARGIN;
 
-	for (size_t i = 0; i < graph->tree.nodes.len; i++) {
-		const struct tk_node *node = &graph->tree.nodes.at[i];
-		unsigned hue = graph->looks[node->caption].hue;
+	for (size_t i = 0; i < graph->calls.len; i++) {
+		const struct call *call = &graph->calls.at[i];
+		unsigned hue = graph->looks[call->caption].hue;
 
 		present[hue] = true;
-		if (node->inlined)
+		if (call->inlined)
 			inlined_hue = TK_MIN(inlined_hue, hue);
 	}
 	fputs("<g id=\"legend\">", out);
@@ -234,7 +281,7 @@ static void write_header(FILE *out, const struct graph *graph, const struct tk_p
 {
 	const struct tk_tree *tree = &graph->tree;
 	const char *title = tk_format_title(profile, options);
-	uint64_t total = tree->nodes.at[0].total;
+	uint64_t total = graph->calls.at[0].total;
 	struct tk_lens lens = tk_lens_of(profile, &options->view);
 	tk_auto(tk_buffer_clear) struct tk_buffer amount = { 0 };
 	const char *metric = tk_metric_what(profile, tk_lens_metric(&lens));
@@ -284,12 +331,12 @@ static void write_data(FILE *out, const struct graph *graph, const struct tk_pro
 	const struct tk_diff *diff = graph->diff;
 	tk_auto(tk_buffer_clear) struct tk_buffer remark = { 0 };
 
-	/* In a comparison each node has a caption of its own. */
-	for (uint32_t id = 0; diff && id < tree->nodes.len; id++) {
+	/* In a comparison each call has a caption of its own. */
+	for (uint32_t id = 0; diff && id < graph->calls.len; id++) {
 		fputs(id ? "," : "", out);
-		add_change(&remark, graph, &tree->nodes.at[id]);
-		write_caption(out, tree, tree->nodes.at[id].caption,
-		              colour_of_node(graph, &tree->nodes.at[id]), &remark);
+		add_change(&remark, graph, &graph->calls.at[id]);
+		write_caption(out, tree, graph->calls.at[id].caption,
+		              colour_of_call(graph, &graph->calls.at[id]), &remark);
 	}
 	for (uint32_t id = 0; !diff && id < tree->captions.len; id++) {
 		const struct look *look = &graph->looks[id];
@@ -301,11 +348,11 @@ static void write_data(FILE *out, const struct graph *graph, const struct tk_pro
 			                 package);
 		write_caption(out, tree, id, look->colour, &remark);
 	}
-	for (size_t i = 0; i < tree->nodes.len; i++) {
-		const struct tk_node *node = &tree->nodes.at[i];
+	for (size_t i = 0; i < graph->calls.len; i++) {
+		const struct call *call = &graph->calls.at[i];
 
-		tk_picture_write_node(out, diff ? i : node->caption, node->inlined, node->depth,
-		                      (double)node->total, NULL);
+		tk_picture_write_node(out, diff ? i : call->caption, call->inlined, call->depth,
+		                      (double)call->total, NULL);
 	}
 }
 
@@ -322,12 +369,11 @@ static bool write_svg(const struct tk_profile *profile, const struct tk_write_op
 	view.by_container |= tk_profile_fact_number(profile, TK_FACT_ALL_PROCESSES) != 0;
 	if (!tk_tree_build(tree, profile, &view, err))
 		return false;
-	if (!choose_looks(&graph, profile, &view))
+	uint64_t least_total = threshold(tree, 0, MOST_CALLS);
+	if (!choose_looks(&graph, profile, &view) || !keep_calls(&graph, least_total))
 		return tk_fail_memory(err);
-	uint64_t least_total = tk_tree_threshold(tree, MOST_NODES);
-	tk_tree_prune(tree, least_total);
 	struct tk_layout layout = {
-		WIDTH,           (double)picture_height(tree),
+		WIDTH,           (double)picture_height(&graph),
 		MARGIN,          ROW,
 		HEADER,          FOOTER,
 		CHAR_WIDTH,      NARROWEST,
@@ -335,7 +381,7 @@ static bool write_svg(const struct tk_profile *profile, const struct tk_write_op
 	};
 	tk_picture_begin(out, &layout, NULL, style);
 	fputs("<rect class=\"band\" width=\"100%\" height=\"100%\"/>\n", out);
-	if (!write_frames(out, &layout, &graph))
+	if (!write_frames(out, &layout, &graph, least_total))
 		return tk_fail_memory(err);
 	write_header(out, &graph, profile, options, least_total);
 	tk_picture_begin_captions(out, &layout);

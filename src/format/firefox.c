@@ -5,18 +5,56 @@
 #include "format/json.h"
 #include "profile/flat.h"
 
+/* What the tracks of one metric share. */
+struct tracks {
+	struct tk_flat flat;
+	/* By step, its number in the track plus 1. Steps can be too many for a map, so this serves each
+	 * track in turn, and is left zeroed. */
+	uint32_t *step_numbers;
+	size_t next_sample;
+	TK_VEC(uint64_t) markers; /* each as its thread and its id, in that order */
+	size_t next_marker;
+	bool is_further; /* than the view's own metric */
+};
+
+static void tracks_clear(struct tracks *tracks)
+{
+	tk_flat_clear(&tracks->flat);
+	free(tracks->step_numbers);
+	tk_vec_clear(&tracks->markers);
+}
+
+static bool prepare_tracks(struct tracks *tracks, const struct tk_profile *profile,
+                           const struct tk_view *view)
+{
+	if (!tk_flat_build(&tracks->flat, profile, view, NULL))
+		return false;
+	for (uint32_t id = 1; !tracks->is_further && id < profile->markers.len; id++) {
+		if (!tk_vec_push(&tracks->markers, tk_map_pair(profile->markers.at[id].thread, id)))
+			return false;
+	}
+	tracks->step_numbers = calloc(tk_flat_step_count(&tracks->flat), sizeof(uint32_t));
+	return tracks->step_numbers && tk_vec_sort_by_key(&tracks->markers);
+}
+
+/* One track's. */
 struct tables {
 	const struct tk_flat *flat;
 	const struct tk_profile *profile;
 	FILE *out;
-	struct tk_numbering steps, frames, functions, binaries, strings;
+	uint32_t *step_numbers;
+	tk_ids steps; /* by number */
+	struct tk_numbering frames, functions, binaries, strings;
 	tk_ids pending;
 	tk_ids function_files; /* by number */
+	bool failed;
 };
 
 static void tables_clear(struct tables *t)
 {
-	tk_numbering_clear(&t->steps);
+	for (size_t i = 0; i < t->steps.len; i++)
+		t->step_numbers[t->steps.at[i]] = 0;
+	tk_vec_clear(&t->steps);
 	tk_numbering_clear(&t->frames);
 	tk_numbering_clear(&t->functions);
 	tk_numbering_clear(&t->binaries);
@@ -54,12 +92,17 @@ static void write_time(FILE *out, uint64_t time_ns)
 /* A caller must get its number before its callees do. */
 static int64_t number_step(struct tables *t, uint32_t step)
 {
-	for (uint32_t at = step; at && !tk_map_get(&t->steps.numbers, at);
-	     at = t->flat->steps.at[at].caller)
-		t->steps.failed |= !tk_vec_push(&t->pending, at);
-	while (t->pending.len)
-		tk_number(&t->steps, t->pending.at[--t->pending.len]);
-	return step ? (int64_t)tk_number(&t->steps, step) : -1;
+	for (uint32_t at = step; at && !t->step_numbers[at]; at = tk_flat_caller(t->flat, at))
+		t->failed |= !tk_vec_push(&t->pending, at);
+	while (t->pending.len) {
+		uint32_t next = t->pending.at[--t->pending.len];
+
+		if (tk_vec_push(&t->steps, next))
+			t->step_numbers[next] = (uint32_t)t->steps.len;
+		else
+			t->failed = true;
+	}
+	return (int64_t)t->step_numbers[step] - 1;
 }
 
 static unsigned category_of(const struct tables *t, const struct tk_frame *frame)
@@ -88,13 +131,13 @@ static void write_samples(struct tables *t, size_t first, size_t end)
 
 static void write_stacks(struct tables *t)
 {
-	const uint32_t *ids = t->steps.ids.at;
-	size_t count = t->steps.ids.len;
+	const uint32_t *ids = t->steps.at;
+	size_t count = t->steps.len;
 
 	fprintf(t->out, ",\"stackTable\":{\"length\":%zu", count);
-	WRITE_OPTIONAL(t, "prefix", 0, count, number_step(t, t->flat->steps.at[ids[i]].caller));
+	WRITE_OPTIONAL(t, "prefix", 0, count, number_step(t, tk_flat_caller(t->flat, ids[i])));
 	TK_JSON_NUMBERS(t->out, "frame", 0, count,
-	                tk_number(&t->frames, t->flat->steps.at[ids[i]].frame));
+	                tk_number(&t->frames, tk_flat_frame_id(t->flat, ids[i])));
 	TK_JSON_NUMBERS(t->out, "category", 0, count, category_of(t, tk_flat_frame(t->flat, ids[i])));
 	WRITE_SAME(t, "subcategory", count, "0");
 	fputc('}', t->out);
@@ -179,12 +222,16 @@ static void write_marker_data(const struct tables *t, const struct tk_marker *ma
 	fputc('}', t->out);
 }
 
-static void write_markers(struct tables *t, uint32_t thread)
+static void write_markers(struct tables *t, struct tracks *tracks, uint32_t thread)
 {
 	const struct tk_marker *rows = t->profile->markers.at;
 
-	for (uint32_t id = 1; id < t->profile->markers.len; id++)
-		t->steps.failed |= rows[id].thread == thread && !tk_vec_push(&t->pending, id);
+	for (size_t end = tk_vec_rank(&tracks->markers, tk_map_pair(thread, UINT32_MAX));
+	     tracks->next_marker < end; tracks->next_marker++) {
+		uint32_t id = (uint32_t)tracks->markers.at[tracks->next_marker];
+
+		t->failed |= rows[id].thread == thread && !tk_vec_push(&t->pending, id);
+	}
 	const uint32_t *ids = t->pending.at;
 	size_t count = t->pending.len;
 	fprintf(t->out, ",\"markers\":{\"length\":%zu,", count);
@@ -203,24 +250,24 @@ static void write_markers(struct tables *t, uint32_t thread)
 
 /* A track has one weight, so each further metric gets tracks of its own, which are named for it. A
  * thread also has a row for each name that it has had. Each track needs an id of its own. */
-static bool write_thread(const struct tk_flat *flat, bool is_further, uint32_t id,
-                         size_t *next_sample, struct tk_map *tids, FILE *out)
+static bool write_thread(struct tracks *tracks, uint32_t id, struct tk_map *tids, FILE *out)
 {
+	const struct tk_flat *flat = &tracks->flat;
 	tk_auto(tk_buffer_clear) struct tk_buffer name = { 0 };
 	const struct tk_profile *profile = flat->lens.profile;
-	tk_auto(tables_clear) struct tables t = { flat, profile, out };
+	tk_auto(tables_clear) struct tables t = { flat, profile, out, tracks->step_numbers };
 	const struct tk_thread *thread = &profile->threads.at[id];
 	const struct tk_program *program = &profile->programs.at[thread->program];
-	size_t first = *next_sample;
+	size_t first = tracks->next_sample;
 
-	*next_sample = tk_flat_thread_end(flat, first, id);
+	tracks->next_sample = tk_flat_thread_end(flat, first, id);
 	fprintf(out, "{\"pid\":\"%u\",\"isMainThread\":%s,\"tid\":\"%u", program->pid,
 	        thread->tid == program->pid && !tk_map_get(tids, thread->tid) ? "true" : "false",
 	        thread->tid);
 	if (tk_map_get(tids, thread->tid))
 		fprintf(out, ".%u", id);
 	tk_buffer_add_string(&name, tk_profile_text(profile, thread->name));
-	if (is_further) {
+	if (tracks->is_further) {
 		fprintf(out, "-%u", flat->lens.view.metric);
 		tk_buffer_printf(&name, ", %s",
 		                 tk_profile_text(profile, tk_lens_metric(&flat->lens)->name));
@@ -232,17 +279,17 @@ static bool write_thread(const struct tk_flat *flat, bool is_further, uint32_t i
 	      out);
 	tk_json_text(out, "name", tk_buffer_string(&name));
 	tk_json_text(out, "processName", tk_profile_text(profile, program->name));
-	write_samples(&t, first, *next_sample);
+	write_samples(&t, first, tracks->next_sample);
 	write_stacks(&t);
 	write_frames(&t);
 	write_functions(&t);
-	write_markers(&t, is_further ? UINT32_MAX : id);
+	write_markers(&t, tracks, id);
 	fputc(',', out);
 	TK_JSON_LIST(out, "stringArray", 0, t.strings.ids.len,
 	             tk_text_write_json(out, tk_profile_text(profile, t.strings.ids.at[i])));
 	fputc('}', out);
 	return tk_map_put(tids, thread->tid, 1) &&
-	       !(t.steps.failed || t.frames.failed || t.functions.failed || t.binaries.failed ||
+	       !(t.failed || t.frames.failed || t.functions.failed || t.binaries.failed ||
 	         t.strings.failed);
 }
 
@@ -293,13 +340,14 @@ static void write_meta(const struct tk_lens *lens, const struct tk_write_options
 static bool write_further_metric(const struct tk_profile *profile, struct tk_view view,
                                  uint32_t metric, struct tk_map *tids, FILE *out)
 {
-	tk_auto(tk_flat_clear) struct tk_flat flat = { 0 };
+	tk_auto(tracks_clear) struct tracks tracks = { .is_further = true };
 
 	view.metric = metric;
-	bool ok = tk_flat_build(&flat, profile, &view, NULL);
-	for (size_t next = 0; ok && next < flat.samples.len;) {
+	bool ok = prepare_tracks(&tracks, profile, &view);
+	while (ok && tracks.next_sample < tracks.flat.samples.len) {
 		fputc(',', out);
-		ok = write_thread(&flat, true, (uint32_t)flat.samples.at[next].key, &next, tids, out);
+		ok = write_thread(&tracks, (uint32_t)tracks.flat.samples.at[tracks.next_sample].key, tids,
+		                  out);
 	}
 	return ok;
 }
@@ -307,22 +355,24 @@ static bool write_further_metric(const struct tk_profile *profile, struct tk_vie
 static bool write_firefox(const struct tk_profile *profile, const struct tk_write_options *options,
                           FILE *out, struct tk_error *err)
 {
-	tk_auto(tk_flat_clear) struct tk_flat flat = { 0 };
+	tk_auto(tracks_clear) struct tracks tracks = { 0 };
 	tk_auto(tk_map_clear) struct tk_map tids = { 0 };
 	tk_auto(tk_vec_clear) tk_ids metrics = { 0 };
-	size_t next_sample = 0;
-	bool ok = tk_view_metrics(profile, &options->view, &metrics);
+	const struct tk_flat *flat = &tracks.flat;
+	bool ok = true;
 
-	if (!tk_flat_build(&flat, profile, &options->view, err))
-		return false;
-	bool has_no_thread = profile->threads.len < 2 || (flat.samples.len && !flat.samples.at[0].key);
-	write_meta(&flat.lens, options, out);
+	if (!tk_view_metrics(profile, &options->view, &metrics) ||
+	    !prepare_tracks(&tracks, profile, &options->view))
+		return tk_fail_memory(err);
+	bool has_no_thread =
+		profile->threads.len < 2 || (flat->samples.len && !flat->samples.at[0].key);
+	write_meta(&flat->lens, options, out);
 	TK_JSON_LIST(out, "libs", 1, profile->binaries.len,
 	             write_library(profile, &profile->binaries.at[i], out));
 	fputs(",\"threads\":[", out);
 	for (uint32_t id = !has_no_thread; ok && id < profile->threads.len; id++) {
 		fputs(id > !has_no_thread ? "," : "", out);
-		ok = write_thread(&flat, false, id, &next_sample, &tids, out);
+		ok = write_thread(&tracks, id, &tids, out);
 	}
 	for (size_t i = 1; ok && i < metrics.len; i++)
 		ok = write_further_metric(profile, options->view, metrics.at[i], &tids, out);

@@ -56,15 +56,17 @@ static bool write_folded(const struct tk_profile *profile, const struct tk_write
 		return tk_fail_memory(err);
 	for (size_t i = 1; i < tree.nodes.len && !ferror(out); i++) {
 		const struct tk_node *node = &tree.nodes.at[i];
-		const size_t *start = &names.starts[node->caption];
 
 		line.len = line_len_at_depth[node->depth - 1];
-		if (node->depth > 1)
-			tk_buffer_add(&line, ";", 1);
-		tk_buffer_add(&line, names.text.data + start[0], start[1] - start[0]);
+		for (uint32_t call = node->first; call <= node->last; call++) {
+			const size_t *start = &names.starts[tree.call_captions[call]];
+
+			tk_buffer_add(&line, ";", tk_call_depth(node, call) > 1);
+			tk_buffer_add(&line, names.text.data + start[0], start[1] - start[0]);
+		}
 		if (line.failed)
 			return tk_fail_memory(err);
-		line_len_at_depth[node->depth] = line.len;
+		line_len_at_depth[tk_call_depth(node, node->last)] = line.len;
 		if (node->self || node->self_before) {
 			fwrite(line.data, 1, line.len, out);
 			if (options->diff)
@@ -78,6 +80,7 @@ static bool write_folded(const struct tk_profile *profile, const struct tk_write
 const struct tk_format tk_format_folded = {
 	.name = "folded",
 	.extension = ".folded",
+	.is_lines = true,
 	.shows_comparison = true,
 	.write = write_folded,
 };

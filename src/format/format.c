@@ -1,7 +1,7 @@
 #include "format/format.h"
 
-#include "base/codec.h"
 #include "base/text.h"
+#include "format/gzip_parts.h"
 
 static const struct tk_format *const formats[] = {
 	&tk_format_tkb,     &tk_format_svg,   &tk_format_folded, &tk_format_html, &tk_format_speedscope,
@@ -52,23 +52,26 @@ const struct tk_format *tk_format_for_path(const char *path, struct tk_error *er
 	return NULL;
 }
 
+static void write_part(FILE *out, const struct tk_buffer *part,
+                       __attribute__((unused)) size_t index)
+{
+	fwrite(part->data, 1, part->len, out);
+}
+
 bool tk_format_write(const struct tk_format *format, const char *path,
                      const struct tk_profile *profile, const struct tk_write_options *options,
                      FILE *out, struct tk_error *err)
 {
-	tk_auto(tk_buffer_clear) struct tk_buffer packed = { 0 };
-	tk_auto(tk_buffer_clear) struct tk_buffer bytes = { 0 };
+	/* The other formats are opened in browsers, which take only one member. */
+	struct tk_gzip_parts parts = { format->is_lines ? TK_GZIP_PART_SIZE : SIZE_MAX, write_part,
+		                           out };
 
 	if (!format->is_gzipped && !tk_ends_with(path, ".gz"))
 		return format->write(profile, options, out, err);
-	FILE *memory = tk_buffer_open(&bytes);
-	bool written = memory && format->write(profile, options, memory, err);
-	if (!tk_buffer_close(memory) ||
-	    (written && !tk_codec_gzip.compress(bytes.data, bytes.len, &packed)))
-		return tk_fail_memory(err);
-	if (written)
-		fwrite(packed.data, 1, packed.len, out);
-	return written;
+	FILE *packing = tk_gzip_parts_open(&parts);
+	bool written = packing && format->write(profile, options, packing, err);
+	parts.is_abandoned = !written;
+	return tk_buffer_close(packing) ? written : tk_fail_memory(err);
 }
 
 bool tk_format_write_to_buffer(const struct tk_format *format, const char *path,

@@ -51,6 +51,7 @@ struct tk_format {
 	const char *name;
 	const char *extension;
 	const char *other_extension; /* or NULL */
+	bool is_lines;               /* of text, which tools read as a stream */
 	bool is_gzipped;             /* whatever the file is called */
 	bool is_recording; /* it is written as it grows, so never gzipped; an earlier one is kept */
 	bool holds_several_metrics;

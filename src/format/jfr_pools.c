@@ -174,11 +174,11 @@ uint64_t tk_jfr_pool_stack(struct tk_jfr_pools *pools, uint32_t step)
 
 	if (!begins(&pools->stacks, step))
 		return step;
-	for (; flat->steps.at[root].caller; depth++)
-		root = flat->steps.at[root].caller;
+	for (; tk_flat_caller(flat, root); depth++)
+		root = tk_flat_caller(flat, root);
 	uint32_t kind = profile->functions.at[tk_flat_frame(flat, root)->function].kind;
 	tk_jfr_add_integers(out, kind == TK_KIND_INCOMPLETE, depth);
-	for (uint32_t at = step; at; at = flat->steps.at[at].caller) {
+	for (uint32_t at = step; at; at = tk_flat_caller(flat, at)) {
 		const struct tk_frame *frame = tk_flat_frame(flat, at);
 
 		tk_jfr_add_integers(out, pool_method(pools, frame->function), frame->line, 0,

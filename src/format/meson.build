@@ -11,6 +11,7 @@ core_sources += files(
   'folds.c',
   'format.c',
   'given.c',
+  'gzip_parts.c',
   'jfr.c',
   'jfr_chunk.c',
   'jfr_constants.c',

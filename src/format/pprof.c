@@ -99,8 +99,8 @@ static void put_whereabouts(struct writer *w, const struct group *group)
 
 static void put_sample(struct writer *w, const struct group *group, const struct sum *sums)
 {
-	for (uint32_t step = group->step; step; step = w->flat->steps.at[step].caller)
-		tk_buffer_add_uleb(&w->part, 1 + tk_number(&w->frames, w->flat->steps.at[step].frame));
+	for (uint32_t step = group->step; step; step = tk_flat_caller(w->flat, step))
+		tk_buffer_add_uleb(&w->part, 1 + tk_number(&w->frames, tk_flat_frame_id(w->flat, step)));
 	tk_protobuf_put_bytes(&w->message, TK_PPROF_SAMPLE_LOCATION, &w->part);
 	for (size_t i = 0; i < w->wanted->metric_count; i++) {
 		if (w->has_ticks.at[i])
@@ -167,7 +167,8 @@ static void put_tables(struct writer *w)
 
 	/* pprof takes the first mapping for the program. */
 	for (uint32_t step = 1;
-	     w->wanted->has_labels && step < w->flat->steps.len && !w->binaries.ids.len; step++) {
+	     w->wanted->has_labels && step < tk_flat_step_count(w->flat) && !w->binaries.ids.len;
+	     step++) {
 		uint32_t function = tk_flat_frame(w->flat, step)->function;
 		const char *path = tk_profile_function_path(profile, function);
 

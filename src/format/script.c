@@ -212,6 +212,7 @@ static bool write_script(const struct tk_profile *profile, const struct tk_write
 const struct tk_format tk_format_script = {
 	.name = "script",
 	.extension = ".perf",
+	.is_lines = true,
 	.holds_several_metrics = true,
 	.write = write_script,
 };

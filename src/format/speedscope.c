@@ -25,7 +25,7 @@ static void writer_clear(struct writer *w)
 
 static void write_stack(struct writer *w, uint32_t step)
 {
-	for (; step; step = w->flat.steps.at[step].caller)
+	for (; step; step = tk_flat_caller(&w->flat, step))
 		w->functions.failed |= !tk_vec_push(&w->path, tk_flat_frame(&w->flat, step)->function);
 	fputc('[', w->out);
 	while (w->path.len) {

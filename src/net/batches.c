@@ -143,24 +143,23 @@ static void arrange_memory(struct tk_profile *profile, uint64_t duration_ns)
 
 static bool cut_stacks(struct tk_flat *flat, size_t most_depth, uint32_t root_frame)
 {
-	tk_auto_free uint32_t *depths = calloc(flat->steps.len, sizeof(*depths));
-	tk_auto_free uint32_t *cuts = calloc(flat->steps.len, sizeof(*cuts));
+	tk_auto_free uint32_t *depths = calloc(tk_flat_step_count(flat), sizeof(*depths));
+	tk_auto_free uint32_t *cuts = calloc(tk_flat_step_count(flat), sizeof(*cuts));
 	tk_auto_free uint32_t *frames = calloc(most_depth, sizeof(*frames));
 
 	if (!depths || !cuts || !frames)
 		return false;
-	for (size_t id = 1; id < flat->steps.len; id++)
-		depths[id] = depths[flat->steps.at[id].caller] + 1;
+	for (size_t id = 1; id < tk_flat_step_count(flat); id++)
+		depths[id] = depths[tk_flat_caller(flat, id)] + 1;
 	frames[0] = root_frame;
 	for (size_t i = 0; i < flat->samples.len; i++) {
 		uint32_t step = flat->samples.at[i].step;
 
 		if (depths[step] > most_depth && !cuts[step]) {
-			for (uint32_t n = (uint32_t)most_depth, at = step; --n; at = flat->steps.at[at].caller)
-				frames[n] = flat->steps.at[at].frame;
+			for (uint32_t n = (uint32_t)most_depth, at = step; --n; at = tk_flat_caller(flat, at))
+				frames[n] = tk_flat_frame_id(flat, at);
 			for (size_t n = 0; n < most_depth; n++) {
-				cuts[step] =
-					tk_table_intern(&flat->steps, (&(struct tk_step){ cuts[step], frames[n] }));
+				cuts[step] = tk_trie_child(&flat->steps, cuts[step], frames[n]);
 				if (!cuts[step])
 					return false;
 			}

@@ -278,8 +278,9 @@ static void put_code(struct writer *w)
 	const struct tk_profile *profile = w->profile;
 
 	for (size_t i = 1; i < w->stacks.ids.len; i++) {
-		for (uint32_t step = w->stacks.ids.at[i]; step; step = w->flat->steps.at[step].caller)
-			tk_buffer_add_uleb(&w->part, 1 + tk_number(&w->frames, w->flat->steps.at[step].frame));
+		for (uint32_t step = w->stacks.ids.at[i]; step; step = tk_flat_caller(w->flat, step))
+			tk_buffer_add_uleb(&w->part,
+			                   1 + tk_number(&w->frames, tk_flat_frame_id(w->flat, step)));
 		tk_protobuf_put_bytes(&w->message, STACK_LOCATIONS, &w->part);
 		tk_protobuf_put_bytes(&w->outer, DICTIONARY_STACK, &w->message);
 	}

@@ -35,9 +35,8 @@ static uint32_t copy_columns(struct tk_copier *copier, enum tk_table_id table, u
 		tk_column_set(column, (char *)row + column->offset, value);
 		any |= value;
 	}
-	return any ? tk_profile_checked(copier->into,
-	                                tk_raw_table_intern(tk_profile_table(copier->into, table), row,
-	                                                    schema->row_size))
+	return any ? tk_profile_intern_row(copier->into, tk_profile_table(copier->into, table), row,
+	                                   schema->row_size)
 	           : 0;
 }
 

@@ -154,6 +154,7 @@ bool tk_diff_build(struct tk_diff *diff, const struct tk_profile *both, struct t
 		return false;
 	if (!tk_give_verdict(diff))
 		return tk_fail_memory(err);
+	tk_tree_drop_nodes(&diff->ranking.tree);
 	tk_vec_sort(&diff->changes, by_self);
 	for (size_t i = 0;
 	     diff->verdict == TK_SLOWER && i < TK_MIN(diff->changes.len, TK_MOST_CULPRITS); i++) {

@@ -1,8 +1,10 @@
 #include "profile/flat.h"
 
+#include "profile/chains.h"
+
 void tk_flat_clear(struct tk_flat *flat)
 {
-	tk_table_clear(&flat->steps);
+	tk_trie_clear(&flat->steps);
 	tk_vec_clear(&flat->samples);
 }
 
@@ -11,33 +13,46 @@ static uint32_t waker_of(const struct tk_flat *flat, size_t index)
 	return flat->lens.view.by_waker ? flat->samples.at[index].sample->waker : 0;
 }
 
-/* First marks the stacks that samples lead through, and then replaces each mark with a step. */
-static bool place_stacks(struct tk_flat *flat, uint32_t *steps)
+static bool mark_stacks(const struct tk_flat *flat, tk_bits *used, uint32_t stack)
+{
+	for (; stack && !tk_bits_have(used, stack);
+	     stack = flat->lens.profile->stacks.at[stack].caller) {
+		if (!tk_bits_add(used, stack))
+			return false;
+	}
+	return true;
+}
+
+/* Fills in the steps of the chains' ends that samples lead through, by their ranks. */
+static bool place_stacks(struct tk_flat *flat, const tk_bits *ends, uint32_t *steps)
 {
 	const struct tk_profile *profile = flat->lens.profile;
 	tk_auto_free uint32_t *location_frames = tk_profile_location_frames(profile);
 	tk_auto(tk_vec_clear) tk_ids frames = { 0 };
+	tk_auto(tk_vec_clear) tk_bits used = { 0 };
 
 	for (size_t i = 0; i < flat->samples.len; i++) {
-		steps[flat->samples.at[i].sample->stack] = 1;
-		steps[waker_of(flat, i)] = 1;
+		if (!mark_stacks(flat, &used, flat->samples.at[i].sample->stack) ||
+		    !mark_stacks(flat, &used, waker_of(flat, i)))
+			return false;
 	}
-	for (size_t id = profile->stacks.len; --id;)
-		steps[profile->stacks.at[id].caller] |= steps[id];
-	steps[0] = 0;
-	for (size_t id = 1; location_frames && id < profile->stacks.len; id++) {
+	for (uint32_t id = 1, step = 0; location_frames && id < profile->stacks.len; id++) {
 		const struct tk_stack *stack = &profile->stacks.at[id];
 
-		if (!steps[id])
+		if (!tk_bits_have(&used, id))
 			continue;
 		if (!tk_lens_frames(&flat->lens, location_frames[stack->location], &frames))
 			return false;
-		for (steps[id] = steps[stack->caller]; frames.len;) {
-			struct tk_step step = { steps[id], frames.at[--frames.len] };
+		if (stack->caller != id - 1)
+			step = steps[tk_bits_rank(ends, stack->caller)];
+		while (frames.len) {
+			uint32_t frame = frames.at[--frames.len];
 
-			if (step.frame && !(steps[id] = tk_table_intern(&flat->steps, &step)))
+			if (frame && !(step = tk_trie_child(&flat->steps, step, frame)))
 				return false;
 		}
+		if (tk_bits_have(ends, id))
+			steps[tk_bits_rank(ends, id)] = step;
 	}
 	return location_frames;
 }
@@ -45,10 +60,12 @@ static bool place_stacks(struct tk_flat *flat, uint32_t *steps)
 static bool build(struct tk_flat *flat, const struct tk_profile *profile,
                   const struct tk_view *view, bool takes_all, struct tk_error *err)
 {
-	tk_auto_free uint32_t *steps = calloc(profile->stacks.len, sizeof(*steps));
+	tk_auto(tk_vec_clear) tk_bits ends = { 0 };
+	uint32_t end_count = tk_profile_chain_ends(profile, &ends);
+	tk_auto_free uint32_t *steps = end_count ? calloc(end_count, sizeof(*steps)) : NULL;
 
 	flat->lens = tk_lens_of(profile, view);
-	if (!steps || !tk_vec_resize(&flat->steps, 1) ||
+	if (!steps || !tk_trie_begin(&flat->steps) ||
 	    !tk_vec_reserve(&flat->samples, profile->samples.len))
 		return tk_fail_memory(err);
 	for (size_t i = 1; i < profile->samples.len; i++) {
@@ -59,12 +76,12 @@ static bool build(struct tk_flat *flat, const struct tk_profile *profile,
 			flat->samples.at[flat->samples.len++] =
 				(struct tk_flat_sample){ sample->time_ns, sample, value };
 	}
-	if (!place_stacks(flat, steps) || !tk_vec_sort_by_key(&flat->samples))
+	if (!place_stacks(flat, &ends, steps) || !tk_vec_sort_by_key(&flat->samples))
 		return tk_fail_memory(err);
 	for (size_t i = 0; i < flat->samples.len; i++) {
 		flat->samples.at[i].key = flat->samples.at[i].sample->thread;
-		flat->samples.at[i].step = steps[flat->samples.at[i].sample->stack];
-		flat->samples.at[i].waker_step = steps[waker_of(flat, i)];
+		flat->samples.at[i].step = steps[tk_bits_rank(&ends, flat->samples.at[i].sample->stack)];
+		flat->samples.at[i].waker_step = steps[tk_bits_rank(&ends, waker_of(flat, i))];
 	}
 	return tk_vec_sort_by_key(&flat->samples) || tk_fail_memory(err);
 }

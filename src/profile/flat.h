@@ -4,13 +4,8 @@
 
 #include "base/error.h"
 #include "base/numbering.h"
+#include "profile/trie.h"
 #include "profile/view.h"
-
-/* A frame of the profile's, and the step that called it. Step 0 is the empty stack. */
-struct tk_step {
-	uint32_t caller;
-	uint32_t frame;
-};
 
 struct tk_flat_sample {
 	uint64_t key; /* for sorting */
@@ -23,7 +18,8 @@ struct tk_flat_sample {
 /* Zeroed, it is empty. It is valid until its profile changes. */
 struct tk_flat {
 	struct tk_lens lens;
-	TK_TABLE(struct tk_step) steps;
+	/* A step is a frame of the profile's, and the step that called it. 0 is the empty stack. */
+	struct tk_trie steps;
 	TK_VEC(struct tk_flat_sample) samples;
 };
 
@@ -37,9 +33,24 @@ void tk_flat_clear(struct tk_flat *flat);
 /* The index after the samples of this thread, which start at `first` if it has any. */
 size_t tk_flat_thread_end(const struct tk_flat *flat, size_t first, uint32_t thread);
 
+static inline size_t tk_flat_step_count(const struct tk_flat *flat)
+{
+	return flat->steps.values.len;
+}
+
+static inline uint32_t tk_flat_caller(const struct tk_flat *flat, uint32_t step)
+{
+	return tk_trie_parent(&flat->steps, step);
+}
+
+static inline uint32_t tk_flat_frame_id(const struct tk_flat *flat, uint32_t step)
+{
+	return flat->steps.values.at[step];
+}
+
 static inline const struct tk_frame *tk_flat_frame(const struct tk_flat *flat, uint32_t step)
 {
-	return &flat->lens.profile->frames.at[flat->steps.at[step].frame];
+	return &flat->lens.profile->frames.at[tk_flat_frame_id(flat, step)];
 }
 
 /* Functions with one name in one binary are one, as in a ranking. */

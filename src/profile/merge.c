@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "profile/chains.h"
 #include "profile/heap.h"
 #include "profile/metrics.h"
 #include "profile/rights.h"
@@ -14,13 +15,20 @@ struct merger {
 	struct tk_profile *into;
 	const struct tk_profile *from;
 	bool is_sequel;
-	uint32_t *ids[TK_TABLE_COUNT]; /* by the ids of `from` */
+	uint32_t *ids[TK_TABLE_COUNT]; /* by the ids of `from`, but stacks by their ranks in this: */
+	tk_bits chain_ends;
 };
 
 static void merger_clear(struct merger *m)
 {
 	for (size_t i = 0; i < TK_COUNT(m->ids); i++)
 		free(m->ids[i]);
+	tk_vec_clear(&m->chain_ends);
+}
+
+static uint32_t *new_id(const struct merger *m, enum tk_table_id table, uint64_t id)
+{
+	return &m->ids[table][table == TK_STACKS ? tk_bits_rank(&m->chain_ends, id) : id];
 }
 
 static uint32_t add_row(struct merger *m, enum tk_table_id table, size_t row, bool interns)
@@ -36,7 +44,7 @@ static uint32_t add_row(struct merger *m, enum tk_table_id table, size_t row, bo
 	for (const struct tk_column *column = schema->columns; column->size; column++) {
 		uint64_t value = tk_profile_cell(m->from, table, row, column);
 
-		any |= value = column->refers_to ? m->ids[column->refers_to][value] : value;
+		any |= value = column->refers_to ? *new_id(m, column->refers_to, value) : value;
 		tk_profile_set_cell(m->into, table, id, column, value);
 	}
 	/* A program's start is known only to the first recording that it is in. */
@@ -63,6 +71,24 @@ static bool add_locations(struct merger *m)
 				tk_profile_checked(m->into, tk_table_intern(&m->into->locations, &location));
 	}
 	return frames;
+}
+
+static bool add_stacks(struct merger *m)
+{
+	uint32_t count = tk_profile_chain_ends(m->from, &m->chain_ends);
+
+	if (!count || !(m->ids[TK_STACKS] = calloc(count, sizeof(uint32_t))))
+		return false;
+	for (uint32_t id = 1, copy = 0; id < m->from->stacks.len; id++) {
+		const struct tk_stack *stack = &m->from->stacks.at[id];
+
+		copy = tk_profile_intern(
+			m->into, stacks, stack->caller == id - 1 ? copy : *new_id(m, TK_STACKS, stack->caller),
+			m->ids[TK_LOCATIONS][stack->location]);
+		if (tk_bits_have(&m->chain_ends, id))
+			*new_id(m, TK_STACKS, id) = copy;
+	}
+	return true;
 }
 
 /* Each metric is given its like, if it has one. Users choose a metric by name, so one name cannot
@@ -118,6 +144,8 @@ static bool add_table(struct merger *m, enum tk_table_id table)
 	size_t count = tk_profile_count(m->from, table);
 	bool interns = (m->is_sequel || table != TK_THREADS) && table < TK_SAMPLES;
 
+	if (table == TK_STACKS)
+		return add_stacks(m);
 	if (!(m->ids[table] = calloc(count, sizeof(uint32_t))))
 		return false;
 	if (table == TK_LOCATIONS)

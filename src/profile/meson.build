@@ -1,4 +1,6 @@
 core_sources += files(
+  'calls.c',
+  'chains.c',
   'changes.c',
   'copy.c',
   'describe.c',
@@ -23,6 +25,7 @@ core_sources += files(
   'spread.c',
   'states.c',
   'tree.c',
+  'trie.c',
   'verdict.c',
   'view.c',
   'waits.c',

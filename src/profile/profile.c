@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "profile/schema.h"
@@ -25,9 +26,55 @@ void tk_profile_free(struct tk_profile *profile)
 	tk_strings_clear(&profile->strings);
 	for (enum tk_table_id id = TK_FACTS; id < TK_TABLE_COUNT; id++)
 		tk_table_clear(tk_profile_table(profile, id));
+	tk_map_clear(&profile->chain_firsts);
 	tk_vec_clear(&profile->descriptions);
 	tk_strings_clear(&profile->description_texts);
 	free(profile);
+}
+
+/* Rows may have been pushed since the last look. */
+static bool index_stacks(struct tk_profile *profile)
+{
+	for (; profile->indexed_stacks + 1 < profile->stacks.len; profile->indexed_stacks++) {
+		size_t id = profile->indexed_stacks + 1;
+		const struct tk_stack *stack = &profile->stacks.at[id];
+
+		if (stack->caller != id - 1 &&
+		    !tk_map_put(&profile->chain_firsts, tk_map_pair(stack->caller, stack->location), id))
+			return false;
+	}
+	return true;
+}
+
+/* A stack that follows its caller in the table is found there, and needs no place in an index. */
+static uint32_t intern_stack(struct tk_profile *profile, struct tk_stack stack)
+{
+	uint32_t id = (uint32_t)profile->stacks.len;
+
+	if (stack.caller + 1 < id) {
+		const struct tk_stack *next = &profile->stacks.at[stack.caller + 1];
+
+		if (next->caller == stack.caller && next->location == stack.location)
+			return stack.caller + 1;
+		if (!index_stacks(profile))
+			return 0;
+		uint64_t known =
+			tk_map_get(&profile->chain_firsts, tk_map_pair(stack.caller, stack.location));
+		if (known)
+			return (uint32_t)known;
+	}
+	return id < INT32_MAX && tk_vec_push(&profile->stacks, stack) ? id : 0;
+}
+
+uint32_t tk_profile_intern_row(struct tk_profile *profile, struct tk_raw_table *table,
+                               const void *row, size_t row_size)
+{
+	struct tk_stack stack;
+
+	if (table != &profile->stacks.table)
+		return tk_profile_checked(profile, tk_raw_table_intern(table, row, row_size));
+	memcpy(&stack, row, sizeof(stack));
+	return tk_profile_checked(profile, intern_stack(profile, stack));
 }
 
 uint32_t tk_profile_string(struct tk_profile *profile, const char *text)

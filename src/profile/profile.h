@@ -26,12 +26,16 @@ static inline uint32_t tk_profile_checked(struct tk_profile *profile, uint32_t i
 	return id;
 }
 
-/* The id of the row with these members, added if it is new:
+/* The id of that row of the table, added if it is new. Only a stack may be all zeros. */
+uint32_t tk_profile_intern_row(struct tk_profile *profile, struct tk_raw_table *table,
+                               const void *row, size_t row_size);
+
+/* The same for the row with these members:
  *   tk_profile_intern(profile, stacks, .caller = caller, .location = location) */
 #define tk_profile_intern(profile, rows, ...) \
-	tk_profile_checked( \
-		profile, \
-		tk_table_intern(&(profile)->rows, (&(__typeof__(*(profile)->rows.at)){ __VA_ARGS__ })))
+	tk_profile_intern_row(profile, &(profile)->rows.table, \
+	                      &(__typeof__(*(profile)->rows.at)){ __VA_ARGS__ }, \
+	                      sizeof(*(profile)->rows.at))
 
 /* Adds a row without looking for its like. */
 #define tk_profile_append(profile, rows, ...) \

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "profile/chains.h"
 #include "profile/labels.h"
 
 #define Z_95 1.96
@@ -48,9 +49,26 @@ static bool list_containers(tk_tallies *tallies, const struct tk_map *by_labels,
 	return list_tallies(tallies, &by_name, profile);
 }
 
+/* The ticks of the stacks that end chains. */
+struct stack_ticks {
+	tk_bits ends;
+	uint64_t *by_rank;
+};
+
+static void stack_ticks_clear(struct stack_ticks *ticks)
+{
+	tk_vec_clear(&ticks->ends);
+	free(ticks->by_rank);
+}
+
+static uint64_t *ticks_of(const struct stack_ticks *ticks, size_t stack)
+{
+	return &ticks->by_rank[tk_bits_rank(&ticks->ends, stack)];
+}
+
 /* Leaves each stack's own ticks in `through`. */
 static bool count_samples(struct tk_quality *quality, const struct tk_profile *profile,
-                          uint32_t metric, uint64_t *through)
+                          uint32_t metric, struct stack_ticks *through)
 {
 	tk_auto(tk_map_clear) struct tk_map tids = { 0 };
 	tk_auto(tk_map_clear) struct tk_map pids = { 0 };
@@ -65,7 +83,7 @@ static bool count_samples(struct tk_quality *quality, const struct tk_profile *p
 		quality->samples += sample->ticks;
 		quality->weight += sample->weight;
 		quality->state_weights[TK_MIN(sample->state, TK_STATE_BLOCKED)] += sample->weight;
-		through[sample->stack] += sample->ticks;
+		*ticks_of(through, sample->stack) += sample->ticks;
 		if ((sample->ticks && !tk_map_add(&by_labels, profile->programs.at[thread->program].labels,
 		                                  sample->ticks)) ||
 		    !tk_map_put(&tids, thread->tid, 1) ||
@@ -78,12 +96,13 @@ static bool count_samples(struct tk_quality *quality, const struct tk_profile *p
 }
 
 static bool count_frames(struct tk_quality *quality, const struct tk_profile *profile,
-                         uint64_t *through)
+                         struct stack_ticks *through)
 {
 	tk_auto_free uint32_t *frames = tk_profile_location_frames(profile);
 	tk_auto(tk_map_clear) struct tk_map cuts = { 0 };
 	tk_auto(tk_map_clear) struct tk_map unnamed = { 0 };
 	bool hides_plumbing = tk_profile_has_managed_frames(profile);
+	uint64_t passed_on = 0; /* to the stack just before */
 	bool ok = frames;
 
 	/* Callers come before their callees, so going backwards passes each count down to the root. */
@@ -92,11 +111,13 @@ static bool count_frames(struct tk_quality *quality, const struct tk_profile *pr
 		const struct tk_frame *frame = &profile->frames.at[frames[stack->location]];
 		const struct tk_function *function = &profile->functions.at[frame->function];
 		uint32_t path = profile->binaries.at[function->binary].path;
-		uint64_t ticks = through[id];
+		uint64_t ticks =
+			passed_on + (tk_bits_have(&through->ends, id) ? *ticks_of(through, id) : 0);
 
+		passed_on = 0;
 		if (!ticks)
 			continue;
-		through[stack->caller] += ticks;
+		*(stack->caller == id - 1 ? &passed_on : ticks_of(through, stack->caller)) += ticks;
 		if (function->kind == TK_KIND_INCOMPLETE) {
 			quality->incomplete += ticks;
 			ok = tk_map_add(&cuts, function->name, ticks);
@@ -119,10 +140,12 @@ static bool count_frames(struct tk_quality *quality, const struct tk_profile *pr
 bool tk_quality_measure(struct tk_quality *quality, const struct tk_profile *profile,
                         uint32_t metric, struct tk_error *err)
 {
-	tk_auto_free uint64_t *through = calloc(profile->stacks.len, sizeof(*through));
+	tk_auto(stack_ticks_clear) struct stack_ticks through = { 0 };
+	uint32_t count = tk_profile_chain_ends(profile, &through.ends);
 
-	if (!through || !count_samples(quality, profile, metric, through) ||
-	    !count_frames(quality, profile, through))
+	if (!count || !(through.by_rank = calloc(count, sizeof(*through.by_rank))) ||
+	    !count_samples(quality, profile, metric, &through) ||
+	    !count_frames(quality, profile, &through))
 		return tk_fail_memory(err);
 	uint64_t others = quality->incomplete + quality->no_user_stack;
 	quality->complete = quality->samples - TK_MIN(others, quality->samples);

@@ -29,7 +29,7 @@ static int by_total(const void *left, const void *right)
 	return a->total != b->total ? TK_COMPARE(b->total, a->total) : by_self(a, b);
 }
 
-/* Adds up the nodes of whole subtrees. `open_count` is by key and zeroed, and is left so. A node
+/* Adds up the nodes of whole subtrees. `open_count` is by key and zeroed, and is left so. A call
  * below another with its key adds nothing to the total. */
 static void add_costs(const struct tk_tree *tree, size_t first, size_t end, const uint32_t *keys,
                       uint32_t *open_count, uint32_t *path, struct tk_cost *costs)
@@ -38,17 +38,20 @@ static void add_costs(const struct tk_tree *tree, size_t first, size_t end, cons
 
 	for (size_t i = first; i < end; i++) {
 		const struct tk_node *node = &tree->nodes.at[i];
-		uint32_t key = keys ? keys[node->caption] : node->caption;
 
 		while (depth > node->depth - tree->nodes.at[first].depth)
 			open_count[path[--depth]]--;
-		costs[key].self += node->self;
-		costs[key].self_before += node->self_before;
-		if (!open_count[key]++) {
-			costs[key].total += node->total;
-			costs[key].total_before += node->total_before;
+		for (uint32_t call = node->first; call <= node->last; call++) {
+			uint32_t key = keys ? keys[tree->call_captions[call]] : tree->call_captions[call];
+
+			if (!open_count[key]++) {
+				costs[key].total += node->total;
+				costs[key].total_before += node->total_before;
+			}
+			path[depth++] = key;
 		}
-		path[depth++] = key;
+		costs[path[depth - 1]].self += node->self;
+		costs[path[depth - 1]].self_before += node->self_before;
 	}
 	while (depth)
 		open_count[path[--depth]]--;
@@ -65,19 +68,21 @@ struct tk_cost *tk_tree_costs(const struct tk_tree *tree, const uint32_t *keys, 
 	return costs;
 }
 
-/* Moves the costs of those nodes' captions into rows. */
-static bool add_rows(struct tk_ranking *ranking, size_t first, size_t end, const char *group,
+/* Moves the costs of that node's captions into rows. */
+static bool add_rows(struct tk_ranking *ranking, const struct tk_node *node, const char *group,
                      struct tk_cost *costs)
 {
 	const struct tk_tree *tree = &ranking->tree;
 
-	for (size_t i = first; i < end; i++) {
-		uint32_t id = tree->nodes.at[i].caption;
+	for (uint32_t call = node->first; call <= node->last; call++) {
+		uint32_t id = tree->call_captions[call];
 		const struct tk_caption *caption = &tree->captions.at[id];
 		struct tk_cost cost = costs[id];
 
+		if (!cost.total && !cost.total_before)
+			continue;
 		costs[id] = (struct tk_cost){ 0 };
-		if (caption->kind != TK_KIND_THREAD && (cost.total || cost.total_before) &&
+		if (caption->kind != TK_KIND_THREAD &&
 		    !tk_vec_push(&ranking->functions,
 		                 (struct tk_ranked){ tk_tree_name(tree, id), tk_tree_short_name(tree, id),
 		                                     group, id, caption->frame, caption->function,
@@ -104,7 +109,7 @@ static bool add_groups(struct tk_ranking *ranking, uint32_t depth)
 		if (first) {
 			name.len = name_lens[nodes[first].depth - 1];
 			tk_buffer_printf(&name, "%s%s", name.len ? " " : "",
-			                 tk_tree_name(tree, nodes[first].caption));
+			                 tk_tree_name(tree, tree->call_captions[nodes[first].first]));
 			name_lens[nodes[first].depth] = name.len;
 		}
 		if (nodes[first].depth < depth)
@@ -113,7 +118,8 @@ static bool add_groups(struct tk_ranking *ranking, uint32_t depth)
 			end++;
 		uint32_t group = tk_strings_intern(&tree->names, tk_buffer_string(&name), name.len);
 		add_costs(tree, first, end, NULL, open_count, path, costs);
-		ok = add_rows(ranking, first, end, tk_strings_get(&tree->names, group), costs);
+		for (size_t i = first; ok && i < end; i++)
+			ok = add_rows(ranking, &nodes[i], tk_strings_get(&tree->names, group), costs);
 	}
 	return ok;
 }

@@ -1,6 +1,7 @@
 /* The rows and tables of a profile, as plain data. profile.h explains and fills them. */
 #pragma once
 
+#include "base/map.h"
 #include "base/table.h"
 #include "base/util.h"
 
@@ -318,6 +319,9 @@ struct tk_profile {
 	TK_TABLE(struct tk_code_copy) code_copies;
 	TK_VEC(struct tk_description) descriptions; /* by function; later functions have none */
 	struct tk_strings description_texts;
+	/* The index of stacks: the first of each chain (see chains.h), by caller and location. */
+	struct tk_map chain_firsts;
+	size_t indexed_stacks;
 	size_t first_open_block; /* for merge.c: those before it have all ended */
 	bool failed;
 };

@@ -69,6 +69,15 @@ static bool add_candidate(struct search *search, struct tk_change *change)
 	                                       growth_of(search, row->total_before, row->total) });
 }
 
+static bool has_caption(const struct tk_tree *tree, const struct tk_node *node, uint32_t caption)
+{
+	for (uint32_t call = node->first; call <= node->last; call++) {
+		if (tree->call_captions[call] == caption)
+			return true;
+	}
+	return false;
+}
+
 /* Takes out the samples that have the caption, and gives what then is left of each. */
 static struct tk_cost *costs_without(struct tk_tree *tree, const uint32_t *parents,
                                      uint32_t caption)
@@ -78,7 +87,8 @@ static struct tk_cost *costs_without(struct tk_tree *tree, const uint32_t *paren
 
 	for (size_t id = 0; id < tree->nodes.len; id++) {
 		if (nodes[id].depth <= taken_depth)
-			taken_depth = id && nodes[id].caption == caption ? nodes[id].depth : UINT32_MAX;
+			taken_depth =
+				id && has_caption(tree, &nodes[id], caption) ? nodes[id].depth : UINT32_MAX;
 		if (taken_depth != UINT32_MAX)
 			nodes[id].self = nodes[id].self_before = 0;
 		nodes[id].total = nodes[id].self;

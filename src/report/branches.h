@@ -1,13 +1,14 @@
-/* A call tree as it is printed: from some of its nodes, towards their callees or their callers,
+/* A call tree as it is printed: from some of its calls, towards their callees or their callers,
  * with the ways that read alike added up. One thread at a time. */
 #pragma once
 
-#include "profile/tree.h"
+#include "report/listing.h"
 
-/* So much of the cost has come as far as that node. */
+/* So much of the cost has come as far as that call, of that node. */
 struct tk_flow {
 	uint64_t key; /* for sorting */
 	uint32_t node;
+	uint32_t call;
 	uint64_t value;
 };
 
@@ -20,9 +21,6 @@ struct tk_branch {
 	uint64_t rest; /* of that, what goes no further */
 };
 
-/* In preorder, the widest first. */
-typedef TK_VEC(struct tk_branch) tk_branches;
-
 struct tk_branching {
 	const struct tk_tree *tree;
 	/* Towards the callers it takes the nodes' parents. Otherwise it takes their ends, and what each
@@ -34,8 +32,16 @@ struct tk_branching {
 	size_t depth; /* the number of levels */
 };
 
-/* Adds the flows that go one step on from this one. */
+/* Adds the flows that go one call on from this one. */
 bool tk_flow_on(const struct tk_branching *how, struct tk_flow flow, tk_flows *next);
 
-/* Fills an empty list, whose first level is these flows' own nodes. It takes the flows. */
-bool tk_branches_build(tk_branches *branches, const struct tk_branching *how, tk_flows *flows);
+/* Hands each branch to `visit`, in preorder and the widest first. The first level is these flows'
+ * own calls. False when memory runs out. */
+bool tk_branches_walk(const struct tk_branching *how, const tk_flows *flows,
+                      void (*visit)(void *context, const struct tk_branch *branch), void *context);
+
+/* The least value that the listing shows, of that whole. */
+uint64_t tk_branch_least(const struct tk_listing *listing, uint64_t whole);
+/* Ends a row, of which so many columns are taken, with the name indented for its depth. */
+void tk_branch_print_name(const struct tk_listing *listing, int taken, uint32_t depth,
+                          const char *name);

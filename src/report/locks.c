@@ -158,7 +158,7 @@ static bool add_suspects(struct locks *locks)
 		const struct tk_flat_sample *at = &flat->samples.at[i];
 
 		for (uint32_t step = waits_for_lock(locks, at) ? 0 : at->step; step;
-		     step = flat->steps.at[step].caller) {
+		     step = tk_flat_caller(flat, step)) {
 			const struct tk_frame *frame = tk_flat_frame(flat, step);
 			uint32_t row = (uint32_t)tk_map_get(
 				&by_function, tk_same_function(flat->lens.profile, frame->function));

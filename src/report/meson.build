@@ -2,6 +2,7 @@ core_sources += files(
   'advice.c',
   'asm.c',
   'branches.c',
+  'callers.c',
   'calls.c',
   'changes.c',
   'disassembler.c',

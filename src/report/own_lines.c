@@ -43,9 +43,11 @@ bool tk_find_own_lines(tk_own_lines *lines, const struct tk_listing *listing, st
 	tk_auto_free struct charge *path = calloc((size_t)tree.max_depth + 1, sizeof(*path));
 	for (size_t i = 1; path && i < tree.nodes.len; i++) {
 		const struct tk_node *node = &tree.nodes.at[i];
-		struct charge charge = path[node->depth] =
-			charge_after(&listing->lens, &tree, path[node->depth - 1], node->caption);
+		struct charge charge = path[node->depth - 1];
 
+		for (uint32_t call = node->first; call <= node->last; call++)
+			charge = charge_after(&listing->lens, &tree, charge, tree.call_captions[call]);
+		path[tk_call_depth(node, node->last)] = charge;
 		if (node->self && charge.caption)
 			tk_sums_add(&calls, tk_sums_add(&sums, charge.caption, 0, 0, node->self), charge.callee,
 			            0, node->self);

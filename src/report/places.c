@@ -28,17 +28,15 @@ bool tk_places_build(struct tk_places *places, const struct tk_profile *profile,
 
 	if (!tk_flat_build(&places->flat, profile, &view, err))
 		return false;
-	places->of_steps = calloc(places->flat.steps.len, sizeof(*places->of_steps));
 	places->function_ranks = calloc(profile->functions.len, sizeof(*places->function_ranks));
-	return (places->of_steps && places->function_ranks && tk_vec_resize(&places->list, 1)) ||
-	       tk_fail_memory(err);
+	return (places->function_ranks && tk_vec_resize(&places->list, 1)) || tk_fail_memory(err);
 }
 
 void tk_places_clear(struct tk_places *places)
 {
 	tk_flat_clear(&places->flat);
 	tk_table_clear(&places->list);
-	free(places->of_steps);
+	tk_map_clear(&places->of_steps);
 	free(places->function_ranks);
 }
 
@@ -73,17 +71,17 @@ static enum rank rank_at(struct tk_places *places, uint32_t step)
 /* The caller of the outermost native function that only waits. */
 static uint32_t leave_waiting(struct tk_places *places, uint32_t leaf)
 {
-	const struct tk_step *steps = places->flat.steps.at;
 	const struct tk_profile *profile = places->flat.lens.profile;
 	uint32_t start = leaf;
 
-	for (uint32_t step = leaf, depth = 0; step && depth < DEEPEST_WAIT; step = steps[step].caller) {
+	for (uint32_t step = leaf, depth = 0; step && depth < DEEPEST_WAIT;
+	     step = tk_flat_caller(&places->flat, step)) {
 		if (tk_kind_is_managed(
 				profile->functions.at[tk_flat_frame(&places->flat, step)->function].kind))
 			break;
 		depth += rank_at(places, step) != KERNEL;
-		if (rank_at(places, step) == WAITING && steps[step].caller)
-			start = steps[step].caller;
+		if (rank_at(places, step) == WAITING && tk_flat_caller(&places->flat, step))
+			start = tk_flat_caller(&places->flat, step);
 	}
 	return start;
 }
@@ -94,11 +92,12 @@ uint32_t tk_place_of(struct tk_places *places, uint32_t leaf)
 	struct tk_place place = { 0 };
 	enum rank best = UNRANKED;
 	size_t count = 0;
+	uint32_t id = (uint32_t)tk_map_get(&places->of_steps, leaf);
 
-	if (!leaf || places->of_steps[leaf])
-		return places->of_steps[leaf];
+	if (!leaf || id)
+		return id;
 	for (uint32_t step = leave_waiting(places, leaf), n = 0; step && n < MOST_FRAMES;
-	     step = places->flat.steps.at[step].caller, n++) {
+	     step = tk_flat_caller(&places->flat, step), n++) {
 		const struct tk_frame *frame = tk_flat_frame(&places->flat, step);
 		const struct tk_function *function = &profile->functions.at[frame->function];
 		enum rank rank = rank_at(places, step);
@@ -116,9 +115,10 @@ uint32_t tk_place_of(struct tk_places *places, uint32_t leaf)
 		if (rank == best && count < TK_PLACE_DEPTH && function->name)
 			place.functions[count++] = tk_same_function(profile, frame->function);
 	}
-	if (count && !(places->of_steps[leaf] = tk_table_intern(&places->list, &place)))
+	if (count &&
+	    !((id = tk_table_intern(&places->list, &place)) && tk_map_put(&places->of_steps, leaf, id)))
 		places->failed = true;
-	return places->of_steps[leaf];
+	return id;
 }
 
 void tk_place_print(const struct tk_profile *profile, const struct tk_place *place, FILE *out)

@@ -20,7 +20,7 @@ struct tk_place {
 struct tk_places {
 	struct tk_flat flat; /* with all frames and wakers, and weights for values */
 	TK_TABLE(struct tk_place) list;
-	uint32_t *of_steps;
+	struct tk_map of_steps;
 	uint8_t *function_ranks;
 	bool failed;
 };

@@ -10,6 +10,7 @@ comparisons  The ticks of one function and of the rest, that function's shares i
              144 gives 9.08 and 145 gives 9.47.
 """
 
+import gzip
 import json
 import re
 from pathlib import Path
@@ -122,3 +123,16 @@ def test_comparisons(evaluate, case):
     assert in_c["is_noise"] == in_page["isNoise"] == case["is_noise"]
     if case["after"][0]:
         assert f'["tested","{in_page["colour"]}"' in Path("takibi.svg").read_text()
+
+
+def test_what_is_compressed_in_parts_comes_back_whole(evaluate):
+    """Nearly all of it is characters of three bytes, so parts end within some."""
+    lines = sorted(f"app;{n}{'火' * 1000} {n}" for n in range(1, 3000))
+    Path("in.folded").write_text("\n".join(lines))
+    takibi("report", "in.folded", "-o", "takibi.html", "-o", "out.folded.gz")
+
+    assert re.search('<script id="data"[^>]*>[^<,]+,[^<,]+,', Path("takibi.html").read_text())
+    assert sorted(evaluate(FOLD, "group=name")) == lines
+    assert (
+        sorted(gzip.decompress(Path("out.folded.gz").read_bytes()).decode().splitlines()) == lines
+    )

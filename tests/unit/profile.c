@@ -8,6 +8,7 @@
 #include "profile/merge.h"
 #include "profile/migrate.h"
 #include "profile/states.h"
+#include "profile/trie.h"
 
 #define PROFILE(name) tk_auto(tk_profile_free_local) struct tk_profile *(name) = tk_profile_new()
 #define METRIC(profile, event, in, ...) \
@@ -239,10 +240,89 @@ TEST(a_metric_with_a_kind_is_not_migrated)
 	assert_int_equal(profile->samples.at[1].duration_ns, 0);
 }
 
+enum {
+	PATHS = 300,
+	PATH_DEPTH = 100
+};
+
+/* 1 or 2, by chance. Paths part within their first few steps, and seldom meet again. */
+static uint32_t turn_of(uint64_t path, uint64_t depth)
+{
+	return 1 + (uint32_t)(tk_random_from(path * PATH_DEPTH + depth) >> 63);
+}
+
+TEST(a_trie_finds_each_list_again_and_indexes_only_its_first_new_entry)
+{
+	tk_auto(tk_trie_clear) struct tk_trie trie = { 0 };
+	uint32_t lasts[2][PATHS] = { 0 };
+
+	assert_true(tk_trie_begin(&trie));
+	for (size_t i = 0; i < 2 * (size_t)PATHS * PATH_DEPTH; i++) {
+		size_t path = i / PATH_DEPTH % PATHS;
+		uint32_t *last = &lasts[i / PATH_DEPTH / PATHS][path];
+
+		*last = tk_trie_child(&trie, *last, turn_of(path, i % PATH_DEPTH));
+	}
+	assert_memory_equal(lasts[0], lasts[1], sizeof(lasts[0]));
+	assert_int_equal(trie.index.len, PATHS - 1);
+	for (size_t path = 0; path < PATHS; path++) {
+		uint32_t entry = lasts[0][path];
+
+		for (size_t depth = PATH_DEPTH; depth--; entry = tk_trie_parent(&trie, entry))
+			assert_int_equal(trie.values.at[entry], turn_of(path, depth));
+		assert_int_equal(entry, 0);
+	}
+}
+
+static void add_random_stacks(struct tk_profile *profile)
+{
+	uint32_t clock = add_clock(profile, "cpu-clock", 100);
+
+	for (size_t path = 0; path < PATHS; path++) {
+		uint32_t stack = 0;
+
+		for (size_t depth = 0; depth < PATH_DEPTH; depth++) {
+			const char *name = turn_of(path, depth) == 1 ? "heads" : "tails";
+
+			stack = tk_profile_intern(profile, stacks, stack,
+			                          tk_profile_label_location(profile, name, TK_KIND_NATIVE, 0));
+		}
+		tk_profile_append(profile, samples, .weight = 1, .ticks = 1, .stack = stack,
+		                  .metric = clock);
+	}
+}
+
+TEST(deep_stacks_that_differ_take_a_place_each_in_the_index_and_two_in_the_tree)
+{
+	PROFILE(into);
+	PROFILE(from);
+	tk_auto(tk_ranking_clear) struct tk_ranking ranking = { 0 };
+	uint64_t heads = 0;
+
+	add_random_stacks(into);
+	add_random_stacks(from);
+	assert_true(tk_profile_merge(into, from, NULL));
+	assert_int_equal(into->stacks.len, from->stacks.len);
+	assert_int_equal(into->chain_firsts.len, PATHS - 1);
+	assert_true(tk_ranking_build(&ranking, into, &(struct tk_view){ 0 }, NULL));
+	assert_int_equal(ranking.tree.nodes.len, 2 * PATHS - 1);
+	assert_int_equal(ranking.tree.max_depth, PATH_DEPTH);
+	for (size_t path = 0; path < PATHS; path++)
+		heads += turn_of(path, PATH_DEPTH - 1) == 1;
+	assert_int_equal(ranking.functions.len, 2);
+	for (const struct tk_ranked *row = ranking.functions.at; row < ranking.functions.at + 2;
+	     row++) {
+		assert_int_equal(row->total, 2 * PATHS);
+		assert_int_equal(row->self, 2 * (strcmp(row->name, "heads") == 0 ? heads : PATHS - heads));
+	}
+}
+
 RUN(T(the_default_is_the_first_listed_that_has_samples),
     T(merging_adds_like_kinds_and_keeps_the_others_apart), T(two_clocks_are_not_added_to_one),
     T(one_name_for_two_kinds_is_refused), T(merged_rates_are_weighed_and_exactness_needs_both),
     T(sampled_amounts_are_tested_by_their_samples), T(exact_counts_have_no_noise),
     T(bytes_held_are_compared_as_amounts), T(clipping_scales_the_weight_of_what_lasts),
     T(the_facts_of_release_0_1_move_to_its_first_metric),
-    T(an_exact_count_of_release_0_1_stays_exact), T(a_metric_with_a_kind_is_not_migrated))
+    T(an_exact_count_of_release_0_1_stays_exact), T(a_metric_with_a_kind_is_not_migrated),
+    T(a_trie_finds_each_list_again_and_indexes_only_its_first_new_entry),
+    T(deep_stacks_that_differ_take_a_place_each_in_the_index_and_two_in_the_tree))

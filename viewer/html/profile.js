@@ -52,7 +52,9 @@
  * @property {boolean} isOfHeap
  * @property {Summary | null} summary
  * @property {number} independentSamples which margins of error go by; 0 if every event was counted
- * @property {{caller: Int32Array, frame: Int32Array}} stacks each after its caller
+ * @property {{caller: Int32Array, frame: Int32Array, chains: number[]}} stacks each after its caller. The file
+ *   has no callers, but two numbers for each stack whose caller is not the one just before: how far it is from
+ *   the last such stack, and from its caller
  * @property {Samples} samples
  * @property {Set<string>} columns those that the file has
  * @property {number[]} ends where each thread's samples end
@@ -95,7 +97,7 @@ export const IN_PLUMBING = 16;
 /** A node's last bit: it was also not inlined. */
 export const NOT_INLINED = 128;
 
-/** @param {Metric} event whose columns are still lists, and whose times and callers are differences */
+/** @param {Metric} event whose columns are still lists, and whose times are differences */
 function unpack(event) {
   const { samples, stacks } = event;
   const count = samples.stack.length;
@@ -113,19 +115,33 @@ function unpack(event) {
   ]))
     samples[column] = samples[column] ? new Int32Array(samples[column]) : new Int32Array(count);
   const { time } = samples;
-  const caller = (stacks.caller = new Int32Array(stacks.caller));
+  const caller = (stacks.caller = new Int32Array(stacks.frame.length));
   stacks.frame = new Int32Array(stacks.frame);
   for (let i = 1; i < count; i++) time[i] += time[i - 1];
-  for (let i = 1; i < caller.length; i++) caller[i] = i - caller[i];
+  for (let i = 1; i < caller.length; i++) caller[i] = i - 1;
+  for (let i = 0, stack = 0; i < stacks.chains.length; i += 2) {
+    stack += stacks.chains[i];
+    caller[stack] = stack - stacks.chains[i + 1];
+  }
+  stacks.chains = [];
 }
 
-/** @param {string} base64 of gzipped JSON */
-export async function loadProfile(base64) {
+/** @param {string} base64 */
+function gunzip(base64) {
   const text = atob(base64);
   const packed = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
   const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
-  const profile = /** @type {Profile} */ (await new Response(stream).json());
+  return new Response(stream).arrayBuffer();
+}
+
+/** @param {string} data JSON in parts, each gzipped and in base64, with commas between them */
+export async function loadProfile(data) {
+  const parts = await Promise.all(data.split(",").map(gunzip));
+  // A part may end within a character.
+  const decoder = new TextDecoder();
+  const json = parts.map((part) => decoder.decode(part, { stream: true })).join("");
+  const profile = /** @type {Profile} */ (JSON.parse(json));
   profile.events.forEach(unpack);
   profile.functions.forEach((func, id) => (func.shade = profile.shades[id]));
   return profile;
