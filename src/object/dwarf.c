@@ -498,6 +498,12 @@ void tk_dwarf_source(struct tk_dwarf *dwarf, uint64_t elf_addr, struct tk_source
 	}
 }
 
+void tk_dwarf_release_pages(const struct tk_dwarf *dwarf)
+{
+	tk_spill_release_pages(&dwarf->main.image);
+	tk_spill_release_pages(&dwarf->shared.image);
+}
+
 bool tk_dwarf_lacks_split_unit(const struct tk_dwarf *dwarf)
 {
 	return dwarf->lacks_split_unit;
@@ -519,6 +525,11 @@ void tk_dwarf_free(struct tk_dwarf *dwarf)
 void tk_dwarf_source(struct tk_dwarf *dwarf, uint64_t elf_addr, struct tk_source_frames *frames)
 {
 	(void)dwarf, (void)elf_addr, (void)frames;
+}
+
+void tk_dwarf_release_pages(const struct tk_dwarf *dwarf)
+{
+	(void)dwarf;
 }
 
 bool tk_dwarf_lacks_split_unit(const struct tk_dwarf *dwarf)

@@ -20,5 +20,8 @@ void tk_dwarf_free(struct tk_dwarf *dwarf);
  * tk_dwarf_free(). */
 void tk_dwarf_source(struct tk_dwarf *dwarf, uint64_t elf_addr, struct tk_source_frames *frames);
 
+/* Gives back the memory that can be read again from a file. */
+void tk_dwarf_release_pages(const struct tk_dwarf *dwarf);
+
 /* Whether the split DWARF of some address was not found. */
 bool tk_dwarf_lacks_split_unit(const struct tk_dwarf *dwarf);

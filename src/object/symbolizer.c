@@ -14,6 +14,7 @@ struct tk_symbolizer {
 	struct tk_symbols symbols;
 	struct tk_dwarf *dwarf;
 	bool has_stubs;
+	bool has_touched_pages;
 	struct tk_buffer name;
 	struct tk_buffer parameters;
 };
@@ -133,6 +134,13 @@ void tk_symbolizer_free(struct tk_symbolizer *symbolizer)
 	free(symbolizer);
 }
 
+void tk_symbolizer_release_pages(struct tk_symbolizer *symbolizer)
+{
+	if (symbolizer->has_touched_pages)
+		tk_dwarf_release_pages(symbolizer->dwarf);
+	symbolizer->has_touched_pages = false;
+}
+
 static bool in_plt(const struct tk_elf *elf, uint64_t elf_addr)
 {
 	for (size_t i = 0; elf && i < elf->sections.len; i++) {
@@ -157,12 +165,13 @@ static const struct tk_symbol *find_symbol(struct tk_symbolizer *s, uint64_t elf
 	return tk_symbols_find(&s->symbols, elf_addr);
 }
 
-static void look_in_dwarf(const struct tk_symbolizer *s, uint64_t elf_addr,
+static void look_in_dwarf(struct tk_symbolizer *s, uint64_t elf_addr,
                           struct tk_source_frames *frames)
 {
 	struct tk_error err;
 
 	tk_dwarf_source(s->dwarf, elf_addr, frames);
+	s->has_touched_pages = true;
 	if (s->module->problem || !tk_dwarf_lacks_split_unit(s->dwarf))
 		return;
 	tk_error_set(&err, 0, "its split DWARF was not found, so inlined functions are missing");

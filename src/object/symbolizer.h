@@ -16,6 +16,9 @@ struct tk_symbolizer *tk_symbolizer_of_symbols(struct tk_module *module);
 void tk_symbolizer_free(struct tk_symbolizer *symbolizer);
 TK_DEFINE_AUTO(tk_symbolizer_free, struct tk_symbolizer)
 
+/* Gives back the memory that look-ups have touched, and that can be read again from a file. */
+void tk_symbolizer_release_pages(struct tk_symbolizer *symbolizer);
+
 /* Gives at least one frame, and only the last can lack a name. The strings are valid until the
  * next call. Returns where that last function starts, or elf_addr if nothing tells. */
 uint64_t tk_symbolizer_look_up(struct tk_symbolizer *symbolizer, uint64_t elf_addr,

@@ -126,6 +126,16 @@ static void report_problems(struct tk_live_profile *live)
 	}
 }
 
+static void release_pages(const struct tk_namer *namer)
+{
+	for (size_t i = 0; i < namer->binaries.cap; i++) {
+		const struct tk_named_binary *known = tk_map_pointer(namer->binaries.slots[i].value);
+
+		if (known && known->symbolizer)
+			tk_symbolizer_release_pages(known->symbolizer);
+	}
+}
+
 static void name_the_new(struct tk_namer *namer)
 {
 	struct tk_profile *profile = tk_live_profile_lock(namer->live);
@@ -142,6 +152,8 @@ static void name_the_new(struct tk_namer *namer)
 	if (namer->named != before)
 		report_problems(namer->live);
 	tk_live_profile_unlock(namer->live);
+	if (namer->named != before)
+		release_pages(namer);
 }
 
 void tk_namer_catch_up(struct tk_namer *namer)
