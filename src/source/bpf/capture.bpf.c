@@ -16,6 +16,7 @@
 #define MAX_PAGES 256
 #define MAX_PAGES_WITHOUT_TOP (TK_MOST_BYTES_WITHOUT_TOP / TK_BPF_PAGE_SIZE)
 #define MAX_PID_LEVELS 32
+#define LOWEST_STACK (64 << 10)
 
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
@@ -482,8 +483,10 @@ static __always_inline bool add_user_part(void *context, struct tk_bpf_sample *s
 	    bpf_probe_read_kernel(sample->regs, REGS_SIZE, (void *)bpf_task_pt_regs(task)))
 		return true;
 	sample->header.call_number = CALL_NUMBER_IN(sample->regs);
-	sample->fp_chain_len = frames_in(
-		bpf_get_stack(context, sample->fp_chain, sizeof(sample->fp_chain), BPF_F_USER_STACK));
+	/* The register often holds a small number, and following that costs a page fault. */
+	if (sample->regs[FP_INDEX] >= LOWEST_STACK && sample->regs[FP_INDEX] % sizeof(__u64) == 0)
+		sample->fp_chain_len = frames_in(
+			bpf_get_stack(context, sample->fp_chain, sizeof(sample->fp_chain), BPF_F_USER_STACK));
 	struct tk_vm_thread thread = { 0 };
 	const struct tk_recipe *recipe = find_recipe(sample->header.pid);
 	__u64 thread_pointer = THREAD_POINTER(task) ?: recipe ? recipe->first_thread_pointer : 0;
