@@ -1,6 +1,7 @@
 """The manual, held to the program. CONTRIBUTING.md says what a page must look like for that."""
 
 import functools
+import json
 import os
 import re
 import shlex
@@ -87,8 +88,11 @@ def test_each_command_passes_the_parser(page):
     for command in manual.commands_in(page):
         name, *words = shlex.split(command)
         done = takibi(name, *options_of(words, help_of(name)), "--help", status=None)
+        is_for_root = os.geteuid() != 0 and "only root may" in done.stderr
 
-        assert done.stdout.startswith("Usage: takibi"), f"takibi {command}\n{done.stderr}"
+        assert done.stdout.startswith("Usage: takibi") or is_for_root, (
+            f"takibi {command}\n{done.stderr}"
+        )
 
 
 def test_every_option_is_in_the_manual():
@@ -100,6 +104,33 @@ def test_every_option_is_in_the_manual():
         options = set(re.findall(r"--[a-z][a-z-]+", help_of(command))) - {"--help"}
         assert f"\n## takibi {command}\n" in text
         assert {option for option in options if option not in text} == set()
+
+
+def keys_in(value):
+    if isinstance(value, dict):
+        return set(value) | keys_in(list(value.values()))
+    return set().union(*map(keys_in, value)) if isinstance(value, list) else set()
+
+
+def test_every_key_of_json_is_in_the_manual():
+    listings = ["lines", "stacks", "threads", "processes", "labels", "binaries", "packages"]
+    commands = [
+        *(f"report waits --list {listing}" for listing in [*listings, "waits", "locks"]),
+        *("report waits --by thread", "report waits --tree", "report waits --callers main"),
+        *("report memory --list memory", "report labels --list markers"),
+        *("report node --asm Order.total", "diff events events"),
+        "diff --before events events --after events events",
+    ]
+    recordings = ROOT / "tests/recordings"
+    for path in recordings.glob("release-0.2.0-*.tkb"):
+        os.symlink(path, path.stem.rpartition("-")[2])
+    outputs = [takibi(*command.split(), "--json").stdout for command in commands]
+    outputs.append(takibi("stat", "--json", "-e", "task-clock", "true").stdout)
+    words = set(re.findall(r"`(\w+)`", (ROOT / "docs/json.md").read_text()))
+    keys = keys_in([json.loads(output) for output in outputs]) - {"task-clock", ""}
+
+    assert "culprits" in keys
+    assert " ".join(sorted(keys - words)) == ""
 
 
 def test_every_kind_of_incomplete_stack_is_explained():
