@@ -64,13 +64,14 @@ def inside(root, script, user="root"):
 
 def test_as_root(debian):
     assert not (debian / "usr/bin/cc").exists()
-    # A minimal Debian has no sudo, and root needs none.
-    script = "\n".join([DEMO, TEST, INSTALL.replace("sudo ", "")])
-    done = inside(debian, f"export HOME=/root; cd /srv/takibi\n{script}")
+    inside(debian, f"cd /srv/takibi; {DEMO}")
+    done = inside(debian, f"export HOME=/root; cd /srv/takibi; {TEST}")
 
     assert Recording(debian / "srv/takibi/build/demo.tkb").count("main") > 100
     assert "needs root" not in done.stdout
 
+    # A minimal Debian has no sudo, and root needs none.
+    inside(debian, f"cd /srv/takibi; {INSTALL.replace('sudo ', '')}")
     done = inside(debian, f"cp -r /srv/takibi/examples /tmp; cd /tmp; {FIRST_RUN.command} 2>&1")
     assert manual.is_as_shown(done.stdout, FIRST_RUN.output)
 
