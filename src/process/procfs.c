@@ -204,15 +204,6 @@ bool tk_proc_next_mapping(char **text, struct tk_region *region)
 	return false;
 }
 
-bool tk_proc_next_region(char **text, struct tk_region *region)
-{
-	while (tk_proc_next_mapping(text, region)) {
-		if (!region->is_data)
-			return true;
-	}
-	return false;
-}
-
 bool tk_proc_is_ours(void)
 {
 	char own[32] = "";

@@ -69,9 +69,8 @@ bool tk_pids_has(const tk_pids *pids, pid_t pid);
 bool tk_proc_read_maps(pid_t pid, struct tk_buffer *out);
 
 /* Parses up to the next mapping of a maps file, and moves *text past it. The path points
- * into the text, which is changed. False at the end. The second skips all but code. */
+ * into the text, which is changed. False at the end. */
 bool tk_proc_next_mapping(char **text, struct tk_region *region);
-bool tk_proc_next_region(char **text, struct tk_region *region);
 
 /* Whether /proc is that of our own PID namespace. */
 bool tk_proc_is_ours(void);

@@ -85,12 +85,6 @@ static inline bool tk_lens_is_mine(const struct tk_lens *lens, uint32_t function
 	return TK_MY_CATEGORIES >> tk_lens_category(lens, function) & 1;
 }
 
-/* Whether the user has asked for stacks to start with something. */
-static inline bool tk_view_has_groups(const struct tk_view *view)
-{
-	return (view->split && view->split != TK_SPLIT_NONE) || view->by_label || view->by_container;
-}
-
 /* What one sample counts for. Samples of other metrics than the view's count for 0. */
 static inline uint64_t tk_lens_value(const struct tk_lens *lens, const struct tk_sample *sample)
 {

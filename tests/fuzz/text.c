@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 
 	tk_demangle(maps, &text);
 	tk_proc_field(maps, "Uid");
-	for (char *rest = maps; tk_proc_next_region(&rest, &region);)
+	for (char *rest = maps; tk_proc_next_mapping(&rest, &region);)
 		continue;
 	text.len = 0;
 	tk_buffer_add(&text, data, len);

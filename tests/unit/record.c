@@ -61,13 +61,15 @@ TEST(parses_maps)
 	char *text = maps;
 	struct tk_region region;
 
-	assert_true(tk_proc_next_region(&text, &region));
+	assert_true(tk_proc_next_mapping(&text, &region));
+	assert_true(region.is_data);
+	assert_true(tk_proc_next_mapping(&text, &region));
 	assert_int_equal(region.file_off, 0x1000);
 	assert_int_equal(region.inode, 7);
 	assert_string_equal(region.path, "/my lib (deleted)");
-	assert_true(tk_proc_next_region(&text, &region));
+	assert_true(tk_proc_next_mapping(&text, &region));
 	assert_string_equal(region.path, "");
-	assert_false(tk_proc_next_region(&text, &region));
+	assert_false(tk_proc_next_mapping(&text, &region));
 }
 
 #define APPLY(tasks, kind, process, thread, ...) \
