@@ -158,7 +158,7 @@ def test_goroutines_and_sleeping_leaves(guest):
 
 @runtimes_samplers
 def test_go_calls_c(guest, sampler):
-    """It runs for no longer than takibi takes to start in the emulator, so it is run again."""
+    """In the emulator, takibi can take most of one run to read the program."""
     program = guest.build("calls_c.go", compiler="go")
     recording = record(guest, sampler, "sh", "-c", '"$0"; "$0"; "$0"', program)
 
@@ -370,7 +370,7 @@ def test_the_agent_of_the_image(guest):
         mkdir root; tar xf blobs/sha256/$(ls -S blobs/sha256 | head -n 1) -C root; cd root
         mkdir -p dev proc sys; for each in dev proc sys; do mount --rbind /$each $each; done
         cp {program} tmp
-        chroot . sh -c '/tmp/shapes plain 4 & takibi agent --dir /tmp/folder -F 99 -d 5'
+        chroot . sh -c '/tmp/shapes plain 600 & takibi agent --dir /tmp/folder -F 99 -d 5; kill $!'
         cp -r tmp/folder $out"""
     )
 

@@ -36,7 +36,7 @@ func main() {
 		sleeps()
 		return
 	}
-	for C.clock() < 600000 {
+	for end := C.clock() + 600000; C.clock() < end; {
 		one()
 		other()
 	}
