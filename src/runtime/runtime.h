@@ -33,6 +33,12 @@ struct tk_copy_request {
 	uint64_t own_sp;           /* if it is the calling thread, or else 0 */
 	uint32_t flags;            /* of enum tk_vm_flag, to be added */
 	uint64_t thread_pointer;
+	/* A word that the calling thread keeps for the runtime, at first 0. NULL for another thread,
+	 * and if the program may shut its runtime down. */
+	uint64_t *own_note;
+	/* With a note: it is set if the frames may run code that no earlier copy in that space has had.
+	 */
+	bool *has_new_code;
 };
 
 /* Copies the stacks of a thread that is stopped or asleep, for a runtime that knows which they are.
@@ -55,6 +61,15 @@ struct tk_waiter {
 	bool wants_holder;        /* who can be slow to find */
 };
 
+/* For the caller to keep the row of a profile in that a frame last had. It starts zeroed. */
+struct tk_frame_row {
+	uint32_t id;
+	uint32_t profile_number; /* its low bits */
+	uint32_t line;
+	uint32_t inlined_into;
+	uint8_t tier;
+};
+
 /* A function that the runtime has named, or a label. */
 struct tk_routine {
 	char *name;
@@ -66,6 +81,7 @@ struct tk_routine {
 	uint32_t function;
 	uint64_t profile_number;
 	char *parameters; /* as in a tk_function, or NULL */
+	struct tk_frame_row last_frame;
 };
 
 struct tk_merged_frame {
@@ -75,6 +91,9 @@ struct tk_merged_frame {
 	uint8_t tier;      /* an enum tk_tier */
 	bool is_inlined;   /* into the frame before it */
 	uint64_t mem_addr; /* of a native frame that a perf map may name, or 0 */
+	/* If the runtime has a place for this use of the routine alone. That spares a look at the
+	 * routine. */
+	struct tk_frame_row *row;
 };
 
 /* The machine code that a JIT compiler made for one function. Zeroed, it is none. */

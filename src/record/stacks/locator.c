@@ -99,15 +99,22 @@ uint32_t tk_locator_frame(struct tk_locator *locator, const struct tk_runtime *r
 {
 	struct tk_profile *profile = locator->live->profile;
 	struct tk_routine *routine = frame->routine;
+	struct tk_frame_row *row = frame->row ?: &routine->last_frame;
+	uint32_t number = (uint32_t)locator->live->number;
 
+	if (row->id && row->profile_number == number && row->line == frame->line &&
+	    row->inlined_into == inlined_into && row->tier == frame->tier)
+		return row->id;
 	if (!routine->function || routine->profile_number != locator->live->number)
 		routine->function = function_of(locator, runtime, routine);
 	routine->profile_number = locator->live->number;
 	uint32_t binary = profile->functions.at[routine->function].binary;
-	return tk_profile_intern(profile, frames, .function = routine->function,
-	                         .file = routine->file ? profile->binaries.at[binary].path : 0,
-	                         .line = frame->line, .inlined_into = inlined_into,
-	                         .tier = frame->tier);
+	uint32_t id =
+		tk_profile_intern(profile, frames, .function = routine->function,
+	                      .file = routine->file ? profile->binaries.at[binary].path : 0,
+	                      .line = frame->line, .inlined_into = inlined_into, .tier = frame->tier);
+	*row = (struct tk_frame_row){ id, number, frame->line, inlined_into, frame->tier };
+	return id;
 }
 
 uint32_t tk_locate_frame(struct tk_locator *locator, uint32_t frame)

@@ -60,10 +60,19 @@ static void free_spot(void *spot)
 	free(spot);
 }
 
+static void keep_parts(const struct tk_hotspot_spot *spot)
+{
+	tk_age_keep_for(&spot->blob->age, &spot->age);
+	for (size_t i = 0; i < spot->scopes.len; i++) {
+		if (spot->scopes.at[i].method)
+			tk_age_keep_for(&spot->scopes.at[i].method->age, &spot->age);
+	}
+}
+
 void tk_hotspot_cache_sweep(struct tk_hotspot_cache *cache, const struct tk_aging *aging)
 {
 	for (size_t i = 0; i < cache->spots.len; i++)
-		tk_age_keep_for(&cache->spots.at[i]->blob->age, &cache->spots.at[i]->age);
+		keep_parts(cache->spots.at[i]);
 	tk_aging_sweep_map(aging, &cache->spots_by_address, NULL);
 	tk_aging_sweep_map(aging, &cache->blobs_by_address, NULL);
 	tk_aging_sweep_map(aging, &cache->blobs_nearby, NULL);

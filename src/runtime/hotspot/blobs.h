@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/hotspot/arch/arch.h"
-#include "runtime/hotspot/vm.h"
+#include "runtime/hotspot/methods.h"
 
 #define TK_HOTSPOT_MOST_HEAPS 4
 
@@ -14,20 +14,22 @@ struct tk_hotspot_record {
 
 struct tk_hotspot_blob {
 	struct tk_age age;
+	/* Each of its frames needs these, so they share a cache line. */
+	struct tk_hotspot_proof proof;
+	uint64_t read_ns;
+	uint64_t frame_size;
+	uint64_t method_mem_addr; /* 0 unless it is a compiled method */
+	bool is_replaced;
+	uint8_t tier; /* of a method; an enum tk_tier */
+
 	uint64_t mem_addr;
 	uint64_t size;
 	uint64_t print;
 	uint64_t code_mem_addr;
-	uint64_t framed_mem_addr; /* from where its frame is complete, or 0 */
-	uint64_t frame_size;
+	uint64_t framed_mem_addr;  /* from where its frame is complete, or 0 */
 	struct tk_routine routine; /* by the blob's own name */
-	struct tk_hotspot_proof proof;
-	uint64_t read_ns;
-	bool is_replaced;
 
 	/* The rest is for a compiled method. */
-	uint64_t method_mem_addr;
-	enum tk_tier tier;
 	uint64_t entry_mem_addr;
 	uint64_t stubs_mem_addr;
 	uint64_t original_pc_offset; /* in a frame that is deoptimised */
@@ -40,6 +42,10 @@ struct tk_hotspot_blob {
 struct tk_hotspot_scope {
 	uint64_t method_mem_addr;
 	uint64_t index;
+	/* Once a sample has named it. */
+	struct tk_hotspot_method *method;
+	uint32_t line;
+	struct tk_frame_row row;
 };
 
 #define TK_HOTSPOT_NO_INDEX UINT64_MAX
@@ -55,6 +61,7 @@ struct tk_hotspot_spot {
 	bool is_return;
 	bool is_safepoint; /* or another return address that has a record, and so a whole frame */
 	bool has_scopes;
+	uint64_t named_epoch;     /* in which the methods of all its scopes were proved */
 	tk_hotspot_scopes scopes; /* innermost first */
 };
 
@@ -78,6 +85,7 @@ struct tk_hotspot_cache {
 /* Returns the range that its heaps lie in. */
 struct tk_span tk_hotspot_cache_open(struct tk_hotspot_cache *cache,
                                      const struct tk_hotspot_vm *vm);
+/* It comes before the sweep of the methods. */
 void tk_hotspot_cache_sweep(struct tk_hotspot_cache *cache, const struct tk_aging *aging);
 
 /* NULL unless it is in a blob that was proved to be there for the sample. Valid until a sweep. */

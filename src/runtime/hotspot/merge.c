@@ -57,7 +57,8 @@ static void sweep(struct tk_hotspot *jvm, const struct tk_aging *aging)
 
 static size_t count_entries(const struct tk_hotspot *jvm)
 {
-	return jvm->cache.spots.len + jvm->cache.blobs.len + jvm->methods.all.len;
+	return jvm->cache.spots.len + jvm->cache.blobs.len + jvm->methods.all.len +
+	       jvm->methods.classes.len;
 }
 
 void tk_hotspot_close(void *state)
@@ -91,7 +92,7 @@ static bool add_method(struct tk_hotspot *jvm, struct tk_merged *merged,
 
 static bool is_stub_routine(const struct tk_hotspot_frame *frame)
 {
-	return frame->role == TK_HOTSPOT_BLOB &&
+	return frame->role == TK_HOTSPOT_BLOB && !frame->spot->blob->method_mem_addr &&
 	       tk_starts_with(frame->spot->blob->routine.name, "StubRoutines");
 }
 
@@ -101,31 +102,69 @@ static bool is_leaf(const struct tk_hotspot_frame *frame)
 	return !frame->role || is_stub_routine(frame);
 }
 
+/* False unless all of their methods are proved. Those stay so for as long as the epoch lasts. */
+static bool name_scopes(struct tk_hotspot *jvm, struct tk_hotspot_spot *spot)
+{
+	if (jvm->vm.epoch && spot->named_epoch == jvm->vm.epoch)
+		return true;
+	spot->named_epoch = 0;
+	for (size_t i = 0; i < spot->scopes.len; i++) {
+		struct tk_hotspot_scope *scope = &spot->scopes.at[i];
+		struct tk_hotspot_method *method =
+			tk_hotspot_method_at(&jvm->methods, &jvm->vm, scope->method_mem_addr);
+
+		if (!method || method->proved_ns != jvm->vm.time_ns)
+			return false;
+		if (method != scope->method)
+			*scope = (struct tk_hotspot_scope){ scope->method_mem_addr, scope->index, method,
+				                                tk_hotspot_line_at(method, scope->index) };
+	}
+	spot->named_epoch = spot->scopes.len ? jvm->vm.epoch : 0;
+	return spot->scopes.len;
+}
+
+static bool add_scopes(struct tk_hotspot *jvm, struct tk_merged *merged,
+                       struct tk_hotspot_spot *spot)
+{
+	struct tk_hotspot_scope own = { spot->blob->method_mem_addr, TK_HOTSPOT_NO_INDEX };
+	struct tk_hotspot_scope *scopes = spot->scopes.len ? spot->scopes.at : &own;
+	bool is_named = name_scopes(jvm, spot);
+	bool ok = true;
+
+	for (size_t count = spot->scopes.len ?: 1, i = count; ok && i--;) {
+		struct tk_hotspot_scope *scope = &scopes[i];
+		struct tk_merged_frame frame = { .tier = spot->blob->tier, .is_inlined = i + 1 < count };
+
+		if (!is_named) {
+			ok = add_method(jvm, merged,
+			                tk_hotspot_method_at(&jvm->methods, &jvm->vm, scope->method_mem_addr),
+			                scope->index, frame);
+			continue;
+		}
+		frame.routine = &scope->method->routine;
+		frame.line = scope->line;
+		frame.row = &scope->row;
+		ok = tk_vec_push(&merged->frames, frame);
+	}
+	return ok;
+}
+
 static bool add_compiled(struct tk_hotspot *jvm, struct tk_merged *merged,
                          const struct tk_hotspot_frame *frame)
 {
 	struct tk_hotspot_spot *spot = frame->spot;
 	const struct tk_hotspot_blob *blob = spot->blob;
-	bool is_in_body =
-		frame->mem_addr >= blob->framed_mem_addr && frame->mem_addr < blob->stubs_mem_addr;
-	struct tk_hotspot_scope own = { blob->method_mem_addr, TK_HOTSPOT_NO_INDEX };
-	bool ok = true;
 
 	/* A safepoint right after a leaf call is the next instruction's, such as a loop's poll. */
 	bool is_exact = spot->is_safepoint && !(frame != jvm->frames.at && is_leaf(frame - 1));
-	if (is_exact || (jvm->tells_inlining && is_in_body))
+	if (is_exact || (jvm->tells_inlining && frame->mem_addr >= blob->framed_mem_addr &&
+	                 frame->mem_addr < blob->stubs_mem_addr))
 		tk_hotspot_read_scopes(spot, is_exact, &jvm->methods, &jvm->vm);
 	if (!spot->is_safepoint && !jvm->tells_inlining && !jvm->has_warned) {
 		merged->warning = inlining_warning;
 		jvm->has_warned = true;
 	}
-	const struct tk_hotspot_scope *scopes = spot->scopes.len ? spot->scopes.at : &own;
-	for (size_t count = spot->scopes.len ?: 1, i = count; ok && i--;)
-		ok = add_method(
-			jvm, merged, tk_hotspot_method_at(&jvm->methods, &jvm->vm, scopes[i].method_mem_addr),
-			scopes[i].index,
-			(struct tk_merged_frame){ .tier = blob->tier, .is_inlined = i + 1 < count });
-	return ok;
+	return add_scopes(jvm, merged, spot);
 }
 
 static bool add_generated(struct tk_hotspot *jvm, struct tk_merged *merged,

@@ -4,8 +4,26 @@
 #include "base/slice.h"
 
 #define HAS_LINES 1 /* of a ConstMethod's flags */
-#define LONGEST_HEADER 128
+/* Of a ConstMethod: its header, and in most the bytecodes and the lines too. */
+#define FIRST_BYTES 512
 #define LONGEST_LINE_TABLE (256 * TK_KIB)
+
+/* What its methods share. It is read again in each epoch. */
+struct class
+{
+	struct tk_age age;
+	uint64_t mem_addr;
+	uint64_t epoch;
+	struct tk_buffer name;
+	struct tk_buffer file;
+};
+
+static void free_class(void *class)
+{
+	tk_buffer_clear(&((struct class *)class)->name);
+	tk_buffer_clear(&((struct class *)class)->file);
+	free(class);
+}
 
 static void free_method(void *entry)
 {
@@ -23,6 +41,7 @@ TK_DEFINE_AUTO(free_method, struct tk_hotspot_method)
 
 void tk_hotspot_methods_sweep(struct tk_hotspot_methods *methods, const struct tk_aging *aging)
 {
+	tk_aging_sweep_map(aging, &methods->classes, free_class);
 	tk_aging_sweep_map(aging, &methods->by_address, NULL);
 	tk_aging_sweep_list(aging, &methods->all.raw, free_method);
 }
@@ -49,14 +68,18 @@ static uint64_t read_signed(struct tk_reader *r, bool skips_zero)
 	return number >> 1 ^ -(number & 1);
 }
 
-/* See CompressedLineNumberReadStream in method.cpp. */
+/* See CompressedLineNumberReadStream in method.cpp. `copy` is the start of the ConstMethod. */
 static void read_lines(const struct tk_hotspot_vm *vm, struct tk_hotspot_method *method,
-                       uint64_t end_mem_addr)
+                       const struct tk_reader *copy)
 {
-	uint64_t start_mem_addr = method->code_mem_addr + method->code_size;
-	size_t size = TK_MIN(end_mem_addr - start_mem_addr, LONGEST_LINE_TABLE);
-	tk_auto_free uint8_t *bytes = malloc(size + 1);
-	struct tk_reader r = tk_jvm_copy(vm, start_mem_addr, bytes, bytes ? size : 0);
+	uint64_t start = tk_jvm_offset(vm, TK_JVM_CONSTANT_SIZE) + method->code_size;
+	uint64_t end = tk_jvm_pick(vm, copy, TK_JVM_CONSTANT_WORDS) * sizeof(uint64_t);
+	size_t size = TK_MIN(end - start, LONGEST_LINE_TABLE);
+	tk_auto_free uint8_t *bytes = end > copy->len ? malloc(size + 1) : NULL;
+	struct tk_reader r = tk_reader_at(copy, start);
+
+	r = bytes ? tk_jvm_copy(vm, method->code_mem_addr + method->code_size, bytes, size)
+	          : tk_read_slice(&r, size);
 	bool skips_zero = vm->skips_zero;
 	struct tk_hotspot_line entry = { 0 };
 
@@ -123,28 +146,58 @@ static char *read_parameters(const struct tk_hotspot_vm *vm, uint64_t pool, uint
 	return text.len ? strdup(tk_buffer_string(&text)) : NULL;
 }
 
+/* The class that has that constant pool, or NULL. Valid until the next call. */
+static struct class *class_with(struct tk_hotspot_methods *methods, const struct tk_hotspot_vm *vm,
+                                uint64_t pool)
+{
+	uint64_t mem_addr = pool ? tk_jvm_get(vm, pool, TK_JVM_POOL_CLASS) : 0;
+	struct class *class = tk_map_get_pointer(&methods->classes, pool);
+
+	if (class)
+		tk_age_touch(&class->age, &vm->aging);
+	if (class && class->mem_addr == mem_addr && vm->epoch && class->epoch == vm->epoch)
+		return class;
+	if (!mem_addr)
+		return NULL;
+	/* A class that has been redefined has a newer pool than its old methods. */
+	uint64_t newest = tk_jvm_get(vm, mem_addr, TK_JVM_CLASS_POOL);
+	if (newest != pool && tk_jvm_get(vm, newest, TK_JVM_POOL_CLASS) != mem_addr)
+		return NULL;
+	if (!class && (class = calloc(1, sizeof(*class)))) {
+		class->age = tk_age_new(&vm->aging);
+		if (!tk_map_put_pointer(&methods->classes, pool, class))
+			free(tk_move(class));
+	}
+	if (!class)
+		return NULL;
+	class->epoch = class->name.len = class->file.len = 0;
+	if (!tk_hotspot_add_symbol(vm, tk_jvm_get(vm, mem_addr, TK_JVM_CLASS_NAME), &class->name))
+		return NULL;
+	tk_hotspot_tidy_class_name(&class->name);
+	if (!class->name.len)
+		return NULL;
+	name_file(vm, pool, mem_addr, &class->name, &class->file);
+	class->mem_addr = mem_addr;
+	class->epoch = vm->epoch;
+	return class;
+}
+
 /* Returns `known` if it is that one still. */
-static struct tk_hotspot_method *read_method(const struct tk_hotspot_vm *vm, uint64_t mem_addr,
+static struct tk_hotspot_method *read_method(struct tk_hotspot_methods *methods,
+                                             const struct tk_hotspot_vm *vm, uint64_t mem_addr,
                                              struct tk_hotspot_method *known)
 {
 	tk_auto(tk_buffer_clear) struct tk_buffer name = { 0 };
-	tk_auto(tk_buffer_clear) struct tk_buffer file = { 0 };
-	uint8_t bytes[LONGEST_HEADER];
+	uint8_t bytes[FIRST_BYTES];
 	uint64_t constant =
 		mem_addr % sizeof(uint64_t) ? 0 : tk_jvm_get(vm, mem_addr, TK_JVM_METHOD_CONSTANT);
 	struct tk_reader header = tk_jvm_copy(vm, constant, bytes, constant ? sizeof(bytes) : 0);
 	uint64_t pool = tk_jvm_pick(vm, &header, TK_JVM_CONSTANT_POOL);
-	uint64_t class = pool ? tk_jvm_get(vm, pool, TK_JVM_POOL_CLASS) : 0;
+	struct class *class = class_with(methods, vm, pool);
 
-	/* A class that has been redefined has a newer pool than its old methods. */
-	if (!class ||
-	    tk_jvm_get(vm, tk_jvm_get(vm, class, TK_JVM_CLASS_POOL), TK_JVM_POOL_CLASS) != class ||
-	    !tk_hotspot_add_symbol(vm, tk_jvm_get(vm, class, TK_JVM_CLASS_NAME), &name))
+	if (!class)
 		return NULL;
-	tk_hotspot_tidy_class_name(&name);
-	if (!name.len)
-		return NULL;
-	name_file(vm, pool, class, &name, &file);
+	tk_buffer_add(&name, class->name.data, class->name.len);
 	tk_buffer_add_string(&name, ".");
 	if (!tk_hotspot_add_constant(vm, pool, tk_jvm_pick(vm, &header, TK_JVM_CONSTANT_NAME), &name))
 		return NULL;
@@ -155,7 +208,7 @@ static struct tk_hotspot_method *read_method(const struct tk_hotspot_vm *vm, uin
 
 	tk_auto(free_method_local) struct tk_hotspot_method *method = calloc(1, sizeof(*method));
 	if (!method || !(method->routine.name = strdup(tk_buffer_string(&name))) ||
-	    !(method->routine.file = strdup(tk_buffer_string(&file))))
+	    !(method->routine.file = strdup(tk_buffer_string(&class->file))))
 		return NULL;
 	method->age = tk_age_new(&vm->aging);
 	method->routine.kind = TK_KIND_JAVA;
@@ -164,8 +217,7 @@ static struct tk_hotspot_method *read_method(const struct tk_hotspot_vm *vm, uin
 	method->code_mem_addr = code_mem_addr;
 	method->code_size = tk_jvm_pick(vm, &header, TK_JVM_CONSTANT_CODE_SIZE);
 	if (tk_jvm_pick(vm, &header, TK_JVM_CONSTANT_FLAGS) & HAS_LINES)
-		read_lines(vm, method,
-		           constant + tk_jvm_pick(vm, &header, TK_JVM_CONSTANT_WORDS) * sizeof(uint64_t));
+		read_lines(vm, method, &header);
 	method->proof.since_ns = tk_now_ns();
 	return tk_move(method);
 }
@@ -181,7 +233,7 @@ struct tk_hotspot_method *tk_hotspot_method_at(struct tk_hotspot_methods *method
 		known->proved_ns = vm->time_ns;
 		return known;
 	}
-	struct tk_hotspot_method *method = read_method(vm, mem_addr, known);
+	struct tk_hotspot_method *method = read_method(methods, vm, mem_addr, known);
 	if (method && method != known) {
 		if (!tk_vec_push(&methods->all, method))
 			free_method(tk_move(method));
@@ -193,9 +245,15 @@ struct tk_hotspot_method *tk_hotspot_method_at(struct tk_hotspot_methods *method
 	return method;
 }
 
-uint32_t tk_hotspot_line_at(const struct tk_hotspot_method *method, uint64_t index)
+uint32_t tk_hotspot_line_at(struct tk_hotspot_method *method, uint64_t index)
 {
-	size_t rank = tk_vec_rank(&method->lines, index);
+	if (index >= method->code_size)
+		return 0;
+	if (index + 1 != method->last_index) {
+		size_t rank = tk_vec_rank(&method->lines, index);
 
-	return rank && index < method->code_size ? method->lines.at[rank - 1].line : 0;
+		method->last_index = index + 1;
+		method->last_line = rank ? method->lines.at[rank - 1].line : 0;
+	}
+	return method->last_line;
 }

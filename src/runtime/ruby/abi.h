@@ -34,6 +34,11 @@ enum {
 #define TK_RUBY_POINTER_TAGS 3
 #define TK_RUBY_LARGEST_RACTOR 4096
 
+/* The objspace's flags begin with two bits for the mode, and during_gc is the sixth. */
+#define TK_RUBY_GC_MODE_MASK 3
+#define TK_RUBY_GC_MARKING 1
+#define TK_RUBY_DURING_GC 0x20
+
 /* The flags of a frame. */
 #define TK_RUBY_IS_LOCAL 0x2
 #define TK_RUBY_IS_FINISH 0x20 /* it was entered from C, through rb_vm_exec() */

@@ -230,10 +230,13 @@ void tk_ruby_code_clear(struct tk_ruby_code *code)
 }
 
 /* The pc has moved past the instruction that is running, if any has begun. */
-uint32_t tk_ruby_line_at(const struct tk_ruby_code *code, uint64_t pc)
+uint32_t tk_ruby_line_at(struct tk_ruby_code *code, uint64_t pc)
 {
+	if (pc == code->last_pc)
+		return code->last_line;
 	uint64_t word = (pc - code->start_mem_addr) / WORD;
 	size_t rank = tk_vec_rank(&code->lines, word - (word > 0));
 
-	return rank && tk_ruby_code_has(code, pc) ? code->lines.at[rank - 1].line : 0;
+	code->last_pc = pc;
+	return code->last_line = rank && tk_ruby_code_has(code, pc) ? code->lines.at[rank - 1].line : 0;
 }

@@ -26,6 +26,8 @@ struct tk_ruby_code {
 	uint64_t start_mem_addr;    /* of its instructions */
 	uint64_t end_mem_addr;
 	uint64_t handler_mem_addr; /* where the interpreter runs the first of them */
+	uint64_t last_pc;          /* that a line was found for */
+	uint32_t last_line;
 	TK_VEC(struct tk_ruby_line) lines;
 };
 
@@ -44,4 +46,4 @@ static inline bool tk_ruby_code_has(const struct tk_ruby_code *code, uint64_t pc
 }
 
 /* 0 if unknown. */
-uint32_t tk_ruby_line_at(const struct tk_ruby_code *code, uint64_t pc);
+uint32_t tk_ruby_line_at(struct tk_ruby_code *code, uint64_t pc);

@@ -33,7 +33,7 @@ uint64_t tk_ruby_era(struct tk_ruby_heap *heap)
 	if (!count_mem_addr ||
 	    !tk_remote_read(&heap->remote, count_mem_addr - COUNTS_REACH * WORD, words, sizeof(words)))
 		return 0;
-	uint64_t count = words[COUNTS_REACH];
+	uint64_t count = heap->gc_count = words[COUNTS_REACH];
 	for (unsigned place = heap->minor_count_place ?: COUNTS_REACH; place > 1; place--) {
 		uint64_t minor = words[COUNTS_REACH - place];
 		uint64_t major = words[COUNTS_REACH - place + 1];
@@ -52,18 +52,13 @@ uint64_t tk_ruby_era(struct tk_ruby_heap *heap)
 	return 0;
 }
 
-/* The objspace's flags begin with two bits for the mode, and during_gc is the sixth. */
 bool tk_ruby_is_marking(const struct tk_ruby_heap *heap)
 {
-	enum {
-		MODE_MASK = 3,
-		MODE_MARKING = 1,
-		DURING_GC = 1 << 5
-	};
 	const struct tk_ruby_recipe *recipe = tk_ruby_recipe_of(&heap->vm.recipe);
 
-	return recipe->gc_flags_mem_addr && recipe->during_gc_mask == DURING_GC &&
-	       (tk_remote_word(&heap->remote, recipe->gc_flags_mem_addr) & MODE_MASK) == MODE_MARKING;
+	return recipe->gc_flags_mem_addr && recipe->during_gc_mask == TK_RUBY_DURING_GC &&
+	       (tk_remote_word(&heap->remote, recipe->gc_flags_mem_addr) & TK_RUBY_GC_MODE_MASK) ==
+	           TK_RUBY_GC_MARKING;
 }
 
 uint64_t tk_ruby_element(const struct tk_ruby_heap *heap, uint64_t array, uint64_t index)

@@ -16,6 +16,7 @@ struct tk_ruby_heap {
 	unsigned minor_count_place; /* for tk_ruby_era(), in words before the count of collections */
 	uint64_t major_count;
 	uint64_t count_at_major;
+	uint64_t gc_count; /* as tk_ruby_era() last found it */
 };
 
 /* The first words of an object. */

@@ -47,7 +47,10 @@ void tk_ruby_name_cache_begin(struct tk_ruby_name_cache *name_cache,
 	}
 	name_cache->time_ns = time_ns;
 	name_cache->epoch = 1 + (is_blind ? time_ns / BLIND_EPOCH_NS : thread->gc_count);
-	name_cache->era = UINT64_MAX;
+	/* A reading serves each sample from before it, and later ones until the next collection. */
+	if (time_ns > name_cache->era_read_ns &&
+	    (!name_cache->era || thread->gc_count > name_cache->heap.gc_count))
+		name_cache->era = UINT64_MAX;
 	name_cache->is_gone = false;
 }
 
@@ -68,8 +71,10 @@ static uint64_t epoch_now(struct tk_ruby_name_cache *name_cache)
 
 static uint64_t era_now(struct tk_ruby_name_cache *name_cache)
 {
-	if (name_cache->era == UINT64_MAX)
+	if (name_cache->era == UINT64_MAX) {
+		name_cache->era_read_ns = tk_now_ns();
 		name_cache->era = tk_ruby_era(&name_cache->heap);
+	}
 	return name_cache->era;
 }
 

@@ -19,10 +19,11 @@ struct tk_ruby_name_cache {
 	struct tk_map by_addresses;
 	struct tk_map by_thread; /* the name that each last had */
 	uint64_t highest_serial; /* of the definitions that have been seen in samples */
+	uint64_t era;            /* UINT64_MAX if it must be read again for the sample in hand */
+	uint64_t era_read_ns;
 	/* Of the sample in hand. */
 	uint64_t time_ns;
 	uint64_t epoch;
-	uint64_t era; /* as read after it; UINT64_MAX until that is needed */
 	bool is_gone; /* the process could not be read for it */
 };
 
