@@ -3,6 +3,7 @@
 
 #include "heap.h"
 #include "source/notes.h"
+#include "source/signal/self.h"
 #include "sources.h"
 
 static const struct tk_sampler public_api = { .name = "Ruby's API", .follows_recipes = true };
@@ -195,6 +196,7 @@ void tk_rb_define_sampler(VALUE takibi)
 	VALUE sampler = rb_define_module_under(takibi, "Sampler");
 
 	pthread_atfork(NULL, NULL, after_fork);
+	tk_self_promise_runtime();
 	rb_define_singleton_method(sampler, "stop_counting", stop_counting, 0);
 	rb_define_singleton_method(sampler, "forget", forget, 0);
 	rb_define_singleton_method(sampler, "start", start, 1);

@@ -18,6 +18,6 @@ void tk_own_memory_close(void);
 bool tk_own_memory_is_open(void);
 /* Copies up to the first page that cannot be read, and returns how many bytes that was. */
 size_t tk_own_memory_read(uint64_t mem_addr, uint8_t *bytes, size_t len);
-/* The same for whole words of the calling thread's own stacks, which cannot go. It makes no call.
- */
-void tk_own_stack_read(uint64_t mem_addr, void *words, size_t len);
+/* The same for whole words that cannot go, such as those of the calling thread's own stacks. It
+ * makes no system call. */
+void tk_own_live_read(uint64_t mem_addr, void *words, size_t len);

@@ -38,8 +38,8 @@ size_t tk_own_memory_read(uint64_t mem_addr, uint8_t *bytes, size_t len)
 }
 
 /* A stack has the sanitizer's guards in it, which memcpy() would report. */
-__attribute__((no_sanitize("address", "undefined"))) void tk_own_stack_read(uint64_t mem_addr,
-                                                                            void *words, size_t len)
+__attribute__((no_sanitize("address", "undefined"))) void tk_own_live_read(uint64_t mem_addr,
+                                                                           void *words, size_t len)
 {
 	const volatile uint64_t *from = tk_map_pointer(mem_addr);
 

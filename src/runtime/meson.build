@@ -58,6 +58,7 @@ core_sources += files(
   'ruby/interleave.c',
   'ruby/jit.c',
   'ruby/layout.c',
+  'ruby/live_reads_signal.c',
   'ruby/merge.c',
   'ruby/name_cache.c',
   'ruby/origin.c',

@@ -48,6 +48,7 @@ core_sources += files(
   'ptrace/stops.c',
   'registers.c',
   'sampler.c',
+  'signal/batches.c',
   'signal/overflow_signal.c',
   'signal/self.c',
   'signal/slots_signal.c',

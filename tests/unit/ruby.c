@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "runtime/ruby/arch/arch.h"
+#include "runtime/ruby/live_reads.h"
 #include "runtime/ruby/ruby.h"
 
 #define CODE 0x10000
@@ -104,6 +105,44 @@ TEST(a_layout_serves_one_minor_version)
 	assert_null(tk_ruby_layout_for("2.7.8"));
 }
 
-RUN(T(a_getter_leads_to_its_member), T(a_getter_may_have_a_frame_and_call_another),
-    T(a_getter_that_computes_is_not_believed), T(origins), T(commands_that_suggest_ruby),
-    T(a_layout_serves_one_minor_version))
+static size_t read_zeros(__attribute__((unused)) const struct tk_remote *remote,
+                         __attribute__((unused)) uint64_t mem_addr, uint8_t *bytes, size_t len)
+{
+	memset(bytes, 0, len);
+	return len;
+}
+
+/* One copy, which reads one word. A checked read gives 0 for it. */
+static bool reads_directly(struct tk_ruby_live_reads *reads, uint64_t gc_count, uint64_t flags,
+                           bool is_lasting)
+{
+	static const struct tk_remote remote = { read_zeros };
+	static const uint64_t live = 1;
+	struct tk_ruby_recipe recipe = { .gc_count_mem_addr = (uintptr_t)&gc_count,
+		                             .gc_flags_mem_addr = (uintptr_t)&flags,
+		                             .during_gc_mask = TK_RUBY_DURING_GC };
+	uint64_t word;
+
+	tk_ruby_live_reads_begin(reads, &recipe, &remote, is_lasting);
+	assert_true(tk_ruby_read_live(reads, (uintptr_t)&live, &word, sizeof(word)));
+	return word;
+}
+
+TEST(an_address_is_read_directly_only_until_the_next_collection)
+{
+	static struct tk_ruby_live_reads reads;
+
+	assert_false(reads_directly(&reads, 1, 0, true));
+	assert_true(reads_directly(&reads, 1, 0, true));
+	assert_false(reads_directly(&reads, 1, 0, false));
+	assert_false(reads_directly(&reads, 1, TK_RUBY_DURING_GC, true));
+	assert_false(reads_directly(&reads, 2, TK_RUBY_GC_MARKING, true));
+	assert_false(reads_directly(&reads, 2, 0, true));
+	tk_ruby_live_reads_withdraw(&reads);
+	assert_false(reads_directly(&reads, 2, 0, true));
+	assert_true(reads_directly(&reads, 2, 0, true));
+}
+
+RUN(T(a_getter_leads_to_its_member), T(an_address_is_read_directly_only_until_the_next_collection),
+    T(a_getter_may_have_a_frame_and_call_another), T(a_getter_that_computes_is_not_believed),
+    T(origins), T(commands_that_suggest_ruby), T(a_layout_serves_one_minor_version))

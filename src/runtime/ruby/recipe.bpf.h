@@ -24,6 +24,12 @@ TK_WALK_INLINE bool tk_walk_fetch(const struct tk_recipe_walk *walk, void *bytes
 	return !bpf_probe_read_user(bytes, len, (void *)mem_addr);
 }
 
+TK_WALK_INLINE void tk_walk_fetch_object(const struct tk_recipe_walk *walk, __u64 words[2],
+                                         __u64 mem_addr)
+{
+	tk_walk_fetch(walk, words, 2 * sizeof(*words), mem_addr);
+}
+
 static __always_inline struct workbench *get_workbench(void)
 {
 	__u32 key = current_level();
@@ -36,7 +42,7 @@ __noinline int copy_frame(__u64 index, __u64 frame_size)
 	struct workbench *bench = get_workbench();
 
 	if (bench)
-		tk_walk_frame(&bench->walk, index, frame_size,
+		tk_walk_frame(&bench->walk, tk_walk_raw_frame(&bench->walk, index, frame_size),
 		              (struct tk_vm_frame *)bench->page.bytes + index % TK_CHUNK_FRAMES);
 	return 0;
 }

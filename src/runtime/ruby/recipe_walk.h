@@ -1,5 +1,5 @@
 /* Following a recipe. This is compiled both into the BPF program and for user space, so indexes are
- * masked for the verifier's sake. The includer defines tk_walk_fetch().
+ * masked for the verifier's sake. The includer defines the two that fetch.
  *
  * All that can be freed or moved soon after the sample is looked at here: the environments, which
  * hold each frame's flags and method entry, and the svar that can stand in for that entry. */
@@ -32,6 +32,10 @@ struct tk_recipe_walk {
 /* False, with the bytes zeroed, unless all were read. */
 TK_WALK_INLINE bool tk_walk_fetch(const struct tk_recipe_walk *walk, void *bytes, __u32 len,
                                   __u64 mem_addr);
+
+/* The same for the first words of an object in the collector's heap. */
+TK_WALK_INLINE void tk_walk_fetch_object(const struct tk_recipe_walk *walk, __u64 words[2],
+                                         __u64 mem_addr);
 
 TK_WALK_INLINE __u64 tk_walk_word(const struct tk_recipe_walk *walk, __u64 mem_addr)
 {
@@ -160,7 +164,7 @@ TK_WALK_INLINE __u64 tk_walk_method_in(struct tk_recipe_walk *walk, __u64 object
 
 		if (*known == object)
 			return object;
-		tk_walk_fetch(walk, words, sizeof(words), object);
+		tk_walk_fetch_object(walk, words, object);
 		if ((words[0] & TK_RUBY_IMEMO_MASK) == TK_RUBY_METHOD_ENTRY)
 			return *known = object;
 		object = (words[0] & TK_RUBY_IMEMO_MASK) == TK_RUBY_SVAR ? words[1] : 0;
@@ -168,11 +172,11 @@ TK_WALK_INLINE __u64 tk_walk_method_in(struct tk_recipe_walk *walk, __u64 object
 	return 0;
 }
 
-/* For a frame of the chunk that was loaded last. A block's method is that of an outer scope. */
-TK_WALK_INLINE void tk_walk_frame(struct tk_recipe_walk *walk, __u64 index, __u64 frame_size,
+/* It is quickest for a frame of the chunk that was loaded last. A block's method is that of an
+ * outer scope. */
+TK_WALK_INLINE void tk_walk_frame(struct tk_recipe_walk *walk, const __u64 *raw,
                                   struct tk_vm_frame *frame)
 {
-	const __u64 *raw = tk_walk_raw_frame(walk, index, frame_size);
 	__u64 env[TK_RUBY_ENV_WORDS];
 
 	frame->pc = raw[TK_RUBY_FRAME_PC];

@@ -8,15 +8,17 @@
 #include "source/signal/slots.h"
 
 #define FEWEST_SLOTS 64
-/* Waking costs more than a sample does. Ticks can lie twice that far apart. */
-#define PERIODS_A_TICK 3
-#define LONGEST_BATCH_NS (25 * TK_MS)
+/* After one has been found that did not add itself. */
+#define WATCH_FOR_THREADS_NS (5 * TK_SECOND)
 #define SLOTS_A_CPU 8
+/* Only a handler that is running, or has been preempted, needs a space. */
+#define SLOTS_A_SPACE 4
 
 struct self_sampler {
 	struct tk_source base;
 	pid_t pid;
 	struct tk_slots slots;
+	struct tk_batches batches;
 	struct tk_proc_events *proc_events;
 	struct tk_thread_poll *polling;
 	struct tk_followed *process; /* stands in for threads that the poll has not seen */
@@ -34,6 +36,7 @@ static struct {
 	struct self_sampler *_Atomic sampler;
 	pthread_key_t added_key; /* has a value in each thread that has added itself */
 	bool has_key;
+	bool runtime_lasts;
 } shared = { PTHREAD_MUTEX_INITIALIZER };
 
 static struct self_sampler *from_base(struct tk_source *source)
@@ -67,6 +70,11 @@ static void share(struct self_sampler *self)
 	pthread_mutex_unlock(&shared.lock);
 }
 
+static size_t mapped_size(const struct tk_slots *slots)
+{
+	return slots->count * slots->slot_size + slots->space_count * slots->space_size;
+}
+
 static void close_self(struct tk_source *source)
 {
 	struct self_sampler *self = from_base(source);
@@ -74,8 +82,9 @@ static void close_self(struct tk_source *source)
 	share(NULL);
 	tk_slots_withdraw();
 	tk_timers_close(&self->timers);
+	tk_batches_close(&self->batches);
 	if (self->slots.bytes != MAP_FAILED)
-		munmap(self->slots.bytes, self->slots.count * self->slots.slot_size);
+		munmap(self->slots.bytes, mapped_size(&self->slots));
 	free(self->slots.states);
 	free(self->process);
 	tk_map_clear(&self->own_cpu_ns);
@@ -89,17 +98,22 @@ static bool open_slots(struct tk_slots *slots, const struct tk_sampling *samplin
 	struct tk_stat stat;
 
 	slots->count = (size_t)TK_MAX(SLOTS_A_CPU * sysconf(_SC_NPROCESSORS_ONLN), FEWEST_SLOTS);
-	slots->slot_size = sizeof(struct tk_slot) + tk_runtime_copy_space(NULL);
-	slots->states = calloc(slots->count, sizeof(*slots->states));
-	slots->bytes = mmap(NULL, slots->count * slots->slot_size, PROT_READ | PROT_WRITE,
+	slots->space_count = slots->count / SLOTS_A_SPACE;
+	slots->space_size = tk_runtime_copy_space(NULL);
+	slots->slot_size = sizeof(struct tk_slot) + slots->space_size;
+	slots->states = calloc(slots->count + slots->space_count, sizeof(*slots->states));
+	slots->bytes = mmap(NULL, mapped_size(slots), PROT_READ | PROT_WRITE,
 	                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (!slots->states || slots->bytes == MAP_FAILED)
 		return tk_fail_memory(err);
 	if (!tk_read_process_stat(getpid(), &stat))
 		return tk_fail(err, errno, "cannot read /proc/self/stat");
 	/* Only the pages that stacks are copied to are ever used, and a forked child needs none. */
-	madvise(slots->bytes, slots->count * slots->slot_size, MADV_NOHUGEPAGE);
-	madvise(slots->bytes, slots->count * slots->slot_size, MADV_DONTFORK);
+	madvise(slots->bytes, mapped_size(slots), MADV_NOHUGEPAGE);
+	madvise(slots->bytes, mapped_size(slots), MADV_DONTFORK);
+	slots->space_states = slots->states + slots->count;
+	slots->spaces = slots->bytes + slots->count * slots->slot_size;
+	slots->runtime_lasts = shared.runtime_lasts;
 	slots->first_stack_top_mem_addr = stat.stack_top_mem_addr;
 	return tk_slots_publish(slots, sampling->avoids_signal_stack, err);
 }
@@ -115,14 +129,13 @@ static struct tk_source *open_self(const struct tk_source_setup *setup, struct t
 	}
 	self->pid = getpid();
 	uint64_t period_ns = tk_sampling_period(sampling);
-	self->base = (struct tk_source){
-		tk_metric_of_sampling(setup),
-		period_ns * (TK_MIN((uint64_t)PERIODS_A_TICK, LONGEST_BATCH_NS / period_ns) ?: 1)
-	};
+	tk_batches_open(&self->batches, setup, shared.runtime_lasts);
+	self->base = (struct tk_source){ tk_metric_of_sampling(setup), self->batches.period_ns };
 	self->polling = setup->polling;
 	self->proc_events = setup->proc_events;
 	self->process = calloc(1, sizeof(*self->process));
 	self->slots = (struct tk_slots){ .timers = &self->timers,
+		                             .batches = &self->batches,
 		                             .watches = setup->watches,
 		                             .bytes = MAP_FAILED };
 	if (!tk_timers_open(&self->timers, period_ns, err) ||
@@ -164,11 +177,22 @@ static void update_timer(struct self_sampler *self, const struct tk_followed *th
 	} else if (timer) {
 		if (thread->gained.run_ns)
 			tk_timers_review(&self->timers, timer, thread->sched.slices);
-	} else if (!tk_timers_add(&self->timers, thread->tid, &why) && why.code != ESRCH &&
-	           !self->has_warned) {
+	} else if (tk_timers_add(&self->timers, thread->tid, &why)) {
+		tk_batches_keep_frequent(&self->batches, WATCH_FOR_THREADS_NS);
+	} else if (why.code != ESRCH && !self->has_warned) {
 		tk_events_add(events, tk_event_new_warning(why.message));
 		self->has_warned = true;
 	}
+}
+
+static struct tk_wakeup before_sleep(struct tk_source *source)
+{
+	return (struct tk_wakeup){ from_base(source)->batches.wake_fd, UINT64_MAX };
+}
+
+static void after_sleep(struct tk_source *source, struct tk_waking_cause cause)
+{
+	tk_batches_after_sleep(&from_base(source)->batches, cause);
 }
 
 static void after_poll(struct tk_source *source, struct tk_events *events)
@@ -177,7 +201,8 @@ static void after_poll(struct tk_source *source, struct tk_events *events)
 	const struct tk_thread_poll *polling = self->polling;
 
 	pthread_mutex_lock(&shared.lock);
-	tk_timers_prepare_events(&self->timers);
+	if (tk_timers_prepare_events(&self->timers))
+		tk_batches_keep_frequent(&self->batches, 0);
 	for (size_t i = 0; i < polling->checked.len; i++)
 		update_timer(self, polling->checked.at[i], events);
 	pthread_mutex_unlock(&shared.lock);
@@ -242,6 +267,8 @@ static void collect(struct tk_source *source, struct tk_events *events)
 {
 	struct self_sampler *self = from_base(source);
 
+	if (!tk_batches_begin_collecting(&self->batches))
+		return;
 	pthread_mutex_lock(&shared.lock);
 	tk_events_move_until(events, &self->exits, source->collect_until_ns);
 	pthread_mutex_unlock(&shared.lock);
@@ -298,6 +325,11 @@ static void set_recipe(struct tk_source *source, const struct tk_recipe_change *
 	slots->runtime = change->runtime;
 }
 
+void tk_self_promise_runtime(void)
+{
+	shared.runtime_lasts = true;
+}
+
 bool tk_self_is_open(void)
 {
 	return shared.sampler;
@@ -337,8 +369,10 @@ void tk_self_after_fork(void)
 	struct self_sampler *self = atomic_exchange(&shared.sampler, NULL);
 
 	pthread_mutex_init(&shared.lock, NULL);
-	if (self)
+	if (self) {
 		tk_timers_after_fork(&self->timers);
+		tk_batches_close(&self->batches);
+	}
 	tk_slots_forget();
 }
 
@@ -347,6 +381,8 @@ static const struct tk_source_ops ops = {
 	.close = close_self,
 	.follow = follow,
 	.set_running = set_running,
+	.before_sleep = before_sleep,
+	.after_sleep = after_sleep,
 	.after_poll = after_poll,
 	.collect = collect,
 	.set_recipe = set_recipe,

@@ -6,6 +6,10 @@
 
 extern const struct tk_sampler tk_sampler_signal;
 
+/* Promises that each later sampler is closed before the process's runtime shuts down. Its handler
+ * can then read more of that runtime directly. */
+void tk_self_promise_runtime(void);
+
 /* Whether there is such a sampler. Any thread. */
 bool tk_self_is_open(void);
 

@@ -10,6 +10,7 @@
 #include "event/watch.h"
 #include "process/procfs.h"
 #include "runtime/runtime.h"
+#include "source/signal/batches.h"
 #include "source/signal/timers.h"
 
 #define TK_SLOT_STACK_BYTES (TK_MIB - 4 * TK_KIB)
@@ -35,14 +36,22 @@ struct tk_slot {
 
 struct tk_slots {
 	struct tk_timers *timers;
+	struct tk_batches *batches;
 	const struct tk_watches *watches;
 	atomic_int *states;
-	uint8_t *bytes; /* of each slot, and after it its runtime's space for copying */
+	uint8_t *bytes; /* of each slot, and after it room for its runtime's frames */
 	size_t count;
-	size_t slot_size; /* with that space */
+	size_t slot_size; /* with that room */
+	/* A runtime remembers things in its space for copying, so a handler takes the first that is
+	 * free. */
+	atomic_int *space_states;
+	uint8_t *spaces;
+	size_t space_count;
+	size_t space_size;
 	uint64_t first_stack_top_mem_addr;
 	struct tk_recipe recipe;
 	const struct tk_runtime *_Atomic runtime; /* of that recipe, which then no longer changes */
+	bool runtime_lasts;                       /* for as long as they are published */
 	atomic_uint_least64_t lost;
 };
 

@@ -190,18 +190,20 @@ static void *turn_hooks_on(__attribute__((unused)) void *argument)
 
 /* The first event on a machine waits for an RCU grace period, which can be tens of milliseconds. So
  * a thread that nobody waits for opens it, and the anchor keeps the hooks on from then. */
-void tk_timers_prepare_events(struct tk_timers *timers)
+bool tk_timers_prepare_events(struct tk_timers *timers)
 {
 	uint64_t since_ns = hooked_ns;
+	uint64_t now_ns = tk_now_ns();
 	pthread_t thread;
 
 	if (timers->anchor_fd >= 0)
-		return;
-	if (since_ns && tk_now_ns() - since_ns < HOOKS_STAY_NS)
+		return false;
+	if (since_ns && now_ns - since_ns < HOOKS_STAY_NS)
 		timers->anchor_fd = open_event(0, 0);
-	else if (!timers->has_begun_events && pthread_create(&thread, NULL, turn_hooks_on, NULL) == 0)
+	else if (!timers->prepared_ns && pthread_create(&thread, NULL, turn_hooks_on, NULL) == 0)
 		pthread_detach(thread);
-	timers->has_begun_events = true;
+	timers->prepared_ns = timers->prepared_ns ?: now_ns;
+	return timers->anchor_fd < 0 && now_ns - timers->prepared_ns < HOOKS_STAY_NS;
 }
 
 /* What is left of a gap at a random moment: long gaps are met more often than short ones. */

@@ -9,9 +9,10 @@
  * event, which signals at any instant, but only in user mode. Its timer then stands for the time in
  * the kernel alone. Both draw their gaps at random.
  *
- * One thread at a time, but for tk_timers_count(). */
+ * One thread at a time, but for the handler's two calls. */
 #pragma once
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 
@@ -20,6 +21,7 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/vec.h"
+#include "process/procfs.h"
 
 #define TK_SAMPLING_SIGNAL SIGPROF
 #define TK_MOST_TIMERS 65536
@@ -36,12 +38,16 @@ struct tk_timer {
 	atomic_bool is_new;     /* the thread added itself as it started */
 	atomic_bool has_fired;
 	atomic_bool has_sampled;
+	pthread_t thread; /* once a handler has run on it; or 0 */
 	uint64_t armed_ns;
 	uint64_t head_start_ns;   /* how long before that its first tick was taken to begin */
 	uint64_t period_start_ns; /* of the period that has the next expiry in it */
 	uint64_t due_ns;
-	uint64_t counted_ns;   /* how far its samples have accounted for */
-	uint64_t first_gap_ns; /* of its event, until that has signalled; then 0 */
+	uint64_t counted_ns;            /* how far its samples have accounted for */
+	char name[TK_THREAD_NAME_SIZE]; /* of its thread, as last read */
+	uint64_t runtime_note;          /* see struct tk_copy_request */
+	uint64_t first_gap_ns;          /* of its event, until that has signalled; then 0 */
+	unsigned gaps_left;             /* before its event draws another length */
 
 	/* When its switches were last counted, by the wall clock, and their number then. */
 	uint64_t reviewed_ns;
@@ -66,8 +72,8 @@ struct tk_timers {
 	struct tk_map by_tid;
 	TK_VEC(struct tk_timer *) vacant;
 	size_t used_count;
-	bool has_begun_events;
-	int anchor_fd; /* an event that does nothing; without it, threads get none */
+	uint64_t prepared_ns; /* when events first were, or 0 */
+	int anchor_fd;        /* an event that does nothing; without it, threads get none */
 };
 
 bool tk_timers_open(struct tk_timers *timers, uint64_t period_ns, struct tk_error *err);
@@ -91,15 +97,18 @@ void tk_timers_remove(struct tk_timers *timers, struct tk_timer *timer);
 void tk_timers_end_thread(struct tk_timers *timers, struct tk_timer *timer);
 void tk_timers_set_running(struct tk_timers *timers, bool running);
 
-/* Call it from time to time, on a thread of the recorder's. Threads can have events soon after. */
-void tk_timers_prepare_events(struct tk_timers *timers);
+/* Call it from time to time, on a thread of the recorder's. Threads can have events soon after. It
+ * is true while that is under way. */
+bool tk_timers_prepare_events(struct tk_timers *timers);
 /* For a thread that has run since the last call, and has been switched to so often in its life.
  * Gives it an event if it can, and pauses that while it would slow the thread. */
 void tk_timers_review(struct tk_timers *timers, struct tk_timer *timer, uint64_t switches);
 
-/* For the handler: sets the next signal going, and returns the ticks that a sample taken now counts
- * for. With 0 none is to be taken. */
-uint32_t tk_timers_count(struct tk_timers *timers, pid_t tid, const siginfo_t *info,
+/* These two are for the handler. The first gives NULL for a signal that is not ours, or that was on
+ * its way when its timer went. The second sets the next signal going, and returns the ticks that a
+ * sample taken now counts for. With 0 none is to be taken. */
+struct tk_timer *tk_timers_find_sender(const struct tk_timers *timers, const siginfo_t *info);
+uint32_t tk_timers_count(struct tk_timers *timers, struct tk_timer *timer, const siginfo_t *info,
                          const void *context);
 
 /* Moves the timer on to that time, and returns the number of expiries that it has passed. */

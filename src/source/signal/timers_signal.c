@@ -11,20 +11,32 @@
 #define CATCH_UP_SAMPLES 16
 /* Likewise for the time of short threads, over those that meet a tick. */
 #define CATCH_UP_THREADS 8
+/* A new length costs two system calls, so an event keeps it for this many gaps. It lies within a
+ * quarter of the mean: the samples then spread as they would if each gap lay within a half. */
+#define GAPS_OF_ONE_LENGTH 4
 
-/* NULL for a signal that is not ours, or that was on its way when its timer went. */
-static struct tk_timer *find_sender(const struct tk_timers *timers, pid_t tid,
-                                    const siginfo_t *info)
+static struct tk_timer *timer_of(struct tk_timer_table *table, const siginfo_t *info)
 {
 	struct tk_timer *timer = NULL;
 
 	if (info->si_code == SI_TIMER) {
-		timer = &timers->table->at[(uint16_t)info->si_value.sival_int];
-		return timer->tid == tid && timer->id == info->si_timerid ? timer : NULL;
+		timer = &table->at[(uint16_t)info->si_value.sival_int];
+		return timer->id == info->si_timerid ? timer : NULL;
 	}
 	if (info->si_code == POLL_IN)
-		timer = &timers->table->at[timers->table->index_by_fd[(uint16_t)info->si_fd]];
-	return timer && timer->tid == tid && timer->event_fd == info->si_fd ? timer : NULL;
+		timer = &table->at[table->index_by_fd[(uint16_t)info->si_fd]];
+	return timer && timer->event_fd == info->si_fd ? timer : NULL;
+}
+
+struct tk_timer *tk_timers_find_sender(const struct tk_timers *timers, const siginfo_t *info)
+{
+	struct tk_timer *timer = timers->is_running ? timer_of(timers->table, info) : NULL;
+
+	if (!timer || !timer->tid ||
+	    (timer->thread != pthread_self() && timer->tid != syscall(SYS_gettid)))
+		return NULL;
+	timer->thread = pthread_self();
+	return timer;
 }
 
 /* Each period has one expiry, at a random moment. That is no help if each of the kernel's ticks is
@@ -72,15 +84,21 @@ static void begin_periods(struct tk_timers *timers, struct tk_timer *timer, uint
 	timer->has_fired = true;
 }
 
-static uint64_t on_timer(struct tk_timers *timers, struct tk_timer *timer, uint64_t cpu_ns,
+static uint64_t on_timer(struct tk_timers *timers, struct tk_timer *timer, const siginfo_t *info,
                          uint64_t *seed)
 {
-	uint64_t now_ns = cpu_ns + TK_TIMER_EPOCH_NS;
+	/* One that expires at each of the kernel's ticks is left to repeat, and counts its periods. */
+	if (timer->has_fired && timers->period_ns <= timers->kernel_tick_ns) {
+		uint64_t periods = 1 + (uint64_t)info->si_overrun;
 
+		timer->due_ns = timer->period_start_ns += periods * timers->period_ns;
+		return periods;
+	}
+	uint64_t now_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID) + TK_TIMER_EPOCH_NS;
 	if (!timer->has_fired)
 		begin_periods(timers, timer, now_ns, seed);
 	uint64_t ticks = tk_timer_pass_expiries(timers, timer, now_ns, seed);
-	struct itimerspec times = { tk_timespec(tk_timers_gap_ns(timers)),
+	struct itimerspec times = { tk_timespec(timers->period_ns),
 		                        tk_timespec(timer->due_ns - now_ns) };
 	syscall(SYS_timer_settime, timer->id, 0, &times, NULL);
 	return ticks;
@@ -97,39 +115,44 @@ static bool repeats_first_gap(const struct tk_timer *timer)
 	return ran_ns > 2 * timer->first_gap_ns;
 }
 
-static uint64_t on_event(const struct tk_timers *timers, struct tk_timer *timer, uint64_t cpu_ns,
-                         uint64_t *seed)
+static void draw_gaps(const struct tk_timers *timers, struct tk_timer *timer, uint64_t *seed)
 {
 	int64_t gap_ns = (int64_t)tk_timers_gap_ns(timers);
+	uint64_t cpu_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	int64_t ahead_ns = (int64_t)(timer->counted_ns - cpu_ns) + gap_ns / 2;
 	int64_t delay_ns = TK_MAX(TK_MIN(ahead_ns / CATCH_UP_SAMPLES, gap_ns / 4), -gap_ns / 4);
-	uint64_t next_ns = (uint64_t)(gap_ns / 2 + delay_ns) + tk_timers_draw(seed, (uint64_t)gap_ns);
+	uint64_t next_ns =
+		(uint64_t)(gap_ns - gap_ns / 4 + delay_ns) + tk_timers_draw(seed, (uint64_t)gap_ns / 2);
+
+	syscall(SYS_ioctl, timer->event_fd, PERF_EVENT_IOC_PERIOD, &next_ns);
+	timer->gaps_left = GAPS_OF_ONE_LENGTH;
+}
+
+static uint64_t on_event(const struct tk_timers *timers, struct tk_timer *timer, uint64_t *seed)
+{
 	bool is_repeat = repeats_first_gap(timer);
 
 	timer->first_gap_ns = 0;
-	syscall(SYS_ioctl, timer->event_fd, PERF_EVENT_IOC_PERIOD, &next_ns);
+	if (!timer->gaps_left)
+		draw_gaps(timers, timer, seed);
+	timer->gaps_left--;
 	if (is_repeat)
 		return 0;
-	return ((uint64_t)gap_ns + tk_timers_draw(seed, timers->period_ns)) / timers->period_ns;
+	return (tk_timers_gap_ns(timers) + tk_timers_draw(seed, timers->period_ns)) / timers->period_ns;
 }
 
 /* One test of the context divides the time between a timer and its event, so that none of it is
  * counted twice even where the test is too generous. */
-uint32_t tk_timers_count(struct tk_timers *timers, pid_t tid, const siginfo_t *info,
+uint32_t tk_timers_count(struct tk_timers *timers, struct tk_timer *timer, const siginfo_t *info,
                          const void *context)
 {
-	struct tk_timer *timer = timers->is_running ? find_sender(timers, tid, info) : NULL;
-
-	if (!timer)
-		return 0;
 	bool is_timer = info->si_code == SI_TIMER;
 	uint64_t seed = tk_now_ns();
-	uint64_t cpu_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	uint64_t ticks =
-		is_timer ? on_timer(timers, timer, cpu_ns, &seed) : on_event(timers, timer, cpu_ns, &seed);
+		is_timer ? on_timer(timers, timer, info, &seed) : on_event(timers, timer, &seed);
+
 	if (!ticks || is_timer != (!timer->uses_event || tk_signal_may_follow_kernel(context)))
 		return 0;
 	timer->counted_ns += ticks * timers->period_ns;
-	timer->has_sampled = true;
 	return (uint32_t)TK_MIN(ticks, UINT32_MAX);
 }
