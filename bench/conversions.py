@@ -103,7 +103,7 @@ def collapse(_build):
     )
     for setting in ("1 thread", f"{cores} cores"):
         ratio = times[f"inferno, {setting}"] / times[f"takibi, {setting}"]
-        show(f"times as fast as inferno, {setting}", f"{ratio:.1f}", "3 for each thread")
+        show(f"times as fast as inferno, {setting}", f"{ratio:.1f}", "8 with one thread")
     show_growth([TAKIBI, "collapse"], "node.perf")
 
 
@@ -119,7 +119,7 @@ def flamegraph(_build):
             "takibi": [TAKIBI, "flamegraph", "node.folded"],
         }
     )
-    show("times as fast as inferno", f"{times['inferno'] / times['takibi']:.1f}", "3")
+    show("times as fast as inferno", f"{times['inferno'] / times['takibi']:.1f}", "6")
     show_growth([TAKIBI, "flamegraph"], "node.folded")
 
 

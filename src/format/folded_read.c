@@ -61,9 +61,9 @@ static void count_ticks(struct tk_profile *profile)
 		profile->samples.at[i].ticks = profile->samples.at[i].weight / period;
 }
 
-static double count_of(const struct tk_fold *node, const struct tk_read_options *options)
+static double count_of(const struct tk_fold_counts *own, const struct tk_read_options *options)
 {
-	return options->wants_before ? node->self_before : node->self;
+	return options->wants_before ? own->self_before : own->self;
 }
 
 /* What is known of the stacks that start with one name. */
@@ -83,7 +83,7 @@ static struct tk_slice name_of(const struct tk_fold_tree *tree, uint32_t node)
  * and can have samples with no frame. */
 static int judge_root(const struct tk_fold_tree *tree, uint32_t node, const struct root *root)
 {
-	const struct tk_fold *fold = &tree->nodes.at[node];
+	const struct tk_fold_counts *fold = tk_fold_counts(tree, node);
 	struct tk_slice name = name_of(tree, node);
 
 	if (tk_names_code(name))
@@ -113,7 +113,7 @@ static bool find_threads(const struct tk_fold_tree *tree, bool *has_threads)
 		root_of[id] = node->parent ? root_of[node->parent] : (uint32_t)roots.len - 1;
 		struct root *root = &roots.at[root_of[id]];
 		uint32_t root_node = nodes.at[root_of[id]];
-		root->total += node->self + node->self_before;
+		root->total += tk_fold_counts(tree, id)->self + tk_fold_counts(tree, id)->self_before;
 		root->recurs |= node->parent && node->name == tree->nodes.at[root_node].name;
 		if (node->parent == root_node) {
 			struct tk_slice name = name_of(tree, id);
@@ -143,7 +143,7 @@ static bool convert(struct tk_profile *profile, const struct tk_fold_tree *tree,
 	if (!find_threads(tree, &has_threads))
 		return false;
 	for (size_t id = 0; id < tree->nodes.len; id++) {
-		double count = count_of(&tree->nodes.at[id], options);
+		double count = count_of(tk_fold_counts(tree, id), options);
 
 		scale = count == floor(count) ? scale : TK_FRACTION_SCALE;
 	}
@@ -152,7 +152,7 @@ static bool convert(struct tk_profile *profile, const struct tk_fold_tree *tree,
 	for (uint32_t id = 0; places && id < tree->nodes.len && !profile->failed; id++) {
 		const struct tk_fold *node = &tree->nodes.at[id];
 		const char *text = tk_fold_name(tree, id);
-		double count = round(count_of(node, options) * scale);
+		double count = round(count_of(tk_fold_counts(tree, id), options) * scale);
 
 		if (node->parent || (!has_threads && (id || count > 0))) {
 			places[id] = node->parent ? places[node->parent] : (struct place){ 0 };

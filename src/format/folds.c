@@ -5,11 +5,15 @@
 #include "base/text.h"
 
 #define MOST_TITLES 20
+#define RECENT_NAMES 16384
 
 static void tree_clear(struct tk_fold_tree *tree)
 {
 	tk_blobs_clear(&tree->names);
 	tk_vec_clear(&tree->nodes);
+	tk_vec_clear(&tree->counts);
+	tk_vec_clear(&tree->starts);
+	free(tk_move(tree->recent_names));
 	tk_map_clear(&tree->later_children);
 	tk_buffer_clear(&tree->last_stack);
 	tk_vec_clear(&tree->last_path);
@@ -75,26 +79,61 @@ static struct tk_slice rewritten(struct tk_folds *folds, struct tk_slice stack)
 	return slice_of_buffer(text);
 }
 
+/* Lines share thousands of bytes, over which memcmp is the quickest. */
 static size_t common_prefix(struct tk_slice a, const struct tk_buffer *b)
 {
 	enum {
-		STRIDE = 32
+		STRIDE = 256
 	};
 	size_t len = TK_MIN(a.len, b->len);
 	size_t same = 0;
 
 	while (same + STRIDE <= len && memcmp(a.at + same, b->data + same, STRIDE) == 0)
 		same += STRIDE;
-	while (same < len && (uint8_t)a.at[same] == b->data[same])
-		same++;
-	return same;
+	return len ? same + tk_common_prefix(a.at + same, b->data + same, len - same) : 0;
+}
+
+/* Names are long, and most are told apart by their middles and ends, which are quicker to hash than
+ * all of them. 0 when memory runs out. */
+static uint32_t intern_name(struct tk_fold_tree *tree, struct tk_slice text)
+{
+	uint64_t words[2];
+
+	if (text.len < sizeof(*words))
+		return tk_blobs_intern(&tree->names, text.at, text.len);
+	memcpy(&words[0], text.at + (text.len - sizeof(*words)) / 2, sizeof(*words));
+	memcpy(&words[1], tk_slice_end(text) - sizeof(*words), sizeof(*words));
+	uint32_t *recent =
+		&tree->recent_names[tk_hash_u64(tk_hash_u64(words[0] + text.len) ^ words[1]) %
+	                        RECENT_NAMES];
+	const struct tk_blob *known = *recent ? tk_blob_at(&tree->names, *recent) : NULL;
+	if (!known || known->len != text.len || memcmp(known->bytes, text.at, text.len) != 0)
+		*recent = tk_blobs_intern(&tree->names, text.at, text.len);
+	return *recent;
+}
+
+static bool begin_tree(struct tk_fold_tree *tree)
+{
+	tree->recent_names = calloc(RECENT_NAMES, sizeof(*tree->recent_names));
+	return tree->recent_names && tk_vec_resize(&tree->counts, 1) &&
+	       tk_vec_resize(&tree->starts, 1) && tk_vec_resize(&tree->nodes, 1);
+}
+
+static bool end_line(struct tk_fold_tree *tree, struct tk_fold *node, const double counts[2])
+{
+	if (!node->counts && !tk_vec_push(&tree->counts, (struct tk_fold_counts){ 0 }))
+		return false;
+	node->counts = node->counts ?: (uint32_t)tree->counts.len - 1;
+	tree->counts.at[node->counts].self_before += counts[0];
+	tree->counts.at[node->counts].self += counts[1];
+	tree->total_before += counts[0];
+	tree->total += counts[1];
+	return true;
 }
 
 /* Most nodes have one child, and that one needs no place in the map. 0 when memory runs out. */
-static uint32_t child_of(struct tk_fold_tree *tree, uint32_t parent, struct tk_slice text,
-                         bool merges)
+static uint32_t child_of(struct tk_fold_tree *tree, uint32_t parent, uint32_t name, bool merges)
 {
-	uint32_t name = tk_blobs_intern(&tree->names, text.at, text.len);
 	uint32_t first = tree->nodes.at[parent].first_child;
 	uint64_t key = tk_map_pair(parent, name);
 	uint32_t id = first;
@@ -104,9 +143,8 @@ static uint32_t child_of(struct tk_fold_tree *tree, uint32_t parent, struct tk_s
 	if (id && merges)
 		return id;
 	id = (uint32_t)tree->nodes.len;
-	if (!name || id == INT32_MAX ||
-	    !tk_vec_push(&tree->nodes,
-	                 (struct tk_fold){ .start = tree->total, .name = name, .parent = parent }))
+	if (id == INT32_MAX || (!merges && !tk_vec_push(&tree->starts, tree->total)) ||
+	    !tk_vec_push(&tree->nodes, (struct tk_fold){ name, parent }))
 		return 0;
 	if (!first)
 		tree->nodes.at[parent].first_child = id;
@@ -127,26 +165,23 @@ static bool add_stack(struct tk_folds *folds, struct tk_fold_tree *tree, struct 
 	tree->last_stack.len = same;
 	tk_buffer_add(&tree->last_stack, stack.at + same, stack.len - same);
 	if (tree->last_stack.failed || folds->scratch[0].failed || folds->scratch[1].failed ||
-	    folds->unquoted.failed || (!tree->nodes.len && !tk_vec_resize(&tree->nodes, 1)))
+	    folds->unquoted.failed || (!tree->nodes.len && !begin_tree(tree)))
 		return tk_fail_memory(err);
 	uint32_t node = path->len ? path->at[path->len - 1].node : 0;
 	for (size_t at = path->len ? path->at[path->len - 1].end + 1 : 0; at < stack.len;) {
 		struct tk_slice rest = { stack.at + at, stack.len - at };
-		struct tk_slice name = tk_slice_take(&rest, ';');
+		struct tk_slice text = tk_slice_take(&rest, ';');
+		uint32_t name = intern_name(tree, text);
 
 		if (path->len == TK_DEEPEST_STACK)
 			return tk_fail_too_deep(err);
-		node = child_of(tree, node, name, !folds->keeps_order);
-		at += name.len;
-		if (!node || !tk_vec_push(path, (struct tk_fold_step){ node, (uint32_t)at++ }))
+		if (!name || !(node = child_of(tree, node, name, !folds->keeps_order)))
+			return tk_fail_memory(err);
+		at += text.len;
+		if (!tk_vec_push(path, (struct tk_fold_step){ node, (uint32_t)at++ }))
 			return tk_fail_memory(err);
 	}
-	tree->nodes.at[node].ends_line = true;
-	tree->nodes.at[node].self_before += counts[0];
-	tree->nodes.at[node].self += counts[1];
-	tree->total_before += counts[0];
-	tree->total += counts[1];
-	return true;
+	return end_line(tree, &tree->nodes.at[node], counts) || tk_fail_memory(err);
 }
 
 static bool add_line(struct tk_folds *folds, struct tk_slice stack, double count,
@@ -237,9 +272,9 @@ bool tk_folds_write_comparison(const struct tk_fold_tree *tree, bool scales, FIL
 
 	scales &= tree->total_before > 0 && tree->total_before != tree->total;
 	for (uint32_t id = 0; id < tree->nodes.len && !ferror(out); id++) {
-		const struct tk_fold *node = &tree->nodes.at[id];
+		const struct tk_fold_counts *own = tk_fold_counts(tree, id);
 
-		if (!node->ends_line)
+		if (!tree->nodes.at[id].counts)
 			continue;
 		for (uint32_t at = id; at; at = tree->nodes.at[at].parent) {
 			if (!tk_vec_push(&path, at))
@@ -250,9 +285,9 @@ bool tk_folds_write_comparison(const struct tk_fold_tree *tree, bool scales, FIL
 			fputs(path.len ? ";" : "", out);
 		}
 		path.len = 0;
-		double counts[] = { scales ? floor(node->self_before * tree->total / tree->total_before)
-			                       : node->self_before,
-			                node->self };
+		double counts[] = { scales ? floor(own->self_before * tree->total / tree->total_before)
+			                       : own->self_before,
+			                own->self };
 		for (size_t i = 0; i < TK_COUNT(counts); i++) {
 			char text[2 * TK_LONGEST_COUNT];
 			size_t len = (size_t)snprintf(text, sizeof(text), "%.9f", counts[i]);

@@ -9,13 +9,15 @@
 
 /* Node 0 is the root, and each node comes after its parent. */
 struct tk_fold {
-	double self;
-	double self_before; /* in a comparison */
-	double start;       /* the sum of the lines before its first */
-	uint32_t name;      /* in `names` */
+	uint32_t name; /* in `names` */
 	uint32_t parent;
 	uint32_t first_child;
-	bool ends_line;
+	uint32_t counts; /* the index of those of the lines that end at it, or 0 if none does */
+};
+
+struct tk_fold_counts {
+	double self;
+	double self_before; /* in a comparison */
 };
 
 struct tk_fold_step {
@@ -26,10 +28,14 @@ struct tk_fold_step {
 struct tk_fold_tree {
 	struct tk_blobs names;
 	TK_VEC(struct tk_fold) nodes;
+	TK_VEC(struct tk_fold_counts) counts; /* the first are zeros */
+	/* By node, if the order of lines is kept: the sum of the lines before its first. */
+	TK_VEC(double) starts;
 	double total;
 	double total_before;
 
 	struct tk_map later_children; /* by parent and name */
+	uint32_t *recent_names;       /* by a hash of parts of them */
 	struct tk_buffer last_stack;
 	TK_VEC(struct tk_fold_step) last_path;
 };
@@ -71,6 +77,12 @@ static inline bool tk_folds_compare(const struct tk_folds *folds)
 static inline const struct tk_fold_tree *tk_folds_tree(const struct tk_folds *folds)
 {
 	return tk_folds_compare(folds) ? &folds->paired : &folds->single;
+}
+
+static inline const struct tk_fold_counts *tk_fold_counts(const struct tk_fold_tree *tree,
+                                                          size_t node)
+{
+	return &tree->counts.at[tree->nodes.at[node].counts];
 }
 
 static inline const char *tk_fold_name(const struct tk_fold_tree *tree, uint32_t node)

@@ -43,6 +43,25 @@ static inline struct tk_slice tk_line_clean(struct tk_slice line)
 	return tk_slice_trim_end(line);
 }
 
+/* How many of the first len bytes are the same in both. */
+static inline size_t tk_common_prefix(const void *left, const void *right, size_t len)
+{
+	const char *a = left;
+	const char *b = right;
+	size_t same = 0;
+
+	for (uint64_t words[2]; same + sizeof(*words) <= len; same += sizeof(*words)) {
+		memcpy(&words[0], a + same, sizeof(*words));
+		memcpy(&words[1], b + same, sizeof(*words));
+		/* The first byte is the lowest. */
+		if (words[0] != words[1])
+			return same + (size_t)__builtin_ctzll(words[0] ^ words[1]) / 8;
+	}
+	while (same < len && a[same] == b[same])
+		same++;
+	return same;
+}
+
 static inline struct tk_slice tk_text_of(struct tk_reader bytes)
 {
 	return (struct tk_slice){ bytes.data ? (const char *)bytes.data : "", bytes.len };

@@ -8,13 +8,28 @@
 
 #define RUST_HASH_DIGITS 16
 
+/* The end of the characters from i on that are neither a bracket, nor an arrow or an operator. */
+static size_t skip_plain(struct tk_slice name, size_t i)
+{
+	static const bool is_sign[256] = { ['<'] = true, ['>'] = true, ['('] = true, [')'] = true,
+		                               ['{'] = true, ['}'] = true, ['-'] = true };
+
+	while (i < name.len && !is_sign[(uint8_t)name.at[i]] &&
+	       !(i + 1 < name.len && memcmp(name.at + i, "op", 2) == 0))
+		i++;
+	return i;
+}
+
 /* Steps over one piece of a name, and keeps count of the brackets that are open. The signs of an
  * operator and of an arrow are no brackets. */
 static size_t step(struct tk_slice name, size_t i, size_t *depth)
 {
 	struct tk_slice rest = { name.at + i, name.len - i };
 	char c = *rest.at;
+	size_t plain_end = skip_plain(name, i);
 
+	if (plain_end > i)
+		return plain_end;
 	if (c == 'o' && (!i || !(isalnum((unsigned char)rest.at[-1]) || rest.at[-1] == '_')) &&
 	    tk_slice_drop_prefix(&rest, "operator")) {
 		if (!tk_slice_drop_prefix(&rest, "()")) {
@@ -33,9 +48,10 @@ static size_t step(struct tk_slice name, size_t i, size_t *depth)
 struct tk_slice tk_perf_take_function(struct tk_slice *symbol)
 {
 	struct tk_slice all = *symbol;
+	bool may_have_arrow = all.len && memchr(all.at, '-', all.len);
 	size_t depth = 0;
 
-	for (size_t i = 0; i + 2 < all.len; i = step(all, i, &depth)) {
+	for (size_t i = 0; may_have_arrow && i + 2 < all.len; i = step(all, i, &depth)) {
 		if (i && !depth && all.at[i] == '-' && all.at[i + 1] == '>' && all.at[i - 1] != ' ') {
 			*symbol = tk_slice_between(all.at + i + 2, tk_slice_end(all));
 			return (struct tk_slice){ all.at, i };

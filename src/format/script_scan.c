@@ -5,6 +5,7 @@
 /* Generated code can have any number of addresses, so the memory of lines starts afresh here. */
 #define MOST_KNOWN_BYTES (32 * TK_MIB)
 #define NAME_WIDTH 16
+#define RECENT_LINES 262144
 
 enum place {
 	OUTSIDE,
@@ -18,7 +19,6 @@ struct scan {
 	enum place place;
 	struct tk_heading heading;
 	bool follows_frame;
-	uint32_t last_known;
 	bool failed;
 };
 
@@ -113,6 +113,7 @@ size_t tk_script_cut(const void *context, const char *text, size_t len)
 void tk_script_scanner_clear(struct tk_script_scanner *scanner)
 {
 	tk_blobs_clear(&scanner->known);
+	free(tk_move(scanner->recent));
 	tk_vec_clear(&scanner->frames);
 }
 
@@ -154,7 +155,6 @@ static void begin_sample(struct scan *scan, const struct tk_heading *heading)
 		return;
 	scan->heading = *heading;
 	scan->place = IN_SAMPLE;
-	scan->last_known = 0;
 
 	struct tk_slice text = heading->rest.len ? tk_script_frame_in(heading) : heading->rest;
 	struct tk_script_frame frame;
@@ -169,30 +169,51 @@ static void begin_sample(struct scan *scan, const struct tk_heading *heading)
 		add_frame(scan, (uint32_t)tk_blob_at(&scan->scanner->known, id)->value);
 }
 
-/* A function's caller is mostly the one that it had the last time, so the lines that follow can be
- * taken by comparing them, without looking for their ends. */
-static void take_known(struct scan *scan, uint32_t id)
+/* A frame's line starts with its address, which tells it from nearly all others. */
+static uint32_t *recent_for(const struct tk_script_scanner *scanner, struct tk_slice line)
+{
+	uint64_t words[3];
+
+	if (line.len < sizeof(words))
+		return &scanner->recent[tk_hash_bytes(line.at, line.len) % RECENT_LINES];
+	memcpy(words, line.at, sizeof(words));
+	return &scanner->recent[tk_hash_u64((words[0] + words[2]) * 31 ^ words[1]) % RECENT_LINES];
+}
+
+static void take_frame_line(struct scan *scan, struct tk_slice raw,
+                            const struct tk_script_frame *frame)
 {
 	struct tk_script_scanner *scanner = scan->scanner;
-	const struct tk_blobs *known = &scanner->known;
-	struct tk_slice rest = scan->rest;
+	uint32_t id = *recent_for(scanner, raw) = learn(scan, raw, frame);
 
-	if (scan->last_known)
-		tk_blob_at(known, scan->last_known)->link = id;
 	scan->place = IN_SAMPLE;
 	scanner->has_call_graphs = true;
-	for (const struct tk_blob *line = tk_blob_at(known, id);; scanner->lines++) {
-		add_frame(scan, (uint32_t)line->value);
-		scan->last_known = id;
-		if (!(id = line->link))
+	if (id)
+		add_frame(scan, (uint32_t)tk_blob_at(&scanner->known, id)->value);
+}
+
+/* Takes the next lines for as long as their addresses find them. Finding one does not wait for the
+ * one before, so the CPU fetches several from memory at once. */
+static void take_recent(struct scan *scan)
+{
+	struct tk_script_scanner *scanner = scan->scanner;
+	struct tk_slice rest = scan->rest;
+	size_t first = scanner->frames.len;
+
+	while (rest.len && *rest.at != '\n') {
+		size_t len = (size_t)((const char *)memchr(rest.at, '\n', rest.len) + 1 - rest.at);
+		uint32_t id = *recent_for(scanner, (struct tk_slice){ rest.at, len });
+		const struct tk_blob *line = id ? tk_blob_at(&scanner->known, id) : NULL;
+
+		if (!line || line->len != len || memcmp(line->bytes, rest.at, len) != 0 ||
+		    !tk_vec_push(&scanner->frames, (uint32_t)line->value))
 			break;
-		line = tk_blob_at(known, id);
-		if (line->len > rest.len || memcmp(line->bytes, rest.at, line->len) != 0)
-			break;
-		rest.at += line->len;
-		rest.len -= line->len;
+		rest = (struct tk_slice){ rest.at + len, rest.len - len };
 	}
 	scan->rest = rest;
+	scan->follows_frame |= scanner->frames.len > first;
+	scanner->has_call_graphs |= scanner->frames.len > first;
+	scanner->lines += scanner->frames.len - first;
 }
 
 static bool precedes_frame(const struct scan *scan)
@@ -253,9 +274,7 @@ static void take_line(struct scan *scan, struct tk_slice raw, bool follows_frame
 		}
 		if (scan->place == OUTSIDE)
 			tk_script_read_heading((struct tk_slice){ line.at, 0 }, false, &scan->heading);
-		uint32_t id = learn(scan, raw, &frame);
-		if (id)
-			take_known(scan, id);
+		take_frame_line(scan, raw, &frame);
 		return;
 	}
 	/* -F srccode starts its lines with a bar. */
@@ -281,21 +300,22 @@ bool tk_script_scan(struct tk_script_scanner *scanner, struct tk_slice text, str
 {
 	struct scan scan = { scanner, text };
 
-	if (scanner->known.arena.len > MOST_KNOWN_BYTES)
+	if (scanner->known.arena.len > MOST_KNOWN_BYTES) {
 		tk_blobs_clear(&scanner->known);
+		free(tk_move(scanner->recent));
+	}
+	if (!(scanner->recent = scanner->recent ?: calloc(RECENT_LINES, sizeof(*scanner->recent))))
+		return tk_fail_memory(err);
 	while (scan.rest.len && !scan.failed && scanner->frames.len <= TK_DEEPEST_STACK) {
 		struct tk_slice raw = tk_slice_take(&scan.rest, '\n');
 		bool follows_frame = scan.follows_frame;
-		bool may_be_known = scan.place == IN_SAMPLE && raw.len;
 
 		raw.len++;
 		scanner->lines++;
 		scan.follows_frame = false;
-		uint32_t id = may_be_known ? tk_blobs_find(&scanner->known, raw.at, raw.len) : 0;
-		if (id)
-			take_known(&scan, id);
-		else
-			take_line(&scan, raw, follows_frame);
+		take_line(&scan, raw, follows_frame);
+		if (scan.place == IN_SAMPLE && !scan.failed)
+			take_recent(&scan);
 	}
 	if (scanner->frames.len > TK_DEEPEST_STACK)
 		return tk_fail_too_deep(err);

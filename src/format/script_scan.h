@@ -42,7 +42,8 @@ struct tk_script_scanner {
 	bool has_call_graphs;
 	struct tk_skipped skipped;
 
-	struct tk_blobs known; /* frames' lines: the sink's number, and the line that came next */
+	struct tk_blobs known; /* frames' lines, with the sink's numbers */
+	uint32_t *recent;      /* of those, by a hash of their addresses */
 	tk_ids frames;
 };
 

@@ -20,8 +20,8 @@ struct builder {
 	uint32_t *location_frames;
 	uint32_t *frame_captions;            /* by frame; 0 until needed */
 	struct placement *thread_placements; /* by thread */
-	tk_bits chain_ends;
-	struct placement *placements; /* by rank among those */
+	struct tk_chains chains;
+	struct placement *placements; /* of their ends */
 	struct tk_map captions;       /* (name, binary) -> caption */
 	struct tk_map wakers;         /* (call, stack) -> call */
 	struct tk_map label_calls;    /* (a sample's labels, its program's) -> call */
@@ -40,7 +40,7 @@ static void builder_clear(struct builder *b)
 	tk_map_clear(&b->captions);
 	tk_map_clear(&b->wakers);
 	tk_map_clear(&b->label_calls);
-	tk_vec_clear(&b->chain_ends);
+	tk_chains_clear(&b->chains);
 	tk_vec_clear(&b->stacks_to_place);
 	tk_vec_clear(&b->frames_to_place);
 	tk_buffer_clear(&b->name);
@@ -231,7 +231,7 @@ static uint32_t place_location(struct builder *b, uint32_t call, uint32_t locati
 /* NULL unless the stack ends a chain. */
 static struct placement *placement_of(const struct builder *b, uint32_t stack)
 {
-	return tk_bits_have(&b->chain_ends, stack) ? &b->placements[tk_bits_rank(&b->chain_ends, stack)]
+	return tk_chains_end_at(&b->chains, stack) ? &b->placements[tk_chains_place(&b->chains, stack)]
 	                                           : NULL;
 }
 
@@ -342,11 +342,14 @@ bool tk_calls_build(struct tk_calls *calls, const struct tk_lens *lens)
 		.frame_captions = calloc(profile->frames.len, sizeof(uint32_t)),
 		.thread_placements = calloc(profile->threads.len, sizeof(struct placement)),
 	};
-	uint32_t end_count = tk_profile_chain_ends(profile, &b.chain_ends);
 	uint32_t name = tk_strings_intern(&calls->names, "all", 3);
 	struct tk_caption all = { name, name, .kind = TK_KIND_THREAD };
 
-	b.placements = end_count ? calloc(end_count, sizeof(struct placement)) : NULL;
+	for (size_t i = lens->view.first_sample; i < lens->view.end_sample; i++) {
+		if (tk_lens_value(lens, &profile->samples.at[i]))
+			tk_chains_add(&b.chains, profile, profile->samples.at[i].stack);
+	}
+	b.placements = tk_chains_new_array(&b.chains, sizeof(struct placement));
 	if (!b.location_frames || !b.frame_captions || !b.thread_placements || !b.placements ||
 	    !tk_vec_push(&calls->captions, all) || !tk_trie_begin(&calls->paths) ||
 	    !tk_bits_add(&calls->not_inlined, 0) || !tk_bits_add(&calls->ends, 0))

@@ -1,21 +1,26 @@
 #include "profile/chains.h"
 
-uint32_t tk_profile_chain_ends(const struct tk_profile *profile, tk_bits *ends)
+void tk_chains_add(struct tk_chains *chains, const struct tk_profile *profile, uint32_t stack)
 {
-	bool ok = tk_bits_add(ends, 0);
+	chains->failed |= !tk_bits_add(&chains->ends, stack);
+	while (stack && !chains->failed && !tk_bits_have(&chains->stacks, stack)) {
+		uint32_t caller = profile->stacks.at[stack].caller;
 
-	for (size_t id = 1; id < profile->stacks.len; id++) {
-		if (profile->stacks.at[id].caller != id - 1)
-			ok &= tk_bits_add(ends, profile->stacks.at[id].caller);
+		chains->failed = !tk_bits_add(&chains->stacks, stack) ||
+		                 (caller != stack - 1 && !tk_bits_add(&chains->ends, caller));
+		stack = caller;
 	}
-	for (size_t id = 1; id < profile->samples.len; id++)
-		ok &= tk_bits_add(ends, profile->samples.at[id].stack) &&
-		      tk_bits_add(ends, profile->samples.at[id].waker);
-	for (size_t id = 1; id < profile->markers.len; id++)
-		ok &= tk_bits_add(ends, profile->markers.at[id].stack);
-	for (size_t id = 1; id < profile->sleeps.len; id++)
-		ok &= tk_bits_add(ends, profile->sleeps.at[id].stack);
-	for (size_t id = 1; id < profile->blocks.len; id++)
-		ok &= tk_bits_add(ends, profile->blocks.at[id].stack);
-	return ok ? tk_bits_count(ends) : 0;
+}
+
+void tk_chains_clear(struct tk_chains *chains)
+{
+	tk_vec_clear(&chains->stacks);
+	tk_vec_clear(&chains->ends);
+}
+
+void *tk_chains_new_array(struct tk_chains *chains, size_t item_size)
+{
+	if (chains->failed || !tk_bits_add(&chains->ends, 0))
+		return NULL;
+	return calloc(tk_bits_count(&chains->ends), item_size);
 }

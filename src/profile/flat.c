@@ -13,46 +13,30 @@ static uint32_t waker_of(const struct tk_flat *flat, size_t index)
 	return flat->lens.view.by_waker ? flat->samples.at[index].sample->waker : 0;
 }
 
-static bool mark_stacks(const struct tk_flat *flat, tk_bits *used, uint32_t stack)
-{
-	for (; stack && !tk_bits_have(used, stack);
-	     stack = flat->lens.profile->stacks.at[stack].caller) {
-		if (!tk_bits_add(used, stack))
-			return false;
-	}
-	return true;
-}
-
-/* Fills in the steps of the chains' ends that samples lead through, by their ranks. */
-static bool place_stacks(struct tk_flat *flat, const tk_bits *ends, uint32_t *steps)
+/* Fills in the steps of the chains' ends. */
+static bool place_stacks(struct tk_flat *flat, const struct tk_chains *chains, uint32_t *steps)
 {
 	const struct tk_profile *profile = flat->lens.profile;
 	tk_auto_free uint32_t *location_frames = tk_profile_location_frames(profile);
 	tk_auto(tk_vec_clear) tk_ids frames = { 0 };
-	tk_auto(tk_vec_clear) tk_bits used = { 0 };
 
-	for (size_t i = 0; i < flat->samples.len; i++) {
-		if (!mark_stacks(flat, &used, flat->samples.at[i].sample->stack) ||
-		    !mark_stacks(flat, &used, waker_of(flat, i)))
-			return false;
-	}
 	for (uint32_t id = 1, step = 0; location_frames && id < profile->stacks.len; id++) {
 		const struct tk_stack *stack = &profile->stacks.at[id];
 
-		if (!tk_bits_have(&used, id))
+		if (!tk_bits_have(&chains->stacks, id))
 			continue;
 		if (!tk_lens_frames(&flat->lens, location_frames[stack->location], &frames))
 			return false;
 		if (stack->caller != id - 1)
-			step = steps[tk_bits_rank(ends, stack->caller)];
+			step = steps[tk_chains_place(chains, stack->caller)];
 		while (frames.len) {
 			uint32_t frame = frames.at[--frames.len];
 
 			if (frame && !(step = tk_trie_child(&flat->steps, step, frame)))
 				return false;
 		}
-		if (tk_bits_have(ends, id))
-			steps[tk_bits_rank(ends, id)] = step;
+		if (tk_chains_end_at(chains, id))
+			steps[tk_chains_place(chains, id)] = step;
 	}
 	return location_frames;
 }
@@ -60,13 +44,10 @@ static bool place_stacks(struct tk_flat *flat, const tk_bits *ends, uint32_t *st
 static bool build(struct tk_flat *flat, const struct tk_profile *profile,
                   const struct tk_view *view, bool takes_all, struct tk_error *err)
 {
-	tk_auto(tk_vec_clear) tk_bits ends = { 0 };
-	uint32_t end_count = tk_profile_chain_ends(profile, &ends);
-	tk_auto_free uint32_t *steps = end_count ? calloc(end_count, sizeof(*steps)) : NULL;
+	tk_auto(tk_chains_clear) struct tk_chains chains = { 0 };
 
 	flat->lens = tk_lens_of(profile, view);
-	if (!steps || !tk_trie_begin(&flat->steps) ||
-	    !tk_vec_reserve(&flat->samples, profile->samples.len))
+	if (!tk_trie_begin(&flat->steps) || !tk_vec_reserve(&flat->samples, profile->samples.len))
 		return tk_fail_memory(err);
 	for (size_t i = 1; i < profile->samples.len; i++) {
 		const struct tk_sample *sample = &profile->samples.at[i];
@@ -76,12 +57,18 @@ static bool build(struct tk_flat *flat, const struct tk_profile *profile,
 			flat->samples.at[flat->samples.len++] =
 				(struct tk_flat_sample){ sample->time_ns, sample, value };
 	}
-	if (!place_stacks(flat, &ends, steps) || !tk_vec_sort_by_key(&flat->samples))
+	for (size_t i = 0; i < flat->samples.len; i++) {
+		tk_chains_add(&chains, profile, flat->samples.at[i].sample->stack);
+		tk_chains_add(&chains, profile, waker_of(flat, i));
+	}
+	tk_auto_free uint32_t *steps = tk_chains_new_array(&chains, sizeof(*steps));
+	if (!steps || !place_stacks(flat, &chains, steps) || !tk_vec_sort_by_key(&flat->samples))
 		return tk_fail_memory(err);
 	for (size_t i = 0; i < flat->samples.len; i++) {
 		flat->samples.at[i].key = flat->samples.at[i].sample->thread;
-		flat->samples.at[i].step = steps[tk_bits_rank(&ends, flat->samples.at[i].sample->stack)];
-		flat->samples.at[i].waker_step = steps[tk_bits_rank(&ends, waker_of(flat, i))];
+		flat->samples.at[i].step =
+			steps[tk_chains_place(&chains, flat->samples.at[i].sample->stack)];
+		flat->samples.at[i].waker_step = steps[tk_chains_place(&chains, waker_of(flat, i))];
 	}
 	return tk_vec_sort_by_key(&flat->samples) || tk_fail_memory(err);
 }

@@ -15,20 +15,20 @@ struct merger {
 	struct tk_profile *into;
 	const struct tk_profile *from;
 	bool is_sequel;
-	uint32_t *ids[TK_TABLE_COUNT]; /* by the ids of `from`, but stacks by their ranks in this: */
-	tk_bits chain_ends;
+	uint32_t *ids[TK_TABLE_COUNT]; /* by the ids of `from`, but for stacks, by the ends of these: */
+	struct tk_chains chains;
 };
 
 static void merger_clear(struct merger *m)
 {
 	for (size_t i = 0; i < TK_COUNT(m->ids); i++)
 		free(m->ids[i]);
-	tk_vec_clear(&m->chain_ends);
+	tk_chains_clear(&m->chains);
 }
 
 static uint32_t *new_id(const struct merger *m, enum tk_table_id table, uint64_t id)
 {
-	return &m->ids[table][table == TK_STACKS ? tk_bits_rank(&m->chain_ends, id) : id];
+	return &m->ids[table][table == TK_STACKS ? tk_chains_place(&m->chains, id) : id];
 }
 
 static uint32_t add_row(struct merger *m, enum tk_table_id table, size_t row, bool interns)
@@ -73,19 +73,30 @@ static bool add_locations(struct merger *m)
 	return frames;
 }
 
+/* Those that a filter has left without a use stay behind. */
 static bool add_stacks(struct merger *m)
 {
-	uint32_t count = tk_profile_chain_ends(m->from, &m->chain_ends);
+	const struct tk_profile *from = m->from;
 
-	if (!count || !(m->ids[TK_STACKS] = calloc(count, sizeof(uint32_t))))
+	for (size_t id = 1; id < from->samples.len; id++) {
+		tk_chains_add(&m->chains, from, from->samples.at[id].stack);
+		tk_chains_add(&m->chains, from, from->samples.at[id].waker);
+	}
+	for (size_t id = 1; id < from->markers.len; id++)
+		tk_chains_add(&m->chains, from, from->markers.at[id].stack);
+	for (size_t id = 1; id < from->blocks.len; id++)
+		tk_chains_add(&m->chains, from, from->blocks.at[id].stack);
+	if (!(m->ids[TK_STACKS] = tk_chains_new_array(&m->chains, sizeof(uint32_t))))
 		return false;
-	for (uint32_t id = 1, copy = 0; id < m->from->stacks.len; id++) {
-		const struct tk_stack *stack = &m->from->stacks.at[id];
+	for (uint32_t id = 1, copy = 0; id < from->stacks.len; id++) {
+		const struct tk_stack *stack = &from->stacks.at[id];
 
+		if (!tk_bits_have(&m->chains.stacks, id))
+			continue;
 		copy = tk_profile_intern(
 			m->into, stacks, stack->caller == id - 1 ? copy : *new_id(m, TK_STACKS, stack->caller),
 			m->ids[TK_LOCATIONS][stack->location]);
-		if (tk_bits_have(&m->chain_ends, id))
+		if (tk_chains_end_at(&m->chains, id))
 			*new_id(m, TK_STACKS, id) = copy;
 	}
 	return true;

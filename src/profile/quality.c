@@ -51,19 +51,19 @@ static bool list_containers(tk_tallies *tallies, const struct tk_map *by_labels,
 
 /* The ticks of the stacks that end chains. */
 struct stack_ticks {
-	tk_bits ends;
-	uint64_t *by_rank;
+	struct tk_chains chains;
+	uint64_t *of_ends;
 };
 
 static void stack_ticks_clear(struct stack_ticks *ticks)
 {
-	tk_vec_clear(&ticks->ends);
-	free(ticks->by_rank);
+	tk_chains_clear(&ticks->chains);
+	free(ticks->of_ends);
 }
 
 static uint64_t *ticks_of(const struct stack_ticks *ticks, size_t stack)
 {
-	return &ticks->by_rank[tk_bits_rank(&ticks->ends, stack)];
+	return &ticks->of_ends[tk_chains_place(&ticks->chains, stack)];
 }
 
 /* Leaves each stack's own ticks in `through`. */
@@ -112,7 +112,7 @@ static bool count_frames(struct tk_quality *quality, const struct tk_profile *pr
 		const struct tk_function *function = &profile->functions.at[frame->function];
 		uint32_t path = profile->binaries.at[function->binary].path;
 		uint64_t ticks =
-			passed_on + (tk_bits_have(&through->ends, id) ? *ticks_of(through, id) : 0);
+			passed_on + (tk_chains_end_at(&through->chains, id) ? *ticks_of(through, id) : 0);
 
 		passed_on = 0;
 		if (!ticks)
@@ -141,9 +141,12 @@ bool tk_quality_measure(struct tk_quality *quality, const struct tk_profile *pro
                         uint32_t metric, struct tk_error *err)
 {
 	tk_auto(stack_ticks_clear) struct stack_ticks through = { 0 };
-	uint32_t count = tk_profile_chain_ends(profile, &through.ends);
 
-	if (!count || !(through.by_rank = calloc(count, sizeof(*through.by_rank))) ||
+	for (size_t i = 1; i < profile->samples.len; i++) {
+		if (profile->samples.at[i].metric == metric)
+			tk_chains_add(&through.chains, profile, profile->samples.at[i].stack);
+	}
+	if (!(through.of_ends = tk_chains_new_array(&through.chains, sizeof(*through.of_ends))) ||
 	    !count_samples(quality, profile, metric, &through) ||
 	    !count_frames(quality, profile, &through))
 		return tk_fail_memory(err);

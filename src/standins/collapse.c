@@ -1,8 +1,6 @@
 /* Workers take blocks of whole samples from the stream in turn, and sum their stacks apart. */
 #include "standins/collapse.h"
 
-#include <inttypes.h>
-
 #include "base/text.h"
 #include "format/lines.h"
 #include "format/perf_names.h"
@@ -31,17 +29,6 @@ struct tk_collapse {
 	TK_VEC(uint64_t) block_lines;
 	size_t started;
 	struct tk_error err;
-};
-
-struct line {
-	size_t start;
-	size_t len;
-	uint64_t weight;
-};
-
-struct lines {
-	struct tk_buffer text;
-	TK_VEC(struct line) list;
 };
 
 struct tk_collapse *tk_collapse_new(const struct tk_collapse_options *options)
@@ -167,6 +154,7 @@ bool tk_collapse_add(struct tk_collapse *collapse, struct tk_stream *text, struc
 
 /* Events go by their names without a kind of core. */
 struct events {
+	const char *asked;     /* or NULL */
 	struct tk_blobs names; /* of those that are left out */
 	struct tk_buffer wanted;
 	struct tk_buffer name;
@@ -195,8 +183,11 @@ static void find_first_event(const struct tk_collapse *collapse, struct tk_buffe
 			name, tk_slice_of(tk_blob_at(&first->worker.names, first->worker.first_event)->bytes));
 }
 
-static bool is_wanted(struct events *events, const char *asked, const char *printed)
+static bool is_wanted(void *context, const char *printed)
 {
+	struct events *events = context;
+	const char *asked = events->asked;
+
 	events->name.len = 0;
 	tk_perf_add_event(&events->name, tk_slice_of(printed));
 	const char *name = tk_buffer_string(&events->name);
@@ -207,73 +198,20 @@ static bool is_wanted(struct events *events, const char *asked, const char *prin
 	return wanted || !*printed;
 }
 
-static bool spell_stacks(const struct tk_collapse_worker *worker, struct events *events,
-                         struct lines *lines)
-{
-	uint32_t event = 0;
-	bool wanted = false;
-
-	for (uint32_t id = 0; (id = tk_blobs_next(&worker->stacks, id));) {
-		const struct tk_blob *stack = tk_blob_at(&worker->stacks, id);
-		size_t start = lines->text.len;
-
-		if (event != tk_collapse_tail(stack, TK_STACK_EVENT)) {
-			event = tk_collapse_tail(stack, TK_STACK_EVENT);
-			wanted =
-				is_wanted(events, worker->options->event, tk_blob_at(&worker->names, event)->bytes);
-		}
-		if (!wanted)
-			continue;
-		tk_collapse_spell(worker, stack, &lines->text);
-		if (!tk_vec_push(&lines->list,
-		                 (struct line){ start, lines->text.len - start, stack->value }))
-			return false;
-	}
-	return !lines->text.failed;
-}
-
-static void lines_clear(struct lines *lines)
-{
-	tk_buffer_clear(&lines->text);
-	tk_vec_clear(&lines->list);
-}
-
-static int by_text(const void *left, const void *right, void *text)
-{
-	const struct line *a = left;
-	const struct line *b = right;
-
-	return memcmp((char *)text + a->start, (char *)text + b->start, TK_MIN(a->len, b->len))
-	           ?: TK_COMPARE(a->len, b->len);
-}
-
-static void write_lines(struct lines *lines, FILE *out)
-{
-	struct line *at = lines->list.at;
-
-	qsort_r(at, lines->list.len, sizeof(*at), by_text, lines->text.data);
-	for (size_t i = 0; i < lines->list.len && !ferror(out); i++) {
-		if (i + 1 < lines->list.len && by_text(&at[i], &at[i + 1], lines->text.data) == 0) {
-			at[i + 1].weight += at[i].weight;
-			continue;
-		}
-		fwrite(lines->text.data + at[i].start, 1, at[i].len, out);
-		fprintf(out, " %" PRIu64 "\n", at[i].weight);
-	}
-}
-
 bool tk_collapse_write(struct tk_collapse *collapse, FILE *out, struct tk_buffer *notes,
                        struct tk_error *err)
 {
 	const struct tk_collapse_options *options = collapse->options;
-	tk_auto(events_clear) struct events events = { 0 };
-	tk_auto(lines_clear) struct lines lines = { 0 };
+	tk_auto(events_clear) struct events events = { options->event };
+	tk_auto(tk_sorted_lines_clear) struct tk_sorted_lines lines = { 0 };
 	bool lacks_pid = false;
 
+	if (!tk_trie_begin(&lines.trie))
+		return tk_fail_memory(err);
 	find_first_event(collapse, &events.wanted);
 	for (size_t i = 0; i < options->workers; i++) {
 		lacks_pid |= collapse->hands[i].worker.lacks_pid;
-		if (!spell_stacks(&collapse->hands[i].worker, &events, &lines))
+		if (!tk_collapse_add_lines(&collapse->hands[i].worker, &lines, is_wanted, &events))
 			return tk_fail_memory(err);
 	}
 	events.name.len = 0;
@@ -281,7 +219,7 @@ bool tk_collapse_write(struct tk_collapse *collapse, FILE *out, struct tk_buffer
 		tk_buffer_printf(&events.name, "%s%s", events.name.len ? ", " : "",
 		                 tk_blob_at(&events.names, id)->bytes);
 	const char *others = tk_buffer_string(&events.name);
-	if (!lines.text.data)
+	if (!lines.counts.list.len)
 		return tk_fail(err, 0, "no sample is of the event '%s'\nThe events are: %s.",
 		               options->event ?: "", others);
 	if (*others && !options->event)
@@ -289,6 +227,5 @@ bool tk_collapse_write(struct tk_collapse *collapse, FILE *out, struct tk_buffer
 		                 tk_buffer_string(&events.wanted), others);
 	if (lacks_pid)
 		tk_buffer_add_string(notes, "the text has no process ids; 'script -F +pid' prints them\n");
-	write_lines(&lines, out);
-	return true;
+	return tk_sorted_lines_write(&lines, out) || tk_fail_memory(err);
 }

@@ -14,8 +14,11 @@ void tk_collapse_worker_clear(struct tk_collapse_worker *worker)
 {
 	tk_script_scanner_clear(&worker->scanner);
 	tk_blobs_clear(&worker->names);
-	tk_blobs_clear(&worker->stacks);
+	tk_trie_clear(&worker->stacks);
+	tk_line_counts_clear(&worker->weights);
+	tk_vec_clear(&worker->last_stack);
 	tk_buffer_clear(&worker->text);
+	tk_vec_clear(&worker->spellings);
 }
 
 static uint32_t take_text(struct tk_collapse_worker *worker)
@@ -165,6 +168,27 @@ static void drop_repeats(const struct tk_collapse_worker *worker, tk_ids *frames
 	frames->len = kept;
 }
 
+/* The names come last first. Most of them are those of the sample before. 0 when memory runs out.
+ */
+static uint32_t add_stack(struct tk_collapse_worker *worker, const tk_ids *names)
+{
+	struct tk_trie *stacks = &worker->stacks;
+	tk_ids *path = &worker->last_stack;
+	size_t depth = 0;
+
+	if ((!stacks->values.len && !tk_trie_begin(stacks)) || !tk_vec_reserve(path, names->len))
+		return 0;
+	while (depth < TK_MIN(path->len, names->len) &&
+	       stacks->values.at[path->at[depth]] == names->at[names->len - 1 - depth])
+		depth++;
+	uint32_t entry = depth ? path->at[depth - 1] : 0;
+	for (path->len = depth; path->len < names->len; path->at[path->len++] = entry) {
+		if (!(entry = tk_trie_child(stacks, entry, names->at[names->len - 1 - path->len])))
+			return 0;
+	}
+	return entry;
+}
+
 static bool take_sample(void *context, const struct tk_heading *heading, tk_ids *frames)
 {
 	struct tk_collapse_worker *worker = context;
@@ -175,11 +199,9 @@ static bool take_sample(void *context, const struct tk_heading *heading, tk_ids 
 		drop_repeats(worker, frames);
 	if (!thread || !event || !tk_vec_push(frames, thread) || !tk_vec_push(frames, event))
 		return false;
-	uint32_t id = tk_blobs_intern(&worker->stacks, frames->at, frames->len * sizeof(*frames->at));
-	if (id)
-		tk_blob_at(&worker->stacks, id)->value += heading->period ?: 1;
+	uint32_t entry = add_stack(worker, frames);
 	worker->first_event = worker->first_event ?: event;
-	return id;
+	return entry && tk_line_counts_add(&worker->weights, entry, heading->period ?: 1);
 }
 
 const struct tk_script_sink tk_collapse_sink = { take_frame, take_source, take_sample };
@@ -197,31 +219,96 @@ static void add_java_names(struct tk_buffer *line, struct tk_slice names)
 	}
 }
 
-void tk_collapse_spell(const struct tk_collapse_worker *worker, const struct tk_blob *stack,
-                       struct tk_buffer *line)
+/* Where a stack has come to in the lines. */
+struct place {
+	uint32_t entry : 31;
+	uint32_t is_java : 1;
+};
+
+/* No entry has this number. */
+#define LEFT_OUT INT32_MAX
+
+/* Where its run of spellings starts, or 0 when memory runs out. */
+static uint32_t spell(struct tk_collapse_worker *worker, const struct tk_blob *name, bool is_java,
+                      struct tk_sorted_lines *lines)
 {
-	const struct tk_blob *thread =
-		tk_blob_at(&worker->names, tk_collapse_tail(stack, TK_STACK_THREAD));
-	const uint32_t *frames = (const uint32_t *)stack->bytes;
-	bool is_java = strncmp(thread->bytes, "java", 4) == 0;
-	size_t start = line->len;
-	uint8_t *to = tk_buffer_extend(line, thread->len);
+	struct tk_slice text = { name->bytes + 1, name->len - 1 };
+	tk_ids *spellings = &worker->spellings;
 
-	for (size_t i = 0; to && i < thread->len; i++)
-		to[i] = thread->bytes[i] == ' ' ? '_' : thread->bytes[i] == ';' ? ':' : thread->bytes[i];
-	for (size_t i = stack->len / sizeof(*frames) - TK_STACK_TAIL; i--;) {
-		const struct tk_blob *name = tk_blob_at(&worker->names, frames[i]);
-
-		if (is_java) {
-			tk_buffer_add(line, ";", 1);
-			add_java_names(line, (struct tk_slice){ name->bytes + 1, name->len - 1 });
-		} else if (line->len == start) {
-			tk_buffer_add(line, name->bytes + 1, name->len - 1);
-		} else if ((to = tk_buffer_extend(line, name->len))) {
-			memcpy(to, name->bytes, name->len);
-			*to = ';';
-		}
+	if (is_java) {
+		worker->text.len = 0;
+		add_java_names(&worker->text, text);
+		text = (struct tk_slice){ tk_buffer_string(&worker->text), worker->text.len };
 	}
-	if (line->len == start)
-		tk_buffer_add_string(line, "[unknown]");
+	if (worker->text.failed || (!spellings->len && !tk_vec_push(spellings, 0)))
+		return 0;
+	uint32_t start = (uint32_t)spellings->len;
+	return tk_sorted_lines_split(lines, text, spellings) && tk_vec_push(spellings, 0) ? start : 0;
+}
+
+/* A line does not begin with an empty name. */
+static bool add_frame(struct tk_collapse_worker *worker, struct tk_blob *name, struct place *place,
+                      struct tk_sorted_lines *lines)
+{
+	if (!place->entry && name->len == 1)
+		return true;
+	uint64_t at = place->is_java ? (name->link = name->link ?: spell(worker, name, true, lines))
+	                             : (name->value = name->value ?: spell(worker, name, false, lines));
+	for (; at && worker->spellings.at[at]; at++) {
+		if (!(place->entry = tk_trie_child(&lines->trie, place->entry, worker->spellings.at[at])))
+			return false;
+	}
+	return at;
+}
+
+/* 0 when memory runs out. */
+static uint32_t begin_line(struct tk_sorted_lines *lines, const char *name, size_t len)
+{
+	uint32_t id = tk_blobs_intern(&lines->names, name, len);
+
+	return id ? tk_trie_child(&lines->trie, 0, id) : 0;
+}
+
+static bool add_thread(struct tk_collapse_worker *worker, const struct tk_blob *name,
+                       struct place *place, struct tk_sorted_lines *lines)
+{
+	if (!name->len)
+		return true;
+	worker->text.len = 0;
+	char *to = (char *)tk_buffer_extend(&worker->text, name->len);
+	for (size_t i = 0; to && i < name->len; i++)
+		to[i] = (char)(name->bytes[i] == ' ' ? '_' : name->bytes[i] == ';' ? ':' : name->bytes[i]);
+	place->is_java = strncmp(name->bytes, "java", 4) == 0;
+	return to && (place->entry = begin_line(lines, to, name->len));
+}
+
+bool tk_collapse_add_lines(struct tk_collapse_worker *worker, struct tk_sorted_lines *lines,
+                           bool (*wants)(void *context, const char *event), void *context)
+{
+	const struct tk_trie *stacks = &worker->stacks;
+	tk_auto_free struct place *places = calloc(stacks->values.len + 1, sizeof(*places));
+	bool ok = places;
+
+	for (uint32_t id = 1; ok && id < stacks->values.len; id++) {
+		struct tk_blob *name = tk_blob_at(&worker->names, stacks->values.at[id]);
+		uint32_t parent = tk_trie_parent(stacks, id);
+
+		if (!parent)
+			places[id].entry = wants(context, name->bytes) ? 0 : LEFT_OUT;
+		else if ((places[id] = places[parent]).entry == LEFT_OUT)
+			continue;
+		else if (!places[id].entry && !tk_trie_parent(stacks, parent))
+			ok = add_thread(worker, name, &places[id], lines);
+		else
+			ok = add_frame(worker, name, &places[id], lines);
+	}
+	for (size_t i = 0; ok && i < worker->weights.list.len; i++) {
+		const struct tk_line_count *weight = &worker->weights.list.at[i];
+		uint32_t entry = places[weight->entry].entry;
+
+		entry = entry ?: begin_line(lines, "[unknown]", strlen("[unknown]"));
+		ok = entry == LEFT_OUT ||
+		     (entry && tk_line_counts_add(&lines->counts, entry, weight->count));
+	}
+	return ok;
 }

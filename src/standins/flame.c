@@ -29,6 +29,8 @@ struct drawing {
 	struct tk_blobs shown;
 	unsigned short random_state[3];
 	struct tk_buffer figures;
+	struct tk_blobs figure_texts;
+	struct tk_map known_figures; /* of those, by the bits of a total */
 	struct tk_buffer text;
 	struct tk_buffer tooltip;
 };
@@ -40,6 +42,8 @@ static void drawing_clear(struct drawing *d)
 	tk_vec_clear(&d->captions);
 	tk_blobs_clear(&d->shown);
 	tk_buffer_clear(&d->figures);
+	tk_blobs_clear(&d->figure_texts);
+	tk_map_clear(&d->known_figures);
 	tk_buffer_clear(&d->text);
 	tk_buffer_clear(&d->tooltip);
 }
@@ -173,7 +177,7 @@ static void add_count(struct drawing *d, double count)
 		tk_buffer_printf(&d->figures, "%.0f", count);
 }
 
-static const char *figures_of(struct drawing *d, const struct tk_flame_box *box, double change)
+static const char *spell_figures(struct drawing *d, const struct tk_flame_box *box, double change)
 {
 	struct tk_buffer *text = &d->figures;
 
@@ -193,6 +197,23 @@ static const char *figures_of(struct drawing *d, const struct tk_flame_box *box,
 	}
 	tk_buffer_add_string(text, ")");
 	return tk_buffer_string(text);
+}
+
+/* Many boxes have the same total, and printf is slow. Valid until the next call. */
+static const char *figures_of(struct drawing *d, const struct tk_flame_box *box, double change)
+{
+	uint64_t key;
+
+	if (d->compares || !box->node)
+		return spell_figures(d, box, change);
+	memcpy(&key, &box->total, sizeof(key));
+	uint32_t id = (uint32_t)tk_map_get(&d->known_figures, key);
+	if (id)
+		return tk_blob_at(&d->figure_texts, id)->bytes;
+	const char *text = spell_figures(d, box, change);
+	id = tk_blobs_intern(&d->figure_texts, text, strlen(text));
+	d->figures.failed |= !id || !tk_map_put(&d->known_figures, key, id);
+	return text;
 }
 
 static void add_attribute(struct drawing *d, FILE *out, const char *key, struct tk_slice value)
@@ -242,10 +263,10 @@ static void write_box(struct drawing *d, const struct tk_flame_box *place, FILE 
 {
 	const struct tk_flame_options *how = d->options;
 	const struct tk_layout *layout = &d->layout;
-	const struct tk_fold *node = &d->tree->nodes.at[place->node];
+	const struct tk_fold_counts *own = tk_fold_counts(d->tree, place->node);
 	uint32_t number = caption_of(d, place);
 	double scale = (layout->width - 2 * MARGIN) / d->whole;
-	double change = (node->self - node->self_before) * (how->negates ? -1 : 1);
+	double change = (own->self - own->self_before) * (how->negates ? -1 : 1);
 
 	if (d->numbering.failed)
 		return;

@@ -5,7 +5,6 @@
 
 struct sums {
 	double total;
-	double total_before;
 	uint32_t first_child;
 	uint32_t next_sibling;
 };
@@ -20,14 +19,16 @@ struct sibling {
 struct builder {
 	const struct tk_folds *folds;
 	const struct tk_fold_tree *tree;
-	struct sums *sums;
+	TK_VEC(struct sums) sums; /* by node */
+	double *totals_before;    /* by node, in a comparison; or NULL */
 	TK_VEC(struct sibling) siblings;
 	TK_VEC(struct tk_flame_box) waiting; /* the next comes last */
 };
 
 static void builder_clear(struct builder *b)
 {
-	free(b->sums);
+	tk_vec_clear(&b->sums);
+	free(b->totals_before);
 	tk_vec_clear(&b->siblings);
 	tk_vec_clear(&b->waiting);
 }
@@ -49,30 +50,39 @@ static void add_up(struct builder *b, struct tk_flame_boxes *boxes)
 	boxes->largest_change = 1;
 	for (uint32_t id = (uint32_t)b->tree->nodes.len; id--;) {
 		const struct tk_fold *node = &b->tree->nodes.at[id];
-		struct sums *own = &b->sums[id];
-		struct sums *parent = &b->sums[node->parent];
-		double change = fabs(node->self - node->self_before);
+		struct sums *own = &b->sums.at[id];
+		struct sums *parent = &b->sums.at[node->parent];
+		const struct tk_fold_counts *counts = tk_fold_counts(b->tree, id);
+		double change = fabs(counts->self - counts->self_before);
 
 		boxes->largest_change = TK_MAX(boxes->largest_change, change);
-		own->total += node->self;
-		own->total_before += node->self_before;
+		own->total += counts->self;
+		if (b->totals_before)
+			b->totals_before[id] += counts->self_before;
 		if (!id)
 			break;
 		parent->total += own->total;
-		parent->total_before += own->total_before;
+		if (b->totals_before)
+			b->totals_before[node->parent] += b->totals_before[id];
 		own->next_sibling = parent->first_child;
 		parent->first_child = id;
 	}
 }
 
+static double total_before(const struct builder *b, uint32_t node)
+{
+	return b->totals_before ? b->totals_before[node] : 0;
+}
+
 static bool list_children(struct builder *b, const struct tk_flame_box *parent)
 {
 	const struct tk_fold *nodes = b->tree->nodes.at;
-	double start = parent->start + nodes[parent->node].self;
+	double start = parent->start + tk_fold_counts(b->tree, parent->node)->self;
 
 	b->siblings.len = 0;
-	for (uint32_t id = b->sums[parent->node].first_child; id; id = b->sums[id].next_sibling) {
-		struct sibling sibling = { tk_blob_at(&b->tree->names, nodes[id].name), nodes[id].start, id,
+	for (uint32_t id = b->sums.at[parent->node].first_child; id; id = b->sums.at[id].next_sibling) {
+		struct sibling sibling = { tk_blob_at(&b->tree->names, nodes[id].name),
+			                       b->folds->keeps_order ? b->tree->starts.at[id] : 0, id,
 			                       nodes[id].first_child ? ';' : ' ' };
 
 		if (!tk_vec_push(&b->siblings, sibling))
@@ -83,7 +93,7 @@ static bool list_children(struct builder *b, const struct tk_flame_box *parent)
 	tk_vec_sort(&b->siblings, by_line);
 	for (size_t i = 0; i < b->siblings.len; i++) {
 		b->siblings.at[i].start = start;
-		start += b->sums[b->siblings.at[i].node].total;
+		start += b->sums.at[b->siblings.at[i].node].total;
 	}
 	return true;
 }
@@ -97,10 +107,10 @@ static bool queue_children(struct builder *b, const struct tk_flame_box *parent,
 		return false;
 	for (size_t i = b->siblings.len; i--;) {
 		const struct sibling *child = &b->siblings.at[i];
-		const struct sums *sums = &b->sums[child->node];
+		const struct sums *sums = &b->sums.at[child->node];
 		struct tk_flame_box box = { child->start,
 			                        sums->total,
-			                        sums->total_before,
+			                        total_before(b, child->node),
 			                        child->start - parent->start,
 			                        child->node,
 			                        parent->depth + 1,
@@ -122,13 +132,15 @@ static bool queue_children(struct builder *b, const struct tk_flame_box *parent,
 bool tk_flame_boxes_build(struct tk_flame_boxes *boxes, const struct tk_folds *folds, double least)
 {
 	const struct tk_fold_tree *tree = tk_folds_tree(folds);
-	tk_auto(builder_clear) struct builder b = { folds, tree,
-		                                        calloc(tree->nodes.len, sizeof(struct sums)) };
+	tk_auto(builder_clear) struct builder b = { folds, tree };
 
-	if (!b.sums)
+	if (tree->total_before > 0 && !(b.totals_before = calloc(tree->nodes.len, sizeof(double))))
+		return false;
+	/* A page that is written before it is read faults once, and not twice. */
+	if (!tk_vec_resize(&b.sums, tree->nodes.len))
 		return false;
 	add_up(&b, boxes);
-	if (!tk_vec_push(&b.waiting, (struct tk_flame_box){ 0, b.sums->total, b.sums->total_before }))
+	if (!tk_vec_push(&b.waiting, (struct tk_flame_box){ 0, b.sums.at->total, total_before(&b, 0) }))
 		return false;
 	while (b.waiting.len) {
 		struct tk_flame_box box = b.waiting.at[--b.waiting.len];

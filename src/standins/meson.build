@@ -6,4 +6,5 @@ core_sources += files(
   'flame_boxes.c',
   'lookup.c',
   'palette.c',
+  'sorted_lines.c',
 )

@@ -270,10 +270,8 @@ static bool add_file(struct drawing *d, const char *name, bool *is_unusable, str
  * cycles, and nothing in the text says which. */
 static const char *unit_of_counts(const struct tk_fold_tree *tree)
 {
-	size_t stacks = 0;
+	size_t stacks = tree->counts.len - 1;
 
-	for (size_t i = 0; i < tree->nodes.len; i++)
-		stacks += tree->nodes.at[i].ends_line;
 	return tree->total / (double)stacks < LEAST_MEAN_PERIOD ? "samples" : "events";
 }
 
