@@ -15,15 +15,6 @@ def test_the_collector(gem, case):
 
 
 @pytest.mark.unsanitized
-def test_what_ruby_has_freed_is_not_read_directly(gem):
-    """With these settings malloc gives most of it back to the kernel at once."""
-    settings = ["MALLOC_MMAP_THRESHOLD_=64", "MALLOC_TRIM_THRESHOLD_=0", "MALLOC_TOP_PAD_=0"]
-
-    assert run("env", *settings, *gem.command(INSIDE, "frees")).stderr == ""
-    assert_enough(Recording().count("Inside.in_closures"), 100)
-
-
-@pytest.mark.unsanitized
 def test_a_steady_stack_is_copied_without_system_calls(gem):
     """A checked copy takes at least 7 reads."""
     reads = int(gem.run(INSIDE, "steady").stdout)

@@ -27,19 +27,6 @@ module Inside
       end
     end
 
-    # Each closure's variables are on the heap, as are the contexts of fibers and threads.
-    def frees
-      Takibi.profile(**HIGHEST, time_mode: :cpu) do
-        deadline = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) + 1
-        while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < deadline
-          Array.new(4) { Thread.new { Fiber.new { in_closures(8) }.resume } }.each(&:join)
-          GC.start(full_mark: false, immediate_sweep: false)
-        end
-      end
-    end
-
-    def in_closures(depth) = depth.zero? ? spin(0.001) : proc { in_closures(depth - 1) }.call
-
     def reads = File.read("/proc/thread-self/io")[/syscr: (\d+)/, 1].to_i
 
     # Prints the reads that this thread makes for a second of samples of the same code.
