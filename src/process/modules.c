@@ -1,25 +1,8 @@
 #include "process/modules.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
-
-#include "base/clock.h"
 #include "base/map.h"
 #include "base/table.h"
-#include "base/text.h"
-#include "object/loaded.h"
-#include "process/root.h"
-
-/* News of a mapping can come after its process has exited. */
-#define KEEP_ROOT_NS TK_SECOND
-#define MOST_DESCRIPTORS 4096
-/* After that, another library may have taken the path, the inode and the address of a deleted one.
- */
-#define LATEST_COPY_NS (250 * TK_MS)
+#include "process/mapped_file.h"
 
 struct file_id {
 	uint64_t device;
@@ -32,48 +15,13 @@ struct tk_modules {
 	TK_VEC(struct tk_module *) all;
 	uint32_t next_id;
 	struct tk_map closed_since; /* by module id */
-	TK_VEC(struct tk_root *) roots;
+	struct tk_roots roots;      /* the first is our own */
 	/* An open file's inode number cannot be given to another. A module without a file goes by its
 	 * path. */
 	TK_TABLE(struct file_id) file_ids;
 	struct tk_map by_file_id;
 	struct tk_module *vdso;
-	/* One look at a root serves all the mappings that were read together. */
-	struct {
-		pid_t pid;
-		uint64_t time_ns;
-		const struct tk_root *root;
-	} last;
 };
-
-/* One attempt to find a mapped file. */
-struct quest {
-	pid_t pid;
-	const struct tk_region *region;
-	uint64_t time_ns;
-	char path[PATH_MAX];
-	struct tk_opener files; /* in the target's root, or in the one where the file turned up */
-};
-
-static const struct tk_root *root_of(struct tk_modules *modules, pid_t pid)
-{
-	tk_auto_free struct tk_root *root = malloc(sizeof(*root));
-
-	if (!root || !tk_root_open(root, pid))
-		return NULL;
-	root->used_ns = tk_now_ns();
-	for (size_t i = 0; i < modules->roots.len; i++) {
-		if (tk_root_same(root, modules->roots.at[i])) {
-			modules->roots.at[i]->used_ns = root->used_ns;
-			tk_root_close(root);
-			return modules->roots.at[i];
-		}
-	}
-	if (tk_vec_push(&modules->roots, root))
-		return tk_move(root);
-	tk_root_close(root);
-	return NULL;
-}
 
 struct tk_modules *tk_modules_new(const struct tk_debug_search *search)
 {
@@ -81,7 +29,7 @@ struct tk_modules *tk_modules_new(const struct tk_debug_search *search)
 
 	if (modules) {
 		modules->search = *search;
-		root_of(modules, tk_proc_live_thread(getpid()));
+		tk_roots_get(&modules->roots, getpid(), 0);
 	}
 	return modules;
 }
@@ -92,13 +40,9 @@ void tk_modules_free(struct tk_modules *modules)
 		return;
 	for (size_t i = 0; i < modules->all.len; i++)
 		tk_module_free(modules->all.at[i]);
-	for (size_t i = 0; i < modules->roots.len; i++) {
-		tk_root_close(modules->roots.at[i]);
-		free(modules->roots.at[i]);
-	}
 	tk_vec_clear(&modules->all);
 	tk_map_clear(&modules->closed_since);
-	tk_vec_clear(&modules->roots);
+	tk_roots_clear(&modules->roots);
 	tk_table_clear(&modules->file_ids);
 	tk_map_clear(&modules->by_file_id);
 	free(modules);
@@ -159,166 +103,10 @@ static struct tk_module *get_vdso(struct tk_modules *modules, const struct tk_re
 	return modules->vdso;
 }
 
-/* Anyone can set mtime, and a rename moves ctime, but only a write moves both. */
-static bool written_since(const struct stat *file, uint64_t time_ns)
-{
-	/* In this order, a pause between the clocks cannot put a write just before time_ns after it. */
-	uint64_t age_ns = tk_now_ns() - time_ns;
-	uint64_t now_unix_ns = tk_clock_ns(CLOCK_REALTIME);
-	uint64_t then_unix_ns = now_unix_ns - age_ns;
-	uint64_t modified_unix_ns = tk_timespec_ns(file->st_mtim);
-
-	return modified_unix_ns > then_unix_ns && modified_unix_ns <= now_unix_ns &&
-	       tk_timespec_ns(file->st_ctim) > then_unix_ns;
-}
-
-/* These tell stat() of another device than the one that they give for a mapping. */
-static bool renumbers_devices(int fd)
-{
-	struct statfs fs;
-
-	return fstatfs(fd, &fs) == 0 &&
-	       (fs.f_type == OVERLAYFS_SUPER_MAGIC || (uint32_t)fs.f_type == BTRFS_SUPER_MAGIC);
-}
-
-static bool is_the_file(const struct quest *quest, int fd)
-{
-	struct stat file;
-
-	return tk_region_has_inode_of(quest->region, fd, &file) &&
-	       (file.st_dev == quest->region->device || renumbers_devices(fd)) &&
-	       !written_since(&file, quest->time_ns);
-}
-
-/* Takes fd, and gives it back if it is the file that was mapped. */
-static int checked(const struct quest *quest, int fd)
-{
-	if (fd >= 0 && !is_the_file(quest, fd))
-		tk_close(&fd);
-	return fd;
-}
-
-static int open_mapped(struct tk_modules *modules, struct quest *quest)
-{
-	pid_t tid = tk_proc_live_thread(quest->pid);
-	char mapping[64];
-
-	snprintf(mapping, sizeof(mapping), "map_files/%" PRIx64 "-%" PRIx64,
-	         quest->region->start_mem_addr, quest->region->end_mem_addr);
-	int fd = checked(quest, tk_reopen_regular(tk_proc_open(tid, mapping, O_PATH)));
-	if (modules->last.pid != quest->pid || modules->last.time_ns != quest->time_ns)
-		modules->last =
-			(__typeof__(modules->last)){ quest->pid, quest->time_ns, root_of(modules, tid) };
-	const struct tk_root *root = modules->last.root;
-	if (root)
-		quest->files = tk_root_opener(root);
-	if (fd < 0 && root)
-		fd = checked(quest, tk_root_open_file(root, quest->path));
-	if (fd < 0)
-		fd = checked(quest, tk_reopen_regular(tk_proc_open(tid, "exe", O_PATH)));
-	/* A process that has exited already most likely shared its root with one that we know, but
-	 * perhaps not its user. */
-	for (size_t i = modules->roots.len; fd < 0 && i--;) {
-		quest->files = tk_root_strangers_opener(modules->roots.at[i]);
-		fd = checked(quest, tk_root_open_file(modules->roots.at[i], quest->path));
-	}
-	return fd;
-}
-
-static int open_descriptor(const struct quest *quest, pid_t tid)
-{
-	tk_auto_close int folder_fd = tk_proc_open(tid, "fd", O_RDONLY | O_DIRECTORY);
-	DIR *folder = folder_fd < 0 ? NULL : fdopendir(folder_fd);
-	int fd = -1;
-
-	if (!folder)
-		return -1;
-	tk_move_fd(&folder_fd);
-	const struct dirent *entry;
-	for (int i = 0; fd < 0 && i < MOST_DESCRIPTORS && (entry = readdir(folder)); i++) {
-		char target[PATH_MAX] = "";
-
-		if (readlinkat(dirfd(folder), entry->d_name, target, sizeof(target) - 1) > 0 &&
-		    tk_starts_with(target, quest->path))
-			fd = checked(
-				quest, tk_reopen_regular(openat(dirfd(folder), entry->d_name, O_PATH | O_CLOEXEC)));
-	}
-	closedir(folder);
-	return fd;
-}
-
-/* A JIT compiler's shared memory comes in very many mappings, so it is ruled out first. */
-static bool may_be_binary(const struct quest *quest, const struct tk_remote *remote)
-{
-	uint64_t mem_addr = quest->region->start_mem_addr - quest->region->file_off;
-	/* A linker can put code one or two of its pages further than it is in the file. In KiB. */
-	static const uint64_t skews[] = { 0, 4, 8, 64, 128 };
-	char magic[SELFMAG];
-
-	for (size_t i = 0; tk_is_shared_memory(quest->path); i++) {
-		if (i == TK_COUNT(skews))
-			return false;
-		if (tk_remote_read(remote, mem_addr - skews[i] * TK_KIB, magic, SELFMAG) &&
-		    memcmp(magic, ELFMAG, SELFMAG) == 0)
-			break;
-	}
-	return true;
-}
-
-/* The mapping of the file's start, as it is now. Its inode is 0 if there is none. */
-static struct tk_region find_header(const struct quest *quest, struct tk_buffer *maps)
-{
-	const struct tk_region *wanted = quest->region;
-	struct tk_region header = { 0 };
-	struct tk_region region;
-
-	if (!tk_proc_read_maps(quest->pid, maps) || !*tk_buffer_string(maps))
-		return header;
-	for (char *text = (char *)maps->data;
-	     tk_proc_next_mapping(&text, &region) && region.start_mem_addr <= wanted->start_mem_addr;) {
-		/* Under lld the code's own mapping can have offset 0 too. */
-		if (region.inode != wanted->inode)
-			header.inode = 0;
-		else if (!header.inode && !region.file_off)
-			header = region;
-	}
-	return header;
-}
-
-static bool read_remote(const void *remote, uint64_t mem_addr, void *bytes, size_t len)
-{
-	return tk_remote_read(remote, mem_addr, bytes, len);
-}
-
-/* Only root can open a file through its mapping. But one that has lost its path may have another,
- * or be open in the process. If not, this gives -1, and what the process has loaded of it in *copy.
- */
-static int open_lost(struct tk_modules *modules, struct quest *quest, struct tk_elf **copy)
-{
-	tk_auto(tk_buffer_clear) struct tk_buffer maps = { 0 };
-	struct tk_remote remote = tk_remote_of(quest->pid);
-	const struct tk_root *root = modules->last.root;
-
-	if (!root || !may_be_binary(quest, &remote))
-		return -1;
-	struct tk_region header = find_header(quest, &maps);
-	if (!header.inode)
-		return -1;
-	quest->files = tk_root_opener(root);
-	if (tk_region_path(&header).len == strlen(header.path))
-		return checked(quest, tk_root_open_file(root, header.path));
-	int fd = open_descriptor(quest, tk_proc_live_thread(quest->pid));
-	if (fd < 0 && tk_now_ns() - quest->time_ns < LATEST_COPY_NS)
-		*copy =
-			tk_elf_from_loaded(&(struct tk_loaded){ read_remote, &remote, header.start_mem_addr });
-	return fd;
-}
-
 /* Takes the copy. */
-static struct tk_module *add_copy(struct tk_modules *modules, const struct quest *quest,
-                                  struct tk_elf *copy)
+static struct tk_module *add_copy(struct tk_modules *modules, const struct tk_file_search *file)
 {
-	struct tk_module *module = add_module(modules, quest->path, copy, &quest->files);
+	struct tk_module *module = add_module(modules, file->path, file->copy, &file->files);
 	struct tk_error note;
 
 	if (!module)
@@ -332,32 +120,27 @@ static struct tk_module *add_copy(struct tk_modules *modules, const struct quest
 }
 
 /* `closed` is what was last known under this inode, or NULL. */
-static struct tk_module *open_module(struct tk_modules *modules, struct quest *quest,
+static struct tk_module *open_module(struct tk_modules *modules, struct tk_file_search *file,
                                      struct tk_module *closed)
 {
 	struct tk_error err = { 0 };
+	int fd = tk_open_mapped_file(file, &modules->roots);
 
-	snprintf(quest->path, sizeof(quest->path), "%.*s",
-	         TK_SLICE_ARGS(tk_region_path(quest->region)));
-	struct tk_elf *copy = NULL;
-	int fd = open_mapped(modules, quest);
-	if (fd < 0 && errno != EMFILE)
-		fd = open_lost(modules, quest, &copy);
-	if (copy)
-		return add_copy(modules, quest, copy);
+	if (file->copy)
+		return add_copy(modules, file);
 	if (fd < 0) {
 		tk_error_set(&err, errno == EMFILE ? errno : 0,
 		             "it is unreadable, or was deleted or replaced before it could be opened");
-		return without_file(modules, quest->path, &err);
+		return without_file(modules, file->path, &err);
 	}
 	if (closed && !closed->is_from_memory && tk_elf_reopen(closed->elf, fd)) {
-		closed->search.target = quest->files;
+		closed->search.target = file->files;
 		revive(modules, closed);
 		return closed;
 	}
 	struct tk_elf *elf = tk_elf_open(fd, &err);
-	return elf ? add_module(modules, quest->path, elf, &quest->files)
-	           : without_file(modules, quest->path, &err);
+	return elf ? add_module(modules, file->path, elf, &file->files)
+	           : without_file(modules, file->path, &err);
 }
 
 /* For a module that is held. */
@@ -385,8 +168,8 @@ struct tk_module *tk_modules_get(struct tk_modules *modules, pid_t pid,
 	if (is_open)
 		tk_module_release(known);
 
-	struct quest quest = { .pid = pid, .region = region, .time_ns = time_ns };
-	struct tk_module *module = open_module(modules, &quest, is_open ? NULL : known);
+	struct tk_file_search file = { .pid = pid, .region = region, .time_ns = time_ns };
+	struct tk_module *module = open_module(modules, &file, is_open ? NULL : known);
 	if (module && !module->elf && tk_is_shared_memory(region->path))
 		tk_module_release(tk_move(module));
 	if (!module || !module->elf || !id)
@@ -416,8 +199,10 @@ bool tk_modules_rewritten_since(struct tk_modules *modules, pid_t pid,
 	return was_rewritten;
 }
 
-static bool is_needed(const struct tk_modules *modules, const struct tk_root *root)
+static bool is_needed(const void *context, const struct tk_root *root)
 {
+	const struct tk_modules *modules = context;
+
 	for (size_t i = 0; i < modules->all.len; i++) {
 		struct tk_module *module = modules->all.at[i];
 
@@ -432,19 +217,9 @@ static bool is_needed(const struct tk_modules *modules, const struct tk_root *ro
 	return false;
 }
 
-/* The first root is our own. */
 void tk_modules_sweep(struct tk_modules *modules)
 {
-	for (size_t i = modules->roots.len; i-- > 1;) {
-		struct tk_root *root = modules->roots.at[i];
-
-		if (tk_now_ns() - root->used_ns < KEEP_ROOT_NS || is_needed(modules, root))
-			continue;
-		tk_root_close(root);
-		free(root);
-		modules->last.pid = 0;
-		modules->roots.at[i] = modules->roots.at[--modules->roots.len];
-	}
+	tk_roots_sweep(&modules->roots, is_needed, modules);
 }
 
 static bool is_forgotten(const struct tk_modules *modules, const struct tk_module *module,

@@ -26,6 +26,7 @@ core_sources += files(
   'hotspot/vm.c',
   'hotspot/waits.c',
   'jit/ancestry.c',
+  'jit/files.c',
   'jit/jitdump.c',
   'jit/perf_map.c',
   'jit/register.c',

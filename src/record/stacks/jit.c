@@ -1,32 +1,13 @@
 #include "record/stacks/jit.h"
 
-#include <sys/stat.h>
-
 #include "base/clock.h"
-#include "base/text.h"
-#include "process/procfs.h"
-#include "process/remote.h"
-#include "process/root.h"
-#include "process/thread.h"
-#include "runtime/jit/register.h"
+#include "runtime/jit/files.h"
 
-#define CHUNK_SIZE TK_MIB
-#define LARGEST_RECORD (64 * TK_MIB)
-#define LOOK_INTERVAL_NS (100 * TK_MS)
 #define SETTLE_INTERVAL_NS TK_SECOND
 #define LEAST_ENTRIES_TO_COMPACT 4096
 #define MOST_SPOTS 200000
 #define LARGEST_TRAMPOLINE 32
 #define EDGE_REACH 4
-#define BYTES_TO_COMPARE 64
-
-struct source {
-	size_t (*parse)(struct tk_jit_register *names, struct tk_reader bytes, uint64_t since_ns);
-	int fd;
-	uint64_t file_off; /* UINT64_MAX once it cannot be understood */
-	struct tk_buffer rest;
-	ino_t inode;
-};
 
 /* An address, for as long as one piece of code is known to be there. */
 struct spot {
@@ -39,16 +20,7 @@ struct spot {
 
 struct tk_jit {
 	struct tk_live_profile *live;
-	struct tk_remote remote;
-	struct tk_root root;
-	struct tk_opener recorded_files; /* zeroed if the process is live */
-	char map_path[64];
-	uint64_t born_unix_ns;
-	struct source map;
-	struct source dump;
-	struct tk_jit_register names;
-	uint64_t read_ns;
-	uint64_t looked_ns;
+	struct tk_jit_files files;
 	uint64_t settled_ns;
 	size_t settled_count; /* of entries */
 	size_t compacted_count;
@@ -58,225 +30,35 @@ struct tk_jit {
 	uint8_t trampoline[LARGEST_TRAMPOLINE]; /* the last that was read */
 	size_t trampoline_size;
 	struct tk_generated generated;
-	struct tk_ancestry *ancestry;
-	struct tk_jit_register inherited; /* each is copied to `names` as it is needed */
-	bool has_read_inherited;
 };
 
-/* 0 if it has exited. */
-static uint64_t birth_unix_ns(pid_t pid)
-{
-	tk_auto_close int fd = tk_thread_open(pid, pid, "stat");
-	struct tk_stat stat;
-
-	if (!tk_read_stat(fd, &stat))
-		return 0;
-	return tk_clock_ns(CLOCK_REALTIME) - tk_clock_ns(CLOCK_BOOTTIME) + stat.start_boot_ns;
-}
-
-struct tk_jit *tk_jit_new(struct tk_live_profile *live, pid_t pid, struct tk_ancestry *ancestry)
+struct tk_jit *tk_jit_new_recorded(struct tk_live_profile *live, pid_t pid,
+                                   struct tk_ancestry *ancestry, struct tk_opener files)
 {
 	struct tk_jit *jit = calloc(1, sizeof(*jit));
 
 	if (!jit)
 		return NULL;
-	*jit = (struct tk_jit){ live,
-		                    tk_remote_of(pid),
-		                    { -1, -1 },
-		                    .map = { tk_jit_read_perf_map, -1 },
-		                    .dump = { tk_jit_read_jitdump, -1 },
-		                    .generated = { tk_remote_of(pid) },
-		                    .ancestry = ancestry };
-	if ((jit->born_unix_ns = birth_unix_ns(pid)))
-		tk_root_open(&jit->root, tk_proc_live_thread(pid));
-	tk_ancestry_complete(ancestry, pid);
-	snprintf(jit->map_path, sizeof(jit->map_path), "/tmp/perf-%d.map", tk_proc_inner_id(pid));
+	jit->live = live;
+	tk_jit_files_open(&jit->files, pid, ancestry, files);
+	jit->generated = (struct tk_generated){ jit->files.remote };
 	return jit;
 }
 
-/* A file from another user, or from an earlier process with this id, would give wrong names. */
-static void open_source(struct tk_jit *jit, struct source *source, const char *path,
-                        uint64_t born_unix_ns)
+struct tk_jit *tk_jit_new(struct tk_live_profile *live, pid_t pid, struct tk_ancestry *ancestry)
 {
-	struct tk_opener opener = tk_root_opener(&jit->root);
-	tk_auto_close int fd = jit->root.fd < 0 ? -1 : opener.open(opener.context, path);
-	struct stat file;
-
-	if (fd < 0 || fstat(fd, &file) != 0 || (file.st_uid && file.st_uid != jit->root.uid) ||
-	    tk_timespec_ns(file.st_mtim) + LOOK_INTERVAL_NS < born_unix_ns)
-		return;
-	/* jcmd and perf-map-agent write the whole file afresh each time. */
-	if (source->fd >= 0 && file.st_ino == source->inode &&
-	    ((uint64_t)file.st_size >= source->file_off || source->file_off == UINT64_MAX))
-		return;
-	tk_close(&source->fd);
-	source->fd = tk_move_fd(&fd);
-	source->inode = file.st_ino;
-	source->file_off = source->rest.len = 0;
-}
-
-static void read_source(struct source *source, struct tk_jit_register *names, uint64_t since_ns)
-{
-	struct tk_buffer *rest = &source->rest;
-	struct stat file;
-
-	while (source->fd >= 0 && fstat(source->fd, &file) == 0 &&
-	       source->file_off < (uint64_t)file.st_size) {
-		size_t kept = rest->len;
-		size_t wanted = TK_MIN((uint64_t)file.st_size - source->file_off, CHUNK_SIZE);
-		uint8_t *room = tk_buffer_extend(rest, wanted);
-		ssize_t got = room ? pread(source->fd, room, wanted, (off_t)source->file_off) : 0;
-
-		rest->len = kept + (size_t)TK_MAX(got, 0);
-		if (got <= 0)
-			return;
-		size_t used = source->parse(names, tk_buffer_reader(rest), since_ns);
-		if (used == SIZE_MAX || rest->len - used > LARGEST_RECORD) {
-			source->file_off = UINT64_MAX;
-			return;
-		}
-		source->file_off += (size_t)got;
-		memmove(rest->data, rest->data + used, rest->len -= used);
-	}
-}
-
-static void read_recorded(struct tk_jit *jit, struct source *source, const char *path)
-{
-	source->fd = jit->recorded_files.open(jit->recorded_files.context, path);
-	read_source(source, &jit->names, 0);
-	jit->read_ns = UINT64_MAX;
-	tk_close(&source->fd);
-}
-
-/* Its id may be another process's by now, so no memory is read. */
-struct tk_jit *tk_jit_new_recorded(struct tk_live_profile *live, pid_t pid,
-                                   struct tk_ancestry *ancestry, struct tk_opener files)
-{
-	struct tk_jit *jit = malloc(sizeof(*jit));
-
-	if (!jit)
-		return NULL;
-	*jit = (struct tk_jit){ live,
-		                    tk_remote_of(0),
-		                    { -1, -1 },
-		                    files,
-		                    .map = { tk_jit_read_perf_map, -1 },
-		                    .dump = { tk_jit_read_jitdump, -1 },
-		                    .generated = { tk_remote_of(0) },
-		                    .ancestry = ancestry };
-	snprintf(jit->map_path, sizeof(jit->map_path), "/tmp/perf-%d.map", pid);
-	read_recorded(jit, &jit->map, jit->map_path);
-	return jit;
-}
-
-/* The id in an ancestor's file names. One that has exited was in its child's PID namespace. */
-static pid_t inner_id_of(const struct tk_jit *jit, pid_t ancestor)
-{
-	pid_t pid = jit->remote.pid;
-
-	if (jit->recorded_files.open)
-		return ancestor;
-	return tk_proc_inner_id(ancestor) ?: tk_proc_inner_id(pid) == pid ? ancestor : 0;
-}
-
-/* A child that is found in /proc shows its ancestors' files among its own. */
-static bool is_ancestors_dump(const struct tk_jit *jit, const char *path)
-{
-	long id = strtol(tk_basename(path) + strlen("jit-"), NULL, 10);
-
-	for (size_t i = 0; i < jit->ancestry->count; i++) {
-		if (id == inner_id_of(jit, jit->ancestry->pids[i]))
-			return true;
-	}
-	return false;
-}
-
-static void read_inherited_file(struct tk_jit *jit, struct source source, const char *path,
-                                pid_t ancestor)
-{
-	if (jit->recorded_files.open) {
-		source.fd = jit->recorded_files.open(jit->recorded_files.context, path);
-	} else {
-		uint64_t age_ns = tk_now_ns() - jit->ancestry->start_ns;
-
-		open_source(jit, &source, path,
-		            birth_unix_ns(ancestor) ?: tk_clock_ns(CLOCK_REALTIME) - age_ns);
-	}
-	read_source(&source, &jit->inherited, 0);
-	tk_close(&source.fd);
-	tk_buffer_clear(&source.rest);
-}
-
-static void read_inherited(struct tk_jit *jit)
-{
-	const struct tk_ancestry *ancestry = jit->ancestry;
-	char path[64];
-
-	jit->has_read_inherited = true;
-	if (ancestry->inherited_dump_path)
-		read_inherited_file(jit, (struct source){ tk_jit_read_jitdump, -1 },
-		                    ancestry->inherited_dump_path, ancestry->pids[ancestry->count - 1]);
-	for (size_t i = ancestry->count; !ancestry->inherited_dump_path && i--;) {
-		snprintf(path, sizeof(path), "/tmp/perf-%d.map", inner_id_of(jit, ancestry->pids[i]));
-		read_inherited_file(jit, (struct source){ tk_jit_read_perf_map, -1 }, path,
-		                    ancestry->pids[i]);
-	}
-}
-
-/* Since the fork, each of the two can have put code of its own at one address. */
-static bool differs_from_parent(const struct tk_jit *jit, const struct tk_jit_entry *entry)
-{
-	struct tk_remote parent = tk_remote_of(jit->recorded_files.open ? 0 : jit->ancestry->pids[0]);
-	size_t len = TK_MIN(entry->size, BYTES_TO_COMPARE);
-	uint8_t own[BYTES_TO_COMPARE];
-	uint8_t other[BYTES_TO_COMPARE];
-
-	return tk_remote_read(&jit->remote, entry->mem_addr, own, len) &&
-	       tk_remote_read(&parent, entry->mem_addr, other, len) && memcmp(own, other, len) != 0;
-}
-
-/* As tk_jit_register_find(), but it also looks among the ancestors' names. */
-static uint32_t find_entry(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns)
-{
-	uint32_t id = tk_jit_register_find(&jit->names, mem_addr, time_ns);
-	uint64_t fork_ns = jit->ancestry->fork_ns ?: time_ns;
-
-	if (id || !jit->ancestry->count)
-		return id;
-	if (!jit->has_read_inherited)
-		read_inherited(jit);
-	id = tk_jit_register_find(&jit->inherited, mem_addr, fork_ns);
-	const struct tk_jit_entry *entry = id ? &jit->inherited.entries.at[id - 1] : NULL;
-	if (!entry || entry->time_ns > fork_ns || differs_from_parent(jit, entry))
-		return 0;
-	/* Its own map may be newer than our last look. */
-	if (!jit->recorded_files.open && jit->map.fd < 0 && jit->dump.fd < 0) {
-		open_source(jit, &jit->map, jit->map_path, jit->born_unix_ns);
-		read_source(&jit->map, &jit->names, 0);
-	}
-	return tk_jit_register_find(&jit->names, mem_addr, time_ns)
-	           ?: tk_jit_register_copy(&jit->names, &jit->inherited, id);
+	return tk_jit_new_recorded(live, pid, ancestry, (struct tk_opener){ 0 });
 }
 
 void tk_jit_add_dump(struct tk_jit *jit, const char *path)
 {
-	struct tk_ancestry *ancestry = jit->ancestry;
-
-	if (is_ancestors_dump(jit, path)) {
-		ancestry->inherited_dump_path = ancestry->inherited_dump_path ?: strdup(path);
-		return;
-	}
-	ancestry->dump_path = ancestry->dump_path ?: strdup(path);
-	if (jit->recorded_files.open)
-		read_recorded(jit, &jit->dump, path);
-	else if (jit->dump.fd < 0)
-		open_source(jit, &jit->dump, path, jit->born_unix_ns);
+	tk_jit_files_add_dump(&jit->files, path);
 }
 
 static uint32_t binary_of(struct tk_jit *jit, uint32_t file)
 {
 	struct tk_profile *profile = jit->live->profile;
-	const char *text = tk_strings_get(&jit->names.strings, file);
+	const char *text = tk_strings_get(&jit->files.names.strings, file);
 	uint32_t path = tk_profile_string(profile, text);
 	uint32_t binary = (uint32_t)tk_map_get(&jit->binaries, path);
 
@@ -299,20 +81,21 @@ static uint32_t frame_of(struct tk_jit *jit, const struct spot *spot)
 
 		return profile->locations.at[location].frame;
 	}
-	const struct tk_jit_entry *entry = &jit->names.entries.at[spot->entry - 1];
-	uint32_t name = tk_profile_string(profile, tk_strings_get(&jit->names.strings, entry->name));
+	const struct tk_jit_entry *entry = &jit->files.names.entries.at[spot->entry - 1];
+	uint32_t name =
+		tk_profile_string(profile, tk_strings_get(&jit->files.names.strings, entry->name));
 	uint32_t binary = binary_of(jit, entry->file);
 	uint32_t function = tk_profile_intern(profile, functions, .name = name, .binary = binary,
 	                                      .kind = TK_KIND_JIT, .flags = TK_FUNCTION_MAPPED);
 	return tk_profile_intern(
 		profile, frames, .function = function, .file = profile->binaries.at[binary].path,
-		.line = tk_jit_register_line(&jit->names, spot->entry, spot->mem_addr));
+		.line = tk_jit_register_line(&jit->files.names, spot->entry, spot->mem_addr));
 }
 
 /* A spot whose code turns out to have changed between its samples loses its name. */
 static void settle(struct tk_jit *jit)
 {
-	const struct tk_jit_register *names = &jit->names;
+	const struct tk_jit_register *names = &jit->files.names;
 
 	if (jit->settled_count == names->entries.len)
 		return;
@@ -342,7 +125,7 @@ static void settle(struct tk_jit *jit)
 /* Forgets the names of code that had been replaced before that sample, but for those of spots. */
 static void compact(struct tk_jit *jit, uint64_t time_ns)
 {
-	struct tk_jit_register *names = &jit->names;
+	struct tk_jit_register *names = &jit->files.names;
 
 	if (names->entries.len < 2 * jit->compacted_count + LEAST_ENTRIES_TO_COMPACT)
 		return;
@@ -363,22 +146,13 @@ static void compact(struct tk_jit *jit, uint64_t time_ns)
 
 static void catch_up(struct tk_jit *jit, uint64_t time_ns)
 {
-	if (time_ns <= jit->read_ns)
+	if (!tk_jit_files_catch_up(&jit->files, time_ns) ||
+	    time_ns < jit->settled_ns + SETTLE_INTERVAL_NS)
 		return;
-	uint64_t now_ns = tk_now_ns();
-	if (time_ns >= jit->looked_ns + LOOK_INTERVAL_NS) {
-		open_source(jit, &jit->map, jit->map_path, jit->born_unix_ns);
-		jit->looked_ns = now_ns;
-	}
-	/* A process that writes both has all that the map has in the other, and with times. */
-	read_source(jit->dump.fd >= 0 ? &jit->dump : &jit->map, &jit->names, jit->read_ns);
-	jit->read_ns = now_ns;
-	if (time_ns >= jit->settled_ns + SETTLE_INTERVAL_NS) {
-		settle(jit);
-		if (time_ns != UINT64_MAX)
-			compact(jit, time_ns);
-		jit->settled_ns = now_ns;
-	}
+	settle(jit);
+	if (time_ns != UINT64_MAX)
+		compact(jit, time_ns);
+	jit->settled_ns = tk_now_ns();
 }
 
 void tk_jit_next_profile(struct tk_jit *jit, struct tk_live_profile *live)
@@ -398,13 +172,7 @@ void tk_jit_free(struct tk_jit *jit)
 	if (!jit)
 		return;
 	catch_up(jit, UINT64_MAX);
-	tk_close(&jit->map.fd);
-	tk_close(&jit->dump.fd);
-	tk_buffer_clear(&jit->map.rest);
-	tk_buffer_clear(&jit->dump.rest);
-	tk_root_close(&jit->root);
-	tk_jit_register_clear(&jit->names);
-	tk_jit_register_clear(&jit->inherited);
+	tk_jit_files_close(&jit->files);
 	tk_generated_clear(&jit->generated);
 	tk_vec_clear(&jit->spots);
 	tk_map_clear(&jit->newest_spots);
@@ -422,7 +190,7 @@ static bool leave_edge(struct tk_jit *jit, struct tk_walk *walk, const struct tk
 
 	/* Code can begin where its mapping does. */
 	for (size_t skipped = 0; skipped <= EDGE_REACH; skipped++) {
-		if (tk_remote_read(&jit->remote, code.elf_addr + skipped, bytes + skipped,
+		if (tk_remote_read(&jit->files.remote, code.elf_addr + skipped, bytes + skipped,
 		                   sizeof(bytes) - skipped))
 			break;
 	}
@@ -437,12 +205,12 @@ bool tk_jit_leave(struct tk_jit *jit, struct tk_walk *walk, const struct tk_curs
 	struct tk_rule rule;
 
 	catch_up(jit, time_ns);
-	uint32_t id = find_entry(jit, frame->regs.pc - frame->is_return, time_ns);
-	const struct tk_jit_entry *entry = id ? &jit->names.entries.at[id - 1] : NULL;
+	uint32_t id = tk_jit_files_find(&jit->files, frame->regs.pc - frame->is_return, time_ns);
+	const struct tk_jit_entry *entry = id ? &jit->files.names.entries.at[id - 1] : NULL;
 	if (!entry || entry->size > sizeof(bytes))
 		return !frame->is_return && leave_edge(jit, walk, frame, caller);
 	/* CPython's are all alike, which serves once the process has exited. */
-	if (tk_remote_read(&jit->remote, entry->mem_addr, bytes, entry->size))
+	if (tk_remote_read(&jit->files.remote, entry->mem_addr, bytes, entry->size))
 		memcpy(jit->trampoline, bytes, jit->trampoline_size = entry->size);
 	struct tk_code code = { .elf_addr = entry->mem_addr,
 		                    .window = { jit->trampoline, entry->size } };
@@ -460,17 +228,17 @@ struct tk_generated *tk_jit_generated(struct tk_jit *jit, uint64_t mem_addr, uin
 
 bool tk_jit_has_name(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns)
 {
-	return find_entry(jit, mem_addr, time_ns);
+	return tk_jit_files_find(&jit->files, mem_addr, time_ns);
 }
 
 struct tk_generated_code tk_jit_code_at(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns)
 {
-	uint32_t id = find_entry(jit, mem_addr, time_ns);
+	uint32_t id = tk_jit_files_find(&jit->files, mem_addr, time_ns);
 
 	if (!id)
 		return (struct tk_generated_code){ 0 };
-	const struct tk_jit_entry *entry = &jit->names.entries.at[id - 1];
-	const uint64_t identity[] = { entry->serial, entry->mem_addr, jit->born_unix_ns };
+	const struct tk_jit_entry *entry = &jit->files.names.entries.at[id - 1];
+	const uint64_t identity[] = { entry->serial, entry->mem_addr, jit->files.born_unix_ns };
 	return (struct tk_generated_code){ tk_hash_bytes(identity, sizeof(identity)) | 1,
 		                               entry->mem_addr, entry->size };
 }
@@ -479,7 +247,8 @@ uint32_t tk_jit_locate(struct tk_jit *jit, uint64_t mem_addr, uint64_t time_ns)
 {
 	struct tk_profile *profile = jit->live->profile;
 	uint64_t newest = tk_map_get(&jit->newest_spots, mem_addr);
-	struct spot spot = { mem_addr, time_ns, time_ns, find_entry(jit, mem_addr, time_ns) };
+	struct spot spot = { mem_addr, time_ns, time_ns,
+		                 tk_jit_files_find(&jit->files, mem_addr, time_ns) };
 
 	if (newest &&
 	    (!jit->spots.at[newest - 1].entry || jit->spots.at[newest - 1].entry == spot.entry)) {
