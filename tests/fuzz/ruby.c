@@ -12,7 +12,7 @@ static void name_frames(struct tk_ruby_name_cache *name_cache, const struct tk_v
 		struct tk_vm_frame frame;
 
 		tk_remote_read(&name_cache->heap.remote, START + i * sizeof(frame), &frame, sizeof(frame));
-		const struct tk_ruby_code *code = tk_ruby_name_cache_find(name_cache, &frame, false);
+		struct tk_ruby_code *code = tk_ruby_name_cache_find(name_cache, &frame, false);
 		if (code)
 			tk_ruby_line_at(code, frame.pc);
 	}

@@ -77,8 +77,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	struct tk_v8_layout layout = layout_for(data, len);
 	tk_auto(
 		tk_v8_functions_clear) struct tk_v8_functions functions = { { layout.at, { read_heap } } };
-	tk_auto(tk_v8_codes_clear) struct tk_v8_codes codes = { &layout };
-	tk_auto(tk_v8_bytecodes_clear) struct tk_map bytecodes = { 0 };
+	struct tk_v8_codes codes = { &layout };
+	struct tk_map bytecodes = { 0 };
 	struct tk_v8_isolate *isolate;
 
 	read_tables(&layout, data, len);
@@ -96,5 +96,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 			tk_v8_function_of(&functions, isolate, START + 1);
 		tk_v8_script_free(tk_v8_script_read(&functions.heap, START + 1));
 	}
+	tk_v8_codes_sweep(&codes, TK_AGING_END);
+	tk_v8_bytecodes_sweep(&bytecodes, TK_AGING_END);
 	return 0;
 }

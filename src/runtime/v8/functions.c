@@ -45,6 +45,13 @@ size_t tk_v8_functions_sweep(struct tk_v8_functions *functions, const struct tk_
 	return size;
 }
 
+void tk_v8_functions_clear(struct tk_v8_functions *functions)
+{
+	tk_v8_functions_sweep(functions, TK_AGING_END);
+	tk_v8_isolates_clear(&functions->isolates);
+	tk_map_clear(&functions->heap.types);
+}
+
 struct heading {
 	struct tk_buffer name;
 	uint32_t start; /* the position of its parameters */

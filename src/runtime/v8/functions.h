@@ -26,6 +26,8 @@ struct tk_v8_functions {
 /* It comes after the sweeps of code and bytecode. Each returns the size of what it has left. */
 size_t tk_v8_functions_sweep(struct tk_v8_functions *functions, const struct tk_aging *aging);
 
+void tk_v8_functions_clear(struct tk_v8_functions *functions);
+
 /* The one whose shared is at that address now. NULL if there is none, as for a builtin. */
 struct tk_v8_function *tk_v8_function_of(struct tk_v8_functions *functions,
                                          struct tk_v8_isolate *isolate, uint64_t reference);

@@ -55,7 +55,7 @@ void tk_v8_close(void *state)
 	struct tk_v8 *v8 = state;
 
 	forget_all(v8);
-	tk_map_clear(&v8->functions.heap.types);
+	tk_v8_functions_clear(&v8->functions);
 	tk_map_clear(&v8->builtin_sites);
 	tk_table_clear(&v8->builtin_rules);
 	tk_vec_clear(&v8->steps);
