@@ -77,11 +77,11 @@ struct tk_routine {
 	struct tk_module *module; /* of its machine code, or NULL */
 	enum tk_kind kind;
 	uint32_t flags; /* of enum tk_function_flag */
-	/* For the caller to keep a row of a profile in, and which profile that is. Both start as 0. */
+	/* For the caller to keep rows of a profile in, and which profile that is. All start as 0. */
 	uint32_t function;
+	struct tk_frame_row last_frame;
 	uint64_t profile_number;
 	char *parameters; /* as in a tk_function, or NULL */
-	struct tk_frame_row last_frame;
 };
 
 struct tk_merged_frame {

@@ -29,7 +29,7 @@ def in_language(language, rounds, classes):
 
 def with_plugins(build, rounds):
     plugin = build("plugin.c", "-shared", "-fPIC", "-DNAME=alpha")
-    return [build("new_plugins.c"), rounds, plugin]
+    return [build("new_plugins.c", "-D_GNU_SOURCE"), rounds, plugin]
 
 
 @dataclasses.dataclass

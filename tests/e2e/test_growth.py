@@ -24,7 +24,7 @@ def test_the_agent_forgets_code_that_is_no_longer_run(root, request, language):
     command = growth.in_language(language, 1100, lambda: request.getfixturevalue("classes"))
     first, last = growth.watch(growth.AGENT, command, (200, 1050))
     stacks = [s for s in Recording("folder").stacks if any("spin" in name for name in s.frames)]
-    named = [s for s in stacks if any("step_2_of_" in name for name in s.frames)]
+    named = [s for s in stacks if any("step2of" in name.replace("_", "") for name in s.frames)]
 
     assert last.megabytes - first.megabytes < 7
     assert_enough(len(stacks), 300)

@@ -1,6 +1,5 @@
 /* new_plugins ROUNDS PLUGIN.so: each round loads a copy of the plugin at a new address, runs it,
  * unloads it, and prints a line. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>

@@ -9,16 +9,16 @@ public final class NewCode extends ClassLoader {
 
   /** What is copied, under new names for its methods. */
   public static final class Link implements Consumer<Runnable> {
-    private static void step_1_of_000000(Runnable next) {
-      step_2_of_000000(next);
+    private static void step1of000000(Runnable next) {
+      step2of000000(next);
     }
 
-    private static void step_2_of_000000(Runnable next) {
+    private static void step2of000000(Runnable next) {
       next.run();
     }
 
     public void accept(Runnable next) {
-      step_1_of_000000(next);
+      step1of000000(next);
     }
   }
 
