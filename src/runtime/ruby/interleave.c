@@ -23,7 +23,6 @@ struct interleaving {
 	struct tk_merged *merged;
 	size_t next;       /* of the natives, the first that is not yet placed */
 	size_t first_free; /* the first that no C method has claimed */
-	bool failed;
 };
 
 void tk_ruby_interleaver_clear(struct tk_ruby_interleaver *interleaver)
@@ -105,9 +104,10 @@ static size_t survey(struct interleaving *w)
 	return anchors;
 }
 
-static void add(struct interleaving *w, struct tk_merged_frame frame)
+/* There is room for all. */
+static void add(struct interleaving *w, struct tk_routine *routine, uint32_t site, uint32_t line)
 {
-	w->failed |= !tk_vec_push(&w->merged->frames, frame);
+	w->merged->frames.at[w->merged->frames.len++] = (struct tk_merged_frame){ routine, site, line };
 }
 
 static void place_natives_before(struct interleaving *w, size_t end)
@@ -115,8 +115,7 @@ static void place_natives_before(struct interleaving *w, size_t end)
 	for (; w->next < end; w->next++) {
 		const struct tk_ruby_native *native = &w->interleaver->natives.at[w->next];
 
-		add(w, (struct tk_merged_frame){ native->role == JIT ? w->interleaver->jit : NULL,
-		                                 native->site });
+		add(w, native->role == JIT ? w->interleaver->jit : NULL, native->site, 0);
 	}
 	w->first_free = TK_MAX(w->first_free, w->next);
 }
@@ -222,7 +221,7 @@ static void place_steps(struct interleaving *w, size_t unpaired)
 			place_natives_before(
 				w, find_c_method(w, step, count_c_methods(interleaver, i), i && step[-1].is_c));
 		}
-		add(w, (struct tk_merged_frame){ step->routine, .line = step->line });
+		add(w, step->routine, 0, step->line);
 	}
 }
 
@@ -232,7 +231,9 @@ bool tk_ruby_interleave(struct tk_ruby_interleaver *interleaver, struct tk_unwin
 	struct interleaving w = { interleaver, unwinder, merged };
 	size_t entries = 0;
 
-	if (!tk_vec_resize(&interleaver->natives, unwinder->frames.len))
+	if (!tk_vec_resize(&interleaver->natives, unwinder->frames.len) ||
+	    !tk_vec_reserve(&merged->frames,
+	                    merged->frames.len + unwinder->frames.len + interleaver->steps.len + 1))
 		return false;
 	size_t anchors = survey(&w);
 	for (size_t i = 0; i < interleaver->steps.len; i++)
@@ -243,7 +244,7 @@ bool tk_ruby_interleave(struct tk_ruby_interleaver *interleaver, struct tk_unwin
 		enter(&w, next_anchor(&w));
 	place_steps(&w, how == TK_INTERLEAVE_FROM_ROOT ? 0 : entries - anchors);
 	if (interleaver->state)
-		add(&w, (struct tk_merged_frame){ interleaver->state });
+		add(&w, interleaver->state, 0, 0);
 	place_natives_before(&w, interleaver->natives.len);
-	return !w.failed;
+	return true;
 }

@@ -12,6 +12,7 @@
 struct tk_ruby_step {
 	struct tk_routine *routine;
 	uint32_t line;
+	uint16_t depth; /* of its frame, from the root; for the caller */
 	bool is_entry;
 	bool is_c;
 	uint64_t function_mem_addr; /* of a C method, or 0 */
@@ -23,7 +24,7 @@ struct tk_ruby_interleaver {
 	struct tk_map *cache;
 	struct tk_routine *jit; /* stands for generated code */
 
-	TK_VEC(struct tk_ruby_step) steps; /* for the caller to fill, root first */
+	TK_VEC(struct tk_ruby_step) steps; /* for the caller to fill, root first; left as they are */
 	struct tk_routine *state;          /* likewise; it follows the last step. May be NULL */
 	TK_VEC(struct tk_ruby_native) natives;
 };

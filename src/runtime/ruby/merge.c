@@ -1,8 +1,14 @@
 /* From a sample of a Ruby process to its whole stack. */
+#include "base/clock.h"
 #include "runtime/ruby/arch/arch.h"
 #include "runtime/ruby/interleave.h"
 #include "runtime/ruby/jit.h"
 #include "runtime/ruby/name_cache.h"
+
+/* A step points at a module, which is freed only long after its last mapping has gone. */
+#define LONGEST_REUSE_NS (100 * TK_MS)
+
+_Static_assert(TK_MAX_CHUNKS *TK_CHUNK_FRAMES <= UINT16_MAX, "a step has its depth");
 
 enum label {
 	UNKNOWN,
@@ -13,11 +19,21 @@ enum label {
 	LABEL_COUNT
 };
 
+/* The outer frames of the last sample that were named. Its steps serve the next too, as far as that
+ * has the same frames, and for as long as their proofs hold. */
+struct named_frames {
+	TK_VEC(struct tk_vm_frame) list; /* root first */
+	uint64_t epoch;
+	uint32_t generation;
+	uint64_t since_ns;
+};
+
 struct ruby {
 	struct tk_guide guide;
 	struct tk_ruby_name_cache name_cache;
 	struct tk_ruby_interleaver interleaver;
 	struct tk_routine labels[LABEL_COUNT];
+	struct named_frames named;
 	/* Of the sample in hand. */
 	struct tk_vm_thread thread;
 	const struct tk_vm_frame *frames;
@@ -61,6 +77,7 @@ void tk_ruby_close(void *state)
 
 	tk_ruby_name_cache_clear(&ruby->name_cache);
 	tk_ruby_interleaver_clear(&ruby->interleaver);
+	tk_vec_clear(&ruby->named.list);
 	free(ruby);
 }
 
@@ -102,21 +119,53 @@ static void meet(struct ruby *ruby, struct tk_ruby_code *code, const struct tk_s
 		tk_ruby_learn_handler(&ruby->interleaver, vm->module, code->handler_mem_addr - vm->bias);
 }
 
+/* Returns the count of frames whose steps are kept. The innermost is never one of them. */
+static size_t keep_steps(struct ruby *ruby, uint64_t time_ns)
+{
+	const struct tk_ruby_name_cache *name_cache = &ruby->name_cache;
+	struct named_frames *named = &ruby->named;
+	__auto_type steps = &ruby->interleaver.steps;
+	size_t count = ruby->thread.frame_count;
+	size_t same = 0;
+
+	if (named->epoch != name_cache->epoch || named->generation != name_cache->aging.generation ||
+	    time_ns - named->since_ns > LONGEST_REUSE_NS)
+		*named = (struct named_frames){ { .at = named->list.at, .cap = named->list.cap },
+			                            name_cache->epoch,
+			                            name_cache->aging.generation,
+			                            time_ns };
+	while (same < named->list.len && same + 1 < count &&
+	       !memcmp(&named->list.at[same], &ruby->frames[count - 1 - same], sizeof(*ruby->frames)))
+		same++;
+	while (steps->len && steps->at[steps->len - 1].depth >= same)
+		steps->len--;
+	return named->list.len = same;
+}
+
+static void note_named(struct ruby *ruby, size_t index)
+{
+	if (index && ruby->named.list.len == ruby->thread.frame_count - 1 - index)
+		(void)tk_vec_push(&ruby->named.list, ruby->frames[index]);
+}
+
 static bool list_steps(struct ruby *ruby, const struct tk_vm_sample *sample)
 {
 	bool is_in_jit = tk_ruby_runs_jit_code(&ruby->interleaver, sample->unwinder);
+	size_t count = ruby->thread.frame_count;
 
-	ruby->interleaver.steps.len = 0;
-	for (size_t i = ruby->thread.frame_count; i--;) {
+	for (size_t i = count - keep_steps(ruby, sample->time_ns); i--;) {
 		const struct tk_vm_frame *frame = &ruby->frames[i];
 		bool has_pc = i || !is_in_jit;
 
 		/* The innermost can be half pushed. */
-		if (is_hidden(frame) || (!i && !is_sound(frame)))
+		if (is_hidden(frame) || (!i && !is_sound(frame))) {
+			note_named(ruby, i);
 			continue;
+		}
 		struct tk_ruby_code *code =
 			is_sound(frame) ? tk_ruby_name_cache_find(&ruby->name_cache, frame, has_pc) : NULL;
-		struct tk_ruby_step step = { &ruby->labels[UNKNOWN], .is_c = frame->flags & TK_RUBY_IS_C };
+		struct tk_ruby_step step = { &ruby->labels[UNKNOWN], .depth = (uint16_t)(count - 1 - i),
+			                         .is_c = frame->flags & TK_RUBY_IS_C };
 
 		step.is_entry = frame->flags & TK_RUBY_IS_FINISH && !step.is_c;
 		if (code) {
@@ -127,6 +176,8 @@ static bool list_steps(struct ruby *ruby, const struct tk_vm_sample *sample)
 		}
 		if (!tk_vec_push(&ruby->interleaver.steps, step))
 			return false;
+		if (code)
+			note_named(ruby, i);
 	}
 	return true;
 }
