@@ -169,15 +169,18 @@ static void begin_sample(struct scan *scan, const struct tk_heading *heading)
 		add_frame(scan, (uint32_t)tk_blob_at(&scan->scanner->known, id)->value);
 }
 
-/* A frame's line starts with its address, which tells it from nearly all others. */
+/* A frame's line starts with its address, which tells it from nearly all others. Where all
+ * addresses are 0, its length and the start of its name mostly do. */
 static uint32_t *recent_for(const struct tk_script_scanner *scanner, struct tk_slice line)
 {
-	uint64_t words[3];
+	uint64_t words[4];
 
 	if (line.len < sizeof(words))
 		return &scanner->recent[tk_hash_bytes(line.at, line.len) % RECENT_LINES];
 	memcpy(words, line.at, sizeof(words));
-	return &scanner->recent[tk_hash_u64((words[0] + words[2]) * 31 ^ words[1]) % RECENT_LINES];
+	uint64_t hash =
+		tk_hash_u64(((words[0] * 31 + words[2]) * 31 + words[3]) * 31 + words[1] + line.len);
+	return &scanner->recent[hash % RECENT_LINES];
 }
 
 static void take_frame_line(struct scan *scan, struct tk_slice raw,

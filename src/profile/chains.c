@@ -22,5 +22,5 @@ void *tk_chains_new_array(struct tk_chains *chains, size_t item_size)
 {
 	if (chains->failed || !tk_bits_add(&chains->ends, 0))
 		return NULL;
-	return calloc(tk_bits_count(&chains->ends), item_size);
+	return calloc(tk_bits_count(&chains->ends) ?: 1, item_size);
 }

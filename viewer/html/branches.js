@@ -83,10 +83,14 @@ export const bottomUp = (from, path) => {
 
 /**
  * Both trees start with that entry.
- * @type {(from: Tree, func: number) => {callers: Tree, callees: Tree}}
+ * @type {(from: Tree, isOutermost: Uint8Array, func: number) => {callers: Tree, callees: Tree}}
  */
-export const neighboursOf = (from, func) => {
-  const calls = from.outermost(0, (each) => each === func);
+export const neighboursOf = (from, isOutermost, func) => {
+  /** @type {number[]} */
+  const calls = [];
+  for (let node = 0; (node = from.func.indexOf(func, node + 1)) > 0;) {
+    if (isOutermost[node] && (from.total[node] || from.other[node])) calls.push(node);
+  }
   const [callers, callees] = [true, false].map((isUpward) =>
     branchOut(from, calls, { values: from.total, others: from.other, isUpward }),
   );

@@ -103,12 +103,14 @@ export class Comparison {
   /** The costs of each run. As shares, they are scaled to the mean of all the runs. */
   costsOfRuns() {
     const { model } = this;
-    const { tree, amounts } = model;
+    const { tree, classAmounts } = model;
+    const { sample } = model.classes;
     const { run } = model.event.samples;
     const { leaves } = model.shape;
     const count = this.diff.runs[0] + this.diff.runs[1];
     const selves = Array.from({ length: count }, () => new Float64Array(tree.length));
-    for (let i = 0; i < run.length; i++) selves[run[i]][leaves[i]] += amounts[i];
+    for (let id = 0; id < leaves.length; id++)
+      selves[run[sample[id]]][leaves[id]] += classAmounts[id];
     return selves.map((self) => {
       const total = new Float64Array(tree.length);
       tree.sumUp(self, total);

@@ -180,7 +180,7 @@ export function functionsView(app) {
           true,
         );
       const trees = model.remember("neighbours", [model.treeInputs, chosen], () =>
-        neighboursOf(model.tree, chosen),
+        neighboursOf(model.tree, model.shape.isOutermost, chosen),
       );
       const { name, full = name, line = "" } = model.functions[chosen];
       const total = model.costs.total[chosen];

@@ -1,11 +1,12 @@
 // The profile as the reader's choices narrow it. Each result is kept until a choice that it depends on changes.
 
 import { bottomUp } from "./branches.js";
+import { classesOf } from "./classes.js";
 import { Comparison } from "./comparison.js";
 import { Entries } from "./entries.js";
 import { IN_PLUMBING } from "./profile.js";
 import { amountsOf, chooseSamples } from "./samples.js";
-import { buildShape } from "./shape.js";
+import { groupedShape, plainShape } from "./shape.js";
 import { inTimeOrder } from "./time_order.js";
 import { functionsTo } from "./transforms.js";
 
@@ -13,6 +14,22 @@ import { functionsTo } from "./transforms.js";
  * What each view is given. See Address.set() for the gesture.
  * @typedef {{model: Model, set: (changes: Partial<import("./state.js").State>, gesture?: string) => void}} App
  */
+
+// These two run over millions of nodes, and engines compile them best as small functions of their own.
+
+/** @type {(tree: import("./tree.js").Tree, values: Float64Array, sums: Float64Array, firstReason: number, lastReason: number) => void} */
+const addSelves = ({ func, parent, length }, values, sums, firstReason, lastReason) => {
+  for (let node = 1; node < length; node++) {
+    if (values[node] === 0) continue;
+    const own = func[node];
+    sums[own >= firstReason && own <= lastReason ? func[parent[node]] : own] += values[node];
+  }
+};
+
+/** @type {(shape: import("./shape.js").Shape, values: Float64Array, sums: Float64Array) => void} */
+const addTotals = ({ tree: { func, length }, isOutermost }, values, sums) => {
+  for (let node = 1; node < length; node++) sums[func[node]] += values[node] * isOutermost[node];
+};
 
 export class Model {
   /**
@@ -76,9 +93,14 @@ export class Model {
     return [this.sampleInputs, from, to, band];
   }
 
+  /** What shapes the tree, apart from its groups. */
+  get plainInputs() {
+    const { hide, plumbing, lines, wakers, steps } = this.state;
+    return [this.event.name, hide, plumbing, lines, wakers, steps];
+  }
+
   get shapeInputs() {
-    const { group, hide, plumbing, lines, wakers, steps } = this.state;
-    return [this.event.name, group, hide, plumbing, lines, wakers, steps];
+    return [this.plainInputs, this.state.group];
   }
 
   get treeInputs() {
@@ -113,13 +135,27 @@ export class Model {
     return this.remember("amounts", this.amountInputs, () => amountsOf(this));
   }
 
-  /** What the chosen samples add up to, by their stacks. */
+  get classes() {
+    return this.remember("classes", [this.event.name], () => classesOf(this.event));
+  }
+
+  /** What the chosen samples add up to, by their classes. */
+  get classAmounts() {
+    return this.remember("class amounts", this.amountInputs, () => {
+      const { amounts, classes } = this;
+      const sums = new Float64Array(classes.sample.length);
+      for (let i = 0; i < amounts.length; i++) sums[classes.of[i]] += amounts[i];
+      return sums;
+    });
+  }
+
+  /** The same by their stacks. */
   get stackAmounts() {
     return this.remember("stacks", this.amountInputs, () => {
-      const { amounts } = this;
-      const { stack } = this.event.samples;
+      const { classAmounts } = this;
+      const { stack } = this.classes;
       const sums = new Float64Array(this.event.stacks.caller.length);
-      for (let i = 0; i < stack.length; i++) sums[stack[i]] += amounts[i];
+      for (let id = 0; id < stack.length; id++) sums[stack[id]] += classAmounts[id];
       return sums;
     });
   }
@@ -185,28 +221,47 @@ export class Model {
     });
   }
 
-  /** It is the dearest to build, so the one before is kept for Back. */
-  get shape() {
-    return this.remember("shape", this.shapeInputs, () => {
-      const [last, earlier] = ["shape", "earlier shape"].map((name) => this.results.get(name));
-      if (last) this.results.set("earlier shape", last);
-      return earlier?.key === JSON.stringify(this.shapeInputs)
-        ? /** @type {ReturnType<typeof buildShape>} */ (earlier.value)
-        : buildShape(this);
+  /**
+   * Shapes are the dearest to build, so the one before is kept for Back.
+   * @param {string} name
+   * @param {unknown[]} inputs
+   * @param {() => import("./shape.js").Shape} build
+   */
+  rememberShape(name, inputs, build) {
+    return this.remember(name, inputs, () => {
+      const [last, earlier] = [name, `earlier ${name}`].map((key) => this.results.get(key));
+      if (last) this.results.set(`earlier ${name}`, last);
+      return earlier?.key === JSON.stringify(inputs)
+        ? /** @type {ReturnType<typeof build>} */ (earlier.value)
+        : build();
     });
+  }
+
+  get shape() {
+    const plain = () => this.rememberShape("shape", this.plainInputs, () => plainShape(this));
+    return this.state.group
+      ? this.rememberShape("grouped shape", this.shapeInputs, () => groupedShape(this, plain()))
+      : plain();
   }
 
   get tree() {
     const { tree, leaves } = this.shape;
     return this.remember("tree", this.treeInputs, () => {
-      const { amounts } = this;
+      const { classAmounts } = this;
+      const self = tree.self.fill(0, 0, tree.length);
+      if (!this.profile.diff) {
+        for (let id = 0; id < leaves.length; id++) self[leaves[id]] += classAmounts[id];
+        return tree.sumUp();
+      }
+      const { sample } = this.classes;
       const { run } = this.event.samples;
-      const firstAfter = this.profile.diff?.runs[0] ?? 0;
-      const drawsAfter = !this.profile.diff || (this.state.side === "before") === !!this.state.swap;
-      const [self, other] = [tree.self.fill(0), tree.otherSelf.fill(0)];
-      for (let i = 0; i < leaves.length; i++)
-        (run[i] >= firstAfter === drawsAfter ? self : other)[leaves[i]] += amounts[i];
-      return this.profile.diff ? tree.sumUp().sumUp(other, tree.other) : tree.sumUp();
+      const [firstAfter] = this.profile.diff.runs;
+      const drawsAfter = (this.state.side === "before") === !!this.state.swap;
+      const other = tree.otherSelf.fill(0, 0, tree.length);
+      for (let id = 0; id < leaves.length; id++)
+        (run[sample[id]] >= firstAfter === drawsAfter ? self : other)[leaves[id]] +=
+          classAmounts[id];
+      return tree.sumUp().sumUp(other, tree.other);
     });
   }
 
@@ -239,7 +294,7 @@ export class Model {
       const tree = this.flameTree;
       let node = 0;
       for (const func of this.isInTimeOrder ? [] : this.zoomPath) {
-        const child = tree.find(node, func);
+        const child = tree.children(node).find((each) => tree.func[each] === func);
         const found =
           child && tree.total[child] ? [child] : tree.outermost(node, (each) => each === func);
         const widest = found.reduce((a, b) => (tree.total[b] > tree.total[a] ? b : a), found[0]);
@@ -255,17 +310,10 @@ export class Model {
    * @param {Float64Array} totals
    */
   costsOf(selves, totals) {
-    const { tree, isOutermost } = this.shape;
-    const { func, parent } = tree;
-    const [self, total] = [0, 1].map(() => new Float64Array(this.functions.length));
     const { reasons } = this.entries;
-    const [firstReason, lastReason] = [reasons[0], reasons[reasons.length - 1]];
-    for (let node = 1; node < tree.length; node++) {
-      if (!totals[node]) continue;
-      const own = func[node];
-      self[own >= firstReason && own <= lastReason ? func[parent[node]] : own] += selves[node];
-      if (isOutermost[node]) total[own] += totals[node];
-    }
+    const [self, total] = [0, 1].map(() => new Float64Array(this.functions.length));
+    addSelves(this.shape.tree, selves, self, reasons[0], reasons[reasons.length - 1]);
+    addTotals(this.shape, totals, total);
     return { self, total };
   }
 

@@ -97,6 +97,32 @@ export const IN_PLUMBING = 16;
 /** A node's last bit: it was also not inlined. */
 export const NOT_INLINED = 128;
 
+/**
+ * Numbers the stacks in preorder. Trees take their order from that, and are then read straight through.
+ * @param {Metric} event
+ */
+function sortStacks({ samples, stacks, columns }) {
+  const { caller, frame } = stacks;
+  const [ids, next] = [new Int32Array(caller.length), new Int32Array(caller.length).fill(1)];
+  // At first this is the size of a stack's subtree, and then the id for its next callee.
+  for (let stack = caller.length - 1; stack > 0; stack--) next[caller[stack]] += next[stack];
+  next[0] = 1;
+  for (let stack = 1; stack < caller.length; stack++) {
+    ids[stack] = next[caller[stack]];
+    next[caller[stack]] += next[stack];
+    next[stack] = ids[stack] + 1;
+  }
+  stacks.caller = next.fill(0);
+  stacks.frame = new Int32Array(caller.length);
+  for (let stack = 1; stack < caller.length; stack++) {
+    stacks.caller[ids[stack]] = ids[caller[stack]];
+    stacks.frame[ids[stack]] = frame[stack];
+  }
+  for (const column of columns.has("waker") ? [samples.stack, samples.waker] : [samples.stack]) {
+    for (let i = 0; i < column.length; i++) column[i] = ids[column[i]];
+  }
+}
+
 /** @param {Metric} event whose columns are still lists, and whose times are differences */
 function unpack(event) {
   const { samples, stacks } = event;
@@ -116,7 +142,6 @@ function unpack(event) {
     samples[column] = samples[column] ? new Int32Array(samples[column]) : new Int32Array(count);
   const { time } = samples;
   const caller = (stacks.caller = new Int32Array(stacks.frame.length));
-  stacks.frame = new Int32Array(stacks.frame);
   for (let i = 1; i < count; i++) time[i] += time[i - 1];
   for (let i = 1; i < caller.length; i++) caller[i] = i - 1;
   for (let i = 0, stack = 0; i < stacks.chains.length; i += 2) {
@@ -124,6 +149,7 @@ function unpack(event) {
     caller[stack] = stack - stacks.chains[i + 1];
   }
   stacks.chains = [];
+  sortStacks(event);
 }
 
 /** @param {string} base64 */

@@ -1,4 +1,4 @@
-// The call tree of all of an event's samples, and the node that each sample ends at. Filters change
+// The call tree of all of an event's samples, and the node that each class of them ends at. Filters change
 // only its values, so it is built again only when frames are hidden, merged or grouped.
 
 import { homeOf } from "./entries.js";
@@ -8,6 +8,12 @@ import { functionsTo, stagesOf } from "./transforms.js";
 import { Tree } from "./tree.js";
 
 /** @typedef {import("./model.js").Model} Model */
+/**
+ * @typedef {object} Shape
+ * @property {Tree} tree
+ * @property {Int32Array} leaves the node of each class of samples
+ * @property {Uint8Array} isOutermost for each node, whether no other of its entry is above it
+ */
 
 /**
  * For each entry, a number for the collapsed package that it is in, or 0.
@@ -109,57 +115,86 @@ const grouperOf = (model, thread) => {
 };
 
 /**
- * Copies the paths of the leaves under their groups, and points the leaves there.
- * @type {(model: Model, plain: Tree, leaves: Int32Array) => Tree}
+ * The classes of samples in each group, by its entry.
+ * @param {Model} model
  */
-const inGroups = (model, plain, leaves) => {
-  const { ends } = model.event;
-  const tree = new Tree(plain.length);
-  const places = new Int32Array(plain.length);
-  const placedUnder = new Int32Array(plain.length);
-  /** @type {number[]} */
-  const pending = [];
-  ends.forEach((end, thread) => {
-    const first = ends[thread - 1] ?? 0;
-    const groupOf = first < end ? grouperOf(model, thread) : () => 0;
-    /** @type {Map<number, number[]>} */
-    const members = new Map();
-    for (let i = first, last = -1, list = pending; i < end; i++) {
-      const group = groupOf(i);
-      if (group !== last) members.set((last = group), (list = members.get(group) ?? []));
-      list.push(i);
-    }
-    for (const [group, list] of members) {
-      const root = tree.child(0, group);
-      for (const i of list) {
-        let from = leaves[i];
-        for (; from && placedUnder[from] !== root; from = plain.parent[from]) pending.push(from);
-        let node = from ? places[from] : root;
-        while ((from = pending.pop() ?? 0)) {
-          node = places[from] = tree.child(node, plain.func[from]);
-          tree.how[node] |= plain.how[from];
-          placedUnder[from] = root;
-        }
-        leaves[i] = node;
+function groupsOf(model) {
+  const { sample, thread } = model.classes;
+  /** @type {ReturnType<typeof grouperOf>[]} */
+  const groupers = [];
+  /** @type {Map<number, number[]>} */
+  const groups = new Map();
+  for (let id = 0; id < sample.length; id++) {
+    const group = (groupers[thread[id]] ??= grouperOf(model, thread[id]))(sample[id]);
+    if (!groups.get(group)?.push(id)) groups.set(group, [id]);
+  }
+  return groups;
+}
+
+/** @type {(plain: Shape, groups: Map<number, number[]>) => number} */
+const countInGroups = ({ tree: { parent, length }, leaves }, groups) => {
+  const countedFor = new Int32Array(length);
+  let count = groups.size;
+  for (const [group, members] of groups) {
+    for (const id of members) {
+      for (let node = leaves[id]; node && countedFor[node] !== group; node = parent[node]) {
+        countedFor[node] = group;
+        count++;
       }
     }
-  });
-  return tree;
+  }
+  return count;
 };
 
-/** @param {Model} model */
-export function buildShape(model) {
-  const { stacks, samples } = model.event;
-  const { stack, reason, waker } = samples;
-  const plain = new Tree(stacks.caller.length);
-  const places = placeStacks(model, plain);
-  const leaves = new Int32Array(stack.length);
-  for (let i = 0; i < stack.length; i++) {
-    leaves[i] = places[stack[i]];
-    if (!reason[i]) continue;
-    leaves[i] = plain.child(leaves[i], model.entries.reasons[reason[i]]);
-    if (waker[i] && model.state.wakers) leaves[i] = placeWaker(model, plain, leaves[i], waker[i]);
+/**
+ * Copies the paths of the leaves under their groups.
+ * @type {(plain: Shape, groups: Map<number, number[]>) => Shape}
+ */
+const inGroups = (plain, groups) => {
+  const { parent, func, how, length } = plain.tree;
+  const count = countInGroups(plain, groups);
+  const tree = new Tree(count);
+  const leaves = new Int32Array(plain.leaves.length);
+  const isOutermost = new Uint8Array(count + 1);
+  // A node's last copy is in this group's subtree if it comes after that one's root.
+  const [copies, pending] = [new Int32Array(length), new Int32Array(length)];
+  for (const [group, members] of groups) {
+    const root = (copies[0] = tree.append(0, group));
+    isOutermost[root] = 1;
+    for (const id of members) {
+      let [from, waiting] = [plain.leaves[id], 0];
+      for (; copies[from] < root; from = parent[from]) pending[waiting++] = from;
+      let node = copies[from];
+      while (waiting) {
+        from = pending[--waiting];
+        node = copies[from] = tree.append(node, func[from]);
+        tree.how[node] = how[from];
+        isOutermost[node] = plain.isOutermost[from];
+      }
+      leaves[id] = node;
+    }
   }
-  const tree = model.state.group ? inGroups(model, plain, leaves) : plain;
+  return { tree, leaves, isOutermost };
+};
+
+/** @type {(model: Model) => Shape} */
+export const plainShape = (model) => {
+  const { stacks, samples } = model.event;
+  const { reason, waker } = samples;
+  const { sample, stack } = model.classes;
+  const tree = new Tree(stacks.caller.length);
+  const places = placeStacks(model, tree);
+  const leaves = new Int32Array(sample.length);
+  const hasWaits = model.event.columns.has("reason");
+  for (let id = 0; id < sample.length; id++) {
+    const i = sample[id];
+    leaves[id] = places[stack[id]];
+    if (!hasWaits || !reason[i]) continue;
+    leaves[id] = tree.child(leaves[id], model.entries.reasons[reason[i]]);
+    if (waker[i] && model.state.wakers) leaves[id] = placeWaker(model, tree, leaves[id], waker[i]);
+  }
   return { tree, leaves, isOutermost: tree.markOutermost(model.functions.length) };
-}
+};
+
+/** @type {(model: Model, plain: Shape) => Shape} */
+export const groupedShape = (model, plain) => inGroups(plain, groupsOf(model));

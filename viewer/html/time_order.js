@@ -30,6 +30,7 @@ export function inTimeOrder(model) {
   /** @type {number[]} */
   const open = [];
   let [sum, placed] = [0, 0];
+  const [{ leaves }, { of }] = [model.shape, model.classes];
   for (let at = 0; at < count; at++) {
     const i = chosen[at];
     sum += amounts[i];
@@ -37,7 +38,7 @@ export function inTimeOrder(model) {
       ? (Math.round((sum * MOST_COLUMNS) / whole) * whole) / MOST_COLUMNS
       : sum;
     if (reached <= placed) continue;
-    const path = from.pathTo(model.shape.leaves[i]);
+    const path = from.pathTo(leaves[of[i]]);
     const stop = samples.time[i] + (samples.span[i] || model.tick || 1);
     for (let depth = 0; depth < path.length; depth++) {
       if (path[depth] !== sources[depth]) {

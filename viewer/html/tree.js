@@ -14,8 +14,9 @@ function doubled(array) {
 }
 
 export class Tree {
-  constructor(capacity = 1024) {
-    const size = 2 ** Math.ceil(Math.log2(capacity + 2));
+  /** @param {number} expected the number of nodes besides the root */
+  constructor(expected = 1024) {
+    const size = expected + 1;
     this.length = 1;
     this.parent = new Int32Array(size);
     /** An entry's id. */
@@ -29,8 +30,9 @@ export class Tree {
     /** In a comparison, those two on the side that is not drawn. */
     this.otherSelf = new Float64Array(size);
     this.other = new Float64Array(size);
-    /** A hash table of the children other than each node's first. */
-    this.slots = new Int32Array(2 * size);
+    /** A hash table of the children other than each node's first. It is made for the first of them. */
+    this.slots = new Int32Array(1);
+    this.hashed = 0;
   }
 
   /**
@@ -57,8 +59,13 @@ export class Tree {
     this.total = doubled(this.total);
     this.otherSelf = doubled(this.otherSelf);
     this.other = doubled(this.other);
+  }
+
+  growSlots() {
     const old = this.slots;
-    this.slots = new Int32Array(2 * old.length);
+    this.slots = new Int32Array(
+      Math.max(2 * old.length, 2 ** Math.ceil(Math.log2(this.parent.length))),
+    );
     for (const node of old) {
       if (node) this.slots[this.slotFor(this.parent[node], this.func[node])] = node;
     }
@@ -100,11 +107,16 @@ export class Tree {
    * @param {number} func
    */
   child(parent, func) {
-    const found = this.find(parent, func);
-    if (found) return found;
-    const node = this.append(parent, func);
-    if (this.firstChild[parent] !== node) this.slots[this.slotFor(parent, func)] = node;
-    return node;
+    const first = this.firstChild[parent];
+    if (!first) return this.append(parent, func);
+    if (this.func[first] === func) return first;
+    if (2 * (this.hashed + 1) > this.slots.length) this.growSlots();
+    const slot = this.slotFor(parent, func);
+    if (!this.slots[slot]) {
+      this.slots[slot] = this.append(parent, func);
+      this.hashed++;
+    }
+    return this.slots[slot];
   }
 
   /**
