@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -123,7 +124,7 @@ def commands(scale):
         ["collapse", "a.perf"],
         ["flamegraph", "a.folded"],
     ]
-    runs = ["native1.tkb"] * 5 * scale
+    runs = ["usual.tkb"] * 5 * scale
     return {" ".join(words): words for words in plain} | {
         "report, of 10 recordings": ["report", *runs, *runs],
         "diff, of 5 runs of each": ["diff", "--before", *runs, "--after", *runs],
@@ -136,7 +137,7 @@ def growth(build):
     for scale in (1, 10):
         write_inputs(build, scale)
         if scale == 1:
-            os.link("native.tkb", "native1.tkb")
+            shutil.copy("a.tkb", "usual.tkb")
         for label, words in commands(scale).items():
             costs.setdefault(label, []).append(min(cost(*words) for _ in range(3)))
     for label, [(seconds, peak), (more_seconds, higher_peak)] in costs.items():

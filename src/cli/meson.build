@@ -28,6 +28,7 @@ cli_sources = files(
   'io/heeded.c',
   'io/input.c',
   'io/inputs.c',
+  'io/output_options.c',
   'io/outputs.c',
   'io/printing.c',
   'io/progress.c',

@@ -303,7 +303,8 @@ static bool merge(struct tk_profile *into, const struct tk_profile *from, bool i
 	if (!pair_metrics(&m, err))
 		return false;
 	if (!is_sequel)
-		end_blocks(into, 1, TK_FATE_KEPT, tk_profile_fact_number(into, TK_FACT_DURATION));
+		end_blocks(into, into->first_open_block ?: 1, TK_FATE_KEPT,
+		           tk_profile_fact_number(into, TK_FACT_DURATION));
 	uint64_t offset_ns = align(into, from, is_sequel);
 	/* A sequel starts with its own rows for what was still held. */
 	if (is_sequel && tk_profile_fact_number(from, TK_FACT_HAS_BLOCKS)) {
@@ -313,8 +314,10 @@ static bool merge(struct tk_profile *into, const struct tk_profile *from, bool i
 	join_facts(into, from);
 	if (!add_tables(&m))
 		return tk_fail_memory(err);
-	if (!is_sequel)
+	if (!is_sequel) {
 		end_blocks(into, first.block, TK_FATE_KEPT, tk_profile_fact_number(from, TK_FACT_DURATION));
+		into->first_open_block = into->blocks.len;
+	}
 	delay(into, first, offset_ns);
 	return true;
 }

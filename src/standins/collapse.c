@@ -9,10 +9,10 @@
 /* A short input is done before more threads would have started. */
 #define BLOCKS_FOR_EACH_WORKER 4
 
-struct hand {
+struct thread {
 	struct tk_collapse_worker worker;
 	struct tk_collapse *collapse;
-	pthread_t thread;
+	pthread_t id;
 	struct tk_buffer block;
 	size_t first_event_block; /* where the worker met its first event */
 	size_t first_skip_block;
@@ -20,7 +20,7 @@ struct hand {
 
 struct tk_collapse {
 	const struct tk_collapse_options *options;
-	struct hand *hands;
+	struct thread *threads;
 	pthread_mutex_t expand_lock;
 	struct tk_script_layout layout;
 
@@ -35,16 +35,18 @@ struct tk_collapse *tk_collapse_new(const struct tk_collapse_options *options)
 {
 	tk_auto_free struct tk_collapse *collapse = calloc(1, sizeof(*collapse));
 
-	if (!collapse || !(collapse->hands = calloc(options->workers, sizeof(struct hand))))
+	if (!collapse || !(collapse->threads = calloc(options->workers, sizeof(struct thread))))
 		return NULL;
 	collapse->options = options;
 	pthread_mutex_init(&collapse->lock, NULL);
 	pthread_mutex_init(&collapse->expand_lock, NULL);
-	for (struct hand *hand = collapse->hands; hand < collapse->hands + options->workers; hand++) {
-		hand->collapse = collapse;
-		hand->worker = (struct tk_collapse_worker){
-			options, &collapse->expand_lock, { &collapse->layout, &tk_collapse_sink, &hand->worker }
-		};
+	for (struct thread *thread = collapse->threads; thread < collapse->threads + options->workers;
+	     thread++) {
+		thread->collapse = collapse;
+		thread->worker = (struct tk_collapse_worker){ options,
+			                                          &collapse->expand_lock,
+			                                          { &collapse->layout, &tk_collapse_sink,
+			                                            &thread->worker } };
 	}
 	return tk_move(collapse);
 }
@@ -54,27 +56,27 @@ void tk_collapse_free(struct tk_collapse *collapse)
 	if (!collapse)
 		return;
 	for (size_t i = 0; i < collapse->options->workers; i++) {
-		tk_collapse_worker_clear(&collapse->hands[i].worker);
-		tk_buffer_clear(&collapse->hands[i].block);
+		tk_collapse_worker_clear(&collapse->threads[i].worker);
+		tk_buffer_clear(&collapse->threads[i].block);
 	}
 	tk_vec_clear(&collapse->block_lines);
-	free(collapse->hands);
+	free(collapse->threads);
 	free(collapse);
 }
 
 /* Called with the lock held, which it lets go of while it works. */
-static void scan_block(struct hand *hand)
+static void scan_block(struct thread *thread)
 {
-	struct tk_collapse *collapse = hand->collapse;
-	struct tk_script_scanner *scanner = &hand->worker.scanner;
+	struct tk_collapse *collapse = thread->collapse;
+	struct tk_script_scanner *scanner = &thread->worker.scanner;
 	size_t block = collapse->block_lines.len - 1;
 	struct tk_error err;
 
 	pthread_mutex_unlock(&collapse->lock);
-	hand->first_event_block = hand->worker.first_event ? hand->first_event_block : block;
-	hand->first_skip_block = scanner->skipped.count ? hand->first_skip_block : block;
+	thread->first_event_block = thread->worker.first_event ? thread->first_event_block : block;
+	thread->first_skip_block = scanner->skipped.count ? thread->first_skip_block : block;
 	scanner->lines = 0;
-	bool ok = tk_script_scan(scanner, tk_text_of(tk_buffer_reader(&hand->block)), &err);
+	bool ok = tk_script_scan(scanner, tk_text_of(tk_buffer_reader(&thread->block)), &err);
 	pthread_mutex_lock(&collapse->lock);
 	collapse->block_lines.at[block] = scanner->lines;
 	if (!ok)
@@ -83,21 +85,21 @@ static void scan_block(struct hand *hand)
 
 static void *work(void *argument)
 {
-	struct hand *hand = argument;
-	struct tk_collapse *collapse = hand->collapse;
+	struct thread *thread = argument;
+	struct tk_collapse *collapse = thread->collapse;
 
 	pthread_mutex_lock(&collapse->lock);
 	for (size_t taken = 1;
 	     !*collapse->err.message &&
-	     tk_stream_take_lines(collapse->text, &hand->block, tk_script_cut, &collapse->layout);
+	     tk_stream_take_lines(collapse->text, &thread->block, tk_script_cut, &collapse->layout);
 	     taken++) {
-		struct hand *next = &collapse->hands[collapse->started];
+		struct thread *next = &collapse->threads[collapse->started];
 
-		if (hand == collapse->hands && taken % BLOCKS_FOR_EACH_WORKER == 0 &&
+		if (thread == collapse->threads && taken % BLOCKS_FOR_EACH_WORKER == 0 &&
 		    collapse->started < collapse->options->workers)
-			collapse->started += pthread_create(&next->thread, NULL, work, next) == 0;
+			collapse->started += pthread_create(&next->id, NULL, work, next) == 0;
 		if (tk_vec_push(&collapse->block_lines, 0))
-			scan_block(hand);
+			scan_block(thread);
 		else
 			tk_fail_memory(&collapse->err);
 	}
@@ -114,12 +116,13 @@ static bool settle(struct tk_collapse *collapse, size_t first_block, struct tk_b
 	uint64_t samples = 0;
 	bool has_call_graphs = false;
 
-	for (struct hand *hand = collapse->hands; hand < collapse->hands + collapse->started; hand++) {
-		struct tk_script_scanner *scanner = &hand->worker.scanner;
+	for (struct thread *thread = collapse->threads; thread < collapse->threads + collapse->started;
+	     thread++) {
+		struct tk_script_scanner *scanner = &thread->worker.scanner;
 
-		if (scanner->skipped.count && hand->first_skip_block < skip_block) {
+		if (scanner->skipped.count && thread->first_skip_block < skip_block) {
 			skipped = scanner->skipped;
-			skip_block = hand->first_skip_block;
+			skip_block = thread->first_skip_block;
 		}
 		count += scanner->skipped.count;
 		samples += scanner->samples;
@@ -143,9 +146,9 @@ bool tk_collapse_add(struct tk_collapse *collapse, struct tk_stream *text, struc
 	collapse->layout = tk_script_layout_of(tk_text_of(tk_stream_peek(text, TK_SNIFFED_SIZE)));
 	collapse->text = text;
 	collapse->started = 1;
-	work(collapse->hands);
+	work(collapse->threads);
 	for (size_t i = 1; i < collapse->started; i++)
-		pthread_join(collapse->hands[i].thread, NULL);
+		pthread_join(collapse->threads[i].id, NULL);
 	if (*collapse->err.message)
 		return tk_fail(err, 0, "%s", collapse->err.message);
 	return settle(collapse, first_block, notes) ||
@@ -169,14 +172,14 @@ static void events_clear(struct events *events)
 
 static void find_first_event(const struct tk_collapse *collapse, struct tk_buffer *name)
 {
-	const struct hand *first = NULL;
+	const struct thread *first = NULL;
 
 	for (size_t i = 0; i < collapse->options->workers; i++) {
-		const struct hand *hand = &collapse->hands[i];
+		const struct thread *thread = &collapse->threads[i];
 
-		if (hand->worker.first_event &&
-		    (!first || hand->first_event_block < first->first_event_block))
-			first = hand;
+		if (thread->worker.first_event &&
+		    (!first || thread->first_event_block < first->first_event_block))
+			first = thread;
 	}
 	if (first)
 		tk_perf_add_event(
@@ -210,8 +213,8 @@ bool tk_collapse_write(struct tk_collapse *collapse, FILE *out, struct tk_buffer
 		return tk_fail_memory(err);
 	find_first_event(collapse, &events.wanted);
 	for (size_t i = 0; i < options->workers; i++) {
-		lacks_pid |= collapse->hands[i].worker.lacks_pid;
-		if (!tk_collapse_add_lines(&collapse->hands[i].worker, &lines, is_wanted, &events))
+		lacks_pid |= collapse->threads[i].worker.lacks_pid;
+		if (!tk_collapse_add_lines(&collapse->threads[i].worker, &lines, is_wanted, &events))
 			return tk_fail_memory(err);
 	}
 	events.name.len = 0;

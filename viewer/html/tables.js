@@ -30,7 +30,7 @@ export const numberHead = (label, classes = "") =>
  * Where it is too narrow, its package and its namespaces give way first.
  * @type {(app: App, func: number) => HTMLElement}
  */
-export const nameCell = ({ model }, func) => {
+const nameCell = ({ model }, func) => {
   const entry = model.functions[func];
   const { name, full = name, binary = "" } = entry;
   const outer = /^(?:[\w$-]+(?:::|[./]))*(?=[\w$]+(?:<…>)?(?:::|[.#])\S)/.exec(name)?.[0] ?? "";
