@@ -6,6 +6,7 @@ from support import Recording, assert_at_least, assert_enough
 
 
 @pytest.mark.parametrize("words", [["record"], growth.AGENT], ids=["record", "agent"])
+@pytest.mark.one_sampler
 def test_unloaded_libraries_are_closed(sampler, build, words):
     looks = growth.watch(
         [*words, "--sampler", sampler], growth.with_plugins(build, 700), range(500, 650, 10)
