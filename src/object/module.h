@@ -24,6 +24,7 @@ struct tk_module {
 
 	pthread_mutex_t holds_lock;
 	size_t holds;
+	_Atomic bool is_sampled;     /* so a pointer to it may be kept without a hold */
 	_Atomic bool has_debug_file; /* or needs none; set by its symbolizer */
 
 	char *_Atomic problem;

@@ -4,6 +4,11 @@
 #include "base/table.h"
 #include "process/mapped_file.h"
 
+/* So many are kept in any case, since programs come again. */
+#define SPARE_MODULES 512
+/* In place of a time since which it has been closed. */
+#define UNWANTED UINT64_MAX
+
 struct file_id {
 	uint64_t device;
 	uint64_t inode;
@@ -13,6 +18,7 @@ struct file_id {
 struct tk_modules {
 	struct tk_debug_search search;
 	TK_VEC(struct tk_module *) all;
+	size_t swept_count;
 	uint32_t next_id;
 	struct tk_map closed_since; /* by module id */
 	struct tk_roots roots;      /* the first is our own */
@@ -217,17 +223,12 @@ static bool is_needed(const void *context, const struct tk_root *root)
 	return false;
 }
 
-void tk_modules_sweep(struct tk_modules *modules)
-{
-	tk_roots_sweep(&modules->roots, is_needed, modules);
-}
-
 static bool is_forgotten(const struct tk_modules *modules, const struct tk_module *module,
                          uint64_t forgotten)
 {
 	uint64_t since = tk_map_get(&modules->closed_since, module->id);
 
-	return since && since < forgotten;
+	return since == UNWANTED || (since && since < forgotten);
 }
 
 /* Leaves out the files whose modules have been closed since before that time. */
@@ -255,7 +256,7 @@ static bool index_again(struct tk_modules *modules, uint64_t forgotten)
 	return true;
 }
 
-void tk_modules_age(struct tk_modules *modules, uint64_t now, uint64_t forgotten)
+static void free_forgotten(struct tk_modules *modules, uint64_t forgotten)
 {
 	size_t kept = 0;
 
@@ -267,13 +268,43 @@ void tk_modules_age(struct tk_modules *modules, uint64_t now, uint64_t forgotten
 		if (is_forgotten(modules, module, forgotten)) {
 			tk_map_remove(&modules->closed_since, module->id);
 			tk_module_free(module);
-			continue;
+		} else {
+			modules->all.at[kept++] = module;
 		}
-		modules->all.at[kept++] = module;
-		if (tk_module_try_to_hold(module))
-			tk_module_release(module);
-		else if (!tk_map_get(&modules->closed_since, module->id))
+	}
+	modules->all.len = modules->swept_count = kept;
+}
+
+static bool is_closed(struct tk_module *module)
+{
+	if (!tk_module_try_to_hold(module))
+		return true;
+	tk_module_release(module);
+	return false;
+}
+
+/* A runtime's module is also reached through its VM. */
+void tk_modules_sweep(struct tk_modules *modules)
+{
+	tk_roots_sweep(&modules->roots, is_needed, modules);
+	if (modules->all.len < modules->swept_count + modules->swept_count / 4 + SPARE_MODULES)
+		return;
+	for (size_t i = 0; i < modules->all.len; i++) {
+		struct tk_module *module = modules->all.at[i];
+
+		if (is_closed(module) && !module->is_sampled && !module->runtime)
+			tk_map_put(&modules->closed_since, module->id, UNWANTED);
+	}
+	free_forgotten(modules, 0);
+}
+
+void tk_modules_age(struct tk_modules *modules, uint64_t now, uint64_t forgotten)
+{
+	free_forgotten(modules, forgotten);
+	for (size_t i = 0; i < modules->all.len; i++) {
+		struct tk_module *module = modules->all.at[i];
+
+		if (is_closed(module) && !tk_map_get(&modules->closed_since, module->id))
 			tk_map_put(&modules->closed_since, module->id, now);
 	}
-	modules->all.len = kept;
 }

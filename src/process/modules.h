@@ -23,7 +23,8 @@ struct tk_module *tk_modules_get(struct tk_modules *modules, pid_t pid,
 bool tk_modules_rewritten_since(struct tk_modules *modules, pid_t pid,
                                 const struct tk_region *region, uint64_t time_ns);
 
-/* Lets go of the roots that nothing needs any more. */
+/* Lets go of the roots that nothing needs any more, and of closed modules that were never sampled.
+ */
 void tk_modules_sweep(struct tk_modules *modules);
 
 /* Tells the time, on any rising scale. A module is freed once it has been found closed, and has not

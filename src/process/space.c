@@ -195,5 +195,8 @@ const struct tk_mapping *tk_space_find(const struct tk_space *space, uint64_t me
 
 	if (!rank || !tk_mapping_has(&space->mappings.at[rank - 1], mem_addr))
 		return NULL;
-	return &space->mappings.at[rank - 1];
+	const struct tk_mapping *mapping = &space->mappings.at[rank - 1];
+	if (mapping->module && !mapping->module->is_sampled)
+		mapping->module->is_sampled = true;
+	return mapping;
 }

@@ -40,7 +40,7 @@ void tk_space_review(struct tk_space *space, pid_t pid, uint64_t time_ns);
  */
 void tk_space_uncover(struct tk_space *space, const struct tk_remote *remote);
 
-/* NULL if there is none. Valid until the space changes. */
+/* NULL if there is none. Its module counts as sampled. Valid until the space changes. */
 const struct tk_mapping *tk_space_find(const struct tk_space *space, uint64_t mem_addr);
 
 static inline bool tk_mapping_has(const struct tk_mapping *mapping, uint64_t mem_addr)

@@ -138,10 +138,14 @@ static void *run_unwind(void *argument)
 
 static void *keep_naming(struct tk_recorder *recorder, struct tk_namer *namer, enum stage stage)
 {
+	/* Nobody watches a program's recording of itself grow, and each waking may take its CPU. */
+	uint64_t interval_ns = recorder->options->scope->kind == TK_SCOPE_SELF ? FLUSH_INTERVAL_NS
+	                       : recorder->roller ? ROLLING_NAME_INTERVAL_NS
+	                                          : NAME_INTERVAL_NS;
+
 	recorder->tids[stage] = gettid();
 	for (bool last = false; !last;) {
-		last = wait_for_end(recorder, stage,
-		                    recorder->roller ? ROLLING_NAME_INTERVAL_NS : NAME_INTERVAL_NS);
+		last = wait_for_end(recorder, stage, interval_ns);
 		tk_namer_catch_up(namer);
 		if (namer->digester && last)
 			tk_digester_catch_up(namer->digester, namer->live, true);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "process/mapped.h"
+#include "process/modules.h"
 #include "record/queue.h"
 #include "record/stacks/tasks.h"
 #include "runtime/aging.h"
@@ -214,7 +215,33 @@ TEST(a_cache_keeps_what_is_in_use_and_little_else)
 	assert_null(cache.slots);
 }
 
-RUN(T(a_new_mapping_cuts_into_older_ones), T(a_mapping_that_is_gone_serves_earlier_samples),
+/* The id of the module for a file that does not exist. */
+static uint32_t load_and_unload(struct tk_modules *modules, int number, bool is_sampled)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/nowhere/%d.so", number);
+	struct tk_module *module =
+		tk_modules_get(modules, 0, &(struct tk_region){ .inode = 1, .path = path }, 0);
+	module->is_sampled |= is_sampled;
+	tk_module_release(module);
+	return module->id;
+}
+
+TEST(only_sampled_modules_are_kept_once_closed)
+{
+	struct tk_modules *modules = tk_modules_new(&(struct tk_debug_search){ 0 });
+
+	for (int number = 0; number < 600; number++)
+		assert_int_equal(load_and_unload(modules, number, number == 7), number);
+	tk_modules_sweep(modules);
+	assert_int_equal(load_and_unload(modules, 7, false), 7);
+	assert_int_equal(load_and_unload(modules, 8, false), 600);
+	tk_modules_free(modules);
+}
+
+RUN(T(a_new_mapping_cuts_into_older_ones), T(only_sampled_modules_are_kept_once_closed),
+    T(a_mapping_that_is_gone_serves_earlier_samples),
     T(a_cache_keeps_what_is_in_use_and_little_else), T(parses_maps),
     T(infers_the_file_of_code_that_fills_a_gap_in_it), T(fork_copies_mappings_and_exec_drops_them),
     T(a_reused_pid_is_a_new_process), T(thinning_keeps_each_tick_as_often_as_its_weight_asks),

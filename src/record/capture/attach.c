@@ -1,6 +1,7 @@
 #include "record/capture/attach.h"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "process/permissions.h"
@@ -170,6 +171,9 @@ static void follow_new_id(struct tk_attach *attach, pid_t tid)
 	struct tk_proc_status status;
 	struct tk_error err;
 
+	/* Signal 0 only asks. It spares a program that samples itself a look at each stranger. */
+	if (dispatch->scope->kind == TK_SCOPE_SELF && syscall(SYS_tgkill, getpid(), tid, 0) != 0)
+		return;
 	if (tk_dispatch_follows(dispatch, tid) || !tk_proc_status(tid, &status) ||
 	    !belongs(dispatch, &status))
 		return;
