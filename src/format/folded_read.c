@@ -37,6 +37,23 @@ static uint32_t add_frame(struct tk_profile *profile, uint32_t stack, struct tk_
 	return tk_stack_with(profile, stack, frame, is_inlined);
 }
 
+/* A name is understood once, unless it is an inlined frame's, whose location depends on its caller.
+ */
+static uint32_t add_node(struct tk_profile *profile, uint32_t stack,
+                         const struct tk_fold_tree *tree, uint32_t node, struct tk_map *locations)
+{
+	uint32_t name = tree->nodes.at[node].name;
+	uint32_t location = (uint32_t)tk_map_get(locations, name);
+
+	if (location)
+		return tk_profile_intern(profile, stacks, stack, location);
+	struct tk_slice text = tk_slice_of(tk_fold_name(tree, node));
+	stack = add_frame(profile, stack, text);
+	if (!tk_slice_find(text, "_[i]"))
+		profile->failed |= !tk_map_put(locations, name, profile->stacks.at[stack].location);
+	return stack;
+}
+
 static uint64_t common_divisor(uint64_t a, uint64_t b)
 {
 	while (b) {
@@ -137,6 +154,7 @@ static bool convert(struct tk_profile *profile, const struct tk_fold_tree *tree,
 	uint32_t name = tk_profile_string(profile, TK_METRIC_SAMPLES);
 	uint32_t metric = tk_profile_intern(
 		profile, metrics, name, tk_profile_string(profile, TK_UNIT_EVENTS), TK_METRIC_COUNT);
+	tk_auto(tk_map_clear) struct tk_map locations = { 0 }; /* by name */
 	double scale = 1;
 	bool has_threads;
 
@@ -156,7 +174,7 @@ static bool convert(struct tk_profile *profile, const struct tk_fold_tree *tree,
 
 		if (node->parent || (!has_threads && (id || count > 0))) {
 			places[id] = node->parent ? places[node->parent] : (struct place){ 0 };
-			places[id].stack = add_frame(profile, places[id].stack, tk_slice_of(text));
+			places[id].stack = add_node(profile, places[id].stack, tree, id, &locations);
 		} else if (id || count > 0) {
 			places[id].thread = tk_profile_intern(
 				profile, threads, .name = tk_profile_string(profile, *text ? text : "[unknown]"));
