@@ -28,6 +28,7 @@ foreach name, parts : hook_libraries
     '../process/remote.c',
     '../runtime/python/follower_signal.c',
     '../runtime/ruby/follower_signal.c',
+    '../runtime/ruby/live_reads_signal.c',
     include_directories: '..',
     gnu_symbol_visibility: 'hidden',
     c_args: parts[1] + [
