@@ -1,6 +1,7 @@
 #include "base/spill.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "base/file.h"
 #include "base/util.h"
@@ -17,13 +18,21 @@ void tk_spill_clear(struct tk_spill *spill)
 	*spill = (struct tk_spill){ 0 };
 }
 
-/* For when the disk is full. */
+/* A write beyond the limit brings SIGXFSZ. */
+static bool may_store(const struct tk_spill *spill)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_FSIZE, &limit) == 0 && tk_spill_len(spill) <= limit.rlim_cur;
+}
+
+/* For when no more can be written. */
 static void take_back(struct tk_spill *spill)
 {
 	struct tk_buffer all = { 0 };
-	uint8_t *start = tk_buffer_extend(&all, spill->stored);
 
-	all.failed |= !start || pread(spill->fd, start, spill->stored, 0) != (ssize_t)spill->stored;
+	all.failed = lseek(spill->fd, 0, SEEK_SET) != 0 || !tk_buffer_add_fd(&all, spill->fd);
+	all.len = TK_MIN(all.len, spill->stored);
 	tk_buffer_add(&all, spill->tail.data, spill->tail.len);
 	tk_close(&spill->fd);
 	tk_buffer_clear(&spill->tail);
@@ -37,7 +46,7 @@ bool tk_spill_relieve(struct tk_spill *spill, struct tk_error *err)
 	if (spill->stays_in_memory || (!spill->stored && (spill->tail.len <= MOST_IN_MEMORY ||
 	                                                  (spill->fd = tk_open_scratch()) < 0)))
 		return true;
-	if (tk_write_all(spill->fd, spill->tail.data, spill->tail.len)) {
+	if (may_store(spill) && tk_write_all(spill->fd, spill->tail.data, spill->tail.len)) {
 		spill->stored += spill->tail.len;
 		spill->tail.len = 0;
 	} else {

@@ -105,7 +105,7 @@ static void print_text(const struct tk_listing *listing, const tk_own_lines *lin
 		rest -= lines->at[i].value;
 	if (tk_percent(rest, listing->whole) >= LEAST_TELLING_PERCENT) {
 		tk_listing_print_amount(listing, rest);
-		fputs("(under none of it)\n", out);
+		fputs("(with none of my code on the stack)\n", out);
 	}
 }
 

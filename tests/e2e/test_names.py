@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import shutil
 import socket
 from pathlib import Path
@@ -243,7 +244,7 @@ def test_a_silent_server_is_asked_once_and_named(stripped, folder):
     assert len(list(folder.glob("cache/*/"))) <= 1
 
 
-@pytest.mark.parametrize("temporary", ["here", "none"])
+@pytest.mark.parametrize("temporary", ["here", "none", "limited"])
 def test_debug_information_too_large_for_memory(root, temporary):
     """40 MB of strings that nothing refers to come before those that are needed."""
     Path("here").mkdir()
@@ -252,7 +253,13 @@ def test_debug_information_too_large_for_memory(root, temporary):
         '.section .note.GNU-stack,"",@progbits\n'
     )
     run("gcc", "-O2", "-g", "-D_GNU_SOURCE", "filler.s", PROGRAMS / "gaps.c", "-o", "gaps")
-    recording = record("./gaps", 0.3, 10, env={**os.environ, "TMPDIR": temporary})
+    Path("limited").mkdir()
+    most = 20 << 20 if temporary == "limited" else resource.RLIM_INFINITY
+    recording = record(
+        *("./gaps", 0.3, 10),
+        env={**os.environ, "TMPDIR": temporary},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (most, most)),
+    )
 
     assert any(
         re.match(r"lost_in:\d", n) for s in recording.viewed("--lines").stacks for n in s.frames

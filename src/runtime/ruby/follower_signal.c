@@ -112,8 +112,10 @@ static void copy_other_frames(struct follower *follower, const struct tk_ruby_re
 	}
 }
 
+/* After a collection, an address that was seen before can hold other code. */
 static bool note_codes(struct follower *follower)
 {
+	uint32_t gc_count = (uint32_t)follower->source.reads.gc_count;
 	bool has_new = false;
 
 	for (uint64_t i = 0; i < follower->thread.frame_count; i++) {
@@ -121,9 +123,10 @@ static bool note_codes(struct follower *follower)
 		uint64_t hash =
 			tk_hash_u64(frame->method ^ (frame->flags & TK_RUBY_IS_C ? 0 : frame->iseq << 16));
 		uint32_t *seen = &follower->seen_codes[hash % SEEN_CODES];
+		uint32_t mark = (uint32_t)(hash >> 32) + gc_count;
 
-		has_new |= *seen != hash >> 32;
-		*seen = hash >> 32;
+		has_new |= *seen != mark;
+		*seen = mark;
 	}
 	return has_new;
 }

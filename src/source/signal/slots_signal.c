@@ -14,6 +14,7 @@
 #include "source/watches.h"
 #include "unwind/arch/arch.h"
 
+#define SMALLEST_THREAD_STACK (16 * TK_KIB)
 #define SMALLEST_PAGE 4096
 
 static struct {
@@ -99,11 +100,15 @@ static void copy_stack(const struct tk_slots *slots, struct tk_slot *slot,
 	/* What it knows of the first thread's stack takes in the program's arguments. */
 	if (is_on_known && top <= thread->stack_start_mem_addr)
 		plan = (struct tk_stack_plan){ top };
-	bool is_sure = is_on_known && (plan.top == top || plan.top == thread->stack_start_mem_addr);
+	/* A fiber's stack can lie below its thread's, with a guard page between. */
+	bool reaches_top =
+		is_on_known && top < (plan.again ?: thread->stack_start_mem_addr) + SMALLEST_THREAD_STACK;
+	bool is_sure = (reaches_top && plan.top == top) ||
+	               (is_on_known && plan.top == thread->stack_start_mem_addr);
 	slot->is_cut = false;
 	slot->spans[0] = copy_span(slot, 0, with_red_zone(sp), plan.top, is_sure);
 	slot->spans[1] = plan.again ? copy_span(slot, slot->spans[0].len, plan.again, plan.end,
-	                                        is_sure && plan.end == top)
+	                                        reaches_top && plan.end == top)
 	                            : (struct tk_span){ 0 };
 }
 
