@@ -58,9 +58,10 @@ void tk_rates_alternate(struct tk_rates *rates)
 	tk_perf_set_running(rates->events[first], first == next);
 	tk_perf_set_running(rates->events[!first], first != next);
 	uint64_t cost_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_time_ns;
-	uint64_t lengthening = TK_MIN(1 + rates->turn_count++ / ENOUGH_TURNS, MOST_LENGTHENING);
+	uint64_t lengthening = TK_MIN(1 + rates->turn_count / ENOUGH_TURNS, MOST_LENGTHENING);
 	uint64_t mean_ns = TK_MAX(lengthening * rates->turn_ns, TURN_TO_COST * cost_ns);
 
+	rates->turn_count++;
 	rates->current = next;
 	rates->began_ns = now_ns;
 	/* The slow turn lasts as long as the fast one did, so that the mean rate is right. */
