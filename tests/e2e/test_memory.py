@@ -240,7 +240,8 @@ def test_a_running_process_shows_where_it_grows(root, memory):
 
     assert "takibi record -e alloc -- COMMAND" in recording.done.stderr
     assert_amount(Recording().count("leak"), 50 * MIB, percent=15)
-    assert Recording().count("churn") < MIB
+    # Of its 400 MB it touches a new page or two in each round, which makes a few samples.
+    assert Recording().count("churn") < 8 * MIB
 
 
 def test_probes_see_what_a_running_process_uses_again(root, memory):
