@@ -26,6 +26,7 @@ from chance import (  # noqa: F401
 )
 from needs import ROOT, prepare, prepare_for
 
+VERSION = (ROOT / "VERSION").read_text().strip()
 PROGRAMS = ROOT / "tests" / "programs"
 BUILD = Path(os.environ.get("TAKIBI_BUILD", ROOT / "build")).resolve()
 TAKIBI = BUILD / "takibi"

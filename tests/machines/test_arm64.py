@@ -18,6 +18,7 @@ from mixed import assert_whole, tails, truth_of, under
 from perfs import perf_record
 from support import (
     ROOT,
+    VERSION,
     Builder,
     Recording,
     assert_at_least,
@@ -366,7 +367,7 @@ def test_the_gem(guest):
 def test_the_agent_of_the_image(guest):
     program = guest.build("shapes.c", "-static")
     done = guest.shell(
-        f"""out=$PWD; mkdir /tmp/image; cd /tmp/image; tar xf {BUILD}/takibi-*-oci.tar
+        f"""out=$PWD; mkdir /tmp/image; cd /tmp/image; tar xf {BUILD}/takibi-{VERSION}-oci.tar
         mkdir root; tar xf blobs/sha256/$(ls -S blobs/sha256 | head -n 1) -C root; cd root
         mkdir -p dev proc sys; for each in dev proc sys; do mount --rbind /$each $each; done
         cp {program} tmp

@@ -12,7 +12,7 @@ import pytest
 import pythons
 from mixed import assert_whole
 from rubies import SCRIPTS, SYSTEM
-from support import ROOT, STATIC, Builder, Recording, assert_at_least, run
+from support import ROOT, STATIC, VERSION, Builder, Recording, assert_at_least, run
 from waits import woken_from
 
 # `try NAME COMMAND...` leaves what it printed and its status in /out/NAME.txt.
@@ -74,7 +74,7 @@ def add_python(root):
         library, root / library.relative_to("/"), ignore=shutil.ignore_patterns("config-*")
     )
     containers.make_root({"/usr/bin/python3": pythons.SYSTEM.program, str(ctypes): ctypes}, root)
-    (wheel,) = (ROOT / "build").glob("takibi-*.whl")
+    (wheel,) = (ROOT / "build").glob(f"takibi-{VERSION}-*.whl")
     run(sys.executable, "-m", "pip", "install", "--no-index", "--target", root / "site", wheel)
     (root / "spin.py").write_text(SPIN)
 

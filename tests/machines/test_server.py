@@ -9,9 +9,8 @@ import containers
 import pytest
 import server as servers
 from server import OUTSIDE, eventually, kubectl
-from support import ROOT, Builder, Recording, run, takibi, wait_until
+from support import ROOT, VERSION, Builder, Recording, run, takibi, wait_until
 
-VERSION = (ROOT / "VERSION").read_text().strip()
 IMAGE = f"localhost/takibi:{VERSION}"
 SYS_ADMIN = 1 << 21
 AS_USER = "setpriv --reuid 1000 --regid 1000 --clear-groups"
