@@ -12,10 +12,9 @@ import containers
 import pytest
 from breadth import BREADTH
 from needs import prepare
-from support import BUILD, ROOT, Recording, assert_enough, run, takibi
+from support import BUILD, ROOT, VERSION, Recording, assert_enough, run, takibi
 
 pytestmark = pytest.mark.unsanitized
-VERSION = (ROOT / "VERSION").read_text().strip()
 
 
 def package(pattern):
