@@ -25,6 +25,9 @@ struct tk_goroutine_start {
  * goroutine, and how far below the top of its stack it was. Their order depends on the CPU. */
 #define TK_CGO_LINK_WORDS 2
 #define TK_CGO_LINK_MEM_ADDR(saved_sp) (((saved_sp)-TK_CGO_LINK_WORDS * sizeof(__u64)) & ~15ULL)
+/* On x86-64, Go 1.19 has it a word lower, and has five more words below it. */
+#define TK_OLD_CGO_LINK_MEM_ADDR(saved_sp) (TK_CGO_LINK_MEM_ADDR(saved_sp) - sizeof(__u64))
+#define TK_OLD_CGO_LINK_OFFSET (5 * sizeof(__u64))
 
 static inline __attribute__((always_inline)) bool
 tk_goroutine_has(const struct tk_goroutine_start *goroutine, __u64 sp)

@@ -149,8 +149,9 @@ static void copy_stacks(struct copier *copier)
 		vm->runtime->copy_stacks(vm, &copier->base);
 	else
 		copy_from(copier, sp);
-	if (is_in_go && sp < copier->goroutine.saved_sp)
-		follow_cgo_link(&copier->base, TK_CGO_LINK_MEM_ADDR(copier->goroutine.saved_sp));
+	if (is_in_go && sp < copier->goroutine.saved_sp &&
+	    !follow_cgo_link(&copier->base, TK_CGO_LINK_MEM_ADDR(copier->goroutine.saved_sp)))
+		follow_cgo_link(&copier->base, TK_OLD_CGO_LINK_MEM_ADDR(copier->goroutine.saved_sp));
 	uint64_t other = copier->lacks_top && first->len ? tk_interrupted_sp(first) : 0;
 	if (!other && copier->goroutine_mem_addr && !copier->is_in_cgo_call)
 		other = where_frame_pointers_leave(copier, regs->at[arch->fp_reg]);

@@ -140,11 +140,20 @@ enum tk_stop tk_walk_try_frame_pointer(struct tk_walk *walk, const struct tk_cur
 static enum tk_stop leave_cgo_call(struct tk_walk *walk, const struct tk_site *site,
                                    const struct tk_cursor *frame, struct tk_cursor *caller)
 {
+	int64_t offset = site->is_frameless ? -(int64_t)sizeof(uint64_t) : walk->arch->go_fp_offset;
 	struct tk_cursor completed = *frame;
 
 	tk_regs_set(&completed.regs, walk->arch->fp_reg,
-	            walk->snapshot->goroutine_sp + (uint64_t)(int64_t)walk->arch->go_fp_offset);
-	return tk_walk_try(walk, &walk->sites->rules.at[site->rule], &completed, caller);
+	            walk->snapshot->goroutine_sp + (uint64_t)offset);
+	enum tk_stop stop = tk_walk_try(walk, &walk->sites->rules.at[site->rule], &completed, caller);
+	if (stop || !site->is_frameless)
+		return stop;
+	/* An older Go's has no frame. It goes on to its caller's caller, as by the frame pointer. */
+	const struct tk_site *skipped = tk_walk_site(walk, caller->site);
+	completed = *caller;
+	return skipped->method == TK_METHOD_GO
+	           ? tk_walk_try(walk, &walk->sites->rules.at[skipped->rule], &completed, caller)
+	           : TK_STOP_NO_RULE;
 }
 
 static enum tk_stop leave_without_binary(struct tk_walk *walk, const struct tk_site *site,
@@ -185,7 +194,7 @@ static enum tk_stop find_caller(struct tk_walk *walk, const struct tk_cursor *fr
 		stop = take_step(walk, &walk->sites->rules.at[site.rule], frame, caller);
 	else if (site.rule)
 		stop = tk_walk_try(walk, &walk->sites->rules.at[site.rule], frame, caller);
-	if (stop && site.has_switched_stack && !site.is_frameless && walk->snapshot->goroutine_sp)
+	if (stop && site.has_switched_stack && walk->snapshot->goroutine_sp)
 		stop = leave_cgo_call(walk, &site, frame, caller);
 	if (stop == TK_STOP_NO_REGISTER && !frame->is_return && tk_arch_has_link(walk->arch))
 		stop = tk_walk_without_link(walk, frame, caller);

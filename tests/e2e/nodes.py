@@ -30,6 +30,12 @@ class Node:
     def major(self):
         return int(run(self.program, "-p", "parseInt(process.versions.node)").stdout)
 
+    @functools.cached_property
+    def is_debians(self):
+        """That is a stripped library."""
+        shared = run(self.program, "-p", "process.config.variables.node_shared").stdout
+        return shared.strip() == "true" and self.major == 18
+
     def command(self, script, *arguments, options=()):
         return [self.program, *options, SCRIPTS / script, *arguments]
 

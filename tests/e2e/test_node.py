@@ -64,7 +64,7 @@ def test_shares_in_a_running_process(sampler, node):
     assert_at_least(
         under(recording, "matches", "[regular expression]"), recording.count("matches"), 0.7
     )
-    if node.name != "debian":
+    if not node.is_debians:
         assert_enough(under(recording, "sorts", "Builtins_ArrayTimSort"), 20)
 
 

@@ -1,12 +1,13 @@
 //! As allocs.c, on one thread.
-use std::hint::black_box;
 
 #[inline(always)]
 fn allocate(wanted: usize, least: usize, doublings: usize, keeps_one_in: usize) -> (usize, usize) {
     let (mut allocated, mut live, mut calls) = (0, 0, 0);
     while allocated < wanted {
         let size = least << (calls % doublings);
-        let block: Vec<u8> = black_box(Vec::with_capacity(size));
+        let block: Vec<u8> = Vec::with_capacity(size);
+        // Or the compiler would leave it out.
+        unsafe { std::ptr::read_volatile(&block.as_ptr()) };
         allocated += size;
         if calls % keeps_one_in == 0 {
             live += size;

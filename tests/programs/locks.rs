@@ -1,5 +1,4 @@
 // Two threads wait for a Mutex that a third holds half of the time.
-use std::hint::black_box;
 use std::sync::Mutex;
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
@@ -12,7 +11,7 @@ fn holds() {
     sleep(Duration::from_millis(2));
     *count += 1;
     drop(count);
-    black_box(()); // or the unlock is a tail call
+    unsafe { std::ptr::read_volatile(&0u8) }; // or the unlock is a tail call
 }
 
 #[inline(never)]

@@ -1,4 +1,5 @@
 /* From C code on a thread's own stack to the goroutine that has called it. */
+#include "event/stack_top.h"
 #include "runtime/go/go.h"
 #include "unwind/arch/arch.h"
 
@@ -11,7 +12,8 @@ void tk_go_copy_stacks(const struct tk_vm *vm, struct tk_stack_copier *copier)
 {
 	const struct tk_go_layout *layout = vm->layout;
 	struct tk_span stack = copier->copy(copier, copier->regs->at[tk_arch_host()->sp_reg], 0);
-	size_t reach = tk_arch_has_link(tk_arch_host()) ? LARGEST_WRAPPER_FRAME : 0;
+	bool has_link = tk_arch_has_link(tk_arch_host());
+	size_t reach = has_link ? LARGEST_WRAPPER_FRAME : TK_OLD_CGO_LINK_OFFSET;
 
 	for (size_t at = 0; !copier->thread_pointer && at + WORD <= stack.len; at += WORD) {
 		uint64_t word;
@@ -19,7 +21,7 @@ void tk_go_copy_stacks(const struct tk_vm *vm, struct tk_stack_copier *copier)
 		memcpy(&word, stack.bytes + at, WORD);
 		if (word - vm->bias - layout->cgo_call_elf_addr >= layout->cgo_call_size)
 			continue;
-		for (size_t above = 0; above <= reach; above += 2 * WORD) {
+		for (size_t above = 0; above <= reach; above += has_link ? 2 * WORD : reach) {
 			if (copier->follow_cgo_link(copier, stack.mem_addr + at + WORD + above))
 				return;
 		}

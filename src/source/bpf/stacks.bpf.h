@@ -121,17 +121,13 @@ __noinline __u64 goroutine_top(__u64 mem_addr, __u64 sp)
 	           : 0;
 }
 
-/* The goroutine that has called C, if sp is in that call on its thread's own stack; or 0. */
-__noinline __u64 cgo_caller(__u64 own_mem_addr, __u64 sp)
+/* The goroutine of that thread's that the link leads to, or 0. */
+__noinline __u64 follow_cgo_link(__u64 mem_addr, __u64 thread_mem_addr)
 {
 	struct tk_goroutine_start goroutine;
 	__u64 link[TK_CGO_LINK_WORDS];
 
-	bpf_probe_read_user(&goroutine, sizeof(goroutine), (void *)own_mem_addr);
-	__u64 thread_mem_addr = goroutine.thread_mem_addr;
-	if (sp >= goroutine.saved_sp)
-		return 0;
-	bpf_probe_read_user(link, sizeof(link), (void *)TK_CGO_LINK_MEM_ADDR(goroutine.saved_sp));
+	bpf_probe_read_user(link, sizeof(link), (void *)mem_addr);
 	if (link[!CGO_LINK_GOROUTINE_INDEX] > TK_LARGEST_GOROUTINE_STACK ||
 	    link[CGO_LINK_GOROUTINE_INDEX] < TK_BPF_PAGE_SIZE)
 		return 0;
@@ -140,6 +136,19 @@ __noinline __u64 cgo_caller(__u64 own_mem_addr, __u64 sp)
 	               tk_goroutine_has_left_at(&goroutine, link[!CGO_LINK_GOROUTINE_INDEX])
 	           ? link[CGO_LINK_GOROUTINE_INDEX]
 	           : 0;
+}
+
+/* The goroutine that has called C, if sp is in that call on its thread's own stack; or 0. */
+static __always_inline __u64 cgo_caller(__u64 own_mem_addr, __u64 sp)
+{
+	__u64 saved_sp = read_user_word(own_mem_addr + offsetof(struct tk_goroutine_start, saved_sp));
+
+	if (sp >= saved_sp)
+		return 0;
+	__u64 thread =
+		read_user_word(own_mem_addr + offsetof(struct tk_goroutine_start, thread_mem_addr));
+	return follow_cgo_link(TK_CGO_LINK_MEM_ADDR(saved_sp), thread)
+	           ?: follow_cgo_link(TK_OLD_CGO_LINK_MEM_ADDR(saved_sp), thread);
 }
 
 /* The last frame pointer, from this one on, that lies in the range. Each is above the one before.
