@@ -34,6 +34,7 @@ struct tk_go_search {
 	const struct tk_remote *remote;
 	uint64_t bias;
 	struct tk_go_layout *layout; /* for `fits` to fill; may be NULL */
+	uint64_t wanted_mem_addr;    /* for a second search to confirm */
 };
 
 /* The first address that the function refers to and that fits, or 0. */

@@ -39,6 +39,24 @@ static bool is_rate(const struct tk_go_search *search, uint64_t mem_addr)
 	return tk_read_u64(&r) == FIRST_RATE;
 }
 
+static bool is_wanted(const struct tk_go_search *search, uint64_t mem_addr)
+{
+	return mem_addr == search->wanted_mem_addr;
+}
+
+/* Go 1.19 gives it that value only as it starts. There it is the one variable that taking a sample,
+ * making an allocator's cache and reading GODEBUG all use. */
+static bool is_old_rate(const struct tk_go_search *search, uint64_t mem_addr)
+{
+	struct tk_go_search again = *search;
+	uint64_t rate = tk_remote_word(search->remote, mem_addr);
+
+	again.wanted_mem_addr = mem_addr;
+	return mem_addr % WORD == 0 && rate < MOST_COUNT &&
+	       tk_go_find_operand(&again, "runtime.allocmcache", is_wanted) &&
+	       tk_go_find_operand(&again, "runtime.parsedebugvars", is_wanted);
+}
+
 static bool is_list(const struct tk_go_search *search, uint64_t mem_addr)
 {
 	return read_header(search->remote, tk_remote_word(search->remote, mem_addr),
@@ -52,7 +70,8 @@ bool tk_go_find_heap(const struct tk_vm *vm, const struct tk_remote *remote,
 
 	if (!places->rate_mem_addr)
 		places->rate_mem_addr = tk_go_find_operand(&search, "runtime.profilealloc", is_rate)
-		                            ?: tk_go_find_operand(&search, "runtime.nextSample", is_rate);
+		                            ?: tk_go_find_operand(&search, "runtime.nextSample", is_rate)
+ ?: tk_go_find_operand(&search, "runtime.profilealloc", is_old_rate);
 	if (!places->list_mem_addr && places->rate_mem_addr &&
 	    tk_remote_word(remote, places->rate_mem_addr))
 		places->list_mem_addr = tk_go_find_operand(&search, "runtime.stkbucket", is_list);
