@@ -53,7 +53,7 @@ def assert_only_harmless():
     for page in ("takibi.html", "later.html"):
         assert "harmless" in str(data_in_viewer(page))
         assert "secret" not in str(data_in_viewer(page))
-    listing = takibi("report", "--source", ".").stdout
+    listing = takibi("report", "--source", "main>?$").stdout
     assert "private." in listing
     assert "secret" not in listing
 
