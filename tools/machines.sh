@@ -46,6 +46,7 @@ need_server_disk() {
 need_machines() {
 	need_packages qemu-system-x86 busybox-static cpio debootstrap git mmdebstrap e2fsprogs \
 		openssh-client
+	need_backends
 	need_kernel
 	need_server_disk
 	need_from_conda build/kubernetes kubernetes-server=1.34 kubernetes-client=1.34 etcd
