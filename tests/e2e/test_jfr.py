@@ -135,7 +135,10 @@ def test_waits_in_several_chunks(classes):
     waits = [event for name in WAITS for event in events[name]]
     recording = Recording("a.jfr", "--event", "waits")
     locks = recording.viewed("--event", "waits", "--list", "locks").summary["locks"]
-    weights = {row["name"]: row["weight"] for row in locks}
+    # The queues have ReentrantLocks too, which get rows of their own if a thread waits for them.
+    weights = collections.Counter()
+    for row in locks:
+        weights[row["name"]] += row["weight"]
     parked = [
         event for event in events["ThreadPark"] if "ReentrantLock$" in str(event["parkedClass"])
     ]
