@@ -1,5 +1,5 @@
-/* Compression, one table per library. A library that the build lacks leaves its table's functions
- * NULL. Any thread. */
+/* Compression, one table for each format. A library that the build lacks leaves its functions NULL.
+ * Any thread. */
 #pragma once
 
 #include "base/buffer.h"
@@ -40,6 +40,3 @@ extern const struct tk_codec tk_codec_zstd;
 extern const struct tk_codec tk_codec_zlib;
 extern const struct tk_codec tk_codec_gzip;
 extern const struct tk_codec tk_codec_xz;
-
-/* How the zlib and gzip codecs compress. Only a build with libdeflate has it. */
-bool tk_deflate(const void *data, size_t len, bool as_gzip, struct tk_buffer *out);

@@ -1,9 +1,8 @@
 core_sources += files(
   'blobs.c',
   'buffer.c',
-  'codec_gzip.c',
+  'codec_deflate.c',
   'codec_xz.c',
-  'codec_zlib.c',
   'codec_zstd.c',
   'error.c',
   'file.c',

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/util.h"
 
-#define MOST_IN_MEMORY (1 * TK_MIB)
+#define MOST_IN_MEMORY (256 * TK_KIB)
 
 void tk_spill_clear(struct tk_spill *spill)
 {

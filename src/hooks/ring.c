@@ -54,7 +54,7 @@ bool tk_hook_config_parse(struct tk_hook_config *config, const char *text)
 	return true;
 }
 
-void tk_hook_nap(void)
+static void nap(void)
 {
 	syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = NAP_NS }, NULL);
 }
@@ -158,7 +158,7 @@ void tk_ring_close(void)
 	struct tk_alloc_ring *ring = atomic_exchange(&shared.ring, NULL);
 
 	for (int naps = 0; ring && shared.users && naps < 100; naps++)
-		tk_hook_nap();
+		nap();
 	if (ring && !shared.users)
 		syscall(SYS_munmap, ring, MAPPED_SIZE);
 }
@@ -238,7 +238,7 @@ static bool wait_at(struct tk_alloc_ring *ring, uint64_t progress)
 	if (ring->is_stopped ||
 	    waited_ns > (int64_t)(shared.interval ? PATIENCE_NS : EXACT_PATIENCE_NS))
 		return false;
-	tk_hook_nap();
+	nap();
 	return true;
 }
 
@@ -329,7 +329,7 @@ void tk_ring_await_recipe(void)
 		return;
 	for (uint64_t until_ns = tk_now_ns() + LONGEST_WAIT_FOR_RECIPE_NS;
 	     !ring->recipe_state && !ring->is_stopped && tk_now_ns() < until_ns;)
-		tk_hook_nap();
+		nap();
 	tk_ring_leave();
 }
 

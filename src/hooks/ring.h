@@ -51,6 +51,5 @@ void tk_ring_drain(void);
 /* For a runtime that has just started: waits until takibi has said how to copy its frames. */
 void tk_ring_await_recipe(void);
 
-void tk_hook_nap(void);
 /* Zeroed memory that the hooks do not see, or NULL. */
 void *tk_hook_map(size_t size);

@@ -2,6 +2,8 @@
  * "Exception Frames". */
 #include "object/cfi.h"
 
+#include "object/sections.h"
+
 enum pointer_encoding {
 	PE_ABSPTR = 0x00,
 	PE_ULEB = 0x01,

@@ -6,6 +6,7 @@
 #include "base/codec.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "object/sections.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 

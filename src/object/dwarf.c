@@ -3,17 +3,16 @@
 #if TK_HAVE_LIBDW
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <limits.h>
-#include <sys/mman.h>
 
-#include "base/file.h"
 #include "base/map.h"
 #include "base/table.h"
 #include "object/demangle.h"
-#include "object/dwarf_package.h"
+#include "object/dwarf_split.h"
 
 #define MAX_DEPTH 128
 #define MAX_LINKS 8
+/* A walk over all units gives back the pages that it has read after each so many bytes. */
+#define RELEASE_STEP (256 * TK_KIB)
 
 struct range {
 	uint64_t start_elf_addr;
@@ -53,10 +52,7 @@ struct file {
 struct tk_dwarf {
 	struct file main;
 	struct file shared;
-	const struct tk_opener *files;
-	const char *path;
-	struct tk_dwarf_package package;
-	bool has_sought_package;
+	struct tk_split_dwarf split;
 	bool lacks_split_unit;
 	/* Our own index: dwarf_addrdie() needs .debug_aranges, which clang leaves out. */
 	ranges unit_ranges;
@@ -87,19 +83,21 @@ static void close_file(struct file *file)
 	tk_spill_clear(&file->image);
 }
 
+/* Linkers move the ranges of discarded code to address 0 or 1. */
+static bool add_range(ranges *list, struct range range)
+{
+	return range.start_elf_addr > 1 && range.start_elf_addr < range.end_elf_addr &&
+	       tk_vec_push(list, range);
+}
+
 static void add_ranges(ranges *list, Dwarf_Die *die)
 {
 	struct range range = { .die = *die };
 	Dwarf_Addr base;
 	ptrdiff_t next = 0;
 
-	while ((next = dwarf_ranges(die, next, &base, &range.start_elf_addr, &range.end_elf_addr)) >
-	       0) {
-		/* Linkers move the ranges of discarded code to address 0 or 1. */
-		if (range.start_elf_addr > 1 && range.start_elf_addr < range.end_elf_addr &&
-		    !tk_vec_push(list, range))
-			return;
-	}
+	while ((next = dwarf_ranges(die, next, &base, &range.start_elf_addr, &range.end_elf_addr)) > 0)
+		add_range(list, range);
 }
 
 static Dwarf_Die *find_range(const ranges *list, uint64_t elf_addr)
@@ -109,38 +107,81 @@ static Dwarf_Die *find_range(const ranges *list, uint64_t elf_addr)
 	return rank && elf_addr < list->at[rank - 1].end_elf_addr ? &list->at[rank - 1].die : NULL;
 }
 
+/* Adds the ranges that .debug_aranges lists, and notes their units. */
+static void add_listed_ranges(struct tk_dwarf *dwarf, struct tk_map *listed)
+{
+	Dwarf_Aranges *all;
+	size_t count;
+
+	if (dwarf_getaranges(dwarf->main.dwarf, &all, &count) != 0)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		struct range range;
+		Dwarf_Word len;
+		Dwarf_Off offset;
+
+		if (dwarf_getarangeinfo(dwarf_onearange(all, i), &range.start_elf_addr, &len, &offset) !=
+		        0 ||
+		    !dwarf_offdie(dwarf->main.dwarf, offset, &range.die))
+			continue;
+		range.end_elf_addr = range.start_elf_addr + len;
+		if (add_range(&dwarf->unit_ranges, range))
+			tk_map_put(listed, offset, 1);
+	}
+}
+
+/* Adds the ranges of the units that are not listed. With no list, it only has libdw meet each unit.
+ * False for damage. */
+static bool walk_units(struct tk_dwarf *dwarf, const struct tk_map *listed)
+{
+	Dwarf_CU *unit = NULL;
+	Dwarf_Off release_offset = RELEASE_STEP;
+	Dwarf_Die die;
+	uint8_t type;
+	int status;
+
+	while (!(status = dwarf_get_units(dwarf->main.dwarf, unit, &unit, NULL, &type, &die, NULL))) {
+		if (listed && (type == DW_UT_compile || type == DW_UT_skeleton) &&
+		    !tk_map_get(listed, dwarf_dieoffset(&die)))
+			add_ranges(&dwarf->unit_ranges, &die);
+		if (dwarf_dieoffset(&die) >= release_offset) {
+			tk_spill_release_pages(&dwarf->main.image);
+			release_offset = dwarf_dieoffset(&die) + RELEASE_STEP;
+		}
+	}
+	tk_spill_release_pages(&dwarf->main.image);
+	return status > 0;
+}
+
+/* libdw keeps a kilobyte for each unit that is asked for its ranges, so the list comes first. To
+ * read that, libdw would meet all units at once, with all their pages in memory. */
+static void index_units(struct tk_dwarf *dwarf, struct tk_error *err)
+{
+	tk_auto(tk_map_clear) struct tk_map listed = { 0 };
+
+	if (walk_units(dwarf, NULL))
+		add_listed_ranges(dwarf, &listed);
+	else
+		tk_error_set(err, 0, "its debug information is damaged: %s", dwarf_errmsg(-1));
+	walk_units(dwarf, &listed);
+	if (!tk_vec_sort_by_key(&dwarf->unit_ranges))
+		dwarf->unit_ranges.len = 0;
+}
+
 struct tk_dwarf *tk_dwarf_open(const struct tk_elf *elf, const struct tk_elf *shared,
                                const struct tk_opener *files, const char *path,
                                struct tk_error *err)
 {
 	struct tk_dwarf *dwarf = tk_elf_section(elf, ".debug_info") ? calloc(1, sizeof(*dwarf)) : NULL;
-	Dwarf_CU *unit = NULL;
-	Dwarf_Off release_offset = TK_MIB;
-	Dwarf_Die die;
-	uint8_t type;
-	int status;
 
 	if (!dwarf || !open_file(&dwarf->main, elf, err)) {
 		tk_dwarf_free(dwarf);
 		return NULL;
 	}
-	dwarf->files = files;
-	dwarf->path = path;
+	dwarf->split = (struct tk_split_dwarf){ files, path };
 	if (shared && open_file(&dwarf->shared, shared, err))
 		dwarf_setalt(dwarf->main.dwarf, dwarf->shared.dwarf);
-	while (!(status = dwarf_get_units(dwarf->main.dwarf, unit, &unit, NULL, &type, &die, NULL))) {
-		if (type == DW_UT_compile || type == DW_UT_skeleton)
-			add_ranges(&dwarf->unit_ranges, &die);
-		if (dwarf_dieoffset(&die) >= release_offset) {
-			tk_spill_release_pages(&dwarf->main.image);
-			release_offset = dwarf_dieoffset(&die) + TK_MIB;
-		}
-	}
-	tk_spill_release_pages(&dwarf->main.image);
-	if (status < 0)
-		tk_error_set(err, 0, "its debug information is damaged: %s", dwarf_errmsg(-1));
-	if (!tk_vec_sort_by_key(&dwarf->unit_ranges))
-		dwarf->unit_ranges.len = 0;
+	index_units(dwarf, err);
 	return dwarf;
 }
 
@@ -164,7 +205,7 @@ void tk_dwarf_free(struct tk_dwarf *dwarf)
 	tk_vec_clear(&dwarf->unit_ranges);
 	tk_strings_clear(&dwarf->strings);
 	tk_buffer_clear(&dwarf->scratch);
-	tk_dwarf_package_clear(&dwarf->package);
+	tk_split_dwarf_clear(&dwarf->split);
 	close_file(&dwarf->main);
 	close_file(&dwarf->shared);
 	free(dwarf);
@@ -344,47 +385,12 @@ static const char *split_name(Dwarf_Die *skeleton)
 	return string_of(skeleton, DW_AT_dwo_name) ?: string_of(skeleton, DW_AT_GNU_dwo_name);
 }
 
-static struct tk_elf *open_split_file(const struct tk_dwarf *dwarf, const char *path)
-{
-	int fd = path && dwarf->files->open ? dwarf->files->open(dwarf->files->context, path) : -1;
-
-	return fd < 0 ? NULL : tk_elf_open(fd, NULL);
-}
-
-static const uint8_t *unit_from_package(struct tk_dwarf *dwarf, Dwarf_Die *skeleton,
-                                        struct tk_spill *image)
-{
-	static const char *const folders[] = { "", "/usr/lib/debug" };
-	uint64_t id = 0;
-
-	for (size_t i = 0; !dwarf->has_sought_package && !dwarf->package.bytes && i < TK_COUNT(folders);
-	     i++) {
-		char path[2 * PATH_MAX];
-
-		snprintf(path, sizeof(path), "%s%s.dwp", folders[i], dwarf->path);
-		tk_auto(tk_elf_free_local) struct tk_elf *elf = open_split_file(dwarf, path);
-		if (elf && !tk_dwarf_package_load(&dwarf->package, elf))
-			tk_dwarf_package_clear(&dwarf->package);
-	}
-	dwarf->has_sought_package = true;
-	dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &id, NULL, NULL);
-	return tk_dwarf_package_unit(&dwarf->package, id, image);
-}
-
-/* A file in memory with the image of a .dwo, or -1. */
 static int copy_split_file(struct tk_dwarf *dwarf, Dwarf_Die *skeleton)
 {
-	tk_auto(tk_spill_clear) struct tk_spill image = { 0 };
-	const uint8_t *bytes = unit_from_package(dwarf, skeleton, &image);
-	tk_auto(tk_elf_free_local) struct tk_elf *elf =
-		tk_spill_len(&image)
-			? NULL
-			: open_split_file(dwarf, full_path(dwarf, skeleton, split_name(skeleton)));
+	uint64_t id = 0;
 
-	bytes = elf ? tk_dwarf_image(elf, ".dwo", &image, NULL) : bytes;
-	tk_auto_close int copy = bytes ? memfd_create("dwo", MFD_CLOEXEC) : -1;
-
-	return copy >= 0 && tk_write_all(copy, bytes, tk_spill_len(&image)) ? tk_move_fd(&copy) : -1;
+	dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &id, NULL, NULL);
+	return tk_split_dwarf_copy(&dwarf->split, id, full_path(dwarf, skeleton, split_name(skeleton)));
 }
 
 /* libdw has no way to be handed a .dwo, and would open the target's path with our rights. So for
@@ -470,6 +476,7 @@ static void set_call_site(struct tk_dwarf *dwarf, Dwarf_Die *top, Dwarf_Die *cal
 void tk_dwarf_source(struct tk_dwarf *dwarf, uint64_t elf_addr, struct tk_source_frames *frames)
 {
 	Dwarf_Die *top = find_range(&dwarf->unit_ranges, elf_addr);
+	size_t known_units = dwarf->units.len;
 	Dwarf_Die chain[TK_MAX_INLINED];
 	size_t count = 0;
 	int number = 0;
@@ -496,6 +503,8 @@ void tk_dwarf_source(struct tk_dwarf *dwarf, uint64_t elf_addr, struct tk_source
 		frames->at[0].file = full_path(dwarf, top, dwarf_linesrc(line, NULL, NULL));
 		frames->at[0].line = (uint32_t)number;
 	}
+	if (dwarf->units.len > known_units)
+		tk_dwarf_release_pages(dwarf);
 }
 
 void tk_dwarf_release_pages(const struct tk_dwarf *dwarf)

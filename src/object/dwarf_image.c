@@ -2,11 +2,11 @@
  * does not inflate the large ones about variables; and it follows no path that the file names. */
 #include "object/dwarf_image.h"
 
-#define PIECE_SIZE (4 * TK_MIB)
+#include "object/sections.h"
 
 static const char *const wanted[] = {
 	".debug_info", ".debug_abbrev",      ".debug_line",   ".debug_line_str", ".debug_str",
-	".debug_addr", ".debug_str_offsets", ".debug_ranges", ".debug_rnglists",
+	".debug_addr", ".debug_str_offsets", ".debug_ranges", ".debug_rnglists", ".debug_aranges",
 };
 
 struct directory {
@@ -76,23 +76,6 @@ static uint8_t *finish(struct directory *directory, uint16_t machine, struct tk_
 	return bytes ? memcpy(bytes, &header, sizeof(header)) : NULL;
 }
 
-/* Only a compressed one is ever in memory whole. */
-static bool add_section(const struct tk_elf *elf, const struct tk_section *section,
-                        struct tk_spill *image, struct tk_error *err)
-{
-	uint64_t step = tk_section_is_compressed(section) ? section->size : PIECE_SIZE;
-
-	for (uint64_t done = 0; done < section->size; done += step) {
-		struct tk_section piece = *section;
-
-		piece.file_off += done;
-		piece.size = TK_MIN(step, section->size - done);
-		if (!tk_elf_append_section(elf, &piece, &image->tail, err) || !tk_spill_relieve(image, err))
-			return false;
-	}
-	return true;
-}
-
 uint8_t *tk_dwarf_image(const struct tk_elf *elf, const char *suffix, struct tk_spill *image,
                         struct tk_error *err)
 {
@@ -108,9 +91,7 @@ uint8_t *tk_dwarf_image(const struct tk_elf *elf, const char *suffix, struct tk_
 		const struct tk_section *section = tk_elf_section(elf, name);
 		if (!section)
 			continue;
-		ok = section->size <= TK_LARGEST_SECTION
-		         ? add_section(elf, section, image, err)
-		         : tk_fail(err, 0, "its %s is over 4 GiB, which is takibi's limit", name);
+		ok = tk_elf_spill_section(elf, section, image, err);
 		end_section(&directory, name, start, image);
 	}
 	uint8_t *bytes = ok ? finish(&directory, elf->machine, image, err) : NULL;

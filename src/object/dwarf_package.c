@@ -2,6 +2,8 @@
  * a .dwo file again. */
 #include "object/dwarf_package.h"
 
+#include "object/sections.h"
+
 #define MOST_COLUMNS 16
 #define OFFSETS_HEADER_SIZE 8
 

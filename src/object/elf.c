@@ -4,13 +4,11 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/codec.h"
 #include "base/text.h"
 
 #define MAX_SEGMENTS 1024
 #define MAX_SECTIONS (1U << 20)
 #define MAX_NOTE_SIZE (64 * TK_KIB)
-#define COMPRESS_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
 
 struct table_place {
 	uint64_t file_off;
@@ -63,11 +61,19 @@ bool tk_elf_reopen(struct tk_elf *elf, int fd)
 	return true;
 }
 
-static bool append(const struct tk_elf *elf, uint64_t file_off, uint64_t len, struct tk_buffer *out,
-                   struct tk_error *err)
+bool tk_elf_check_range(const struct tk_elf *elf, uint64_t file_off, uint64_t len,
+                        struct tk_error *err)
 {
-	if (file_off > elf->size || len > elf->size - file_off || len > TK_LARGEST_SECTION)
-		return tk_fail(err, 0, "it is damaged: a header points beyond the end of the file");
+	return (file_off <= elf->size && len <= elf->size - file_off && len <= TK_LARGEST_SECTION) ||
+	       tk_fail(err, 0, "it is damaged: a header points beyond the end of the file");
+}
+
+bool tk_elf_read(const struct tk_elf *elf, uint64_t file_off, uint64_t len, struct tk_buffer *out,
+                 struct tk_error *err)
+{
+	out->len = 0;
+	if (!tk_elf_check_range(elf, file_off, len, err))
+		return false;
 	if (elf->fd < 0 && !elf->image.len)
 		return tk_fail(err, EBADF, "it cannot be read");
 	uint8_t *to = tk_buffer_extend(out, len);
@@ -85,16 +91,9 @@ static bool append(const struct tk_elf *elf, uint64_t file_off, uint64_t len, st
 	bool rewritten = tk_elf_was_rewritten(elf);
 	if (done == len && !rewritten)
 		return true;
-	out->len -= len;
+	out->len = 0;
 	return rewritten ? tk_fail(err, 0, "it was overwritten while in use")
 	                 : tk_fail(err, code, "it cannot be read");
-}
-
-bool tk_elf_read(const struct tk_elf *elf, uint64_t file_off, uint64_t len, struct tk_buffer *out,
-                 struct tk_error *err)
-{
-	out->len = 0;
-	return append(elf, file_off, len, out, err);
 }
 
 const struct tk_segment *tk_elf_segment_of_type(const struct tk_elf *elf, uint32_t type)
@@ -155,55 +154,6 @@ bool tk_elf_read_loaded(const struct tk_elf *elf, uint64_t elf_addr, uint64_t ma
 	uint64_t skip = elf_addr - segment->elf_addr;
 	return tk_elf_read(elf, segment->file_off + skip, TK_MIN(max_len, segment->file_size - skip),
 	                   out, err);
-}
-
-static bool decompress_section(const struct tk_elf *elf, const struct tk_section *section,
-                               struct tk_reader stored, struct tk_buffer *out, struct tk_error *err)
-{
-	uint32_t type = ELFCOMPRESS_ZLIB;
-	uint64_t size;
-
-	if (section->flags & SHF_COMPRESSED) {
-		type = (uint32_t)tk_read_uint(&stored, elf->word_size);
-		size = tk_read_uint(&stored, elf->word_size);
-		tk_reader_skip(&stored, elf->word_size);
-	} else {
-		/* The older .zdebug form: "ZLIB" and a big-endian size. */
-		tk_reader_skip(&stored, 4);
-		size = __builtin_bswap64(tk_read_u64(&stored));
-	}
-	const struct tk_codec *codec = type == COMPRESS_ZSTD ? &tk_codec_zstd : &tk_codec_zlib;
-	if (!codec->decompress)
-		return tk_fail(err, 0, "%s is compressed with %s, which this build of takibi lacks",
-		               section->name, codec->name);
-	/* No real section shrinks a thousandfold. */
-	if (stored.bad || size > TK_LARGEST_SECTION || size / 1024 > stored.len ||
-	    !codec->decompress(stored.data + stored.pos, tk_reader_left(&stored), size, out))
-		return tk_fail(err, 0, "it is damaged: %s does not decompress", section->name);
-	return true;
-}
-
-bool tk_section_is_compressed(const struct tk_section *section)
-{
-	return section->flags & SHF_COMPRESSED || tk_starts_with(section->name, ".zdebug");
-}
-
-bool tk_elf_append_section(const struct tk_elf *elf, const struct tk_section *section,
-                           struct tk_buffer *out, struct tk_error *err)
-{
-	tk_auto(tk_buffer_clear) struct tk_buffer stored = { 0 };
-
-	if (!tk_section_is_compressed(section))
-		return append(elf, section->file_off, section->size, out, err);
-	return tk_elf_read(elf, section->file_off, section->size, &stored, err) &&
-	       decompress_section(elf, section, tk_buffer_reader(&stored), out, err);
-}
-
-bool tk_elf_read_section(const struct tk_elf *elf, const struct tk_section *section,
-                         struct tk_buffer *out, struct tk_error *err)
-{
-	out->len = 0;
-	return tk_elf_append_section(elf, section, out, err);
 }
 
 const struct tk_section *tk_elf_section(const struct tk_elf *elf, const char *name)

@@ -71,6 +71,10 @@ struct tk_short_text tk_elf_stamp(const struct tk_elf *elf);
 /* For one whose fd was closed. Takes fd, if it is of the same content. */
 bool tk_elf_reopen(struct tk_elf *elf, int fd);
 
+/* Whether the file has so many bytes there. */
+bool tk_elf_check_range(const struct tk_elf *elf, uint64_t file_off, uint64_t len,
+                        struct tk_error *err);
+
 /* Replaces out's content with exactly len bytes of the file. */
 bool tk_elf_read(const struct tk_elf *elf, uint64_t file_off, uint64_t len, struct tk_buffer *out,
                  struct tk_error *err);
@@ -78,16 +82,6 @@ bool tk_elf_read(const struct tk_elf *elf, uint64_t file_off, uint64_t len, stru
 /* Replaces out's content with up to max_len loaded bytes: fewer where their segment ends. */
 bool tk_elf_read_loaded(const struct tk_elf *elf, uint64_t elf_addr, uint64_t max_len,
                         struct tk_buffer *out, struct tk_error *err);
-
-/* Replaces out's content with the section's, decompressed. */
-bool tk_elf_read_section(const struct tk_elf *elf, const struct tk_section *section,
-                         struct tk_buffer *out, struct tk_error *err);
-
-/* The same, after what out holds. */
-bool tk_elf_append_section(const struct tk_elf *elf, const struct tk_section *section,
-                           struct tk_buffer *out, struct tk_error *err);
-
-bool tk_section_is_compressed(const struct tk_section *section);
 
 /* A section that has content in this file, or NULL. ".debug_x" also finds ".zdebug_x". */
 const struct tk_section *tk_elf_section(const struct tk_elf *elf, const char *name);

@@ -1,5 +1,6 @@
 #include "object/exports.h"
 
+#include "object/sections.h"
 #include "object/symbols.h"
 
 void tk_exports_clear(struct tk_exports *exports)

@@ -12,6 +12,7 @@ core_sources += files(
   'dwarf.c',
   'dwarf_image.c',
   'dwarf_package.c',
+  'dwarf_split.c',
   'elf.c',
   'elf_dynamic.c',
   'exports.c',
@@ -20,6 +21,7 @@ core_sources += files(
   'loaded.c',
   'module.c',
   'plt.c',
+  'sections.c',
   'symbolizer.c',
   'symbols.c',
 )

@@ -2,6 +2,7 @@
  * that it jumps through has a relocation, and that names the function. */
 #include "base/map.h"
 #include "object/arch/arch.h"
+#include "object/sections.h"
 #include "object/symbols.h"
 
 struct stub {

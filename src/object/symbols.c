@@ -1,6 +1,7 @@
 #include "object/symbols.h"
 
 #include "object/arch/arch.h"
+#include "object/sections.h"
 
 /* How far back to look for a function that has other symbols inside it. */
 #define MAX_NESTED 32

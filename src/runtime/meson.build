@@ -84,5 +84,6 @@ core_sources += files(
   'v8/source_map.c',
   'v8/v8.c',
   'variables.c',
+  'vm_frames.c',
   'vms.c',
 )

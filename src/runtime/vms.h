@@ -82,28 +82,3 @@ bool tk_vms_is_ready(struct tk_vms *vms, struct tk_process_vm *process_vm);
 /* Asks each runtime of the process, as its explain_wait() describes. */
 bool tk_vms_explain_wait(const struct tk_vms *vms, pid_t pid, struct tk_waiter waiter,
                          struct tk_wait *wait, struct tk_holder *holder);
-
-/* A copy of a waiting thread's frames stands for the whole wait. If a collection began before they
- * were named, some go without names, and a second copy then has them. */
-struct tk_recopy {
-	uint64_t copied_ns; /* 0 for no recopy */
-	uint64_t gc_count;
-};
-
-struct tk_recopy tk_recopy_after(struct tk_span copy);
-/* True, at most once, if there should be a second copy. */
-bool tk_recopy_is_due(const struct tk_process_vm *process_vm, struct tk_recopy *recopy);
-
-/* Refreshes process_vm->threads. */
-void tk_process_vm_list_threads(struct tk_process_vm *process_vm);
-
-/* For a runtime's copy_frames(). NULL when memory runs out. */
-void *tk_vms_copy_space(struct tk_vms *vms, const struct tk_runtime *runtime);
-
-/* Copies a stopped thread's frames. The copy is empty on failure, and valid until the next. */
-struct tk_span tk_vms_copy_stopped(struct tk_vms *vms, const struct tk_process_vm *process_vm,
-                                   uint64_t thread_pointer);
-
-/* The same for one that is asleep or parked. The status is zeroed if it is not the runtime's. */
-struct tk_span tk_vms_copy_waiting(struct tk_vms *vms, const struct tk_process_vm *process_vm,
-                                   const struct tk_vm_status *status);

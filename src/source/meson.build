@@ -13,6 +13,7 @@ core_sources += files(
   'arch/x86_64_probe_signal.c',
   'arch/x86_64_tracee.c',
   'bpf/bpf.c',
+  'bpf/kernel_types.c',
   'bpf/probes.c',
   'bpf/ring.c',
   'bpf/wakes.c',

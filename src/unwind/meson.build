@@ -8,6 +8,7 @@ core_sources += files(
   'expression.c',
   'generated.c',
   'link.c',
+  'paths.c',
   'precise.c',
   'recover.c',
   'sites.c',

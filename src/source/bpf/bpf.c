@@ -17,6 +17,7 @@
 #include "event/bpf_abi.h"
 #include "process/permissions.h"
 #include "source/alloc/options.h"
+#include "source/bpf/kernel_types.h"
 #include "source/bpf/probes.h"
 #include "source/bpf/ring.h"
 #include "source/kernel/cpu_events.h"
@@ -79,7 +80,7 @@ static bool check_rights(struct tk_error *err)
 
 	if (!tk_check_bpf_rights(tk_circumstances_of(0), is_refused, err))
 		return false;
-	if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
+	if (access(TK_KERNEL_TYPES_PATH, R_OK) != 0)
 		return tk_fail(err, 0, "this kernel does not describe its types (CONFIG_DEBUG_INFO_BTF)");
 	return true;
 }
@@ -147,9 +148,20 @@ static bool hook_scheduler(struct bpf_sampler *bpf, struct tk_error *err)
 
 static bool load(struct bpf_sampler *bpf, size_t ring_size, struct tk_error *err)
 {
+	tk_auto_close int types_fd = memfd_create("kernel-types", MFD_CLOEXEC);
+	char types_path[sizeof("/proc/thread-self/fd/2147483647")];
+
+	if (types_fd < 0)
+		return tk_fail(err, errno, "cannot make a file in memory");
+	snprintf(types_path, sizeof(types_path), "/proc/thread-self/fd/%d", types_fd);
 	if (!getenv("TAKIBI_BPF_LOG"))
 		libbpf_set_print(NULL);
-	bpf->object = bpf_object__open_mem(tk_embedded_capture_bpf, tk_embedded_capture_bpf_size, NULL);
+	bpf->object =
+		bpf_object__open_mem(tk_embedded_capture_bpf, tk_embedded_capture_bpf_size,
+	                         &(struct bpf_object_open_opts){ sizeof(struct bpf_object_open_opts),
+	                                                         .btf_custom_path = types_path });
+	if (bpf->object && !tk_write_kernel_types(bpf_object__btf(bpf->object), types_fd, err))
+		return false;
 	if (bpf->object && choose_programs(bpf) &&
 	    !bpf_map__set_max_entries(bpf_object__find_map_by_name(bpf->object, "ring"),
 	                              (uint32_t)ring_size) &&

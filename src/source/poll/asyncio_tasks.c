@@ -1,5 +1,6 @@
 /* asyncio's tasks that are suspended. They have only Python frames. */
 #include "runtime/python/tasks.h"
+#include "runtime/vm_frames.h"
 #include "source/poll/coroutines.h"
 
 static size_t list(void *state, const struct tk_process_vm *process_vm)

@@ -1,6 +1,7 @@
 /* The source for a runtime's threads that no thread of the kernel's carries while they wait, such
  * as Ruby's M:N threads. Each gets a negative tid, and its waits are emitted as sleeps are. */
 #include "base/clock.h"
+#include "runtime/vm_frames.h"
 #include "source/source.h"
 #include "source/stack_copy.h"
 

@@ -2,6 +2,7 @@
  * read as it lies. One thread at a time. */
 #pragma once
 
+#include "runtime/vm_frames.h"
 #include "source/source.h"
 
 /* What is known of a thread's last copy. Zeroed, there has been none. */

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "process/permissions.h"
+#include "runtime/vm_frames.h"
 #include "source/proc_events.h"
 #include "source/ptrace/children.h"
 #include "source/ptrace/preemptors.h"

@@ -1,10 +1,9 @@
 /* Unwind rules for code that has none, found by following its branches and keeping track of what
  * happens to sp and to the registers that a frame saves: onwards to a return, or from the
  * function's start to the pc. */
-#include "base/map.h"
 #include "unwind/arch/aarch64.h"
+#include "unwind/paths.h"
 
-#define MAX_STEPS 20000
 #define MAX_FRAME_SIZE (1 << 28)
 #define MOST_STEPS_BACK 512
 #define MOST_STORES 16
@@ -45,21 +44,13 @@ enum flow {
 
 struct walk {
 	struct tk_code *code;
-	struct tk_map seen;
-	TK_VEC(struct path) forks;
-	/* A switch's cases can only be guessed at: they start where other code has ended. */
-	TK_VEC(uint64_t) gaps;
-	struct path at_switch;
-	bool has_switch;
-	int steps;
+	struct tk_paths paths;
 	struct tk_a64_insn insn; /* the last that was run */
 };
 
 static void walk_clear(struct walk *walk)
 {
-	tk_map_clear(&walk->seen);
-	tk_vec_clear(&walk->forks);
-	tk_vec_clear(&walk->gaps);
+	tk_paths_clear(&walk->paths);
 }
 
 static struct value plus(struct value value, uint64_t distance)
@@ -167,17 +158,10 @@ static void call(struct path *path)
 	}
 }
 
-static void fork_path(struct walk *walk, const struct path *path, uint64_t elf_addr)
-{
-	if (tk_vec_push(&walk->forks, *path))
-		walk->forks.at[walk->forks.len - 1].elf_addr = elf_addr;
-}
-
 /* Runs one instruction, unless some path has been there. */
 static enum flow advance(struct walk *walk, struct path *path)
 {
-	if (walk->steps++ >= MAX_STEPS || tk_map_get(&walk->seen, path->elf_addr) ||
-	    !tk_map_put(&walk->seen, path->elf_addr, 1))
+	if (!tk_paths_visit(&walk->paths, path->elf_addr))
 		return FLOW_ENDS;
 	struct tk_a64_insn insn = walk->insn = tk_a64_at(walk->code, path->elf_addr);
 	uint64_t target = path->elf_addr + (uint64_t)insn.offset;
@@ -189,10 +173,10 @@ static enum flow advance(struct walk *walk, struct path *path)
 		set(path, insn.reg, result_of(path, &insn));
 	path->elf_addr += TK_A64_SIZE;
 	if (insn.op == TK_A64_JUMP || insn.op == TK_A64_JUMP_BY_REGISTER || insn.op == TK_A64_RETURN)
-		(void)tk_vec_push(&walk->gaps, path->elf_addr);
+		tk_paths_note_gap(&walk->paths, path->elf_addr);
 	switch (insn.op) {
 	case TK_A64_BRANCH:
-		fork_path(walk, path, target);
+		tk_paths_fork(&walk->paths, path, target);
 		return FLOW_ON;
 	case TK_A64_JUMP:
 		path->elf_addr = target;
@@ -214,21 +198,6 @@ static enum flow advance(struct walk *walk, struct path *path)
 static bool goes_on(enum flow flow)
 {
 	return flow == FLOW_ON || flow == FLOW_CALLS;
-}
-
-static bool next_path(struct walk *walk, struct path *path)
-{
-	if (walk->steps >= MAX_STEPS)
-		return false;
-	if (walk->forks.len) {
-		*path = walk->forks.at[--walk->forks.len];
-		return true;
-	}
-	if (!walk->has_switch || !walk->gaps.len)
-		return false;
-	*path = walk->at_switch;
-	path->elf_addr = walk->gaps.at[--walk->gaps.len];
-	return true;
 }
 
 static bool begin_rule(unsigned reg, uint64_t cfa_off, struct tk_rule *rule)
@@ -307,7 +276,7 @@ static uint64_t find_prologue(struct tk_code *code, uint64_t elf_addr)
 bool tk_a64_epilogue_rule(struct tk_code *code, uint64_t elf_addr, bool is_return,
                           struct tk_rule *rule)
 {
-	tk_auto(walk_clear) struct walk walk = { .code = code };
+	tk_auto(walk_clear) struct walk walk = { code, { sizeof(struct path) } };
 	struct path path = path_from(elf_addr);
 
 	if (is_return)
@@ -321,7 +290,7 @@ bool tk_a64_epilogue_rule(struct tk_code *code, uint64_t elf_addr, bool is_retur
 		                         : flow == FLOW_JUMPS_BLINDLY && is_tail_call(&walk, &path) &&
 		                               rule_at_return(&path, path.regs[TK_A64_LR], rule))
 			return true;
-	} while (next_path(&walk, &path));
+	} while (tk_paths_next(&walk.paths, &path));
 	uint64_t start = find_prologue(code, elf_addr);
 	return start && tk_a64_prologue_rule(code, start, elf_addr, rule) == TK_REACH_YES;
 }
@@ -354,7 +323,7 @@ static bool rule_since_start(const struct path *path, struct tk_rule *rule)
 enum tk_reach tk_a64_prologue_rule(struct tk_code *code, uint64_t start_elf_addr, uint64_t elf_addr,
                                    struct tk_rule *rule)
 {
-	tk_auto(walk_clear) struct walk walk = { .code = code };
+	tk_auto(walk_clear) struct walk walk = { code, { sizeof(struct path) } };
 	struct path path = path_from(start_elf_addr);
 	enum tk_reach reach = TK_REACH_NO;
 
@@ -367,20 +336,18 @@ enum tk_reach tk_a64_prologue_rule(struct tk_code *code, uint64_t start_elf_addr
 			return rule_since_start(&path, rule) ? TK_REACH_YES : TK_REACH_NO;
 		if (flow != FLOW_JUMPS_BLINDLY)
 			continue;
-		if (same(path.regs[TK_A64_SP], original(TK_A64_SP))) {
+		if (same(path.regs[TK_A64_SP], original(TK_A64_SP)))
 			reach = TK_REACH_PERHAPS;
-		} else if (!walk.has_switch) {
-			walk.at_switch = path;
-			walk.has_switch = true;
-		}
-	} while (next_path(&walk, &path));
+		else
+			tk_paths_note_switch(&walk.paths, &path);
+	} while (tk_paths_next(&walk.paths, &path));
 	return reach;
 }
 
 /* A switch adds its table's entry to an address just before it jumps, and the PLT an offset. */
 bool tk_a64_dispatch_rule(struct tk_code *code, uint64_t start_elf_addr, struct tk_rule *rule)
 {
-	tk_auto(walk_clear) struct walk walk = { .code = code };
+	tk_auto(walk_clear) struct walk walk = { code, { sizeof(struct path) } };
 	struct path path = path_from(start_elf_addr);
 
 	do {
@@ -393,13 +360,13 @@ bool tk_a64_dispatch_rule(struct tk_code *code, uint64_t start_elf_addr, struct 
 		if (flow == FLOW_JUMPS_BLINDLY && before.op != TK_A64_ADD_REGISTER &&
 		    before.reg != TK_A64_IP0)
 			return rule_since_start(&path, rule);
-	} while (next_path(&walk, &path));
+	} while (tk_paths_next(&walk.paths, &path));
 	return false;
 }
 
 uint64_t tk_a64_first_call(struct tk_code *code, uint64_t start_elf_addr, struct tk_rule *rule)
 {
-	tk_auto(walk_clear) struct walk walk = { .code = code };
+	tk_auto(walk_clear) struct walk walk = { code, { sizeof(struct path) } };
 	struct path path = path_from(start_elf_addr);
 
 	do {
@@ -409,6 +376,6 @@ uint64_t tk_a64_first_call(struct tk_code *code, uint64_t start_elf_addr, struct
 			continue;
 		if (flow == FLOW_CALLS && rule_since_start(&path, rule))
 			return path.elf_addr;
-	} while (next_path(&walk, &path));
+	} while (tk_paths_next(&walk.paths, &path));
 	return 0;
 }

@@ -1,9 +1,8 @@
 /* Unwind rules for code that has none, found by following its branches and keeping track of what
  * happens to the stack pointer: onwards to a return, or from the function's start to the pc. */
-#include "base/map.h"
 #include "unwind/arch/x86_64.h"
+#include "unwind/paths.h"
 
-#define MAX_STEPS 20000
 #define MAX_FRAME_SIZE (1 << 28)
 #define GENERAL_REGS TK_X86_RIP
 
@@ -38,20 +37,12 @@ enum flow {
 
 struct walk {
 	struct tk_code *code;
-	struct tk_map seen;
-	TK_VEC(struct path) forks;
-	/* A switch's cases can only be guessed at: they start where other code has ended. */
-	TK_VEC(uint64_t) gaps;
-	struct path at_switch;
-	bool has_switch;
-	int steps;
+	struct tk_paths paths;
 };
 
 static void walk_clear(struct walk *walk)
 {
-	tk_map_clear(&walk->seen);
-	tk_vec_clear(&walk->forks);
-	tk_vec_clear(&walk->gaps);
+	tk_paths_clear(&walk->paths);
 }
 
 static struct value plus(struct value value, int64_t distance)
@@ -199,15 +190,10 @@ static void track_registers(struct path *path, const struct tk_x86_insn *insn)
 	}
 }
 
-static void note_gap(struct walk *walk, const struct path *path)
-{
-	(void)tk_vec_push(&walk->gaps, path->elf_addr);
-}
-
 static enum flow jump_indirectly(struct walk *walk, struct path *path,
                                  const struct tk_x86_insn *insn)
 {
-	note_gap(walk, path);
+	tk_paths_note_gap(&walk->paths, path->elf_addr);
 	if (insn->in_memory)
 		return insn->base == TK_X86_RIP ? FLOW_RETURNS : FLOW_JUMPS_BLINDLY;
 	if (path->regs[insn->base].from != TK_X86_RIP)
@@ -216,26 +202,18 @@ static enum flow jump_indirectly(struct walk *walk, struct path *path,
 	return FLOW_ON;
 }
 
-static void fork_path(struct walk *walk, struct path *path, int64_t distance)
-{
-	path->sp_at_start = path->regs[TK_X86_RSP];
-	if (tk_vec_push(&walk->forks, *path))
-		walk->forks.at[walk->forks.len - 1].elf_addr += (uint64_t)distance;
-}
-
 /* Runs one instruction, unless some path has been there. A jump through the GOT is a tail call, so
  * it counts as a return. */
 static enum flow advance(struct walk *walk, struct path *path, struct tk_x86_insn *insn)
 {
-	if (walk->steps++ >= MAX_STEPS || tk_map_get(&walk->seen, path->elf_addr) ||
-	    !tk_map_put(&walk->seen, path->elf_addr, 1) ||
+	if (!tk_paths_visit(&walk->paths, path->elf_addr) ||
 	    !tk_x86_decode(tk_code_at(walk->code, path->elf_addr, TK_X86_LONGEST), insn))
 		return FLOW_ENDS;
 	path->elf_addr += insn->len;
 	switch (insn->opcode) {
 	case 0xc2:
 	case 0xc3:
-		note_gap(walk, path);
+		tk_paths_note_gap(&walk->paths, path->elf_addr);
 		return FLOW_RETURNS;
 	case 0xcc: /* int3, hlt, ud2 */
 	case 0xf4:
@@ -243,13 +221,14 @@ static enum flow advance(struct walk *walk, struct path *path, struct tk_x86_ins
 		return FLOW_ENDS;
 	case 0xe9:
 	case 0xeb:
-		note_gap(walk, path);
+		tk_paths_note_gap(&walk->paths, path->elf_addr);
 		path->elf_addr += (uint64_t)insn->immediate;
 		return FLOW_ON;
 	case 0x70 ... 0x7f:
 	case 0xe0 ... 0xe3:
 	case TK_X86_0F(0x80)... TK_X86_0F(0x8f):
-		fork_path(walk, path, insn->immediate);
+		path->sp_at_start = path->regs[TK_X86_RSP];
+		tk_paths_fork(&walk->paths, path, path->elf_addr + (uint64_t)insn->immediate);
 		return FLOW_ON;
 	case 0xe8:
 		call(path);
@@ -264,21 +243,6 @@ static enum flow advance(struct walk *walk, struct path *path, struct tk_x86_ins
 		track_registers(path, insn);
 		return FLOW_ON;
 	}
-}
-
-static bool next_path(struct walk *walk, struct path *path)
-{
-	if (walk->steps >= MAX_STEPS)
-		return false;
-	if (walk->forks.len) {
-		*path = walk->forks.at[--walk->forks.len];
-		return true;
-	}
-	if (!walk->has_switch || !walk->gaps.len)
-		return false;
-	*path = walk->at_switch;
-	path->elf_addr = walk->gaps.at[--walk->gaps.len];
-	return true;
 }
 
 /* The CFA is `reg` plus cfa_off now, and `cfa` in terms of the walk's start, like the slots. */
@@ -348,7 +312,7 @@ static bool rule_at_return(const struct path *path, struct tk_rule *rule)
 bool tk_x86_epilogue_rule(struct tk_code *code, uint64_t elf_addr, bool is_return,
                           struct tk_rule *rule)
 {
-	tk_auto(walk_clear) struct walk walk = { .code = code };
+	tk_auto(walk_clear) struct walk walk = { code, { sizeof(struct path) } };
 	struct path path = path_from(elf_addr);
 	struct tk_x86_insn insn;
 
@@ -361,7 +325,7 @@ bool tk_x86_epilogue_rule(struct tk_code *code, uint64_t elf_addr, bool is_retur
 			continue;
 		if (leaves(&path, flow) && rule_at_return(&path, rule))
 			return true;
-	} while (next_path(&walk, &path));
+	} while (tk_paths_next(&walk.paths, &path));
 	return false;
 }
 
@@ -377,7 +341,7 @@ static bool rule_since_start(const struct path *path, struct tk_rule *rule)
 enum tk_reach tk_x86_prologue_rule(struct tk_code *code, uint64_t start_elf_addr, uint64_t elf_addr,
                                    struct tk_rule *rule)
 {
-	tk_auto(walk_clear) struct walk walk = { .code = code };
+	tk_auto(walk_clear) struct walk walk = { code, { sizeof(struct path) } };
 	struct path path = path_from(start_elf_addr);
 	struct value empty_frame = path.regs[TK_X86_RSP];
 	enum tk_reach reach = TK_REACH_NO;
@@ -392,13 +356,11 @@ enum tk_reach tk_x86_prologue_rule(struct tk_code *code, uint64_t start_elf_addr
 			return rule_since_start(&path, rule) ? TK_REACH_YES : TK_REACH_NO;
 		if (flow == FLOW_ENDS || insn.opcode != 0xff)
 			continue;
-		if (same(path.regs[TK_X86_RSP], empty_frame)) {
+		if (same(path.regs[TK_X86_RSP], empty_frame))
 			reach = TK_REACH_PERHAPS;
-		} else if (!walk.has_switch) {
-			walk.at_switch = path;
-			walk.has_switch = true;
-		}
-	} while (next_path(&walk, &path));
+		else
+			tk_paths_note_switch(&walk.paths, &path);
+	} while (tk_paths_next(&walk.paths, &path));
 	return reach;
 }
 
@@ -411,7 +373,7 @@ static bool is_dispatch(const struct tk_x86_insn *jump, uint16_t opcode_before)
 
 bool tk_x86_dispatch_rule(struct tk_code *code, uint64_t start_elf_addr, struct tk_rule *rule)
 {
-	tk_auto(walk_clear) struct walk walk = { .code = code };
+	tk_auto(walk_clear) struct walk walk = { code, { sizeof(struct path) } };
 	struct path path = path_from(start_elf_addr);
 	struct tk_x86_insn insn = { 0 };
 
@@ -425,6 +387,6 @@ bool tk_x86_dispatch_rule(struct tk_code *code, uint64_t start_elf_addr, struct 
 		} while (flow == FLOW_ON);
 		if (flow == FLOW_JUMPS_BLINDLY && is_dispatch(&insn, opcode_before))
 			return rule_since_start(&path, rule);
-	} while (next_path(&walk, &path));
+	} while (tk_paths_next(&walk.paths, &path));
 	return false;
 }
