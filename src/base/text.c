@@ -6,13 +6,11 @@
 
 #define REPLACEMENT "\xef\xbf\xbd"
 
-/* The length of the printable character at text, or 0. RFC 3629, less what XML forbids. */
-static size_t printable_length(const unsigned char *text)
+/* RFC 3629, less what XML forbids. */
+static size_t length_beyond_ascii(const unsigned char *text)
 {
 	static const uint32_t smallest[] = { 0, 0, 0xa0, 0x800, 0x10000 };
 
-	if (text[0] < 0x80)
-		return text[0] >= 0x20 && text[0] != 0x7f;
 	if (text[0] < 0xc0 || text[0] > 0xf4)
 		return 0;
 	size_t len = 2 + (text[0] >= 0xe0) + (text[0] >= 0xf0);
@@ -26,6 +24,17 @@ static size_t printable_length(const unsigned char *text)
 	if (point < smallest[len] || point > 0x10ffff || surrogate || (point | 1) == 0xffff)
 		return 0;
 	return len;
+}
+
+static bool is_printable_ascii(unsigned char c)
+{
+	return c >= 0x20 && c < 0x7f;
+}
+
+/* The length of the printable character at text, or 0. */
+static size_t printable_length(const unsigned char *text)
+{
+	return is_printable_ascii(*text) ? 1 : length_beyond_ascii(text);
 }
 
 static const char *escape_of(unsigned char c, enum tk_escape escape)
@@ -47,6 +56,11 @@ void tk_text_write_prefix(FILE *out, const char *text, size_t max_chars, enum tk
 	const unsigned char *unwritten = at;
 
 	for (; *at && max_chars; max_chars--) {
+		/* Nearly every character is such, and this way takes half the time. */
+		if (__builtin_expect(is_printable_ascii(*at) && !escape_of(*at, escape), true)) {
+			at++;
+			continue;
+		}
 		size_t len = printable_length(at);
 		const char *substitute = len ? escape_of(*at, escape) : REPLACEMENT;
 

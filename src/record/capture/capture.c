@@ -14,6 +14,8 @@
 #define NAP_TICKS 2
 #define LONGEST_NAP_NS (100 * TK_MS)
 #define THRIFTY_REVIEW_INTERVAL_NS (500 * TK_MS)
+/* In crowds of the least size. */
+#define DENSE_CROWD 4
 /* An event is stamped a moment before it can be read. */
 #define STAMP_TO_RING_NS (1 * TK_MS)
 
@@ -46,6 +48,7 @@ void tk_capture_start(struct tk_capture *capture)
 
 	capture->start_ns = tk_now_ns() + capture->options->delay_ns;
 	capture->live->start_ns = capture->start_ns;
+	capture->crowd_size = tk_crowd_size();
 	capture->next_roll_ns =
 		capture->roll_interval_ns ? capture->start_ns + capture->roll_interval_ns : UINT64_MAX;
 	dispatch->polling.schedule =
@@ -186,19 +189,19 @@ static void end_sampling(struct tk_capture *capture, uint64_t now_ns)
 	report_cpu_time(capture);
 }
 
-static void react_to_losses(struct tk_capture *capture)
+/* In a dense crowd, the first wait for a CPU would already lose samples. */
+static void keep_up_with_crowd(struct tk_capture *capture)
 {
 	const struct tk_dispatch *dispatch = &capture->dispatch;
 	uint64_t lost = tk_sources_summed(&dispatch->sources).losses.samples;
+	size_t most_threads = (lost > capture->weighed_losses ? 1 : DENSE_CROWD) * capture->crowd_size;
 
-	if (lost <= capture->weighed_losses || !tk_dispatch_hears_kernel(dispatch) ||
-	    dispatch->polling.period_ns)
-		return;
 	capture->weighed_losses = lost;
-	if (dispatch->threads.list.len > tk_crowd_size()) {
-		tk_ask_for_real_time();
-		capture->weighed_losses = UINT64_MAX;
-	}
+	if (capture->is_real_time || dispatch->threads.list.len <= most_threads ||
+	    !tk_dispatch_hears_kernel(dispatch) || dispatch->polling.period_ns)
+		return;
+	tk_ask_for_real_time();
+	capture->is_real_time = true;
 }
 
 static void take_turn(struct tk_capture *capture, int stop_fd, uint64_t until_ns)
@@ -225,7 +228,7 @@ static void take_turn(struct tk_capture *capture, int stop_fd, uint64_t until_ns
 		run_tick(capture, now_ns);
 	/* What is polled is in order already, and a file is best opened while it is still mapped. */
 	tk_dispatch_pass_on(dispatch, hears_kernel ? now_ns - STAMP_TO_RING_NS : UINT64_MAX);
-	react_to_losses(capture);
+	keep_up_with_crowd(capture);
 }
 
 /* Waking costs more than a few samples do, so it sleeps through side events and takes them in

@@ -29,6 +29,8 @@ struct tk_capture {
 	size_t function_count; /* in the profile, at the last report */
 	bool meets_new_code;
 	uint64_t weighed_losses; /* the lost samples, when its priority was last considered */
+	size_t crowd_size;
+	bool is_real_time; /* or has asked to be */
 };
 
 /* Chooses a sampler, opens the sources, follows the scope, and notes all that in the profile. */
