@@ -151,9 +151,9 @@ def agent_cost(_build):
     their_size = (folder.parent / "perf.data").stat().st_size / len(looks["perf"]) * 86400 / MB
     slowing = 100 * looks["slowing"] * SHORT_A_SECOND / os.cpu_count()
     stacks = summary["stacks"]
-    show("CPU, percent of the machine", f"{ours:.2f}", f"at most 0.5; {ours / theirs:.2f} of perf")
+    show("CPU, percent of the machine", f"{ours:.2f}", f"at most 0.2; {ours / theirs:.2f} of perf")
     show("what the short processes lose, likewise", f"{slowing:.2f}")
-    show("peak memory, MB", f"{peak:.0f}", f"at most 100; {peak / their_peak:.2f} of perf")
+    show("peak memory, MB", f"{peak:.0f}", f"at most 50; {peak / their_peak:.2f} of perf")
     show("MB a day", f"{size:.0f}", f"at most 200; {size / their_size:.4f} of perf")
     show("samples; lost", f"{summary['samples']}  {summary['lost_samples']}")
     whole = 100 * stacks["complete"] / (stacks["complete"] + stacks["incomplete"])
@@ -180,13 +180,13 @@ def agent_hour(_build):
 
 
 def agent_soak(_build):
-    """Over 20 minutes of light load: the medians of each 4 minutes."""
-    _, looks = on_its_own_machine(False, 1200)
-    parts = [looks["takibi"][first : first + 240] for first in range(0, 1200, 240)]
+    """Over 10 minutes of light load: the medians of each 2 minutes."""
+    _, looks = on_its_own_machine(False, 600)
+    parts = [looks["takibi"][first : first + 120] for first in range(0, 600, 120)]
     for label, key, unit in (("memory, MB", "bytes", MB), ("descriptors", "descriptors", 1)):
         medians = [statistics.median(look[key] for look in part) / unit for part in parts]
         show(label, "  ".join(f"{median:.4g}" for median in medians), "flat")
-    show("peak memory, MB", f"{looks['takibi'][-1]['peak'] / MB:.0f}", "at most 100")
+    show("peak memory, MB", f"{looks['takibi'][-1]['peak'] / MB:.0f}", "at most 50")
 
 
 def agent_growth(build):

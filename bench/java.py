@@ -66,7 +66,7 @@ def javac(_build):
         figures = (
             f"{whole(recording):.2f}  {10 * used:.1f}  {recording.summary['lost_samples']} lost"
         )
-        show(f"JDK {jdk.version}", figures, "at least 99; at most 10")
+        show(f"JDK {jdk.version}", figures, "at least 99; at most 8")
 
 
 def java_overhead(_build):

@@ -98,7 +98,7 @@ def compiler(build):
     labels = [
         ("seconds from exit to the graph (perf: to `perf script`)", 0.5),
         ("bytes a sample", 64),
-        ("percent of a core", 3),
+        ("percent of a core", 2.5),
         ("peak resident MB", 100),
     ]
     for (label, limit), own, peer in zip(labels, ours, theirs, strict=True):
@@ -122,10 +122,10 @@ def overhead(build):
         "bpf": [TAKIBI, "record", "--sampler", "bpf", "--"],
         "perf": [TAKIBI, "record", "--sampler", "perf", "--"],
     }
-    for stack_bytes in (2800, 40000):
+    for stack_bytes, most in ((2800, 1.1), (40000, 1.3)):
         lost = lost_time(build, profilers, stack_bytes)
         for name, value in lost.items():
-            limit = "; at most 1.3" if (name, stack_bytes) == ("bpf", 2800) else ""
+            limit = f"; at most {most}" if name == "bpf" else ""
             ratio = f"ratio {value / lost['perf record -g']:.2f}{limit}"
             show(f"{name}, {stack_bytes:,} bytes of stack", f"{value.per(999):.1f}", ratio)
 

@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import time
 
 import agent
 import answers
@@ -52,8 +53,10 @@ def main(names):
         os.chdir(folder)
         build = Builder(folder)
         for name in names or known:
-            print(f"{name}: {known[name].__doc__}")
+            print(f"{name}: {known[name].__doc__}", flush=True)
+            began = time.monotonic()
             known[name](build)
+            print(f"  (it took {time.monotonic() - began:.0f} s)")
 
 
 if __name__ == "__main__":

@@ -74,7 +74,9 @@ wheel() {
 	install -D -m 644 -t "$stage/takibi" python/takibi/{__init__.py,py.typed}
 	install -D $out/takibi-static "$stage/$name.data/scripts/takibi"
 	install -D -m 644 $out/takibi-static.notices "$stage/$name.dist-info/NOTICES"
-	sed "s/@VERSION@/$(<VERSION)/" python/METADATA | cat - docs/python.md >"$stage/$name.dist-info/METADATA"
+	# The pages that it links to are not in the wheel.
+	sed -E "s/@VERSION@/$(<VERSION)/; s/\[([^]]*)\]\([^):]*\)/\1/g" python/METADATA docs/python.md \
+		>"$stage/$name.dist-info/METADATA"
 	{
 		printf 'Wheel-Version: 1.0\nGenerator: takibi\nRoot-Is-Purelib: false\n'
 		for libc in manylinux_2_17 musllinux_1_1; do

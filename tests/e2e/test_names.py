@@ -4,6 +4,7 @@ import os
 import re
 import resource
 import shutil
+import struct
 import socket
 from pathlib import Path
 
@@ -266,3 +267,34 @@ def test_debug_information_too_large_for_memory(root, temporary):
     )
     assert_enough(recording.count("seconds_on"), 20)
     assert os.listdir("here") == []
+
+
+def test_a_unit_that_the_list_of_ranges_leaves_out():
+    """gcc lists its units in .debug_aranges, and clang does not."""
+    Path("other.c").write_text("int other(int n) { return n + 1; }")
+    run("gcc", "-g", "-c", "other.c")
+    run("clang", "-O2", "-g", "-D_GNU_SOURCE", "other.o", PROGRAMS / "inlined.c", "-o", "mixed")
+
+    record("./mixed").assert_path(*INLINED_PATH)
+
+
+@pytest.mark.parametrize("codec", ["zlib", "zstd"])
+def test_a_long_compressed_section(codec):
+    Path("filler").write_text(os.urandom(1 << 20).hex())
+    Path("filler.s").write_text(
+        '.section .debug_str,"",@progbits\n.incbin "filler"\n.byte 0\n'
+        '.section .note.GNU-stack,"",@progbits\n'
+    )
+    flags = ["-O2", "-g", "-D_GNU_SOURCE", f"-Wl,--compress-debug-sections={codec}"]
+    run("gcc", *flags, "filler.s", PROGRAMS / "inlined.c", "-o", "whole")
+    record("./whole").assert_path(*INLINED_PATH)
+
+    # Its header claims a byte more than there is.
+    headers = run("readelf", "-SW", "whole").stdout
+    size_at = int(re.search(r"\.debug_str +PROGBITS +\w+ (\w+)", headers)[1], 16) + 8
+    data = bytearray(Path("whole").read_bytes())
+    struct.pack_into("Q", data, size_at, struct.unpack_from("Q", data, size_at)[0] + 1)
+    Path("whole").write_bytes(data)
+    damaged = record("./whole")
+    damaged.assert_path(*C_START, "solid")
+    assert ".debug_str does not decompress" in damaged.done.stderr
