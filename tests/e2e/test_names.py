@@ -4,8 +4,8 @@ import os
 import re
 import resource
 import shutil
-import struct
 import socket
+import struct
 from pathlib import Path
 
 import pytest
