@@ -9,7 +9,7 @@ require "mkmf"
 
 ROOT = File.expand_path("../..", __dir__)
 # The gem brings its own gzip, and needs no BPF program, server, second API or library to load.
-LEFT_OUT = %r{\A(cli|net)/|\.bpf\.c\z|codec_gzip|library/library|hooks/(exec|preload|jvm|python)}
+LEFT_OUT = %r{\A(cli|net)/|\.bpf\.c\z|codec_deflate|library/library|hooks/(exec|preload|jvm|python)}
 
 abort "takibi works on Linux only" unless RUBY_PLATFORM.include?("linux")
 

@@ -1,4 +1,5 @@
-/* The core's gzip, by Ruby's Zlib. Only the writers of files call it, and they hold the GVL. */
+/* In place of base/codec_deflate.c: gzip by Ruby's Zlib. Only the writers of files call it, and
+ * they hold the GVL. The zlib format has no functions, since it is read without the GVL. */
 #include "extension.h"
 
 #include "base/codec.h"
@@ -25,3 +26,4 @@ static bool compress_gzip(const void *data, size_t len, struct tk_buffer *out)
 }
 
 const struct tk_codec tk_codec_gzip = { .name = "gzip", .compress = compress_gzip };
+const struct tk_codec tk_codec_zlib = { .name = "zlib" };
