@@ -88,7 +88,7 @@ need_rails() {
 	need_packages ruby-railties ruby-activerecord ruby-activejob puma ruby-mysql2 mariadb-server
 }
 
-# For the programs with planted problems, which only --full runs.
+# For the programs with planted problems.
 need_shops() {
 	need_rails
 	need_java
@@ -157,9 +157,20 @@ need_python() {
 	esac
 }
 
-# Only --full has a use for it, since it brings a compiler of its own.
 need_ocaml() {
 	need_from_conda build/ocaml 'ocaml>=5'
+}
+
+need_bpftrace() {
+	need_command bpftrace bpftrace
+}
+
+# What is too large or too slow for any run but --full.
+need_rarely_used() {
+	need_shops
+	need_ocaml
+	need_bpftrace
+	need_async_profiler
 }
 
 need_all_test_packages() {

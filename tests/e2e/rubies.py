@@ -10,6 +10,8 @@ from support import PROGRAMS, ROOT, run
 
 SCRIPTS = PROGRAMS / "ruby"
 INSTALLED = ROOT / "build" / "rubies"
+# Goes before a command.
+WITH_M_N_THREADS = ("env", "RUBY_MN_THREADS=1", f"RUBYOPT=-r{SCRIPTS}/no_teardown")
 
 
 @dataclasses.dataclass(frozen=True)

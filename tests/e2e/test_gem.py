@@ -12,7 +12,7 @@ import gems
 import pytest
 import rails
 from mixed import assert_shares_among, assert_whole, tails, truth_of, under
-from rubies import SCRIPTS, SYSTEM
+from rubies import SCRIPTS, SYSTEM, WITH_M_N_THREADS
 from support import (
     Recording,
     assert_amount,
@@ -192,7 +192,7 @@ def test_a_daemon_takes_the_profile_over(gem):
 
 
 def test_labels_follow_their_threads(gem):
-    run("env", "RUBY_MN_THREADS=1", *gem.command(INSIDE, "labels"))
+    run(*WITH_M_N_THREADS, *gem.command(INSIDE, "labels"))
     recording = Recording()
     first, second, outer = (
         recording.viewed("--label", label)

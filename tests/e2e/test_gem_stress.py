@@ -1,7 +1,7 @@
 """The gem does no harm at its highest rate."""
 
 import pytest
-from rubies import SCRIPTS
+from rubies import SCRIPTS, WITH_M_N_THREADS
 from support import IS_SANITIZED, Recording, assert_enough, run
 
 INSIDE = SCRIPTS / "inside.rb"
@@ -24,10 +24,10 @@ def test_a_steady_stack_is_copied_without_system_calls(gem):
     assert reads < 2 * samples
 
 
-@pytest.mark.parametrize("m_n", [0, 1])
+@pytest.mark.parametrize("how", [(), WITH_M_N_THREADS], ids=["native", "M:N"])
 @pytest.mark.one_sampler
-def test_ten_thousand_short_threads(gem, m_n):
-    assert run("env", f"RUBY_MN_THREADS={m_n}", *gem.command(INSIDE, "threads")).stderr == ""
+def test_ten_thousand_short_threads(gem, how):
+    assert run(*how, *gem.command(INSIDE, "threads")).stderr == ""
     assert_enough(Recording().count("Inside.threads"), 100)
 
 

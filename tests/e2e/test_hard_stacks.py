@@ -94,7 +94,7 @@ def test_go_that_sleeps_in_c(build):
 def fibers(build):
     home = ROOT / "build/ocaml"
     path = f"{os.environ['PATH']}:{home}/bin"
-    run(ROOT / "dev", "prepare", "ocaml", timeout=900)
+    prepare("ocaml")
     shutil.copy(PROGRAMS / "fibers.ml", build.folder)
     environment = os.environ | {"PATH": path, "OCAMLLIB": f"{home}/lib/ocaml"}
     run("ocamlopt", "-g", "fibers.ml", "-o", "fibers", cwd=build.folder, env=environment)

@@ -8,7 +8,7 @@ import pytest
 import rails
 import rubies
 from mixed import assert_shares_among, assert_whole, tails, truth_of, under
-from rubies import SCRIPTS, SYSTEM
+from rubies import SCRIPTS, SYSTEM, WITH_M_N_THREADS
 from support import (
     CPU_AND_FINE_WALL,
     TAKIBI,
@@ -170,7 +170,7 @@ def test_forked_workers(profile, ruby):
 def test_m_n_threads_even_while_parked(profile, ruby):
     """Before 3.3 the setting does nothing, and the figures are the same."""
     command = ruby.command("concurrency.rb", 2, "threads")
-    recording = profile("--mode", "wall", "-F", 199, "env", "RUBY_MN_THREADS=1", *command)
+    recording = profile("--mode", "wall", "-F", 199, *WITH_M_N_THREADS, *command)
 
     assert_amount(recording.count("Ways.in_first", thread="worker"), 2 * 199, percent=20)
     assert_amount(recording.count("Ways.naps", thread="napper"), 3 * 2 * 199, percent=20)

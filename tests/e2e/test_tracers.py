@@ -113,7 +113,7 @@ def test_limit():
 
 @pytest.mark.skipif(BREADTH != "cross", reason="it needs bpftrace, which only --full installs")
 def test_what_bpftrace_counts(root, build, spawn):
-    prepare("command", "bpftrace", "bpftrace")
+    prepare("bpftrace")
     target = spawn(build("shares.c", "-fno-omit-frame-pointer", name="shop"), 60)
     text = run(
         "bpftrace",
