@@ -71,8 +71,7 @@ void tk_rb_ticker_start(void)
 	if (!tk_inbox_is_open(&inbox))
 		return;
 	ticker.wall_ns = tk_now_ns();
-	tk_map_put(&ticker.cpu_ns, (uint64_t)tk_rb_batch_tid(rb_thread_current()),
-	           tk_clock_ns(CLOCK_THREAD_CPUTIME_ID));
+	tk_map_put(&ticker.cpu_ns, (uint64_t)tk_rb_batch_tid(rb_thread_current()), tk_thread_cpu_ns());
 }
 
 void tk_rb_ticker_after_fork(void)

@@ -31,6 +31,12 @@ static inline uint64_t tk_now_ns(void)
 	return tk_clock_ns(CLOCK_MONOTONIC);
 }
 
+/* Measure work by this to space it out: by the wall clock, a wait for a CPU would count as work. */
+static inline uint64_t tk_thread_cpu_ns(void)
+{
+	return tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
 static inline struct timespec tk_timespec(uint64_t ns)
 {
 	return (struct timespec){ .tv_sec = (time_t)(ns / TK_SECOND),

@@ -93,7 +93,7 @@ static void read_mappings(struct tk_proc_events *proc_events, struct tk_proc_pro
                           pid_t pid, pid_t tid, struct tk_events *events)
 {
 	tk_auto(tk_vec_clear) tk_regions regions = { 0 };
-	uint64_t began_cpu_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t began_cpu_ns = tk_thread_cpu_ns();
 	uint64_t hash = 0;
 	bool was_rewritten = false;
 
@@ -114,7 +114,7 @@ static void read_mappings(struct tk_proc_events *proc_events, struct tk_proc_pro
 	}
 	/* The file may be half written, so it is looked at again. */
 	process->has_faulted = was_rewritten;
-	process->read_cost_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_cpu_ns;
+	process->read_cost_ns = tk_thread_cpu_ns() - began_cpu_ns;
 	if (hash == process->code_hash && !was_rewritten)
 		return;
 	process->code_hash = hash;

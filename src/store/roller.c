@@ -239,9 +239,9 @@ static bool advance(struct tk_roller *roller, struct volume *volume, bool is_com
 
 static void prune(struct tk_roller *roller)
 {
-	uint64_t began_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t began_ns = tk_thread_cpu_ns();
 	uint64_t bytes = tk_store_prune(roller->rolling.folder);
-	uint64_t rest_ns = (tk_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) * PRUNE_DUTY;
+	uint64_t rest_ns = (tk_thread_cpu_ns() - began_ns) * PRUNE_DUTY;
 
 	roller->next_prune_ns = tk_now_ns() + TK_MIN(rest_ns, PRUNE_INTERVAL_NS);
 	pthread_mutex_lock(&roller->lock);

@@ -178,9 +178,11 @@ static void wait_for_end(struct tk_stat_command *stat, struct run *run, bool nee
 		    (stat->duration_ns && now_ns - run->start_ns >= stat->duration_ns))
 			return;
 		if (needs_looks && (is_due || now_ns >= next_look_ns)) {
+			uint64_t began_ns = tk_thread_cpu_ns();
+
 			look(run, &target->scope);
 			/* With very many threads a look takes long, so they get rarer. */
-			uint64_t cost_ns = tk_now_ns() - now_ns;
+			uint64_t cost_ns = tk_thread_cpu_ns() - began_ns;
 			next_look_ns = now_ns + TK_MAX(LOOK_INTERVAL_NS, 20 * cost_ns);
 		}
 		if (is_due) {

@@ -64,11 +64,11 @@ void tk_capture_start(struct tk_capture *capture)
 static void run_tick(struct tk_capture *capture, uint64_t now_ns)
 {
 	struct tk_dispatch *dispatch = &capture->dispatch;
-	uint64_t cpu_time_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t cpu_time_ns = tk_thread_cpu_ns();
 
 	tk_thread_poll_run(&dispatch->polling, tick_at(capture, now_ns), &dispatch->pending);
 	tk_sources_after_poll(&dispatch->sources, &dispatch->pending);
-	plan_tick(capture, tk_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_time_ns);
+	plan_tick(capture, tk_thread_cpu_ns() - cpu_time_ns);
 }
 
 /* Returns the losses since the start. */

@@ -54,8 +54,10 @@ static void list_from_set(struct tk_python_tasks *tasks, const struct tk_python_
 	uint64_t now_ns = tk_now_ns();
 
 	if (!tasks->set_mem_addr && now_ns >= tasks->next_search_ns) {
+		uint64_t began_ns = tk_thread_cpu_ns();
+
 		tasks->set_mem_addr = find_set(heap, vm);
-		uint64_t taken_ns = tk_now_ns() - now_ns;
+		uint64_t taken_ns = tk_thread_cpu_ns() - began_ns;
 		tasks->next_search_ns = now_ns + TK_MAX(SEARCH_INTERVAL_NS, SEARCH_PARTS * taken_ns);
 	}
 	uint64_t slots = tk_python_field(heap, tasks->set_mem_addr, SET_MASK) + 1;

@@ -239,7 +239,7 @@ static struct heap *new_heap(const struct tk_go_heaps *heaps, const struct tk_pr
 void tk_go_heaps_poll(struct tk_go_heaps *heaps, struct tk_events *events)
 {
 	const struct tk_vms *vms = heaps->setup->vms;
-	uint64_t began_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t began_ns = tk_thread_cpu_ns();
 	struct tk_map kept = { 0 };
 
 	for (size_t i = 0; i < vms->by_pid.cap; i++) {
@@ -260,7 +260,7 @@ void tk_go_heaps_poll(struct tk_go_heaps *heaps, struct tk_events *events)
 	}
 	tk_go_heaps_clear(heaps);
 	heaps->by_pid = kept;
-	uint64_t rest_ns = (tk_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) * PARTS_OF_A_CPU;
+	uint64_t rest_ns = (tk_thread_cpu_ns() - began_ns) * PARTS_OF_A_CPU;
 	uint64_t now_ns = tk_now_ns();
 
 	/* The first polls cost the most, and a short program would be over during their rest. */

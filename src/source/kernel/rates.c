@@ -49,7 +49,7 @@ void tk_rates_alternate(struct tk_rates *rates)
 
 	if (!rates->due_ns || now_ns < rates->due_ns)
 		return;
-	uint64_t cpu_time_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t cpu_time_ns = tk_thread_cpu_ns();
 	uint64_t last_turn_ns = now_ns - rates->began_ns;
 	size_t next = !rates->current;
 	/* Between the two calls, both run or neither does. By chance each is as likely. */
@@ -57,7 +57,7 @@ void tk_rates_alternate(struct tk_rates *rates)
 
 	tk_perf_set_running(rates->events[first], first == next);
 	tk_perf_set_running(rates->events[!first], first != next);
-	uint64_t cost_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_time_ns;
+	uint64_t cost_ns = tk_thread_cpu_ns() - cpu_time_ns;
 	uint64_t lengthening = TK_MIN(1 + rates->turn_count / ENOUGH_TURNS, MOST_LENGTHENING);
 	uint64_t mean_ns = TK_MAX(lengthening * rates->turn_ns, TURN_TO_COST * cost_ns);
 

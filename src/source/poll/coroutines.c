@@ -128,9 +128,11 @@ static bool poll_process(struct coroutines *source, pid_t pid, struct tk_events 
 	if (!process)
 		return false;
 	if (is_ready && now_ns >= process->next_list_ns) {
+		uint64_t began_ns = tk_thread_cpu_ns();
+
 		process->count = process->ops->list(process->state, process_vm);
 		process->next_list_ns =
-			now_ns + LISTING_PARTS * (process->count ? tk_now_ns() - now_ns : 0);
+			now_ns + LISTING_PARTS * (process->count ? tk_thread_cpu_ns() - began_ns : 0);
 	}
 	if (!process->is_greeted && (process->count || !is_ready))
 		greet(process, process_vm, events);

@@ -137,7 +137,7 @@ void tk_timers_remove(struct tk_timers *timers, struct tk_timer *timer)
  */
 static int64_t missed_by(const struct tk_timers *timers, struct tk_timer *timer)
 {
-	uint64_t cpu_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t cpu_ns = tk_thread_cpu_ns();
 	uint64_t seed = tk_now_ns();
 	uint64_t unseen_ns =
 		timer->has_fired

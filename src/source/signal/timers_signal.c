@@ -94,7 +94,7 @@ static uint64_t on_timer(struct tk_timers *timers, struct tk_timer *timer, const
 		timer->due_ns = timer->period_start_ns += periods * timers->period_ns;
 		return periods;
 	}
-	uint64_t now_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID) + TK_TIMER_EPOCH_NS;
+	uint64_t now_ns = tk_thread_cpu_ns() + TK_TIMER_EPOCH_NS;
 	if (!timer->has_fired)
 		begin_periods(timers, timer, now_ns, seed);
 	uint64_t ticks = tk_timer_pass_expiries(timers, timer, now_ns, seed);
@@ -118,7 +118,7 @@ static bool repeats_first_gap(const struct tk_timer *timer)
 static void draw_gaps(const struct tk_timers *timers, struct tk_timer *timer, uint64_t *seed)
 {
 	int64_t gap_ns = (int64_t)tk_timers_gap_ns(timers);
-	uint64_t cpu_ns = tk_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t cpu_ns = tk_thread_cpu_ns();
 	int64_t ahead_ns = (int64_t)(timer->counted_ns - cpu_ns) + gap_ns / 2;
 	int64_t delay_ns = TK_MAX(TK_MIN(ahead_ns / CATCH_UP_SAMPLES, gap_ns / 4), -gap_ns / 4);
 	uint64_t next_ns =

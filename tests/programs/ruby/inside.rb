@@ -32,6 +32,7 @@ module Inside
     # Prints the reads that this thread makes for a second of samples of the same code.
     def steady
       Takibi.profile(interval_ms: 4, out: "takibi.tkb") do
+        GC.start # Every read is checked while a collection is still marking.
         before = reads
         deadline = cpu + 1
         proc { 10_000.times { nil } while cpu < deadline }.call
