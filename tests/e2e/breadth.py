@@ -10,6 +10,7 @@ AXES = ("sampler", "ruby", "jdk", "python", "node", "engine")
 # each sampler and a few versions, or every version for a test that is marked `everywhere`.
 BREADTH = os.environ.get("TAKIBI_BREADTH", "once")
 # So that CI runs no combination twice, the sanitizers take each test's "first", and leave the "rest".
+# "quick" is the first case of each test that is not marked `thorough`.
 PART = os.environ.get("TAKIBI_PART", "")
 FEW = 2
 
@@ -64,7 +65,9 @@ def position_in_file(item):
     return sum(line.lstrip().startswith("def test_") for line in lines)
 
 
-def is_in_part(item, is_first):
+def is_in_part(item, is_first, is_first_case):
+    if PART == "quick":
+        return is_first_case and not item.get_closest_marker("thorough")
     if item.get_closest_marker("unsanitized"):
         return PART != "first"
     return not PART or is_first == (PART == "first")
@@ -78,13 +81,14 @@ def select(items):
     chosen = set()
     for combinations in cases.values():
         first = combinations[0]
-        turn = position_in_file(first) + earlier_cases[function_of(first)]
+        case_number = earlier_cases[function_of(first)]
+        turn = position_in_file(first) + case_number
         earlier_cases[function_of(first)] += 1
         if "engine" in point_of(first):
             turn = 0  # A browser is slow to start, so each part of CI keeps to one.
         points = diagonal(first, axes_of(combinations), turn)
         for item in combinations:
             is_wanted = BREADTH == "cross" or point_of(item) in points
-            if is_wanted and is_in_part(item, point_of(item) == points[0]):
+            if is_wanted and is_in_part(item, point_of(item) == points[0], case_number == 0):
                 chosen.add(item)
     return [item for item in items if item in chosen]

@@ -89,6 +89,7 @@ def test_musl_frames_are_in_true_order(profile, build):
 
 @pytest.mark.parametrize("pause_us", [2000, 0], ids=["bursts", "more threads than cores"])
 @pytest.mark.alone
+@pytest.mark.thorough
 def test_shares_of_unsteady_work(sampler, profile, build, pause_us):
     recording = profile(build("bursts.c"), 3 * os.cpu_count(), 1.3 / os.cpu_count(), pause_us)
     truth = summed_truth(recording.done.stdout)
@@ -99,6 +100,7 @@ def test_shares_of_unsteady_work(sampler, profile, build, pause_us):
 
 @pytest.mark.parametrize(("rate", "work"), [(99, 99), (999, 999), (999, 1000), (1000, 1000)])
 @pytest.mark.one_sampler
+@pytest.mark.thorough
 def test_work_in_step_with_the_sampler(sampler, build, rate, work):
     recording = record("--sampler", sampler, "-F", rate, build("periodic.c"), work, 1.5)
 
@@ -106,6 +108,7 @@ def test_work_in_step_with_the_sampler(sampler, build, rate, work):
 
 
 @pytest.mark.parametrize("sampler", KERNEL_SAMPLERS)
+@pytest.mark.thorough
 def test_the_weights_of_a_changing_period_are_true(root, profile, build):
     recording = profile(build("periodic.c"), 999, 1.5)
     used_ns = recording.summary["cpu_time_ns"]
@@ -117,6 +120,7 @@ def test_the_weights_of_a_changing_period_are_true(root, profile, build):
 
 @pytest.mark.parametrize("processes", [1, 2 * os.cpu_count()], ids=["idle cores", "too few cores"])
 @pytest.mark.alone
+@pytest.mark.thorough
 def test_ptrace_does_not_favour_system_calls(build, as_nobody, processes):
     command = [build("clock_reader.c"), processes, 2 / processes]
     truth = record("--sampler", "bpf", "-o", "root.tkb", *command, path="root.tkb")
@@ -126,6 +130,7 @@ def test_ptrace_does_not_favour_system_calls(build, as_nobody, processes):
     recording.assert_shares({"reads_clock": truth.count("reads_clock") / truth.count()}, points=3)
 
 
+@pytest.mark.thorough
 def test_ptrace_samples_a_thread_that_it_cannot_preempt(build):
     first, *_, last = sorted(os.sched_getaffinity(0)) * 2
     need(first != last, "this needs two CPUs")

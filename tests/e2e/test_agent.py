@@ -75,6 +75,7 @@ def test_a_sleep_is_in_each_recording_that_it_spans(sampler):
     assert whole.count(thread="sleep") <= whole.summary["duration_ns"] * 499 / 1e9 + 5
 
 
+@pytest.mark.thorough
 def test_runtimes_keep_their_names(root, classes):
     ruby = "def spin = 9999.times { _1 * 2 }; Thread.current.name = 'mine'; loop { spin }"
     script = f'ruby -e "{ruby}" & java -cp {classes} Phases 1.5; kill $!'
@@ -297,6 +298,7 @@ def test_nothing_is_downloaded_or_sent(build):
             server.accept()
 
 
+@pytest.mark.thorough
 def test_processes_from_outside_leave_no_descriptors(root, spawn):
     """As `docker exec` makes them, so that each must be given events of its own."""
     namespace = spawn(*ALONE, TAKIBI, "agent", "--dir", "folder", "-F", 499)
@@ -316,6 +318,7 @@ def test_a_command_gets_no_credentials_even_with_no_url():
     assert "hush" not in seen
 
 
+@pytest.mark.thorough
 def test_binaries_that_have_gone_are_forgotten(root, shapes):
     """Each runs again after that, and must then be named afresh."""
     script = "for i in $(seq 6); do cp $0 p$i; ./p$i plain 0.1; done"
@@ -327,6 +330,7 @@ def test_binaries_that_have_gone_are_forgotten(root, shapes):
     assert all(whole.count("recursion", f"p{number}") for number in range(1, 7))
 
 
+@pytest.mark.thorough
 def test_a_c_method_outlives_the_path_of_its_extension(build):
     """Loading a library has the mappings read again."""
     shutil.copy(rubies.SYSTEM.extension(build)[1] / "burner.so", ".")

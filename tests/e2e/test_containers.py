@@ -60,6 +60,7 @@ def common_names(recording, share):
 
 
 @pytest.mark.one_sampler
+@pytest.mark.thorough
 def test_nginx_by_name_until_the_container_is_removed(sampler, spawn, folder):
     """On the host, its path is another program's. A path that the host lacks is in the tests below."""
     path = "/usr/bin/sqlite3"
@@ -100,6 +101,7 @@ def as_on_host(path, names):
     return {re.sub(f"^{Path(path).name}(?=\\+0x)", "nginx", name) for name in names}
 
 
+@pytest.mark.thorough
 def test_processes_that_join_the_container_later(sampler, spawn, build, shapes):
     root = make_root({"/shapes": shapes, "/shares": build("shares.c")})
     with running("--network", "none", "--rootfs", root, "/shapes", "sleepers", 600) as name:
@@ -221,6 +223,7 @@ class TestInside:
 
     @AS_EACH_USER
     @pytest.mark.alone
+    @pytest.mark.thorough
     def test_wall_mode(self, build, user):
         root = make_root({"/waits": build("waits.c", "-static", compiler="musl-gcc")})
         command = ["/takibi", "record", "--mode", "wall", "-F", 499, "/waits", 2]

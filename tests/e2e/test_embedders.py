@@ -54,6 +54,7 @@ def record_without_first_thread(spawn, target, when, *options):
 
 @WHEN
 @pytest.mark.parametrize("sampler", ["bpf", "ptrace"], indirect=True)
+@pytest.mark.thorough
 def test_a_ruby_whose_first_thread_exits(sampler, spawn, embedder, when):
     target = spawn(embedder, "thread", stdin=subprocess.PIPE)
     target.stdout.readline()
@@ -66,6 +67,7 @@ def test_a_ruby_whose_first_thread_exits(sampler, spawn, embedder, when):
 
 @WHEN
 @pytest.mark.parametrize("jdk", [jdks.SYSTEM], ids=str, indirect=True)
+@pytest.mark.thorough
 def test_a_jvm_whose_first_thread_exits(sampler, spawn, build, jdk, classes, when):
     preload = {"LD_PRELOAD": build("first_thread_exits.c", "-shared", "-fPIC")}
     command = jdk.command(classes, "Inlined", 600)
@@ -96,6 +98,7 @@ def test_more_rubies_than_the_usual_bpf_map_holds(embedder):
 
 @pytest.mark.alone
 @pytest.mark.parametrize("ruby", [rubies.SYSTEM], ids=str, indirect=True)
+@pytest.mark.thorough
 def test_the_sampler_that_was_passed_over_leaves_no_warning(spawn, as_nobody, ruby):
     target = spawn(ruby.program, "-e", WORKERS, **as_nobody)
     target.stdout.readline()

@@ -109,6 +109,7 @@ def on_small_disk(script):
     return run("unshare", "--mount", "sh", "-c", f"{mount}; {script}; cp takibi.* ..", status=None)
 
 
+@pytest.mark.thorough
 def test_a_disk_that_fills_up(shapes):
     os.mkdir("spare")
     command = f"{shapes} plain 1.5; cat /dev/zero >filler; {shapes} recursion 2 50; touch ../ran"

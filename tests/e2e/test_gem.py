@@ -78,6 +78,7 @@ def test_threads_in_wall_time(gem):
 
 
 @pytest.mark.alone
+@pytest.mark.thorough
 def test_c_and_ruby_interleave(gem, build):
     recording = gem.profile("cpu", "extension.rb", 2.5, options=gem.ruby.extension(build))
 
@@ -100,6 +101,7 @@ def test_one_long_c_call_counts_in_full(gem, build):
 
 
 @pytest.mark.alone
+@pytest.mark.thorough
 def test_fibers(gem):
     recording = gem.profile("cpu", "concurrency.rb", 2.5, "fibers")
 
@@ -133,6 +135,7 @@ def test_a_start_that_fails_leaves_nothing_running(gem):
 
 
 @pytest.mark.alone
+@pytest.mark.thorough
 def test_threads_of_a_millisecond(gem):
     seconds = json.loads(gem.run(INSIDE, "short_threads", 1).stdout)
 
@@ -141,6 +144,7 @@ def test_threads_of_a_millisecond(gem):
 
 @on_one_ruby
 @pytest.mark.alone
+@pytest.mark.thorough
 def test_work_in_step_with_the_kernels_tick(gem):
     need_perf_events()
     seconds = json.loads(gem.run(INSIDE, "in_step", "CLOCK_MONOTONIC", 1000).stdout)
@@ -227,6 +231,7 @@ def test_continuous(gem):
 
 @pytest.mark.unsanitized
 @pytest.mark.alone
+@pytest.mark.thorough
 def test_an_unknown_ruby_gets_its_frames_from_the_public_api(gem):
     def age(library):
         version = gem.ruby.config("RUBY_PROGRAM_VERSION").encode()

@@ -56,6 +56,7 @@ def test_only_the_main_ractor_is_counted(gem):
     assert made() == (20_000, 20_000)
 
 
+@pytest.mark.thorough
 def test_counts_stay_exact_with_many_stacks(gem):
     gem.run(COUNTED, "many_stacks")
     rows = {row["name"]: row["self"] for row in Recording().summary["functions"]}

@@ -16,6 +16,7 @@ FORBIDDEN = ["perf_event_open", "ptrace", "process_vm_readv", "bpf"]
 
 
 @pytest.mark.usefixtures("root")
+@pytest.mark.thorough
 def test_the_built_gem_works_without_privileges(folder):
     run("/usr/bin/gem", "build", "takibi.gemspec", "-o", folder / "takibi.gem", cwd=ROOT)
     run(
@@ -40,6 +41,7 @@ def test_the_built_gem_works_without_privileges(folder):
     assert not any(name in libraries for name in ("libdw", "libelf", "libzstd", "libbpf"))
 
 
+@pytest.mark.thorough
 def test_a_gemfile_that_points_at_git(folder):
     """It takes the core ready built, since the test above compiles that."""
     for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).stdout.splitlines():

@@ -44,6 +44,7 @@ def test_a_requests_profile_holds_only_its_own_work(gem, spawn):
         rails.get(proxied)
 
 
+@pytest.mark.thorough
 def test_actions_and_jobs_label_a_continuous_profile(gem, spawn):
     puma, url = rails.start_app(spawn, *gem.settings, "WITH_GEM=1", "FOLDER=folder")
 

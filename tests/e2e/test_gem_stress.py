@@ -9,6 +9,7 @@ INSIDE = SCRIPTS / "inside.rb"
 
 @pytest.mark.parametrize("case", ["compaction", "gc_stress"])
 @pytest.mark.one_sampler
+@pytest.mark.thorough
 def test_the_collector(gem, case):
     assert gem.run(INSIDE, case).stderr == ""
     assert_enough(Recording().count("[garbage collection]"), 100)
@@ -42,6 +43,7 @@ def test_exec(gem):
     assert gem.run(INSIDE, "execs", status=7).stderr == ""
 
 
+@pytest.mark.thorough
 def test_an_exit_without_a_stop_still_writes(gem):
     assert gem.run(INSIDE, "never_stops", status=5).stderr == ""
     assert_enough(Recording().count("Inside.first"), 1000)
@@ -83,6 +85,7 @@ def test_a_real_crash_is_still_reported_by_ruby(gem, build, address):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.thorough
 def test_goroutines_stacks_are_not_used(gem, build):
     extension = build("gopher.go", "-buildmode=c-shared", compiler="go", name="gopher.so")
 
@@ -91,6 +94,7 @@ def test_goroutines_stacks_are_not_used(gem, build):
 
 
 @pytest.mark.one_sampler
+@pytest.mark.thorough
 def test_a_thousand_starts_and_stops(gem):
     kib_before, files_before, kib, files = map(int, gem.run(INSIDE, "restarts").stdout.split())
 

@@ -36,6 +36,7 @@ def test_in_a_stripped_program(sampler, start_parked):
 
 @pytest.mark.alone
 @pytest.mark.unsanitized
+@pytest.mark.thorough
 def test_ten_thousand_are_sampled_without_bias(start_parked):
     recording = record("--mode", "wall", "-d", 1, "-p", start_parked(10_000).pid)
 
@@ -53,6 +54,7 @@ def test_labels_on_cpu_samples(root, start_parked, reader):
     assert not labelled.count("main.slowQuery")
 
 
+@pytest.mark.thorough
 def test_garbage_in_the_list_is_a_counted_loss(start_parked):
     target = start_parked(100)
     target.send_signal(signal.SIGSTOP)

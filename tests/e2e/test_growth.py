@@ -7,6 +7,7 @@ from support import Recording, assert_at_least, assert_enough
 
 @pytest.mark.parametrize("words", [["record"], growth.AGENT], ids=["record", "agent"])
 @pytest.mark.one_sampler
+@pytest.mark.thorough
 def test_unloaded_libraries_are_closed(sampler, build, words):
     looks = growth.watch(
         [*words, "--sampler", sampler], growth.with_plugins(build, 700), range(500, 650, 10)
@@ -20,6 +21,7 @@ def test_unloaded_libraries_are_closed(sampler, build, words):
 
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("language", growth.LANGUAGES)
+@pytest.mark.thorough
 def test_the_agent_forgets_code_that_is_no_longer_run(root, request, language):
     """To keep it all would take over 9 MB. A slow machine only makes less code in a generation."""
     command = growth.in_language(language, 1100, lambda: request.getfixturevalue("classes"))

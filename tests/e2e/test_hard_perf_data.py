@@ -112,6 +112,7 @@ def test_precise_samples_have_the_registers_from_after_their_instruction(build):
     assert_at_least(*recording.completeness(), 0.98)
 
 
+@pytest.mark.thorough
 def test_the_files_of_perf_inject():
     """Some have CFI outside their segment, and each has its start for an entry point."""
     Path("app.js").write_text("function f(n) { return n < 2 ? n : f(n - 1) + f(n - 2); } f(35);")

@@ -113,6 +113,7 @@ def test_attached(sampler, spawn, jdk, classes):
 
 
 @pytest.mark.parametrize("flag", ["-Xint", "-XX:+UseZGC"])
+@pytest.mark.thorough
 def test_other_ways_to_run(profile, jdk, classes, flag):
     """JDK 8 has no ZGC, and so is tried with G1."""
     flags = ["-XX:+UnlockExperimentalVMOptions", "-XX:+IgnoreUnrecognizedVMOptions", flag]
@@ -188,6 +189,7 @@ def test_inlining_through_a_wrapper(jdk, classes):
 
 
 @pytest.mark.one_sampler
+@pytest.mark.thorough
 def test_javac(profile, jdk, classes):
     recording = profile(*jdk.command(classes, "Compiles", 1.2, "-d", ".", *SOURCES))
 
@@ -263,6 +265,7 @@ def test_a_jvm_that_cannot_be_read_gets_native_frames(profile, jdk, classes):
 
 @ONE_JDK
 @pytest.mark.usefixtures("root")
+@pytest.mark.thorough
 def test_the_first_process_of_a_container(sampler, jdk, classes):
     command = [jdk.java, "-cp", classes, HEAP, "Phases", 600]
     with containers.running_in_view_of_host(*command) as name:

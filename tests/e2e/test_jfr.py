@@ -129,6 +129,7 @@ def test_what_a_jdk_records(jdk, classes):
     )
 
 
+@pytest.mark.thorough
 def test_waits_in_several_chunks(classes):
     fly(jdks.SYSTEM, classes, "Locks", 0.5)
     events = printed("a.jfr")
@@ -217,6 +218,7 @@ def test_a_recording_of_java_with_its_allocations(classes):
     assert Recording("a.jfr", "--event", "peak").summary["events"][0]["kind"] == "bytes-held"
 
 
+@pytest.mark.thorough
 def test_overloads_stay_apart():
     Path("Twins.java").write_text(
         "class Twins { public static void main(String[] a) {"

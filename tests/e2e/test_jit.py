@@ -119,6 +119,7 @@ def test_jitdump(profile, node, unreadable_node):
 
 
 @pytest.mark.parametrize("node", [nodes.SYSTEM, *nodes.ALL[3:]], ids=str, indirect=True)
+@pytest.mark.thorough
 def test_jitdump_gives_the_line_that_does_the_work(profile, node, unreadable_node):
     Path("app.js").write_text(ONE_BUSY_LINE)
     recording = profile(*unreadable_node, "--perf-prof", "--no-turbo-inlining", "app.js")
@@ -129,6 +130,7 @@ def test_jitdump_gives_the_line_that_does_the_work(profile, node, unreadable_nod
 
 @pytest.mark.usefixtures("root")
 @ONE_NODE
+@pytest.mark.thorough
 def test_a_map_in_a_container(sampler, unreadable_node):
     Path("app.js").write_text(SCRIPT)
     command = [*unreadable_node, "--perf-basic-prof", "app.js", 600]

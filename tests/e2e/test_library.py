@@ -73,6 +73,7 @@ def test_shares_labels_and_markers(inside, as_nobody, time):
 
 @pytest.mark.parametrize(("events", "ms"), [("allowed", 1), ("forbidden", 1), ("forbidden", 10)])
 @pytest.mark.alone
+@pytest.mark.thorough
 def test_short_threads(inside, events, ms):
     seconds = json.loads(inside("short_threads", ms, events=events).stdout)
     used = seconds.pop("used")
@@ -85,6 +86,7 @@ def test_short_threads(inside, events, ms):
 
 @pytest.mark.parametrize(("events", "hz"), [("allowed", 1000), ("forbidden", 199)])
 @pytest.mark.alone
+@pytest.mark.thorough
 def test_work_in_step(inside, as_nobody, events, hz):
     """With the kernel's tick, and with the default rate."""
     seconds = json.loads(inside("by_wall_clock", hz, events=events, **as_nobody).stdout)
@@ -93,6 +95,7 @@ def test_work_in_step(inside, as_nobody, events, hz):
 
 
 @pytest.mark.alone
+@pytest.mark.thorough
 def test_time_in_the_kernel_goes_to_its_cause(inside, as_nobody):
     seconds = json.loads(inside("kernel", 0, events="allowed", **as_nobody).stdout)
     recording = Recording()
@@ -102,6 +105,7 @@ def test_time_in_the_kernel_goes_to_its_cause(inside, as_nobody):
 
 
 @with_and_without_events
+@pytest.mark.thorough
 def test_no_harm_at_the_highest_rate(inside, events):
     assert inside("stress", events=events).stderr == ""
 

@@ -171,6 +171,7 @@ def go_on(recorder):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.thorough
 def test_lost_frees_are_told_and_are_no_leak(spawn, memory):
     # Their frees are more than the ring holds, however empty that is.
     recorder = hoard(spawn, memory, 700000)

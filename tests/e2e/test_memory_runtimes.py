@@ -142,6 +142,7 @@ def test_attaching_neither_kills_a_jvm_nor_makes_it_print(root, spawn, jdk, clas
 
 
 @ONE_JDK
+@pytest.mark.thorough
 def test_java_in_a_container_from_its_host(root, jdk, classes):
     command = [jdk.java, "-cp", classes, "-Xmx64m", "Phases", 600]
     with containers.running_in_view_of_host(*command) as name:
@@ -152,6 +153,7 @@ def test_java_in_a_container_from_its_host(root, jdk, classes):
     assert recording.summary["warnings"] == []
 
 
+@pytest.mark.thorough
 def test_go_is_told_how_to_turn_its_profile_on(build):
     program = build("allocs.go", compiler="go")
 

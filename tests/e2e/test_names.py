@@ -214,6 +214,7 @@ def test_a_recording_needs_nothing_but_itself(build):
     recording.assert_path(*INLINED_PATH)
 
 
+@pytest.mark.thorough
 def test_a_server_that_never_answers_holds_nothing_up(build, spawn, folder):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         settings = {
@@ -228,6 +229,7 @@ def test_a_server_that_never_answers_holds_nothing_up(build, spawn, folder):
         wait_until(lambda: os.path.exists("takibi.html"))
 
 
+@pytest.mark.thorough
 def test_a_silent_server_is_asked_once_and_named(stripped, folder):
     """The library alone would wait 90 s, three times for each binary."""
     with socket.create_server(("127.0.0.1", 0)) as silent:

@@ -102,6 +102,7 @@ def test_names_lines_and_tiers(profile, node, options, mark):
         ("made", ["--expose-gc", "--compact-on-every-full-gc"]),
     ],
 )
+@pytest.mark.thorough
 def test_no_wrong_name_while_functions_come_and_go(profile, node, way, options):
     recording = managed(profile(*node.command("stress.js", 1, way, options=options)))
     judged = 0
@@ -164,6 +165,7 @@ def test_an_idle_loop_and_a_blocked_one(sampler, node):
 
 
 @pytest.mark.one_sampler
+@pytest.mark.thorough
 def test_express_and_tsc(sampler, node):
     options = ["--sampler", sampler, "-F", 499]
     server = record_under_load(*node_apps.express(node), 1, options)

@@ -113,6 +113,7 @@ def test_each_event_is_pushed_as_its_own_type(backend):
     }
 
 
+@pytest.mark.thorough
 def test_a_large_profile_is_split(backend):
     tkb = LabelledTkb()
     tkb.labels = {f"key.{n}": "x" * 3000 for n in range(40)} | {"9": HOSTILE, "key_1": "again"}
@@ -146,6 +147,7 @@ def test_waits_are_spread_and_deep_stacks_are_cut(backend):
     assert backend.stacks()[";".join(deep)] == 5 * SECOND
 
 
+@pytest.mark.thorough
 def test_an_outage_stalls_nothing_and_loses_nothing(spawn, shapes):
     backend = Backend(spawn, "pyroscope")
     port = free_port()
@@ -316,6 +318,7 @@ def test_what_a_rate_limit_let_through_is_not_sent_again(spawn, protocol):
     assert "pushed 12 samples" in done.stderr
 
 
+@pytest.mark.thorough
 def test_a_batch_that_can_never_succeed_holds_up_no_other(gateway):
     path = write_minute(int(time.time()) - 600, WORK)
     gateway.interfere = lambda request: request.body == gateway.requests[0].body and (500, {}, b"")

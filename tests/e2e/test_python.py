@@ -214,6 +214,7 @@ def test_trampolines_for_perf_change_nothing(profile, python):
         (python_apps.compileall, "compile_file", "SourceLoader.source_to_code"),
     ],
 )
+@pytest.mark.thorough
 def test_real_programs(sampler, app, caller, callee):
     recording = app(1, "--sampler", sampler, "-F", 499)
 

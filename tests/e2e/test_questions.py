@@ -109,6 +109,7 @@ def changed(*words):
 
 @pytest.mark.parametrize(("functions", "rounds"), [(3, 150), (100, 150), (3000, 50)])
 @pytest.mark.unsanitized
+@pytest.mark.thorough
 def test_false_alarms_are_rare(functions, rounds):
     dice = random.Random(functions)
     weights = [1 / (rank + 1) for rank in range(functions)]
@@ -144,6 +145,7 @@ def test_the_gate_and_what_came_and_went():
 
 
 @pytest.mark.usefixtures("root")
+@pytest.mark.thorough
 def test_a_real_function_that_became_slower(build):
     percents = []
     for path, factor in {"a.tkb": 1, "b.tkb": 1.4}.items():

@@ -75,6 +75,7 @@ def test_waiting_for_the_gvl_is_told_from_sleep_and_io(profile, ruby):
 
 
 @pytest.mark.alone
+@pytest.mark.thorough
 def test_new_threads_have_their_frames_in_their_first_sleep(profile, ruby):
     recording = profile(
         "--mode", "wall", "-F", 199, *ruby.command("concurrency.rb", 1, "newcomers")
@@ -127,6 +128,7 @@ def assert_named_chain(recording):
 
 
 @pytest.mark.everywhere
+@pytest.mark.thorough
 def test_names_with_libruby_stripped(profile, ruby):
     start = ruby.with_library(lambda library: run("strip", library))
     recording = profile(*start, SCRIPTS / "names.rb", 1)
@@ -167,6 +169,7 @@ def test_forked_workers(profile, ruby):
 
 @pytest.mark.everywhere
 @pytest.mark.alone
+@pytest.mark.thorough
 def test_m_n_threads_even_while_parked(profile, ruby):
     """Before 3.3 the setting does nothing, and the figures are the same."""
     command = ruby.command("concurrency.rb", 2, "threads")
@@ -216,6 +219,7 @@ class TestOnOneRuby:
         assert "ruby" not in {row["kind"] for row in recording.summary["functions"]}
         assert_enough(recording.count("rb_vm_exec"), 100)
 
+    @pytest.mark.thorough
     def test_a_ruby_that_does_not_fit_its_layout_is_refused(self, profile, ruby):
         def disguise(library):
             version = ruby.config("RUBY_PROGRAM_VERSION").encode()
@@ -248,6 +252,7 @@ class TestOnOneRuby:
 
     @pytest.mark.usefixtures("root", "ruby")
     @pytest.mark.alone
+    @pytest.mark.thorough
     def test_rails_under_load(self, sampler, spawn):
         puma, url = rails.start_app(spawn)
         loads = [spawn("wrk", "-t1", "-c2", "-d600s", f"{url}/{to}") for to in ("index", "bulk")]

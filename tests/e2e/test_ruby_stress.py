@@ -26,6 +26,7 @@ def numbers(pattern, stack):
 @pytest.mark.parametrize(
     ("case", "collector"), [("compaction", "GC.compact"), ("old_age", "GC.start")]
 )
+@pytest.mark.thorough
 def test_discarded_classes(profile, ruby, case, collector):
     recording = stress(profile, ruby, case, 2)
     doomed = [stack for stack in recording.stacks if numbers(r"Doomed(\d+)#", stack)]

@@ -90,6 +90,7 @@ def test_a_new_range_keeps_the_tab_and_the_search(page):
     expect(viewer.locator("#search")).to_have_value("")
 
 
+@pytest.mark.thorough
 def test_the_graph_follows_the_chart(serve, show):
     Path("folder").mkdir()
     Path("folder/other.folded").write_text("main 1\n")

@@ -119,6 +119,7 @@ def test_it_is_a_picture_without_its_script(browser, graph):
         assert width(still, "render") / width(still, "main") == pytest.approx(0.7, abs=0.002)
 
 
+@pytest.mark.thorough
 def test_a_huge_tree_is_pruned():
     tkb = Tkb()
     tkb.add_samples("app", ["main", "hot"], 50)

@@ -157,6 +157,7 @@ def assert_figures(page, table, report):
         )
 
 
+@pytest.mark.thorough
 def test_a_random_walk(show):
     path, dice = page_of(varied_profile()), random.Random(21)
     page, table = show(path), show(path)

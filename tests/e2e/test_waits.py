@@ -88,6 +88,7 @@ def test_a_stopped_process(spawn, shapes):
 
 @pytest.mark.alone
 @pytest.mark.unsanitized
+@pytest.mark.thorough
 def test_a_container_that_has_used_up_its_quota(root, shapes):
     words = ["--cpus", 0.2, "--network", "none", "--rootfs", make_root({"/shapes": shapes})]
     with running(*words, "/shapes", "plain", 600) as name:

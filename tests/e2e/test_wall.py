@@ -54,6 +54,7 @@ def test_wall_shares_match_the_programs_own_clock(sampler, build, flags):
     assert_at_least(cpu.count("computes"), cpu.count(), 0.95)
 
 
+@pytest.mark.thorough
 def test_each_threads_ticks_add_up_to_its_life(sampler, build):
     recording = in_mode("wall", sampler, "-F", 199, "--", build("lives.c"), 2, os.cpu_count())
     by_tid = recording.viewed("--by", "tid")
@@ -70,6 +71,7 @@ def test_each_threads_ticks_add_up_to_its_life(sampler, build):
     assert_at_most(by_state.count("[blocked]", "spins"), by_state.count(thread="spins"), 0.005)
 
 
+@pytest.mark.thorough
 def test_time_that_takibi_did_not_see_is_lost(sampler, spawn, build):
     words = ["record", "--sampler", sampler, "--mode", "wall", build("phases.c")]
     recorder = spawn(TAKIBI, *words, stdin=subprocess.PIPE)
@@ -107,6 +109,7 @@ def test_off_cpu_mode_leaves_out_the_work(sampler, build):
     assert "no samples for cpu" in takibi("report", "--mode", "cpu", status=1).stderr
 
 
+@pytest.mark.thorough
 def test_a_thread_that_was_asleep_before_and_never_wakes(sampler, spawn, shapes):
     target = spawn(shapes, "sleepers", 600, 300)
     tasks = Path(f"/proc/{target.pid}/task")
@@ -147,6 +150,7 @@ def test_waiting_for_a_cpu_is_told_apart(sampler, build):
     assert_share(first * 300, 300, summed_truth(recording.done.stdout)["first"])
 
 
+@pytest.mark.thorough
 def test_a_sleep_in_progress_survives_kill_9(sampler, spawn):
     recorder = spawn(TAKIBI, "record", "--sampler", sampler, "--mode", "wall", "sleep", 600)
     wait_until(lambda: samples_so_far() > 150)
