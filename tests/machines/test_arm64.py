@@ -54,12 +54,14 @@ def record(guest, sampler, *words, **options):
 
 
 def assert_stacks(recording, share, *ignored):
-    """The emulator is so slow that samples of a wait can be lost. That cuts no stack."""
+    """The emulator is so slow that samples of a wait can be lost. That cuts no stack.
+    Returns the samples that it has judged."""
     kept = recording.viewed("--ignore", "|".join(["sample lost|in the kernel", *ignored]))
     stacks = kept.summary["stacks"]
     print(f"whole: {stacks['complete']} of {stacks['complete'] + stacks['incomplete']}")
     assert_enough(stacks["complete"], 100)
     assert_whole(kept, share)
+    return kept
 
 
 def assert_shares(recording, seconds):
@@ -117,12 +119,14 @@ def test_signal_frames(guest, sampler, compiler):
 @runtimes_samplers
 @pytest.mark.parametrize("shape", ["in_handler", "generated_code", "threads", "calls_libc"])
 def test_awkward_stacks(guest, sampler, shape):
-    recording = record(guest, sampler, guest.build("shapes.c", SIGNED, "-fno-builtin"), shape, 2, 1)
+    """QEMU's ticks mostly land after a jump to another page, so the PLT gets one of its own."""
+    program = guest.build("shapes.c", SIGNED, "-fno-builtin", "-falign-functions=16384")
+    recording = record(guest, sampler, program, shape, 2, 1)
 
     assert_stacks(recording, 0.995)
     assert_enough(recording.count("worker" if shape == "threads" else shape), 50)
     if shape == "calls_libc":
-        assert any(stack.user[-1].endswith("@plt") for stack in recording.stacks if stack.user)
+        assert_enough(recording.count("labs@plt"), 20)
 
 
 def test_the_loader_binds_a_function_for_its_caller(guest):
@@ -139,9 +143,11 @@ def test_the_loader_binds_a_function_for_its_caller(guest):
 def test_go(guest, sampler):
     """perf's copy and the kernel's chain do not reach from Go's own stacks to a goroutine's."""
     recording = record(guest, sampler, guest.build("busy.go", compiler="go"))
+    kept = assert_stacks(
+        recording, 0.995, *[r"runtime\.(systemstack|sigtramp)"] * (sampler == "perf")
+    )
 
-    assert_stacks(recording, 0.995, *[r"runtime\.(systemstack|sigtramp)"] * (sampler == "perf"))
-    assert {path[0] for path in recording.paths_to("main.(*Ledger).Balance")} == {"runtime.goexit"}
+    assert {path[0] for path in kept.paths_to("main.(*Ledger).Balance")} == {"runtime.goexit"}
 
 
 def test_goroutines_and_sleeping_leaves(guest):
