@@ -205,8 +205,10 @@ def test_generated_code_that_an_interpreter_jumps_to(profile, build):
 
 @pytest.mark.one_sampler
 def test_the_regular_expressions_of_grep(profile):
-    Path("text").write_text("some words of text here\n" * 40000)
-    recording = profile("grep", "-cP", r"(\w+) (\w+).*\2x|\bte+xt\b.*\1|e$", "text")
+    """At the start, perf's copies end at the untouched pages under PCRE's large frame."""
+    Path("text").write_text("some words of text here\n" * 400_000)
+    pattern = r"(\w+) (\w+).*\2x|\bte+xt\b.*\1|e$"
+    recording = profile("grep", "-cP", pattern, "text").viewed("--from", 0.25)
 
     assert_enough(recording.count("[jit]"), 50)
     assert_at_least(under(recording, "pcre2_jit_match_8", "[jit]"), recording.count("[jit]"), 0.99)

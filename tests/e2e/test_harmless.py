@@ -14,6 +14,7 @@ from support import (
     Recording,
     assert_enough,
     cpu_seconds,
+    need,
     record,
     run,
     samples_so_far,
@@ -44,7 +45,8 @@ def test_no_eintr_no_lost_signal_and_the_right_status(sampler, build, mode):
     assert_enough(recording.count(), 300)
 
 
-def test_large_blocking_writes_are_whole(profile, build):
+def test_large_blocking_writes_are_whole(profile, sampler, build):
+    need(sampler == "ptrace" or os.geteuid() == 0, "this needs root, to sample inside a write")
     recording = profile(build("whole_calls.c"), "write", 2000)
 
     assert recording.done.stdout == "0 short, intact\n"

@@ -160,7 +160,7 @@ def totals(page):
 def test_each_event_has_its_own_shares(show, build):
     need_perf_events()
     perf_record(
-        "-g", build("spin_and_touch.c"), event="cpu-clock,page-faults/period=1,name=faults/"
+        "-g", build("spin_and_touch.c"), event="cpu-clock,page-faults/period=1,name=faults/u"
     )
     takibi("report", "perf.data", "-o", "first.html")
     takibi("report", "perf.data", "--event", "faults", "-o", "second.html")
