@@ -26,7 +26,7 @@ from pages import (
 )
 from perfs import perf_record
 from playwright.sync_api import expect
-from support import data_in_viewer, need_perf_events, record, run, takibi
+from support import data_in_viewer, record, run, takibi
 from tkb import LABELS, METRICS, SAMPLES, Tkb
 
 
@@ -157,10 +157,10 @@ def totals(page):
     return {title.split("\n")[0]: float(total[:-1]) for title, total in cells if title}
 
 
+@pytest.mark.usefixtures("root")
 def test_each_event_has_its_own_shares(show, build):
-    need_perf_events()
     perf_record(
-        "-g", build("spin_and_touch.c"), event="cpu-clock,page-faults/period=1,name=faults/u"
+        "-g", build("spin_and_touch.c"), event="cpu-clock,page-faults/period=1,name=faults/"
     )
     takibi("report", "perf.data", "-o", "first.html")
     takibi("report", "perf.data", "--event", "faults", "-o", "second.html")
