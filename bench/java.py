@@ -7,7 +7,7 @@ import jdks
 from measure import beyond_alone, in_rounds, show
 from support import ROOT, TAKIBI, Recording, cpu_seconds, record, start
 
-AGENT = ROOT / "build/peers/linux-x64/libasyncProfiler.so"
+AGENT = ROOT / "build/async-profiler/linux-x64/libasyncProfiler.so"
 EVERY_JDK = [jdks.SYSTEM, *jdks.OTHERS]
 
 

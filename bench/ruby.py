@@ -7,7 +7,7 @@ import rubies
 from measure import PERF, beyond_alone, in_rounds, show
 from support import ROOT, TAKIBI, record
 
-RBSPY = ROOT / "build/peers/bin/rbspy"
+RBSPY = ROOT / "build/rbspy/bin/rbspy"
 
 
 def starting(library, code):

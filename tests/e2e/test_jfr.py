@@ -168,7 +168,7 @@ def test_waits_in_several_chunks(classes):
 @pytest.mark.skipif(BREADTH != "cross", reason="only --full installs async-profiler")
 def test_what_async_profiler_records(classes):
     prepare("async_profiler")
-    agent = ROOT / "build/peers/linux-x64/libasyncProfiler.so"
+    agent = ROOT / "build/async-profiler/linux-x64/libasyncProfiler.so"
     options = "start,event=itimer,interval=10ms,wall=50ms,alloc,jfr,file=a.jfr"
     run(*jdks.SYSTEM.command(classes, f"-agentpath:{agent}={options}", "Phases", 1))
     events = printed("a.jfr")
