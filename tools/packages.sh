@@ -215,8 +215,7 @@ need_async_profiler() {
 	[[ ! -e build/async-profiler/linux-x64/libasyncProfiler.so ]] || return 0
 	need_command mvn maven
 	quietly build/maven.log mvn -B dependency:unpack -Dartifact=tools.profiler:async-profiler:4.1 \
-		-DoutputDirectory=build/async-profiler -DmarkersDirectory=build/async-profiler/markers \
-		-Dproject.basedir=build
+		-DoutputDirectory=build/async-profiler -Dmdep.overWriteReleases=true -Dproject.basedir=build
 }
 
 # The tools that `collapse`, `flamegraph` and `report` are measured against.

@@ -5,7 +5,6 @@ Debian 12 has pages of 4 KiB. Debian 13 has 16 KiB, and its libraries sign their
 
 import json
 import re
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -319,8 +318,12 @@ def test_perf_data_is_unwound_on_the_other_cpu(guest):
     assert_stacks(Recording(done.folder / "perf.data"), 0.9)
 
     (guest.folder / "host").mkdir()
-    perf_record("--call-graph", "dwarf", Builder(guest.folder / "host")("shares.c", "-static"), 0.3)
-    done = guest.run("takibi", "report", shutil.copy("perf.data", guest.folder), "-o", "read.tkb")
+    program, path = (
+        Builder(guest.folder / "host")("shares.c", "-static"),
+        guest.folder / "perf.data",
+    )
+    perf_record("--call-graph", "dwarf", program, 0.3, path=path)
+    done = guest.run("takibi", "report", path, "-o", "read.tkb")
     assert tails(Recording(done.folder / "read.tkb"), "main", "light") == wanted
 
 
