@@ -21,9 +21,11 @@ func slowQuery() {
 	time.Sleep(2 * time.Millisecond)
 }
 
+// It takes over a millisecond, since ptrace misses most work that is much shorter.
+//
 //go:noinline
 func compute() {
-	for i := 0; i < 300000; i++ {
+	for i := 0; i < 5000000; i++ {
 		total += i * i
 	}
 }
