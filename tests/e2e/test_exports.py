@@ -78,6 +78,8 @@ def test_firefox(costs, spawn):
 
     # Its command `load` gives this daemon only half a second to start.
     spawn(reader, "--daemon", Path("a.json.gz").resolve(), "--session", "s", env=env)
+    # A question that comes while it starts can remove its socket. It writes this file last.
+    wait_until(Path("current.txt").exists)
     wait_until(lambda: ask("profile", "info", status=None).returncode == 0)
     processes = json.loads(ask("profile", "info", "--json").stdout)["processes"]
     (handle,) = (t["threadHandle"] for p in processes for t in p["threads"] if t["name"] == "app")

@@ -176,7 +176,7 @@ def test_suspended_tasks(profile, python):
 
 
 def test_embedded_in_a_c_program(profile, python, build):
-    script = "def embedded():\n  for n in range(8_000_000): n + 1\nembedded()"
+    script = "def embedded():\n  for n in range(80_000_000): n + 1\nembedded()"
     recording = profile(*python.embedder(build), script)
 
     assert tails(recording, "main", "embedded") == {("main", "run_script", "<module>", "embedded")}
