@@ -51,6 +51,7 @@ def test_ruby(ruby):
     assert_woken(recording, "Locks.awaits_first", "server", pusher)
 
 
+@pytest.mark.alone
 def test_short_waits_for_the_gvl(ruby):
     recording = record("--wakers", "-F", 199, "--", *ruby.command("locks.rb", 2, "turns"))
     ticks = blocked_ticks(recording, "Thread.pass")
