@@ -68,8 +68,12 @@ struct tk_v8_script *tk_v8_script_read(struct tk_v8_heap *heap, uint64_t referen
 	    (name_type < (uint32_t)heap->at[TK_V8_FIRST_NON_STRING] &&
 	     !tk_v8_add_utf8(heap, name, &url)))
 		return NULL;
-	if (!tk_v8_add_text(heap, tk_v8_member(&before, source_at), &source))
+	if (!tk_v8_add_text(heap, tk_v8_member(&before, source_at), &source)) {
+		/* A collection has moved it, and has yet to tell the script. */
+		if (tk_v8_load(heap, tk_v8_member(&before, source_at)).type == TK_V8_NO_TYPE)
+			return NULL;
 		source.len = 0;
+	}
 	struct tk_v8_object after = tk_v8_load(heap, reference);
 	if (tk_v8_member(&after, name_at) != name ||
 	    tk_v8_member(&after, source_at) != tk_v8_member(&before, source_at))
