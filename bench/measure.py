@@ -18,13 +18,23 @@ def show(label, value, target=""):
     print(f"  {label:<58} {value:>28}   {target}", flush=True)
 
 
-def in_rounds(profilers, *command, read=lambda done: done.stdout, rounds=ROUNDS, status=0):
-    """The numbers that the command prints, alone and under each profiler, by turns."""
+def in_rounds(
+    profilers, *command, read=lambda done: done.stdout, rounds=ROUNDS, status=0, may_give_up=()
+):
+    """The numbers that the command prints, alone and under each profiler, by turns.
+
+    A round is left out for a profiler of `may_give_up` that fails in it.
+    """
     numbers = {name: [] for name in ("alone", *profilers)}
     for _ in range(rounds):
         for name, printed in numbers.items():
-            done = run(*profilers.get(name, []), *command, status=status)
-            printed += map(float, read(done).split())
+            expected = None if name in may_give_up else status
+            done = run(*profilers.get(name, []), *command, status=expected)
+            if name in may_give_up and done.returncode != status:
+                show(name, "gave up a round")
+            else:
+                printed += map(float, read(done).split())
+    assert all(numbers.values()), "a profiler finished no round"
     return numbers
 
 

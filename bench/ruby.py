@@ -50,11 +50,13 @@ def ruby_shares(build):
 def ruby_overhead(_build):
     """Percent of its time that a 165-frame Ruby stack loses at 999 Hz."""
     rbspy = [RBSPY, "record", "--silent", "--rate", 999, "--file", "rbspy.svg", "--raw-file", "raw"]
+    # It stops when half of its reads fail.
+    nonblocking = "rbspy --nonblocking, which reads a moving stack"
     profilers = {
         "takibi, bpf": [TAKIBI, "record", "--sampler", "bpf", "--"],
         "takibi, ptrace": [TAKIBI, "record", "--sampler", "ptrace", "-F", 999, "--"],
         "rbspy": [*rbspy, "--"],
-        "rbspy --nonblocking, which reads a moving stack": [*rbspy, "--nonblocking", "--"],
+        nonblocking: [*rbspy, "--nonblocking", "--"],
         # Its CPU timer cannot tick faster than the kernel does.
         "Stackprof": starting(
             "stackprof", "StackProf.start(mode: :wall, interval: 1001, raw: true)"
@@ -63,7 +65,13 @@ def ruby_overhead(_build):
     }
     command = rubies.SYSTEM.command("gaps.rb")
     lost = beyond_alone(
-        in_rounds(profilers, *command, read=lambda _: Path("gaps").read_text(), rounds=6)
+        in_rounds(
+            profilers,
+            *command,
+            read=lambda _: Path("gaps").read_text(),
+            rounds=6,
+            may_give_up=[nonblocking],
+        )
     )
     for name, value in lost.items():
         ratios = (

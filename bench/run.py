@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 import time
+import traceback
 
 import agent
 import answers
@@ -49,14 +50,21 @@ def main(names):
     }
     if not set(names) <= set(known):
         sys.exit(f"The benchmarks are: {' '.join(known)}")
+    failed = []
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         build = Builder(folder)
         for name in names or known:
             print(f"{name}: {known[name].__doc__}", flush=True)
             began = time.monotonic()
-            known[name](build)
+            try:
+                known[name](build)
+            except AssertionError:
+                traceback.print_exc()
+                failed.append(name)
             print(f"  (it took {time.monotonic() - began:.0f} s)")
+    if failed:
+        sys.exit(f"These failed: {' '.join(failed)}")
 
 
 if __name__ == "__main__":
