@@ -94,8 +94,7 @@ def c_peers(build):
 def ruby_peers(_build):
     """One Ruby thread with GC, for 3 s at 999 Hz."""
     Path("fold.rb").write_text(FOLD_STACKPROF)
-    stackprof = "StackProf.start(mode: :wall, interval: 1001, raw: true)"
-    stackprof += "; at_exit { StackProf.stop; StackProf.results('raw') }"
+    stackprof = "at_exit { StackProf.results('raw') }; " + ruby.STACKPROF
     rbspy = [ruby.RBSPY, "record", "--silent", "--rate", 999, "--raw-file", "raw"]
     peers = {
         "rbspy": Profiler([*rbspy, "--format", "collapsed", "--file", "folded", "--"], "raw"),

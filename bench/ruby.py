@@ -8,6 +8,8 @@ from measure import PERF, beyond_alone, in_rounds, show
 from support import ROOT, TAKIBI, record
 
 RBSPY = ROOT / "build/rbspy/bin/rbspy"
+# Its CPU timer cannot tick faster than the kernel does. A tick while Ruby exits can crash Ruby.
+STACKPROF = "StackProf.start(mode: :wall, interval: 1001, raw: true); at_exit { StackProf.stop }"
 
 
 def starting(library, code):
@@ -57,10 +59,7 @@ def ruby_overhead(_build):
         "takibi, ptrace": [TAKIBI, "record", "--sampler", "ptrace", "-F", 999, "--"],
         "rbspy": [*rbspy, "--"],
         nonblocking: [*rbspy, "--nonblocking", "--"],
-        # Its CPU timer cannot tick faster than the kernel does.
-        "Stackprof": starting(
-            "stackprof", "StackProf.start(mode: :wall, interval: 1001, raw: true)"
-        ),
+        "Stackprof": starting("stackprof", STACKPROF),
         "perf record -g, which has no Ruby frames": [*PERF, "-g", "--"],
     }
     command = rubies.SYSTEM.command("gaps.rb")

@@ -72,7 +72,7 @@ def run(*words, status=0, **options):
     """Runs a command, and checks its exit status unless that is None."""
     options = {"capture_output": True, "text": True, "errors": "replace", "timeout": 300} | options
     done = subprocess.run(command_of(words), check=False, **options)
-    assert status in (None, done.returncode), f"exit {done.returncode}: {done.stderr}"
+    assert status in (None, done.returncode), f"{done.args}: exit {done.returncode}: {done.stderr}"
     # A sanitizer exits with 1, which is also the status of many a refusal.
     assert not SANITIZER_REPORT.search(str(done.stderr)), done.stderr
     return done
