@@ -211,7 +211,8 @@ def test_a_recording_of_java_with_its_allocations(classes):
 
     assert len(events["ExecutionSample"]) == theirs[0]["samples"]
     assert sum(event["weight"] for event in allocations) == weights["alloc"]
-    assert "([LString;)V" in descriptors_of(events, "main")
+    assert descriptors_of(events, "repeat") == {"(LString;LRunnable;)V"}
+    assert "([B)V" in descriptors_of(events, "deflate")
     assert "[J" in {event["objectClass"]["name"] for event in allocations}
     assert sum(e["weight"] for e in events["Sample"] if e["name"] == "peak") == weights["peak"]
     assert takibi("report", "a.jfr", *by_class).stdout == takibi("report", *by_class).stdout
