@@ -213,6 +213,15 @@ def test_labels_follow_their_threads(gem):
     assert first.count("Inside.second") == outer.count("Inside.second") == 0
 
 
+def test_a_label_does_not_overtake_the_samples_that_wait_for_a_poll(gem):
+    gem.run(INSIDE, "changing_labels")
+    recording = Recording()
+    count = recording.count("Inside.briefly")
+
+    assert_enough(count, 200)
+    assert recording.viewed("--label", "part=first").count("Inside.briefly") == count
+
+
 def assert_continuous():
     recording = Recording("folder", "--label", "service=shop")
 

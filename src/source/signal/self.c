@@ -23,6 +23,7 @@ struct self_sampler {
 	struct tk_thread_poll *polling;
 	struct tk_followed *process; /* stands in for threads that the poll has not seen */
 	struct tk_map own_cpu_ns;    /* of the recorder's threads as last read, by tid */
+	uint64_t collected_ns;       /* the copies from up to this time have been taken */
 	bool has_warned;
 
 	/* The program's threads use these too, with the lock. */
@@ -267,8 +268,13 @@ static void collect(struct tk_source *source, struct tk_events *events)
 {
 	struct self_sampler *self = from_base(source);
 
-	if (!tk_batches_begin_collecting(&self->batches))
+	/* A label must not overtake the copies that wait. */
+	if (!tk_batches_begin_collecting(&self->batches)) {
+		source->unread_ns = self->collected_ns + 1;
 		return;
+	}
+	source->unread_ns = 0;
+	self->collected_ns = source->collect_until_ns;
 	pthread_mutex_lock(&shared.lock);
 	tk_events_move_until(events, &self->exits, source->collect_until_ns);
 	pthread_mutex_unlock(&shared.lock);

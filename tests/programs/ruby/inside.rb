@@ -231,6 +231,18 @@ module Inside
       end
     end
 
+    # After each collection all code is new to the sampler, which then asks for an early poll.
+    def changing_labels
+      Takibi.profile(interval_ms: 4, out: "takibi.tkb") do
+        20.times do
+          10.times { Takibi.label(part: "first") { briefly(cpu + 0.008) } }
+          GC.start(full_mark: false)
+        end
+      end
+    end
+
+    def briefly(deadline) = (1000.times { nil } while cpu < deadline)
+
     def long_call
       Takibi.profile(interval_ms: 4, out: "takibi.tkb") do
         before = cpu
