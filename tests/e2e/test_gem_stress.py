@@ -17,12 +17,13 @@ def test_the_collector(gem, case):
 
 @pytest.mark.unsanitized
 def test_a_steady_stack_is_copied_without_system_calls(gem):
-    """A checked copy takes at least 7 reads."""
+    """A checked copy takes at least 7 reads. Two addresses that happen to share a place in the table
+    of those known take 2."""
     reads = int(gem.run(INSIDE, "steady").stdout)
     samples = Recording().count("Inside.steady")
 
     assert_enough(samples, 150)
-    assert reads < 2 * samples
+    assert reads < 5 * samples
 
 
 @pytest.mark.parametrize("how", [(), WITH_M_N_THREADS], ids=["native", "M:N"])

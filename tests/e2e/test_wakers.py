@@ -53,7 +53,8 @@ def test_ruby(ruby):
 
 @pytest.mark.alone
 def test_short_waits_for_the_gvl(ruby):
-    recording = record("--wakers", "-F", 199, "--", *ruby.command("locks.rb", 2, "turns"))
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    recording = record("--wakers", "-F", 199, "--", *ruby.command("locks.rb", 2, "turns", *cpus))
     ticks = blocked_ticks(recording, "Thread.pass")
 
     assert_enough(ticks["interpreter-lock"], 100)

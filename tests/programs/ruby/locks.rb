@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# locks.rb SECONDS KIND: threads that wait for a mutex, a monitor or the GVL, or for each other.
+# locks.rb SECONDS KIND [CPU...]: threads that wait for a mutex, a monitor, the GVL or each other.
 require "monitor"
 require "socket"
 require_relative "clock"
@@ -23,7 +23,17 @@ module Locks
   def self.computes = 100_000.times { _1 * 2 }
   def self.wakes_late = sleep(0.001)
   def self.gvl = [repeat { computes }, repeat { wakes_late }].each(&:join)
-  def self.turns = Array.new(2) { repeat { 20_000.times { _1 * 2 } && Thread.pass } }.each(&:join)
+
+  # On one CPU, a thread that passes would wait for that, and not for the GVL.
+  def self.turns
+    threads = ARGV.drop(2).map do |cpu|
+      Thread.new do
+        system("taskset", "-pc", cpu, Thread.current.native_thread_id.to_s, exception: true)
+        Clock.repeat_in_wall_time { 20_000.times { _1 * 2 } && Thread.pass }
+      end
+    end
+    threads.each(&:join)
+  end
 
   def self.ends_first(queue) = sleep(0.003) && queue.push(1)
   def self.ends_second(pipe) = sleep(0.003) && pipe.write("x")
